@@ -1,0 +1,68 @@
+"""What all wire models share: requests are strict, replies are tolerant."""
+
+from collections.abc import Collection
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+FLOAT32_MAX = 3.4028235e38
+FLOAT32_TINY = 1.1754943e-38
+MAX_INTEGER = 2**53 - 1
+
+
+def _normal(value: float) -> float:
+    if value < FLOAT32_TINY:
+        raise ValueError(f"should be at least {FLOAT32_TINY:.3g}, the smallest normal float32")
+    return value
+
+
+Real = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-FLOAT32_MAX, le=FLOAT32_MAX)]
+NonNegative = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=FLOAT32_MAX)]
+Positive = Annotated[
+    float, Field(strict=True, allow_inf_nan=False, gt=0, le=FLOAT32_MAX), AfterValidator(_normal)
+]
+Index = Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)]
+Count = Annotated[int, Field(strict=True, ge=1, le=MAX_INTEGER)]
+Name = Annotated[str, Field(strict=True, min_length=1, max_length=256)]
+
+
+class Request(BaseModel):
+    """Sent to the daemon, which refuses a field that it does not know."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    def _given(self, *fields: str) -> list[str]:
+        return [field for field in fields if getattr(self, field) is not None]
+
+    def _require_one_of(self, *fields: str) -> None:
+        given = self._given(*fields)
+        if len(given) != 1:
+            raise ValueError(
+                f"give exactly one of {' or '.join(fields)}; got {' and '.join(given) or 'none'}"
+            )
+
+
+class Reply(BaseModel):
+    """Sent by the daemon. A field that a later release adds is ignored."""
+
+
+class Placed(Request):
+    """Something at one spot of the grid: a `cell`, or a `position` in metres."""
+
+    cell: tuple[Index, Index, Index] | None = None
+    position: tuple[Real, Real, Real] | None = None
+
+    def _needs_place(self) -> bool:
+        return True
+
+    @model_validator(mode="after")
+    def _check_place(self) -> Self:
+        if self._needs_place():
+            self._require_one_of("cell", "position")
+        return self
+
+
+def first_key(value: Any, known: Collection[str]) -> str | None:
+    """Which of the `known` keys an object has, parsed or not: tells the members of a union apart."""
+    keys = type(value).model_fields if isinstance(value, BaseModel) else value
+    return next((key for key in known if key in keys), None) if isinstance(keys, dict) else None

@@ -1,0 +1,122 @@
+"""The commands that a simulation takes, and the signals that a source can play."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ._base import MAX_INTEGER, Count, Name, NonNegative, Placed, Positive, Real, Request
+
+RequestId = (
+    Annotated[str, Field(strict=True, max_length=256)]
+    | Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)]
+)
+
+
+class _Signal(Request):
+    amplitude: Real = Field(1.0, description="The pressure at 1 m in free field, in pascals.")
+
+
+class Sine(_Signal):
+    """sin 2πft, faded in over its first period."""
+
+    type: Literal["sine"] = "sine"
+    frequency: Positive
+
+
+class Ricker(_Signal):
+    """(1 − 2a)·exp(−a) with a = (πf(t − delay))²: a pulse without a mean."""
+
+    type: Literal["ricker"] = "ricker"
+    frequency: Positive
+    delay: NonNegative | None = Field(None, description="Seconds; 1.5 / `frequency` by default.")
+
+
+class Gaussian(_Signal):
+    """exp(−½((t − delay)/width)²). It pumps air in, so a closed room's pressure ramps."""
+
+    type: Literal["gaussian"] = "gaussian"
+    width: Positive
+    delay: NonNegative | None = Field(None, description="Seconds; 5 × `width` by default.")
+
+
+class Samples(_Signal):
+    """A recording, resampled to the simulation's rate and followed by silence."""
+
+    type: Literal["samples"] = "samples"
+    values: Annotated[list[Real], Field(fail_fast=True)]
+    sample_rate: Positive | None = Field(None, description="Hertz; one value a step by default.")
+
+
+Signal = Annotated[Sine | Ricker | Gaussian | Samples, Field(discriminator="type")]
+
+
+class _Command(Request):
+    request_id: RequestId | None = Field(None, description="Comes back on the reply.")
+
+
+class Run(_Command):
+    """Adds steps to the queue."""
+
+    type: Literal["run"] = "run"
+    steps: Count
+
+
+class Pause(_Command):
+    """Holds the queue."""
+
+    type: Literal["pause"] = "pause"
+
+
+class Resume(_Command):
+    """Releases the queue."""
+
+    type: Literal["resume"] = "resume"
+
+
+class Cancel(_Command):
+    """Empties the queue."""
+
+    type: Literal["cancel"] = "cancel"
+
+
+class Inject(_Command, Placed):
+    """Adds pressure: at `rest` to this step's field and the one before, as a `kick` to this step's only."""
+
+    type: Literal["inject"] = "inject"
+    amplitude: Real
+    mode: Literal["rest", "kick"] = "rest"
+
+
+class SetSource(_Command, Placed):
+    """Starts or replaces a source, or removes it if `signal` is null."""
+
+    type: Literal["set_source"] = "set_source"
+    name: Name
+    signal: Signal | None
+
+    def _needs_place(self) -> bool:
+        return self.signal is not None
+
+
+class GetProgress(_Command):
+    """Asks for a `progress` event of the present step."""
+
+    type: Literal["get_progress"] = "get_progress"
+
+
+class Ping(_Command):
+    """A round trip through the kernel."""
+
+    type: Literal["ping"] = "ping"
+
+
+class Terminate(_Command):
+    """Ends the kernel. The results stay readable."""
+
+    type: Literal["terminate"] = "terminate"
+
+
+Command = Annotated[
+    Run | Pause | Resume | Cancel | Inject | SetSource | GetProgress | Ping | Terminate,
+    Field(discriminator="type"),
+]

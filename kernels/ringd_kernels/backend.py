@@ -1,0 +1,94 @@
+"""What the CPU and CUDA backends must provide. Everything above this seam is written once.
+
+A backend only allocates, copies, prepares a program and launches it. Unless a method says otherwise, it is
+called on the device's own thread (see `device`).
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .grid import Grid, Triple
+
+Bytes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Description:
+    """The facts about a device that never change."""
+
+    backend: str
+    name: str
+    memory_total: int
+    capacity: int  # the part of `memory_total` that work may have
+    kernels: tuple[str, ...]
+    watchdog: bool = False  # a display driver ends kernels that run for seconds
+    frees_beside: bool = True  # `free` returns while an actor is resident
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A user's wishes for how an actor runs. None changes the field, and `None` asks for the fastest."""
+
+    kernel: str | None = None
+    tile: Triple | None = None
+    barrier: str | None = None
+    atomics: str | None = None
+    idle_sleep_ns: int = 0
+    track_energy: bool = True
+
+
+class Program(Protocol):
+    """The FDTD kernel, planned for one grid. It serves the rings of `protocol` from `launch` until it parks."""
+
+    kernel: str
+    fields: int  # how many arrays of pressure it needs: 2, or 4 if it cannot step in place
+    workspace_bytes: int
+    burst: int  # steps between two looks at the command ring
+    step_seconds: float  # a rough estimate
+    warnings: list[str]
+
+    def build(self) -> None:
+        """Compile. This needs no device, so any thread may do it."""
+
+    def load(self, setup: NDArray[np.void]) -> None:
+        """Bind to an actor's memory. This may block while another actor is resident."""
+
+    def launch(self) -> None: ...
+
+    def running(self) -> bool: ...
+
+    def wake(self) -> None:
+        """Tell the kernel that its mailbox changed, in case it sleeps. Any thread may."""
+
+    def unload(self) -> None: ...
+
+
+class Backend(Protocol):
+    """One device. Its memory is named by plain addresses, which any thread can hold and drop."""
+
+    description: Description
+
+    def program(self, grid: Grid, tuning: Tuning) -> Program:
+        """Plan a kernel. This touches no device, so any thread may do it."""
+
+    def memory_free(self) -> int: ...
+
+    def allocate(self, size: int) -> int:
+        """The address of `size` zeroed bytes on the device, aligned to 256. Raises `OutOfMemory`."""
+
+    def free(self, address: int) -> None: ...
+
+    def map(self, size: int) -> Bytes:
+        """Zeroed host memory that kernels reach at the same address, aligned to 256."""
+
+    def unmap(self, memory: Bytes) -> None: ...
+
+    def upload(self, address: int, source: NDArray[Any]) -> None:
+        """Copy a contiguous array to the device."""
+
+    def download(self, address: int, target: NDArray[Any], pitch: int | None = None) -> None:
+        """Fill a contiguous array from the device, where its rows lie `pitch` bytes apart if that is given."""

@@ -1,0 +1,1 @@
+"""The CPU backend: Numba threads that stand in for a card."""

@@ -1,0 +1,87 @@
+"""The host's cores and memory behind the `Backend` seam."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from ..backend import Bytes, Description, Program, Tuning
+from ..errors import OutOfMemory, in_bytes
+from ..grid import Grid, ceil_div
+from . import fdtd
+
+USABLE_SHARE = 0.8  # of the host's memory; the rest is for the daemon and its answers
+
+
+class CpuBackend:
+    """One of `sharers` devices that divide the host evenly."""
+
+    def __init__(self, sharers: int = 1) -> None:
+        self.cores = max(_cores() // sharers, 1)
+        self._blocks: dict[int, Bytes] = {}
+        total = min([psutil.virtual_memory().total, *_cgroup_limit("memory.max")]) // sharers
+        self.description = Description(
+            backend="cpu",
+            name=f"{platform.machine()} CPU, {self.cores} {'core' if self.cores == 1 else 'cores'}",
+            memory_total=total,
+            capacity=int(total * USABLE_SHARE),
+            kernels=(fdtd.KERNEL,),
+        )
+
+    def program(self, grid: Grid, tuning: Tuning) -> Program:
+        return fdtd.CpuProgram(grid, tuning, self.cores)
+
+    def memory_free(self) -> int:
+        return int(psutil.virtual_memory().available)
+
+    def allocate(self, size: int) -> int:
+        memory = self.map(size)
+        self._blocks[memory.ctypes.data] = memory
+        return memory.ctypes.data
+
+    def free(self, address: int) -> None:
+        del self._blocks[address]
+
+    def map(self, size: int) -> Bytes:
+        try:
+            pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
+        except OSError:
+            raise OutOfMemory(f"the host has no room for {in_bytes(size)} now") from None
+        with contextlib.suppress(AttributeError, OSError):  # Linux only
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        return np.frombuffer(pages, np.uint8, size)
+
+    def unmap(self, memory: Bytes) -> None:
+        """The pages go with the last reference to them."""
+
+    def upload(self, address: int, source: NDArray[Any]) -> None:
+        ctypes.memmove(address, source.ctypes.data, source.nbytes)
+
+    def download(self, address: int, target: NDArray[Any], pitch: int | None = None) -> None:
+        if pitch is None:
+            ctypes.memmove(target.ctypes.data, address, target.nbytes)
+            return
+        rows = target.reshape(len(target), -1).view(np.uint8)
+        span = (ctypes.c_uint8 * ((len(rows) - 1) * pitch + rows.shape[1])).from_address(address)
+        rows[:] = np.ndarray(rows.shape, np.uint8, span, strides=(pitch, 1))
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup_limit("cpu.max")
+    return min(cores, ceil_div(*quota)) if quota else cores
+
+
+def _cgroup_limit(name: str) -> list[int]:
+    """The numbers of a container's limit, or none if it has no such limit."""
+    try:
+        return [int(word) for word in (Path("/sys/fs/cgroup") / name).read_text().split()]
+    except (OSError, ValueError):
+        return []

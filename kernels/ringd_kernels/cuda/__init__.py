@@ -1,0 +1,1 @@
+"""The CUDA backend, and the only package that imports CuPy."""

@@ -1,0 +1,166 @@
+"""A CUDA card behind the `Backend` seam.
+
+Every call here returns while an actor is resident, but `module` and, on a card without memory pools, `free`.
+That is why memory is stream-ordered, why streams are non-blocking, and why pinned memory is reused, never freed.
+"""
+
+import ctypes
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import runtime
+from numpy.typing import NDArray
+
+from ..backend import Bytes, Description, Program, Tuning
+from ..errors import OutOfMemory, in_bytes
+from ..grid import Grid
+from . import fdtd
+from .card import Card
+from .compiler import Build, compile_for
+
+HEADROOM = 768 << 20  # for the context, modules and kernels' stacks
+_MAX_PITCH = 2**31 - 1
+_ERROR_MEMORY_ALLOCATION = 2
+_CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch
+_PORTABLE_CLUSTER_SIZE = 8
+
+
+def card_count() -> int:
+    return int(runtime.getDeviceCount())
+
+
+def query_card(ordinal: int) -> Card:
+    attributes = cupy.cuda.Device(ordinal).attributes
+    clusters = runtime.deviceGetAttribute(_CLUSTER_LAUNCH, ordinal)
+    return Card(
+        name=runtime.getDeviceProperties(ordinal)["name"].decode(),
+        arch=int(cupy.cuda.Device(ordinal).compute_capability),
+        sms=attributes["MultiProcessorCount"],
+        shared_per_block=attributes["MaxSharedMemoryPerBlockOptin"],
+        registers_per_block=attributes["MaxRegistersPerBlock"],
+        blocks_per_sm=attributes["MaxBlocksPerMultiprocessor"],
+        l2_bytes=attributes["L2CacheSize"],
+        bandwidth=2e3 * attributes["MemoryClockRate"] * attributes["GlobalMemoryBusWidth"] / 8,
+        cooperative_launch=bool(attributes["CooperativeLaunch"]),
+        memory_pools=bool(attributes["MemoryPoolsSupported"]),
+        watchdog=bool(attributes["KernelExecTimeout"]),
+        max_cluster_size=_PORTABLE_CLUSTER_SIZE if clusters else 1,
+    )
+
+
+class CudaBackend:
+    """Made on the thread that will use it, which it binds to the card."""
+
+    def __init__(self, ordinal: int) -> None:
+        runtime.setDevice(ordinal)
+        self.card = card = query_card(ordinal)
+        self.stream = cupy.cuda.Stream(non_blocking=True)
+        self.actor_stream = cupy.cuda.Stream(non_blocking=True)
+        self.stream.use()
+        self._modules: dict[tuple[Build, bool], cupy.RawModule] = {}
+        self._unmapped: defaultdict[int, list[int]] = defaultdict(list)
+        total = runtime.memGetInfo()[1]
+        self.description = Description(
+            backend="cuda",
+            name=card.name,
+            memory_total=total,
+            capacity=total - HEADROOM,
+            kernels=fdtd.KERNELS,
+            watchdog=card.watchdog,
+            frees_beside=card.memory_pools,
+            details={
+                "sm_count": card.sms,
+                "compute_capability": f"{card.arch // 10}.{card.arch % 10}",
+                "max_cluster_size": card.max_cluster_size,
+                "distributed_shared_memory": card.max_cluster_size > 1,
+                "shared_memory_per_block": card.shared_per_block,
+                "registers_per_block": card.registers_per_block,
+                "blocks_per_sm": card.blocks_per_sm,
+            },
+        )
+
+    def module(self, build: Build, *, cooperative: bool = False) -> cupy.RawModule:
+        """A build, loaded once and for good. Loading, and a kernel's first use, wait for a resident actor."""
+        if (build, cooperative) not in self._modules:
+            with tempfile.NamedTemporaryFile() as file:  # CuPy takes compiled code only from a file
+                file.write(compile_for(build, self.card.arch))
+                file.flush()
+                module = cupy.RawModule(path=file.name, enable_cooperative_groups=cooperative)
+                module.compile()
+            self._modules[build, cooperative] = module
+        return self._modules[build, cooperative]
+
+    def program(self, grid: Grid, tuning: Tuning) -> Program:
+        return fdtd.CudaProgram(self, grid, tuning)
+
+    def memory_free(self) -> int:
+        return int(runtime.memGetInfo()[0])
+
+    def allocate(self, size: int) -> int:
+        with _or_out_of_memory(f"the card has no room for {in_bytes(size)} now"):
+            pooled = self.card.memory_pools
+            address: int = runtime.mallocAsync(size, self.stream.ptr) if pooled else runtime.malloc(size)
+        runtime.memsetAsync(address, 0, size, self.stream.ptr)
+        self.stream.synchronize()
+        return address
+
+    def free(self, address: int) -> None:
+        if self.card.memory_pools:
+            runtime.freeAsync(address, self.stream.ptr)
+            self.stream.synchronize()  # which is when the pool hands it back
+        else:
+            runtime.free(address)
+
+    def map(self, size: int) -> Bytes:
+        rounded = _size_class(size)
+        if self._unmapped[rounded]:
+            address = self._unmapped[rounded].pop()
+        else:
+            with _or_out_of_memory(f"the host cannot pin {in_bytes(rounded)} now"):
+                address = runtime.hostAlloc(rounded, runtime.hostAllocMapped | runtime.hostAllocPortable)
+        memory = np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+        memory[:] = 0
+        return memory
+
+    def unmap(self, memory: Bytes) -> None:
+        self._unmapped[_size_class(memory.size)].append(memory.ctypes.data)
+
+    def upload(self, address: int, source: NDArray[Any]) -> None:
+        self._copy(address, source.ctypes.data, source.nbytes)
+
+    def download(self, address: int, target: NDArray[Any], pitch: int | None = None) -> None:
+        width = target.nbytes // max(len(target), 1)
+        if pitch in (None, width):
+            self._copy(target.ctypes.data, address, target.nbytes)
+        elif pitch > _MAX_PITCH:
+            for row in range(len(target)):
+                self._copy(target.ctypes.data + row * width, address + row * pitch, width)
+        else:
+            kind = runtime.memcpyDeviceToHost
+            runtime.memcpy2DAsync(
+                target.ctypes.data, width, address, pitch, width, len(target), kind, self.stream.ptr
+            )
+            self.stream.synchronize()
+
+    def _copy(self, target: int, source: int, size: int) -> None:
+        runtime.memcpyAsync(target, source, size, runtime.memcpyDefault, self.stream.ptr)
+        self.stream.synchronize()
+
+
+def _size_class(size: int) -> int:
+    return max(1 << (size - 1).bit_length(), 4096)
+
+
+@contextmanager
+def _or_out_of_memory(message: str) -> Iterator[None]:
+    try:
+        yield
+    except runtime.CUDARuntimeError as error:
+        if error.status == _ERROR_MEMORY_ALLOCATION:
+            raise OutOfMemory(message) from None
+        raise

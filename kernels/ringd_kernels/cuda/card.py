@@ -1,0 +1,26 @@
+"""What a card is and can do, as the driver reports it."""
+
+from dataclasses import dataclass
+
+SPARE_SMS = 4  # left to batches, so that small ones run beside a resident actor
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    arch: int  # 90 for sm_90
+    sms: int
+    shared_per_block: int  # bytes, for a kernel that opts in to more than 48 KiB
+    registers_per_block: int
+    blocks_per_sm: int
+    l2_bytes: int
+    bandwidth: float  # bytes a second to device memory, at its peak
+    cooperative_launch: bool
+    memory_pools: bool
+    watchdog: bool
+    max_cluster_size: int  # 1 on a card without clusters
+
+    @property
+    def actor_blocks(self) -> int:
+        """How many SMs an actor may take, with one block on each."""
+        return self.sms - min(SPARE_SMS, self.sms // 8)

@@ -1,0 +1,80 @@
+"""Compiles `.cu` files to machine code with NVRTC, and keeps the result on disk. None of this needs a card."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import cupy
+from cuda.pathfinder import find_nvidia_header_directory
+from cupy.cuda import nvrtc
+
+from ..paths import cache_directory
+
+SOURCES = Path(__file__).parent
+# Subnormals are flushed, and nothing is fused that the source does not spell out as `fmaf`.
+FLAGS = ("-std=c++17", "--ftz=true", "--fmad=false")
+
+
+class CompileError(Exception):
+    """NVRTC refused a source; the message is its log."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """One compilation: a file below `SOURCES`, its macros, and text that comes before it."""
+
+    source: str
+    macros: tuple[tuple[str, int | str], ...] = ()
+    prelude: str = ""
+    flags: tuple[str, ...] = FLAGS
+
+
+@cache
+def compile_for(build: Build, arch: int) -> bytes:
+    """A cubin for sm_`arch`; or, for a card newer than NVRTC, PTX that the driver finishes."""
+    newest = max(known for known in nvrtc.getSupportedArchs() if known <= arch)
+    target = f"sm_{arch}" if newest == arch else f"compute_{newest}"
+    options = [*build.flags, f"-arch={target}", *(f"-D{name}={value}" for name, value in build.macros)]
+    text = f'{build.prelude}\n#include "{build.source}"\n'
+    key = hashlib.sha256(repr((text, options, nvrtc.getVersion(), _sources_digest())).encode()).hexdigest()
+    path = cache_directory() / "cuda" / key
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            return stored[32:]
+    code = _run_nvrtc(text, [*options, *_includes()], native=newest == arch)
+    with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+            draft.write(hashlib.sha256(code).digest() + code)
+        Path(draft.name).replace(path)
+    return code
+
+
+def _run_nvrtc(text: str, options: list[str], *, native: bool) -> bytes:
+    program = nvrtc.createProgram(text, "ringd.cu", [], [])
+    try:
+        nvrtc.compileProgram(program, options)
+        return bytes(nvrtc.getCUBIN(program) if native else nvrtc.getPTX(program))
+    except nvrtc.NVRTCError as error:
+        raise CompileError(nvrtc.getProgramLog(program) or str(error)) from None
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+@cache
+def _sources_digest() -> str:
+    files = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".cu", ".cuh"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+@cache
+def _includes() -> list[str]:
+    """Our sources, the libcu++ that CuPy ships, and the toolkit's headers."""
+    libcudacxx = Path(cupy.__file__).parent / "_core/include/cupy/_cccl/libcudacxx"
+    directories = SOURCES, libcudacxx, find_nvidia_header_directory("cudart")
+    return [f"-I{os.fspath(directory)}" for directory in directories if directory]

@@ -1,0 +1,66 @@
+"""Who gets the device next.
+
+Each contender has an account of the time that it has held the device, and the one furthest behind goes next. A
+command jumps the queue, but the visit is charged like any other, so commands buy promptness and never a larger
+share.
+"""
+
+from collections.abc import Iterator
+from typing import Generic, Protocol, TypeVar
+
+TURN = 0.05  # seconds
+SHORTEST_TURN = 0.002  # so that launches never outweigh the work between them
+
+
+class Contender(Protocol):
+    @property
+    def has_commands(self) -> bool: ...
+
+    @property
+    def has_steps(self) -> bool: ...
+
+
+C = TypeVar("C", bound=Contender)
+
+
+class Turns(Generic[C]):
+    def __init__(self) -> None:
+        self._served: dict[C, float] = {}
+
+    def __iter__(self) -> Iterator[C]:
+        return iter(list(self._served))  # a copy, since other threads read `busy`
+
+    def add(self, contender: C) -> None:
+        self._served[contender] = max(self._served.values(), default=0.0)
+
+    def remove(self, contender: C) -> None:
+        self._served.pop(contender, None)
+
+    def charge(self, contender: C, seconds: float) -> None:
+        """Account for a stay. Nobody falls more than a turn behind, so time spent idle earns no credit."""
+        self._served[contender] += seconds
+        floor = self._served[contender] - TURN
+        for other, served in self._served.items():
+            self._served[other] = max(served, floor)
+
+    @property
+    def busy(self) -> int:
+        """How many have work."""
+        return len(self._waiting(None))
+
+    def contested(self, resident: C | None) -> bool:
+        return bool(self._waiting(resident))
+
+    def successor(self, resident: C | None, held: float) -> C | None:
+        """Who should take the device now from a `resident` that has `held` it for so many seconds."""
+        waiting = self._waiting(resident)
+        if not waiting:
+            return None
+        first = min(waiting, key=lambda contender: (not contender.has_commands, self._served[contender]))
+        if resident is None or not (resident.has_commands or resident.has_steps):
+            return first
+        lead = self._served[resident] + held - min(self._served[contender] for contender in waiting)
+        return first if held >= SHORTEST_TURN and (first.has_commands or lead >= TURN / 2) else None
+
+    def _waiting(self, resident: C | None) -> list[C]:
+        return [other for other in self if other is not resident and (other.has_commands or other.has_steps)]
