@@ -1,1 +1,39 @@
-"""The Python client of ringd."""
+"""The Python client of ringd. The wire format's models are in `ringd_client.models`."""
+
+from ._client import AsyncClient, Client
+from ._errors import (
+    AccessDenied,
+    APIError,
+    Conflict,
+    InvalidRequest,
+    NotFound,
+    ProtocolError,
+    RingdError,
+    Timeout,
+    TooLarge,
+    TransportError,
+    Unavailable,
+)
+from ._events import AsyncEventStream, EventStream
+from ._simulation import AsyncSimulation, Simulation, Stamped
+
+__all__ = [
+    "APIError",
+    "AccessDenied",
+    "AsyncClient",
+    "AsyncEventStream",
+    "AsyncSimulation",
+    "Client",
+    "Conflict",
+    "EventStream",
+    "InvalidRequest",
+    "NotFound",
+    "ProtocolError",
+    "RingdError",
+    "Simulation",
+    "Stamped",
+    "Timeout",
+    "TooLarge",
+    "TransportError",
+    "Unavailable",
+]

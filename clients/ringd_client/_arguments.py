@@ -1,0 +1,38 @@
+"""The types of arguments. Wherever a number or a vector goes, NumPy's will do."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .models import Absorption, Admittance, Faces, Options, Receiver
+
+Integer: TypeAlias = int | np.integer[Any]
+Number: TypeAlias = float | np.floating[Any] | np.integer[Any]
+Cells: TypeAlias = Sequence[Integer] | NDArray[np.integer[Any]]
+Metres: TypeAlias = Sequence[Number] | NDArray[Any]
+Json: TypeAlias = Mapping[str, Any]
+
+
+class SimulationFields(TypedDict, total=False):
+    """The fields of `models.SimulationSpec`, which describes them, as keyword arguments."""
+
+    shape: Cells
+    size: Metres
+    cell_size: Number
+    max_frequency: Number
+    points_per_wavelength: Number
+    sound_speed: Number
+    courant: Number
+    walls: str | Admittance | Absorption | Faces | Json
+    damping: Number
+    receivers: Sequence[Receiver | Json]
+    history: Number
+    progress_interval: Integer
+    device: str
+    options: Options | Json
+
+
+class EstimateFields(SimulationFields, total=False):
+    duration: Number

@@ -1,0 +1,118 @@
+"""A request and the way to read its answer, with no input or output of their own."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+import httpx
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError, to_json
+
+from . import _npy
+from ._errors import InvalidRequest, ProtocolError, first_fault
+
+T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
+
+PIECE_BYTES = 1 << 20  # httpx sends pieces of this size ten times as fast as one large object
+
+
+@dataclass(frozen=True)
+class Body:
+    """What a request carries, as views of the caller's memory."""
+
+    media_type: str
+    parts: Sequence[memoryview]
+
+    @classmethod
+    def json(cls, value: object, schema: TypeAdapter[Any] | None = None) -> "Body":
+        """`value` as JSON, if `schema` accepts it. What it leaves out is left to the daemon's defaults."""
+        value = plain(value)
+        try:
+            if schema is not None:
+                schema.validate_python(value)
+            return cls("application/json", [memoryview(to_json(value))])
+        except ValidationError as error:
+            raise InvalidRequest(first_fault(error)) from None
+        except PydanticSerializationError as error:
+            raise InvalidRequest(str(error)) from None
+
+    @classmethod
+    def arrays(cls, *arrays: ArrayLike) -> "Body":
+        return cls(_npy.MEDIA_TYPE, [part for array in arrays for part in _npy.encode(array)])
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.parts))
+
+    def pieces(self) -> Iterator[memoryview]:
+        for part in self.parts:
+            for start in range(0, len(part), PIECE_BYTES):
+                yield part[start : start + PIECE_BYTES]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A successful response, read to its end."""
+
+    headers: httpx.Headers
+    body: bytearray
+
+    def model(self, kind: type[Model]) -> Model:
+        try:
+            return kind.model_validate_json(self.body)
+        except ValidationError as error:
+            raise ProtocolError(f"the answer is not a valid {kind.__name__}: {first_fault(error)}") from None
+
+    def array(self) -> NDArray[Any]:
+        arrays = _npy.decode(self.body)
+        if len(arrays) != 1:
+            raise ProtocolError(f"the answer should be one array; got {len(arrays)}")
+        return arrays[0]
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    """One exchange with the daemon. A parameter that is `None` is left out."""
+
+    method: str
+    path: str
+    parse: Callable[[Answer], T]
+    params: Mapping[str, object] = field(default_factory=dict)
+    body: Body | None = None
+    accept: str = "application/json"
+    waits: bool = False  # the answer takes as long as the work does, so no timeout applies to it
+
+
+def as_model(kind: type[Model]) -> Callable[[Answer], Model]:
+    return lambda answer: answer.model(kind)
+
+
+def as_nothing(answer: Answer) -> None:
+    """For an answer that has no content."""
+
+
+def segment(identifier: str) -> str:
+    """An id as one segment of a path, whatever it holds."""
+    if not isinstance(identifier, str) or not identifier:
+        raise InvalidRequest(f"id: should be a string that is not empty; got {identifier!r:.80}")
+    return quote(identifier, safe="", errors="replace").replace(".", "%2E")
+
+
+def plain(value: object) -> Any:
+    """`value` in JSON's own types, where it held NumPy's, tuples or models."""
+    match value:
+        case np.ndarray() | np.generic():
+            return value.tolist()
+        case BaseModel():
+            return value.model_dump()
+        case str() | bytes() | int() | float():
+            return value
+        case Mapping():
+            return {key: plain(item) for key, item in value.items()}
+        case Sequence():
+            return [plain(item) for item in value]
+    return value

@@ -1,0 +1,63 @@
+"""The two clients. They share every operation, and differ only in how they send it."""
+
+from typing import Self
+
+from ._operation import Awaiting, Blocking
+from ._simulation import AsyncSimulation, Simulation
+from ._simulations import Handle, SimulationsOperations
+from ._system import SystemOperations
+from ._transport import AsyncTransport, SyncTransport
+
+
+class _Operations(
+    SystemOperations,
+    SimulationsOperations[Handle],
+):
+    @property
+    def url(self) -> str:
+        """Where the daemon is."""
+        return str(self._transport.url)
+
+
+class Client(_Operations[Simulation], Blocking):
+    """A connection to a daemon, which threads may share.
+
+    `url` defaults to `RINGD_URL`, or else to `http://127.0.0.1:8470`. `timeout` bounds each silence of the
+    daemon, in seconds; it does not apply to waiting for a run, an event or a new simulation.
+    """
+
+    _transport: SyncTransport
+    _handle = Simulation
+
+    def __init__(self, url: str | None = None, *, timeout: float | None = 60) -> None:
+        self._transport = SyncTransport(url, timeout)
+
+    def close(self) -> None:
+        """Close the connections. Simulations live on in the daemon."""
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Operations[AsyncSimulation], Awaiting):
+    """`Client` for asyncio: the same methods, each to be awaited."""
+
+    _transport: AsyncTransport
+    _handle = AsyncSimulation
+
+    def __init__(self, url: str | None = None, *, timeout: float | None = 60) -> None:
+        self._transport = AsyncTransport(url, timeout)
+
+    async def aclose(self) -> None:
+        """Close the connections. Simulations live on in the daemon."""
+        await self._transport.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

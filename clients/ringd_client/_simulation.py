@@ -1,0 +1,215 @@
+"""A handle on one simulation: its commands, its events and its results."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import TypeAdapter
+
+from . import _npy
+from ._arguments import Cells, Integer, Json, Metres, Number
+from ._call import Answer, Body, Call, as_model, as_nothing, segment
+from ._errors import NotFound, ProtocolError, RingdError
+from ._events import AsyncEventStream, EventStream, as_event
+from ._operation import Awaiting, Blocking, operation
+from .models import Ack, Command, Completed, Event, Progress, Signal, SimulationInfo, Terminated
+
+T = TypeVar("T")
+Axis = Literal["x", "y", "z"]
+Pressure = NDArray[np.float32]
+
+_COMMAND: TypeAdapter[Command] = TypeAdapter(Command)
+
+
+class Stamped(NamedTuple):
+    """An array, with the step that it shows or starts at."""
+
+    step: int
+    array: Pressure
+
+
+class _Simulation:
+    """What never changes is an attribute: `id`, `shape`, `cell_size` and `dt`. `info()` has the rest."""
+
+    def __init__(self, transport: Any, info: SimulationInfo) -> None:
+        self.id = info.id
+        self.shape = info.shape
+        self.cell_size = info.cell_size
+        self.dt = info.dt
+        self._transport = transport
+        self._path = f"/v1/simulations/{segment(info.id)}"
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id} of shape {self.shape}>"
+
+    @operation
+    def info(self) -> Call[SimulationInfo]:
+        """The simulation as it reads now."""
+        return Call("GET", self._path, as_model(SimulationInfo))
+
+    @operation
+    def delete(self) -> Call[None]:
+        """End the simulation and drop its results."""
+        return Call("DELETE", self._path, as_nothing)
+
+    @operation
+    def run(self, steps: Integer) -> Call[Completed]:
+        """Queue steps and wait until they are done. Raises `Conflict` if they are cancelled."""
+        return self._command({"type": "run", "steps": steps}, as_model(Completed), wait=True)
+
+    @operation
+    def submit(self, steps: Integer) -> Call[Ack]:
+        """Queue steps without waiting. A `Completed` or `Cancelled` event will carry the `command_id`."""
+        return self._command({"type": "run", "steps": steps}, as_model(Ack))
+
+    @operation
+    def pause(self) -> Call[Ack]:
+        """Hold the queue."""
+        return self._command({"type": "pause"}, as_model(Ack))
+
+    @operation
+    def resume(self) -> Call[Ack]:
+        """Release the queue."""
+        return self._command({"type": "resume"}, as_model(Ack))
+
+    @operation
+    def cancel(self) -> Call[Ack]:
+        """Empty the queue."""
+        return self._command({"type": "cancel"}, as_model(Ack))
+
+    @operation
+    def inject(
+        self,
+        amplitude: Number,
+        *,
+        cell: Cells | None = None,
+        position: Metres | None = None,
+        mode: Literal["rest", "kick"] = "rest",
+    ) -> Call[Ack]:
+        """Add pressure: at `rest` to this step's field and the one before, as a `kick` to this one only."""
+        command = {"type": "inject", "amplitude": amplitude, "mode": mode, **_place(cell, position)}
+        return self._command(command, as_model(Ack))
+
+    @operation
+    def set_source(
+        self, name: str, signal: Signal | Json, *, cell: Cells | None = None, position: Metres | None = None
+    ) -> Call[Ack]:
+        """Start or replace a source. Its signal's time starts at the step of the answer."""
+        command = {"type": "set_source", "name": name, "signal": signal, **_place(cell, position)}
+        return self._command(command, as_model(Ack))
+
+    @operation
+    def remove_source(self, name: str) -> Call[Ack]:
+        """Silence a source."""
+        return self._command({"type": "set_source", "name": name, "signal": None}, as_model(Ack))
+
+    @operation
+    def progress(self) -> Call[Progress]:
+        """The present step and the field's energy."""
+        return self._command({"type": "get_progress"}, as_model(Progress))
+
+    @operation
+    def ping(self) -> Call[Ack]:
+        """Make a round trip through the kernel."""
+        return self._command({"type": "ping"}, as_model(Ack))
+
+    @operation
+    def terminate(self) -> Call[Terminated]:
+        """End the kernel. The results stay readable."""
+        return self._command({"type": "terminate"}, as_model(Terminated))
+
+    @operation
+    def send(self, command: Command | Json, *, wait: bool = False) -> Call[Event]:
+        """Send any command, as a model or as the API's JSON. `wait` waits for the steps of a `run`."""
+        return self._command(command, as_event, wait=wait)
+
+    @operation
+    def field(self) -> Call[Pressure]:
+        """The pressure in every cell, indexed `[x, y, z]`."""
+        return self._result("field", Answer.array)
+
+    @operation
+    def snapshot(self) -> Call[Stamped]:
+        """`field()`, with the step that it shows."""
+        return self._result("field", _as_stamped)
+
+    @operation
+    def set_field(self, field: ArrayLike) -> Call[None]:
+        """Set the field: at rest from `shape`, or this step's and the one before from `(2, *shape)`."""
+        return Call("PUT", f"{self._path}/field", as_nothing, body=Body.arrays(field))
+
+    @operation
+    def slice(self, axis: Axis, index: Integer) -> Call[Pressure]:
+        """One plane of the field."""
+        return self._result("slice", Answer.array, axis=axis, index=index)
+
+    @operation
+    def slice_png(self, axis: Axis, index: Integer) -> Call[bytes]:
+        """One plane of the field, as a PNG file."""
+        params = {"axis": axis, "index": index}
+        return Call(
+            "GET", f"{self._path}/slice", lambda answer: bytes(answer.body), params, accept="image/png"
+        )
+
+    @operation
+    def receivers(self, start: Integer | None = None, stop: Integer | None = None) -> Call[Pressure]:
+        """What the receivers heard from step `start` up to `stop`: a row a receiver, a sample a step."""
+        return self._result("receivers", Answer.array, start=start, stop=stop)
+
+    @operation
+    def recording(self, start: Integer | None = None, stop: Integer | None = None) -> Call[Stamped]:
+        """`receivers()`, with the step of the first sample, which `history` moves on."""
+        return self._result("receivers", _as_stamped, start=start, stop=stop)
+
+    def _command(self, command: object, parse: Callable[[Answer], T], *, wait: bool = False) -> Call[T]:
+        body = Body.json(command, _COMMAND)
+        return Call("POST", f"{self._path}/commands", parse, {"wait": wait or None}, body, waits=wait)
+
+    def _result(self, name: str, parse: Callable[[Answer], T], **params: object) -> Call[T]:
+        return Call("GET", f"{self._path}/{name}", parse, params, accept=_npy.MEDIA_TYPE)
+
+    def _subscription(self) -> Call[None]:
+        return Call("GET", f"{self._path}/events", as_nothing, accept="text/event-stream", waits=True)
+
+
+class Simulation(_Simulation, Blocking):
+    """A simulation, from a `Client`. Leaving a `with` block deletes it."""
+
+    def events(self) -> EventStream:
+        """Subscribe. The stream starts with a `State`, and misses nothing that happens once this returns."""
+        return EventStream._open(self._transport, self._subscription())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with suppress(RingdError if failure else NotFound):
+            self.delete()
+
+
+class AsyncSimulation(_Simulation, Awaiting):
+    """A simulation, from an `AsyncClient`. Leaving an `async with` block deletes it."""
+
+    async def events(self) -> AsyncEventStream:
+        """Subscribe. The stream starts with a `State`, and misses nothing that happens once this returns."""
+        return await AsyncEventStream._open(self._transport, self._subscription())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with suppress(RingdError if failure else NotFound):
+            await self.delete()
+
+
+def _place(cell: Cells | None, position: Metres | None) -> Mapping[str, object]:
+    return {name: value for name, value in (("cell", cell), ("position", position)) if value is not None}
+
+
+def _as_stamped(answer: Answer) -> Stamped:
+    step = answer.headers.get("Ringd-Step", "")
+    if not step.isdecimal():
+        raise ProtocolError(f"the answer's Ringd-Step header should be a step; got {step!r}")
+    return Stamped(int(step), answer.array())

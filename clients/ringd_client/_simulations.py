@@ -1,0 +1,46 @@
+"""The collection of simulations: creating, estimating, listing and finding."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, Unpack
+
+from pydantic import TypeAdapter
+
+from ._arguments import EstimateFields, SimulationFields
+from ._call import Answer, Body, Call, as_model, segment
+from ._operation import operation
+from .models import Estimate, EstimateSpec, Items, SimulationInfo, SimulationSpec
+
+Handle = TypeVar("Handle")
+
+_SPEC = TypeAdapter(SimulationSpec)
+_ESTIMATE_SPEC = TypeAdapter(EstimateSpec)
+
+
+class SimulationsOperations(Generic[Handle]):
+    _transport: Any
+    _handle: Callable[[Any, SimulationInfo], Handle]
+
+    @operation
+    def create_simulation(self, **fields: Unpack[SimulationFields]) -> Call[Handle]:
+        """Start an idle simulation, from a `shape` in cells or a `size` in metres."""
+        body = Body.json(fields, _SPEC)
+        return Call("POST", "/v1/simulations", self._as_handle, body=body, waits=True)  # it may compile
+
+    @operation
+    def estimate(self, **fields: Unpack[EstimateFields]) -> Call[Estimate]:
+        """What `create_simulation` would take with these fields; given a `duration`, in time as well."""
+        body = Body.json(fields, _ESTIMATE_SPEC)
+        return Call("POST", "/v1/simulations/estimate", as_model(Estimate), body=body)
+
+    @operation
+    def simulations(self) -> Call[list[SimulationInfo]]:
+        """Every simulation, as it reads now."""
+        return Call("GET", "/v1/simulations", lambda answer: answer.model(Items[SimulationInfo]).items)
+
+    @operation
+    def simulation(self, id: str) -> Call[Handle]:
+        """A handle on a simulation that exists already."""
+        return Call("GET", f"/v1/simulations/{segment(id)}", self._as_handle)
+
+    def _as_handle(self, answer: Answer) -> Handle:
+        return self._handle(self._transport, answer.model(SimulationInfo))

@@ -1,0 +1,146 @@
+"""Sends calls with httpx. Nothing else in the client touches the network."""
+
+import ipaddress
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, closing, contextmanager
+from typing import Any, TypeVar
+
+import httpx
+
+from ._call import PIECE_BYTES, Answer, Body, Call, plain
+from ._errors import InvalidRequest, ProtocolError, Timeout, TransportError, refusal
+
+T = TypeVar("T")
+
+DEFAULT_URL = "http://127.0.0.1:8470"
+# Waits and event streams hold their connections, so there is no cap. An idle one is dropped well before the
+# daemon would close it, which might otherwise happen just as it is used again.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=2)
+
+
+class _Transport:
+    _http: httpx.Client | httpx.AsyncClient
+
+    def __init__(self, url: str | None) -> None:
+        self.url = _base_url(url or os.environ.get("RINGD_URL") or DEFAULT_URL)
+
+    @contextmanager
+    def own_errors(self) -> Iterator[None]:
+        """Turns httpx's errors into ours."""
+        try:
+            yield
+        except httpx.InvalidURL as error:
+            raise InvalidRequest(str(error)) from error
+        except httpx.TimeoutException as error:
+            raise Timeout(f"ringd at {self.url} did not answer in time") from error
+        except httpx.ConnectError as error:
+            raise TransportError(f"cannot reach ringd at {self.url}: {error}") from error
+        except httpx.DecodingError as error:
+            raise ProtocolError(f"cannot decode the answer from {self.url}: {error}") from error
+        except httpx.RequestError as error:
+            cause = str(error) or type(error).__name__
+            raise TransportError(f"the connection to ringd at {self.url} broke: {cause}") from error
+
+    def _request(self, call: Call[Any]) -> httpx.Request:
+        if self._http.is_closed:
+            raise TransportError("the client is closed")
+        headers, content, limit = {"Accept": call.accept}, None, self._http.timeout.read
+        if body := call.body:
+            headers |= {"Content-Type": body.media_type, "Content-Length": str(body.size)}
+            content = b"".join(body.parts) if body.size <= PIECE_BYTES else self._pieces(body)
+        return self._http.build_request(
+            call.method,
+            self.url + call.path,
+            params={name: plain(value) for name, value in call.params.items() if value is not None},
+            headers=headers,
+            content=content,
+            timeout=httpx.Timeout(limit, read=None if call.waits else limit),
+        )
+
+    def _pieces(self, body: Body) -> Any:
+        return body.pieces()
+
+
+class SyncTransport(_Transport):
+    _http: httpx.Client
+
+    def __init__(self, url: str | None, timeout: float | None) -> None:
+        super().__init__(url)
+        direct = httpx.HTTPTransport(limits=_LIMITS) if _is_local(self.url) else None
+        self._http = httpx.Client(transport=direct, limits=_LIMITS, timeout=timeout)
+
+    def open(self, call: Call[Any]) -> httpx.Response:
+        """A successful response, its body still unread."""
+        with self.own_errors():
+            response = self._http.send(self._request(call), stream=True)
+            if response.is_success:
+                return response
+            with closing(response):
+                response.read()
+            raise refusal(response)
+
+    def send(self, call: Call[T]) -> T:
+        body = bytearray()
+        with closing(self.open(call)) as response, self.own_errors():
+            for piece in response.iter_bytes():
+                body += piece
+        return call.parse(Answer(response.headers, body))
+
+    def close(self) -> None:
+        self._http.close()
+
+
+class AsyncTransport(_Transport):
+    _http: httpx.AsyncClient
+
+    def __init__(self, url: str | None, timeout: float | None) -> None:
+        super().__init__(url)
+        direct = httpx.AsyncHTTPTransport(limits=_LIMITS) if _is_local(self.url) else None
+        self._http = httpx.AsyncClient(transport=direct, limits=_LIMITS, timeout=timeout)
+
+    async def open(self, call: Call[Any]) -> httpx.Response:
+        """A successful response, its body still unread."""
+        with self.own_errors():
+            response = await self._http.send(self._request(call), stream=True)
+            if response.is_success:
+                return response
+            async with aclosing(response):
+                await response.aread()
+            raise refusal(response)
+
+    async def send(self, call: Call[T]) -> T:
+        body = bytearray()
+        async with aclosing(await self.open(call)) as response:
+            with self.own_errors():
+                async for piece in response.aiter_bytes():
+                    body += piece
+        return call.parse(Answer(response.headers, body))
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def _pieces(self, body: Body) -> AsyncIterator[memoryview]:
+        for piece in body.pieces():
+            yield piece
+
+
+def _base_url(text: str) -> str:
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+        valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536
+    except (httpx.InvalidURL, ValueError):
+        valid = False
+    if not valid or url.query or url.fragment:
+        raise InvalidRequest(f"url: should be like {DEFAULT_URL}; got {text!r}")
+    return str(url).rstrip("/")
+
+
+def _is_local(url: str) -> bool:
+    """Whether `url` names this machine. It then gets a transport of its own, so httpx skips any proxy."""
+    host = httpx.URL(url).host
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
