@@ -1,0 +1,91 @@
+"""The part of `diagnosis` that needs CuPy: the compiler, then a real kernel on each card."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from cuda.pathfinder import find_nvidia_header_directory
+from cupy.cuda import nvrtc, runtime
+
+from ..diagnosis import Finding, install_advice
+from .backend import CudaBackend, card_count, query_card
+from .compiler import Build, CompileError
+
+OLDEST_ARCH = 75
+_ANSWER = 8470
+BUILD = Build("checks.cu", macros=(("ANSWER", _ANSWER),))
+
+_COMPUTE_MODE_PROHIBITED = 2
+_MENDS = {  # by status, which the runtime and the driver number alike
+    2: "other processes fill the card's memory: find them with `nvidia-smi`",
+    34: "a stub of libcuda.so.1 was loaded: take the toolkit's `stubs` directory off LD_LIBRARY_PATH",
+    35: "update NVIDIA's driver, or install a CuPy for the CUDA that it supports",
+    46: "another process holds the card in exclusive mode: end it, or run `sudo nvidia-smi -c DEFAULT`",
+    100: "check CUDA_VISIBLE_DEVICES, and that `nvidia-smi` lists the card",
+    222: "NVRTC is newer than the driver: update NVIDIA's driver",
+    802: "start NVIDIA's fabric manager: `sudo systemctl start nvidia-fabricmanager`",
+    803: "the driver's library and its kernel module differ, as after an update: reboot",
+    804: "this card cannot use CUDA's `compat` libraries: take them off the library path",
+    999: "reload the driver, as after a suspend: `sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm`",
+}
+
+
+def run() -> Iterator[Finding]:
+    compiler = _check_compiler()
+    yield compiler
+    if not compiler.ok:
+        return
+    try:
+        count = card_count()
+    except runtime.CUDARuntimeError as error:
+        yield _failure("CUDA does not start", error)
+        return
+    for ordinal in range(count):
+        try:
+            yield _check_card(ordinal)
+        except CompileError as error:
+            yield Finding(False, f"a test kernel does not compile: {_one_line(error)}", install_advice())
+        except Exception as error:  # whatever it is, it is the finding
+            yield _failure(f"card {ordinal} does not run a test kernel", error)
+
+
+def _check_compiler() -> Finding:
+    try:
+        major, minor = nvrtc.getVersion()
+    except Exception as error:  # the type depends on how CuPy looked for the library
+        return Finding(False, f"NVRTC, the compiler, cannot be loaded: {_one_line(error)}", install_advice())
+    if not find_nvidia_header_directory("cudart"):
+        return Finding(False, "CUDA's headers are missing", install_advice())
+    return Finding(True, f"NVRTC {major}.{minor} and CUDA's headers are installed")
+
+
+def _check_card(ordinal: int) -> Finding:
+    card = query_card(ordinal)
+    name = f"card {ordinal} ({card.name}, compute capability {card.arch / 10})"
+    if card.arch < OLDEST_ARCH:
+        mend = "leave it out with `--devices`, or use `--backend cpu`"
+        return Finding(False, f"{name} is too old: ringd needs {OLDEST_ARCH / 10}", mend)
+    if runtime.deviceGetAttribute(runtime.cudaDevAttrComputeMode, ordinal) == _COMPUTE_MODE_PROHIBITED:
+        return Finding(
+            False, f"{name} has its compute mode set to prohibited", "run `sudo nvidia-smi -c DEFAULT`"
+        )
+    if _run_test_kernel(ordinal) != _ANSWER:
+        mend = "look for Xid errors in `dmesg`, and check the IOMMU's settings"
+        return Finding(False, f"{name} runs a kernel, but what that writes does not reach host memory", mend)
+    return Finding(True, f"{name} compiles, loads and runs a kernel")
+
+
+def _run_test_kernel(ordinal: int) -> int:
+    backend = CudaBackend(ordinal)
+    mapped = backend.map(4)
+    backend.module(BUILD).get_function("answer")((1,), (1,), (np.uint64(mapped.ctypes.data),))
+    backend.stream.synchronize()
+    return int(mapped.view(np.uint32)[0])
+
+
+def _failure(what: str, error: Exception) -> Finding:
+    mend = _MENDS.get(getattr(error, "status", 0), "see what `nvidia-smi` and `dmesg` report")
+    return Finding(False, f"{what}: {_one_line(error)}", mend)
+
+
+def _one_line(error: Exception) -> str:
+    return f"{' '.join(str(error).split()):.300}"

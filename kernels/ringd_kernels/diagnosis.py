@@ -1,0 +1,191 @@
+"""Whether this machine has an NVIDIA card, why it may be unusable, and how to mend that.
+
+This module needs only the standard library, so that the Makefile can ask it what to install. The checks that
+need CuPy are in `cuda.checks`.
+"""
+
+import ctypes
+import errno
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module, metadata
+from pathlib import Path
+
+ROOT = Path("/")  # of /dev, /sys and the marks of a container
+OLDEST_CUPY = 14
+_DRIVERS = {13: 580, 12: 525}  # for each major release of CUDA that has an extra, the oldest driver for it
+_CUPY_DISTRIBUTION = re.compile(r"(amd-)?cupy(-cuda\d+x?|-rocm.*)?")
+_NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
+
+
+@dataclass(frozen=True)
+class Finding:
+    ok: bool
+    what: str
+    mend: str | None = None
+
+
+def card_present() -> bool:
+    """Whether a card is there, usable or not. One that is hidden on purpose, or kept from us, is not."""
+    if _hidden():
+        return False
+    if nodes := _card_nodes():
+        return any(_refusal(node) != errno.EPERM for node in nodes)  # EPERM: our cgroup was not given it
+    if (ROOT / "dev/dxg").exists():  # WSL, which shows any vendor's card that way
+        return _driver_version() is not None
+    return not _in_container() and _card_on_the_bus()
+
+
+def wanted_extra() -> str | None:
+    """The extra that suits this machine's card and driver, if any does."""
+    version = _driver_version() if card_present() else None
+    return next((f"cuda{major}" for major in _DRIVERS if version and version[0] >= major), None)
+
+
+def diagnose() -> list[Finding]:
+    """The checks in order, up to the first stage that fails: the later ones would only repeat its cause.
+
+    If all else is well this runs a kernel on each card, which makes a CUDA context there.
+    """
+    findings: list[Finding] = []
+    for stage in (_check_card, _check_driver, _check_cupy, _check_with_cupy):
+        findings += stage()
+        if not all(finding.ok for finding in findings):
+            break
+    return findings
+
+
+def install_advice() -> str:
+    return f"install ringd's CUDA extra: run `pip install '.[{wanted_extra()}]'` in its checkout"
+
+
+def _check_card() -> Iterator[Finding]:
+    otherwise = "ringd runs on the CPU meanwhile"
+    if card_present():
+        yield Finding(True, "an NVIDIA card is present")
+    elif _hidden():
+        what = f"CUDA_VISIBLE_DEVICES={os.environ['CUDA_VISIBLE_DEVICES']!r} hides every card"
+        yield Finding(False, what, f"unset it to use a card; {otherwise}")
+    elif _card_nodes() or _in_container():
+        mend = f"ask for one, as with `docker run --gpus all` or Slurm's `--gpus=1`; {otherwise}"
+        yield Finding(False, "no NVIDIA card was given to this container or job", mend)
+    else:
+        yield Finding(False, "no NVIDIA card was found", f"use a machine with one; {otherwise}")
+
+
+def _check_driver() -> Iterator[Finding]:
+    version = _driver_version()
+    update = f"install NVIDIA's driver {max(_DRIVERS.values())} or later, and reboot"
+    if version is None:
+        mend = "start the container through NVIDIA's toolkit, as with `docker run --gpus all`"
+        yield Finding(
+            False, "NVIDIA's driver (libcuda.so.1) cannot be loaded", mend if _in_container() else update
+        )
+    elif version[0] < min(_DRIVERS):
+        what = f"the driver supports only CUDA {version[0]}.{version[1]}, and ringd needs {min(_DRIVERS)}"
+        yield Finding(False, what, update)
+    else:
+        yield Finding(True, f"the driver supports CUDA {version[0]}.{version[1]}")
+
+    closed = [
+        node
+        for node in (*_card_nodes(), ROOT / "dev/nvidiactl", ROOT / "dev/nvidia-uvm")
+        if _refusal(node) == errno.EACCES
+    ]
+    if closed:
+        mend = "join the group that owns them (see `ls -l /dev/nvidia*`), and log in again"
+        yield Finding(False, f"this user may not open {', '.join(map(str, closed))}", mend)
+
+
+def _check_cupy() -> Iterator[Finding]:
+    installed = _installed_cupys()
+    if not installed:
+        yield Finding(False, "CuPy is not installed", install_advice())
+        return
+    replace = f"run `pip uninstall {' '.join(installed)}`, then {install_advice()}"
+    if len(installed) > 1:
+        yield Finding(False, f"{' and '.join(installed)} are installed over each other", replace)
+        return
+    [(name, version)] = installed.items()
+    # A plain `cupy` comes from conda or from source. Which CUDA it needs shows only in the next stage.
+    major = next((major for major in _DRIVERS if name == f"cupy-cuda{major}x"), None)
+    if major is None and name != "cupy":
+        yield Finding(False, f"{name} is not built for CUDA {' or '.join(map(str, _DRIVERS))}", replace)
+    elif int(version.split(".")[0]) < OLDEST_CUPY:
+        yield Finding(False, f"{name} {version} is older than {OLDEST_CUPY}", replace)
+    elif major is not None and (_driver_version() or (0, 0)) < (major, 0):
+        what = f"the driver is too old for {name}, which needs CUDA {major}"
+        yield Finding(False, what, f"install NVIDIA's driver {_DRIVERS[major]} or later; or {replace}")
+    else:
+        yield Finding(True, f"{name} {version} is installed")
+
+
+def _check_with_cupy() -> Iterator[Finding]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            checks = import_module(".cuda.checks", __package__)
+    except Exception as error:  # a broken install fails in every way
+        cause = " ".join(str(error.__cause__ or error).split())
+        mend = f"run `pip uninstall {' '.join(_installed_cupys())}`, then {install_advice()}"
+        yield Finding(False, f"CuPy cannot be imported: {cause}", mend)
+    else:
+        yield from checks.run()
+
+
+def _hidden() -> bool:
+    """CUDA stops reading the list at the first entry that is neither a number nor a UUID."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible is not None and not re.match(r"\s*(\d|GPU-|MIG-)", visible)
+
+
+def _card_nodes() -> list[Path]:
+    return sorted((ROOT / "dev").glob("nvidia[0-9]*"))
+
+
+def _refusal(node: Path) -> int | None:
+    """The errno of opening a device. It is opened only where that will fail, since it would wake the card."""
+    try:
+        if not os.access(node, os.R_OK | os.W_OK):
+            os.close(os.open(node, os.O_RDWR))
+    except OSError as error:
+        return error.errno
+    return None
+
+
+def _in_container() -> bool:
+    """A container sees its host's bus and kernel modules, whether or not it was given a card."""
+    marked = any(
+        (ROOT / mark).exists() for mark in (".dockerenv", "run/.containerenv", "run/systemd/container")
+    )
+    return marked or any(name in os.environ for name in ("KUBERNETES_SERVICE_HOST", "container"))
+
+
+def _card_on_the_bus() -> bool:
+    for device in (ROOT / "sys/bus/pci/devices").glob("*"):
+        with suppress(OSError):
+            if (
+                (device / "vendor").read_text().strip() == _NVIDIA_VENDOR
+                and (device / "class").read_text().startswith(_DISPLAY_CLASS)
+                and (device / "driver").resolve().name != "vfio-pci"  # set aside for a virtual machine
+            ):
+                return True
+    return False
+
+
+def _driver_version() -> tuple[int, int] | None:
+    """The newest CUDA that the driver supports. Asking starts nothing on the card."""
+    version = ctypes.c_int()
+    try:
+        failed = ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    except OSError:
+        return None
+    return None if failed or not version.value else (version.value // 1000, version.value % 1000 // 10)
+
+
+def _installed_cupys() -> dict[str, str]:
+    found = {(it.metadata["Name"] or "").lower().replace("_", "-"): it for it in metadata.distributions()}
+    return {name: found[name].version for name in sorted(found) if _CUPY_DISTRIBUTION.fullmatch(name)}
