@@ -1,0 +1,5 @@
+"""`python -m ringd`."""
+
+from .cli import main
+
+main()

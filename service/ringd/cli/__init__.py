@@ -1,0 +1,5 @@
+"""The `ringd` command. Each subcommand imports what is heavy only when it runs, so that `--help` is quick."""
+
+from .app import main
+
+__all__ = ["main"]

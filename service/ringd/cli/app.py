@@ -1,0 +1,76 @@
+"""The tree of subcommands, and the one place where an error becomes a line and an exit status."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from .. import __version__
+from . import commands, simulations
+from .demo import demo
+from .devices import devices
+from .doctor import doctor
+from .output import printable
+from .serve import forget_service_link, serve
+from .watch import watch
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+app.command()(serve)
+app.command()(demo)
+app.command()(devices)
+app.command()(doctor)
+
+sim = typer.Typer(no_args_is_help=True, help="List, create, command and watch a daemon's simulations.")
+sim.add_typer(simulations.app)
+sim.command()(watch)
+sim.add_typer(commands.app)
+app.add_typer(sim, name="sim")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ringd {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Room acoustics on a kernel that stays on the GPU, driven over REST and WebSocket.
+
+    New here? Try `ringd demo`.
+    """
+    forget_service_link()
+
+
+def main() -> NoReturn:
+    """Exit with 0 on success, 1 on failure, 2 for bad usage and 130 on Ctrl-C."""
+    try:
+        sys.exit(app(prog_name="ringd", standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(error.format_message(), error.exit_code)
+    except Exception as error:
+        if not _is_for_users(error):
+            raise
+        _fail(str(error), 1)
+
+
+def _is_for_users(error: Exception) -> bool:
+    """Anything else is a bug, whose report needs the traceback."""
+    from ringd_client import RingdError
+
+    from ..errors import StartupError
+
+    return isinstance(error, RingdError | StartupError | OSError)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    if message:  # there is none where the help was shown instead
+        print("error:", printable(" ".join(message.split())), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,32 @@
+"""`ringd doctor`."""
+
+import dataclasses
+import json
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from .output import console, printable
+
+
+def doctor(
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+) -> None:
+    """Check that this machine's GPUs are usable, and say how to mend them if not.
+
+    It needs no daemon, and exits with 1 if a check fails.
+    """
+    from ringd_kernels.diagnosis import diagnose
+
+    findings = diagnose()
+    if as_json:
+        print(json.dumps({"items": [dataclasses.asdict(finding) for finding in findings]}))
+    else:
+        terminal = console()
+        for finding in findings:
+            verdict = ("ok    ", "green") if finding.ok else ("FAIL  ", "bold red")
+            terminal.print(Text.assemble(verdict, printable(finding.what)))
+            if finding.mend:
+                terminal.print(f"      {finding.mend}")
+    raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)

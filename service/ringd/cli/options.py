@@ -1,0 +1,59 @@
+"""The arguments that several subcommands take, and the parsers for their values."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from ringd_client import Client, Simulation
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The simulation's id.")]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        "--url", envvar="RINGD_URL", metavar="URL", show_default="http://127.0.0.1:8470", help="The daemon."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
+
+
+def connect(url: str | None) -> "Client":
+    from ringd_client import Client
+
+    return Client(url)
+
+
+@contextmanager
+def simulation_at(url: str | None, id: str) -> Iterator["Simulation"]:
+    with connect(url) as client:
+        yield client.simulation(id)
+
+
+def triple(text: str) -> Any:
+    """`1,2,3.5` as three numbers. Whole ones stay integers, for the API to accept as cells."""
+    try:
+        x, y, z = (int(part) if part.strip().isdecimal() else float(part) for part in text.split(","))
+    except ValueError:
+        raise typer.BadParameter(f"expected three numbers, like 4,3,2; got {text!r}") from None
+    return x, y, z
+
+
+def json_object(text: str) -> Any:
+    """A JSON object: the text itself, the file `@PATH`, or standard input for `-`."""
+    try:
+        if text == "-":
+            value = json.load(sys.stdin)
+        else:
+            value = json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
+    except OSError as error:
+        raise typer.BadParameter(f"cannot read {text[1:]}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise typer.BadParameter(f"expected JSON, @FILE or -: {error}") from None
+    if not isinstance(value, dict):
+        raise typer.BadParameter(f"expected a JSON object; got {json.dumps(value):.80}")
+    return value
