@@ -5,6 +5,7 @@ import re
 import site
 import subprocess
 import sys
+import tempfile
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -32,22 +33,24 @@ class LocalDaemon:
 def local_daemon(*flags: str, log: IO[str] | None = None) -> Iterator[LocalDaemon]:
     """Run `ringd serve` with `flags`, from when it is ready until the block ends. `log` gets its output.
 
-    Raises `StartupError`, with the daemon's own words, if it does not come up.
+    Without `--data-dir` its files are temporary. Raises `StartupError`, in the daemon's own words, if it does
+    not come up.
     """
-    process = subprocess.Popen(
-        [sys.executable, "-m", "ringd", "serve", "--port", "0", *flags],
-        env=_environment(),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-    )
-    output = _Output(process, log)
-    try:
-        yield LocalDaemon(output.wait_for_url(), process)
-    finally:
-        _stop(process)
-        output.join(STOP_SECONDS)
+    with tempfile.TemporaryDirectory(prefix="ringd-") as data_dir:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "ringd", "serve", "--port", "0", *flags],
+            env=_environment(data_dir),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        output = _Output(process, log)
+        try:
+            yield LocalDaemon(output.wait_for_url(), process)
+        finally:
+            _stop(process)
+            output.join(STOP_SECONDS)
 
 
 class _Output(threading.Thread):
@@ -83,15 +86,15 @@ class _Output(threading.Thread):
         return self._url
 
 
-def _environment() -> dict[str, str]:
+def _environment(data_dir: str) -> dict[str, str]:
     """Ours, but the child runs the same code as we do, on loopback, and off any other daemon's data."""
     roots = [str(Path(spec.origin).parents[1]) for spec in map(find_spec, _PACKAGES) if spec and spec.origin]
     paths = [*(root for root in roots if root not in site.getsitepackages()), os.environ.get("PYTHONPATH")]
-    environment = {name: value for name, value in os.environ.items() if name != "RINGD_DATA_DIR"}
-    return environment | {
+    return os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         "PYTHONSAFEPATH": "1",  # or a file in the working directory could stand in for a module
         "RINGD_HOST": "127.0.0.1",
+        "RINGD_DATA_DIR": data_dir,
     }
 
 

@@ -9,7 +9,7 @@ import typer
 
 def serve(
     host: Annotated[
-        str, typer.Option(envvar="RINGD_HOST", metavar="ADDRESS", help="The address to listen on.")
+        str, typer.Option(envvar="RINGD_HOST", metavar="ADDRESS", help="The loopback address to listen on.")
     ] = "127.0.0.1",
     port: Annotated[
         int, typer.Option(envvar="RINGD_PORT", min=0, max=65535, metavar="PORT", help="0 picks a free port.")
@@ -23,7 +23,11 @@ def serve(
     data_dir: Annotated[
         Path | None,
         typer.Option(
-            envvar="RINGD_DATA_DIR", file_okay=False, metavar="DIR", help="Where the daemon keeps its files."
+            envvar="RINGD_DATA_DIR",
+            file_okay=False,
+            metavar="DIR",
+            show_default="~/.local/state/ringd",
+            help="Where the daemon keeps its files.",
         ),
     ] = None,
     devices: Annotated[

@@ -33,7 +33,8 @@ def demo(
     from . import picture, room, sound
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # unwind, as Ctrl-C does, so that the daemon is stopped
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     out.mkdir(parents=True, exist_ok=True)
 
     with ExitStack() as stack:

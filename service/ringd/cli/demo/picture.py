@@ -95,7 +95,7 @@ def draw(result: room.Result) -> Image.Image:
     limit = float(f"{np.abs(result.frames[1]).max():.1g}")
     _draw_scale(canvas, limit)
     for column, (moment, frame) in enumerate(zip(room.FRAME_TIMES, result.frames, strict=True)):
-        _draw_frame(canvas, (64 + 456 * column, 156), moment, frame / limit, named=column == 0)
+        _draw_frame(canvas, (64 + 456 * column, 156), moment, frame / limit, named=column == 1)
     _draw_trace(canvas, result)
     _draw_decay(canvas, result)
     return canvas.finish()
