@@ -14,9 +14,8 @@ from ._errors import InvalidRequest, ProtocolError, Timeout, TransportError, ref
 T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8470"
-# Waits and event streams hold their connections, so there is no cap. An idle one is dropped well before the
-# daemon would close it, which might otherwise happen just as it is used again.
-_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=2)
+# Waits and event streams hold their connections, so a cap could starve the command that would end them.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
 
 
 class _Transport:
