@@ -1,0 +1,36 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def daemon_in_the_environment(daemon, monkeypatch):
+    monkeypatch.setenv("RINGD_URL", daemon.url)
+
+
+def test_the_resonances_example_finds_the_modes_of_theory(capsys):
+    runpy.run_path(ROOT / "examples/resonances.py", run_name="__main__")
+    rows = re.findall(r"([\d.]+) Hz +([\d.]+) Hz", capsys.readouterr().out)
+    assert len(rows) == 5
+    for simulated, exact in rows:
+        assert float(simulated) == pytest.approx(float(exact), rel=0.01)
+
+
+def test_the_reverberation_example_rings_shorter_with_softer_walls(capsys):
+    runpy.run_path(ROOT / "examples/reverberation.py", run_name="__main__")
+    times = [float(time) for time in re.findall(r"([\d.]+) s", capsys.readouterr().out)]
+    assert len(times) == 3
+    assert times[0] > times[1] > times[2] > 0
+
+
+def test_the_manuals_snippets_run(client):
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs/client.md").read_text("utf-8"), re.DOTALL)
+    assert snippets
+    names = {}
+    for snippet in snippets:
+        exec(snippet, names)
+    assert client.simulations() == []
