@@ -1,0 +1,53 @@
+import signal
+import subprocess
+import time
+import wave
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+
+def test_the_demo_leaves_a_picture_and_a_sound(python, daemon, http, tmp_path):
+    command = [python, "-m", "ringd", "demo", "--url", daemon.url]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+    device = http.get("/v1/devices").json()["items"][0]
+    assert device["name"] in result.stdout
+    assert any(f"kernel {kernel}" in result.stdout for kernel in device["kernels"])
+    assert "100%" in result.stderr
+    assert http.get("/v1/simulations").json()["items"] == []
+
+    with Image.open(tmp_path / "ringd-demo/room.png") as picture:
+        assert len(picture.getcolors(1 << 24)) > 1000
+    with wave.open(str(tmp_path / "ringd-demo/room.wav")) as wav:
+        assert (wav.getnchannels(), wav.getframerate()) == (2, 48_000)
+        loudness = np.abs(np.frombuffer(wav.readframes(wav.getnframes()), np.int16))
+    early, late = np.array_split(loudness, 2)
+    assert early.max() > 20_000 > 5 * late.max() > 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_an_interrupted_demo_stops_its_daemon(python, tmp_path, number):
+    command = [python, "-m", "ringd", "demo", "--backend", "cpu"]
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as demo:
+        while not demo.net_connections():  # it has none until its daemon is ready
+            assert demo.poll() is None, demo.stderr.read()
+            time.sleep(0.02)
+        children = demo.children(recursive=True)
+        demo.send_signal(number)
+        _, errors = demo.communicate()
+    assert demo.returncode == 128 + number
+    assert "Traceback" not in errors
+    assert children
+    assert not any(child.is_running() for child in children)
+
+
+def test_a_directory_that_cannot_be_made_is_one_line(python, tmp_path):
+    (tmp_path / "file").touch()
+    command = [python, "-m", "ringd", "demo", "--out", tmp_path / "file/below"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, "file/below" in line) == (1, True)

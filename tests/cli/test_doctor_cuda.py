@@ -1,0 +1,71 @@
+"""The checks that need CuPy: with the real compiler and a made-up card, then on a real card."""
+
+import subprocess
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+
+
+@pytest.fixture
+def card():
+    return SimpleNamespace(name="Made Up", arch=90, compute_mode=0)
+
+
+@pytest.fixture
+def checks(card, monkeypatch):
+    checks = import_module("ringd_kernels.cuda.checks")
+    monkeypatch.setattr(checks, "card_count", lambda: 1)
+    monkeypatch.setattr(checks, "query_card", lambda ordinal: card)
+    monkeypatch.setattr(checks.runtime, "deviceGetAttribute", lambda attribute, ordinal: card.compute_mode)
+    return checks
+
+
+def raising(error):
+    def call(*arguments):
+        raise error
+
+    return call
+
+
+def failure(checks):
+    [failed] = [finding for finding in checks.run() if not finding.ok]
+    return failed
+
+
+@pytest.mark.nvrtc
+class TestWithAMadeUpCard:
+    @pytest.mark.parametrize("arch", [75, 120])
+    def test_the_test_kernel_compiles(self, checks, arch):
+        assert b"answer" in import_module("ringd_kernels.cuda.compiler").compile_for(checks.BUILD, arch)
+
+    def test_a_missing_nvrtc_is_named(self, checks, monkeypatch):
+        monkeypatch.setattr(checks.nvrtc, "getVersion", raising(RuntimeError("no\nlibnvrtc")))
+        assert failure(checks).what.endswith("cannot be loaded: no libnvrtc")
+
+    def test_missing_headers_are_named(self, checks, monkeypatch):
+        monkeypatch.setattr(checks, "find_nvidia_header_directory", lambda name: None)
+        assert "headers" in failure(checks).what
+
+    def test_a_driver_updated_since_boot_needs_a_reboot(self, checks, monkeypatch):
+        monkeypatch.setattr(checks, "card_count", raising(checks.runtime.CUDARuntimeError(803)))
+        assert "reboot" in failure(checks).mend
+
+    def test_an_old_card_is_named(self, checks, card):
+        card.arch = 61
+        assert "compute capability 6.1) is too old" in failure(checks).what
+
+    def test_a_prohibited_card_is_named(self, checks, card):
+        card.compute_mode = 2
+        assert "nvidia-smi -c DEFAULT" in failure(checks).mend
+
+    def test_a_card_that_another_process_holds_is_named(self, checks, monkeypatch):
+        monkeypatch.setattr(checks, "CudaBackend", raising(checks.runtime.CUDARuntimeError(46)))
+        assert "exclusive" in failure(checks).mend
+
+
+@pytest.mark.gpu
+def test_the_doctor_runs_a_kernel_on_a_real_card(python):
+    result = subprocess.run([python, "-m", "ringd", "doctor"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "compiles, loads and runs a kernel" in result.stdout

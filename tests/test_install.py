@@ -1,0 +1,67 @@
+"""The project as users get it: installed into an environment of its own, outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command, cwd):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A directory with a new environment in it. The tests share it, so dependencies are fetched once."""
+    home = tmp_path_factory.mktemp("install")
+    venv.create(home / "venv", symlinks=True, with_pip=True)
+    probe = [home / "venv/bin/pip", "download", "--no-deps", "--retries=0", "--timeout=5", "hatchling"]
+    if subprocess.run(probe, cwd=home, capture_output=True).returncode:
+        pytest.skip("no package index is reachable")
+    yield home
+    shutil.rmtree(home)
+
+
+@pytest.fixture(scope="module")
+def wheel(home):
+    run(home / "venv/bin/pip", "wheel", "--no-deps", ROOT, cwd=home)
+    [wheel] = home.glob("ringd-*.whl")
+    return wheel
+
+
+def demo_after_installing(requirement, home, out):
+    """The files that the demo leaves. No CUDA extra is installed, so it runs on the CPU."""
+    run(home / "venv/bin/pip", "uninstall", "--yes", "ringd", cwd=home)
+    run(home / "venv/bin/pip", "install", "--no-compile", requirement, cwd=home)
+    run(home / "venv/bin/ringd", "demo", "--backend", "cpu", "--out", out, cwd=home)
+    return {path.name for path in out.iterdir() if path.stat().st_size}
+
+
+def test_the_wheel_holds_the_cuda_sources_and_the_clients_types(wheel):
+    kernels = ROOT / "kernels"
+    sources = {
+        str(path.relative_to(kernels)) for path in kernels.rglob("*") if path.suffix in (".cu", ".cuh")
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert sources
+        assert sources | {"ringd_client/py.typed"} <= set(archive.namelist())
+
+
+def test_the_demo_runs_from_a_wheel(wheel, home, tmp_path):
+    assert demo_after_installing(wheel, home, tmp_path) >= {"room.png", "room.wav"}
+
+
+@pytest.mark.skipif(not ((ROOT / ".git").exists() and shutil.which("git")), reason="needs a git checkout")
+def test_the_demo_runs_from_a_git_url(home, tmp_path):
+    assert demo_after_installing(f"git+{ROOT.as_uri()}", home, tmp_path) >= {"room.png", "room.wav"}
