@@ -51,7 +51,7 @@ class _Job:
 
 
 class Device:
-    """Any thread may call these methods, but `admit` and `dismiss`, which belong in a job."""
+    """Any thread may call these methods, but `admit`, `park` and `dismiss`, which belong in a job."""
 
     def __init__(self, id: str, open_backend: Callable[[], Backend]) -> None:
         self.id = id
@@ -89,14 +89,18 @@ class Device:
         """Have the thread look again at who wants the device."""
         self._stirred.set()
 
-    def reserve(self, size: int, purpose: str) -> None:
-        """Claim memory before allocating it. `purpose` completes "... needs 3 GiB"."""
+    def require_room(self, size: int, purpose: str) -> None:
+        """Refuse what would not fit. `purpose` completes "... needs 3 GiB"."""
         capacity, needs = self.backend.description.capacity, f"{purpose} needs {in_bytes(size)}"
         if size > capacity:
             raise TooLarge(f"{needs}, and device {self.id} can hold {in_bytes(capacity)}")
+        if size > self.memory_free:
+            raise OutOfMemory(f"{needs}, and device {self.id} has {in_bytes(self.memory_free)} free now")
+
+    def reserve(self, size: int, purpose: str) -> None:
+        """Claim memory before allocating it."""
         with self._lock:
-            if size > self.memory_free:
-                raise OutOfMemory(f"{needs}, and device {self.id} has {in_bytes(self.memory_free)} free now")
+            self.require_room(size, purpose)
             self._reserved += size
 
     def release(self, size: int) -> None:
@@ -132,9 +136,13 @@ class Device:
         self._launch(tenant)
         self._turns.add(tenant)
 
-    def dismiss(self, tenant: Tenant) -> None:
+    def park(self, tenant: Tenant) -> None:
+        """Have a tenant off the device for the rest of the job."""
         if tenant is self._resident:
             self._park()
+
+    def dismiss(self, tenant: Tenant) -> None:
+        self.park(tenant)
         self._turns.remove(tenant)
 
     def _own(self, open_backend: Callable[[], Backend], opened: Future[Backend]) -> None:
@@ -199,9 +207,10 @@ class Device:
     def _run(self, job: _Job) -> None:
         if not job.future.set_running_or_notify_cancel():
             return
+        reserved = self._reserved
         try:
             result = job.work()
-            if job.alone:
+            if self._reserved != reserved:
                 self._unused = self.backend.memory_free()
         except Exception as error:
             job.future.set_exception(error)

@@ -24,13 +24,14 @@ class Absorption(Request):
 
 
 def _wall_form(value: Any) -> str | None:
-    return "named" if isinstance(value, str) else first_key(value, ("admittance", "absorption"))
+    key = "named" if isinstance(value, str) else first_key(value, ("admittance", "absorption"))
+    return key and f"{key} wall"
 
 
 Wall = Annotated[
-    Annotated[Literal["rigid", "pressure_release", "anechoic"], Tag("named")]
-    | Annotated[Admittance, Tag("admittance")]
-    | Annotated[Absorption, Tag("absorption")],
+    Annotated[Literal["rigid", "pressure_release", "anechoic"], Tag("named wall")]
+    | Annotated[Admittance, Tag("admittance wall")]
+    | Annotated[Absorption, Tag("absorption wall")],
     Discriminator(_wall_form, custom_error_type="wall", custom_error_message=f"should be {_WALL_FORMS}"),
 ]
 

@@ -36,7 +36,8 @@ class CpuBackend:
         )
 
     def program(self, grid: Grid, tuning: Tuning) -> Program:
-        return fdtd.CpuProgram(grid, tuning, self.cores)
+        """There is one kernel here, and it has no blocks, barriers or polling to tune."""
+        return fdtd.CpuProgram(grid, self.cores)
 
     def memory_free(self) -> int:
         return int(psutil.virtual_memory().available)

@@ -1,0 +1,5 @@
+"""The FDTD actor on the CPU."""
+
+from .program import KERNEL, CpuProgram
+
+__all__ = ["KERNEL", "CpuProgram"]

@@ -1,0 +1,91 @@
+"""What compiled code needs from the machine: raw memory, fused multiply-add, a clock, and a way to sleep.
+
+Nothing here takes the GIL, so an actor's threads never compete with the event loop for it.
+"""
+
+import select
+import time
+from typing import Any
+
+import numpy as np
+from numba import carray, njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# A division by zero cannot happen here, and checking for one would keep loops from being vectorised.
+compiled = njit(nogil=True, cache=True, error_model="numpy")
+
+MAX_RINGS = 1024  # of a bell, in one call
+_MONOTONIC = time.CLOCK_MONOTONIC
+_READABLE = select.POLLIN
+_clock_gettime = types.ExternalFunction("clock_gettime", types.intc(types.intc, types.intp))
+_poll = types.ExternalFunction("poll", types.intc(types.intp, types.intp, types.intc))
+_read = types.ExternalFunction("read", types.intp(types.intc, types.intp, types.intp))
+_write = types.ExternalFunction("write", types.intp(types.intc, types.intp, types.intp))
+yield_core = types.ExternalFunction("sched_yield", types.intc())
+
+
+@intrinsic
+def pointer(typing: Any, address: Any, dtype: Any) -> Any:
+    """An address as a pointer to a NumPy scalar type, to be indexed without checks."""
+    result = types.CPointer(dtype.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(result))
+
+    return result(address, dtype), generate
+
+
+@intrinsic
+def _untyped(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return types.voidptr(address), generate
+
+
+@compiled
+def array_at(address: int, count: int, dtype: Any) -> Any:
+    return carray(_untyped(address), np.int64(count), dtype)
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c in float32, rounded once, as the card does it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return types.float32(types.float32, types.float32, types.float32), generate
+
+
+@intrinsic
+def _scratch(typing: Any) -> Any:
+    """The address of `MAX_RINGS` bytes on the caller's stack."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = context.get_value_type(types.int64)
+        return builder.ptrtoint(cgutils.alloca_once(builder, word, size=MAX_RINGS // 8), word)
+
+    return types.int64(), generate
+
+
+@compiled
+def nanoseconds() -> int:
+    timespec = _scratch()
+    _clock_gettime(_MONOTONIC, timespec)
+    return int(pointer(timespec, np.int64)[0] * 1_000_000_000 + pointer(timespec, np.int64)[1])
+
+
+@compiled
+def await_bell(pipe: int, milliseconds: int, rings: int) -> None:
+    """Sleep until a byte comes down a non-blocking pipe or the time is up, and take up to `rings` bytes."""
+    pollfd = _scratch()
+    pointer(pollfd, np.int32)[0], pointer(pollfd, np.int32)[1] = pipe, _READABLE
+    if _poll(pollfd, 1, milliseconds) > 0:
+        _read(pipe, _scratch(), min(rings, MAX_RINGS))
+
+
+@compiled
+def ring_bell(pipe: int, rings: int) -> None:
+    _write(pipe, _scratch(), min(rings, MAX_RINGS))

@@ -1,0 +1,77 @@
+"""A launch on the CPU: one thread that serves the rings, and helpers for a large grid."""
+
+import contextlib
+import ctypes
+import os
+import threading
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from ...grid import Grid
+from ...protocol import SETUP
+from . import coordinator, crew
+
+KERNEL = "cpu"
+_CELLS_A_SECOND = 8e8  # on one core
+_STEP_OVERHEAD = 1e-7
+_BURST_SECONDS = 5e-4
+_CHUNKS_A_THREAD = 4  # with fewer, handing them out costs more than another core gains
+
+
+class CpuProgram:
+    kernel = KERNEL
+    fields = 2
+    workspace_bytes = crew.CREW.size
+
+    def __init__(self, grid: Grid, cores: int) -> None:
+        chunks, _ = crew.chunking.py_func(grid.cells)
+        self._thread_count = max(min(cores, chunks // _CHUNKS_A_THREAD), 1)
+        self.step_seconds = _STEP_OVERHEAD + grid.cells / (_CELLS_A_SECOND * self._thread_count**0.8)
+        self.burst = max(int(_BURST_SECONDS / self.step_seconds), 1)
+        self.warnings: list[str] = []
+        self._threads: list[threading.Thread] = []
+
+    def build(self) -> None:
+        setups = numba.from_dtype(SETUP.dtype)[::1]
+        coordinator.serve.compile((setups, numba.int64))
+        crew.assist.compile((setups,))
+
+    def load(self, setup: NDArray[np.void]) -> None:
+        self._setup = setup
+        workspace = (ctypes.c_uint8 * crew.CREW.size).from_address(int(setup["workspace"][0]))
+        self._crew = np.frombuffer(workspace, crew.CREW.dtype)[0]
+        self._pipes = _bell(), _bell()
+        self._bell_out, self._bell_in = self._pipes[0]
+        self._crew["bell_out"], self._crew["bell_in"] = self._pipes[1]
+
+    def launch(self) -> None:
+        self._crew["dismissed"]["value"] = 0
+        jobs = [(coordinator.serve, (self._setup, self._bell_out))]
+        helpers = [(crew.assist, (self._setup,))] * (self._thread_count - 1)
+        self._threads = [
+            threading.Thread(target=target, args=arguments, name="ringd-actor", daemon=True)
+            for target, arguments in [*jobs, *helpers]
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def running(self) -> bool:
+        return any(thread.is_alive() for thread in self._threads)
+
+    def wake(self) -> None:
+        with contextlib.suppress(BlockingIOError):  # a full pipe wakes it just as well
+            os.write(self._bell_in, b"\0")
+
+    def unload(self) -> None:
+        for pipe in self._pipes:
+            for end in pipe:
+                os.close(end)
+
+
+def _bell() -> tuple[int, int]:
+    ends = os.pipe()
+    for end in ends:
+        os.set_blocking(end, False)
+    return ends

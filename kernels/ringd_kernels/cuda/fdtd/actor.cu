@@ -1,0 +1,56 @@
+// The resident FDTD kernel. One block a multiprocessor, all resident at once, repeats:
+//
+//   1. One thread, the coordinator, answers commands until there is work for the grid, and posts it as an order.
+//   2. Every block does its share of the order: a burst of steps, a measurement, or both.
+//
+// Between orders the whole field is in device memory, in the same form under every variant. So commands, energy
+// and parking are written once, and a variant supplies only `advance`.
+//
+// The host prepends the definitions of `protocol.py` and `layouts.py`, and sets VARIANT, THREADS, DEPTH,
+// COOPERATIVE and LIBCUXX.
+#include "coordinator.cuh"
+#include "energy.cuh"
+#include "sync.cuh"
+#include "taps.cuh"
+#include VARIANT
+
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+actor(const __grid_constant__ Setup setup, const __grid_constant__ Tiling tiling) {
+    __shared__ Coordinator coordinator;
+    __shared__ Order order;
+    const bool leading = blockIdx.x == 0;
+    Workspace& common = workspace(setup);
+
+    load_rules(setup);
+    if (leading) {
+        mark_heard(setup);
+        coordinator.unpark(setup);
+    }
+    for (;;) {
+        if (leading && threadIdx.x == 0) common.order = coordinator.next_order(setup);
+        sync_grid(setup);
+        if (threadIdx.x == 0) order = common.order;
+        __syncthreads();
+        if (order.exit) break;
+
+        if (order.rewire && leading) rewire(setup, order.started, order.step);
+        u32 now = order.now;
+        if (order.steps) {
+            if (setup.wiring->source_count) {
+                compute_levels(setup, order.step, order.steps);
+                sync_grid(setup);
+            }
+            now = advance(setup, tiling, now, order.step, order.steps);
+            if (setup.receivers || order.measure) sync_grid(setup);
+            deliver_samples(setup, order.step, order.steps);
+        }
+        if (order.measure) measure_shares(setup, now);
+        sync_grid(setup);
+
+        if (leading && threadIdx.x < WARP) {
+            const Measurement measurement = order.measure ? sum_shares(setup) : UNMEASURED;
+            if (threadIdx.x == 0) coordinator.settle(setup, order, now, measurement);
+        }
+    }
+    if (leading) coordinator.park(setup);
+}

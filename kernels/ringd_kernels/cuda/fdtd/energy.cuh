@@ -1,0 +1,62 @@
+// The scheme's conserved energy and Σp², in float64.
+//
+// The grid is dealt into shares by its size alone, and a warp sums each. So the order of every addition, and with
+// it the result, is the same under any variant, tile or card.
+#pragma once
+#include "stencil.cuh"
+#include "sync.cuh"
+
+#define UNMEASURED (Measurement{__longlong_as_double(-1), __longlong_as_double(-1)})  // not a number
+
+__device__ __forceinline__ u32 share_count(const Setup& setup) {
+    return min((quad_count(setup) + WARP - 1) / WARP, MAX_SHARES);
+}
+
+__device__ __forceinline__ Measurement sum_warp(Measurement sum) {
+    for (u32 distance = WARP / 2; distance; distance /= 2) {
+        sum.energy += __shfl_xor_sync(ALL_LANES, sum.energy, distance);
+        sum.squares += __shfl_xor_sync(ALL_LANES, sum.squares, distance);
+    }
+    return sum;
+}
+
+// Summed by parts, the links' ½·Σ Δu·Δu⁻ is ½·Σ u⁻·(K·u − Σ) over cells, which needs no neighbour of u⁻.
+__device__ __forceinline__ void measure_shares(const Setup& setup, u32 now) {
+    const float4 *field = setup.fields[now], *before = setup.fields[now ^ 1];
+    const u32 shares = share_count(setup), lane = threadIdx.x % WARP;
+    for (u32 share = threadIdx.x / WARP * gridDim.x + blockIdx.x; share < shares; share += grid_threads() / WARP) {
+        double kinetic = 0, potential = 0, squares = 0;
+        for (u32 quad = share * WARP + lane; quad < quad_count(setup); quad += shares * WARP) {
+            const float4 u = field[quad];
+            if (setup.track_energy) {
+                const float4 older = before[quad];
+                const u32 codes = setup.codes[quad];
+                const Around around = load_around(setup, field, quad);
+#pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const u32 cuts = codes >> 8 * i & Cut::ALL;
+                    const Links l = links(u, around, i).uncut(cuts);
+                    const double p = cell(u, i), change = p - cell(older, i);
+                    const double pull = p * rules[cuts].degree - l.west - l.east - l.south - l.north - l.below - l.above;
+                    kinetic = fma(change, change, kinetic);
+                    potential = fma(double(cell(older, i)), pull, potential);
+                }
+            }
+#pragma unroll
+            for (int i = 0; i < 4; i++) squares = fma(double(cell(u, i)), double(cell(u, i)), squares);
+        }
+        const Measurement sum = sum_warp({(kinetic / setup.courant_squared + potential) / 2, squares});
+        if (lane == 0) workspace(setup).shares[share] = sum;
+    }
+}
+
+// Called by one whole warp.
+__device__ __forceinline__ Measurement sum_shares(const Setup& setup) {
+    Measurement sum = {setup.track_energy ? 0 : UNMEASURED.energy, 0};
+#pragma unroll 8
+    for (u32 share = threadIdx.x; share < share_count(setup); share += WARP) {
+        const Measurement part = workspace(setup).shares[share];
+        sum.energy += part.energy, sum.squares += part.squares;
+    }
+    return sum_warp(sum);
+}

@@ -1,0 +1,46 @@
+"""The structures that the host shares with the CUDA kernel alone, beside those of `protocol`."""
+
+from ... import protocol
+from ...structs import header, struct
+
+MAX_SHARES = 2048  # of the grid, for summing its energy
+ROWS_PER_THREAD = 2  # when streaming
+LETTERS_PER_THREAD = 4  # on chip
+CELLS_PER_LETTER = 3
+
+MEASUREMENT = struct("Measurement", align=16, energy="double", squares="double")
+# What the coordinator asks of the grid: `steps` from `step` and `fields[now]`, a measurement after them, new
+# wiring whose source number `started` begins now, or the end of the launch.
+ORDER = struct(
+    "Order",
+    align=16,
+    step="u64",
+    steps="u32",
+    now="u32",
+    measure="u32",
+    rewire="u32",
+    started="u32",
+    exit="u32",
+)
+WORKSPACE = struct(
+    "Workspace", align=256, arrivals="Counter", order="Order", shares=f"Measurement[{MAX_SHARES}]"
+)
+# One letter of a tile: the cells that it takes from, and the ghosts that the letter coming the other way fills, as
+# offsets in shared memory; the neighbour's box that it goes to; and the face, 2·axis + (1 if the upper one).
+ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", box="u16", face="u16")
+TILING = struct(
+    "Tiling",
+    tile="u32[3]",  # the planes, rows and quads that a tile owns
+    tiles="u32[3]",  # how many there are along each
+    run="u32",  # the rest is for `on_chip`: planes that a thread steps
+    pitch="u32",  # quads from row to row in shared memory
+    letters="u32",  # in a tile's faces
+    routes="Route*",
+    boxes="uint4*",  # [step % 2][block][letter]
+)
+
+HEADER = protocol.HEADER + header(
+    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, TILING],
+    [],
+    {"MAX_SHARES": MAX_SHARES, "ROWS_PER_THREAD": ROWS_PER_THREAD, "LETTERS_PER_THREAD": LETTERS_PER_THREAD},
+)

@@ -1,0 +1,115 @@
+"""A launch on a card: the plan for a grid, compiled, bound to an actor's memory and started."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from cupy.cuda import driver
+from numpy.typing import NDArray
+
+from ...backend import Tuning
+from ...errors import DeviceFailed
+from ...grid import QUAD, Grid, Triple, ceil_div
+from ..card import Card
+from ..compiler import Build, compile_for
+from . import routes
+from .layouts import HEADER, ROUTE, TILING, WORKSPACE
+from .plans import Plan, Variant, best_plan
+
+if TYPE_CHECKING:
+    from ..backend import CudaBackend
+
+_BURST_SECONDS = 1e-3  # which bounds a command's wait, and against which a burst's own cost is about 1%
+_LETTER_BYTES = 16
+
+
+def build_of(variant: Variant, *, cooperative: bool, libcuxx: bool) -> Build:
+    macros = {
+        "VARIANT": f'"{variant.name}.cuh"',
+        "THREADS": variant.max_threads,
+        "DEPTH": variant.depth,
+        "COOPERATIVE": int(cooperative),
+        "LIBCUXX": int(libcuxx),
+    }
+    return Build("fdtd/actor.cu", tuple(macros.items()), HEADER)  # type: ignore[arg-type]
+
+
+class CudaProgram:
+    def __init__(self, backend: "CudaBackend", grid: Grid, tuning: Tuning) -> None:
+        self._backend = backend
+        self.warnings: list[str] = []
+        self._plan = plan = self._choose(backend.card, grid, tuning)
+        cooperative = tuning.barrier != "software" and backend.card.cooperative_launch
+        if tuning.barrier == "cooperative" and not cooperative:
+            self.warnings.append("options.barrier: this card has no cooperative launch, so it is `software`")
+        self._build = build_of(plan.variant, cooperative=cooperative, libcuxx=tuning.atomics != "fences")
+        self._letters = routes.letter_count(plan.tile, plan.tiles) if plan.run else 0
+
+        depth = plan.variant.depth
+        self.kernel = plan.variant.name
+        self.fields = 4 if depth > 1 else 2
+        self.workspace_bytes = WORKSPACE.size + self._letters * (ROUTE.size + 2 * plan.blocks * _LETTER_BYTES)
+        self.step_seconds = plan.step_seconds
+        self.burst = math.ceil(_BURST_SECONDS / plan.step_seconds / depth) * depth
+
+    def _choose(self, card: Card, grid: Grid, tuning: Tuning) -> Plan:
+        """Follow the hints as far as they fit: the kernel before the tile."""
+        plan = best_plan(card, grid.extent, tuning.kernel, None)
+        kernel = tuning.kernel if plan else None
+        plan = plan or best_plan(card, grid.extent, None, None)
+        assert plan, "the plain kernel takes any grid"
+        if tuning.tile:
+            if tiled := best_plan(card, grid.extent, kernel, _stored_tile(grid, tuning.tile)):
+                return tiled
+            self.warnings.append(f"options.tile: {list(tuning.tile)} does not fit this grid, kernel and card")
+        return plan
+
+    def build(self) -> None:
+        compile_for(self._build, self._backend.card.arch)
+
+    def load(self, setup: NDArray[np.void]) -> None:
+        plan, card = self._plan, self._backend.card
+        self._kernel = kernel = self._backend.module(
+            self._build, cooperative=card.cooperative_launch
+        ).get_function("actor")
+        kernel.max_dynamic_shared_size_bytes = card.shared_per_block - kernel.shared_size_bytes
+        # CuPy would shrink a grid that cannot be resident at once, with no more than a warning.
+        per_sm = driver.occupancyMaxActiveBlocksPerMultiprocessor(
+            kernel.kernel.ptr, plan.threads, plan.shared_bytes
+        )
+        if plan.blocks > per_sm * card.sms:
+            raise DeviceFailed(f"{card.name} cannot hold the {plan.blocks} blocks of {self.kernel} at once")
+
+        tiling = np.zeros(1, TILING.dtype)
+        tiling["tile"], tiling["tiles"] = plan.tile, plan.tiles
+        if plan.run:
+            table = int(setup["workspace"][0]) + WORKSPACE.size
+            self._backend.upload(table, routes.routes(plan.tile, plan.tiles))
+            tiling["run"], tiling["pitch"], tiling["letters"] = (
+                plan.run,
+                routes.pitch(plan.tile),
+                self._letters,
+            )
+            tiling["routes"], tiling["boxes"] = table, table + self._letters * ROUTE.size
+        self._arguments = setup, tiling
+
+    def launch(self) -> None:
+        plan = self._plan
+        with self._backend.actor_stream:
+            self._kernel((plan.blocks,), (plan.threads,), self._arguments, shared_mem=plan.shared_bytes)
+
+    def running(self) -> bool:
+        return not self._backend.actor_stream.done
+
+    def wake(self) -> None:
+        """The coordinator polls, so there is nothing to ring."""
+
+    def unload(self) -> None:
+        del self._kernel
+
+
+def _stored_tile(grid: Grid, tile: Triple) -> Triple:
+    planes, rows, cells = (
+        min(side, count) for side, count in zip(grid.stored(tile), grid.padded, strict=True)
+    )
+    return planes, rows, ceil_div(cells, QUAD)

@@ -1,0 +1,34 @@
+// The few instructions that CUDA C++ has no word for.
+#pragma once
+
+__device__ __forceinline__ u64 nanoseconds() {
+    u64 time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+    return time;
+}
+
+// Sixteen bytes that another block sees whole or not at all.
+__device__ __forceinline__ void store_whole(uint4* address, uint4 value) {
+    asm volatile(
+        "{ .reg .b64 low, high; .reg .b128 whole;"
+        "  mov.b64 low, {%1, %2}; mov.b64 high, {%3, %4}; mov.b128 whole, {low, high};"
+        "  st.relaxed.gpu.global.b128 [%0], whole; }" ::"l"(address),
+        "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w));
+}
+
+__device__ __forceinline__ uint4 load_whole(const uint4* address) {
+    uint4 value;
+    asm volatile(
+        "{ .reg .b64 low, high; .reg .b128 whole;"
+        "  ld.relaxed.gpu.global.b128 whole, [%4];"
+        "  mov.b128 {low, high}, whole; mov.b64 {%0, %1}, low; mov.b64 {%2, %3}, high; }"
+        : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+        : "l"(address));
+    return value;
+}
+
+// Keeps the compiler from working out ahead of time, and holding in registers, what follows from `value`.
+__device__ __forceinline__ u32 opaque(u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}

@@ -1,0 +1,92 @@
+// Sources and receivers. A flag in a quad's codes says that it has one, so the rest of the grid pays nothing.
+//
+// The step loop only adds and stores. Signals are evaluated before a burst, and receivers summed after it, by all
+// threads at once. A `tick` counts the steps of the present burst.
+#pragma once
+#include "stencil.cuh"
+#include "sync.cuh"
+
+// The first of `count` ascending quads that is not below `quad`.
+template <class QuadAt>
+__device__ __forceinline__ u32 find_quad(u32 count, u32 quad, QuadAt quad_at) {
+    u32 low = 0;
+    while (low < count) {
+        const u32 middle = (low + count) / 2;
+        if (quad_at(middle) < quad) low = middle + 1;
+        else count = middle;
+    }
+    return low;
+}
+
+// Record the pressures of a HEARD quad.
+__device__ __forceinline__ void record(const Setup& setup, u32 quad, u32 tick, float4 u) {
+    const u32 slot = find_quad(setup.heard_count, quad, [&](u32 i) { return setup.heard[i]; });
+    setup.taps[tick * setup.heard_count + slot] = u;
+}
+
+// Add the sources to the next pressures of a DRIVEN quad.
+__device__ __forceinline__ float4 drive(const Setup& setup, u32 quad, u32 tick, float4 next) {
+    const Drive* drives = setup.wiring->drives;
+    const u32 count = setup.wiring->drive_count;
+#pragma unroll 1
+    for (u32 i = find_quad(count, quad, [&](u32 i) { return drives[i].quad; }); i < count && drives[i].quad == quad; i++) {
+        const float level = setup.levels[drives[i].source * setup.burst + tick];
+        const float4 gains = *(const float4*)drives[i].gains;
+        next = make_float4(fmaf(gains.x, level, next.x), fmaf(gains.y, level, next.y),
+                           fmaf(gains.z, level, next.z), fmaf(gains.w, level, next.w));
+    }
+    return next;
+}
+
+__device__ __forceinline__ double signal(const Source& source, u64 step) {
+    const u64 n = step - source.start;
+    const double x = source.rate * (n - source.delay);
+    if (source.wave == Wave::TABLE) return n < source.length ? __ldcv(source.table + n) : 0;
+    if (source.wave == Wave::SINE) return sinpi(2 * (x - floor(x))) * fmin(x, 1.0);
+    if (fabs(x) > 20) return 0;
+    const bool ricker = source.wave == Wave::RICKER;
+    return (ricker ? 1 - 2 * x * x : 1) * exp(ricker ? -x * x : -x * x / 2);
+}
+
+__device__ __forceinline__ void compute_levels(const Setup& setup, u64 first_step, u32 steps) {
+    for (u32 i = grid_thread(); i < setup.wiring->source_count * steps; i += grid_threads()) {
+        const u32 source = i / steps, tick = i % steps;
+        setup.levels[source * setup.burst + tick] = signal(setup.wiring->sources[source], first_step + tick);
+    }
+}
+
+// Writes to the host are posted, so unlike reads they cost the blocks no wait.
+__device__ __forceinline__ void deliver_samples(const Setup& setup, u64 first_step, u32 steps) {
+    for (u32 i = grid_thread(); i < setup.receivers * steps; i += grid_threads()) {
+        const u32 tick = i / setup.receivers, receiver = i % setup.receivers;
+        const Pickup& pickup = setup.pickups[receiver];
+        const float* cells = (const float*)(setup.taps + tick * setup.heard_count);
+        float sample = 0;
+        for (u32 corner = 0; corner < pickup.count; corner++)
+            sample = fmaf(pickup.weights[corner], cells[pickup.cells[corner]], sample);
+        setup.samples[u32(first_step + tick) % setup.sample_slots * setup.receivers + receiver] = sample;
+    }
+}
+
+// The rest is done by one block.
+
+__device__ __forceinline__ void mark_heard(const Setup& setup) {
+    for (u32 i = threadIdx.x; i < setup.heard_count; i += blockDim.x) atomicOr(&setup.codes[setup.heard[i]], HEARD);
+}
+
+// Adopt the wiring that the host has staged, whose source number `started` begins at `step`.
+__device__ __forceinline__ void rewire(const Setup& setup, u32 started, u64 step) {
+    Wiring& own = *setup.wiring;
+    const Wiring& staged = setup.mailbox->wiring;
+    const u32 sources = __ldcv(&staged.source_count), drives = __ldcv(&staged.drive_count);
+    for (u32 i = threadIdx.x; i < own.drive_count; i += blockDim.x) atomicAnd(&setup.codes[own.drives[i].quad], ~DRIVEN);
+    __syncthreads();
+    block_copy(own.sources, staged.sources, sources);
+    block_copy(own.drives, staged.drives, drives);
+    __syncthreads();
+    for (u32 i = threadIdx.x; i < drives; i += blockDim.x) atomicOr(&setup.codes[own.drives[i].quad], DRIVEN);
+    if (threadIdx.x == 0) {
+        own.source_count = sources, own.drive_count = drives;
+        if (started < sources) own.sources[started].start = step;
+    }
+}

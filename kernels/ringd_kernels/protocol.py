@@ -1,0 +1,185 @@
+"""Everything that the host and an actor's kernel agree on, defined once for Python, Numba and CUDA.
+
+The two share a mailbox in host memory. It holds two single-producer rings, host to kernel (H2K) for commands and
+kernel to host (K2H) for events, and a few counters. Each counter has one writer and a cache line to itself, only
+ever counts up, and is written with release and read with acquire ordering.
+"""
+
+from enum import IntEnum
+
+from .structs import header, struct
+
+SLOTS = 256  # in each ring
+MAX_RUNS = 128  # unfinished; each holds a K2H slot in reserve for its last event
+MAX_SOURCES = 256
+MAX_STEP = 2**53 - 1
+CORNERS = 8  # the cells that a position is spread over
+LINK_MASKS = 64
+
+
+class Cmd(IntEnum):
+    NOP = 0
+    RUN_STEPS = 1  # `value` steps
+    PAUSE = 2
+    RESUME = 3
+    TERMINATE = 4
+    INJECT_IMPULSE = 5  # `amounts` at the eight cells whose lowest is cell `value`
+    SET_SOURCE = 6  # adopt the mailbox's wiring, whose source number `value`, if it has one, starts now
+    GET_PROGRESS = 7
+    CANCEL = 8
+
+
+class Reply(IntEnum):
+    """An event's type. Its `cmd_id` names the command that it concerns; periodic progress has 0."""
+
+    ACK = 0
+    PROGRESS = 1
+    ERROR = 2
+    TERMINATED = 3
+    ENERGY = 4  # answers GET_PROGRESS when energy is tracked
+    COMPLETED = 5
+    CANCELLED = 6
+
+
+class Flag(IntEnum):
+    KICK = 1  # on INJECT_IMPULSE: leave the field of the step before alone
+    PAUSED = 2  # on any event: the queue is held
+    ENDING = 4  # on any event: the kernel is terminating
+
+
+class Fault(IntEnum):
+    NONE = 0
+    UNKNOWN_COMMAND = 1
+    TOO_MANY_RUNS = 2
+    BAD_STEP_COUNT = 3
+    OUTSIDE_GRID = 4
+
+
+class Exit(IntEnum):
+    NOT_YET = 0
+    PARKED = 1
+    LEASE_LAPSED = 2
+    TERMINATED = 3
+
+
+class Cut(IntEnum):
+    """A cell's code is one byte, whose low six bits say which of its links a wall cuts; 0 is open air."""
+
+    WEST = 1  # along a row
+    EAST = 2
+    SOUTH = 4  # across rows
+    NORTH = 8
+    BELOW = 16  # across planes
+    ABOVE = 32
+    ALL = 63
+
+
+class Wave(IntEnum):
+    """A signal's form, as a function of n, the steps since it started, and x = rate·(n − delay)."""
+
+    SINE = 0  # sin 2πx · min(x, 1)
+    RICKER = 1  # (1 − 2x²)·exp(−x²)
+    GAUSSIAN = 2  # exp(−x²/2)
+    TABLE = 3  # table[n], then silence
+
+
+COMMAND = struct("Command", align=64, cmd="u32", flags="u32", cmd_id="u64", value="u64", amounts="float[8]")
+EVENT = struct(
+    "Event", align=64, type="u32", flags="u32", cmd_id="u64", step="u64", steps_remaining="u64",
+    energy="double", error="u32", sum_squares="double",
+)  # fmt: skip
+COUNTER = struct("Counter", align=64, value="u64")
+
+RUN = struct("Run", cmd_id="u64", end="u64")
+# With the fields, all that a kernel needs to resume. It is the kernel's while resident, and the host's otherwise.
+LEDGER = struct(
+    "Ledger",
+    align=16,
+    step="u64",
+    end="u64",  # the step at which the queue is empty
+    paused="u32",
+    now="u32",  # `fields[now]` is this step's field, and `fields[now ^ 1]` the one before
+    exit="u32",
+    first_run="u32",
+    run_count="u32",
+    runs=f"Run[{MAX_RUNS}]",
+)
+
+SOURCE = struct(
+    "Source", align=16, wave="u32", start="u64", rate="double", delay="double", table="float*", length="u64"
+)
+DRIVE = struct("Drive", align=16, gains="float[4]", quad="u32", source="u32")
+# The sources, and what each adds to which quad, in order of quad. It is too large for a slot, so it travels
+# beside the ring, and one SET_SOURCE is in flight at a time.
+WIRING = struct(
+    "Wiring",
+    source_count="u32",
+    drive_count="u32",
+    sources=f"Source[{MAX_SOURCES}]",
+    drives=f"Drive[{MAX_SOURCES * CORNERS}]",
+)
+
+MAILBOX = struct(
+    "Mailbox",
+    commands_head="Counter",  # written by the host
+    events_tail="Counter",
+    samples_tail="Counter",
+    parks="Counter",  # a kernel parks once this differs from what its launch was given
+    lease="Counter",  # and by itself, once this has stood still for `lease_ns`
+    commands_tail="Counter",  # written by the kernel
+    events_head="Counter",
+    step="Counter",  # which is also the head of the sample ring
+    runnable="Counter",  # steps that are queued and not held; the one counter that falls
+    commands=f"Command[{SLOTS}]",
+    events=f"Event[{SLOTS}]",
+    ledger="Ledger",
+    wiring="Wiring",
+)
+
+# A cell's next pressure is centre·u + links·Σ + older·u⁻, where Σ is the sum over its uncut links.
+RULE = struct("Rule", align=16, centre="float", links="float", older="float", degree="float")
+# A receiver is a weighted sum of cells; `cells` count through the quads of `Setup.heard`.
+PICKUP = struct("Pickup", cells="u32[8]", weights="float[8]", count="u32")
+
+SETUP = struct(
+    "Setup",
+    air="Rule",
+    planes="u32",
+    rows="u32",
+    quads="u32",
+    burst="u32",  # the most steps between two looks at the mailbox
+    fields="float4*[4]",
+    codes="u32*",  # four cells' codes a word
+    rules="Rule*",  # by a cell's cut links
+    mailbox="Mailbox*",
+    wiring="Wiring*",  # the kernel's own copy
+    levels="float*",  # [source][step of the burst]: each source's signal
+    heard="u32*",  # the quads that receivers listen to, in order
+    taps="float4*",  # [step of the burst][heard quad]: their pressures
+    pickups="Pickup*",
+    samples="float*",  # [step % sample_slots][receiver], in host memory
+    workspace="char*",  # the program's own
+    heard_count="u32",
+    receivers="u32",
+    sample_slots="u32",
+    track_energy="u32",
+    progress_interval="u64",
+    idle_sleep_ns="u64",
+    lease_ns="u64",
+    parks="u64",  # `Mailbox.parks` at launch
+    courant_squared="double",
+)
+
+assert COMMAND.size == EVENT.size == COUNTER.size == 64
+
+HEADER = header(
+    [COMMAND, EVENT, COUNTER, RUN, LEDGER, SOURCE, DRIVE, WIRING, MAILBOX, RULE, PICKUP, SETUP],
+    [Cmd, Reply, Flag, Fault, Exit, Cut, Wave],
+    {
+        "SLOTS": SLOTS,
+        "MAX_RUNS": MAX_RUNS,
+        "MAX_STEP": MAX_STEP,
+        "CORNERS": CORNERS,
+        "LINK_MASKS": LINK_MASKS,
+    },
+)

@@ -1,0 +1,1 @@
+"""The HTTP and WebSocket API, and the only package that imports FastAPI."""

@@ -1,0 +1,118 @@
+"""Arrays on the wire, as `.npy`: read from a body as it streams in, and written without a copy of the whole."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from ..errors import Invalid, Malformed
+from .media import NPY
+
+BINARY = {"schema": {"type": "string", "format": "binary"}}  # for the OpenAPI schema
+_MAX_HEADER = 10_000
+_PIECE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Header:
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fortran_order: bool
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+class NpyReader:
+    """Reads `.npy` arrays that lie back to back. A header can be judged before anything is allocated for it."""
+
+    def __init__(self, request: Request) -> None:
+        self._chunks = request.stream()
+        self._unread = memoryview(b"")
+
+    async def at_end(self) -> bool:
+        while not self._unread:
+            chunk = await anext(self._chunks, None)
+            if chunk is None:
+                return True
+            self._unread = memoryview(chunk)
+        return False
+
+    async def require_end(self) -> None:
+        if not await self.at_end():
+            raise Malformed("the body goes on after its last array")
+
+    async def read_into(self, target: memoryview) -> None:
+        """Fill a flat view of bytes."""
+        while target:
+            if await self.at_end():
+                raise Malformed(f"the body ends {len(target)} bytes short of a whole .npy array")
+            count = min(len(target), len(self._unread))
+            target[:count] = self._unread[:count]
+            target, self._unread = target[count:], self._unread[count:]
+
+    async def header(self) -> Header:
+        magic = await self._read(npy.MAGIC_LEN)
+        if not magic.startswith(npy.MAGIC_PREFIX) or magic[-2] not in (1, 2, 3):
+            raise Malformed(f"the body is not a .npy array, as numpy.save writes: it starts with {magic!r}")
+        prefix = await self._read(2 if magic[-2] == 1 else 4)
+        length = int.from_bytes(prefix, "little")
+        if length > _MAX_HEADER:
+            raise Malformed(f"the .npy header is {length} bytes long, and the limit is {_MAX_HEADER}")
+        text = io.BytesIO(prefix + await self._read(length))
+        parse = npy.read_array_header_1_0 if magic[-2] == 1 else npy.read_array_header_2_0
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                shape, fortran_order, dtype = parse(text)
+        except Exception as error:  # NumPy lets those of Python's parser through
+            raise Malformed(f"the .npy header cannot be read: {str(error)[:200]}") from None
+        if any(side < 0 or isinstance(side, bool) for side in shape):
+            raise Malformed(f"the .npy header has the shape {str(shape)[:200]}")
+        if dtype.kind not in "biufc":
+            raise Invalid(f"the array's dtype is {str(dtype)[:80]}, and should be a number type")
+        return Header(shape, dtype, fortran_order)
+
+    async def array(self, header: Header) -> NDArray[Any]:
+        """The array of a header that the caller has accepted, in its own byte and memory order."""
+        data = np.empty(header.nbytes, np.uint8)
+        await self.read_into(data.data)
+        return data.view(header.dtype).reshape(header.shape, order="F" if header.fortran_order else "C")
+
+    async def _read(self, count: int) -> bytes:
+        data = bytearray(count)
+        await self.read_into(memoryview(data))
+        return bytes(data)
+
+
+def npy_header(array: NDArray[Any]) -> bytes:
+    header = io.BytesIO()
+    fields = {"descr": npy.dtype_to_descr(array.dtype), "fortran_order": False, "shape": array.shape}
+    npy.write_array_header_1_0(header, fields)
+    return header.getvalue()
+
+
+def npy_response(*arrays: NDArray[Any], headers: Mapping[str, str]) -> Response:
+    """The arrays back to back, in C order whatever their strides."""
+    length = sum(len(npy_header(array)) + array.nbytes for array in arrays)
+    if length <= _PIECE_BYTES:
+        return Response(b"".join(_pieces(arrays)), headers=headers, media_type=NPY)
+    return StreamingResponse(
+        _pieces(arrays), headers={**headers, "Content-Length": str(length)}, media_type=NPY
+    )
+
+
+def _pieces(arrays: tuple[NDArray[Any], ...]) -> Iterator[bytes]:
+    for array in arrays:
+        yield npy_header(array)
+        if array.size:
+            blocks = np.lib.Arrayterator(np.atleast_1d(array), _PIECE_BYTES // array.itemsize)
+            yield from (block.tobytes() for block in blocks)

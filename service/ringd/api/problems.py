@@ -1,0 +1,98 @@
+"""Errors as RFC 9457 problems, whose detail names the field, the value and what would be accepted."""
+
+import json
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, HTTPConnection
+
+from ringd_client.models import Problem
+
+from ..errors import EXPECTED, Invalid, Malformed, Refusal, as_refusal
+
+MEDIA_TYPE = "application/problem+json"
+# For the OpenAPI schema. Naming 4XX also keeps FastAPI from describing validation errors in its own way.
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    statuses: {"description": "A problem.", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    for statuses in ("4XX", "5XX")
+}
+_SHOWN_ERRORS, _SHOWN_CHARACTERS = 5, 80
+
+
+def install(app: FastAPI) -> None:
+    for kind in (*EXPECTED, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _handle)
+
+
+def problem(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Response:
+    status = refusal.status
+    detail = refusal.detail.encode(errors="backslashreplace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=refusal.code, detail=detail)
+    retry = {"Retry-After": "1"} if status in (429, 503) else {}
+    return Response(body.model_dump_json(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+
+
+def invalid(errors: Sequence[Mapping[str, Any]], body: Any) -> Invalid:
+    """Pydantic's errors in words. Each `loc` starts with where the value came from, as FastAPI has it."""
+    details = [_explain(error, body) for error in errors[:_SHOWN_ERRORS]]
+    if len(errors) > _SHOWN_ERRORS:
+        details.append(f"and {len(errors) - _SHOWN_ERRORS} more")
+    return Invalid("; ".join(details))
+
+
+async def _handle(connection: HTTPConnection, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return problem(invalid(error.errors(), error.body))
+    if isinstance(error, ClientDisconnect):
+        return problem(Malformed("the body ended early"))
+    if isinstance(error, HTTPException):
+        request = f"{connection.scope.get('method', 'GET')} {connection.scope['path'][:256]!r}"
+        refusal = Refusal(f"{request}: {error.detail}", HTTPStatus(error.status_code).name.lower())
+        refusal.status = error.status_code
+        return problem(refusal, error.headers)
+    return problem(as_refusal(error))
+
+
+def _explain(error: Mapping[str, Any], body: Any) -> str:
+    source, *location = error["loc"]
+    kind = error["type"]
+    field = _path(location, body, missing=kind == "missing") if source == "body" else str(location[0])
+    if kind == "missing":
+        return f"{field or 'the body'} is required"
+    if kind == "extra_forbidden":
+        return f"{field} is not a known field"
+    if kind == "union_tag_not_found":
+        return f"{field}{'.' if field else ''}type is required"
+    reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ")[: 4 * _SHOWN_CHARACTERS]
+    if kind == "union_tag_invalid":
+        tag, expected = error["ctx"]["tag"], error["ctx"]["expected_tags"]
+        return f"{field}{'.' if field else ''}type: should be one of {expected}; got {_show(tag)}"
+    whole = kind == "value_error" and isinstance(error["input"], dict | list)  # the reason says what is wrong
+    return f"{field or 'the body'}: {reason}" + ("" if whole else f"; got {_show(error['input'])}")
+
+
+def _path(location: list[Any], value: Any, *, missing: bool) -> str:
+    """`walls.x0.admittance`: the steps that lead through the body, without the names of unions' members."""
+    path = ""
+    for position, step in enumerate(location, 1):
+        if step in (
+            range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ()
+        ):
+            value = value[step]
+        elif not (missing and position == len(location)):
+            continue
+        path += f"[{step}]" if isinstance(step, int) else f".{step[:_SHOWN_CHARACTERS]}"
+    return path.removeprefix(".")
+
+
+def _show(value: Any) -> str:
+    text = ""
+    for piece in json.JSONEncoder(ensure_ascii=False, default=repr).iterencode(value):
+        text += piece[: _SHOWN_CHARACTERS + 1]
+        if len(text) > _SHOWN_CHARACTERS:
+            return f"{text[:_SHOWN_CHARACTERS]}..."
+    return text

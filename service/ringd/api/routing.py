@@ -1,0 +1,106 @@
+"""What every route under /v1 shares: strict, bounded input, and the way to the registry."""
+
+import codecs
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from pydantic_core import from_json
+from starlette.requests import HTTPConnection
+
+from ringd_kernels.errors import in_bytes
+
+from ..errors import Invalid, Malformed, TooLarge
+from ..limits import JSON_BYTES
+from ..registry import Registry
+from ..simulation import Simulation
+from .media import JSON, require_content_type
+from .problems import DOCUMENTED
+
+
+def parse_json(text: str | bytes) -> Any:
+    """NaN and the infinities pass here, so that validation can name the field that holds one."""
+    try:
+        return from_json(text.removeprefix(codecs.BOM_UTF8) if isinstance(text, bytes) else text)
+    except ValueError as error:
+        raise Malformed(f"this is not JSON: {error}") from None
+
+
+async def read_json(request: Request) -> Any:
+    """The body, refused as soon as it is known to be too long."""
+    body, declared = bytearray(), int(request.headers.get("content-length", 0))
+    if declared <= JSON_BYTES:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > JSON_BYTES:
+                break
+    if max(declared, len(body)) > JSON_BYTES:
+        raise TooLarge(f"the body is over {in_bytes(JSON_BYTES)}, the limit for JSON")
+    return parse_json(bytes(body))
+
+
+class _ParsedRequest(Request):
+    """A request whose JSON is already read, for FastAPI to validate."""
+
+    def __init__(self, request: Request, document: Any) -> None:
+        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+        request.scope["headers"] = [*headers, (b"content-type", JSON.encode())]
+        super().__init__(request.scope, request.receive)
+        self._document = document
+
+    async def body(self) -> bytes:
+        return b"parsed"
+
+    async def json(self) -> Any:
+        return self._document
+
+
+class StrictRoute(APIRoute):
+    """Refuses query parameters that the route does not have, and reads a declared body with `read_json`."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, known = super().get_route_handler(), sorted(set(_query_names(self.dependant)))
+
+        async def handle_strictly(request: Request) -> Response:
+            for name in request.query_params:
+                if name not in known:
+                    takes = ", ".join(known) or "none"
+                    raise Invalid(f"{name[:80]!r} is not a query parameter here; this route takes {takes}")
+            if self.body_field:
+                require_content_type(request, JSON)
+                request = _ParsedRequest(request, await read_json(request))
+            return await handle(request)
+
+        return handle_strictly
+
+
+def _query_names(dependant: Dependant) -> Iterator[str]:
+    for parameter in dependant.query_params:
+        model = parameter.field_info.annotation
+        is_model = isinstance(model, type) and issubclass(model, BaseModel)
+        yield from model.model_fields if model and is_model else [parameter.alias]
+    for dependency in dependant.dependencies:
+        yield from _query_names(dependency)
+
+
+def new_router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=StrictRoute, responses=DOCUMENTED)
+
+
+async def _registry(connection: HTTPConnection) -> Registry:
+    registry: Registry = connection.app.state.registry
+    registry.require_serving()
+    return registry
+
+
+TheRegistry = Annotated[Registry, Depends(_registry)]
+
+
+async def _simulation(id: str, registry: TheRegistry) -> Simulation:
+    return registry.get(id)
+
+
+TheSimulation = Annotated[Simulation, Depends(_simulation)]

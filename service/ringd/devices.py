@@ -1,0 +1,100 @@
+"""The devices that a daemon owns: opening them, and choosing one for new work."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from ringd_client.models import DeviceInfo
+from ringd_kernels import diagnosis
+from ringd_kernels.backend import Tuning
+from ringd_kernels.device import Device
+from ringd_kernels.grid import Grid
+
+from .errors import NotFound, StartupError
+from .settings import Settings
+
+log = logging.getLogger("ringd")
+
+
+class Devices:
+    def __init__(self, settings: Settings) -> None:
+        numbers = settings.devices
+        if numbers and len(set(numbers)) < len(numbers):
+            raise StartupError(f"--devices names a device twice: {','.join(map(str, numbers))}")
+        cuda = settings.backend == "cuda" or (settings.backend == "auto" and diagnosis.card_present())
+        if settings.backend == "auto":
+            log.info("backend auto: taking %s", "cuda" if cuda else "cpu, as there is no NVIDIA card")
+        self._by_id = {device.id: device for device in (_open_cards if cuda else _open_cpu)(numbers)}
+        for device in self:
+            log.info("device %s: %s", device.id, device.backend.description.name)
+
+    def __iter__(self) -> Iterator[Device]:
+        return iter(self._by_id.values())
+
+    def choose(self, id: str | None) -> Device:
+        """The device of that id, or else the least busy one that works."""
+        if id is None:
+            return min(self, key=lambda device: (device.failure is not None, device.load))
+        if id not in self._by_id:
+            raise NotFound(f"device: there is no device {id!r}; the devices are {', '.join(self._by_id)}")
+        return self._by_id[id]
+
+    def close(self) -> None:
+        for device in self:
+            device.close()
+
+
+def describe(device: Device) -> DeviceInfo:
+    facts = device.backend.description
+    return DeviceInfo(
+        id=device.id,
+        backend=facts.backend,
+        name=facts.name,
+        memory_total=facts.memory_total,
+        memory_free=device.memory_free,
+        kernels=list(facts.kernels),
+        **facts.details,
+    )
+
+
+def _open_cpu(numbers: tuple[int, ...] | None) -> list[Device]:
+    from ringd_kernels.cpu.backend import CpuBackend
+
+    numbers = numbers or (0,)
+    return _compiled([Device(str(number), partial(CpuBackend, len(numbers))) for number in numbers])
+
+
+def _open_cards(numbers: tuple[int, ...] | None) -> list[Device]:
+    try:
+        from ringd_kernels.cuda.backend import CudaBackend, card_count
+
+        present = range(card_count())
+        for number in numbers or ():
+            if number not in present:
+                raise StartupError(f"--devices names card {number}, but the cards are {list(present)}")
+        return _compiled([Device(str(number), partial(CudaBackend, number)) for number in numbers or present])
+    except StartupError:
+        raise
+    except Exception as error:
+        raise _unusable_card(error) from error
+
+
+def _compiled(devices: list[Device]) -> list[Device]:
+    """Build the usual kernels, or read them from the cache, so that no request waits for a compiler."""
+    programs = [
+        device.backend.program(Grid((1, 1, 1)), Tuning(kernel))
+        for device in devices
+        for kernel in device.backend.description.kernels
+    ]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda program: program.build(), programs))
+    return devices
+
+
+def _unusable_card(error: Exception) -> StartupError:
+    causes = [f"{found.what} {found.mend or ''}" for found in diagnosis.diagnose() if not found.ok]
+    return StartupError(
+        f"cannot use CUDA: {' '.join(causes) or error}\n"
+        "`ringd doctor` checks the card, and `--backend cpu` runs without it."
+    )

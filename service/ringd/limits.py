@@ -1,0 +1,23 @@
+"""The limits that requests are held to. `GET /v1/info` shows them."""
+
+from ringd_client.models.simulations import MAX_RECEIVERS
+from ringd_kernels.grid import MAX_QUADS, QUAD
+from ringd_kernels.protocol import MAX_RUNS, MAX_SOURCES
+
+JSON_BYTES = 16 << 20
+SIMULATIONS = 1024
+PENDING_COMMANDS = 4096  # of one simulation
+SIGNAL_STEPS = 1 << 24  # of a `samples` signal, once it is resampled
+EVENT_BACKLOG = 1024  # of one subscriber
+
+PUBLISHED = {
+    "json_bytes": JSON_BYTES,
+    "simulations": SIMULATIONS,
+    "cells": MAX_QUADS * QUAD,
+    "receivers": MAX_RECEIVERS,
+    "sources": MAX_SOURCES,
+    "signal_steps": SIGNAL_STEPS,
+    "unfinished_runs": MAX_RUNS,
+    "pending_commands": PENDING_COMMANDS,
+    "event_backlog": EVENT_BACKLOG,
+}

@@ -1,0 +1,109 @@
+"""The simulations that a daemon has: estimating, creating, finding and deleting them."""
+
+import asyncio
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from ringd_client.models import Estimate, EstimateSpec, SimulationSpec
+from ringd_kernels.actor import spawn
+from ringd_kernels.backend import Tuning
+from ringd_kernels.blueprint import Blueprint
+from ringd_kernels.device import Device
+from ringd_kernels.errors import KernelError, TooLarge
+from ringd_kernels.protocol import MAX_STEP
+
+from . import limits
+from .devices import Devices
+from .errors import NotFound, QueueFull, Unavailable
+from .poller import Poller
+from .recording import Recording
+from .rooms.box import build_scene, locate
+from .simulation import Simulation
+
+
+class Registry:
+    def __init__(self, devices: Devices, data_directory: Path) -> None:
+        self.devices = devices
+        self.stopping = False
+        self._data_directory = data_directory
+        self._simulations: dict[str, Simulation] = {}
+        self._poller = Poller()
+
+    def __iter__(self) -> Iterator[Simulation]:
+        return iter(self._simulations.values())
+
+    def get(self, id: str) -> Simulation:
+        if id not in self._simulations:
+            raise NotFound(f"there is no simulation {id[:64]!r}; GET /v1/simulations lists them")
+        return self._simulations[id]
+
+    async def estimate(self, spec: EstimateSpec) -> Estimate:
+        device = self.devices.choose(spec.device)
+        blueprint, warnings = await asyncio.to_thread(_plan, spec, device)
+        try:
+            _require_room(blueprint, device)
+        except KernelError as error:
+            warnings.append(str(error))
+        scene = blueprint.scene
+        return Estimate(
+            shape=scene.grid.shape,
+            dt=scene.dt,
+            memory_bytes=blueprint.memory_bytes,
+            seconds=spec.duration and spec.duration / scene.dt * blueprint.program.step_seconds,
+            warnings=warnings,
+        )
+
+    async def create(self, spec: SimulationSpec) -> Simulation:
+        if len(self._simulations) >= limits.SIMULATIONS:
+            raise QueueFull(f"there are {limits.SIMULATIONS} simulations already; delete one", "too_many")
+        device = self.devices.choose(spec.device)
+        blueprint, warnings = await asyncio.to_thread(_plan, spec, device)
+        _require_room(blueprint, device)
+        await asyncio.to_thread(blueprint.program.build)
+        actor = await asyncio.wrap_future(spawn(device, blueprint))
+        self.require_serving()
+        keep = math.ceil(min(spec.history / blueprint.scene.dt, MAX_STEP)) if spec.history else None
+        recording = Recording(len(spec.receivers), keep, self._data_directory)
+        simulation = Simulation(actor, spec, recording, self._poller, warnings)
+        self._simulations[simulation.id] = simulation
+        return simulation
+
+    async def delete(self, id: str) -> None:
+        await self._simulations.pop(self.get(id).id).delete()
+
+    def require_serving(self) -> None:
+        if self.stopping:
+            raise _stopping()
+
+    def stop(self) -> None:
+        """End every stream and wait, so that the server's connections can close."""
+        self.stopping = True
+        for simulation in self:
+            simulation.stop(_stopping())
+
+
+def _stopping() -> Unavailable:
+    return Unavailable("the daemon is stopping", "stopping")
+
+
+def _plan(spec: SimulationSpec, device: Device) -> tuple[Blueprint, list[str]]:
+    warnings: list[str] = []
+    scene = build_scene(spec, warnings)
+    spots = [
+        locate(scene, receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)
+    ]
+    tuning = Tuning(**dict(spec.options))
+    heard = spots if scene.grid.addressable else []  # such a grid gets no further than an estimate
+    blueprint = Blueprint(device.backend, scene, heard, tuning, spec.progress_interval)
+    return blueprint, warnings + blueprint.program.warnings
+
+
+def _require_room(blueprint: Blueprint, device: Device) -> None:
+    grid = blueprint.scene.grid
+    purpose = f"a grid of shape {list(grid.shape)}"
+    device.require_room(blueprint.memory_bytes, purpose)
+    if not grid.addressable:
+        raise TooLarge(
+            f"{purpose} is past the {limits.PUBLISHED['cells']} cells, or 2^31 a side, that a kernel can index"
+        )

@@ -1,0 +1,310 @@
+"""A simulation: its state, and whoever waits on it.
+
+    idle ⇄ running      as steps are queued and run out
+    either ⇄ paused     by `pause` and `resume`
+    any → terminated    by `terminate`
+    any → failed        with its device
+
+The kernel decides all but the last: each of its events says how many steps remain and whether they are held.
+Everything here runs on the event loop.
+"""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+from ringd_client import models
+from ringd_kernels.actor import Actor
+from ringd_kernels.body import Body, Floats
+from ringd_kernels.protocol import Flag, Wave
+from ringd_kernels.ring import Event
+from ringd_kernels.wiring import Waveform
+
+from . import commands, limits, signals
+from .errors import Conflict, NotFound, QueueFull, Refusal, StorageFull
+from .events import Broadcast, Subscription
+from .poller import Poller
+from .recording import Recording
+
+T = TypeVar("T")
+Answer = models.Event | Refusal
+Waiter = Callable[[Answer], None]
+
+_SPIN = 50e-6  # seconds to wait in place for an idle kernel, which answers in a few microseconds
+_OVERFLOWED = "the field has overflowed float32; lower the amplitudes, then set a new field or start again"
+
+
+class Simulation:
+    def __init__(
+        self,
+        actor: Actor,
+        spec: models.SimulationSpec,
+        recording: Recording,
+        poller: Poller,
+        warnings: list[str],
+    ) -> None:
+        self.id = uuid.uuid4().hex[:16]
+        self.scene = actor.blueprint.scene
+        self.state = "idle"
+        self.step = 0
+        self._end = 0  # the step at which the queue is empty
+        self._actor = actor
+        self._spec = spec
+        self._recording = recording
+        self._poller = poller
+        self._warnings = warnings
+        self._events = Broadcast()
+        self._waiters: dict[int, tuple[models.Command, Waiter]] = {}  # for a command's reply, by its id
+        self._runs: dict[int, Waiter | None] = {}  # for the end of an acknowledged run
+        self._closed: Refusal | None = None  # what a command now gets
+        self._gone: Refusal | None = None  # what a request for results now gets
+        self._storage_full: StorageFull | None = None
+        self._writing = asyncio.Lock()  # holds commands back while the field is replaced
+        loop = asyncio.get_running_loop()
+        actor.on_failure = lambda: loop.call_soon_threadsafe(self._fail)
+
+    def describe(self) -> models.SimulationInfo:
+        scene, actor, spec = self.scene, self._actor, self._spec
+        resolved = scene.sound_speed / (scene.cell_size * spec.points_per_wavelength)
+        return models.SimulationInfo(
+            id=self.id,
+            state=self.state,
+            step=self.step,
+            steps_remaining=self._end - self.step,
+            shape=scene.grid.shape,
+            size=scene.size,
+            origin=(0, 0, 0),
+            cell_size=scene.cell_size,
+            max_frequency=spec.max_frequency or resolved,
+            courant=scene.courant,
+            dt=scene.dt,
+            sound_speed=scene.sound_speed,
+            receivers=[receiver.name for receiver in spec.receivers],
+            device=actor.device.id,
+            kernel=actor.blueprint.program.kernel,
+            resident=actor.resident and self.state != "terminated",
+            stats=models.Stats(launches=actor.launches, commands=actor.commands, events=actor.rings.received),
+            warnings=self._warnings,
+            error=actor.failure,
+        )
+
+    def subscribe(self) -> AbstractContextManager[Subscription]:
+        return self._events.subscribe(self._state_event())
+
+    # Commands.
+
+    async def execute(self, command: models.Command, *, wait: bool = False) -> models.Event:
+        """The kernel's reply; or with `wait`, the end of a run."""
+        outcome: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+
+        def settle(answer: Answer) -> None:
+            if wait and isinstance(command, models.Run) and isinstance(answer, models.Ack):
+                self._runs[answer.command_id] = settle
+            elif not outcome.done():
+                outcome.set_result(answer)
+
+        await self.send(command, settle)
+        answer = await outcome
+        if isinstance(answer, Refusal):
+            raise answer.anew()
+        if isinstance(answer, models.Cancelled):
+            raise Conflict(f"the run was cancelled at step {answer.step} ({answer.reason})", "cancelled")
+        return answer.model_copy(update={"request_id": command.request_id})
+
+    async def send(self, command: models.Command, waiter: Waiter) -> None:
+        """Post a command or raise. If it is posted, `waiter` gets its reply, in order with the events."""
+        self._check(command)
+        table = await self._upload_signal(command)
+        async with self._writing:
+            try:
+                self._check(command)
+                self._waiters[commands.post(self._actor, command, table)] = command, waiter
+            except Refusal:
+                if table.table and not self._gone:
+                    self._actor.drop_table(table.table)
+                raise
+        if isinstance(command, models.Terminate):
+            self._closed = Conflict(f"simulation {self.id} is terminated, and takes no more commands")
+        if self._actor.resident and self.state != "running":
+            deadline = time.perf_counter() + _SPIN
+            while not self._actor.rings.has_events and time.perf_counter() < deadline:
+                pass
+        if self._poll():
+            self._poller.watch(self._poll)
+
+    def _check(self, command: models.Command) -> None:
+        if self._closed:
+            raise self._closed.anew()
+        if len(self._waiters) >= limits.PENDING_COMMANDS:
+            raise QueueFull(f"{limits.PENDING_COMMANDS} commands already await the kernel")
+        if self._storage_full and isinstance(command, models.Resume):
+            self._storage_full = self._spill()
+            if self._storage_full:
+                raise self._storage_full.anew()
+
+    async def _upload_signal(self, command: models.Command) -> Waveform:
+        if not (isinstance(command, models.SetSource) and isinstance(command.signal, models.Samples)):
+            return commands.NO_TABLE
+        values = await asyncio.to_thread(signals.table, command.signal, self.scene.dt)
+        self._check(command)
+        address = await asyncio.wrap_future(self._actor.add_table(values))
+        return Waveform(Wave.TABLE, table=address, length=len(values))
+
+    # Events.
+
+    def _poll(self) -> bool:
+        """Take what the kernel has said, and say whether more is expected."""
+        if self._gone:
+            return False
+        reached = self._actor.rings.step
+        events = self._actor.poll()
+        if events:
+            reached = max(reached, events[-1].step)
+        if self._recording.receivers and reached > self._recording.steps:
+            self._record(reached)
+        for event in events:
+            self._handle(event)
+        self.step = max(self.step, min(reached, self._end - 1))  # only its event ends a run
+        return bool(self._waiters) or self.state == "running"
+
+    def _handle(self, event: Event) -> None:
+        self.step, self._end = max(self.step, event.step), event.step + event.steps_remaining
+        if event.overflowed and _OVERFLOWED not in self._warnings:
+            self._warnings.append(_OVERFLOWED)
+            self._events.publish(models.Error(code="overflow", detail=_OVERFLOWED))
+        if not event.cmd_id and not self._events:
+            return
+        answer = commands.translate(event)
+        if isinstance(answer, models.Completed | models.Cancelled):
+            self._end_run(answer)
+        elif isinstance(answer, models.Terminated):
+            self._enter("terminated")
+            self._reply(event.cmd_id, answer)
+            self._events.publish(answer)
+            self._events.close()
+            self._actor.device.stir()
+            return
+        elif event.cmd_id:
+            self._reply(event.cmd_id, answer)
+        elif isinstance(answer, models.Progress):
+            self._events.publish(answer, periodic=True)
+            return
+        self._enter("paused" if event.flags & Flag.PAUSED else "running" if event.steps_remaining else "idle")
+
+    def _reply(self, command_id: int, answer: Answer) -> None:
+        command, waiter = self._waiters.pop(command_id)
+        if isinstance(command, models.Run) and isinstance(answer, models.Ack):
+            self._runs[command_id] = None
+        waiter(answer)
+
+    def _end_run(self, event: models.Completed | models.Cancelled) -> None:
+        if waiter := self._runs.pop(event.command_id):
+            waiter(event)
+        self._events.publish(event)
+
+    def _enter(self, state: str) -> None:
+        if state != self.state:
+            self.state = state
+            if self._events:
+                self._events.publish(self._state_event())
+
+    def _state_event(self) -> models.State:
+        return models.State.model_validate(dict(self.describe()))
+
+    def _record(self, until: int) -> None:
+        self._recording.append(self._actor.take_samples(until))
+        if self._storage_full:
+            return
+        self._storage_full = self._spill()
+        if self._storage_full and not self._closed:
+            self._events.publish(models.Error(code=self._storage_full.code, detail=self._storage_full.detail))
+            pause = models.Pause()
+            self._waiters[commands.post(self._actor, pause, commands.NO_TABLE)] = pause, lambda answer: None
+
+    def _spill(self) -> StorageFull | None:
+        try:
+            self._recording.spill()
+        except OSError as error:
+            return StorageFull(
+                f"the receivers' samples cannot be stored ({error.strerror}); make room, then resume"
+            )
+        return None
+
+    # Results.
+
+    async def read_field(self) -> tuple[int, Floats]:
+        return await self._while_parked(lambda body: (body.step, body.read_field()))
+
+    async def read_slice(self, axis: int, index: int) -> tuple[int, Floats]:
+        return await self._while_parked(lambda body: (body.step, body.read_slice(axis, index)))
+
+    async def read_receivers(self, start: int, stop: int | None) -> tuple[int, Floats]:
+        self._poll()
+        stop = self.step if stop is None else min(stop, self.step)
+        return await self._recording.read(min(start, stop), stop)
+
+    def require_still(self) -> None:
+        """Refuse unless the field may be replaced."""
+        if self._closed:
+            raise self._closed.anew()
+        if self.state == "running":
+            raise Conflict(
+                f"simulation {self.id} is running; pause it or let it finish before setting the field"
+            )
+
+    async def write_field(self, now: Floats, before: Floats) -> None:
+        async with self._writing:
+            if self._waiters and not self._closed:  # one of them may start a run
+                settled: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+                ping = models.Ping()
+                self._waiters[commands.post(self._actor, ping, commands.NO_TABLE)] = ping, settled.set_result
+                await asyncio.shield(settled)
+            self.require_still()
+            await self._while_parked(lambda body: body.write_field(now, before))
+        if _OVERFLOWED in self._warnings:
+            self._warnings.remove(_OVERFLOWED)
+
+    async def _while_parked(self, work: Callable[[Body], T]) -> T:
+        if self._gone:
+            raise self._gone.anew()
+        result = await asyncio.wrap_future(self._actor.while_parked(work))
+        self._poll()  # so that nothing read after this is of an earlier step
+        return result
+
+    # Endings.
+
+    async def delete(self) -> None:
+        self._abandon(NotFound(f"simulation {self.id} was deleted"), "deleted")
+        self._events.close()
+        self._recording.close()
+        if not self._actor.failure:
+            await asyncio.wrap_future(self._actor.close())
+
+    def stop(self, refusal: Refusal) -> None:
+        """The daemon is going down: let go of everyone who waits."""
+        for run, waiter in self._runs.items():
+            if waiter:
+                waiter(refusal)
+                self._runs[run] = None
+        self._abandon(refusal, "stopping")
+        self._events.close()
+
+    def _fail(self) -> None:
+        detail = f"simulation {self.id} failed: {self._actor.failure}"
+        self._abandon(Conflict(detail, "failed"), "failed")
+        self._events.publish(models.Error(code="failed", detail=detail))
+        self._enter("failed")
+        self._events.close()
+
+    def _abandon(self, refusal: Refusal, reason: str) -> None:
+        """End every run and answer every command, without the kernel."""
+        self._poll()
+        self._closed = self._gone = refusal
+        self._end = self.step
+        for run in list(self._runs):
+            self._end_run(models.Cancelled(command_id=run, step=self.step, reason=reason))
+        for command_id in list(self._waiters):
+            self._reply(command_id, refusal)

@@ -1,0 +1,42 @@
+"""One suite for both backends: the daemon under test takes a card if there is one."""
+
+import httpx
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ringd.local import local_daemon
+from ringd_kernels.diagnosis import card_present
+
+settings.register_profile(
+    "ringd", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("ringd")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not card_present():
+        pytest.skip("there is no NVIDIA card")
+
+
+@pytest.fixture(scope="session")
+def daemon(tmp_path_factory):
+    """Shared by every test that needs no daemon of its own. A traceback in its log fails the run."""
+    directory = tmp_path_factory.mktemp("daemon")
+    log_path = directory / "log"
+    with log_path.open("w") as log, local_daemon("--data-dir", str(directory), log=log) as running:
+        yield running
+    assert "Traceback" not in log_path.read_text(), log_path.read_text()
+
+
+@pytest.fixture(scope="session")
+def http(daemon):
+    with httpx.Client(base_url=daemon.url, trust_env=False, timeout=120) as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def _delete_simulations(request):
+    http = request.getfixturevalue("http") if "daemon" in request.fixturenames else None
+    yield
+    for simulation in http.get("/v1/simulations").json()["items"] if http else ():
+        http.delete(f"/v1/simulations/{simulation['id']}")
