@@ -36,7 +36,7 @@ class Body:
                 schema.validate_python(value)
             return cls("application/json", [memoryview(to_json(value))])
         except ValidationError as error:
-            raise InvalidRequest(first_fault(error)) from None
+            raise InvalidRequest(first_fault(error, value)) from None
         except PydanticSerializationError as error:
             raise InvalidRequest(str(error)) from None
 

@@ -13,6 +13,10 @@ RingdError
     └── Unavailable     429, 503
 """
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
 import httpx
 from pydantic import ValidationError
 
@@ -98,10 +102,21 @@ def refusal(response: httpx.Response) -> APIError:
     return kind(detail, response.status_code, code, float(delay) if delay.isdecimal() else None)
 
 
-def first_fault(error: ValidationError) -> str:
+def first_fault(error: ValidationError, sent: object = None) -> str:
     """One line that names the field, what it should be and what it was."""
     fault = error.errors()[0]
-    field, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    path = list(fault["loc"] if sent is None else _path_within(sent, fault["loc"]))
+    if fault["type"] == "missing" and sent is not None:
+        path.append(fault["loc"][-1])
+    field, message = ".".join(map(str, path)), fault["msg"].removeprefix("Value error, ")
     if isinstance(fault["input"], str | int | float):
         message += f"; got {fault['input']!r:.80}"
     return f"{field}: {message}" if field else message
+
+
+def _path_within(value: Any, location: Iterable[str | int]) -> Iterator[str | int]:
+    """The keys of `location` that `value` has. The others are pydantic's names for the members of unions."""
+    for key in location:
+        with suppress(LookupError, TypeError):
+            value = value[key]
+            yield key

@@ -21,13 +21,13 @@ class SimulationsOperations(Generic[Handle]):
     _handle: Callable[[Any, SimulationInfo], Handle]
 
     @operation
-    def create_simulation(self, **fields: Unpack[SimulationFields]) -> Call[Handle]:
+    def create_simulation(self, /, **fields: Unpack[SimulationFields]) -> Call[Handle]:
         """Start an idle simulation, from a `shape` in cells or a `size` in metres."""
         body = Body.json(fields, _SPEC)
         return Call("POST", "/v1/simulations", self._as_handle, body=body, waits=True)  # it may compile
 
     @operation
-    def estimate(self, **fields: Unpack[EstimateFields]) -> Call[Estimate]:
+    def estimate(self, /, **fields: Unpack[EstimateFields]) -> Call[Estimate]:
         """What `create_simulation` would take with these fields; given a `duration`, in time as well."""
         body = Body.json(fields, _ESTIMATE_SPEC)
         return Call("POST", "/v1/simulations/estimate", as_model(Estimate), body=body)

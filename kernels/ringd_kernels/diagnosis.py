@@ -64,17 +64,16 @@ def install_advice() -> str:
 
 
 def _check_card() -> Iterator[Finding]:
-    otherwise = "ringd runs on the CPU meanwhile"
     if card_present():
         yield Finding(True, "an NVIDIA card is present")
     elif _hidden():
         what = f"CUDA_VISIBLE_DEVICES={os.environ['CUDA_VISIBLE_DEVICES']!r} hides every card"
-        yield Finding(False, what, f"unset it to use a card; {otherwise}")
+        yield Finding(False, what, "unset it to use a card")
     elif _card_nodes() or _in_container():
-        mend = f"ask for one, as with `docker run --gpus all` or Slurm's `--gpus=1`; {otherwise}"
+        mend = "ask for one, as with `docker run --gpus all` or Slurm's `--gpus=1`"
         yield Finding(False, "no NVIDIA card was given to this container or job", mend)
     else:
-        yield Finding(False, "no NVIDIA card was found", f"use a machine with one; {otherwise}")
+        yield Finding(False, "no NVIDIA card was found", "check that `lspci` lists one")
 
 
 def _check_driver() -> Iterator[Finding]:

@@ -67,6 +67,19 @@ def test_bad_arguments_are_refused_before_anything_is_sent(stub, stub_room, misu
     assert stub.requests == []
 
 
+@pytest.mark.parametrize(
+    ("fields", "path"),
+    [
+        ({"walls": {"x0": {"absorption": 7}}}, "walls.x0.absorption"),
+        ({"receivers": [{"cell": (0, 0, 0)}]}, "receivers.0.name"),
+        ({"self": 1}, "self"),
+    ],
+)
+def test_a_bad_field_is_named_by_its_path(client, fields, path):
+    with pytest.raises(InvalidRequest, match=f"^{path}: "):
+        client.create_simulation(shape=(1, 1, 1), **fields)
+
+
 @pytest.mark.parametrize("url", ["ftp://127.0.0.1", "http://", "127.0.0.1:port", "127.0.0.1:65536", "[::1"])
 def test_a_bad_url_is_an_invalid_request(url):
     with pytest.raises(InvalidRequest, match="url"):

@@ -15,7 +15,10 @@ from .serve import forget_service_link, serve
 from .watch import watch
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(serve)
 app.command()(demo)
@@ -72,5 +75,6 @@ def _is_for_users(error: Exception) -> bool:
 
 def _fail(message: str, status: int) -> NoReturn:
     if message:  # there is none where the help was shown instead
-        print("error:", printable(" ".join(message.split())), file=sys.stderr)
+        line = "; ".join(part.strip() for part in message.splitlines() if part.strip())
+        print("error:", printable(line), file=sys.stderr)
     sys.exit(status)

@@ -17,7 +17,7 @@ def doctor(
 
     It needs no daemon, and exits with 1 if a check fails.
     """
-    from ringd_kernels.diagnosis import diagnose
+    from ringd_kernels.diagnosis import card_present, diagnose
 
     findings = diagnose()
     if as_json:
@@ -29,4 +29,6 @@ def doctor(
             terminal.print(Text.assemble(verdict, printable(finding.what)))
             if finding.mend:
                 terminal.print(f"      {finding.mend}")
+        if not card_present():
+            terminal.print("Without a card, ringd runs on the CPU.")
     raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)

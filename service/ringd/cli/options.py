@@ -37,7 +37,7 @@ def simulation_at(url: str | None, id: str) -> Iterator["Simulation"]:
 def triple(text: str) -> Any:
     """`1,2,3.5` as three numbers. Whole ones stay integers, for the API to accept as cells."""
     try:
-        x, y, z = (int(part) if part.strip().isdecimal() else float(part) for part in text.split(","))
+        x, y, z = (int(part) if part.strip(" -").isdecimal() else float(part) for part in text.split(","))
     except ValueError:
         raise typer.BadParameter(f"expected three numbers, like 4,3,2; got {text!r}") from None
     return x, y, z
