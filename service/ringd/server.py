@@ -1,5 +1,6 @@
 """Runs the daemon: opens the devices, serves the API on uvicorn, and takes it all down in order."""
 
+import asyncio
 import contextlib
 import ipaddress
 import logging
@@ -21,6 +22,7 @@ from .settings import Settings
 log = logging.getLogger("ringd")
 
 _IDLE_CONNECTION = 75  # seconds; longer than a proxy's usual 60, so that the proxy closes first
+_FAREWELL = 0.05  # seconds for the last events to be written, before uvicorn closes the WebSockets
 _GRACE = 5  # seconds for requests to finish at shutdown
 _OPEN_FILES = 10_240
 
@@ -65,6 +67,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._registry.stop()  # uvicorn would wait for an open event stream
+        await asyncio.sleep(_FAREWELL)
         await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: object) -> None:

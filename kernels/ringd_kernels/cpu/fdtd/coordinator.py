@@ -8,12 +8,12 @@ import numpy as np
 from ...atomics import acquire, release
 from ...protocol import CORNERS, MAILBOX, MAX_RUNS, MAX_STEP, SLOTS, WIRING, Cmd, Exit, Fault, Flag, Reply
 from . import crew, stencil, taps
-from .native import MAX_RINGS, array_at, await_bell, compiled, nanoseconds, pointer, yield_core
+from .native import MAX_RINGS, array_at, await_bell, compiled, nanoseconds, pointer
 
 _MAILBOX, _WIRING_BYTES, _STAGED_WIRING = MAILBOX.dtype, WIRING.size, MAILBOX.offset("wiring")
 _WIRING = WIRING.dtype
 _UNMEASURED = math.nan, math.nan
-_PATIENCE_NS = 300_000  # of spinning for the next command, before sleeping until the host rings
+_PATIENCE_NS = 150_000  # of spinning for the next command, before sleeping until the host rings
 
 
 @compiled
@@ -37,9 +37,7 @@ def serve(setups: Any, bell: int) -> None:
             break
         if _take_steps(setup, mailbox) or busy:
             busy_at = nanoseconds()
-        elif now - busy_at < _PATIENCE_NS:
-            yield_core()
-        else:
+        elif now - busy_at > _PATIENCE_NS:
             await_bell(bell, 250, MAX_RINGS)
     crew.dismiss(setup)
 

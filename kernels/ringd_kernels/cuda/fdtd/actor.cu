@@ -6,8 +6,7 @@
 // Between orders the whole field is in device memory, in the same form under every variant. So commands, energy
 // and parking are written once, and a variant supplies only `advance`.
 //
-// The host prepends the definitions of `protocol.py` and `layouts.py`, and sets VARIANT, THREADS, DEPTH,
-// COOPERATIVE and LIBCUXX.
+// The host prepends the definitions of `protocol.py` and `layouts.py`, and `program.py` sets the macros.
 #include "coordinator.cuh"
 #include "energy.cuh"
 #include "sync.cuh"

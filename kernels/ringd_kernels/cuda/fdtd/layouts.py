@@ -4,8 +4,6 @@ from ... import protocol
 from ...structs import header, struct
 
 MAX_SHARES = 2048  # of the grid, for summing its energy
-ROWS_PER_THREAD = 2  # when streaming
-LETTERS_PER_THREAD = 4  # on chip
 CELLS_PER_LETTER = 3
 
 MEASUREMENT = struct("Measurement", align=16, energy="double", squares="double")
@@ -40,7 +38,5 @@ TILING = struct(
 )
 
 HEADER = protocol.HEADER + header(
-    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, TILING],
-    [],
-    {"MAX_SHARES": MAX_SHARES, "ROWS_PER_THREAD": ROWS_PER_THREAD, "LETTERS_PER_THREAD": LETTERS_PER_THREAD},
+    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, TILING], [], {"MAX_SHARES": MAX_SHARES}
 )

@@ -12,13 +12,13 @@
 // The letters that one thread sends and receives. A face that it sends through is one that it receives through.
 class Courier {
     static constexpr u32 NOBODY = ~0u;
-    Route routes[LETTERS_PER_THREAD];
-    u32 addressee[LETTERS_PER_THREAD];  // a box, counted through all blocks' boxes
+    Route routes[LETTERS];
+    u32 addressee[LETTERS];  // a box, counted through all blocks' boxes
 
 public:
     __device__ __forceinline__ Courier(const Tiling& tiling, const u32 (&place)[3]) {
 #pragma unroll
-        for (u32 i = 0; i < LETTERS_PER_THREAD; i++) {
+        for (u32 i = 0; i < LETTERS; i++) {
             addressee[i] = NOBODY;
             if (letter(i) >= tiling.letters) continue;
             routes[i] = tiling.routes[letter(i)];
@@ -32,7 +32,7 @@ public:
 
     __device__ __forceinline__ void send(uint4* boxes, const u32* tile, u32 stamp) const {
 #pragma unroll
-        for (u32 i = 0; i < LETTERS_PER_THREAD; i++)
+        for (u32 i = 0; i < LETTERS; i++)
             if (addressee[i] != NOBODY) {
                 const u16* cells = routes[i].cells;
                 store_whole(boxes + addressee[i], make_uint4(tile[cells[0]], tile[cells[1]], tile[cells[2]], stamp));
@@ -40,19 +40,19 @@ public:
     }
 
     __device__ __forceinline__ void receive(const uint4* own_boxes, u32* tile, u32 stamp) const {
-        uint4 letters[LETTERS_PER_THREAD];
+        uint4 letters[LETTERS];
 #pragma unroll
-        for (u32 i = 0; i < LETTERS_PER_THREAD; i++) letters[i].w = addressee[i] == NOBODY ? stamp : ~stamp;
+        for (u32 i = 0; i < LETTERS; i++) letters[i].w = addressee[i] == NOBODY ? stamp : ~stamp;
         for (bool waiting = true; waiting;) {
 #pragma unroll
-            for (u32 i = 0; i < LETTERS_PER_THREAD; i++)
+            for (u32 i = 0; i < LETTERS; i++)
                 if (letters[i].w != stamp) letters[i] = load_whole(own_boxes + letter(i));
             waiting = false;
 #pragma unroll
-            for (u32 i = 0; i < LETTERS_PER_THREAD; i++) waiting |= letters[i].w != stamp;
+            for (u32 i = 0; i < LETTERS; i++) waiting |= letters[i].w != stamp;
         }
 #pragma unroll
-        for (u32 i = 0; i < LETTERS_PER_THREAD; i++)
+        for (u32 i = 0; i < LETTERS; i++)
             if (addressee[i] != NOBODY) {
                 const u16* ghosts = routes[i].ghosts;
                 tile[ghosts[0]] = letters[i].x, tile[ghosts[1]] = letters[i].y, tile[ghosts[2]] = letters[i].z;

@@ -12,7 +12,6 @@ from functools import lru_cache
 from ...grid import Triple, ceil_div, round_up
 from ..card import Card
 from . import routes
-from .layouts import LETTERS_PER_THREAD, ROWS_PER_THREAD
 
 WARP = 32
 _QUAD_BYTES, _CODES_BYTES = 16, 4
@@ -27,6 +26,8 @@ class Variant:
     name: str
     max_threads: int
     depth: int = 1  # steps a trip through memory
+    rows: int = 2  # that a thread steps when streaming
+    letters: int = 4  # that a thread carries on chip
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _on_chip(card: Card, variant: Variant, extent: Triple, wanted: Triple | None
         run = ceil_div(tile[0], variant.max_threads // columns)
         threads = min(round_up(max(columns * ceil_div(tile[0], run), letters), WARP), variant.max_threads)
         shared = 2 * routes.volume(tile) * _QUAD_BYTES + run * threads * _CODES_BYTES
-        if letters <= LETTERS_PER_THREAD * threads and shared + _STATIC_SHARED <= card.shared_per_block:
+        if letters <= variant.letters * threads and shared + _STATIC_SHARED <= card.shared_per_block:
             trade = 0.7e-6 + 0.6e-9 * letters if letters else 0
             seconds = trade + run * (0.12e-6 + 0.4e-9 * threads) + 1e-9 * math.prod(tiles)
             yield Plan(variant, seconds, math.prod(tiles), threads, shared, tile, tiles, run)
@@ -90,7 +91,7 @@ def _streaming(card: Card, variant: Variant, extent: Triple, wanted: Triple | No
     for tile in [wanted] if wanted else _columns(variant, extent, blocks):
         tiles = _tile_counts(extent, tile)
         width, height = tile[2] + 2 * (tiles[2] > 1), tile[1] + 2 * depth * (tiles[1] > 1)
-        threads = round_up(width * ceil_div(height, ROWS_PER_THREAD), WARP)
+        threads = round_up(width * ceil_div(height, variant.rows), WARP)
         if threads <= variant.max_threads:
             marched = ceil_div(math.prod(tiles), blocks) * (min(tile[0] + depth, extent[0]) + depth)
             stepping = marched * depth * (0.15e-6 + 0.7e-9 * threads * (1 + 1 / width))
@@ -125,7 +126,7 @@ def _columns(variant: Variant, extent: Triple, blocks: int) -> Iterator[Triple]:
     planes, rows, quads = extent
     # An even count of quads keeps a tile's writes to whole 32-byte sectors.
     for owned in sorted({quads, *range(2, min(quads, variant.max_threads - 1), 2)}):
-        height = variant.max_threads // (owned + 2 * (owned < quads)) * ROWS_PER_THREAD
+        height = variant.max_threads // (owned + 2 * (owned < quads)) * variant.rows
         if height < rows:
             height -= 2 * variant.depth
         if height <= 0:
@@ -141,7 +142,7 @@ def _tile_counts(extent: Triple, tile: Triple) -> Triple:
 
 
 def _stage_bytes(variant: Variant) -> int:
-    return 2 * variant.depth * ROWS_PER_THREAD * variant.max_threads * _QUAD_BYTES
+    return 2 * variant.depth * variant.rows * variant.max_threads * _QUAD_BYTES
 
 
 def _memory_seconds(card: Card, quads: int, *, held: int, moved: int) -> float:

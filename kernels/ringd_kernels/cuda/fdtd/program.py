@@ -28,6 +28,8 @@ def build_of(variant: Variant, *, cooperative: bool, libcuxx: bool) -> Build:
         "VARIANT": f'"{variant.name}.cuh"',
         "THREADS": variant.max_threads,
         "DEPTH": variant.depth,
+        "ROWS": variant.rows,
+        "LETTERS": variant.letters,
         "COOPERATIVE": int(cooperative),
         "LIBCUXX": int(libcuxx),
     }

@@ -12,12 +12,11 @@
 
 static_assert(DEPTH <= 4, "the overlap along a row is one quad");
 
-using Plane = float4[ROWS_PER_THREAD][THREADS];
+using Plane = float4[ROWS][THREADS];
 
 __device__ __forceinline__ void march(const Setup& setup, const Tiling& tiling, u32 tile, u32 now, u32 first_tick) {
     extern __shared__ float4 shared[];
     auto stages = (Plane(*)[DEPTH])shared;
-    constexpr int ROWS = ROWS_PER_THREAD;
 
     const int rim_quads = tiling.tiles[2] > 1, rim_rows = tiling.tiles[1] > 1 ? DEPTH : 0;
     const int width = tiling.tile[2] + 2 * rim_quads, me = threadIdx.x;

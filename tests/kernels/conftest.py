@@ -1,0 +1,49 @@
+"""Actors without the service, on the device that the daemon would take."""
+
+import pytest
+
+from ringd.devices import Devices
+from ringd.settings import Settings
+from ringd_kernels.actor import spawn
+from ringd_kernels.backend import Tuning
+from ringd_kernels.blueprint import Blueprint
+from ringd_kernels.grid import Grid
+from ringd_kernels.scene import Boundary, Scene
+
+SIX_WALLS = (
+    (Boundary(0.1), Boundary(pressure_release=True)),
+    (Boundary(0.3), Boundary(1)),
+    (Boundary(), Boundary(0.5)),
+)
+
+
+@pytest.fixture(scope="session")
+def device():
+    devices = Devices(Settings(devices=(0,)))
+    yield devices.choose("0")
+    devices.close()
+
+
+@pytest.fixture
+def start(device):
+    """Spawns actors. `listen` places receivers, as fractions of the room's size."""
+    actors = []
+
+    def start(shape=(4, 4, 4), *, listen=(), interval=10**9, lease=None, on=device, **tuning):
+        scene = Scene(Grid(shape), 0.05, 343, 0.577, 1, SIX_WALLS)
+        spots = [scene.at_position(tuple(side * share for side in scene.size)) for share in listen]
+        blueprint = Blueprint(on.backend, scene, spots, Tuning(**tuning), interval)
+        blueprint.lease = lease or blueprint.lease
+        blueprint.program.build()
+        actors.append(spawn(on, blueprint).result())
+        return actors[-1]
+
+    def close_all():
+        while actors:
+            actor = actors.pop()
+            if not actor.failure:
+                actor.close().result()
+
+    start.close_all = close_all
+    yield start
+    close_all()
