@@ -48,9 +48,7 @@ def step_seconds(room: Simulation, guess: float) -> float:
 def main() -> None:
     with local_daemon("--backend", "cuda", "--devices", "0") as daemon, Client(daemon.url) as client:
         print(client.devices()[0].name)
-        print(
-            "| Grid | Kernel | µs a step | Plain, µs | Ratio | Gcell/s | Bytes a cell |\n" + "|---" * 7 + "|"
-        )
+        print("| Grid | Kernel | µs a step | Plain, µs | Ratio | Gcell/s | Bytes a cell |\n" + "|---" * 7 + "|")
         for name in sys.argv[1:] or SHAPES:
             x, y, z = ([int(side) for side in name.split("x")] * 3)[:3]
             plain = plain_step_seconds((x, y, z))

@@ -46,25 +46,22 @@ def report(what: str, times: list[float]) -> float:
 
 
 def at_the_ring() -> None:
-    """The daemon's own `Actor.post` and `Actor.poll`, with nothing above them."""
+    """From Python, through the daemon's own end of the rings."""
     with closing(Devices(Settings(devices=(0,)))) as devices:
         device = devices.choose(None)
-        print(
-            f"{device.backend.description.name}\n| Round trip | Median, µs | p99 | Worst |\n|---|---|---|---|"
-        )
-        for atomics in ("libcu++", "fences"):
-            scene = build_scene(SimulationSpec(shape=SHAPE), [])
-            blueprint = Blueprint(device.backend, scene, [], Tuning(atomics=atomics), 100)
-            blueprint.program.build()
-            actor, ping = spawn(device, blueprint).result(), Command(Cmd.NOP)
+        print(f"{device.backend.description.name}\n| Round trip | Median, µs | p99 | Worst |\n|---|---|---|---|")
+        blueprint = Blueprint(device.backend, build_scene(SimulationSpec(shape=SHAPE), []), [], Tuning(), 100)
+        actor = spawn(device, blueprint).result()
+        rings, ping = actor.rings, Command(Cmd.NOP)
 
-            def round_trip(actor=actor, ping=ping) -> None:
-                actor.post(ping)
-                while not actor.poll():
-                    pass
+        def round_trip() -> None:
+            rings.post(1, ping)
+            blueprint.program.wake()
+            while not rings.take_events():
+                pass
 
-            report(f"command to acknowledgement at the ring, {atomics}", timed(round_trip, 20_000))
-            actor.close().result()
+        report("command to acknowledgement at the ring", timed(round_trip, 20_000))
+        actor.close().result()
 
 
 @contextmanager
@@ -95,9 +92,7 @@ def over_a_websocket(client: Client) -> None:
 
 
 def while_running(client: Client) -> None:
-    with client.create_simulation(
-        shape=(512,) * 3, walls={"admittance": 0.02}, progress_interval=1000
-    ) as room:
+    with client.create_simulation(shape=(512,) * 3, walls={"admittance": 0.02}, progress_interval=1000) as room:
         room.submit(10**9)
         times = []
         for _ in range(100):

@@ -26,11 +26,7 @@ async def reverberation_time(client: AsyncClient, absorption: float) -> float:
         await room.set_source("pulse", Ricker(frequency=150), position=(1.2, 1.1, 1.4))
         await room.submit(round(SECONDS / room.dt))
         async for event in events:
-            if (
-                isinstance(event, Progress | Completed)
-                and event.energy
-                and event.step * room.dt > PULSE_SECONDS
-            ):
+            if isinstance(event, Progress | Completed) and event.energy and event.step * room.dt > PULSE_SECONDS:
                 times.append(event.step * room.dt)
                 levels.append(10 * np.log10(event.energy))
             if isinstance(event, Completed):

@@ -20,9 +20,7 @@ class Room:
                 self.soft[cells] += 1
             else:
                 self.links[cells] -= 1
-                admittance = (
-                    wall["admittance"] if isinstance(wall, dict) else {"rigid": 0, "anechoic": 1}[wall]
-                )
+                admittance = wall["admittance"] if isinstance(wall, dict) else {"rigid": 0, "anechoic": 1}[wall]
                 self.loss[cells] += courant * admittance / 2
 
     def step(self, sources=()):
@@ -45,9 +43,7 @@ class Room:
         return weights / weights.sum()
 
     def energy(self):
-        links = sum(
-            (np.diff(self.now, axis=axis) * np.diff(self.before, axis=axis)).sum() for axis in range(3)
-        )
+        links = sum((np.diff(self.now, axis=axis) * np.diff(self.before, axis=axis)).sum() for axis in range(3))
         links += (self.soft * self.now * self.before).sum()
         return (((self.now - self.before) ** 2).sum() / self.lam**2 + links) / 2
 

@@ -50,9 +50,7 @@ def demo_after_installing(requirement, home, out):
 
 def test_the_wheel_holds_the_cuda_sources_and_the_clients_types(wheel):
     kernels = ROOT / "kernels"
-    sources = {
-        str(path.relative_to(kernels)) for path in kernels.rglob("*") if path.suffix in (".cu", ".cuh")
-    }
+    sources = {str(path.relative_to(kernels)) for path in kernels.rglob("*") if path.suffix in (".cu", ".cuh")}
     with zipfile.ZipFile(wheel) as archive:
         assert sources
         assert sources | {"ringd_client/py.typed"} <= set(archive.namelist())

@@ -42,9 +42,7 @@ class ProtocolError(RingdError):
 class APIError(RingdError):
     """A refusal. `code` is stable, `detail` is for people and `retry_after` is in seconds."""
 
-    def __init__(
-        self, detail: str, status: int = 422, code: str = "invalid", retry_after: float | None = None
-    ) -> None:
+    def __init__(self, detail: str, status: int = 422, code: str = "invalid", retry_after: float | None = None) -> None:
         super().__init__(detail)
         self.detail = detail
         self.status = status

@@ -12,8 +12,7 @@ from ._transport import AsyncTransport, SyncTransport
 from .models import Ack, Cancelled, Completed, Error, Event, Progress, State, Terminated
 
 _BY_TYPE: dict[str, type[Event]] = {
-    kind.model_fields["type"].default: kind
-    for kind in (Ack, Cancelled, Completed, Error, Progress, State, Terminated)
+    kind.model_fields["type"].default: kind for kind in (Ack, Cancelled, Completed, Error, Progress, State, Terminated)
 }
 
 

@@ -34,9 +34,7 @@ def decode(body: bytearray) -> list[NDArray[Any]]:
     try:
         while offset < len(body):
             header = io.BytesIO(body[offset : offset + _MAX_HEADER_BYTES])
-            read = (
-                npy.read_array_header_1_0 if npy.read_magic(header) == (1, 0) else npy.read_array_header_2_0
-            )
+            read = npy.read_array_header_1_0 if npy.read_magic(header) == (1, 0) else npy.read_array_header_2_0
             shape, fortran_order, dtype = read(header)
             flat = np.frombuffer(body, dtype, math.prod(shape), offset + header.tell())
             arrays.append(flat.reshape(shape, order="F" if fortran_order else "C"))

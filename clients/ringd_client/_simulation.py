@@ -149,9 +149,7 @@ class _Simulation:
     def slice_png(self, axis: Axis, index: Integer) -> Call[bytes]:
         """One plane of the field, as a PNG file."""
         params = {"axis": axis, "index": index}
-        return Call(
-            "GET", f"{self._path}/slice", lambda answer: bytes(answer.body), params, accept="image/png"
-        )
+        return Call("GET", f"{self._path}/slice", lambda answer: bytes(answer.body), params, accept="image/png")
 
     @operation
     def receivers(self, start: Integer | None = None, stop: Integer | None = None) -> Call[Pressure]:

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from .blueprint import Blueprint
 from .body import Body, Floats
 from .device import Device
@@ -63,18 +65,21 @@ class Actor:
     def post(self, command: Command, rewiring: _Rewiring | None = None) -> int:
         """Send a command and return its id. If the ring is full, it follows in order as `poll` finds room."""
         self.commands += 1
-        self._backlog.append((self.commands, command, rewiring))
-        self._flush()
+        if not self._backlog and not rewiring and self.rings.post(self.commands, command):
+            self._nudge()
+        else:
+            self._backlog.append((self.commands, command, rewiring))
+            self._flush()
         return self.commands
 
     def inject(self, spot: Spot, amplitude: float, *, kick: bool) -> int:
         grid = self.blueprint.scene.grid
-        amounts = [0.0] * CORNERS
+        amounts = np.zeros(CORNERS, np.float32)
         for offset, weight in spot.weights.items():
             plane, row, column = grid.stored(offset)
             amounts[plane << 2 | row << 1 | column] = amplitude * weight
         return self.post(
-            Command(Cmd.INJECT_IMPULSE, Flag.KICK if kick else 0, grid.index(spot.corner), amounts)
+            Command(Cmd.INJECT_IMPULSE, Flag.KICK if kick else 0, grid.index(spot.corner), amounts.tobytes())
         )
 
     def set_source(self, name: str, source: Source | None) -> int:
@@ -91,7 +96,7 @@ class Actor:
             self._settle_rewiring(events, *self._in_flight)
         if self._backlog:
             self._flush()
-        elif events and self.rings.has_commands:  # which the kernel may have had no room to answer
+        elif events and events[-1].cmd_id != self.commands:  # the kernel may have had no room to answer
             self._nudge()
         return events
 

@@ -4,11 +4,15 @@ Plain loads and stores will not do: a compiled spin never rereads memory, and AR
 named by its address or, in compiled code, by its `protocol.COUNTER` record.
 """
 
+import platform
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import types
+from numpy.typing import NDArray
+
+from .jit import compile_now, compiled, intrinsic
 
 
 def _word(builder: Any, counter: Any) -> Any:
@@ -51,12 +55,31 @@ def add(typing: Any, counter: Any, amount: Any) -> Any:
     return types.void(counter, types.int64), generate
 
 
-@njit("int64(int64)", cache=True)
-def load(address: int) -> int:
-    value: int = acquire(address)
-    return value
+@compiled
+def _load(address: int) -> int:
+    return int(acquire(address))
 
 
-@njit("void(int64, int64)", cache=True)
-def store(address: int, value: int) -> None:
+@compiled
+def _store(address: int, value: int) -> None:
     release(address, value)
+
+
+class AtomicWords:
+    """Memory as 64-bit words, which Python loads with acquire and stores with release ordering."""
+
+    def __init__(self, memory: NDArray[np.uint8]) -> None:
+        self._memory, self._base = memory, memory.ctypes.data
+        compile_now(_load, types.int64)
+        compile_now(_store, types.int64, types.int64)
+
+    def __getitem__(self, index: int) -> int:
+        return _load(self._base + 8 * index)
+
+    def __setitem__(self, index: int, value: int) -> None:
+        _store(self._base + 8 * index, value)
+
+
+def ordered_words(memory: NDArray[np.uint8]) -> "AtomicWords | memoryview[int]":
+    """On x86 every aligned load acquires and every store releases, and a plain view is four times as quick."""
+    return memory.data.cast("q") if platform.machine() == "x86_64" else AtomicWords(memory)

@@ -4,6 +4,7 @@ A backend only allocates, copies, prepares a program and launches it. Unless a m
 called on the device's own thread (see `device`).
 """
 
+import ctypes
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -13,6 +14,11 @@ from numpy.typing import NDArray
 from .grid import Grid, Triple
 
 Bytes = NDArray[np.uint8]
+
+
+def bytes_at(address: int, size: int) -> Bytes:
+    """Host memory that something else owns."""
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
 
 @dataclass(frozen=True)

@@ -243,9 +243,7 @@ class Device:
             self._resident = None
 
     def _refusal(self) -> DeviceFailed:
-        return DeviceFailed(
-            f"device {self.id} " + (f"failed: {self.failure}" if self.failure else "is closing")
-        )
+        return DeviceFailed(f"device {self.id} " + (f"failed: {self.failure}" if self.failure else "is closing"))
 
     def _fail(self, cause: str) -> None:
         with self._lock:

@@ -81,9 +81,7 @@ def _check_driver() -> Iterator[Finding]:
     update = f"install NVIDIA's driver {max(_DRIVERS.values())} or later, and reboot"
     if version is None:
         mend = "start the container through NVIDIA's toolkit, as with `docker run --gpus all`"
-        yield Finding(
-            False, "NVIDIA's driver (libcuda.so.1) cannot be loaded", mend if _in_container() else update
-        )
+        yield Finding(False, "NVIDIA's driver (libcuda.so.1) cannot be loaded", mend if _in_container() else update)
     elif version[0] < min(_DRIVERS):
         what = f"the driver supports only CUDA {version[0]}.{version[1]}, and ringd needs {min(_DRIVERS)}"
         yield Finding(False, what, update)
@@ -157,9 +155,7 @@ def _refusal(node: Path) -> int | None:
 
 def _in_container() -> bool:
     """A container sees its host's bus and kernel modules, whether or not it was given a card."""
-    marked = any(
-        (ROOT / mark).exists() for mark in (".dockerenv", "run/.containerenv", "run/systemd/container")
-    )
+    marked = any((ROOT / mark).exists() for mark in (".dockerenv", "run/.containerenv", "run/systemd/container"))
     return marked or any(name in os.environ for name in ("KUBERNETES_SERVICE_HOST", "container"))
 
 

@@ -10,6 +10,7 @@ from enum import IntEnum
 from .structs import header, struct
 
 SLOTS = 256  # in each ring
+SLOT_BYTES = 64
 MAX_RUNS = 128  # unfinished; each holds a K2H slot in reserve for its last event
 MAX_SOURCES = 256
 MAX_STEP = 2**53 - 1
@@ -108,7 +109,7 @@ LEDGER = struct(
 SOURCE = struct(
     "Source", align=16, wave="u32", start="u64", rate="double", delay="double", table="float*", length="u64"
 )
-DRIVE = struct("Drive", align=16, gains="float[4]", quad="u32", source="u32")
+DRIVE = struct("Drive", align=16, gains="float[4]", quad="u32", source="u32", last="u32")  # of its quad
 # The sources, and what each adds to which quad, in order of quad. It is too large for a slot, so it travels
 # beside the ring, and one SET_SOURCE is in flight at a time.
 WIRING = struct(
@@ -170,7 +171,7 @@ SETUP = struct(
     courant_squared="double",
 )
 
-assert COMMAND.size == EVENT.size == COUNTER.size == 64
+assert COMMAND.size == EVENT.size == COUNTER.size == SLOT_BYTES
 
 HEADER = header(
     [COMMAND, EVENT, COUNTER, RUN, LEDGER, SOURCE, DRIVE, WIRING, MAILBOX, RULE, PICKUP, SETUP],

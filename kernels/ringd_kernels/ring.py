@@ -6,28 +6,37 @@ are its own: `parks` and `lease`.
 
 import math
 import struct
-from collections.abc import Sequence
+import time
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .atomics import load, store
+from .atomics import ordered_words
 from .backend import Bytes
-from .protocol import COMMAND, CORNERS, EVENT, MAILBOX, SLOTS, Reply
+from .protocol import MAILBOX, SLOT_BYTES, SLOTS, Reply
 
-_COMMAND = struct.Struct("<IIQQ8f8x")
+_COMMAND = struct.Struct("<IIQQ32s8x")
 _EVENT = struct.Struct("<IIQQQdI4xd8x")
 _COMMANDS, _EVENTS = MAILBOX.offset("commands"), MAILBOX.offset("events")
+_COMMANDS_HEAD = MAILBOX.offset("commands_head") // 8
+_COMMANDS_TAIL = MAILBOX.offset("commands_tail") // 8
+_EVENTS_HEAD = MAILBOX.offset("events_head") // 8
+_EVENTS_TAIL = MAILBOX.offset("events_tail") // 8
+_SAMPLES_TAIL = MAILBOX.offset("samples_tail") // 8
+_STEP = MAILBOX.offset("step") // 8
+_RUNNABLE = MAILBOX.offset("runnable") // 8
+_PARKS = MAILBOX.offset("parks") // 8
+_LEASE = MAILBOX.offset("lease") // 8
 _MEASURED = {Reply.PROGRESS, Reply.ENERGY, Reply.COMPLETED, Reply.TERMINATED}
-assert (_COMMAND.size, _EVENT.size) == (COMMAND.size, EVENT.size)
+assert _COMMAND.size == _EVENT.size == SLOT_BYTES
 
 
 class Command(NamedTuple):
     cmd: int
     flags: int = 0
     value: int = 0
-    amounts: Sequence[float] = (0.0,) * CORNERS
+    amounts: bytes = b""  # eight float32
 
 
 class Event(NamedTuple):
@@ -51,76 +60,71 @@ class Rings:
         self.record = mailbox.view(MAILBOX.dtype)[0]
         self._bytes = mailbox.data
         self._samples = samples
-        base = mailbox.ctypes.data
-        self._commands_head = base + MAILBOX.offset("commands_head")
-        self._commands_tail = base + MAILBOX.offset("commands_tail")
-        self._events_head = base + MAILBOX.offset("events_head")
-        self._events_tail = base + MAILBOX.offset("events_tail")
-        self._samples_tail = base + MAILBOX.offset("samples_tail")
-        self._step = base + MAILBOX.offset("step")
-        self._runnable = base + MAILBOX.offset("runnable")
-        self._parks = base + MAILBOX.offset("parks")
-        self._lease = base + MAILBOX.offset("lease")
+        self._counters = ordered_words(mailbox)
         self.posted = 0
+        self._full_at = SLOTS  # as far as the tail was last seen
         self.received = 0
         self._sampled = 0
 
     def post(self, cmd_id: int, command: Command) -> bool:
         """Put a command in the ring, unless the ring is full."""
-        if self.posted - load(self._commands_tail) == SLOTS:
-            return False
-        slot = _COMMANDS + self.posted % SLOTS * _COMMAND.size
-        cmd, flags, value, amounts = command
-        _COMMAND.pack_into(self._bytes, slot, cmd, flags, cmd_id, value, *amounts)
+        if self.posted == self._full_at:
+            self._full_at = self._counters[_COMMANDS_TAIL] + SLOTS
+            if self.posted == self._full_at:
+                return False
+        slot = _COMMANDS + self.posted % SLOTS * SLOT_BYTES
+        _COMMAND.pack_into(self._bytes, slot, command.cmd, command.flags, cmd_id, command.value, command.amounts)
         self.posted += 1
-        store(self._commands_head, self.posted)
+        self._counters[_COMMANDS_HEAD] = self.posted
         return True
 
-    @property
-    def has_events(self) -> bool:
-        return bool(load(self._events_head) != self.received)
+    def await_events(self, seconds: float) -> None:
+        """Spin until there are events, or the time is up."""
+        deadline = time.perf_counter() + seconds
+        while self._counters[_EVENTS_HEAD] == self.received and time.perf_counter() < deadline:
+            pass
 
     def take_events(self) -> list[Event]:
-        head = load(self._events_head)
+        head = self._counters[_EVENTS_HEAD]
         if head == self.received:
             return []
-        events = [
-            Event._make(_EVENT.unpack_from(self._bytes, _EVENTS + index % SLOTS * _EVENT.size))
-            for index in range(self.received, head)
-        ]
-        self.received = head
-        store(self._events_tail, head)
+        events = []
+        while self.received < head:
+            slot = _EVENTS + self.received % SLOTS * SLOT_BYTES
+            events.append(tuple.__new__(Event, _EVENT.unpack_from(self._bytes, slot)))
+            self.received += 1
+        self._counters[_EVENTS_TAIL] = head
         return events
 
     @property
     def step(self) -> int:
         """The step that the kernel has reached. An event may show a later one first."""
-        return int(load(self._step))
+        return self._counters[_STEP]
 
     def take_samples(self, until: int) -> NDArray[np.float32]:
         """The `(steps, receivers)` samples from those last taken up to a step that the kernel has shown."""
         samples = self._samples.take(np.arange(self._sampled, until) % len(self._samples), axis=0)
         self._sampled = until
-        store(self._samples_tail, until)
+        self._counters[_SAMPLES_TAIL] = until
         return samples
 
     @property
     def has_commands(self) -> bool:
         """Whether commands wait that the kernel has not yet answered."""
-        return bool(load(self._commands_tail) != self.posted)
+        return self._counters[_COMMANDS_TAIL] != self.posted
 
     @property
     def has_steps(self) -> bool:
         """Whether the kernel could step: it has steps queued, is not paused, and has room for their samples."""
         room = not self._samples.size or self.step - self._sampled < len(self._samples)
-        return room and bool(load(self._runnable))
+        return room and bool(self._counters[_RUNNABLE])
 
     @property
     def parks(self) -> int:
-        return int(load(self._parks))
+        return self._counters[_PARKS]
 
     def request_park(self) -> None:
-        store(self._parks, self.parks + 1)
+        self._counters[_PARKS] += 1
 
     def renew_lease(self) -> None:
-        store(self._lease, load(self._lease) + 1)
+        self._counters[_LEASE] += 1

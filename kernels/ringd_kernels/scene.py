@@ -113,9 +113,7 @@ class Scene:
         """What a unit signal adds to a cell each step, so that its pressure in free field is 1/r."""
         ends = zip(self.grid.stored(cell), self.grid.stored(self.grid.shape), strict=True)
         lows = Cut.BELOW, Cut.SOUTH, Cut.WEST
-        cuts = sum(
-            int(_ends(np.array(index), count, low)) for (index, count), low in zip(ends, lows, strict=True)
-        )
+        cuts = sum(int(_ends(np.array(index), count, low)) for (index, count), low in zip(ends, lows, strict=True))
         return 4 * math.pi * self.courant_squared / self.cell_size / (1 + self._loss(cuts))
 
     def _behind(self, cuts: int) -> list[Boundary]:
@@ -130,9 +128,7 @@ class Scene:
         loss = self._loss(cuts)
         links = float(np.float32(self.damping * self.courant_squared / (1 + loss)))
         older = float(np.float32(self.damping * (loss - 1) / (1 + loss)))
-        rest = (
-            min(self.damping, 1 - _MARGIN) - degree * links - older
-        )  # unrounded, the three sum to `damping`
+        rest = min(self.damping, 1 - _MARGIN) - degree * links - older  # unrounded, the three sum to `damping`
         centre = np.float32(rest)
         if float(centre) > rest:
             centre = np.nextafter(centre, np.float32(-np.inf))
@@ -141,4 +137,4 @@ class Scene:
 
 def _ends(index: NDArray[np.int64], count: int, low: Cut) -> NDArray[np.int64]:
     """The links that the two faces of one axis cut."""
-    return np.where(index == 0, int(low), 0) | np.where(index == count - 1, low << 1, 0)
+    return np.where(index == 0, low, 0) + np.where(index == count - 1, low << 1, 0)

@@ -50,9 +50,7 @@ def struct(name: str, /, *, align: int = 1, **declarations: str) -> Struct:
     offsets, end = [], 0
     for declaration in declarations.values():
         kind, count = _parse(declaration)
-        dtype = (
-            _structs[kind].dtype if kind in _structs else np.dtype(_SCALARS["u64" if "*" in kind else kind])
-        )
+        dtype = _structs[kind].dtype if kind in _structs else np.dtype(_SCALARS["u64" if "*" in kind else kind])
         alignment = _structs[kind].alignment if kind in _structs else dtype.itemsize
         formats.append((dtype, (count,)) if count else dtype)
         offsets.append(round_up(end, alignment))
@@ -67,7 +65,7 @@ def struct(name: str, /, *, align: int = 1, **declarations: str) -> Struct:
 def header(structs: Iterable[Struct], enums: Iterable[type[IntEnum]], constants: dict[str, int]) -> str:
     """The same definitions in C++. An enum becomes a namespace of constants, so that they fit a `u32` field."""
     lines = [_TYPEDEFS, "#define RINGD_OFFSET(type, field) __INTADDR__(&((type*)0)->field)"]
-    lines += [f"[[maybe_unused]] constexpr auto {name} = {value}u;" for name, value in constants.items()]
+    lines += [f"[[maybe_unused]] constexpr auto {name} = {value};" for name, value in constants.items()]
     for enum in enums:
         members = ", ".join(f"{name} = {member.value}" for name, member in enum.__members__.items())
         lines.append(f"namespace {enum.__name__} {{ enum : u32 {{ {members} }}; }}")

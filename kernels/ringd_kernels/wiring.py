@@ -35,16 +35,17 @@ class Source:
 
 def write_wiring(wiring: np.void, sources: Sequence[Source]) -> None:
     """Fill a `protocol.WIRING` record."""
-    drives = [
-        (gains, quad, number) for number, source in enumerate(sources) for quad, gains in source.gains.items()
-    ]
+    drives = sorted(
+        (quad, number, gains) for number, source in enumerate(sources) for quad, gains in source.gains.items()
+    )
     wiring["source_count"], wiring["drive_count"] = len(sources), len(drives)
     for number, source in enumerate(sources):
         form = source.waveform
         wiring["sources"][number] = form.wave, source.start, form.rate, form.delay, form.table, form.length
     with np.errstate(over="ignore"):  # an infinite gain overflows the field, and that is reported
-        for number, drive in enumerate(sorted(drives, key=lambda drive: drive[1:])):
-            wiring["drives"][number] = drive
+        for index, (quad, number, gains) in enumerate(drives):
+            last = index + 1 == len(drives) or drives[index + 1][0] != quad
+            wiring["drives"][index] = gains, quad, number, last
 
 
 def wire_receivers(grid: Grid, spots: Sequence[Spot]) -> tuple[NDArray[np.uint32], NDArray[np.void]]:

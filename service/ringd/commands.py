@@ -1,6 +1,7 @@
 """Between the wire and the rings: a user's command as the kernel's, and the kernel's event as a user's."""
 
 import math
+from typing import Any
 
 from ringd_client import models
 from ringd_kernels.actor import Actor
@@ -25,14 +26,13 @@ _SIMPLE = {
 
 def post(actor: Actor, command: models.Command, table: Waveform) -> int:
     """Check a command against the actor, send it and return its id. `table` holds a `samples` signal."""
-    match command:
-        case models.Run():
-            return actor.post(Command(Cmd.RUN_STEPS, value=command.steps))
-        case models.Inject():
-            spot = locate(actor.blueprint.scene, command)
-            return actor.inject(spot, command.amplitude, kick=command.mode == "kick")
-        case models.SetSource():
-            return actor.set_source(command.name, _source(actor, command, table))
+    if command.type == "run":
+        return actor.post(Command(Cmd.RUN_STEPS, value=command.steps))
+    if command.type == "inject":
+        spot = locate(actor.blueprint.scene, command)
+        return actor.inject(spot, command.amplitude, kick=command.mode == "kick")
+    if command.type == "set_source":
+        return actor.set_source(command.name, _source(actor, command, table))
     return actor.post(_SIMPLE[command.type])
 
 
@@ -48,24 +48,32 @@ def _source(actor: Actor, command: models.SetSource, table: Waveform) -> Source 
     return Source(scene, locate(scene, command), waveform, signal.amplitude)
 
 
-def translate(event: Event) -> models.Event | Refusal:
-    step, remaining = event.step, event.steps_remaining
+def reply(event: Event) -> models.Event | Refusal:
+    """The answer to a command."""
     if event.type == Reply.ACK:
-        return models.Ack(command_id=event.cmd_id, step=step, steps_remaining=remaining)
-    if event.type == Reply.CANCELLED:
-        reason = "terminated" if event.flags & Flag.ENDING else "cancelled"
-        return models.Cancelled(command_id=event.cmd_id, step=step, reason=reason)
-    if event.type == Reply.ERROR:
-        return _refusal(event)
-    measured = {
-        "step": step,
-        "steps_remaining": remaining,
-        "energy": _finite(event.energy),
-        "sum_squares": _finite(event.sum_squares),
-    }
+        return models.Ack(command_id=event.cmd_id, step=event.step, steps_remaining=event.steps_remaining)
+    return _refusal(event) if event.type == Reply.ERROR else measurement(event)
+
+
+def ending(event: Event) -> models.Event:
+    """The last event of a run."""
     if event.type == Reply.COMPLETED:
-        return models.Completed.model_validate(measured | {"command_id": event.cmd_id})
-    return (models.Terminated if event.type == Reply.TERMINATED else models.Progress).model_validate(measured)
+        return models.Completed(command_id=event.cmd_id, **_measured(event))
+    reason = "terminated" if event.flags & Flag.ENDING else "cancelled"
+    return models.Cancelled(command_id=event.cmd_id, step=event.step, reason=reason)
+
+
+def measurement(event: Event) -> models.Event:
+    return (models.Terminated if event.type == Reply.TERMINATED else models.Progress)(**_measured(event))
+
+
+def _measured(event: Event) -> dict[str, Any]:
+    return {
+        "step": event.step,
+        "steps_remaining": event.steps_remaining,
+        "energy": event.energy if math.isfinite(event.energy) else None,
+        "sum_squares": event.sum_squares if math.isfinite(event.sum_squares) else None,
+    }
 
 
 def _refusal(event: Event) -> Refusal:
@@ -75,7 +83,3 @@ def _refusal(event: Event) -> Refusal:
         room = MAX_STEP - event.step - event.steps_remaining
         return Invalid(f"steps: the step count would pass 2^53; at most {room} more steps fit")
     return Refusal(f"the kernel refused a command that the daemon had checked: {Fault(event.error).name}")
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None

@@ -93,8 +93,8 @@ def _compiled(devices: list[Device]) -> list[Device]:
 
 
 def _unusable_card(error: Exception) -> StartupError:
-    causes = [f"{found.what} {found.mend or ''}" for found in diagnosis.diagnose() if not found.ok]
+    causes = [": ".join(filter(None, (found.what, found.mend))) for found in diagnosis.diagnose() if not found.ok]
     return StartupError(
-        f"cannot use CUDA: {' '.join(causes) or error}\n"
+        f"cannot use CUDA: {'; '.join(causes) or error}\n"
         "`ringd doctor` checks the card, and `--backend cpu` runs without it."
     )

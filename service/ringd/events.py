@@ -4,21 +4,10 @@ import asyncio
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from ringd_client.models import Event
 
 from .limits import EVENT_BACKLOG
-
-
-class Message(NamedTuple):
-    type: str
-    json: str
-    periodic: bool = False
-
-    @classmethod
-    def of(cls, event: Event, *, periodic: bool = False) -> "Message":
-        return cls(event.type, event.model_dump_json(), periodic)
 
 
 class Subscription:
@@ -27,7 +16,7 @@ class Subscription:
     def __init__(self) -> None:
         self.closed = False  # nothing more will be queued
         self.overrun = False
-        self._queue: deque[Message] = deque()
+        self._queue: deque[tuple[str, bool]] = deque()  # each event's JSON, and whether it is periodic
         self._periodic = 0
         self._changed = asyncio.Event()
 
@@ -36,11 +25,11 @@ class Subscription:
         """Queued events that cannot be skipped."""
         return len(self._queue) - self._periodic
 
-    def put(self, message: Message) -> None:
-        if self.closed or (message.periodic and self._periodic == EVENT_BACKLOG):
+    def put(self, json: str, *, periodic: bool = False) -> None:
+        if self.closed or (periodic and self._periodic == EVENT_BACKLOG):
             return
-        self._queue.append(message)
-        self._periodic += message.periodic
+        self._queue.append((json, periodic))
+        self._periodic += periodic
         if self.backlog > EVENT_BACKLOG:
             self._queue.clear()
             self._periodic, self.overrun, self.closed = 0, True, True
@@ -50,16 +39,20 @@ class Subscription:
         self.closed = True
         self._changed.set()
 
-    async def get(self) -> Message | None:
-        """The next message, or `None` once the stream has ended."""
-        while not self._queue:
-            if self.closed:
-                return None
+    def take(self) -> str | None:
+        """The next event's JSON, if there is one now."""
+        if not self._queue:
+            return None
+        json, periodic = self._queue.popleft()
+        self._periodic -= periodic
+        return json
+
+    async def wait(self) -> bool:
+        """Until there is something to take; or false, once there never will be."""
+        while not (self._queue or self.closed):
             self._changed.clear()
             await self._changed.wait()
-        message = self._queue.popleft()
-        self._periodic -= message.periodic
-        return message
+        return bool(self._queue)
 
 
 class Broadcast:
@@ -73,7 +66,7 @@ class Broadcast:
     @contextmanager
     def subscribe(self, first: Event) -> Iterator[Subscription]:
         subscription = Subscription()
-        subscription.put(Message.of(first))
+        subscription.put(first.model_dump_json())
         if self._closed:
             subscription.close()
         self._subscriptions.add(subscription)
@@ -85,9 +78,9 @@ class Broadcast:
 
     def publish(self, event: Event, *, periodic: bool = False) -> None:
         if self._subscriptions:
-            message = Message.of(event, periodic=periodic)
+            json = event.model_dump_json()
             for subscription in self._subscriptions:
-                subscription.put(message)
+                subscription.put(json, periodic=periodic)
 
     def close(self) -> None:
         self._closed = True

@@ -14,9 +14,7 @@ _OVERFLOW = 0, 0, 0
 def colour(levels: NDArray[np.floating]) -> NDArray[np.uint8]:
     """RGB along a new last axis, for levels from −1 to 1."""
     stops = np.linspace(-1, 1, len(_COLOURS))
-    return np.stack(
-        [np.interp(levels, stops, channel).round().astype(np.uint8) for channel in _COLOURS.T], -1
-    )
+    return np.stack([np.interp(levels, stops, channel).round().astype(np.uint8) for channel in _COLOURS.T], -1)
 
 
 def pressure_png(plane: NDArray[np.float32]) -> bytes:

@@ -60,11 +60,9 @@ class Recording:
         stop = max(stop, start)
         samples = np.empty((stop - start, self.receivers), np.float32)
         split = min(max(self._spilled, start), stop)
-        samples[split - start :].flat = np.frombuffer(self._from_memory(split, stop), np.float32)
+        samples[split - start :].ravel()[:] = np.frombuffer(self._from_memory(split, stop), np.float32)
         if self._file and start < split:
-            await asyncio.to_thread(
-                self._from_file, os.dup(self._file.fileno()), start, samples[: split - start]
-            )
+            await asyncio.to_thread(self._from_file, os.dup(self._file.fileno()), start, samples[: split - start])
         overwritten = max(self._spilled - self._keep - start, 0)  # by the ring, while it was being read
         return start + overwritten, samples[overwritten:].T
 

@@ -90,9 +90,7 @@ def _stopping() -> Unavailable:
 def _plan(spec: SimulationSpec, device: Device) -> tuple[Blueprint, list[str]]:
     warnings: list[str] = []
     scene = build_scene(spec, warnings)
-    spots = [
-        locate(scene, receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)
-    ]
+    spots = [locate(scene, receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
     tuning = Tuning(**dict(spec.options))
     heard = spots if scene.grid.addressable else []  # such a grid gets no further than an estimate
     blueprint = Blueprint(device.backend, scene, heard, tuning, spec.progress_interval)

@@ -61,9 +61,7 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         for listener in sockets or ():
             host, port = listener.getsockname()[:2]
-            log.info(
-                "ringd %s listening on http://%s:%d", __version__, f"[{host}]" if ":" in host else host, port
-            )
+            log.info("ringd %s listening on http://%s:%d", __version__, f"[{host}]" if ":" in host else host, port)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._registry.stop()  # uvicorn would wait for an open event stream
@@ -97,15 +95,11 @@ def _prepare(directory: Path) -> None:
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=directory).close()
     except OSError as error:
-        raise StartupError(
-            f"cannot write to {directory}: {error.strerror}; choose another --data-dir"
-        ) from None
+        raise StartupError(f"cannot write to {directory}: {error.strerror}; choose another --data-dir") from None
 
 
 def _allow_open_files() -> None:
     """Each simulation holds a few descriptors and each client one, and the usual soft limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard)
-        )
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))

@@ -10,7 +10,6 @@ Everything here runs on the event loop.
 """
 
 import asyncio
-import time
 import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -19,7 +18,7 @@ from typing import TypeVar
 from ringd_client import models
 from ringd_kernels.actor import Actor
 from ringd_kernels.body import Body, Floats
-from ringd_kernels.protocol import Flag, Wave
+from ringd_kernels.protocol import Flag, Reply, Wave
 from ringd_kernels.ring import Event
 from ringd_kernels.wiring import Waveform
 
@@ -101,7 +100,7 @@ class Simulation:
         outcome: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
 
         def settle(answer: Answer) -> None:
-            if wait and isinstance(command, models.Run) and isinstance(answer, models.Ack):
+            if wait and command.type == "run" and isinstance(answer, models.Ack):
                 self._runs[answer.command_id] = settle
             elif not outcome.done():
                 outcome.set_result(answer)
@@ -116,39 +115,41 @@ class Simulation:
 
     async def send(self, command: models.Command, waiter: Waiter) -> None:
         """Post a command or raise. If it is posted, `waiter` gets its reply, in order with the events."""
-        self._check(command)
-        table = await self._upload_signal(command)
-        async with self._writing:
-            try:
-                self._check(command)
-                self._waiters[commands.post(self._actor, command, table)] = command, waiter
-            except Refusal:
-                if table.table and not self._gone:
-                    self._actor.drop_table(table.table)
-                raise
-        if isinstance(command, models.Terminate):
+        table = commands.NO_TABLE
+        if command.type == "set_source" and isinstance(command.signal, models.Samples):
+            table = await self._upload(command, command.signal)
+        if self._writing.locked():
+            async with self._writing:
+                pass
+        try:
+            self._check(command)
+            self._post(command, waiter, table)
+        except Refusal:
+            if table.table and not self._gone:
+                self._actor.drop_table(table.table)
+            raise
+        if command.type == "terminate":
             self._closed = Conflict(f"simulation {self.id} is terminated, and takes no more commands")
         if self._actor.resident and self.state != "running":
-            deadline = time.perf_counter() + _SPIN
-            while not self._actor.rings.has_events and time.perf_counter() < deadline:
-                pass
+            self._actor.rings.await_events(_SPIN)
         if self._poll():
             self._poller.watch(self._poll)
+
+    def _post(self, command: models.Command, waiter: Waiter, table: Waveform = commands.NO_TABLE) -> None:
+        self._waiters[commands.post(self._actor, command, table)] = command, waiter
 
     def _check(self, command: models.Command) -> None:
         if self._closed:
             raise self._closed.anew()
         if len(self._waiters) >= limits.PENDING_COMMANDS:
             raise QueueFull(f"{limits.PENDING_COMMANDS} commands already await the kernel")
-        if self._storage_full and isinstance(command, models.Resume):
+        if self._storage_full and command.type == "resume":
             self._storage_full = self._spill()
             if self._storage_full:
                 raise self._storage_full.anew()
 
-    async def _upload_signal(self, command: models.Command) -> Waveform:
-        if not (isinstance(command, models.SetSource) and isinstance(command.signal, models.Samples)):
-            return commands.NO_TABLE
-        values = await asyncio.to_thread(signals.table, command.signal, self.scene.dt)
+    async def _upload(self, command: models.Command, signal: models.Samples) -> Waveform:
+        values = await asyncio.to_thread(signals.table, signal, self.scene.dt)
         self._check(command)
         address = await asyncio.wrap_future(self._actor.add_table(values))
         return Waveform(Wave.TABLE, table=address, length=len(values))
@@ -163,10 +164,10 @@ class Simulation:
         events = self._actor.poll()
         if events:
             reached = max(reached, events[-1].step)
-        if self._recording.receivers and reached > self._recording.steps:
-            self._record(reached)
         for event in events:
             self._handle(event)
+        if self._recording.receivers and reached > self._recording.steps:
+            self._record(reached)
         self.step = max(self.step, min(reached, self._end - 1))  # only its event ends a run
         return bool(self._waiters) or self.state == "running"
 
@@ -175,33 +176,34 @@ class Simulation:
         if event.overflowed and _OVERFLOWED not in self._warnings:
             self._warnings.append(_OVERFLOWED)
             self._events.publish(models.Error(code="overflow", detail=_OVERFLOWED))
-        if not event.cmd_id and not self._events:
+        if not event.cmd_id:
+            if self._events:
+                self._events.publish(commands.measurement(event), periodic=True)
             return
-        answer = commands.translate(event)
-        if isinstance(answer, models.Completed | models.Cancelled):
-            self._end_run(answer)
-        elif isinstance(answer, models.Terminated):
-            self._enter("terminated")
-            self._reply(event.cmd_id, answer)
-            self._events.publish(answer)
-            self._events.close()
-            self._actor.device.stir()
+        if event.type == Reply.TERMINATED:
+            self._terminate(event.cmd_id, commands.measurement(event))
             return
-        elif event.cmd_id:
-            self._reply(event.cmd_id, answer)
-        elif isinstance(answer, models.Progress):
-            self._events.publish(answer, periodic=True)
-            return
+        if event.cmd_id in self._runs:
+            self._end_run(event.cmd_id, commands.ending(event))
+        else:
+            self._reply(event.cmd_id, commands.reply(event))
         self._enter("paused" if event.flags & Flag.PAUSED else "running" if event.steps_remaining else "idle")
 
     def _reply(self, command_id: int, answer: Answer) -> None:
         command, waiter = self._waiters.pop(command_id)
-        if isinstance(command, models.Run) and isinstance(answer, models.Ack):
+        if command.type == "run" and isinstance(answer, models.Ack):
             self._runs[command_id] = None
         waiter(answer)
 
-    def _end_run(self, event: models.Completed | models.Cancelled) -> None:
-        if waiter := self._runs.pop(event.command_id):
+    def _terminate(self, command_id: int, event: models.Event) -> None:
+        self._enter("terminated")
+        self._reply(command_id, event)
+        self._events.publish(event)
+        self._events.close()
+        self._actor.device.stir()
+
+    def _end_run(self, run: int, event: models.Event) -> None:
+        if waiter := self._runs.pop(run):
             waiter(event)
         self._events.publish(event)
 
@@ -221,16 +223,13 @@ class Simulation:
         self._storage_full = self._spill()
         if self._storage_full and not self._closed:
             self._events.publish(models.Error(code=self._storage_full.code, detail=self._storage_full.detail))
-            pause = models.Pause()
-            self._waiters[commands.post(self._actor, pause, commands.NO_TABLE)] = pause, lambda answer: None
+            self._post(models.Pause(), lambda answer: None)
 
     def _spill(self) -> StorageFull | None:
         try:
             self._recording.spill()
         except OSError as error:
-            return StorageFull(
-                f"the receivers' samples cannot be stored ({error.strerror}); make room, then resume"
-            )
+            return StorageFull(f"the receivers' samples cannot be stored ({error.strerror}); make room, then resume")
         return None
 
     # Results.
@@ -251,16 +250,13 @@ class Simulation:
         if self._closed:
             raise self._closed.anew()
         if self.state == "running":
-            raise Conflict(
-                f"simulation {self.id} is running; pause it or let it finish before setting the field"
-            )
+            raise Conflict(f"simulation {self.id} is running; pause it or let it finish before setting the field")
 
     async def write_field(self, now: Floats, before: Floats) -> None:
         async with self._writing:
             if self._waiters and not self._closed:  # one of them may start a run
                 settled: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-                ping = models.Ping()
-                self._waiters[commands.post(self._actor, ping, commands.NO_TABLE)] = ping, settled.set_result
+                self._post(models.Ping(), settled.set_result)
                 await asyncio.shield(settled)
             self.require_still()
             await self._while_parked(lambda body: body.write_field(now, before))
@@ -305,6 +301,6 @@ class Simulation:
         self._closed = self._gone = refusal
         self._end = self.step
         for run in list(self._runs):
-            self._end_run(models.Cancelled(command_id=run, step=self.step, reason=reason))
+            self._end_run(run, models.Cancelled(command_id=run, step=self.step, reason=reason))
         for command_id in list(self._waiters):
             self._reply(command_id, refusal)

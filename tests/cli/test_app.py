@@ -33,9 +33,7 @@ def test_every_command_and_parameter_has_help():
 
 
 def test_help_loads_nothing_heavy(python):
-    result = subprocess.run(
-        [python, "-X", "importtime", "-m", "ringd", "--help"], capture_output=True, text=True
-    )
+    result = subprocess.run([python, "-X", "importtime", "-m", "ringd", "--help"], capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "httpx", "numba", "cupy", "fastapi", "PIL"}

@@ -76,9 +76,7 @@ def test_findings_come_as_json(machine, ringd):
     }
 
 
-@pytest.mark.parametrize(
-    ("visible", "present"), [("", False), ("-1", False), ("0,1", True), ("GPU-1a2b", True)]
-)
+@pytest.mark.parametrize(("visible", "present"), [("", False), ("-1", False), ("0,1", True), ("GPU-1a2b", True)])
 def test_a_card_hidden_on_purpose_is_not_present(machine, monkeypatch, visible, present):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert card_present() == present

@@ -53,9 +53,7 @@ def test_subscribing_to_a_deleted_simulation_fails_at_once(room):
 
 
 def test_unknown_types_fields_and_comments_are_ignored(stub, stub_room):
-    stub.answer(
-        b": awake\n\n", frame({"type": "novel"}), b"event: progress\n", frame(PROGRESS | {"novel": 1})
-    )
+    stub.answer(b": awake\n\n", frame({"type": "novel"}), b"event: progress\n", frame(PROGRESS | {"novel": 1}))
     assert [event.step for event in stub_room.events()] == [7]
 
 

@@ -45,9 +45,7 @@ async def test_loopback_never_goes_through_a_proxy(daemon, stub, monkeypatch, ho
     assert stub.requests == []
 
 
-@pytest.mark.parametrize(
-    ("id", "quoted"), [("..", "%2E%2E"), ("a/b?c#d", "a%2Fb%3Fc%23d"), ("é %", "%C3%A9%20%25")]
-)
+@pytest.mark.parametrize(("id", "quoted"), [("..", "%2E%2E"), ("a/b?c#d", "a%2Fb%3Fc%23d"), ("é %", "%C3%A9%20%25")])
 def test_an_id_stays_one_segment_of_the_path(stub, id, quoted):
     stub.answer(status=404)
     with Client(stub.url) as client, pytest.raises(NotFound):

@@ -5,10 +5,13 @@ import time
 import numpy as np
 import pytest
 
+from ringd_kernels.atomics import AtomicWords
 from ringd_kernels.protocol import EVENT, MAX_RUNS, SLOTS, Cmd, Fault, Reply
 from ringd_kernels.ring import Command
 from tests.kernels.driving import PING, ask, collect, finish, run
 from tests.wire import wait_for
+
+ONES = np.ones(8, np.float32).tobytes()
 
 
 def test_the_host_reads_an_event_as_its_struct_lays_it_out(start):
@@ -67,8 +70,8 @@ def test_a_full_sample_ring_stops_steps_but_never_commands(start):
         (Command(99), Fault.UNKNOWN_COMMAND),
         (run(0), Fault.BAD_STEP_COUNT),
         (run(2**64 - 1), Fault.BAD_STEP_COUNT),
-        (Command(Cmd.INJECT_IMPULSE, value=2**63, amounts=[1] * 8), Fault.OUTSIDE_GRID),
-        (Command(Cmd.INJECT_IMPULSE, value=63, amounts=[1] * 8), Fault.OUTSIDE_GRID),
+        (Command(Cmd.INJECT_IMPULSE, value=2**63, amounts=ONES), Fault.OUTSIDE_GRID),
+        (Command(Cmd.INJECT_IMPULSE, value=63, amounts=ONES), Fault.OUTSIDE_GRID),
     ],
 )
 def test_the_kernel_refuses_a_bad_command_aloud(start, command, fault):
@@ -77,3 +80,8 @@ def test_the_kernel_refuses_a_bad_command_aloud(start, command, fault):
     assert (refusal.type, refusal.error) == (Reply.ERROR, fault)
     progress = ask(actor, Command(Cmd.GET_PROGRESS))
     assert (progress.type, progress.sum_squares, progress.steps_remaining) == (Reply.ENERGY, 0, 0)
+
+
+def test_the_rings_work_through_the_atomics_that_other_processors_need(start, monkeypatch):
+    monkeypatch.setattr("ringd_kernels.ring.ordered_words", AtomicWords)
+    assert finish(start(), 7).step == 7

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pytest
 
@@ -37,7 +38,7 @@ def share_out(tenants, ticks, each_tick=lambda tick: None):
 def test_running_tenants_share_evenly_in_long_turns(count):
     holders = share_out([Tenant() for _ in range(count)], 8000)
     assert list(Counter(holders).values()) == pytest.approx([8000 / count] * count, rel=0.1)
-    switches = sum(before is not after for before, after in zip(holders, holders[1:], strict=False))
+    switches = sum(before is not after for before, after in pairwise(holders))
     assert TURN / 2.1 < 8000 * TICK / switches < TURN * 1.1
 
 

@@ -80,16 +80,10 @@ def test_a_tile_that_cannot_be_had_is_a_warning(start):
 
 @pytest.mark.parametrize(
     ("kernel", "barrier", "atomics"),
-    list(
-        itertools.product(
-            ["on_chip", "streaming", "plain"], ["cooperative", "software"], ["libcu++", "fences"]
-        )
-    ),
+    list(itertools.product(["on_chip", "streaming", "plain"], ["cooperative", "software"], ["libcu++", "fences"])),
 )
 def test_every_option_agrees_with_plain(start, kernel, barrier, atomics):
-    assert_as_plain(
-        start, (23, 61, 47), kernel=kernel, barrier=barrier, atomics=atomics, idle_sleep_ns=20_000
-    )
+    assert_as_plain(start, (23, 61, 47), kernel=kernel, barrier=barrier, atomics=atomics, idle_sleep_ns=20_000)
 
 
 @pytest.mark.parametrize("kernel", ["streaming", "plain"])
@@ -109,9 +103,7 @@ def test_the_far_corner_of_2_to_the_32_cells_steps_as_that_of_a_small_room(start
         start.close_all()
         return shown
 
-    side = next(
-        (side for side in (1627, 1293) if 17.2 * side**3 < device.memory_free), None
-    )  # past 2³², or 2³¹
+    side = next((side for side in (1627, 1293) if 17.2 * side**3 < device.memory_free), None)  # past 2³², or 2³¹
     if not side:
         pytest.skip("the card is too small")
     (plane, samples, energy), expected = corner(side), corner(24)

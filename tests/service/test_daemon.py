@@ -38,9 +38,7 @@ def test_simulations_on_one_device_all_advance_and_still_answer(create):
         sim.do("run", steps=FOR_EVER)
     for _ in range(3):
         steps = [sim.do("ping")["step"] for sim in sims]
-        wait_for(
-            lambda steps=steps: all(sim.info()["step"] > step for sim, step in zip(sims, steps, strict=True))
-        )
+        wait_for(lambda steps=steps: all(sim.info()["step"] > step for sim, step in zip(sims, steps, strict=True)))
     assert create(shape=[4, 4, 4], device="0").run(10)["step"] == 10
 
 
@@ -85,9 +83,7 @@ def test_flags_add_devices_hosts_and_origins(tmp_path):
         _,
         http,
     ):
-        response = http.get(
-            "/v1/devices", headers={"Host": "node.example:80", "Origin": "https://tool.example"}
-        )
+        response = http.get("/v1/devices", headers={"Host": "node.example:80", "Origin": "https://tool.example"})
         assert [device["id"] for device in ok(response)["items"]] == ["0", "3"]
         assert response.headers["Access-Control-Allow-Origin"] == "https://tool.example"
         busy = Sim(http, shape=[8, 8, 8], device="0")

@@ -69,9 +69,7 @@ def test_deleting_ends_the_runs_and_closes_the_stream(sim):
     run = sim.do("run", steps=5)
     with sim.socket() as socket:
         sim.delete()
-        assert socket.rest() == [
-            {"type": "cancelled", "command_id": run["command_id"], "step": 0, "reason": "deleted"}
-        ]
+        assert socket.rest() == [{"type": "cancelled", "command_id": run["command_id"], "step": 0, "reason": "deleted"}]
     with pytest.raises(InvalidStatus) as refused, sim.socket():
         pass
     assert refused.value.response.status_code == 404
@@ -108,9 +106,9 @@ def test_thousands_of_commands_sent_ahead_are_all_answered_in_order(sim):
     with sim.socket(max_queue=None) as socket:
         for number in range(3000):
             socket.send("ping" if number % 100 else "nonsense", request_id=number)
-        assert [
-            socket.until("ack" if number % 100 else "error")[-1]["request_id"] for number in range(3000)
-        ] == list(range(3000))
+        assert [socket.until("ack" if number % 100 else "error")[-1]["request_id"] for number in range(3000)] == list(
+            range(3000)
+        )
 
 
 def test_a_reader_that_never_reads_slows_nobody(create):
@@ -144,16 +142,14 @@ ACK = Ack(command_id=1, step=0, steps_remaining=0)
 PROGRESS = Progress(step=0, steps_remaining=0, energy=0, sum_squares=0)
 
 
-async def test_a_lagging_reader_loses_only_periodic_events():
+def test_a_lagging_reader_loses_only_periodic_events():
     events = Broadcast()
     with events.subscribe(ACK) as reader:
         for _ in range(5 * EVENT_BACKLOG):
             events.publish(PROGRESS, periodic=True)
         events.publish(ACK)
         events.close()
-        types = []
-        while message := await reader.get():
-            types.append(json.loads(message.json)["type"])
+        types = [json.loads(text)["type"] for text in iter(reader.take, None)]
     assert types == ["ack", *["progress"] * EVENT_BACKLOG, "ack"]
 
 
@@ -161,7 +157,7 @@ async def test_a_reader_too_far_behind_is_cut_off_alone():
     events = Broadcast()
     with events.subscribe(ACK) as slow, events.subscribe(ACK) as quick:
         for _ in range(EVENT_BACKLOG):
-            assert not slow.overrun and await quick.get()
+            assert not slow.overrun and quick.take()
             events.publish(ACK)
-        assert slow.overrun and await slow.get() is None
+        assert slow.overrun and not await slow.wait()
         assert not quick.closed

@@ -114,9 +114,7 @@ def test_free_field_pressure_is_the_delayed_signal_over_distance(create, cell_si
     )
     steps = int(0.014 / sim.dt)
     sim.run(steps)
-    assert_close(
-        sim.receivers()[0], 3 * ricker(np.arange(steps) * sim.dt - distance / 343, 200) / distance, 0.05
-    )
+    assert_close(sim.receivers()[0], 3 * ricker(np.arange(steps) * sim.dt - distance / 343, 200) / distance, 0.05)
 
 
 @pytest.mark.parametrize("admittance", [0.1, 0.5, 1, 3])
@@ -175,9 +173,7 @@ def test_a_decaying_field_never_lingers_in_the_subnormals(create):
 
 def test_splitting_and_interrupting_a_run_changes_no_bit(create):
     def outcome(pieces):
-        sim = create(
-            shape=[70, 61, 47], walls={"absorption": 0.2}, receivers=[{"name": "a", "position": [1, 1, 1]}]
-        )
+        sim = create(shape=[70, 61, 47], walls={"absorption": 0.2}, receivers=[{"name": "a", "position": [1, 1, 1]}])
         sim.do("set_source", name="s", position=[1.1, 0.9, 1], signal={"type": "sine", "frequency": 300})
         for steps in pieces:
             done = sim.run(steps)

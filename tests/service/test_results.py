@@ -149,6 +149,4 @@ def test_many_receivers_lose_no_sample_through_the_rings_and_the_disk(create, ke
         each.run(1)
     heard, first = sim.get("receivers")
     assert first == steps - (kept or steps)
-    assert np.array_equal(heard[:, -1], field.ravel()) and np.array_equal(
-        heard[-1], alone.receivers()[0, first:]
-    )
+    assert np.array_equal(heard[:, -1], field.ravel()) and np.array_equal(heard[-1], alone.receivers()[0, first:])

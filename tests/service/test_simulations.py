@@ -162,9 +162,7 @@ def test_a_bad_spec_is_refused_by_name(http, spec, words):
     ids=lambda value: str(value)[-40:],
 )
 def test_a_bad_command_is_refused_by_name_and_never_reaches_the_kernel(sim, command, words):
-    assert_problem(
-        sim.http.post(f"{sim.path}/commands", content=json.dumps(command), headers=JSON), 422, *words
-    )
+    assert_problem(sim.http.post(f"{sim.path}/commands", content=json.dumps(command), headers=JSON), 422, *words)
     assert sim.info()["stats"]["commands"] == 0
 
 
@@ -184,9 +182,7 @@ def test_a_form_is_told_which_content_type_to_use(http):
 @pytest.mark.parametrize("chunked", [False, True])
 def test_json_past_16_mib_is_refused(http, chunked):
     body = b" " * (16 << 20) + b"{}"
-    assert_problem(
-        http.post("/v1/simulations", content=iter([body]) if chunked else body, headers=JSON), 413, "16 MiB"
-    )
+    assert_problem(http.post("/v1/simulations", content=iter([body]) if chunked else body, headers=JSON), 413, "16 MiB")
 
 
 def test_unknown_devices_routes_and_methods_are_problems_too(http):

@@ -29,9 +29,7 @@ class Ack(Event):
 class _Measured(Event):
     step: int
     steps_remaining: int
-    energy: float | None = Field(
-        description="The scheme's conserved energy; null if untracked or overflowed."
-    )
+    energy: float | None = Field(description="The scheme's conserved energy; null if untracked or overflowed.")
     sum_squares: float | None = Field(description="Σp² over the grid; null if the field overflowed.")
 
 

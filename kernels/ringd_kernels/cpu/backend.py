@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from ..backend import Bytes, Description, Program, Tuning
+from ..backend import Bytes, Description, Program, Tuning, bytes_at
 from ..errors import OutOfMemory, in_bytes
 from ..grid import Grid, ceil_div
 from . import fdtd
@@ -70,7 +70,7 @@ class CpuBackend:
             ctypes.memmove(target.ctypes.data, address, target.nbytes)
             return
         rows = target.reshape(len(target), -1).view(np.uint8)
-        span = (ctypes.c_uint8 * ((len(rows) - 1) * pitch + rows.shape[1])).from_address(address)
+        span = bytes_at(address, (len(rows) - 1) * pitch + rows.shape[1])
         rows[:] = np.ndarray(rows.shape, np.uint8, span, strides=(pitch, 1))
 
 

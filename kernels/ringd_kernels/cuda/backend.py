@@ -4,7 +4,6 @@ Every call here returns while an actor is resident, but `module` and, on a card 
 That is why memory is stream-ordered, why streams are non-blocking, and why pinned memory is reused, never freed.
 """
 
-import ctypes
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,11 +11,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import cupy
-import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
-from ..backend import Bytes, Description, Program, Tuning
+from ..backend import Bytes, Description, Program, Tuning, bytes_at
 from ..errors import OutOfMemory, in_bytes
 from ..grid import Grid
 from . import fdtd
@@ -123,7 +121,7 @@ class CudaBackend:
         else:
             with _or_out_of_memory(f"the host cannot pin {in_bytes(rounded)} now"):
                 address = runtime.hostAlloc(rounded, runtime.hostAllocMapped | runtime.hostAllocPortable)
-        memory = np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+        memory = bytes_at(address, size)
         memory[:] = 0
         return memory
 
@@ -142,9 +140,7 @@ class CudaBackend:
                 self._copy(target.ctypes.data + row * width, address + row * pitch, width)
         else:
             kind = runtime.memcpyDeviceToHost
-            runtime.memcpy2DAsync(
-                target.ctypes.data, width, address, pitch, width, len(target), kind, self.stream.ptr
-            )
+            runtime.memcpy2DAsync(target.ctypes.data, width, address, pitch, width, len(target), kind, self.stream.ptr)
             self.stream.synchronize()
 
     def _copy(self, target: int, source: int, size: int) -> None:

@@ -65,9 +65,7 @@ def _check_card(ordinal: int) -> Finding:
         mend = "leave it out with `--devices`, or use `--backend cpu`"
         return Finding(False, f"{name} is too old: ringd needs {OLDEST_ARCH / 10}", mend)
     if runtime.deviceGetAttribute(runtime.cudaDevAttrComputeMode, ordinal) == _COMPUTE_MODE_PROHIBITED:
-        return Finding(
-            False, f"{name} has its compute mode set to prohibited", "run `sudo nvidia-smi -c DEFAULT`"
-        )
+        return Finding(False, f"{name} has its compute mode set to prohibited", "run `sudo nvidia-smi -c DEFAULT`")
     if _run_test_kernel(ordinal) != _ANSWER:
         mend = "look for Xid errors in `dmesg`, and check the IOMMU's settings"
         return Finding(False, f"{name} runs a kernel, but what that writes does not reach host memory", mend)

@@ -12,7 +12,7 @@ import cupy
 from cuda.pathfinder import find_nvidia_header_directory
 from cupy.cuda import nvrtc
 
-from ..paths import cache_directory
+from ..paths import cache_directory, sources_digest
 
 SOURCES = Path(__file__).parent
 # Subnormals are flushed, and nothing is fused that the source does not spell out as `fmaf`.
@@ -40,7 +40,8 @@ def compile_for(build: Build, arch: int) -> bytes:
     target = f"sm_{arch}" if newest == arch else f"compute_{newest}"
     options = [*build.flags, f"-arch={target}", *(f"-D{name}={value}" for name, value in build.macros)]
     text = f'{build.prelude}\n#include "{build.source}"\n'
-    key = hashlib.sha256(repr((text, options, nvrtc.getVersion(), _sources_digest())).encode()).hexdigest()
+    inputs = text, options, nvrtc.getVersion(), sources_digest(".cu", ".cuh")
+    key = hashlib.sha256(repr(inputs).encode()).hexdigest()
     path = cache_directory() / "cuda" / key
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
@@ -59,17 +60,12 @@ def _run_nvrtc(text: str, options: list[str], *, native: bool) -> bytes:
     program = nvrtc.createProgram(text, "ringd.cu", [], [])
     try:
         nvrtc.compileProgram(program, options)
-        return bytes(nvrtc.getCUBIN(program) if native else nvrtc.getPTX(program))
+        # CuPy takes the last byte of either for a string's terminator, and drops it.
+        return bytes(nvrtc.getCUBIN(program) if native else nvrtc.getPTX(program)) + b"\0"
     except nvrtc.NVRTCError as error:
         raise CompileError(nvrtc.getProgramLog(program) or str(error)) from None
     finally:
         nvrtc.destroyProgram(program)
-
-
-@cache
-def _sources_digest() -> str:
-    files = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".cu", ".cuh"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 @cache

@@ -105,9 +105,7 @@ def npy_response(*arrays: NDArray[Any], headers: Mapping[str, str]) -> Response:
     length = sum(len(npy_header(array)) + array.nbytes for array in arrays)
     if length <= _PIECE_BYTES:
         return Response(b"".join(_pieces(arrays)), headers=headers, media_type=NPY)
-    return StreamingResponse(
-        _pieces(arrays), headers={**headers, "Content-Length": str(length)}, media_type=NPY
-    )
+    return StreamingResponse(_pieces(arrays), headers={**headers, "Content-Length": str(length)}, media_type=NPY)
 
 
 def _pieces(arrays: tuple[NDArray[Any], ...]) -> Iterator[bytes]:

@@ -29,14 +29,10 @@ class Guard:
     def _objection(self, headers: Headers) -> Forbidden | None:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not (_is_loopback(_name(host)) or self._hosts & {_name(host), "*"}):
-            return Forbidden(
-                f"Host {host[:256]!r} is neither a loopback name nor in --allow-host", "wrong_host"
-            )
+            return Forbidden(f"Host {host[:256]!r} is neither a loopback name nor in --allow-host", "wrong_host")
         if origin is None or self._origins & {canonical_origin(origin), "*"}:
             return None
-        if canonical_origin(origin) in (
-            canonical_origin(f"{scheme}://{host}") for scheme in ("http", "https")
-        ):
+        if canonical_origin(origin) in (canonical_origin(f"{scheme}://{host}") for scheme in ("http", "https")):
             return None
         return Forbidden(f"Origin {origin[:256]!r} is neither the Host nor in --allow-origin", "wrong_origin")
 

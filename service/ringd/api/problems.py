@@ -79,9 +79,7 @@ def _path(location: list[Any], value: Any, *, missing: bool) -> str:
     """`walls.x0.admittance`: the steps that lead through the body, without the names of unions' members."""
     path = ""
     for position, step in enumerate(location, 1):
-        if step in (
-            range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ()
-        ):
+        if step in (range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ()):
             value = value[step]
         elif not (missing and position == len(location)):
             continue

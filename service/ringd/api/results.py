@@ -33,9 +33,7 @@ async def get_field(simulation: TheSimulation) -> Response:
     return npy_response(field, headers={"Ringd-Step": str(step)})
 
 
-@router.put(
-    "/field", status_code=204, openapi_extra={"requestBody": {"required": True, "content": {NPY: BINARY}}}
-)
+@router.put("/field", status_code=204, openapi_extra={"requestBody": {"required": True, "content": {NPY: BINARY}}})
 async def put_field(simulation: TheSimulation, request: Request) -> None:
     """Set the field at rest from `(nx, ny, nz)`, or this step's and the one before from `(2, nx, ny, nz)`."""
     require_content_type(request, NPY)
@@ -74,9 +72,7 @@ async def get_slice(
     number = "xyz".index(axis)
     count = simulation.scene.grid.shape[number]
     if index is not None and index >= count:
-        raise Invalid(
-            f"index: {index} is outside the grid; along {axis} it runs from 0 to {count - 1}", "outside_grid"
-        )
+        raise Invalid(f"index: {index} is outside the grid; along {axis} it runs from 0 to {count - 1}", "outside_grid")
     step, plane = await simulation.read_slice(number, count // 2 if index is None else index)
     headers = {"Ringd-Step": str(step), "Vary": "Accept"}
     if preferred(request, NPY, PNG) == PNG:

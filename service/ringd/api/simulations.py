@@ -14,9 +14,7 @@ router = new_router("/v1/simulations", "simulations")
 
 
 @router.post("", status_code=201)
-async def create_simulation(
-    spec: SimulationSpec, registry: TheRegistry, response: Response
-) -> SimulationInfo:
+async def create_simulation(spec: SimulationSpec, registry: TheRegistry, response: Response) -> SimulationInfo:
     """Allocate a room and launch its kernel, idle."""
     simulation = await registry.create(spec)
     response.headers["Location"] = f"{router.prefix}/{simulation.id}"
@@ -45,9 +43,7 @@ async def delete_simulation(id: str, registry: TheRegistry) -> None:
     await registry.delete(id)
 
 
-@router.post(
-    "/{id}/commands", response_model=models.Ack | models.Progress | models.Completed | models.Terminated
-)
+@router.post("/{id}/commands", response_model=models.Ack | models.Progress | models.Completed | models.Terminated)
 async def send_command(
     simulation: TheSimulation,
     command: Annotated[models.Command, Body(discriminator="type")],

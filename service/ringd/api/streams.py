@@ -14,7 +14,7 @@ from ringd_client import models
 from ringd_client.models.commands import RequestId
 
 from ..errors import EXPECTED, Malformed, Refusal, as_refusal
-from ..events import Message, Subscription
+from ..events import Subscription
 from ..limits import EVENT_BACKLOG
 from ..simulation import Answer, Simulation
 from .problems import invalid
@@ -23,7 +23,8 @@ from .routing import TheSimulation, new_router, parse_json
 router = new_router("/v1/simulations", "events")
 
 KEEP_AWAKE = 15  # seconds of silence after which a proxy is sent something
-_WINDOW = EVENT_BACKLOG // 4  # of one socket's commands whose replies are not yet written
+_WINDOW = EVENT_BACKLOG // 4  # of one socket's commands that await the kernel
+_PEER_GONE = WebSocketDisconnect, RuntimeError  # one or the other, depending on who noticed first
 _COMMAND: TypeAdapter[models.Command] = TypeAdapter(models.Command)
 _REQUEST_ID: TypeAdapter[RequestId] = TypeAdapter(RequestId)
 
@@ -43,13 +44,12 @@ async def _frames(simulation: Simulation) -> AsyncIterator[str]:
         while True:
             try:
                 async with asyncio.timeout(KEEP_AWAKE):
-                    message = await subscription.get()
+                    if not await subscription.wait():
+                        return
             except TimeoutError:
                 yield ": awake\n\n"
-                continue
-            if message is None:
-                return
-            yield f"data: {message.json}\n\n"
+            else:
+                yield "".join(f"data: {json}\n\n" for json in iter(subscription.take, None))
 
 
 @router.websocket("/{id}/ws")
@@ -67,73 +67,74 @@ class _Conversation:
         self._simulation = simulation
         self._subscription = subscription
         self._unanswered = 0
-        self._writing = True
-        self._advanced = asyncio.Event()
+        self._answered = asyncio.Event()
+        self._sending = asyncio.Lock()
 
     async def run(self) -> None:
-        writer = asyncio.create_task(self._write())
+        relay = asyncio.create_task(self._relay())
         try:
-            await self._read()
+            while (frame := await self._socket.receive())["type"] == "websocket.receive":
+                await self._obey(frame.get("text"))
+                await self._flush()  # a prompt reply leaves at once, and a peer that does not read is not read
         finally:
-            writer.cancel()
+            relay.cancel()
 
-    async def _write(self) -> None:
-        # A peer that has gone shows as one of these, depending on who noticed first.
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-            while message := await self._subscription.get():
-                await self._socket.send_text(message.json)
-                self._advanced.set()
-            if self._subscription.overrun:
-                await self._socket.close(
-                    status.WS_1013_TRY_AGAIN_LATER, f"over {EVENT_BACKLOG} events behind"
-                )
-            else:
-                await self._socket.close()
-        self._subscription.close()
-        self._writing = False
-        self._advanced.set()
+    async def _obey(self, text: str | None) -> None:
+        document = None
+        self._unanswered += 1
+        try:
+            if text is None:
+                raise Malformed("a command is JSON in a text frame, and this frame is binary")
+            document = parse_json(text)
+            command = _validate(document)
+            await self._simulation.send(command, partial(self._answer, command.request_id))
+        except EXPECTED as error:
+            await self._until_unanswered(1)
+            self._answer(_request_id(document), as_refusal(error))
+        if self._unanswered > _WINDOW:
+            await self._until_unanswered(_WINDOW)
 
-    async def _read(self) -> None:
-        while (frame := await self._socket.receive())["type"] == "websocket.receive":
-            document = None
-            try:
-                if frame.get("text") is None:
-                    raise Malformed("a command is JSON in a text frame, and this frame is binary")
-                document = parse_json(frame["text"])
-                command = _validate(document)
-                await self._simulation.send(command, partial(self._answer, command.request_id))
-                self._unanswered += 1
-            except EXPECTED as error:
-                while self._unanswered:
-                    await self._advance()
-                self._unanswered += 1
-                self._answer(_request_id(document), as_refusal(error))
-            while self._unanswered + self._subscription.backlog * self._writing > _WINDOW:
-                await self._advance()
-
-    async def _advance(self) -> None:
-        self._advanced.clear()
-        await self._advanced.wait()
+    async def _until_unanswered(self, most: int) -> None:
+        while self._unanswered > most:
+            self._answered.clear()
+            await self._answered.wait()
 
     def _answer(self, request_id: RequestId | None, answer: Answer) -> None:
-        event = (
-            models.Error(code=answer.code, detail=answer.detail) if isinstance(answer, Refusal) else answer
-        )
+        event = models.Error(code=answer.code, detail=answer.detail) if isinstance(answer, Refusal) else answer
         if request_id is not None:
             event = event.model_copy(update={"request_id": request_id})
-        self._subscription.put(Message.of(event))
-        if isinstance(event, models.Terminated):
+        self._subscription.put(event.model_dump_json())
+        if event.type == "terminated":
             self._subscription.close()  # or this socket would get it again, with everyone else
         self._unanswered -= 1
-        self._advanced.set()
+        self._answered.set()
+
+    async def _relay(self) -> None:
+        while await self._subscription.wait():
+            await self._flush()
+        async with self._sending:
+            with contextlib.suppress(*_PEER_GONE):
+                if self._subscription.overrun:
+                    await self._socket.close(status.WS_1013_TRY_AGAIN_LATER, f"over {EVENT_BACKLOG} events behind")
+                else:
+                    await self._socket.close()
+
+    async def _flush(self) -> None:
+        async with self._sending:
+            while json := self._subscription.take():
+                try:
+                    await self._socket.send_text(json)
+                except _PEER_GONE:
+                    self._subscription.close()
 
 
 def _validate(document: Any) -> models.Command:
     try:
-        return _COMMAND.validate_python(document)
+        command: models.Command = _COMMAND.validator.validate_python(document)
     except ValidationError as error:
         errors = [{**found, "loc": ("body", *found["loc"])} for found in error.errors(include_url=False)]
         raise invalid(errors, document) from None
+    return command
 
 
 def _request_id(document: Any) -> RequestId | None:

@@ -42,9 +42,7 @@ def inject(
     cell: Cell = None,
     position: Position = None,
     amplitude: Annotated[float, typer.Option(metavar="PASCALS", help="The pressure to add.")] = 1.0,
-    kick: Annotated[
-        bool, typer.Option("--kick", help="Add it to this step's field only, not at rest.")
-    ] = False,
+    kick: Annotated[bool, typer.Option("--kick", help="Add it to this step's field only, not at rest.")] = False,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
@@ -60,13 +58,9 @@ def source(
     cell: Cell = None,
     position: Position = None,
     sine: Annotated[float | None, typer.Option(metavar="HZ", help="Play a steady tone.")] = None,
-    ricker: Annotated[
-        float | None, typer.Option(metavar="HZ", help="Or a pulse of this peak frequency.")
-    ] = None,
+    ricker: Annotated[float | None, typer.Option(metavar="HZ", help="Or a pulse of this peak frequency.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Or remove the source.")] = False,
-    amplitude: Annotated[
-        float, typer.Option(metavar="PASCALS", help="The pressure at 1 m in free field.")
-    ] = 1.0,
+    amplitude: Annotated[float, typer.Option(metavar="PASCALS", help="The pressure at 1 m in free field.")] = 1.0,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:

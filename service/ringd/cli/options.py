@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 Id = Annotated[str, typer.Argument(metavar="ID", help="The simulation's id.")]
 Url = Annotated[
     str | None,
-    typer.Option(
-        "--url", envvar="RINGD_URL", metavar="URL", show_default="http://127.0.0.1:8470", help="The daemon."
-    ),
+    typer.Option("--url", envvar="RINGD_URL", metavar="URL", show_default="http://127.0.0.1:8470", help="The daemon."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
 

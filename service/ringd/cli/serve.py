@@ -12,13 +12,11 @@ def serve(
         str, typer.Option(envvar="RINGD_HOST", metavar="ADDRESS", help="The loopback address to listen on.")
     ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option(envvar="RINGD_PORT", min=0, max=65535, metavar="PORT", help="0 picks a free port.")
+        int, typer.Option("--port", envvar="RINGD_PORT", min=0, max=65535, metavar="PORT", help="0 picks a free port.")
     ] = 8470,
     backend: Annotated[
         Literal["auto", "cuda", "cpu"],
-        typer.Option(
-            envvar="RINGD_BACKEND", help="auto takes CUDA if there is a card, and stops if it is unusable."
-        ),
+        typer.Option(envvar="RINGD_BACKEND", help="auto takes CUDA if there is a card, and stops if it is unusable."),
     ] = "auto",
     data_dir: Annotated[
         Path | None,
@@ -41,9 +39,7 @@ def serve(
     ] = None,
     allow_host: Annotated[
         list[str] | None,
-        typer.Option(
-            envvar="RINGD_ALLOW_HOST", metavar="HOST", help="A Host to serve beside loopback. Repeatable."
-        ),
+        typer.Option(envvar="RINGD_ALLOW_HOST", metavar="HOST", help="A Host to serve beside loopback. Repeatable."),
     ] = None,
     allow_origin: Annotated[
         list[str] | None,

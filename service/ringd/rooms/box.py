@@ -36,9 +36,7 @@ def locate(scene: Scene, place: Placed, prefix: str = "") -> Spot:
     try:
         return scene.at_position(place.position) if place.position else scene.at_cell(place.cell or (0, 0, 0))
     except BadInput as error:
-        raise Invalid(
-            f"{prefix}{'position' if place.position else 'cell'}: {error}", "outside_grid"
-        ) from None
+        raise Invalid(f"{prefix}{'position' if place.position else 'cell'}: {error}", "outside_grid") from None
 
 
 def _shape_of(spec: SimulationSpec, cell_size: float, warnings: list[str]) -> Triple:
@@ -49,9 +47,7 @@ def _shape_of(spec: SimulationSpec, cell_size: float, warnings: list[str]) -> Tr
         if not count:
             raise Invalid(f"size: {metres:g} m along {axis} is less than half a cell of {cell_size:g} m")
         if abs(count * cell_size - metres) > 0.01 * metres:
-            warnings.append(
-                f"size: {metres:g} m along {axis} is rounded to {count * cell_size:g} m, or {count} cells"
-            )
+            warnings.append(f"size: {metres:g} m along {axis} is rounded to {count * cell_size:g} m, or {count} cells")
         counts.append(count)
     return counts[0], counts[1], counts[2]
 

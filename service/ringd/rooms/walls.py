@@ -24,9 +24,7 @@ def admittance_for(absorption: float) -> float:
     if absorption < 1e-9:
         return absorption / 8
     target = min(absorption, MAX_ABSORPTION)
-    return float(
-        brentq(lambda y: random_incidence_absorption(y) - target, target / 9, _BEST_ADMITTANCE, xtol=1e-20)
-    )
+    return float(brentq(lambda y: random_incidence_absorption(y) - target, target / 9, _BEST_ADMITTANCE, xtol=1e-20))
 
 
 def boundary(wall: Wall, field: str, warnings: list[str]) -> Boundary:

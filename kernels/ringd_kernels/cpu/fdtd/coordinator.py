@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...atomics import acquire, release
+from ...jit import compiled
 from ...protocol import CORNERS, MAILBOX, MAX_RUNS, MAX_STEP, SLOTS, WIRING, Cmd, Exit, Fault, Flag, Reply
 from . import crew, stencil, taps
-from .native import MAX_RINGS, array_at, await_bell, compiled, nanoseconds, pointer
+from .native import MAX_RINGS, array_at, await_bell, nanoseconds, pointer
 
 _MAILBOX, _WIRING_BYTES, _STAGED_WIRING = MAILBOX.dtype, WIRING.size, MAILBOX.offset("wiring")
 _WIRING = WIRING.dtype
 _UNMEASURED = math.nan, math.nan
-_PATIENCE_NS = 150_000  # of spinning for the next command, before sleeping until the host rings
+_PATIENCE_NS = 400_000  # of spinning for the next command, before sleeping until the host rings
 
 
 @compiled
@@ -57,7 +58,7 @@ def _publish(mailbox: Any) -> None:
 
 
 @compiled
-def _emit(mailbox: Any, reply: int, cmd_id: int, measured: tuple[float, float], fault: int) -> None:
+def _emit(mailbox: Any, reply: int, cmd_id: Any, measured: tuple[float, float], fault: int) -> None:
     ledger, head = mailbox.ledger, acquire(mailbox.events_head)
     event = mailbox.events[head % SLOTS]
     event.type, event.cmd_id, event.error = reply, cmd_id, fault

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...atomics import acquire, add, exchange, release
+from ...jit import compiled
 from ...structs import struct
 from . import stencil
-from .native import array_at, await_bell, compiled, nanoseconds, ring_bell, yield_core
+from .native import array_at, await_bell, nanoseconds, ring_bell, yield_core
 
 MAX_CHUNKS = 512
 _MIN_CHUNK = 8 * stencil.STRIP
@@ -36,11 +37,13 @@ CREW = struct(
 _CREW = CREW.dtype
 
 
-@compiled
 def chunking(cells: int) -> tuple[int, int]:
     """How many chunks a grid has, and the cells in each."""
     size = max(-(-cells // (MAX_CHUNKS * stencil.STRIP)) * stencil.STRIP, _MIN_CHUNK)
     return -(-cells // size), size
+
+
+_chunking = compiled(chunking)
 
 
 @compiled
@@ -94,7 +97,7 @@ def _rouse(crew: Any) -> None:
 @compiled
 def _lead_pass(setup: Any, now: int, measuring: bool) -> int:
     crew = _crew(setup)
-    chunks, _ = chunking(stencil.strides(setup)[2])
+    chunks, _ = _chunking(stencil.strides(setup)[2])
     first = acquire(crew.issued)
     crew.first, crew.now, crew.measuring = first, now, measuring
     release(crew.issued, first + chunks)
@@ -109,7 +112,7 @@ def _lead_pass(setup: Any, now: int, measuring: bool) -> int:
 def _work(setup: Any, crew: Any) -> bool:
     """Do chunks until none is left to take, and say whether there were any."""
     cells = stencil.strides(setup)[2]
-    _, size = chunking(cells)
+    _, size = _chunking(cells)
     worked = False
     while True:
         ticket = acquire(crew.taken)

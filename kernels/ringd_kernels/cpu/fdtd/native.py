@@ -8,12 +8,10 @@ import time
 from typing import Any
 
 import numpy as np
-from numba import carray, njit, types
+from numba import carray, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-# A division by zero cannot happen here, and checking for one would keep loops from being vectorised.
-compiled = njit(nogil=True, cache=True, error_model="numpy")
+from ...jit import compiled, intrinsic
 
 MAX_RINGS = 1024  # of a bell, in one call
 _MONOTONIC = time.CLOCK_MONOTONIC

@@ -1,15 +1,17 @@
 """A launch on the CPU: one thread that serves the rings, and helpers for a large grid."""
 
 import contextlib
-import ctypes
 import os
 import threading
+from functools import partial
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ...backend import bytes_at
 from ...grid import Grid
+from ...jit import compile_now
 from ...protocol import SETUP
 from . import coordinator, crew
 
@@ -26,7 +28,7 @@ class CpuProgram:
     workspace_bytes = crew.CREW.size
 
     def __init__(self, grid: Grid, cores: int) -> None:
-        chunks, _ = crew.chunking.py_func(grid.cells)
+        chunks, _ = crew.chunking(grid.cells)
         self._thread_count = max(min(cores, chunks // _CHUNKS_A_THREAD), 1)
         self.step_seconds = _STEP_OVERHEAD + grid.cells / (_CELLS_A_SECOND * self._thread_count**0.8)
         self.burst = max(int(_BURST_SECONDS / self.step_seconds), 1)
@@ -35,24 +37,22 @@ class CpuProgram:
 
     def build(self) -> None:
         setups = numba.from_dtype(SETUP.dtype)[::1]
-        coordinator.serve.compile((setups, numba.int64))
-        crew.assist.compile((setups,))
+        compile_now(coordinator.serve, setups, numba.int64)
+        compile_now(crew.assist, setups)
 
     def load(self, setup: NDArray[np.void]) -> None:
         self._setup = setup
-        workspace = (ctypes.c_uint8 * crew.CREW.size).from_address(int(setup["workspace"][0]))
-        self._crew = np.frombuffer(workspace, crew.CREW.dtype)[0]
+        self._crew = bytes_at(int(setup["workspace"][0]), crew.CREW.size).view(crew.CREW.dtype)[0]
         self._pipes = _bell(), _bell()
         self._bell_out, self._bell_in = self._pipes[0]
         self._crew["bell_out"], self._crew["bell_in"] = self._pipes[1]
 
     def launch(self) -> None:
         self._crew["dismissed"]["value"] = 0
-        jobs = [(coordinator.serve, (self._setup, self._bell_out))]
-        helpers = [(crew.assist, (self._setup,))] * (self._thread_count - 1)
+        serve, assist = partial(coordinator.serve, self._setup, self._bell_out), partial(crew.assist, self._setup)
         self._threads = [
-            threading.Thread(target=target, args=arguments, name="ringd-actor", daemon=True)
-            for target, arguments in [*jobs, *helpers]
+            threading.Thread(target=target, name="ringd-actor", daemon=True)
+            for target in [serve, *[assist] * (self._thread_count - 1)]
         ]
         for thread in self._threads:
             thread.start()

@@ -6,10 +6,10 @@ The operations and their order are the card's, so the two backends differ only w
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from ...jit import compiled, compiled_with
 from ...protocol import LINK_MASKS, RULE, Cut
-from .native import array_at, compiled, fma, pointer
+from .native import array_at, fma, pointer
 
 STRIP = 2048  # cells: few enough that the pass over walls finds them in the first-level cache
 # Arithmetic on subnormals is many times slower, so a decaying field is flushed well before it reaches them.
@@ -37,7 +37,7 @@ def _neighbours(u: Any, i: int, row: int, plane: int, cuts: int) -> Any:
 
 
 @compiled
-def strides(setup: Any) -> tuple[int, int, int]:
+def strides(setup: Any) -> tuple[Any, Any, Any]:
     """Cells in a row, in a plane and in the grid."""
     row = 4 * np.int64(setup.quads)
     return row, row * setup.rows, row * setup.rows * setup.planes
@@ -68,9 +68,7 @@ def step(setup: Any, now: int, first: int, last: int) -> None:
                         other[i] = _next((rule.centre, rule.links, rule.older), u[i], around, other[i])
 
 
-@njit(
-    nogil=True, cache=True, error_model="numpy", fastmath={"reassoc"}
-)  # the sums' order is fixed at compile time
+@compiled_with(fastmath={"reassoc"})  # the sums' order is fixed at compile time
 def measure(setup: Any, now: int, first: int, last: int) -> tuple[float, float]:
     """The energy and Σp² of the cells from `first` up to `last`."""
     row, plane, _ = strides(setup)

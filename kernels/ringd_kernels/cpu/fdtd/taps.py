@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ...jit import compiled
 from ...protocol import PICKUP, WIRING, Wave
-from .native import array_at, compiled, fma, pointer
+from .native import array_at, fma, pointer
 
 _PICKUP, _WIRING = PICKUP.dtype, WIRING.dtype
 

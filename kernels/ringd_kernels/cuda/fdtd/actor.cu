@@ -14,7 +14,7 @@
 #include VARIANT
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-actor(const __grid_constant__ Setup setup, const __grid_constant__ Tiling tiling) {
+    actor(const __grid_constant__ Setup setup, const __grid_constant__ Tiling tiling) {
     __shared__ Coordinator coordinator;
     __shared__ Order order;
     const bool leading = blockIdx.x == 0;

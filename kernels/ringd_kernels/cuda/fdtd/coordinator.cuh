@@ -50,8 +50,7 @@ public:
             order.step = ledger.step, order.now = ledger.now;
             publish(setup);
             if (is_work(order)) return order;
-            doze(setup.idle_sleep_ns);
-            look(setup);
+            if (!await_command(setup)) look(setup);
         }
     }
 
@@ -87,14 +86,26 @@ private:
         if (lease_now != lease) lease = lease_now, leased_at = nanoseconds();
     }
 
+    // Watch the one counter for a few turns, which is quicker than a whole look. The others can wait that long.
+    __device__ bool await_command(const Setup& setup) {
+        doze(setup.idle_sleep_ns);
+        if (setup.idle_sleep_ns || spare_slots() < SLOTS / 4) return false;
+        for (u32 turn = 0; turn < 8; turn++)
+            if (const u64 head = acquire(setup.mailbox->commands_head); head != commands_head) {
+                commands_head = head;
+                return true;
+            }
+        return false;
+    }
+
     // `step` goes out with the rest, and no reader relies on their order: events carry their own step.
     __device__ void publish(const Setup& setup) {
         if (!unpublished) return;
         Mailbox& mailbox = *setup.mailbox;
-        poke(mailbox.runnable, ledger.paused ? 0 : ledger.end - ledger.step);
         release_fence();
         poke(mailbox.events_head, events_head);
         poke(mailbox.step, ledger.step);
+        poke(mailbox.runnable, ledger.paused ? 0 : ledger.end - ledger.step);
         poke(mailbox.commands_tail, commands_tail);
         unpublished = false;
     }
@@ -106,8 +117,8 @@ private:
 
     __device__ void emit(const Setup& setup, u32 type, u64 cmd_id, Measurement measured, u32 fault = Fault::NONE) {
         const u32 flags = (ledger.paused ? Flag::PAUSED : 0u) | (ledger.exit ? Flag::ENDING : 0u);
-        setup.mailbox->events[events_head++ % SLOTS] =
-            {type, flags, cmd_id, ledger.step, ledger.end - ledger.step, measured.energy, fault, measured.squares};
+        setup.mailbox->events[events_head++ % SLOTS] = {
+            type, flags, cmd_id, ledger.step, ledger.end - ledger.step, measured.energy, fault, measured.squares};
         unpublished = true;
     }
 
@@ -122,28 +133,52 @@ private:
         ledger.run_count--;
     }
 
-    __device__ void take_command(const Setup& setup, Order& order) {
-        Command command;
+    // Each 16 bytes are a read over PCIe, so only those that the command uses are fetched.
+    __device__ static Command read_command(const Command& slot) {
+        uint4 parts[sizeof(Command) / sizeof(uint4)] = {__ldcv((const uint4*)&slot)};
+        const u32 cmd = parts[0].x;
+        const int used = cmd == Cmd::INJECT_IMPULSE ? 4 : cmd == Cmd::RUN_STEPS || cmd == Cmd::SET_SOURCE ? 2 : 1;
 #pragma unroll
-        for (u32 i = 0; i < sizeof(Command) / sizeof(uint4); i++) {
-            const uint4 part = __ldcv((const uint4*)&setup.mailbox->commands[commands_tail % SLOTS] + i);
-            memcpy((uint4*)&command + i, &part, sizeof part);
-        }
+        for (int i = 1; i < 4; i++)
+            if (i < used) parts[i] = __ldcv((const uint4*)&slot + i);
+        Command command;
+        memcpy(&command, parts, sizeof command);
+        return command;
+    }
+
+    __device__ void take_command(const Setup& setup, Order& order) {
+        const Command command = read_command(setup.mailbox->commands[commands_tail % SLOTS]);
         u32 fault = Fault::NONE;
         switch (command.cmd) {
-            case Cmd::NOP: break;
-            case Cmd::RUN_STEPS: fault = queue_run(command); break;
-            case Cmd::PAUSE: ledger.paused = true; break;
-            case Cmd::RESUME: ledger.paused = false; break;
-            case Cmd::TERMINATE: ledger.exit = Exit::TERMINATED, order.measure = true; [[fallthrough]];
+            case Cmd::NOP:
+                break;
+            case Cmd::RUN_STEPS:
+                fault = queue_run(command);
+                break;
+            case Cmd::PAUSE:
+                ledger.paused = true;
+                break;
+            case Cmd::RESUME:
+                ledger.paused = false;
+                break;
+            case Cmd::TERMINATE:
+                ledger.exit = Exit::TERMINATED, order.measure = true;
+                [[fallthrough]];
             case Cmd::CANCEL:
                 while (ledger.run_count) end_run(setup, Reply::CANCELLED, UNMEASURED);
                 ledger.end = ledger.step;
                 break;
-            case Cmd::INJECT_IMPULSE: fault = inject(setup, command); break;
-            case Cmd::SET_SOURCE: order.rewire = true, order.started = command.value; break;
-            case Cmd::GET_PROGRESS: order.measure = true; break;
-            default: fault = Fault::UNKNOWN_COMMAND;
+            case Cmd::INJECT_IMPULSE:
+                fault = inject(setup, command);
+                break;
+            case Cmd::SET_SOURCE:
+                order.rewire = true, order.started = command.value;
+                break;
+            case Cmd::GET_PROGRESS:
+                order.measure = true;
+                break;
+            default:
+                fault = Fault::UNKNOWN_COMMAND;
         }
         if (is_work(order))
             held_cmd = command.cmd, held_id = command.cmd_id;

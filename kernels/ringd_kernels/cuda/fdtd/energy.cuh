@@ -9,7 +9,7 @@
 #define UNMEASURED (Measurement{__longlong_as_double(-1), __longlong_as_double(-1)})  // not a number
 
 __device__ __forceinline__ u32 share_count(const Setup& setup) {
-    return min((quad_count(setup) + WARP - 1) / WARP, MAX_SHARES);
+    return min((quad_count(setup) + WARP - 1) / WARP, u32(MAX_SHARES));
 }
 
 __device__ __forceinline__ Measurement sum_warp(Measurement sum) {
@@ -37,7 +37,8 @@ __device__ __forceinline__ void measure_shares(const Setup& setup, u32 now) {
                     const u32 cuts = codes >> 8 * i & Cut::ALL;
                     const Links l = links(u, around, i).uncut(cuts);
                     const double p = cell(u, i), change = p - cell(older, i);
-                    const double pull = p * rules[cuts].degree - l.west - l.east - l.south - l.north - l.below - l.above;
+                    const double pull =
+                        p * wall_rules[cuts].degree - l.west - l.east - l.south - l.north - l.below - l.above;
                     kinetic = fma(change, change, kinetic);
                     potential = fma(double(cell(older, i)), pull, potential);
                 }

@@ -4,6 +4,8 @@ from ... import protocol
 from ...structs import header, struct
 
 MAX_SHARES = 2048  # of the grid, for summing its energy
+ROWS = 2  # that a thread steps when streaming
+LETTERS = 4  # that a thread carries on chip
 CELLS_PER_LETTER = 3
 
 MEASUREMENT = struct("Measurement", align=16, energy="double", squares="double")
@@ -20,9 +22,7 @@ ORDER = struct(
     started="u32",
     exit="u32",
 )
-WORKSPACE = struct(
-    "Workspace", align=256, arrivals="Counter", order="Order", shares=f"Measurement[{MAX_SHARES}]"
-)
+WORKSPACE = struct("Workspace", align=256, arrivals="Counter", order="Order", shares=f"Measurement[{MAX_SHARES}]")
 # One letter of a tile: the cells that it takes from, and the ghosts that the letter coming the other way fills, as
 # offsets in shared memory; the neighbour's box that it goes to; and the face, 2·axis + (1 if the upper one).
 ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", box="u16", face="u16")
@@ -38,5 +38,5 @@ TILING = struct(
 )
 
 HEADER = protocol.HEADER + header(
-    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, TILING], [], {"MAX_SHARES": MAX_SHARES}
+    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, TILING], [], {"MAX_SHARES": MAX_SHARES, "ROWS": ROWS, "LETTERS": LETTERS}
 )

@@ -19,34 +19,34 @@ public:
     __device__ __forceinline__ Courier(const Tiling& tiling, const u32 (&place)[3]) {
 #pragma unroll
         for (u32 i = 0; i < LETTERS; i++) {
-            addressee[i] = NOBODY;
-            if (letter(i) >= tiling.letters) continue;
-            routes[i] = tiling.routes[letter(i)];
+            const u32 letter = i * blockDim.x + threadIdx.x;
+            routes[i] = letter < tiling.letters ? tiling.routes[letter] : Route{};
             const u32 axis = routes[i].face / 2, up = routes[i].face % 2;
             const u32 at = axis == 0 ? place[0] : axis == 1 ? place[1] : place[2];
             const u32 stride = axis == 0 ? tiling.tiles[1] * tiling.tiles[2] : axis == 1 ? tiling.tiles[2] : 1;
-            if (up ? at + 1 < tiling.tiles[axis] : at > 0)
-                addressee[i] = (up ? blockIdx.x + stride : blockIdx.x - stride) * tiling.letters + routes[i].box;
+            const bool wanted = letter < tiling.letters && (up ? at + 1 < tiling.tiles[axis] : at > 0);
+            const u32 neighbour = up ? blockIdx.x + stride : blockIdx.x - stride;
+            addressee[i] = wanted ? neighbour * tiling.letters + routes[i].box : NOBODY;
         }
     }
 
-    __device__ __forceinline__ void send(uint4* boxes, const u32* tile, u32 stamp) const {
-#pragma unroll
-        for (u32 i = 0; i < LETTERS; i++)
-            if (addressee[i] != NOBODY) {
-                const u16* cells = routes[i].cells;
-                store_whole(boxes + addressee[i], make_uint4(tile[cells[0]], tile[cells[1]], tile[cells[2]], stamp));
-            }
-    }
-
-    __device__ __forceinline__ void receive(const uint4* own_boxes, u32* tile, u32 stamp) const {
+    // Send the tile's faces, and fill its ghosts from the neighbours' of the same step.
+    __device__ __forceinline__ void trade(const Tiling& tiling, u32* tile, u32 stamp) const {
+        uint4* boxes = tiling.boxes + stamp % 2 * gridDim.x * tiling.letters;
+        const uint4* own_boxes = boxes + (blockIdx.x * tiling.letters + threadIdx.x);
         uint4 letters[LETTERS];
 #pragma unroll
-        for (u32 i = 0; i < LETTERS; i++) letters[i].w = addressee[i] == NOBODY ? stamp : ~stamp;
+        for (u32 i = 0; i < LETTERS; i++) {
+            const u16* cells = routes[i].cells;
+            letters[i] = make_uint4(tile[cells[0]], tile[cells[1]], tile[cells[2]], stamp);
+        }
+#pragma unroll
+        for (u32 i = 0; i < LETTERS; i++)
+            if (addressee[i] != NOBODY) store_whole(boxes + addressee[i], letters[i]), letters[i].w = ~stamp;
         for (bool waiting = true; waiting;) {
 #pragma unroll
             for (u32 i = 0; i < LETTERS; i++)
-                if (letters[i].w != stamp) letters[i] = load_whole(own_boxes + letter(i));
+                if (letters[i].w != stamp) letters[i] = load_whole(own_boxes + i * blockDim.x);
             waiting = false;
 #pragma unroll
             for (u32 i = 0; i < LETTERS; i++) waiting |= letters[i].w != stamp;
@@ -58,17 +58,21 @@ public:
                 tile[ghosts[0]] = letters[i].x, tile[ghosts[1]] = letters[i].y, tile[ghosts[2]] = letters[i].z;
             }
     }
+};
 
-private:
-    __device__ __forceinline__ static u32 letter(u32 i) { return i * blockDim.x + threadIdx.x; }
+// Where a quad stands in the tables of `taps.cuh`, looked up once a burst.
+struct Slots {
+    u16 heard, driven;
 };
 
 // Take `steps` steps from `fields[now]`, and return the new `now`. The caller's barrier follows the last.
 __device__ __forceinline__ u32 advance(const Setup& setup, const Tiling& tiling, u32 now, u64 first_step, u32 steps) {
     extern __shared__ float4 shared[];
     const u32 pitch = tiling.pitch, sheet = pitch * (tiling.tile[1] + 2), volume = sheet * (tiling.tile[0] + 2);
-    float4 *field = shared, *other = shared + volume;
-    u32* codes = (u32*)(shared + 2 * volume) + threadIdx.x;
+    const Rule* rules = in_register(wall_rules);
+    float4 *field = in_register(shared), *other = field + volume;
+    u32* codes = (u32*)(other + volume) + threadIdx.x;
+    Slots* slots = (Slots*)(codes + tiling.run * blockDim.x);
 
     // A thread steps a column of quads through up to `tiling.run` planes.
     const u32 place[3] = {blockIdx.x / (tiling.tiles[2] * tiling.tiles[1]),
@@ -83,32 +87,35 @@ __device__ __forceinline__ u32 advance(const Setup& setup, const Tiling& tiling,
     const u32 first = (tile_z + 1) * sheet + (tile_y + 1) * pitch + tile_x;
 
     const Courier courier(tiling, place);
-    u32 flags = 0;
     for (u32 k = 0; k < run; k++) {
-        field[first + k * sheet] = setup.fields[now][first_quad + k * plane];
-        other[first + k * sheet] = setup.fields[now ^ 1][first_quad + k * plane];
-        flags |= codes[k * blockDim.x] = setup.codes[first_quad + k * plane];
+        const u32 quad = first_quad + k * plane, code = codes[k * blockDim.x] = setup.codes[quad];
+        field[first + k * sheet] = setup.fields[now][quad];
+        other[first + k * sheet] = setup.fields[now ^ 1][quad];
+        if (code & HEARD) slots[k * blockDim.x].heard = find_heard(setup, quad);
+        if (code & DRIVEN) slots[k * blockDim.x].driven = find_driven(setup, quad);
     }
 
     for (u32 tick = 0; tick < steps; tick++) {
-        const u32 stamp = u32(first_step) + tick + 1;  // never what a new box holds
-        uint4* boxes = tiling.boxes + stamp % 2 * gridDim.x * tiling.letters;
         __syncthreads();
-        courier.send(boxes, (const u32*)field, stamp);
-        if (flags & HEARD)  // while the letters travel
-            for (u32 k = 0; k < run; k++)
-                if (codes[k * blockDim.x] & HEARD) record(setup, first_quad + k * plane, tick, field[first + k * sheet]);
-        courier.receive(boxes + blockIdx.x * tiling.letters, (u32*)field, stamp);
+        courier.trade(tiling, (u32*)field, u32(first_step) + tick + 1);  // a stamp that no new box holds
         __syncthreads();
 
         if (run) {
             float4 below = field[first - sheet], u = field[first];
-#pragma unroll 2
+#pragma unroll 1
             for (u32 k = 0, i = first; k < run; k++, i += sheet) {
-                const Around around = {field[i - 1].w, field[i + 1].x, field[i - pitch], field[i + pitch], below, field[i + sheet]};
                 const u32 code = codes[k * blockDim.x];
-                float4 next = step_quad(setup, code & CUTS, u, other[i], around);
-                if (code & DRIVEN) next = drive(setup, first_quad + k * plane, tick, next);
+                const Around around = {field[i - 1].w,   field[i + 1].x, field[i - pitch],
+                                       field[i + pitch], below,          field[i + sheet]};
+                Step step = {u, other[i], around};
+                step.as_air(setup.air);
+                step.mend_walls(rules, code);
+                float4 next = step.result();
+                if (__builtin_expect(code & (DRIVEN | HEARD), 0)) {
+                    const Slots slot = slots[k * blockDim.x];
+                    if (code & HEARD) record(setup, slot.heard, tick, u);
+                    if (code & DRIVEN) next = drive(setup, slot.driven, tick, next);
+                }
                 other[i] = next;
                 below = u, u = around.above;
             }

@@ -1,7 +1,7 @@
 """Which variant steps a grid fastest on a card, and with what tiles.
 
 Each variant offers the plans that fit, each with an estimate of its time a step, and the quickest wins. The
-estimates' constants were fitted on an H100; they only have to rank plans, and to size a burst.
+estimates' constants were fitted on an H200; they only have to rank plans, and to size a burst.
 """
 
 import math
@@ -12,11 +12,12 @@ from functools import lru_cache
 from ...grid import Triple, ceil_div, round_up
 from ..card import Card
 from . import routes
+from .layouts import LETTERS, ROWS
 
 WARP = 32
-_QUAD_BYTES, _CODES_BYTES = 16, 4
+_QUAD_BYTES = 16
+_NOTES_BYTES = 8  # a quad's codes and its slots among the taps, on chip
 _STATIC_SHARED = 3584  # the rules, the coordinator and the order
-_BARRIER = 1.3e-6
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,6 @@ class Variant:
     name: str
     max_threads: int
     depth: int = 1  # steps a trip through memory
-    rows: int = 2  # that a thread steps when streaming
-    letters: int = 4  # that a thread carries on chip
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def _plain(card: Card, variant: Variant, extent: Triple, tile: Triple | None) ->
     if tile is None:
         quads = math.prod(extent)
         threads = min(round_up(ceil_div(quads, card.actor_blocks), WARP), variant.max_threads)
-        seconds = 2 * _BARRIER + _memory_seconds(card, quads, held=36, moved=52)
+        seconds = 1.9e-6 + max(1e-9 * quads / card.actor_blocks, _memory_seconds(card, quads, held=36, moved=52))
         yield Plan(variant, seconds, min(ceil_div(quads, threads), card.actor_blocks), threads)
 
 
@@ -79,10 +78,9 @@ def _on_chip(card: Card, variant: Variant, extent: Triple, wanted: Triple | None
             continue
         run = ceil_div(tile[0], variant.max_threads // columns)
         threads = min(round_up(max(columns * ceil_div(tile[0], run), letters), WARP), variant.max_threads)
-        shared = 2 * routes.volume(tile) * _QUAD_BYTES + run * threads * _CODES_BYTES
-        if letters <= variant.letters * threads and shared + _STATIC_SHARED <= card.shared_per_block:
-            trade = 0.7e-6 + 0.6e-9 * letters if letters else 0
-            seconds = trade + run * (0.12e-6 + 0.4e-9 * threads) + 1e-9 * math.prod(tiles)
+        shared = 2 * routes.volume(tile) * _QUAD_BYTES + run * threads * _NOTES_BYTES
+        if letters <= LETTERS * threads and shared + _STATIC_SHARED <= card.shared_per_block:
+            seconds = _on_chip_seconds(tile, tiles, letters)
             yield Plan(variant, seconds, math.prod(tiles), threads, shared, tile, tiles, run)
 
 
@@ -91,15 +89,13 @@ def _streaming(card: Card, variant: Variant, extent: Triple, wanted: Triple | No
     for tile in [wanted] if wanted else _columns(variant, extent, blocks):
         tiles = _tile_counts(extent, tile)
         width, height = tile[2] + 2 * (tiles[2] > 1), tile[1] + 2 * depth * (tiles[1] > 1)
-        threads = round_up(width * ceil_div(height, variant.rows), WARP)
+        threads = round_up(width * ceil_div(height, ROWS), WARP)
         if threads <= variant.max_threads:
             marched = ceil_div(math.prod(tiles), blocks) * (min(tile[0] + depth, extent[0]) + depth)
-            stepping = marched * depth * (0.15e-6 + 0.7e-9 * threads * (1 + 1 / width))
+            stepping = marched * depth * (0.145e-6 + 1.03e-9 * threads * (1 + 2 / width))
             moving = _memory_seconds(card, math.prod(extent), held=68, moved=68)
-            seconds = (2 * _BARRIER + math.hypot(stepping, moving / 1.5)) / depth
-            yield Plan(
-                variant, seconds, min(math.prod(tiles), blocks), threads, _stage_bytes(variant), tile, tiles
-            )
+            seconds = (6.7e-6 + max(stepping, moving) + min(stepping, moving) / 5) / depth
+            yield Plan(variant, seconds, min(math.prod(tiles), blocks), threads, _stage_bytes(variant), tile, tiles)
 
 
 _PLANNERS: dict[str, Callable[[Card, Variant, Triple, Triple | None], Iterator[Plan]]] = {
@@ -126,7 +122,7 @@ def _columns(variant: Variant, extent: Triple, blocks: int) -> Iterator[Triple]:
     planes, rows, quads = extent
     # An even count of quads keeps a tile's writes to whole 32-byte sectors.
     for owned in sorted({quads, *range(2, min(quads, variant.max_threads - 1), 2)}):
-        height = variant.max_threads // (owned + 2 * (owned < quads)) * variant.rows
+        height = variant.max_threads // (owned + 2 * (owned < quads)) * ROWS
         if height < rows:
             height -= 2 * variant.depth
         if height <= 0:
@@ -142,10 +138,16 @@ def _tile_counts(extent: Triple, tile: Triple) -> Triple:
 
 
 def _stage_bytes(variant: Variant) -> int:
-    return 2 * variant.depth * variant.rows * variant.max_threads * _QUAD_BYTES
+    return 2 * variant.depth * ROWS * variant.max_threads * _QUAD_BYTES
+
+
+def _on_chip_seconds(tile: Triple, tiles: Triple, letters: int) -> float:
+    """Shared memory sets the pace, and its banks serve best rows of whole multiples of eight quads."""
+    column_cells = 2 * tile[0] * tile[1] * (tiles[2] > 1)
+    trading = 0.29e-6 + 0.25e-9 * letters + 0.18e-9 * column_cells + 0.6e-9 * math.prod(tiles) if letters else 0
+    return 0.56e-6 + trading + math.prod(tile) * (1e-9 if tile[2] % 8 else 0.76e-9)
 
 
 def _memory_seconds(card: Card, quads: int, *, held: int, moved: int) -> float:
-    """The time to move so many bytes a quad, out of so many that are held."""
-    cached = quads * held < card.l2_bytes / 2
-    return quads * moved / (card.bandwidth * (1.2 if cached else 0.75))
+    """The time to move so many bytes a quad through device memory, unless all that is held fits the cache."""
+    return 0 if quads * held < 0.65 * card.l2_bytes else quads * moved / (0.77 * card.bandwidth)

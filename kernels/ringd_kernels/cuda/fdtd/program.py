@@ -24,16 +24,14 @@ _LETTER_BYTES = 16
 
 
 def build_of(variant: Variant, *, cooperative: bool, libcuxx: bool) -> Build:
-    macros = {
+    macros: dict[str, int | str] = {
         "VARIANT": f'"{variant.name}.cuh"',
         "THREADS": variant.max_threads,
         "DEPTH": variant.depth,
-        "ROWS": variant.rows,
-        "LETTERS": variant.letters,
         "COOPERATIVE": int(cooperative),
         "LIBCUXX": int(libcuxx),
     }
-    return Build("fdtd/actor.cu", tuple(macros.items()), HEADER)  # type: ignore[arg-type]
+    return Build("fdtd/actor.cu", tuple(macros.items()), HEADER)
 
 
 class CudaProgram:
@@ -71,14 +69,12 @@ class CudaProgram:
 
     def load(self, setup: NDArray[np.void]) -> None:
         plan, card = self._plan, self._backend.card
-        self._kernel = kernel = self._backend.module(
-            self._build, cooperative=card.cooperative_launch
-        ).get_function("actor")
+        self._kernel = kernel = self._backend.module(self._build, cooperative=card.cooperative_launch).get_function(
+            "actor"
+        )
         kernel.max_dynamic_shared_size_bytes = card.shared_per_block - kernel.shared_size_bytes
         # CuPy would shrink a grid that cannot be resident at once, with no more than a warning.
-        per_sm = driver.occupancyMaxActiveBlocksPerMultiprocessor(
-            kernel.kernel.ptr, plan.threads, plan.shared_bytes
-        )
+        per_sm = driver.occupancyMaxActiveBlocksPerMultiprocessor(kernel.kernel.ptr, plan.threads, plan.shared_bytes)
         if plan.blocks > per_sm * card.sms:
             raise DeviceFailed(f"{card.name} cannot hold the {plan.blocks} blocks of {self.kernel} at once")
 
@@ -111,7 +107,5 @@ class CudaProgram:
 
 
 def _stored_tile(grid: Grid, tile: Triple) -> Triple:
-    planes, rows, cells = (
-        min(side, count) for side, count in zip(grid.stored(tile), grid.padded, strict=True)
-    )
+    planes, rows, cells = (min(side, count) for side, count in zip(grid.stored(tile), grid.padded, strict=True))
     return planes, rows, ceil_div(cells, QUAD)

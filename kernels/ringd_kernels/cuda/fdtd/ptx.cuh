@@ -27,8 +27,9 @@ __device__ __forceinline__ uint4 load_whole(const uint4* address) {
     return value;
 }
 
-// Keeps the compiler from working out ahead of time, and holding in registers, what follows from `value`.
-__device__ __forceinline__ u32 opaque(u32 value) {
-    asm volatile("" : "+r"(value));
-    return value;
+// The same address in shared memory, but one that the assembler must keep in a register. It would otherwise derive
+// it at each use from a special register, which is slow to read. Called by whole warps.
+template <class T>
+__device__ __forceinline__ T* in_register(T* shared) {
+    return (T*)__cvta_shared_to_generic(__shfl_sync(~0u, u32(__cvta_generic_to_shared(shared)), 0));
 }

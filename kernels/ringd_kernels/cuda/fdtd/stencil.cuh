@@ -8,10 +8,10 @@
 // A quad's word of codes has two bits to spare in each byte. These say that it is in a table of `taps.cuh`.
 constexpr u32 HEARD = 0x80, DRIVEN = 0x8000, CUTS = Cut::ALL * 0x01010101u;
 
-__shared__ Rule rules[LINK_MASKS];
+__shared__ Rule wall_rules[LINK_MASKS];
 
 __device__ __forceinline__ void load_rules(const Setup& setup) {
-    for (u32 i = threadIdx.x; i < LINK_MASKS; i += blockDim.x) rules[i] = setup.rules[i];
+    for (u32 i = threadIdx.x; i < LINK_MASKS; i += blockDim.x) wall_rules[i] = setup.rules[i];
 }
 
 struct Around {
@@ -36,30 +36,44 @@ __device__ __forceinline__ float cell(const float4& quad, int lane) {
 }
 
 __device__ __forceinline__ Links links(const float4& u, const Around& around, int lane) {
-    return {lane == 0 ? around.west : cell(u, lane - 1), lane == 3 ? around.east : cell(u, lane + 1),
-            cell(around.south, lane), cell(around.north, lane), cell(around.below, lane), cell(around.above, lane)};
+    return {lane == 0 ? around.west : cell(u, lane - 1),
+            lane == 3 ? around.east : cell(u, lane + 1),
+            cell(around.south, lane),
+            cell(around.north, lane),
+            cell(around.below, lane),
+            cell(around.above, lane)};
 }
 
-__device__ __forceinline__ float apply(const Rule& rule, float u, float sum, float older) {
-    return fmaf(rule.centre, u, fmaf(rule.links, sum, rule.older * older));
-}
-
-// All four cells step as open air, and those at a wall are then done again. A warp that meets a wall across its
-// rows thus pays for one more cell, not for four.
-__device__ __forceinline__ float4 step_quad(const Setup& setup, u32 codes, float4 u, float4 older, const Around& around) {
+// A quad in the middle of its step. All four cells step as open air, and those at a wall are then done again. A
+// block moves at the pace of its slowest warp, so that is done two cells at a time, without branches between them:
+// a wall across the rows needs only the outer two.
+struct Step {
+    float4 u, older;
+    Around around;
     float next[4];
+
+    __device__ __forceinline__ void as_air(const Rule& air) {
 #pragma unroll
-    for (int lane = 0; lane < 4; lane++)
-        next[lane] = apply(setup.air, cell(u, lane), links(u, around, lane).sum(), cell(older, lane));
-    if (codes) {
-        codes = opaque(codes);
-#pragma unroll
-        for (int lane = 0; lane < 4; lane++)
-            if (const u32 cuts = codes >> 8 * lane & Cut::ALL)
-                next[lane] = apply(rules[cuts], cell(u, lane), links(u, around, lane).uncut(cuts).sum(), cell(older, lane));
+        for (int lane = 0; lane < 4; lane++) by_rule(air, links(u, around, lane), lane);
     }
-    return make_float4(next[0], next[1], next[2], next[3]);
-}
+
+    __device__ __forceinline__ void mend_walls(const Rule* rules, u32 codes) {
+        if (codes & CUTS & 0xFF0000FF) at_wall(rules, codes, 0), at_wall(rules, codes, 3);
+        if (codes & CUTS & 0x00FFFF00) at_wall(rules, codes, 1), at_wall(rules, codes, 2);
+    }
+
+    __device__ __forceinline__ float4 result() const { return make_float4(next[0], next[1], next[2], next[3]); }
+
+private:
+    __device__ __forceinline__ void by_rule(const Rule rule, const Links& links, int lane) {
+        next[lane] = fmaf(rule.centre, cell(u, lane), fmaf(rule.links, links.sum(), rule.older * cell(older, lane)));
+    }
+
+    __device__ __forceinline__ void at_wall(const Rule* rules, u32 codes, int lane) {
+        const u32 cuts = codes >> 8 * lane & Cut::ALL;
+        by_rule(rules[cuts], links(u, around, lane).uncut(cuts), lane);
+    }
+};
 
 __device__ __forceinline__ u32 quad_count(const Setup& setup) { return setup.planes * setup.rows * setup.quads; }
 

@@ -16,7 +16,8 @@ using Plane = float4[ROWS][THREADS];
 
 __device__ __forceinline__ void march(const Setup& setup, const Tiling& tiling, u32 tile, u32 now, u32 first_tick) {
     extern __shared__ float4 shared[];
-    auto stages = (Plane(*)[DEPTH])shared;
+    const auto stages = (Plane(*)[DEPTH])in_register(shared);
+    const Rule* rules = in_register(wall_rules);
 
     const int rim_quads = tiling.tiles[2] > 1, rim_rows = tiling.tiles[1] > 1 ? DEPTH : 0;
     const int width = tiling.tile[2] + 2 * rim_quads, me = threadIdx.x;
@@ -43,7 +44,7 @@ __device__ __forceinline__ void march(const Setup& setup, const Tiling& tiling, 
         if (inside[row]) fetched[row] = __ldcg(setup.fields[now] + quad(row, 0));
     }
 
-#pragma unroll 1
+#pragma unroll 2
     for (int z = z_start; z < z_last + DEPTH; z++, first_quad += plane) {
         float4 above[ROWS], older[ROWS];
 #pragma unroll
@@ -63,23 +64,42 @@ __device__ __forceinline__ void march(const Setup& setup, const Tiling& tiling, 
 #pragma unroll
         for (int t = 0; t < DEPTH; t++) {
             const Plane& middle = stages[z & 1][t];
-            float4 u[ROWS];
+            Step steps[ROWS];
+            u32 any_code = 0;
 #pragma unroll
-            for (int row = 0; row < ROWS; row++) u[row] = middle[row][me], stages[~z & 1][t][row][me] = above[row];
+            for (int row = 0; row < ROWS; row++) steps[row].u = middle[row][me];
 #pragma unroll
             for (int row = 0; row < ROWS; row++) {
-                const Around around = {middle[row][west].w, middle[row][east].x,
-                                       row > 0 ? u[row - 1] : middle[ROWS - 1][south],
-                                       row < ROWS - 1 ? u[row + 1] : middle[0][north], below[t][row], above[row]};
-                const u32 code = codes[t][row];
-                above[row] = step_quad(setup, code, u[row], older[row], around);
-                if (code & (DRIVEN | HEARD)) {
+                steps[row].older = older[row];
+                steps[row].around = {middle[row][west].w,
+                                     middle[row][east].x,
+                                     row > 0 ? steps[row - 1].u : middle[ROWS - 1][south],
+                                     row < ROWS - 1 ? steps[row + 1].u : middle[0][north],
+                                     below[t][row],
+                                     above[row]};
+                any_code |= codes[t][row];
+            }
+#pragma unroll
+            for (int row = 0; row < ROWS; row++) {
+                stages[~z & 1][t][row][me] = above[row];
+                steps[row].as_air(setup.air);
+            }
+            if (any_code) {
+#pragma unroll
+                for (int row = 0; row < ROWS; row++) steps[row].mend_walls(rules, codes[t][row]);
+            }
+#pragma unroll
+            for (int row = 0; row < ROWS; row++)
+                above[row] = steps[row].result(), older[row] = below[t][row], below[t][row] = steps[row].u;
+            if (__builtin_expect(any_code & (DRIVEN | HEARD), 0)) {
+                const bool own_plane = z - 1 - t >= z_first && z - 1 - t < z_last;
+#pragma unroll
+                for (int row = 0; row < ROWS; row++) {
                     const u32 here = quad(row, -1 - t), tick = first_tick + t;
-                    if (code & DRIVEN) above[row] = drive(setup, here, tick, above[row]);
-                    if (code & HEARD && owned[row] && z - 1 - t >= z_first && z - 1 - t < z_last)
-                        record(setup, here, tick, u[row]);
+                    if (codes[t][row] & DRIVEN) above[row] = drive(setup, find_driven(setup, here), tick, above[row]);
+                    if (codes[t][row] & HEARD && owned[row] && own_plane)
+                        record(setup, find_heard(setup, here), tick, below[t][row]);
                 }
-                older[row] = below[t][row], below[t][row] = u[row];
             }
         }
 #pragma unroll

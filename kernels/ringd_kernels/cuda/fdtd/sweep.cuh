@@ -6,12 +6,15 @@
 __device__ __forceinline__ void sweep(const Setup& setup, u32 now, u32 tick) {
     const float4* field = setup.fields[now];
     float4* other = setup.fields[now ^ 1];
+    const Rule* rules = in_register(wall_rules);
     for (u32 quad = grid_thread(); quad < quad_count(setup); quad += grid_threads()) {
         const u32 codes = setup.codes[quad];
-        const float4 u = field[quad];
-        float4 next = step_quad(setup, codes, u, other[quad], load_around(setup, field, quad));
-        if (codes & DRIVEN) next = drive(setup, quad, tick, next);
-        if (codes & HEARD) record(setup, quad, tick, u);
+        Step step = {field[quad], other[quad], load_around(setup, field, quad)};
+        step.as_air(setup.air);
+        step.mend_walls(rules, codes);
+        float4 next = step.result();
+        if (codes & DRIVEN) next = drive(setup, find_driven(setup, quad), tick, next);
+        if (codes & HEARD) record(setup, find_heard(setup, quad), tick, step.u);
         other[quad] = next;
     }
 }

@@ -53,7 +53,8 @@ __device__ __forceinline__ void sync_grid(const Setup& setup) {
         u32* arrivals = (u32*)&workspace(setup).arrivals.value;
         __threadfence();
         const u32 before = atomicAdd(arrivals, blockIdx.x ? 1 : PHASE - (gridDim.x - 1));
-        while (!((*(volatile u32*)arrivals ^ before) & PHASE)) {}
+        while (!((*(volatile u32*)arrivals ^ before) & PHASE)) {
+        }
         __threadfence();
     }
     __syncthreads();

@@ -12,28 +12,37 @@ __device__ __forceinline__ u32 find_quad(u32 count, u32 quad, QuadAt quad_at) {
     u32 low = 0;
     while (low < count) {
         const u32 middle = (low + count) / 2;
-        if (quad_at(middle) < quad) low = middle + 1;
-        else count = middle;
+        if (quad_at(middle) < quad)
+            low = middle + 1;
+        else
+            count = middle;
     }
     return low;
 }
 
-// Record the pressures of a HEARD quad.
-__device__ __forceinline__ void record(const Setup& setup, u32 quad, u32 tick, float4 u) {
-    const u32 slot = find_quad(setup.heard_count, quad, [&](u32 i) { return setup.heard[i]; });
+__device__ __forceinline__ u32 find_heard(const Setup& setup, u32 quad) {
+    return find_quad(setup.heard_count, quad, [&](u32 i) { return setup.heard[i]; });
+}
+
+__device__ __forceinline__ u32 find_driven(const Setup& setup, u32 quad) {
+    return find_quad(setup.wiring->drive_count, quad, [&](u32 i) { return setup.wiring->drives[i].quad; });
+}
+
+// Record the pressures of a HEARD quad, which `find_heard` found at `slot`.
+__device__ __forceinline__ void record(const Setup& setup, u32 slot, u32 tick, float4 u) {
     setup.taps[tick * setup.heard_count + slot] = u;
 }
 
-// Add the sources to the next pressures of a DRIVEN quad.
-__device__ __forceinline__ float4 drive(const Setup& setup, u32 quad, u32 tick, float4 next) {
+// Add the sources to the next pressures of a DRIVEN quad, whose first drive `find_driven` found at `i`.
+__device__ __forceinline__ float4 drive(const Setup& setup, u32 i, u32 tick, float4 next) {
     const Drive* drives = setup.wiring->drives;
-    const u32 count = setup.wiring->drive_count;
 #pragma unroll 1
-    for (u32 i = find_quad(count, quad, [&](u32 i) { return drives[i].quad; }); i < count && drives[i].quad == quad; i++) {
+    for (bool last = false; !last; i++) {
+        last = drives[i].last;
         const float level = setup.levels[drives[i].source * setup.burst + tick];
         const float4 gains = *(const float4*)drives[i].gains;
-        next = make_float4(fmaf(gains.x, level, next.x), fmaf(gains.y, level, next.y),
-                           fmaf(gains.z, level, next.z), fmaf(gains.w, level, next.w));
+        next = make_float4(fmaf(gains.x, level, next.x), fmaf(gains.y, level, next.y), fmaf(gains.z, level, next.z),
+                           fmaf(gains.w, level, next.w));
     }
     return next;
 }
@@ -79,7 +88,8 @@ __device__ __forceinline__ void rewire(const Setup& setup, u32 started, u64 step
     Wiring& own = *setup.wiring;
     const Wiring& staged = setup.mailbox->wiring;
     const u32 sources = __ldcv(&staged.source_count), drives = __ldcv(&staged.drive_count);
-    for (u32 i = threadIdx.x; i < own.drive_count; i += blockDim.x) atomicAnd(&setup.codes[own.drives[i].quad], ~DRIVEN);
+    for (u32 i = threadIdx.x; i < own.drive_count; i += blockDim.x)
+        atomicAnd(&setup.codes[own.drives[i].quad], ~DRIVEN);
     __syncthreads();
     block_copy(own.sources, staged.sources, sources);
     block_copy(own.drives, staged.drives, drives);

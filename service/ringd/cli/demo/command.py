@@ -17,9 +17,7 @@ def demo(
     out: Annotated[
         Path, typer.Option(file_okay=False, metavar="DIR", help="Where to leave room.png and room.wav.")
     ] = Path("ringd-demo"),
-    url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="Use this daemon and start none.")
-    ] = None,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="Use this daemon and start none.")] = None,
     backend: Annotated[
         Literal["auto", "cuda", "cpu"],
         typer.Option(envvar="RINGD_BACKEND", help="The backend of the daemon that the demo starts."),

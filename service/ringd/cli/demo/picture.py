@@ -73,9 +73,7 @@ class _Axes:
             x, y = self.at(x0, tick)
             canvas.text((x - 9, y), f"{tick:g}", "rm")
 
-    def plot(
-        self, canvas: _Canvas, xs: Iterable[float], ys: Iterable[float], colour: str, width: float
-    ) -> None:
+    def plot(self, canvas: _Canvas, xs: Iterable[float], ys: Iterable[float], colour: str, width: float) -> None:
         canvas.line(map(self.at, xs, ys), colour, width)
 
     def rule(self, canvas: _Canvas, ys: Iterable[float]) -> None:
@@ -107,9 +105,7 @@ def _draw_scale(canvas: _Canvas, limit: float) -> None:
     axes.label(canvas, f"Pressure at {room.SOURCE[2]:g} m height", "Pa", (-limit, 0, limit), ())
 
 
-def _draw_frame(
-    canvas: _Canvas, corner: Point, moment: float, frame: NDArray[np.floating], named: bool
-) -> None:
+def _draw_frame(canvas: _Canvas, corner: Point, moment: float, frame: NDArray[np.floating], named: bool) -> None:
     length, depth, _ = room.SIZE
     axes = _Axes(corner, (408, 408 * depth / length), (0, length), (0, depth))
     canvas.heat(axes.corner, axes.size, frame)

@@ -17,9 +17,7 @@ def write_wav(path: Path, samples: NDArray[np.float32], dt: float) -> None:
     count = round(samples.shape[1] * dt * SAMPLE_RATE)
     fade = np.minimum(np.arange(samples.shape[1])[::-1] * dt / _FADE_SECONDS, 1)
     audio = np.fft.irfft(np.fft.rfft(samples * fade), count)
-    audio = np.pad(
-        audio * (_PEAK / np.abs(audio).max()), ((0, 0), (round(_SILENCE_SECONDS * SAMPLE_RATE),) * 2)
-    )
+    audio = np.pad(audio * (_PEAK / np.abs(audio).max()), ((0, 0), (round(_SILENCE_SECONDS * SAMPLE_RATE),) * 2))
     with path.open("wb") as file, wave.open(file, "wb") as wav:
         wav.setnchannels(len(audio))
         wav.setsampwidth(2)
