@@ -119,7 +119,8 @@ class Actor:
             self.device.park(self)
             return work(self._body)
 
-        return self.device.submit(job, alone=False)
+        # Another actor may stay. A job that displaces this one counts as alone, so that snapshots cannot starve it.
+        return self.device.submit(job, alone=self.resident)
 
     def close(self) -> Future[None]:
         """End the kernel and free its memory. The caller must leave the actor alone from now on."""
