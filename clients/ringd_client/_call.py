@@ -59,19 +59,23 @@ class Answer:
     """A successful response, read to its end."""
 
     headers: httpx.Headers
-    body: bytearray
+    body: bytearray | memoryview
 
     def model(self, kind: type[Model]) -> Model:
         try:
-            return kind.model_validate_json(self.body)
+            return kind.model_validate_json(bytes(self.body))
         except ValidationError as error:
             raise ProtocolError(f"the answer is not a valid {kind.__name__}: {first_fault(error)}") from None
 
     def array(self) -> NDArray[Any]:
+        return self.arrays(1)[0]
+
+    def arrays(self, count: int) -> list[NDArray[Any]]:
         arrays = _npy.decode(self.body)
-        if len(arrays) != 1:
-            raise ProtocolError(f"the answer should be one array; got {len(arrays)}")
-        return arrays[0]
+        if len(arrays) != count:
+            wanted = "one array" if count == 1 else f"{count} arrays"
+            raise ProtocolError(f"the answer should be {wanted}; got {len(arrays)}")
+        return arrays
 
 
 @dataclass(frozen=True)

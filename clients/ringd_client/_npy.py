@@ -28,7 +28,7 @@ def encode(value: ArrayLike) -> list[memoryview]:
     return [header.getbuffer(), flat.view(np.uint8).data]
 
 
-def decode(body: bytearray) -> list[NDArray[Any]]:
+def decode(body: bytearray | memoryview) -> list[NDArray[Any]]:
     """The arrays in `body`, as writable views of it."""
     arrays, offset = [], 0
     try:

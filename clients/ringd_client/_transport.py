@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import httpx
 
 from ._call import PIECE_BYTES, Answer, Body, Call, plain
+from ._download import read_body
 from ._errors import InvalidRequest, ProtocolError, Timeout, TransportError, refusal
 
 T = TypeVar("T")
@@ -80,10 +81,8 @@ class SyncTransport(_Transport):
             raise refusal(response)
 
     def send(self, call: Call[T]) -> T:
-        body = bytearray()
         with closing(self.open(call)) as response, self.own_errors():
-            for piece in response.iter_bytes():
-                body += piece
+            body = read_body(response)
         return call.parse(Answer(response.headers, body))
 
     def close(self) -> None:
