@@ -6,12 +6,16 @@ called on the device's own thread (see `device`).
 
 import ctypes
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .grid import Grid, Triple
+
+if TYPE_CHECKING:
+    from .device import Device
+    from .hashing.hasher import Hasher
 
 Bytes = NDArray[np.uint8]
 
@@ -29,7 +33,8 @@ class Description:
     name: str
     memory_total: int
     capacity: int  # the part of `memory_total` that work may have
-    kernels: tuple[str, ...]
+    kernels: tuple[str, ...]  # of the FDTD actor
+    batch_kernels: tuple[str, ...] = ()
     watchdog: bool = False  # a display driver ends kernels that run for seconds
     frees_beside: bool = True  # `free` returns while an actor is resident
     details: dict[str, Any] = field(default_factory=dict)
@@ -80,6 +85,9 @@ class Backend(Protocol):
 
     def program(self, grid: Grid, tuning: Tuning) -> Program:
         """Plan a kernel. This touches no device, so any thread may do it."""
+
+    def hasher(self, device: "Device") -> "Hasher":
+        """Hash primitives that work through `device`, which owns this backend. Any thread may make them."""
 
     def memory_free(self) -> int: ...
 

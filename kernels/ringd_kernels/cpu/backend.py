@@ -3,19 +3,21 @@
 import contextlib
 import ctypes
 import mmap
-import os
 import platform
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from .. import host
 from ..backend import Bytes, Description, Program, Tuning, bytes_at
+from ..device import Device
 from ..errors import OutOfMemory, in_bytes
-from ..grid import Grid, ceil_div
+from ..grid import Grid
+from ..hashing.hasher import HOST, Hasher
 from . import fdtd
+from .hash import HostHasher
 
 USABLE_SHARE = 0.8  # of the host's memory; the rest is for the daemon and its answers
 
@@ -24,20 +26,24 @@ class CpuBackend:
     """One of `sharers` devices that divide the host evenly."""
 
     def __init__(self, sharers: int = 1) -> None:
-        self.cores = max(_cores() // sharers, 1)
+        self.cores = max(host.cores() // sharers, 1)
         self._blocks: dict[int, Bytes] = {}
-        total = min([psutil.virtual_memory().total, *_cgroup_limit("memory.max")]) // sharers
+        total = host.memory_total() // sharers
         self.description = Description(
             backend="cpu",
             name=f"{platform.machine()} CPU, {self.cores} {'core' if self.cores == 1 else 'cores'}",
             memory_total=total,
             capacity=int(total * USABLE_SHARE),
             kernels=(fdtd.KERNEL,),
+            batch_kernels=(HOST,),
         )
 
     def program(self, grid: Grid, tuning: Tuning) -> Program:
         """There is one kernel here, and it has no blocks, barriers or polling to tune."""
         return fdtd.CpuProgram(grid, self.cores)
+
+    def hasher(self, device: Device) -> Hasher:
+        return HostHasher()
 
     def memory_free(self) -> int:
         return int(psutil.virtual_memory().available)
@@ -72,17 +78,3 @@ class CpuBackend:
         rows = target.reshape(len(target), -1).view(np.uint8)
         span = bytes_at(address, (len(rows) - 1) * pitch + rows.shape[1])
         rows[:] = np.ndarray(rows.shape, np.uint8, span, strides=(pitch, 1))
-
-
-def _cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup_limit("cpu.max")
-    return min(cores, ceil_div(*quota)) if quota else cores
-
-
-def _cgroup_limit(name: str) -> list[int]:
-    """The numbers of a container's limit, or none if it has no such limit."""
-    try:
-        return [int(word) for word in (Path("/sys/fs/cgroup") / name).read_text().split()]
-    except (OSError, ValueError):
-        return []

@@ -15,11 +15,14 @@ from cupy.cuda import runtime
 from numpy.typing import NDArray
 
 from ..backend import Bytes, Description, Program, Tuning, bytes_at
+from ..device import Device
 from ..errors import OutOfMemory, in_bytes
 from ..grid import Grid
-from . import fdtd
+from ..hashing.hasher import Hasher
+from . import fdtd, hash
 from .card import Card
 from .compiler import Build, compile_for
+from .staging import Staging
 
 HEADROOM = 768 << 20  # for the context, modules and kernels' stacks
 _MAX_PITCH = 2**31 - 1
@@ -62,6 +65,7 @@ class CudaBackend:
         self.stream.use()
         self._modules: dict[tuple[Build, bool], cupy.RawModule] = {}
         self._unmapped: defaultdict[int, list[int]] = defaultdict(list)
+        self.staging = Staging(self)
         total = runtime.memGetInfo()[1]
         self.description = Description(
             backend="cuda",
@@ -69,6 +73,7 @@ class CudaBackend:
             memory_total=total,
             capacity=total - HEADROOM,
             kernels=fdtd.KERNELS,
+            batch_kernels=hash.KERNELS,
             watchdog=card.watchdog,
             frees_beside=card.memory_pools,
             details={
@@ -95,6 +100,9 @@ class CudaBackend:
 
     def program(self, grid: Grid, tuning: Tuning) -> Program:
         return fdtd.CudaProgram(self, grid, tuning)
+
+    def hasher(self, device: Device) -> Hasher:
+        return hash.CudaHasher(self, device)
 
     def memory_free(self) -> int:
         return int(runtime.memGetInfo()[0])

@@ -1,0 +1,79 @@
+"""Hashing with `hashlib`: all of it on the CPU backend, and on CUDA what is too little or too long."""
+
+import hashlib
+import time
+
+import numpy as np
+
+from ..backend import Bytes
+from ..hashing.batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests, spans
+from ..hashing.hasher import HOST
+from ..hashing.plan import TWINS, Cap, Fold, Hash, Join, Load, Odd, Plan
+
+_STINT = 64 << 10  # bytes hashed between two offers of the GIL: about half a millisecond of short messages
+_PACKED_AT_ONCE = 1 << 14  # nodes or twigs
+
+
+class HostHasher:
+    def messages(self, messages: Messages, digests: Bytes, wish: str | None) -> str:
+        hash_messages(messages, PLAIN, digests)
+        return HOST
+
+    def nodes(self, nodes: Nodes, digests: Bytes, wish: str | None) -> str:
+        for span in spans(len(nodes), _PACKED_AT_ONCE):
+            hash_messages(Fixed(nodes[span].rows()), PLAIN, digests[span])
+        return HOST
+
+    def twigs(self, twigs: Twigs, wish: str | None) -> str:
+        for span in spans(len(twigs.roots), _PACKED_AT_ONCE):
+            _cap(*twigs.cut(span))
+        return HOST
+
+    def tree(self, plan: Plan, wanted: list[int], found: Bytes, wish: str | None) -> str:
+        slots = new_digests(plan.slots)
+        for step in (*plan.inputs, *plan.steps):
+            match step:
+                case Load(at, rows):
+                    slots[at : at + len(rows)] = rows
+                case Hash(at, records, rule):
+                    hash_messages(records, rule, slots[at : at + len(records)])
+                case Fold():
+                    _fold(step, slots)
+                case Cap():
+                    _cap(*(slots[part.start : part.stop] for part in step))
+        found[:] = slots[wanted]
+        return HOST
+
+
+def hash_messages(messages: Messages, rule: Rule, digests: Bytes) -> None:
+    for span in messages.spans(_STINT):
+        if span.start:
+            time.sleep(0)  # hashlib keeps the GIL, and the event loop would wait 5 ms for it each time
+        stint = each(messages[span])
+        hashes = [hashlib.sha256(one).digest() for one in stint] if rule == PLAIN else map(rule.digest, stint)
+        digests[span] = np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, DIGEST)
+
+
+def _join(children: Bytes, rule: Rule, parents: Bytes) -> None:
+    hash_messages(Fixed(children.reshape(-1, 2 * DIGEST)), rule, parents.reshape(-1, DIGEST))
+
+
+def _cap(l1: Bytes, left_roots: Bytes, l2: Bytes, l3: Bytes, roots: Bytes) -> None:
+    _join(l1, Join.LEVEL.rule(9), l2)
+    _join(l2, Join.LEVEL.rule(10), l3)
+    _join(np.hstack([left_roots, l3]), Join.LEVEL.rule(11), roots)
+
+
+def _fold(fold: Fold, slots: Bytes) -> None:
+    for climbed, level in enumerate(fold.levels[:-1]):
+        rule, pairs = fold.join.rule(fold.level + climbed), len(level) // 2
+        paired, parents = slots[level.start :][: 2 * pairs], slots[level.stop :]
+        if pairs:
+            _join(paired, rule, parents[:pairs])
+        if fold.odd is Odd.DOUBLES and (paired[0::2] == paired[1::2]).all(axis=1).any():
+            slots[TWINS] = 1
+        if len(level) % 2 and fold.odd is Odd.RISES:
+            parents[pairs] = slots[level[-1]]
+        elif len(level) % 2:
+            sibling = level[-1] if fold.odd is Odd.DOUBLES else fold.pads + climbed
+            parents[pairs].data[:] = rule.digest(slots[level[-1]].tobytes() + slots[sibling].tobytes())

@@ -1,0 +1,104 @@
+"""Cuts each kind of batch into pieces for the card, or hands it to the host where that is faster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ...backend import Bytes
+from ...cpu.hash import HostHasher
+from ...device import Device
+from ...hashing.batches import DIGEST, NODE, PLAIN, Messages, Nodes, Twigs, spans
+from ...hashing.hasher import HOST
+from ...hashing.plan import Plan
+from ..staging import Lane, Piece
+from . import crossover
+from .division import Division
+from .kernels import AOS, FOLD, PIECE_BYTES, RAGGED, SOA, TWIGS, WARP, Kernels
+from .tree import CardTree
+
+if TYPE_CHECKING:
+    from ..backend import CudaBackend
+
+_NODE_BYTES, _TWIG_BYTES = NODE + DIGEST, 9 * DIGEST  # input and output together
+
+
+class CudaHasher:
+    def __init__(self, backend: "CudaBackend", device: Device) -> None:
+        self.kernels = Kernels(backend, device)
+        self._backend, self._device = backend, device
+        self._run = partial(backend.staging.run, device)
+        self._host = HostHasher()
+
+    def messages(self, messages: Messages, digests: Bytes, wish: str | None) -> str:
+        division = Division(messages)
+        kernel = _choose(wish, division.short, crossover.HASHES - division.gain, division.kernel, RAGGED)
+        if kernel == HOST:
+            return self._host.messages(messages, digests, wish)
+
+        def piece(span: slice, lane: Lane) -> None:
+            address = lane.scratch(digests[span].nbytes)
+            self.kernels.hash(kernel, messages[span], PLAIN, address, lane)
+            lane.download(address, digests[span])
+
+        self.kernels.require(kernel)
+        self._run(_pieces(piece, division.short_spans()), messages.data.nbytes + digests.nbytes)
+        for i, digest in division.long_digests(PLAIN):
+            digests[i] = digest
+        return f"{kernel}+{HOST}" if division.long else kernel
+
+    def nodes(self, nodes: Nodes, digests: Bytes, wish: str | None) -> str:
+        usual = AOS if nodes.in_rows else SOA  # repacking costs more than any kernel saves
+        kernel = _choose(wish, len(nodes), crossover.HASHES, usual, AOS, SOA, WARP)
+        if kernel == HOST:
+            return self._host.nodes(nodes, digests, wish)
+
+        def piece(span: slice, lane: Lane) -> None:
+            arrays = nodes[span].parts() if kernel == SOA else (nodes[span].rows(),)
+            address = lane.scratch(digests[span].nbytes)
+            self.kernels.launch(lane, kernel, len(arrays[0]), *map(lane.upload, arrays), address)
+            lane.download(address, digests[span])
+
+        self.kernels.require(kernel)
+        self._run(_pieces(piece, spans(len(nodes), PIECE_BYTES // _NODE_BYTES)), len(nodes) * _NODE_BYTES)
+        return kernel
+
+    def twigs(self, twigs: Twigs, wish: str | None) -> str:
+        count = len(twigs.roots)
+        if _choose(wish, count, crossover.TWIGS, TWIGS) == HOST:
+            return self._host.twigs(twigs, wish)
+
+        def piece(span: slice, lane: Lane) -> None:
+            l1, left_roots, *results = twigs.cut(span)
+            addresses = [lane.scratch(result.nbytes) for result in results]
+            self.kernels.launch(lane, TWIGS, len(l1), lane.upload(l1), lane.upload(left_roots), *addresses)
+            for address, result in zip(addresses, results, strict=True):
+                lane.download(address, result)
+
+        self.kernels.require(TWIGS)
+        self._run(_pieces(piece, spans(count, PIECE_BYTES // _TWIG_BYTES)), count * _TWIG_BYTES)
+        return TWIGS
+
+    def tree(self, plan: Plan, wanted: list[int], found: Bytes, wish: str | None) -> str:
+        tree = CardTree(self.kernels, plan, wanted, found)
+        gain = sum(division.gain for division in tree.divisions)
+        if _choose(wish, plan.hashes, crossover.TREE - gain, FOLD) == HOST:
+            return self._host.tree(plan, wanted, found, wish)
+        tree.prepare()
+        if tree.fits_a_lane:
+            self._run([tree.whole], tree.size)
+        else:
+            with self._backend.staging.memory(self._device, plan.size, "the tree") as slots:
+                self._run(tree.fill(slots), tree.size)
+                self._run([partial(tree.climb, slots)], tree.size)
+        return f"{FOLD}+{HOST}" if any(division.long for division in tree.divisions) else FOLD
+
+
+def _choose(wish: str | None, count: int, crossover: int, usual: str, *others: str) -> str:
+    """What is wished for, if it applies; or else the `usual` kernel from the `crossover` on."""
+    if count and wish in (HOST, usual, *others):
+        return wish
+    return usual if count >= max(crossover, 1) else HOST
+
+
+def _pieces(piece: Callable[[slice, Lane], None], spans: Iterable[slice]) -> Iterator[Piece]:
+    return (partial(piece, span) for span in spans)

@@ -1,0 +1,92 @@
+"""The hash kernels: their names, their loading, and the shape of each launch."""
+
+import threading
+from typing import TYPE_CHECKING
+
+import cupy
+import numpy as np
+
+from ...device import Device
+from ...grid import ceil_div
+from ...hashing.batches import DIGEST, Messages, Rule
+from ...hashing.hasher import HOST
+from ...hashing.plan import TWINS, Cap, Fold
+from ..compiler import Build, compile_for
+from ..staging import LANE_BYTES, Lane
+
+if TYPE_CHECKING:
+    from ..backend import CudaBackend
+
+AOS, SOA, WARP = "nodes_aos", "nodes_soa", "nodes_warp"
+FIXED, RAGGED = "sha256_fixed", "sha256_ragged"
+TWIGS, FOLD, GATHER = "twigs_fused", "merkle_fold", "merkle_gather"
+KERNELS = HOST, AOS, SOA, WARP, FIXED, RAGGED, TWIGS, FOLD
+
+THREADS = 256
+PIECE_BYTES = LANE_BYTES * 3 // 4  # in and out; large, as each piece takes the GIL from the event loop
+LONGEST_MESSAGE = 64 << 10  # which holds its thread, and so its piece, for about 2 ms
+_MACROS = ("BLOCK_THREADS", THREADS), ("LONGEST_MESSAGE", LONGEST_MESSAGE)
+BUILDS = {
+    Build("hash/nodes.cu", _MACROS): (AOS, SOA, WARP),
+    Build("hash/messages.cu", _MACROS): (FIXED, RAGGED),
+    Build("hash/twigs.cu", _MACROS): (TWIGS,),
+    Build("hash/tree.cu", _MACROS): (FOLD, GATHER),
+}
+_NO_WORK = (0,) * 9  # arguments enough for any of them
+
+# A block's span and the most levels that it climbs. A wide level fills the card, so a block stops while it
+# still has a warp for each of an SM's schedulers. Higher up only the chain of hashes counts.
+_WIDE_LEVEL, _WIDE, _NARROW = 2**19, (8 * THREADS, 4), (2 * THREADS, 9)
+
+_compiling = threading.Lock()  # so that a crowd of first requests compiles a build once
+
+
+class Kernels:
+    def __init__(self, backend: "CudaBackend", device: Device) -> None:
+        self._backend, self._device = backend, device
+        self._loaded: dict[str, cupy.RawKernel] = {}
+
+    def require(self, *names: str) -> None:
+        """Have these ready to launch beside an actor. Any thread but the device's own may call this."""
+        missing = set(names) - set(self._loaded)
+        if builds := [build for build, held in BUILDS.items() if missing.intersection(held)]:
+            with _compiling:
+                for build in builds:
+                    compile_for(build, self._backend.card.arch)
+            self._device.submit(lambda: self._load(builds), alone=True).result()
+
+    def launch(self, lane: Lane, name: str, count: int, *arguments: int) -> None:
+        """Launch over `count` items."""
+        self._launch(lane, name, ceil_div(count, THREADS // 2 if name == WARP else THREADS), count, *arguments)
+
+    def hash(self, name: str, messages: Messages, rule: Rule, digests: int, lane: Lane) -> None:
+        """Upload messages and hash them to that address. The only prefix that the kernels know is a zero."""
+        layout = messages.data.shape[1] if name == FIXED else lane.upload(messages.offsets.astype(np.int32))
+        arguments = lane.upload(messages.data), layout, len(rule.prefix), int(rule.twice), digests
+        self.launch(lane, name, len(messages), *arguments)
+
+    def step(self, step: Fold | Cap, slots: int, lane: Lane) -> None:
+        """Carry out a step of a plan whose slots are at that address."""
+        if isinstance(step, Cap):
+            self.launch(lane, TWIGS, len(step.roots), *(slots + part.start * DIGEST for part in step))
+            return
+        climbed = 0
+        while left := step.height - climbed:
+            count = len(step.levels[climbed])
+            span, most = _WIDE if count > _WIDE_LEVEL else _NARROW
+            height = left if count <= span else min(left, most)
+            at = step.levels[climbed].start, step.pads + climbed, TWINS
+            shape = span, step.level + climbed, height, step.join.value, step.odd.value
+            self._launch(lane, FOLD, ceil_div(count, span), count, *shape, *(slots + i * DIGEST for i in at))
+            climbed += height
+
+    def _launch(self, lane: Lane, name: str, blocks: int, *arguments: int) -> None:
+        self._loaded[name]((blocks,), (THREADS,), arguments, stream=lane.stream)
+
+    def _load(self, builds: list[Build]) -> None:
+        for build in builds:
+            for name in BUILDS[build]:
+                kernel = self._backend.module(build).get_function(name)
+                kernel((1,), (THREADS,), _NO_WORK)  # a first launch may wait for an actor too
+                self._loaded[name] = kernel
+        self._backend.stream.synchronize()
