@@ -53,7 +53,7 @@ def describe(device: Device) -> DeviceInfo:
         name=facts.name,
         memory_total=facts.memory_total,
         memory_free=device.memory_free,
-        kernels=list(facts.kernels),
+        kernels=[*facts.kernels, *facts.batch_kernels],
         **facts.details,
     )
 

@@ -1,10 +1,12 @@
 """The limits that requests are held to. `GET /v1/info` shows them."""
 
 from ringd_client.models.simulations import MAX_RECEIVERS
+from ringd_kernels import host
 from ringd_kernels.grid import MAX_QUADS, QUAD
 from ringd_kernels.protocol import MAX_RUNS, MAX_SOURCES
 
 JSON_BYTES = 16 << 20
+BATCH_BYTES = host.memory_total() // 2  # of the host's memory, for the arrays of all batches together
 SIMULATIONS = 1024
 PENDING_COMMANDS = 4096  # of one simulation
 SIGNAL_STEPS = 1 << 24  # of a `samples` signal, once it is resampled
@@ -12,6 +14,7 @@ EVENT_BACKLOG = 1024  # of one subscriber
 
 PUBLISHED = {
     "json_bytes": JSON_BYTES,
+    "batch_bytes": BATCH_BYTES,
     "simulations": SIMULATIONS,
     "cells": MAX_QUADS * QUAD,
     "receivers": MAX_RECEIVERS,

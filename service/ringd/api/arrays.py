@@ -1,9 +1,11 @@
 """Arrays on the wire, as `.npy`: read from a body as it streams in, and written without a copy of the whole."""
 
+import asyncio
 import io
 import math
+import mmap
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +16,12 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ..errors import Invalid, Malformed
-from .media import NPY
+from .media import NPY, RAW
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}  # for the OpenAPI schema
 _MAX_HEADER = 10_000
 _PIECE_BYTES = 1 << 20
+_WINDOW = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,15 @@ class NpyReader:
     async def require_end(self) -> None:
         if not await self.at_end():
             raise Malformed("the body goes on after its last array")
+
+    async def read_ahead(self, claim: Callable[[int], None]) -> int:
+        """Take in the rest, telling `claim` the size of each chunk, and say how many bytes are unread."""
+        rest = bytearray(self._unread)
+        async for chunk in self._chunks:
+            claim(len(chunk))
+            rest += chunk
+        self._unread = memoryview(rest)
+        return len(rest)
 
     async def read_into(self, target: memoryview) -> None:
         """Fill a flat view of bytes."""
@@ -84,7 +96,12 @@ class NpyReader:
     async def array(self, header: Header) -> NDArray[Any]:
         """The array of a header that the caller has accepted, in its own byte and memory order."""
         data = np.empty(header.nbytes, np.uint8)
-        await self.read_into(data.data)
+        for start in range(0, len(data), _WINDOW):
+            window, ahead = data[start : start + _WINDOW].data, data[start + _WINDOW :][:_WINDOW]
+            if ahead.size:  # another thread takes the page faults of what comes next
+                await asyncio.gather(self.read_into(window), asyncio.to_thread(ahead[:: mmap.PAGESIZE].fill, 0))
+            else:
+                await self.read_into(window)
         return data.view(header.dtype).reshape(header.shape, order="F" if header.fortran_order else "C")
 
     async def _read(self, count: int) -> bytes:
@@ -102,15 +119,27 @@ def npy_header(array: NDArray[Any]) -> bytes:
 
 def npy_response(*arrays: NDArray[Any], headers: Mapping[str, str]) -> Response:
     """The arrays back to back, in C order whatever their strides."""
-    length = sum(len(npy_header(array)) + array.nbytes for array in arrays)
+    return _response([(npy_header(array), array) for array in arrays], headers, NPY)
+
+
+def raw_response(*arrays: NDArray[Any], headers: Mapping[str, str]) -> Response:
+    """As `npy_response`, but the data alone."""
+    return _response([(b"", array) for array in arrays], headers, RAW)
+
+
+def _response(parts: list[tuple[bytes, NDArray[Any]]], headers: Mapping[str, str], media_type: str) -> Response:
+    length = sum(len(header) + array.nbytes for header, array in parts)
     if length <= _PIECE_BYTES:
-        return Response(b"".join(_pieces(arrays)), headers=headers, media_type=NPY)
-    return StreamingResponse(_pieces(arrays), headers={**headers, "Content-Length": str(length)}, media_type=NPY)
+        return Response(b"".join(header + array.tobytes() for header, array in parts), 200, headers, media_type)
+    return StreamingResponse(_pieces(parts), 200, {**headers, "Content-Length": str(length)}, media_type)
 
 
-def _pieces(arrays: tuple[NDArray[Any], ...]) -> Iterator[bytes]:
-    for array in arrays:
-        yield npy_header(array)
-        if array.size:
-            blocks = np.lib.Arrayterator(np.atleast_1d(array), _PIECE_BYTES // array.itemsize)
-            yield from (block.tobytes() for block in blocks)
+async def _pieces(parts: list[tuple[bytes, NDArray[Any]]]) -> AsyncIterator[bytes | memoryview]:
+    """A contiguous array goes to the socket from where it lies."""
+    for header, array in parts:
+        yield header
+        blocks = np.lib.Arrayterator(np.atleast_1d(array), _PIECE_BYTES // array.itemsize)
+        for block in blocks if array.size else ():
+            flat = block.ravel() if block.flags.c_contiguous else await asyncio.to_thread(block.ravel)
+            yield flat.view(np.uint8).data
+            await asyncio.sleep(0)  # a fast reader never makes the writer wait

@@ -7,6 +7,7 @@ from ..errors import UnsupportedMedia
 JSON = "application/json"
 NPY = "application/x-npy"
 PNG = "image/png"
+RAW = "application/octet-stream"
 
 
 def require_content_type(request: Request, *known: str) -> str:
