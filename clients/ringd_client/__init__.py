@@ -15,6 +15,8 @@ from ._errors import (
     Unavailable,
 )
 from ._events import AsyncEventStream, EventStream
+from ._hashing import Digests, Tree, TwigTops
+from ._proofs import verify
 from ._simulation import AsyncSimulation, Simulation, Stamped
 
 __all__ = [
@@ -25,6 +27,7 @@ __all__ = [
     "AsyncSimulation",
     "Client",
     "Conflict",
+    "Digests",
     "EventStream",
     "InvalidRequest",
     "NotFound",
@@ -35,5 +38,8 @@ __all__ = [
     "Timeout",
     "TooLarge",
     "TransportError",
+    "Tree",
+    "TwigTops",
     "Unavailable",
+    "verify",
 ]

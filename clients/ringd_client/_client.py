@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from ._hashing import HashingOperations
 from ._operation import Awaiting, Blocking
 from ._simulation import AsyncSimulation, Simulation
 from ._simulations import Handle, SimulationsOperations
@@ -12,6 +13,7 @@ from ._transport import AsyncTransport, SyncTransport
 class _Operations(
     SystemOperations,
     SimulationsOperations[Handle],
+    HashingOperations,
 ):
     @property
     def url(self) -> str:

@@ -4,9 +4,10 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from .. import __version__
+from ..batches import Batches
 from ..registry import Registry
 from ..settings import Settings
-from . import problems, results, simulations, streams, system
+from . import hashes, merkle, problems, results, simulations, streams, system
 from .guard import Guard, canonical_origin
 
 
@@ -19,7 +20,8 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.registry = registry
-    for module in (system, simulations, streams, results):
+    app.state.batches = Batches()
+    for module in (system, simulations, streams, results, hashes, merkle):
         app.include_router(module.router)
     problems.install(app)
     origins = [canonical_origin(origin) for origin in settings.allow_origins]

@@ -1,0 +1,180 @@
+"""Batches of SHA-256 hashes, and Merkle trees. All travel as arrays."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import ValidationError
+
+from ._arguments import Cells, Integer
+from ._batch import Placement, batch_call, kernel_of
+from ._call import Answer, Body, Call, plain
+from ._errors import InvalidRequest, first_fault
+from ._operation import operation
+from ._proofs import Hash, hash_bytes
+from .models import MerkleOptions, MerkleTree, Scheme
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Hashes: TypeAlias = Bytes | Sequence[Hash]
+Messages: TypeAlias = Bytes | Iterable[bytes | bytearray | memoryview]
+
+
+@dataclass(frozen=True)
+class Digests:
+    """`array` is `(n, 32)`, and `kernel` names what ran."""
+
+    array: Bytes
+    kernel: str
+
+    def hex(self) -> list[str]:
+        return self.array.tobytes().hex(" ", 32).split()
+
+
+@dataclass(frozen=True)
+class TwigTops:
+    """`roots` and `l3` are `(n, 32)`, `l2` is `(n, 2, 32)`, and `kernel` names what ran."""
+
+    roots: Bytes
+    l2: Bytes
+    l3: Bytes
+    kernel: str
+
+
+class Tree(MerkleTree):
+    """A root with its proofs, in hex. `kernel` names what ran."""
+
+    kernel: str = ""
+
+
+class HashingOperations:
+    @operation
+    def sha256(
+        self, messages: Messages, offsets: ArrayLike | None = None, **placement: Unpack[Placement]
+    ) -> Call[Digests]:
+        """Hash byte strings; or the rows of an `(n, length)` array; or flat data cut at n + 1 `offsets`."""
+        body = Body.arrays(*_messages(messages, offsets))
+        return batch_call("/v1/hash/sha256", body, _as_digests, placement)
+
+    @operation
+    def hash_nodes(
+        self,
+        levels: ArrayLike,
+        left: Hashes | None = None,
+        right: Hashes | None = None,
+        /,
+        **placement: Unpack[Placement],
+    ) -> Call[Digests]:
+        """SHA-256(level ‖ left ‖ right) of each node. Give the three parts, or one `(n, 65)` array."""
+        if left is None and right is None:
+            body = Body.arrays(levels)
+        elif left is None or right is None:
+            raise InvalidRequest("give levels, left and right, or else one array of rows")
+        else:
+            body = Body.arrays(_levels(levels), _hashes("left", left), _hashes("right", right))
+        return batch_call("/v1/hash/nodes", body, _as_digests, placement)
+
+    @operation
+    def hash_twigs(self, l1: Bytes, left_roots: Hashes, **placement: Unpack[Placement]) -> Call[TwigTops]:
+        """Finish QMDB twigs, from their `(n, 4, 32)` L1 nodes and the roots of their leaves."""
+        body = Body.arrays(l1, _hashes("left_roots", left_roots))
+        return batch_call("/v1/hash/twigs", body, _as_twig_tops, placement)
+
+    @operation
+    def merkle(
+        self,
+        scheme: Scheme,
+        leaves: Hashes | None = None,
+        *,
+        messages: Messages | None = None,
+        offsets: ArrayLike | None = None,
+        prove: Cells = (),
+        inactive: Cells | None = None,
+        limit: Integer | None = None,
+        mix_in_length: Integer | None = None,
+        **placement: Unpack[Placement],
+    ) -> Call[Tree]:
+        """A tree over 32-byte `leaves`, or over `messages` as `sha256` takes them, with proofs for `verify`.
+
+        `inactive` is for qmdb; `limit` and `mix_in_length` are for ssz. For bitcoin, hex is in display order
+        and bytes are in internal order.
+        """
+        options = _merkle_options(
+            scheme=scheme, prove=prove, inactive=inactive, limit=limit, mix_in_length=mix_in_length
+        )
+        if leaves is not None and messages is None:
+            arrays = [_hashes("leaves", leaves, display_order=scheme == "bitcoin")]
+        elif messages is not None and leaves is None:
+            arrays = _flat(*_messages(messages, offsets))
+        else:
+            raise InvalidRequest("give exactly one of leaves or messages")
+        if options.inactive is not None:  # as bits, since a URL has no room for many
+            arrays.append(_active_bits(len(arrays[-1]) - (leaves is None), options.inactive))
+        query = options.model_dump(exclude={"inactive"})
+        return batch_call("/v1/merkle", Body.arrays(*arrays), _as_tree, {**query, **placement})
+
+
+def _as_digests(answer: Answer) -> Digests:
+    return Digests(answer.array(), kernel_of(answer))
+
+
+def _as_twig_tops(answer: Answer) -> TwigTops:
+    roots, l2, l3 = answer.arrays(3)
+    return TwigTops(roots, l2, l3, kernel_of(answer))
+
+
+def _as_tree(answer: Answer) -> Tree:
+    return answer.model(Tree).model_copy(update={"kernel": kernel_of(answer)})
+
+
+def _merkle_options(**fields: object) -> MerkleOptions:
+    try:
+        return MerkleOptions.model_validate(plain(fields))
+    except ValidationError as error:
+        raise InvalidRequest(first_fault(error)) from None
+
+
+def _messages(messages: Messages, offsets: ArrayLike | None) -> list[NDArray[Any]]:
+    if offsets is not None:
+        data = np.frombuffer(messages, np.uint8) if isinstance(messages, bytes) else np.asarray(messages)
+        return [data, np.asarray(offsets)]
+    if isinstance(messages, np.ndarray):
+        return [messages]
+    listed = list(messages)
+    try:
+        data = np.frombuffer(b"".join(listed), np.uint8)
+    except TypeError as error:
+        raise InvalidRequest(f"messages: should be a list of bytes; {error}") from None
+    return [data, np.cumsum([0, *(len(one) if type(one) is bytes else memoryview(one).nbytes for one in listed)])]
+
+
+def _flat(data: NDArray[Any], *offsets: NDArray[Any]) -> list[NDArray[Any]]:
+    """Messages as data and offsets, for a route that would take rows for leaves."""
+    if offsets:
+        return [data, *offsets]
+    if data.ndim != 2:
+        raise InvalidRequest(f"messages: should be of shape (n, length), or have offsets; got {data.shape}")
+    return [data.ravel(), np.arange(len(data) + 1) * data.shape[1]]
+
+
+def _hashes(name: str, hashes: Hashes, *, display_order: bool = False) -> NDArray[Any]:
+    if isinstance(hashes, np.ndarray):
+        return hashes
+    rows = [hash_bytes(f"{name}[{i}]", one, display_order) for i, one in enumerate(hashes)]
+    return np.frombuffer(b"".join(rows), np.uint8).reshape(-1, 32)
+
+
+def _levels(levels: ArrayLike) -> Bytes:
+    given = np.asarray(levels)
+    if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() > 255):
+        raise InvalidRequest(f"levels: should be integers from 0 to 255; got {given!s:.80}")
+    return given.astype(np.uint8, copy=False)
+
+
+def _active_bits(size: int, inactive: list[int]) -> Bytes:
+    if inactive and max(inactive) >= size:
+        raise InvalidRequest(f"inactive: should be below {size}, the number of leaves; got {max(inactive)}")
+    active = np.ones(size, bool)
+    active[inactive] = False
+    return np.packbits(active, bitorder="little")

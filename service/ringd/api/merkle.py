@@ -1,0 +1,91 @@
+"""The route that builds a Merkle tree. Bitcoin's display order is known here and nowhere below."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+from numpy.typing import NDArray
+
+from ringd_client.models import MerkleBatch, MerkleOptions, MerkleProof, MerkleTree, Scheme
+from ringd_kernels.hashing.batches import DIGEST, Ragged, require_bytes
+from ringd_kernels.hashing.merkle import SCHEMES, Leaves, Tree
+
+from .batch import Batch, TheBatch, documented
+from .hashes import hasher_of
+from .hexes import read_hashes, read_messages
+from .media import JSON, NPY, RAW
+from .routing import new_router
+
+router = new_router("/v1/merkle", "hashes")
+
+Indices = Annotated[list[int] | None, Query()]
+
+
+@router.post("", **documented(MerkleBatch, MerkleTree, NPY, RAW, binary_answer=False))
+async def merkle(
+    batch: TheBatch,
+    scheme: Scheme | None = None,
+    prove: Indices = None,
+    inactive: Indices = None,
+    limit: int | None = None,
+    mix_in_length: int | None = None,
+) -> Response:
+    """A tree's root, and proofs of its leaves.
+
+    In binary: leaves `(n, 32)`, or flat records and n + 1 offsets. For qmdb, packed active bits may follow.
+    """
+    batch.negotiate(JSON, NPY, RAW, answers=(JSON,))
+    query = {"scheme": scheme, "prove": prove, "inactive": inactive, "limit": limit, "mix_in_length": mix_in_length}
+    options: MerkleOptions
+    if batch.given == JSON:
+        options = spec = await batch.json(MerkleBatch, **query)
+        leaves, bits = await batch.run(_from_json, spec), None
+    else:
+        options = batch.options(MerkleOptions, **query)
+        leaves, bits = await _from_binary(batch, options.scheme)
+    batch.claim.add(2 * DIGEST * len(leaves), "its tree")
+    tree = await batch.run(_build, batch, options, leaves, bits)
+    return await batch.answer(tree.kernel, lambda: _document(tree, options.scheme))
+
+
+def _order(scheme: Scheme) -> slice:
+    """Turns a hash as it is written into the bytes that are hashed, and back."""
+    return slice(None, None, -1 if scheme == "bitcoin" else 1)
+
+
+def _from_json(spec: MerkleBatch) -> Leaves:
+    if spec.messages is not None:
+        return read_messages(spec.messages, spec.encoding)
+    return read_hashes("leaves", spec.leaves or [])[:, _order(spec.scheme)]
+
+
+async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[Leaves, NDArray[Any] | None]:
+    body = await batch.binary(DIGEST)
+    own = 2 if body.outline.ndim == 1 else 1
+    expected = "(n, 32) leaves, or flat records and then offsets; and only for qmdb, active bits after them"
+    arrays = await body.arrays(own, own + (scheme == "qmdb"), expected=expected)
+    bits = arrays.pop() if len(arrays) > own else None
+    if own == 1:
+        require_bytes("leaves", arrays[0], "n", DIGEST)
+        return arrays[0], bits
+    batch.claim.add(2 * 8 * arrays[1].size, "its offsets and lengths")
+    return await batch.run(Ragged.checked, arrays[0], arrays[1]), bits
+
+
+def _build(batch: Batch, options: MerkleOptions, leaves: Leaves, bits: NDArray[Any] | None) -> Tree:
+    given: dict[str, Any] = {"active_bits": bits, **options.model_dump(include=set(options.OWNERS))}
+    scheme = SCHEMES[options.scheme](leaves, **{name: one for name, one in given.items() if one is not None})
+    return scheme.build(hasher_of(batch.device), options.prove, batch.kernel)
+
+
+def _document(tree: Tree, scheme: Scheme) -> MerkleTree:
+    order = _order(scheme)
+    proofs = [
+        MerkleProof(
+            index=proof.index,
+            siblings=[sibling[order].hex() for sibling in proof.siblings],
+            active_page=proof.active_page.hex() if proof.active_page else None,
+            bytes=proof.encoded.hex() if proof.encoded else None,
+        )
+        for proof in tree.proofs
+    ]
+    return MerkleTree(root=tree.root[order].hex(), size=tree.size, proofs=proofs, mutated=tree.mutated)
