@@ -10,6 +10,7 @@ from . import commands, simulations
 from .demo import demo
 from .devices import devices
 from .doctor import doctor
+from .hashing import hash_files, merkle
 from .output import printable
 from .serve import forget_service_link, serve
 from .watch import watch
@@ -24,6 +25,8 @@ app.command()(serve)
 app.command()(demo)
 app.command()(devices)
 app.command()(doctor)
+app.command("hash")(hash_files)
+app.command()(merkle)
 
 sim = typer.Typer(no_args_is_help=True, help="List, create, command and watch a daemon's simulations.")
 sim.add_typer(simulations.app)
