@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ringd.local import local_daemon
+from ringd_client import Client
 from ringd_kernels.diagnosis import card_present
 
 settings.register_profile(
@@ -31,6 +32,12 @@ def daemon(tmp_path_factory):
 @pytest.fixture(scope="session")
 def http(daemon):
     with httpx.Client(base_url=daemon.url, trust_env=False, timeout=120) as client:
+        yield client
+
+
+@pytest.fixture
+def client(daemon):
+    with Client(daemon.url) as client:
         yield client
 
 

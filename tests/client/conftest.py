@@ -10,12 +10,6 @@ from ringd_client import AsyncClient, Client
 
 
 @pytest.fixture
-def client(daemon):
-    with Client(daemon.url) as client:
-        yield client
-
-
-@pytest.fixture
 async def async_client(daemon):
     async with AsyncClient(daemon.url) as client:
         yield client

@@ -1,0 +1,12 @@
+import pytest
+
+
+@pytest.fixture
+def on_card(client):
+    return client.devices()[0].backend == "cuda"
+
+
+@pytest.fixture
+def ran(on_card):
+    """What the answer should name, where a card would run this kernel."""
+    return lambda kernel: kernel if on_card else "host"

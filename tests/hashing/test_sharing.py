@@ -1,0 +1,62 @@
+"""Batches beside one another, and beside a simulation."""
+
+import asyncio
+import socket
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+
+from ringd.local import local_daemon
+from ringd_client import AsyncClient, Client
+from tests.hashing import reference
+from tests.hashing.reference import h, random_bytes, rows
+
+
+def started(client):
+    room = client.create_simulation(shape=(48, 40, 32))
+    room.inject(1, cell=(5, 6, 7))
+    return room
+
+
+def test_first_use_beside_a_running_simulation_changes_neither(tmp_path):
+    nodes, leaves = random_bytes(2000, 65), random_bytes(300_000, 32)
+    digests, root = [h(row) for row in rows(nodes)], reference.root("qmdb", rows(leaves))
+    with local_daemon("--data-dir", str(tmp_path)) as daemon, Client(daemon.url) as client:
+        room = started(client)
+        room.submit(10**9)
+        assert rows(client.hash_nodes(nodes).array) == rows(client.sha256(nodes).array) == digests
+        assert client.merkle("qmdb", leaves).root == root
+        steps, alone = room.cancel().step, started(client)
+        alone.run(steps)
+        assert np.any(room.field())
+        np.testing.assert_array_equal(room.field(), alone.field())
+
+
+@pytest.mark.gpu
+def test_a_small_batch_leaves_the_actor_resident(client):
+    nodes, room = random_bytes(1000, 65), started(client)
+    client.hash_nodes(nodes, kernel="nodes_aos")  # its first use parks the actor
+    room.submit(10**9)
+    launches = room.info().stats.launches
+    answers = [client.hash_nodes(nodes, kernel="nodes_aos") for _ in range(20)]
+    assert room.info().stats.launches == launches
+    assert all(rows(answer.array) == [h(row) for row in rows(nodes)] for answer in answers)
+
+
+async def test_concurrent_batches_get_their_own_answers(daemon):
+    batches = [random_bytes(count, 65) for count in (60_000, *range(500, 3000, 200), 70_000)]
+    async with AsyncClient(daemon.url) as client:
+        answers = await asyncio.gather(*map(client.hash_nodes, batches))
+    for nodes, answer in zip(batches, answers, strict=True):
+        assert rows(answer.array) == [h(row) for row in rows(nodes)]
+
+
+def test_an_upload_that_stalls_and_vanishes_holds_up_nobody(daemon, client):
+    address = urlsplit(daemon.url)
+    head = f"Host: {address.netloc}\r\nContent-Type: application/octet-stream\r\nContent-Length: {65 * 10**6}"
+    nodes = random_bytes(1000, 65)
+    with socket.create_connection((address.hostname, address.port)) as stalled:
+        stalled.sendall(f"POST /v1/hash/nodes HTTP/1.1\r\n{head}\r\n\r\n".encode() + bytes(10**7))
+        meanwhile = client.hash_nodes(nodes)
+    assert rows(meanwhile.array) == rows(client.hash_nodes(nodes).array) == [h(row) for row in rows(nodes)]
