@@ -27,8 +27,14 @@ def test_the_reverberation_example_rings_shorter_with_softer_walls(capsys):
     assert times[0] > times[1] > times[2] > 0
 
 
-def test_the_manuals_snippets_run(client):
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs/client.md").read_text("utf-8"), re.DOTALL)
+def test_the_audit_log_example_tells_an_entry_from_a_forgery(capsys):
+    runpy.run_path(ROOT / "examples/audit_log.py", run_name="__main__")
+    assert re.findall(r"(EUR|USD)' is (.*) the log", capsys.readouterr().out) == [("EUR", "in"), ("USD", "not in")]
+
+
+@pytest.mark.parametrize("page", ["client.md", "hashing.md"])
+def test_the_manuals_snippets_run(client, page):
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     assert snippets
     names = {}
     for snippet in snippets:
