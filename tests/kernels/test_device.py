@@ -8,6 +8,8 @@ import pytest
 from ringd_kernels.cpu.backend import CpuBackend
 from ringd_kernels.device import Device
 from ringd_kernels.errors import DeviceFailed, OutOfMemory, TooLarge
+from ringd_kernels.protocol import Cmd
+from ringd_kernels.ring import Command
 from tests.kernels.driving import PING, ask, finish, run
 from tests.wire import FOR_EVER, wait_for
 
@@ -93,3 +95,18 @@ def test_a_poisoned_device_fails_its_actors_and_refuses_work(start, spare, monke
         spare.submit(print, alone=False).result()
     actor.request_park()
     wait_for(lambda: not actor.running())
+
+
+def test_a_park_does_not_wait_for_a_ring_full_of_measurements(start, device):
+    actor = start((200, 200, 200))
+
+    def flood_and_park():
+        device.park(actor)
+        sent = [actor.post(Command(Cmd.GET_PROGRESS)) for _ in range(200)]
+        device.admit(actor)
+        device.park(actor)
+        return sent, actor.poll()
+
+    sent, early = device.submit(flood_and_park, alone=True).result()
+    assert 0 < len(early) < 100
+    assert early[-1].cmd_id < ask(actor, PING).cmd_id == sent[-1] + 1

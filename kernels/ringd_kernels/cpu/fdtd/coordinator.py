@@ -27,8 +27,8 @@ def serve(setups: Any, bell: int) -> None:
     lease = acquire(mailbox.lease)
     leased_at = busy_at = nanoseconds()
     while True:
-        parking = acquire(mailbox.parks) != np.int64(setup.parks)
         busy = _take_commands(setup, mailbox)
+        parking = acquire(mailbox.parks) != np.int64(setup.parks)
         now = nanoseconds()
         if acquire(mailbox.lease) != lease:
             lease, leased_at = acquire(mailbox.lease), now
@@ -96,6 +96,8 @@ def _take_commands(setup: Any, mailbox: Any) -> bool:
         _publish(mailbox)
         release(mailbox.commands_tail, tail)
         _emit(mailbox, reply, cmd_id, measured, fault)
+        if cmd == Cmd.GET_PROGRESS and acquire(mailbox.parks) != np.int64(setup.parks):
+            break  # a ring full of these could take minutes, so a park does not wait for the rest
     return bool(tail > first)
 
 

@@ -42,8 +42,7 @@ public:
             while (!ledger.exit && commands_tail < commands_head && spare_slots() >= 2 && !is_work(order))
                 take_command(setup, order);
             if (!is_work(order)) {
-                if (!ledger.exit && parks != setup.parks) ledger.exit = Exit::PARKED;
-                if (!ledger.exit && nanoseconds() - leased_at > setup.lease_ns) ledger.exit = Exit::LEASE_LAPSED;
+                heed_park(setup);
                 order.exit = ledger.exit;
                 if (!order.exit) plan_burst(setup, order);
             }
@@ -60,6 +59,10 @@ public:
             const u32 progress = setup.track_energy ? Reply::ENERGY : Reply::PROGRESS;
             const u32 reply = order.rewire ? Reply::ACK : held_cmd == Cmd::TERMINATE ? Reply::TERMINATED : progress;
             answer(setup, reply, held_id, measurement);
+            // A ring full of such commands could take minutes, so a park does not wait for the rest of them.
+            const u64 seen = commands_head;
+            if (commands_tail < seen) look(setup), heed_park(setup);
+            commands_head = seen;
             return;
         }
         ledger.step += order.steps, ledger.now = now;
@@ -84,6 +87,11 @@ private:
         commands_head = acquire(mailbox.commands_head);
         events_tail = events, samples_tail = samples, parks = parks_now;
         if (lease_now != lease) lease = lease_now, leased_at = nanoseconds();
+    }
+
+    __device__ void heed_park(const Setup& setup) {
+        if (!ledger.exit && parks != setup.parks) ledger.exit = Exit::PARKED;
+        if (!ledger.exit && nanoseconds() - leased_at > setup.lease_ns) ledger.exit = Exit::LEASE_LAPSED;
     }
 
     // Watch the one counter for a few turns, which is quicker than a whole look. The others can wait that long.
