@@ -1,8 +1,8 @@
 """Who gets the device next.
 
 Each contender has an account of the time that it has held the device, and the one furthest behind goes next. A
-command jumps the queue, but the visit is charged like any other, so commands buy promptness and never a larger
-share.
+command jumps the queue unless its contender is a whole turn ahead. The visit is charged like any other, so commands
+buy promptness and never a larger share.
 """
 
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from typing import Generic, Protocol, TypeVar
 
 TURN = 0.05  # seconds
 SHORTEST_TURN = 0.002  # so that launches never outweigh the work between them
+_MOST_CREDIT = 1.5 * TURN
 
 
 class Contender(Protocol):
@@ -37,9 +38,9 @@ class Turns(Generic[C]):
         self._served.pop(contender, None)
 
     def charge(self, contender: C, seconds: float) -> None:
-        """Account for a stay. Nobody falls more than a turn behind, so time spent idle earns no credit."""
+        """Account for a stay. Nobody falls far behind, so time spent idle earns next to no credit."""
         self._served[contender] += seconds
-        floor = self._served[contender] - TURN
+        floor = self._served[contender] - _MOST_CREDIT
         for other, served in self._served.items():
             self._served[other] = max(served, floor)
 
@@ -56,11 +57,19 @@ class Turns(Generic[C]):
         waiting = self._waiting(resident)
         if not waiting:
             return None
-        first = min(waiting, key=lambda contender: (not contender.has_commands, self._served[contender]))
-        if resident is None or not (resident.has_commands or resident.has_steps):
+        accounts = {contender: self._served[contender] for contender in waiting}
+        if resident and _has_work(resident):
+            accounts[resident] = self._served[resident] + held
+        least = min(accounts.values())
+        urgent = [contender for contender in waiting if contender.has_commands and accounts[contender] - least < TURN]
+        first = min(urgent or waiting, key=accounts.__getitem__)
+        if resident is None or resident not in accounts:
             return first
-        lead = self._served[resident] + held - min(self._served[contender] for contender in waiting)
-        return first if held >= SHORTEST_TURN and (first.has_commands or lead >= TURN / 2) else None
+        return first if held >= SHORTEST_TURN and (urgent or accounts[resident] - least >= TURN / 2) else None
 
     def _waiting(self, resident: C | None) -> list[C]:
-        return [other for other in self if other is not resident and (other.has_commands or other.has_steps)]
+        return [other for other in self if other is not resident and _has_work(other)]
+
+
+def _has_work(contender: Contender) -> bool:
+    return contender.has_commands or contender.has_steps

@@ -53,3 +53,12 @@ def test_time_spent_idle_earns_no_credit():
     late, steady = Tenant(has_steps=False), Tenant()
     holders = share_out([late, steady], 6000, lambda tick: setattr(late, "has_steps", tick >= 5000))
     assert holders[5000:].count(steady) == pytest.approx(500, rel=0.2)
+
+
+def test_tenants_that_always_have_commands_do_not_starve_one_that_runs():
+    tenants = [Tenant(has_steps=False), Tenant(has_steps=False), Tenant()]
+
+    def pester(tick):
+        tenants[0].has_commands = tenants[1].has_commands = True
+
+    assert share_out(tenants, 9000, pester).count(tenants[2]) == pytest.approx(3000, rel=0.1)
