@@ -7,7 +7,7 @@ import httpx
 from pydantic import ValidationError
 
 from ._call import Answer, Call
-from ._errors import ProtocolError, first_fault
+from ._errors import ProtocolError, TransportError, first_fault
 from ._transport import AsyncTransport, SyncTransport
 from .models import Ack, Cancelled, Completed, Error, Event, Progress, State, Terminated
 
@@ -36,6 +36,12 @@ class _Decoder:
             elif not line.strip() and self._data:
                 self._queue(b"\n".join(self._data))
                 self._data.clear()
+
+    def take(self) -> Event:
+        event = self.events.popleft()
+        if isinstance(event, Error) and event.code in ("too_slow", "stopping"):
+            raise TransportError(f"the stream of events was cut short: {event.detail}")
+        return event
 
     def _queue(self, data: bytes) -> None:
         try:
@@ -80,7 +86,7 @@ class EventStream:
         self._fill()
         if not self._decoder.events:
             raise StopIteration
-        return self._decoder.events.popleft()
+        return self._decoder.take()
 
     def __enter__(self) -> Self:
         return self
@@ -124,7 +130,7 @@ class AsyncEventStream:
         await self._fill()
         if not self._decoder.events:
             raise StopAsyncIteration
-        return self._decoder.events.popleft()
+        return self._decoder.take()
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,8 +1,10 @@
 """The devices that a daemon owns: opening them, and choosing one for new work."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 
 from ringd_client.models import DeviceInfo
@@ -26,6 +28,7 @@ class Devices:
         if settings.backend == "auto":
             log.info("backend auto: taking %s", "cuda" if cuda else "cpu, as there is no NVIDIA card")
         self._by_id = {device.id: device for device in (_open_cards if cuda else _open_cpu)(numbers)}
+        self.arriving: Counter[Device] = Counter()
         for device in self:
             log.info("device %s: %s", device.id, device.backend.description.name)
 
@@ -35,10 +38,24 @@ class Devices:
     def choose(self, id: str | None) -> Device:
         """The device of that id, or else the least busy one that works."""
         if id is None:
-            return min(self, key=lambda device: (device.failure is not None, device.load))
+            return min(self, key=self._busyness)
         if id not in self._by_id:
             raise NotFound(f"device: there is no device {id!r}; the devices are {', '.join(self._by_id)}")
         return self._by_id[id]
+
+    @contextmanager
+    def placing(self, id: str | None) -> Iterator[Device]:
+        """`choose`, for work that takes a while to arrive. It counts against its device meanwhile."""
+        device = self.choose(id)
+        self.arriving[device] += 1
+        try:
+            yield device
+        finally:
+            self.arriving[device] -= 1
+
+    def _busyness(self, device: Device) -> tuple[bool, int, int]:
+        work, memory = device.load
+        return device.failure is not None, work + self.arriving[device], memory
 
     def close(self) -> None:
         for device in self:

@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ringd_client.models import Event
+from ringd_client.models import Error, Event
 
 from .limits import EVENT_BACKLOG
+
+_TOO_SLOW = Error(code="too_slow", detail=f"this reader fell over {EVENT_BACKLOG} events behind").model_dump_json()
 
 
 class Subscription:
@@ -31,7 +33,7 @@ class Subscription:
         self._queue.append((json, periodic))
         self._periodic += periodic
         if self.backlog > EVENT_BACKLOG:
-            self._queue.clear()
+            self._queue = deque([(_TOO_SLOW, False)])
             self._periodic, self.overrun, self.closed = 0, True, True
         self._changed.set()
 

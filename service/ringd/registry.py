@@ -55,13 +55,13 @@ class Registry:
         )
 
     async def create(self, spec: SimulationSpec) -> Simulation:
-        if len(self._simulations) >= limits.SIMULATIONS:
+        if len(self._simulations) + self.devices.arriving.total() >= limits.SIMULATIONS:
             raise QueueFull(f"there are {limits.SIMULATIONS} simulations already; delete one", "too_many")
-        device = self.devices.choose(spec.device)
-        blueprint, warnings = await asyncio.to_thread(_plan, spec, device)
-        _require_room(blueprint, device)
-        await asyncio.to_thread(blueprint.program.build)
-        actor = await asyncio.wrap_future(spawn(device, blueprint))
+        with self.devices.placing(spec.device) as device:
+            blueprint, warnings = await asyncio.to_thread(_plan, spec, device)
+            _require_room(blueprint, device)
+            await asyncio.to_thread(blueprint.program.build)
+            actor = await asyncio.wrap_future(spawn(device, blueprint))
         self.require_serving()
         keep = math.ceil(min(spec.history / blueprint.scene.dt, MAX_STEP)) if spec.history else None
         recording = Recording(len(spec.receivers), keep, self._data_directory)

@@ -286,6 +286,7 @@ class Simulation:
                 waiter(refusal)
                 self._runs[run] = None
         self._abandon(refusal, "stopping")
+        self._events.publish(models.Error(code=refusal.code, detail=refusal.detail))
         self._events.close()
 
     def _fail(self) -> None:

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from ringd_client import NotFound, ProtocolError, TransportError
+from ringd.local import local_daemon
+from ringd_client import Client, NotFound, ProtocolError, TransportError
 from ringd_client.models import Cancelled, Completed, State
 
 PROGRESS = {"type": "progress", "step": 7, "steps_remaining": 0, "energy": None, "sum_squares": 1}
@@ -73,3 +74,11 @@ def test_a_stream_that_breaks_is_not_taken_for_one_that_ended(stub, stub_room):
     stub.answer(frame(PROGRESS), headers={"Content-Length": 10_000})
     with pytest.raises(TransportError, match="broke"):
         list(stub_room.events())
+
+
+def test_a_stream_that_the_daemon_cuts_short_raises():
+    with local_daemon("--backend", "cpu") as daemon, Client(daemon.url) as client:
+        events = client.create_simulation(shape=(2, 2, 2)).events()
+        daemon.process.terminate()
+        with pytest.raises(TransportError, match="stopping"):
+            list(events)

@@ -86,6 +86,9 @@ def test_flags_add_devices_hosts_and_origins(tmp_path):
         response = http.get("/v1/devices", headers={"Host": "node.example:80", "Origin": "https://tool.example"})
         assert [device["id"] for device in ok(response)["items"]] == ["0", "3"]
         assert response.headers["Access-Control-Allow-Origin"] == "https://tool.example"
+        with ThreadPoolExecutor(6) as pool:
+            sims = list(pool.map(lambda _: Sim(http, shape=[8, 8, 8]), range(6)))
+        assert 2 <= [sim.created["device"] for sim in sims].count("0") <= 4
         busy = Sim(http, shape=[8, 8, 8], device="0")
         busy.do("run", steps=FOR_EVER)
         assert Sim(http, shape=[8, 8, 8]).created["device"] == "3"

@@ -111,6 +111,15 @@ def test_thousands_of_commands_sent_ahead_are_all_answered_in_order(sim):
         )
 
 
+def test_a_flood_of_commands_on_one_socket_cuts_off_no_other_reader(sim):
+    with sim.socket(max_queue=None) as reader, sim.socket(max_queue=None) as flooder:
+        for _ in range(1500):
+            flooder.send("pause")
+            flooder.send("resume")
+        flooder.send("terminate")
+        assert len(reader.rest()) == 3002
+
+
 def test_a_reader_that_never_reads_slows_nobody(create):
     sim = create(shape=[4, 4, 4], progress_interval=1)
     with sim.socket(max_queue=1, close_timeout=0):
@@ -159,5 +168,5 @@ async def test_a_reader_too_far_behind_is_cut_off_alone():
         for _ in range(EVENT_BACKLOG):
             assert not slow.overrun and quick.take()
             events.publish(ACK)
-        assert slow.overrun and not await slow.wait()
+        assert json.loads(slow.take())["code"] == "too_slow" and not await slow.wait()
         assert not quick.closed

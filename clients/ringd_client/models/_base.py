@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 FLOAT32_MAX = 3.4028235e38
 FLOAT32_TINY = 1.1754943e-38
 MAX_INTEGER = 2**53 - 1
+_MAX_FIELDS = 100
 
 
 def _normal(value: float) -> float:
@@ -28,6 +29,14 @@ class Request(BaseModel):
     """Sent to the daemon, which refuses a field that it does not know."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_size(cls, value: Any) -> Any:
+        """Each unknown field is an error of its own, and a million of them would take seconds to list."""
+        if isinstance(value, dict) and len(value) > _MAX_FIELDS:
+            raise ValueError(f"has {len(value)} fields, and the known ones are {', '.join(cls.model_fields)}")
+        return value
 
     def _given(self, *fields: str) -> list[str]:
         return [field for field in fields if getattr(self, field) is not None]

@@ -92,7 +92,7 @@ class SimulationSpec(Request):
     courant: Positive = Field(0.577, description="c·dt/h, at most 1/√3.")
     walls: Walls = "rigid"
     damping: Annotated[Positive, Field(le=1)] = 1.0
-    receivers: Annotated[list[Receiver], Field(max_length=MAX_RECEIVERS)] = []
+    receivers: Annotated[list[Receiver], Field(max_length=MAX_RECEIVERS, fail_fast=True)] = []
     history: Positive | None = Field(None, description="Seconds of receiver samples to keep; all by default.")
     progress_interval: Count = 100
     device: Name | None = None

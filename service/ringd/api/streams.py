@@ -76,6 +76,7 @@ class _Conversation:
             while (frame := await self._socket.receive())["type"] == "websocket.receive":
                 await self._obey(frame.get("text"))
                 await self._flush()  # a prompt reply leaves at once, and a peer that does not read is not read
+                await asyncio.sleep(0)  # none of this suspends while frames are buffered
         finally:
             relay.cancel()
 
@@ -115,7 +116,7 @@ class _Conversation:
         async with self._sending:
             with contextlib.suppress(*_PEER_GONE):
                 if self._subscription.overrun:
-                    await self._socket.close(status.WS_1013_TRY_AGAIN_LATER, f"over {EVENT_BACKLOG} events behind")
+                    await self._socket.close(status.WS_1013_TRY_AGAIN_LATER)
                 else:
                     await self._socket.close()
 
