@@ -1,0 +1,18 @@
+"""What a backend provides for FFTs and for scale·x + bias."""
+
+from typing import Protocol
+
+from .fft import Array, Fourier
+
+
+class Transformer(Protocol):
+    """One device's transforms. They block, so call them on neither the event loop nor the device's thread.
+
+    The arrays are contiguous, and a target may be its source. Each method fills the target and
+    returns the name of the kernel that did, which is `wish` if that one applies.
+    """
+
+    def fourier(self, fourier: Fourier, source: Array, target: Array, wish: str | None) -> str: ...
+
+    def affine(self, scale: float, bias: float, source: Array, target: Array) -> str:
+        """scale·x + bias on flat float32 arrays, rounded once."""
