@@ -1,0 +1,55 @@
+// Thread-block clusters, from sm_90 on: their barrier, and writes to another block's shared memory.
+#pragma once
+
+namespace cluster {
+
+__device__ inline unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// Where `pointer`, into this block's shared memory, lies in the block of that rank.
+__device__ inline unsigned address_in(unsigned rank, const void* pointer) {
+    unsigned address;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(pointer)), "r"(rank));
+    return address;
+}
+
+// The barrier's two halves. Arriving publishes no writes, which spares it a fence across the whole card.
+__device__ inline void arrive() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
+__device__ inline void wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
+
+// Counts the bytes that reach a block, so that it waits for its own data and not for every other block's.
+// It lives in shared memory, at the same place in each block, and fills once. All threads call each method.
+class Inbox {
+    unsigned long long barrier;
+
+public:
+    // Comes before a cluster barrier that the senders wait at.
+    __device__ void open() {
+        if (threadIdx.x > 0) return;
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(this)) : "memory");
+        asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    }
+
+    // Writes a pair to `place` in the block of that rank, and counts it in that block's inbox.
+    __device__ void send(unsigned rank, void* place, float x, float y) {
+        asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%0], {%1, %2}, [%3];"
+                     ::"r"(address_in(rank, place)), "f"(x), "f"(y), "r"(address_in(rank, this)) : "memory");
+    }
+
+    __device__ void send(unsigned rank, void* place, double x, double y) {
+        asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f64 [%0], {%1, %2}, [%3];"
+                     ::"r"(address_in(rank, place)), "d"(x), "d"(y), "r"(address_in(rank, this)) : "memory");
+    }
+
+    __device__ void wait_for(unsigned bytes) {
+        if (threadIdx.x == 0)
+            asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+                         ::"r"(shared_address(this)), "r"(bytes) : "memory");
+        for (unsigned full = 0; !full;)
+            asm volatile(
+                "{ .reg .pred p;"
+                "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], 0;"
+                "selp.u32 %0, 1, 0, p; }" : "=r"(full) : "r"(shared_address(this)) : "memory");
+    }
+};
+
+}  // namespace cluster

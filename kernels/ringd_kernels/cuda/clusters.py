@@ -1,0 +1,84 @@
+"""Launching kernels in thread-block clusters. A card without clusters has clusters of one block.
+
+A clustered kernel declares its size with `__cluster_dims__`, since CuPy has no launch option for it.
+To fall back on a card that has less, take the first kernel whose `Geometry` `fits`.
+"""
+
+import ctypes
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import cupy
+from cupy.cuda import driver, runtime
+
+from .card import Card
+from .compiler import Build, compile_for
+
+PROBE = Build("cluster_probe.cu")
+_CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch
+_NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14  # a CUfunction_attribute
+_PORTABLE_CLUSTER_SIZE = 8
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """What each block of a kernel needs, and how many make a cluster."""
+
+    threads: int
+    shared_bytes: int = 0
+    cluster: int = 1
+
+    def fits(self, card: Card) -> bool:
+        return self.shared_bytes <= card.shared_per_block and self.cluster <= card.max_cluster_size
+
+
+class Kernel:
+    """A loaded kernel. A cluster may not fit the SMs that an actor leaves, so it needs the device alone."""
+
+    def __init__(self, function: cupy.RawKernel, geometry: Geometry) -> None:
+        self._function, self._geometry = function, geometry
+        _allow(function.kernel.ptr, geometry.shared_bytes, geometry.cluster > _PORTABLE_CLUSTER_SIZE)
+
+    def launch(self, stream: cupy.cuda.Stream, blocks: int, *arguments: Any) -> None:
+        geometry = self._geometry
+        if blocks % geometry.cluster:
+            raise ValueError(f"a grid of {blocks} blocks does not divide into clusters of {geometry.cluster}")
+        self._function((blocks,), (geometry.threads,), arguments, shared_mem=geometry.shared_bytes, stream=stream)
+
+
+class _LaunchConfig(ctypes.Structure):
+    """The driver's CUlaunchConfig."""
+
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("shared_bytes", ctypes.c_uint),
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.c_void_p),
+        ("attribute_count", ctypes.c_uint),
+    )
+
+
+@cache
+def largest_cluster(ordinal: int) -> int:
+    """The most blocks in a cluster, even if each fills an SM. Asking loads a module, so it is done once."""
+    if not runtime.deviceGetAttribute(_CLUSTER_LAUNCH, ordinal):
+        return 1
+    with cupy.cuda.Device(ordinal) as card:
+        runtime.memGetInfo()  # makes the card's context current, which the driver's own calls do not
+        shared_bytes = card.attributes["MaxSharedMemoryPerBlockOptin"]
+        module = driver.moduleLoadData(compile_for(PROBE, int(card.compute_capability)))
+        function = driver.moduleGetFunction(module, "run")
+        _allow(function, shared_bytes, large_clusters=True)
+        size, config = ctypes.c_int(), _LaunchConfig((1024, 1, 1), (1024, 1, 1), shared_bytes)
+        query = ctypes.CDLL("libcuda.so.1").cuOccupancyMaxPotentialClusterSize
+        driver.check_status(query(ctypes.byref(size), ctypes.c_void_p(function), ctypes.byref(config)))
+        driver.moduleUnload(module)
+    return max(size.value, 1)
+
+
+def _allow(function: int, shared_bytes: int, large_clusters: bool) -> None:
+    driver.funcSetAttribute(function, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes)
+    if large_clusters:
+        driver.funcSetAttribute(function, _NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
