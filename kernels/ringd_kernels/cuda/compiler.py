@@ -17,6 +17,7 @@ from ..paths import cache_directory, sources_digest
 SOURCES = Path(__file__).parent
 # Subnormals are flushed, and nothing is fused that the source does not spell out as `fmaf`.
 FLAGS = ("-std=c++17", "--ftz=true", "--fmad=false")
+SUBNORMAL_FLAGS = ("-std=c++17", "--fmad=false")  # for users' own numbers, which may be that small
 
 
 class CompileError(Exception):

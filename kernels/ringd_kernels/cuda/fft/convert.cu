@@ -1,0 +1,27 @@
+// Copies and scales rows from the form SOURCE to the form TARGET, for transforms that take only pairs.
+//
+// A spectrum that is narrower than its target is half of a real row's. It is filled with zeros, and the bins whose
+// mirror images it leaves out count twice: the real part of the inverse transform is then the row.
+
+#include "rows.cuh"
+
+enum Form { REALS, PAIRS, PLANES };
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+run(Batch batch, Index source_width, Index target_width, Index rows_per_item) {
+    const Index item = Index(blockIdx.x) * THREADS + threadIdx.x;
+    const Index row = item / target_width, k = item % target_width;
+    if (row >= batch.rows) return;
+
+    Complex z = {};
+    if constexpr (SOURCE == REALS) z.re = batch.source[item];
+    else if (k < source_width) z = Row<SOURCE == PLANES>::source(batch, row, source_width).load(k);
+
+    if (source_width < target_width) {
+        if (2 * k % target_width) z = z + z;
+        else if (rows_per_item == 1) z.im = 0;  // it has no effect, unless it is infinite or NaN
+    }
+
+    if constexpr (TARGET == REALS) batch.target[item] = z.re * Real(batch.scale);
+    else Row<TARGET == PLANES>::target(batch, row, target_width).store(k, z);
+}

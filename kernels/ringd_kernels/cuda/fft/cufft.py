@@ -1,0 +1,124 @@
+"""cuFFT's complex transforms, and a cache of their plans that is bounded in bytes.
+
+Making, running or dropping a plan may wait for a resident actor, so all but `library` belongs in a job that
+has the device alone. cuFFT is called directly: CuPy's plans take memory from its pool, and count in 32 bits.
+"""
+
+import ctypes
+from collections import OrderedDict
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import cupy
+import numpy as np
+from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
+
+from ...device import Device
+from ...errors import DeviceFailed, OutOfMemory, TooLarge
+
+CACHE_BYTES = 256 << 20
+_LEAST_BYTES = 1 << 20  # that a plan counts for, since its tables are too small to see
+_ALLOC_FAILED, _INTERNAL_ERROR, _INVALID_SIZE = 2, 5, 8
+_C2C, _Z2Z = 0x29, 0x69
+
+
+@dataclass(frozen=True)
+class Cufft:
+    """A transform of up to three trailing axes, so many times for each item of a batch."""
+
+    precision: np.dtype[Any]
+    lengths: tuple[int, ...]
+    rows: int = 1
+
+
+@cache
+def library() -> ctypes.CDLL:
+    """Loading takes a while and needs no card, so any thread may do it first."""
+    try:
+        return ctypes.CDLL(load_nvidia_dynamic_lib("cufft").abs_path)
+    except DynamicLibNotFoundError:
+        raise DeviceFailed("this transform needs cuFFT; install ringd's cuda13 or cuda12 extra") from None
+
+
+class Plans:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._plans: OrderedDict[tuple[Cufft, int], _Plan] = OrderedDict()  # the least recently used first
+
+    @property
+    def nbytes(self) -> int:
+        return sum(plan.nbytes for plan in self._plans.values())
+
+    def run(self, step: Cufft, items: int, source: int, target: int, inverse: bool, stream: cupy.cuda.Stream) -> None:
+        """Transform, and wait: a plan has one work area, so it serves one stream at a time."""
+        key = step, items
+        plan = self._plans[key] = self._plans.get(key) or self._make(step, items)
+        self._plans.move_to_end(key)
+        execute = library().cufftExecC2C if step.precision == np.float32 else library().cufftExecZ2Z
+        _check(library().cufftSetStream(plan.handle, ctypes.c_void_p(stream.ptr)))
+        _check(execute(plan.handle, ctypes.c_void_p(source), ctypes.c_void_p(target), 1 if inverse else -1))
+        stream.synchronize()
+        if plan.nbytes > CACHE_BYTES:
+            self._plans.pop(key).drop()
+        self._shrink(CACHE_BYTES)
+
+    def _make(self, step: Cufft, items: int) -> "_Plan":
+        try:
+            return _Plan(self._device, step, items)
+        except OutOfMemory:
+            self._shrink(0)
+            return _Plan(self._device, step, items)
+
+    def _shrink(self, size: int) -> None:
+        while self.nbytes > size:
+            self._plans.popitem(last=False)[1].drop()
+
+
+class _Plan:
+    """A handle with its work area, both claimed from the device's budget."""
+
+    def __init__(self, device: Device, step: Cufft, items: int) -> None:
+        backend, self.handle = device.backend, ctypes.c_int()
+        with ExitStack() as undo:
+            free = backend.memory_free()
+            _check(library().cufftCreate(ctypes.byref(self.handle)))
+            undo.callback(library().cufftDestroy, self.handle)
+            work_bytes = self._configure(step, items)
+            self.nbytes = work_bytes + max(free - backend.memory_free(), _LEAST_BYTES)
+            device.reserve(self.nbytes, "cuFFT's plan")
+            undo.callback(device.release, self.nbytes)
+            if work_bytes:
+                work_area = backend.allocate(work_bytes)
+                undo.callback(backend.free, work_area)
+                _check(library().cufftSetWorkArea(self.handle, ctypes.c_void_p(work_area)))
+            self.drop = undo.pop_all().close
+
+    def _configure(self, step: Cufft, items: int) -> int:
+        """Plan for contiguous data, and say how large a work area that takes."""
+        long, work_bytes = ctypes.c_longlong, ctypes.c_size_t()
+        lengths, contiguous = (long * len(step.lengths))(*step.lengths), (None, long(1), long(0))
+        kind, batch = _C2C if step.precision == np.float32 else _Z2Z, long(items * step.rows)
+        _check(library().cufftSetAutoAllocation(self.handle, 0))
+        status = library().cufftMakePlanMany64(
+            self.handle,
+            len(lengths),
+            lengths,
+            *contiguous,
+            *contiguous,
+            kind,
+            batch,
+            ctypes.byref(work_bytes),
+        )
+        if status == _INVALID_SIZE:
+            raise TooLarge(f"cuFFT cannot transform the lengths {step.lengths}; pad them to have small factors")
+        if status in (_ALLOC_FAILED, _INTERNAL_ERROR):  # it reports a failed allocation as either
+            raise OutOfMemory(f"cuFFT has no room now to plan for the lengths {step.lengths}")
+        _check(status)
+        return work_bytes.value
+
+
+def _check(status: int) -> None:
+    if status:
+        raise RuntimeError(f"cuFFT failed with status {status}")

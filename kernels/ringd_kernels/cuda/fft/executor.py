@@ -1,0 +1,60 @@
+"""Carries out plans on data that is already on the card."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import cupy
+import numpy as np
+
+from ...device import Device
+from ..clusters import Kernel
+from ..compiler import Build, compile_for
+from . import cufft
+from .launches import Launch
+from .plan import Plan
+from .tuning import CLUSTER, CUFFT
+
+if TYPE_CHECKING:
+    from ..backend import CudaBackend
+
+# `Batch` in rows.cuh
+_BATCH = np.dtype([("source", "u8"), ("target", "u8"), ("rows", "i8"), ("scale", "f8"), ("inverse", "?")], align=True)
+
+
+class Executor:
+    def __init__(self, backend: "CudaBackend", device: Device) -> None:
+        self.cufft = cufft.Plans(device)
+        self._backend = backend
+        self._kernels: dict[Build, Kernel] = {}
+
+    def prepare(self, plan: Plan) -> None:
+        """Do the slow work that needs no card, on any thread but the device's own."""
+        for launch in plan.launches:
+            compile_for(launch.build, self._backend.card.arch)
+        if plan.kernel == CUFFT:
+            cufft.library()
+
+    def may_block(self, plan: Plan) -> bool:
+        """Whether `run` needs the device alone, however small the batch."""
+        return plan.kernel in (CLUSTER, CUFFT) or any(launch.build not in self._kernels for launch in plan.launches)
+
+    def run(self, plan: Plan, items: int, buffers: Sequence[int], stream: cupy.cuda.Stream) -> None:
+        """Queue the work, given an address for each of `plan.buffers`. A complex target may be its source."""
+        source, target, *scratch = buffers
+        stops = source, *itertools.islice(itertools.cycle(scratch), len(plan.steps) - 1), target
+        inverse = plan.fourier.inverse
+        for step, (start, end) in zip(plan.steps, itertools.pairwise(stops), strict=True):
+            if isinstance(step, Launch):
+                scale = plan.fourier.scale if step is plan.launches[-1] else 1
+                batch = np.array((start, end, items * step.rows, scale, inverse and step.conjugates), _BATCH)
+                self._kernel(step).launch(stream, math.ceil(items * step.blocks), batch, *map(np.int64, step.sizes))
+            else:
+                self.cufft.run(step, items, start, end, inverse, stream)
+
+    def _kernel(self, launch: Launch) -> Kernel:
+        if launch.build not in self._kernels:
+            function = self._backend.module(launch.build).get_function("run")
+            self._kernels[launch.build] = Kernel(function, launch.geometry)
+        return self._kernels[launch.build]

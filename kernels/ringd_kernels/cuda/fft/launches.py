@@ -1,0 +1,76 @@
+"""One launch of each of our FFT kernels: what to compile for it, and how its grid grows with the batch."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal
+
+import numpy as np
+
+from ..clusters import Geometry
+from ..compiler import SUBNORMAL_FLAGS, Build
+from .tuning import Tile
+
+Precision = np.dtype[Any]
+Form = Literal["REALS", "PAIRS", "PLANES"]
+
+_PLAIN_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Launch:
+    build: Build
+    geometry: Geometry
+    blocks: Fraction  # for each item of the batch
+    rows: int = 1  # the kernel's rows in an item
+    sizes: tuple[int, ...] = ()  # its arguments after the batch
+    conjugates: bool = True  # if the transform is an inverse one
+
+
+def block(
+    precision: Precision,
+    length: int,
+    tile: Tile,
+    *,
+    planar: bool,
+    from_real: bool = False,
+    to_real: bool = False,
+) -> Launch:
+    return _tiled("block", precision, length, tile, PLANAR=planar, FROM_REAL=from_real, TO_REAL=to_real)
+
+
+def cluster(precision: Precision, length: int, tile: Tile, height: int, *, planar: bool) -> Launch:
+    return _tiled("cluster", precision, length, tile, PLANAR=planar, HEIGHT=height, CLUSTER=length // tile.size)
+
+
+def one_pass(precision: Precision, length: int, tile: Tile, done: int, radix: int, *, planar: bool) -> Launch:
+    return _tiled("pass", precision, length, tile, PLANAR=planar, DONE=done, RADIX=radix)
+
+
+def untangle(precision: Precision, half: int, *, planar: bool, from_real: bool) -> Launch:
+    build = _build("real", precision, THREADS=_PLAIN_THREADS, PLANAR=planar, FROM_REAL=from_real)
+    return Launch(build, Geometry(_PLAIN_THREADS), Fraction(half // 2 + 1, _PLAIN_THREADS), sizes=(half,))
+
+
+def convert(precision: Precision, rows: int, source: tuple[Form, int], target: tuple[Form, int]) -> Launch:
+    """Each side is a form and a width."""
+    build = _build("convert", precision, THREADS=_PLAIN_THREADS, SOURCE=source[0], TARGET=target[0])
+    blocks = Fraction(rows * target[1], _PLAIN_THREADS)
+    return Launch(build, Geometry(_PLAIN_THREADS), blocks, rows, (source[1], target[1], rows), conjugates=False)
+
+
+def transpose(precision: Precision, height: int, breadth: int) -> Launch:
+    build = _build("transpose", precision, THREADS=_PLAIN_THREADS)
+    blocks = Fraction(height * breadth, _PLAIN_THREADS)
+    return Launch(build, Geometry(_PLAIN_THREADS), blocks, sizes=(height, breadth), conjugates=False)
+
+
+def _tiled(kernel: str, precision: Precision, length: int, tile: Tile, **macros: int) -> Launch:
+    macros |= {"POINTS": tile.points, "THREADS": tile.threads, "BLOCKS_PER_SM": tile.blocks_per_sm}
+    geometry = Geometry(tile.threads, tile.size * 2 * precision.itemsize, macros.get("CLUSTER", 1))
+    return Launch(_build(kernel, precision, LENGTH=length, **macros), geometry, Fraction(length, tile.size))
+
+
+def _build(kernel: str, precision: Precision, **macros: int | str) -> Build:
+    spelled = {name: int(value) if isinstance(value, bool) else value for name, value in macros.items()}
+    real = "float" if precision == np.float32 else "double"
+    return Build(f"fft/{kernel}.cu", (("REAL", real), *spelled.items()), flags=SUBNORMAL_FLAGS)
