@@ -16,6 +16,7 @@ from .grid import Grid, Triple
 if TYPE_CHECKING:
     from .device import Device
     from .hashing.hasher import Hasher
+    from .transformer import Transformer
 
 Bytes = NDArray[np.uint8]
 
@@ -88,6 +89,9 @@ class Backend(Protocol):
 
     def hasher(self, device: "Device") -> "Hasher":
         """Hash primitives that work through `device`, which owns this backend. Any thread may make them."""
+
+    def transformer(self, device: "Device") -> "Transformer":
+        """FFTs and scale·x + bias, likewise. They keep plans, so make them once."""
 
     def memory_free(self) -> int: ...
 

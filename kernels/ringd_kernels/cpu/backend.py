@@ -16,7 +16,8 @@ from ..device import Device
 from ..errors import OutOfMemory, in_bytes
 from ..grid import Grid
 from ..hashing.hasher import HOST, Hasher
-from . import fdtd
+from ..transformer import Transformer
+from . import fdtd, transformer
 from .hash import HostHasher
 
 USABLE_SHARE = 0.8  # of the host's memory; the rest is for the daemon and its answers
@@ -35,7 +36,7 @@ class CpuBackend:
             memory_total=total,
             capacity=int(total * USABLE_SHARE),
             kernels=(fdtd.KERNEL,),
-            batch_kernels=(HOST,),
+            batch_kernels=(HOST, *transformer.KERNELS),
         )
 
     def program(self, grid: Grid, tuning: Tuning) -> Program:
@@ -44,6 +45,9 @@ class CpuBackend:
 
     def hasher(self, device: Device) -> Hasher:
         return HostHasher()
+
+    def transformer(self, device: Device) -> Transformer:
+        return transformer.HostTransformer(device, self.cores)
 
     def memory_free(self) -> int:
         return int(psutil.virtual_memory().available)

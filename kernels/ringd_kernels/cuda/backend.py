@@ -19,16 +19,16 @@ from ..device import Device
 from ..errors import OutOfMemory, in_bytes
 from ..grid import Grid
 from ..hashing.hasher import Hasher
-from . import fdtd, hash
+from ..transformer import Transformer
+from . import fdtd, hash, transformer
 from .card import Card
+from .clusters import largest_cluster
 from .compiler import Build, compile_for
 from .staging import Staging
 
 HEADROOM = 768 << 20  # for the context, modules and kernels' stacks
 _MAX_PITCH = 2**31 - 1
 _ERROR_MEMORY_ALLOCATION = 2
-_CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch
-_PORTABLE_CLUSTER_SIZE = 8
 
 
 def card_count() -> int:
@@ -37,7 +37,6 @@ def card_count() -> int:
 
 def query_card(ordinal: int) -> Card:
     attributes = cupy.cuda.Device(ordinal).attributes
-    clusters = runtime.deviceGetAttribute(_CLUSTER_LAUNCH, ordinal)
     return Card(
         name=runtime.getDeviceProperties(ordinal)["name"].decode(),
         arch=int(cupy.cuda.Device(ordinal).compute_capability),
@@ -50,7 +49,7 @@ def query_card(ordinal: int) -> Card:
         cooperative_launch=bool(attributes["CooperativeLaunch"]),
         memory_pools=bool(attributes["MemoryPoolsSupported"]),
         watchdog=bool(attributes["KernelExecTimeout"]),
-        max_cluster_size=_PORTABLE_CLUSTER_SIZE if clusters else 1,
+        max_cluster_size=largest_cluster(ordinal),
     )
 
 
@@ -73,7 +72,7 @@ class CudaBackend:
             memory_total=total,
             capacity=total - HEADROOM,
             kernels=fdtd.KERNELS,
-            batch_kernels=hash.KERNELS,
+            batch_kernels=(*hash.KERNELS, *transformer.KERNELS),
             watchdog=card.watchdog,
             frees_beside=card.memory_pools,
             details={
@@ -103,6 +102,9 @@ class CudaBackend:
 
     def hasher(self, device: Device) -> Hasher:
         return hash.CudaHasher(self, device)
+
+    def transformer(self, device: Device) -> Transformer:
+        return transformer.CudaTransformer(self, device)
 
     def memory_free(self) -> int:
         return int(runtime.memGetInfo()[0])

@@ -82,13 +82,14 @@ class Staging:
         self._backend = backend
         self._lanes = Lane(backend), Lane(backend)
 
-    def run(self, device: Device, pieces: Iterable[Piece], size: int) -> None:
-        """Run pieces that do not depend on each other, whose kernels have been launched before, and wait.
+    def run(self, device: Device, pieces: Iterable[Piece], size: int, *, alone: bool = False) -> None:
+        """Run pieces that do not depend on each other, and wait.
 
         A batch of a small `size` runs beside a resident actor, and a larger one takes turns with it.
+        So does one that asks to run `alone`, as it must if it may block: by a kernel's first launch, say.
         """
         remaining = iter(pieces)
-        while device.submit(lambda: self._advance(remaining), alone=self._is_large(size)).result():
+        while device.submit(lambda: self._advance(remaining), alone=alone or self._is_large(size)).result():
             pass
 
     @contextmanager

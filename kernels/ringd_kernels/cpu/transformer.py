@@ -1,0 +1,51 @@
+"""FFTs with `scipy.fft`, and scale·x + bias with Numba. Both release the GIL."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from ..device import Device
+from ..fft import Array, Fourier, from_planes, to_planes
+from ..jit import compiled
+from .fdtd.native import fma
+
+SCIPY, FMA = KERNELS = "scipy", "transform_fma"
+_PIECE_BYTES = 16 << 20  # SciPy returns a new array, so a batch goes through in pieces
+_WORKING_COPIES = 12  # of a row, at most: Bluestein's algorithm pads it, and keeps several
+
+
+class HostTransformer:
+    def __init__(self, device: Device, cores: int) -> None:
+        self._device, self._cores = device, cores
+
+    def fourier(self, fourier: Fourier, source: Array, target: Array, wish: str | None) -> str:
+        items = max(_PIECE_BYTES // fourier.source.nbytes, 1)
+        row_bytes = 2 * max(fourier.lengths) * fourier.precision.itemsize
+        working_bytes = 3 * target[:items].nbytes + _WORKING_COPIES * row_bytes
+        self._device.reserve(working_bytes, "this transform")
+        try:
+            for start in range(0, len(source), items):
+                target[start : start + items] = self._transform(fourier, source[start : start + items])
+        finally:
+            self._device.release(working_bytes)
+        return SCIPY
+
+    def affine(self, scale: float, bias: float, source: Array, target: Array) -> str:
+        _affine(np.float32(scale), np.float32(bias), source, target)
+        return FMA
+
+    def _transform(self, fourier: Fourier, x: Array) -> Array:
+        if fourier.planar and (fourier.inverse or not fourier.real):
+            x = from_planes(x, np.result_type(x, np.complex64))
+        function = getattr(scipy.fft, "i" * fourier.inverse + "r" * fourier.real + "fftn")
+        scaled = fourier.power == 1
+        norm = "ortho" if fourier.power == 0.5 else "backward" if scaled == fourier.inverse else "forward"
+        y: Array = function(x, fourier.lengths, norm=norm, workers=self._cores)
+        return to_planes(y) if fourier.planar and y.dtype.kind == "c" else y
+
+
+@compiled
+def _affine(scale: Any, bias: Any, source: Array, target: Array) -> None:
+    for i in range(len(source)):
+        target[i] = fma(scale, source[i], bias)
