@@ -1,6 +1,8 @@
 """What every route under /v1 shares: strict, bounded input, and the way to the registry."""
 
+import asyncio
 import codecs
+import json
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Annotated, Any
 
@@ -19,6 +21,8 @@ from ..registry import Registry
 from ..simulation import Simulation
 from .media import JSON, require_content_type
 from .problems import DOCUMENTED
+
+_MANY_VALUES = 1 << 16  # which take some milliseconds to parse
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -39,7 +43,18 @@ async def read_json(request: Request) -> Any:
                 break
     if max(declared, len(body)) > JSON_BYTES:
         raise TooLarge(f"the body is over {in_bytes(JSON_BYTES)}, the limit for JSON")
+    if body.count(b",") > _MANY_VALUES and b"\\u" not in body:  # `json` would let half a surrogate pair in
+        return await asyncio.to_thread(_parse_in_stints, body)
     return parse_json(bytes(body))
+
+
+def _parse_in_stints(body: bytearray) -> Any:
+    """Slower than `parse_json`, but a call into Python for each number lets the event loop have the GIL."""
+    try:
+        text = body.decode("utf-8-sig")
+        return json.loads(text, parse_float=lambda word: float(word), parse_int=lambda word: int(word))
+    except (ValueError, RecursionError) as error:
+        raise Malformed(f"this is not JSON: {error}") from None
 
 
 class _ParsedRequest(Request):
