@@ -15,8 +15,10 @@ from ._errors import (
     Unavailable,
 )
 from ._events import AsyncEventStream, EventStream
+from ._fft import Transformed
 from ._hashing import Digests, Tree, TwigTops
 from ._proofs import verify
+from ._scipy import ScipyBackend
 from ._simulation import AsyncSimulation, Simulation, Stamped
 
 __all__ = [
@@ -33,10 +35,12 @@ __all__ = [
     "NotFound",
     "ProtocolError",
     "RingdError",
+    "ScipyBackend",
     "Simulation",
     "Stamped",
     "Timeout",
     "TooLarge",
+    "Transformed",
     "TransportError",
     "Tree",
     "TwigTops",

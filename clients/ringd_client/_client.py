@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from ._fft import FftOperations
 from ._hashing import HashingOperations
 from ._operation import Awaiting, Blocking
 from ._simulation import AsyncSimulation, Simulation
@@ -14,6 +15,7 @@ class _Operations(
     SystemOperations,
     SimulationsOperations[Handle],
     HashingOperations,
+    FftOperations,
 ):
     @property
     def url(self) -> str:

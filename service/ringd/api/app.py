@@ -7,7 +7,7 @@ from .. import __version__
 from ..batches import Batches
 from ..registry import Registry
 from ..settings import Settings
-from . import hashes, merkle, problems, results, simulations, streams, system
+from . import fft, hashes, merkle, problems, results, simulations, streams, system
 from .guard import Guard, canonical_origin
 
 
@@ -21,7 +21,7 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
     )
     app.state.registry = registry
     app.state.batches = Batches()
-    for module in (system, simulations, streams, results, hashes, merkle):
+    for module in (system, simulations, streams, results, hashes, merkle, fft):
         app.include_router(module.router)
     problems.install(app)
     origins = [canonical_origin(origin) for origin in settings.allow_origins]

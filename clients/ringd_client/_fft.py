@@ -1,0 +1,105 @@
+"""FFTs, with the arguments of `scipy.fft`, and scale·x + bias."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arguments import Cells, Integer, Number
+from ._batch import Placement, batch_call, kernel_of
+from ._call import Answer, Body, Call, plain
+from ._operation import operation
+from .models import Layout, Norm
+
+Integers: TypeAlias = Integer | Cells | None
+
+
+class Transformed(np.ndarray[Any, np.dtype[Any]]):
+    """An ordinary array, whose `kernel` names what computed it. Arithmetic on it gives plain arrays."""
+
+    kernel = ""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        return array[()] if return_scalar else array
+
+
+class FftKeywords(Placement, total=False):
+    norm: Norm | None  # SciPy's three, or "unscaled" for no factor in either direction
+    layout: Layout  # with "planar", complex rows are real arrays of shape (..., 2, N)
+
+
+class FftOperations:
+    @operation
+    def fft(
+        self, x: ArrayLike, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
+    ) -> Call[Transformed]:
+        """The discrete Fourier transform along `axis`, cut or padded to `n` points."""
+        return _call("fft/fft", x, {"n": n, "axis": axis, **more})
+
+    @operation
+    def ifft(
+        self, x: ArrayLike, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
+    ) -> Call[Transformed]:
+        """The inverse of `fft`."""
+        return _call("fft/ifft", x, {"n": n, "axis": axis, **more})
+
+    @operation
+    def rfft(
+        self, x: ArrayLike, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
+    ) -> Call[Transformed]:
+        """The first n // 2 + 1 bins of a real array's `fft`."""
+        return _call("fft/rfft", x, {"n": n, "axis": axis, **more})
+
+    @operation
+    def irfft(
+        self, x: ArrayLike, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
+    ) -> Call[Transformed]:
+        """The inverse of `rfft`. `n` counts the real points, and is needed if they are odd."""
+        return _call("fft/irfft", x, {"n": n, "axis": axis, **more})
+
+    @operation
+    def fftn(
+        self, x: ArrayLike, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
+    ) -> Call[Transformed]:
+        """`fft` along each of `axes`, by default all, cut or padded to the shape `s`."""
+        return _call("fft/fftn", x, {"s": s, "axes": axes, **more})
+
+    @operation
+    def ifftn(
+        self, x: ArrayLike, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
+    ) -> Call[Transformed]:
+        """The inverse of `fftn`."""
+        return _call("fft/ifftn", x, {"s": s, "axes": axes, **more})
+
+    @operation
+    def rfftn(
+        self, x: ArrayLike, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
+    ) -> Call[Transformed]:
+        """A real array's `fftn`, halved along the last of `axes`."""
+        return _call("fft/rfftn", x, {"s": s, "axes": axes, **more})
+
+    @operation
+    def irfftn(
+        self, x: ArrayLike, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
+    ) -> Call[Transformed]:
+        """The inverse of `rfftn`."""
+        return _call("fft/irfftn", x, {"s": s, "axes": axes, **more})
+
+    @operation
+    def transform(
+        self, x: ArrayLike, scale: Number = 1, bias: Number = 0, **placement: Unpack[Placement]
+    ) -> Call[Transformed]:
+        """scale·x + bias on a float32 array, rounded once."""
+        return _call("transform", x, {"scale": scale, "bias": bias, **placement})
+
+
+def _call(route: str, x: ArrayLike, options: Mapping[str, object]) -> Call[Transformed]:
+    query = {name: "" if value == [] else value for name, value in plain(options).items()}  # or it would vanish
+    return batch_call(f"/v1/{route}", Body.arrays(x), _as_transformed, query)
+
+
+def _as_transformed(answer: Answer) -> Transformed:
+    array = answer.array().view(Transformed)
+    array.kernel = kernel_of(answer)
+    return array

@@ -1,0 +1,57 @@
+"""FFTs and the transform. Options stand beside an array in JSON, and in the query of a binary request."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ._base import MAX_INTEGER, Real, Request
+
+Norm = Literal["backward", "ortho", "forward", "unscaled"]
+Layout = Literal["interleaved", "planar"]
+Signed = Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)]
+PerAxis = Annotated[list[Signed], Field(max_length=64)]
+
+
+class JsonArray(Request):
+    """Nested lists of numbers, in double precision. An answer has `null` for each one that is not finite."""
+
+    real: Any
+    imag: Any = Field(None, description="Of the same shape; absent if the array is real.")
+
+
+class _FftOptions(Request):
+    norm: Norm | None = Field(None, description="As in SciPy; `unscaled` scales neither direction.")
+    layout: Layout = Field("interleaved", description="`planar`: complex rows are real, of shape (..., 2, N).")
+
+
+class FftOptions(_FftOptions):
+    """For `fft`, `ifft`, `rfft` and `irfft`."""
+
+    n: Signed | None = Field(None, description="The points to cut or pad to.")
+    axis: Signed = -1
+
+
+class FftnOptions(_FftOptions):
+    """For `fftn`, `ifftn`, `rfftn` and `irfftn`."""
+
+    s: PerAxis | None = Field(None, description="The points to cut or pad each axis to; -1 keeps its size.")
+    axes: PerAxis | None = Field(None, description="By default the last of them that `s` covers, or all.")
+
+
+class TransformOptions(Request):
+    """Both are rounded to float32 first."""
+
+    scale: Real = 1
+    bias: Real = 0
+
+
+class FftBatch(FftOptions, JsonArray):
+    """An array to transform along one axis."""
+
+
+class FftnBatch(FftnOptions, JsonArray):
+    """An array to transform along several axes."""
+
+
+class TransformBatch(TransformOptions, JsonArray):
+    """A real array to scale and shift."""
