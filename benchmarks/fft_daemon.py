@@ -1,0 +1,34 @@
+"""The time of an FFT through the daemon, from array to array, beside SciPy on one of the caller's own cores.
+
+python -m benchmarks.fft_daemon
+"""
+
+import statistics
+import timeit
+from functools import partial
+
+import numpy as np
+import scipy.fft
+
+from ringd.local import local_daemon
+from ringd_client import Client
+
+SHAPES = (1, 1024), (1024, 4096), (64, 65536), (1, 1 << 22), (1024, 4099)
+
+
+def milliseconds(call):
+    call()
+    return 1e3 * statistics.median(timeit.repeat(call, number=1, repeat=7))
+
+
+def main():
+    with local_daemon() as daemon, Client(daemon.url) as client:
+        print(f"{client.devices()[0].name}\n\n| complex64 | Kernel | Daemon, ms | SciPy, ms |\n{'|---' * 4}|")
+        for rows, length in SHAPES:
+            x = np.random.default_rng(0).random((rows, 2 * length), np.float32).view(np.complex64)
+            ours, theirs = (milliseconds(partial(fft, x)) for fft in (client.fft, scipy.fft.fft))
+            print(f"| {rows} × {length} | {client.fft(x).kernel} | {ours:.3g} | {theirs:.3g} |")
+
+
+if __name__ == "__main__":
+    main()
