@@ -32,7 +32,15 @@ def test_the_audit_log_example_tells_an_entry_from_a_forgery(capsys):
     assert re.findall(r"(EUR|USD)' is (.*) the log", capsys.readouterr().out) == [("EUR", "in"), ("USD", "not in")]
 
 
-@pytest.mark.parametrize("page", ["client.md", "hashing.md"])
+def test_the_denoise_example_finds_its_tones_and_lifts_them_over_the_noise(capsys):
+    runpy.run_path(ROOT / "examples/denoise.py", run_name="__main__")
+    printed = capsys.readouterr().out
+    assert re.findall(r"(\d+) Hz", printed) == ["440", "554", "659"]
+    before, after = map(int, re.findall(r"(-?\d+) dB", printed))
+    assert before < 0 < after
+
+
+@pytest.mark.parametrize("page", ["client.md", "hashing.md", "fft.md"])
 def test_the_manuals_snippets_run(client, page):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     assert snippets
