@@ -60,7 +60,7 @@ class Device:
         self._turns: Turns[Tenant] = Turns()
         self._resident: Tenant | None = None
         self._launched = 0.0
-        self._owed = 0.0  # seconds that tenants are due for the time that jobs kept them off the device
+        self._tenants_until = 0.0  # they are due as much time as jobs last kept them off the device
         self._heartbeat = time.monotonic()
         self._reserved = 0
         self._unused = 0  # what the backend last reported as free
@@ -192,7 +192,7 @@ class Device:
         """A stream of jobs that need the device alone gets half of its time, and tenants with work the rest."""
         if not self._jobs or not self._jobs[0].alone or not self._turns.busy:
             return bool(self._jobs)
-        return time.monotonic() - self._launched >= self._owed
+        return time.monotonic() >= self._tenants_until
 
     def _run_jobs(self) -> None:
         started, displaced = time.monotonic(), False
@@ -202,7 +202,8 @@ class Device:
                 displaced = True
             self._run(self._jobs.popleft())
         if displaced:
-            self._owed = min(time.monotonic() - started, TURN)
+            ended = time.monotonic()
+            self._tenants_until = ended + min(ended - started, TURN)
 
     def _run(self, job: _Job) -> None:
         if not job.future.set_running_or_notify_cancel():

@@ -110,3 +110,10 @@ def test_a_park_does_not_wait_for_a_ring_full_of_measurements(start, device):
     sent, early = device.submit(flood_and_park, alone=True).result()
     assert 0 < len(early) < 100
     assert early[-1].cmd_id < ask(actor, PING).cmd_id == sent[-1] + 1
+
+
+def test_actors_that_take_turns_do_not_starve_a_job(start, device):
+    for _ in range(6):
+        start().post(run(FOR_EVER))
+    jobs = [device.submit(lambda: time.sleep(0.06), alone=True) for _ in range(5)]
+    assert [job.result(20) for job in jobs] == [None] * 5
