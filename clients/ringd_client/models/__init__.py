@@ -1,5 +1,6 @@
 """The wire format as pydantic models, shared by the daemon and the client."""
 
+from .buffers import BufferInfo, BufferSpec
 from .commands import (
     Cancel,
     Command,
@@ -42,6 +43,7 @@ from .hashing import (
     TwigList,
     TwigsBatch,
 )
+from .jobs import JobInfo
 from .simulations import (
     Absorption,
     Admittance,
@@ -62,6 +64,8 @@ __all__ = [
     "Absorption",
     "Ack",
     "Admittance",
+    "BufferInfo",
+    "BufferSpec",
     "Cancel",
     "Cancelled",
     "Command",
@@ -84,6 +88,7 @@ __all__ = [
     "Info",
     "Inject",
     "Items",
+    "JobInfo",
     "JsonArray",
     "Layout",
     "MerkleBatch",
