@@ -95,6 +95,7 @@ REFUSALS = [
     (MERKLE, json(scheme="qmdb", leaves=[H], inactive=[0, 1]), 422, "inactive[1]"),
     (MERKLE, json(scheme="qmdb", leaves=[H], prove=[0] * 10_000), 413, "JSON"),
     (MERKLE, json(scheme="qmdb", leaves=[H], prove=[0] * 100_000), 413, "prove"),
+    (MERKLE, json(scheme="rfc6962", leaves=[H], prove=[0] * 700_000), 413, "prove"),
     (MERKLE, json(scheme="bitcoin", leaves=[]), 422, "leaves"),
     (MERKLE, json(scheme="bittorrent_v2", messages=[]), 422, "leaves"),
     (MERKLE, json(scheme="bittorrent_v2", messages=["00", "00" * 16385]), 422, "messages[1]"),

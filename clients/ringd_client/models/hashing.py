@@ -84,7 +84,7 @@ class MerkleBatch(MerkleOptions):
 
 
 class MerkleProof(Reply):
-    """The siblings from a leaf up. For qmdb, also its page of active bits and thall of it in QMDB's form."""
+    """The siblings from a leaf up. For qmdb, also its page of active bits and all of it in QMDB's form."""
 
     index: int
     siblings: list[str]

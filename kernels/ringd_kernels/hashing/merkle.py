@@ -58,7 +58,7 @@ class Scheme:
             start = len(wanted)
             wanted += self._path(index)
             paths.append(slice(start, len(wanted)))
-            if len(wanted) > MOST_WANTED:
+            if max(len(wanted), len(paths)) > MOST_WANTED:  # a lone leaf's path is empty
                 raise TooLarge(f"prove: {len(paths) - 1} proofs at most fit in an answer; got {len(prove)}")
         found = new_digests(len(wanted))
         kernel = hasher.tree(self.plan, wanted, found, wish)
