@@ -44,6 +44,8 @@ class Batch:
         document = await read_json(self._request)
         if not isinstance(document, dict):
             raise Invalid(f"the body should be a JSON object; got {type(document).__name__}")
+        if (unknown := next((name for name in document if name not in model.model_fields), None)) is not None:
+            raise Invalid(f"{unknown[:80]} is not a known field; this route takes {', '.join(model.model_fields)}")
         if twice := [name for name, value in query.items() if value is not None and name in document]:
             raise Invalid(f"{twice[0]} is in both the body and the query; give it once")
         return self.options(model, document, **query)
