@@ -1,10 +1,12 @@
 """What batches share on the host: a budget of memory, and threads to work and to wait for a device on."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
+from ringd_kernels.abandon import abandoned
 from ringd_kernels.errors import OutOfMemory, TooLarge, in_bytes
 
 from .limits import BATCH_BYTES
@@ -23,7 +25,16 @@ class Batches:
         self._threads = ThreadPoolExecutor(_THREADS, "ringd-batch")
 
     def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
-        return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+        """Cancelling the future abandons the work, even if it has begun."""
+        ended = threading.Event()
+
+        def attempt() -> T:
+            abandoned.set(ended)
+            return work(*arguments)
+
+        future = asyncio.get_running_loop().run_in_executor(self._threads, attempt)
+        future.add_done_callback(lambda _: ended.set())
+        return future
 
 
 class Claim:

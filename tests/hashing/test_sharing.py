@@ -2,15 +2,19 @@
 
 import asyncio
 import socket
+import time
 from urllib.parse import urlsplit
 
+import httpx
 import numpy as np
+import psutil
 import pytest
 
 from ringd.local import local_daemon
 from ringd_client import AsyncClient, Client
 from tests.hashing import reference
 from tests.hashing.reference import h, random_bytes, rows
+from tests.hashing.wire import npy
 
 
 def started(client):
@@ -60,3 +64,10 @@ def test_an_upload_that_stalls_and_vanishes_holds_up_nobody(daemon, client):
         stalled.sendall(f"POST /v1/hash/nodes HTTP/1.1\r\n{head}\r\n\r\n".encode() + bytes(10**7))
         meanwhile = client.hash_nodes(nodes)
     assert rows(meanwhile.array) == rows(client.hash_nodes(nodes).array) == [h(row) for row in rows(nodes)]
+
+
+def test_work_stops_when_its_client_has_gone(daemon, http):
+    with pytest.raises(httpx.ReadTimeout):
+        http.post("/v1/hash/sha256?kernel=host", **npy(random_bytes(30_000_000, 0)), timeout=0.5)
+    time.sleep(1)
+    assert psutil.Process(daemon.process.pid).cpu_percent(0.5) < 20

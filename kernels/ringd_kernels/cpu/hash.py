@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 
+from ..abandon import stop_if_abandoned
 from ..backend import Bytes
 from ..hashing.batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests, spans
 from ..hashing.hasher import HOST
@@ -47,6 +48,7 @@ class HostHasher:
 
 def hash_messages(messages: Messages, rule: Rule, digests: Bytes) -> None:
     for span in messages.spans(_STINT):
+        stop_if_abandoned()
         if span.start:
             time.sleep(0)  # hashlib keeps the GIL, and the event loop would wait 5 ms for it each time
         stint = each(messages[span])

@@ -1,12 +1,14 @@
 """What every batch route shares: where it runs, how its body is read, and what its answer is written in."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, TypeVarTuple
 
 from fastapi import Depends, Query, Request, Response
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
+from starlette.requests import ClientDisconnect
 
 from ringd_kernels.device import Device
 from ringd_kernels.errors import in_bytes
@@ -21,15 +23,19 @@ from .problems import invalid
 from .routing import TheRegistry, read_json
 
 Model = TypeVar("Model", bound=BaseModel)
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+_CLIENT_CHECK = 0.25  # seconds between two looks at whether the client still waits
 
 
 class Batch:
     """One request. A route begins with `negotiate`, and does all that takes time through `run`."""
 
     def __init__(self, request: Request, device: Device, kernel: str | None) -> None:
-        batches: Batches = request.app.state.batches
+        self._batches: Batches = request.app.state.batches
         self.device, self.kernel = device, kernel
-        self.run, self.claim = batches.run, Claim(batches)
+        self.claim = Claim(self._batches)
         self.given = self.wanted = JSON  # the media types of the request and of its answer
         self._request = request
 
@@ -64,15 +70,23 @@ class Batch:
             return await Binary.raw(self._request, self.claim, width)
         return await Binary.npy(self._request, self.claim)
 
+    async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Work on another thread, for as long as the client waits. The body must have been read."""
+        return await self._attend(self._batches.run(work, *arguments))
+
     async def stream(self, body: Binary, work: Callable[[slice, NDArray[Any]], str]) -> str:
         """Work on each run of rows while the next arrives. `work` names the kernel that ran, as this does."""
         ran, running = [], None
-        async for span, rows in body.pieces():
+        try:
+            async for span, rows in body.pieces():
+                if running:
+                    ran += (await running).split("+")
+                running = self._batches.run(work, span, rows)
             if running:
-                ran += (await running).split("+")
-            running = self.run(work, span, rows)
-        if running:
-            ran += (await running).split("+")
+                ran += (await self._attend(running)).split("+")
+        finally:
+            if running:
+                running.cancel()
         return "+".join(dict.fromkeys(ran))
 
     def expect_answer(self, size: int, size_in_json: int) -> None:
@@ -90,6 +104,16 @@ class Batch:
         if len(text) > JSON_BYTES:
             raise _too_much_json(len(text))
         return Response(text, headers=headers, media_type=JSON)
+
+    async def _attend(self, running: asyncio.Future[T]) -> T:
+        """A handler outlives its client, so this looks for itself."""
+        try:
+            while not (await asyncio.wait([running], timeout=_CLIENT_CHECK))[0]:
+                if await self._request.is_disconnected():
+                    raise ClientDisconnect
+            return running.result()
+        finally:
+            running.cancel()
 
 
 async def _batch(
