@@ -15,6 +15,7 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _THREADS = 64  # so many that long batches leave some to short ones
+_SMALL_CLAIM = 1 << 20  # bytes that a batch gets whatever the others hold
 
 
 class Batches:
@@ -45,7 +46,7 @@ class Claim:
 
     def add(self, size: int, purpose: str) -> None:
         """Claim memory before allocating it. `purpose` completes "with ..., the batch needs 3 GiB"."""
-        if self._batches.claimed + size > BATCH_BYTES:
+        if self._batches.claimed + size > BATCH_BYTES and self._size + size > _SMALL_CLAIM:
             needs = f"with {purpose}, the batch needs {in_bytes(self._size + size)} of the host's memory"
             if self._size + size > BATCH_BYTES:
                 raise TooLarge(f"{needs}, and the limit is {in_bytes(BATCH_BYTES)}")

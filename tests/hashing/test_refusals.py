@@ -143,10 +143,11 @@ def test_a_batch_that_does_not_fit_beside_another_may_try_again():
     batches = Batches()
     first, second = Claim(batches), Claim(batches)
     first.add(BATCH_BYTES, "its body")
+    second.add(1000, "its body")  # a small one always fits
     with pytest.raises(OutOfMemory, match="other batches"):
-        second.add(1, "its body")
+        second.add(2**20, "its answer")
     first.release()
-    second.add(1, "its body")
+    second.add(2**20, "its answer")
 
 
 @pytest.mark.parametrize(

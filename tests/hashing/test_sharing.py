@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import time
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import httpx
@@ -10,6 +11,8 @@ import numpy as np
 import psutil
 import pytest
 
+from ringd.api import arrays
+from ringd.errors import Malformed
 from ringd.local import local_daemon
 from ringd_client import AsyncClient, Client
 from tests.hashing import reference
@@ -71,3 +74,25 @@ def test_work_stops_when_its_client_has_gone(daemon, http):
         http.post("/v1/hash/sha256?kernel=host", **npy(random_bytes(30_000_000, 0)), timeout=0.5)
     time.sleep(1)
     assert psutil.Process(daemon.process.pid).cpu_percent(0.5) < 20
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        lambda reader: reader.read_into(memoryview(bytearray(1))),
+        lambda reader: reader.read_ahead(lambda size: None),
+        lambda reader: reader.require_end(),
+    ],
+)
+async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(monkeypatch, wait):
+    async def chunks():
+        for _ in range(8):
+            await asyncio.sleep(0.1)
+            yield b"x"
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(arrays, "STALL_SECONDS", 0.5)
+    reader = arrays.NpyReader(SimpleNamespace(stream=chunks))
+    await reader.read_into(memoryview(bytearray(8)))
+    with pytest.raises(Malformed, match="nothing more of the body"):
+        await wait(reader)

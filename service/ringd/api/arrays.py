@@ -6,6 +6,7 @@ import math
 import mmap
 import warnings
 from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ..errors import Invalid, Malformed
+from ..limits import STALL_SECONDS
 from .media import NPY, RAW
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}  # for the OpenAPI schema
@@ -43,12 +45,8 @@ class NpyReader:
         self._unread = memoryview(b"")
 
     async def at_end(self) -> bool:
-        while not self._unread:
-            chunk = await anext(self._chunks, None)
-            if chunk is None:
-                return True
-            self._unread = memoryview(chunk)
-        return False
+        async with _unless_stalled():
+            return not await self._fetch()
 
     async def require_end(self) -> None:
         if not await self.at_end():
@@ -57,20 +55,24 @@ class NpyReader:
     async def read_ahead(self, claim: Callable[[int], None]) -> int:
         """Take in the rest, telling `claim` the size of each chunk, and say how many bytes are unread."""
         rest = bytearray(self._unread)
-        async for chunk in self._chunks:
-            claim(len(chunk))
-            rest += chunk
+        async with _unless_stalled() as progress:
+            async for chunk in self._chunks:
+                progress()
+                claim(len(chunk))
+                rest += chunk
         self._unread = memoryview(rest)
         return len(rest)
 
     async def read_into(self, target: memoryview) -> None:
         """Fill a flat view of bytes."""
-        while target:
-            if await self.at_end():
-                raise Malformed(f"the body ends {len(target)} bytes short of a whole .npy array")
-            count = min(len(target), len(self._unread))
-            target[:count] = self._unread[:count]
-            target, self._unread = target[count:], self._unread[count:]
+        async with _unless_stalled() as progress:
+            while target:
+                if not await self._fetch():
+                    raise Malformed(f"the body ends {len(target)} bytes short of a whole .npy array")
+                progress()
+                count = min(len(target), len(self._unread))
+                target[:count] = self._unread[:count]
+                target, self._unread = target[count:], self._unread[count:]
 
     async def header(self) -> Header:
         magic = await self._read(npy.MAGIC_LEN)
@@ -108,6 +110,32 @@ class NpyReader:
         data = bytearray(count)
         await self.read_into(memoryview(data))
         return bytes(data)
+
+    async def _fetch(self) -> bool:
+        """Have some bytes unread, if the body has any left."""
+        while not self._unread:
+            chunk = await anext(self._chunks, None)
+            if chunk is None:
+                return False
+            self._unread = memoryview(chunk)
+        return True
+
+
+@asynccontextmanager
+async def _unless_stalled() -> AsyncIterator[Callable[[], None]]:
+    """Refuses a body whose progress goes unreported for too long, since memory is set aside for the rest."""
+    now = asyncio.get_running_loop().time
+
+    def progress() -> None:
+        if now() + STALL_SECONDS > (timeout.when() or 0):  # seldom, as a timer for each chunk would cost
+            timeout.reschedule(now() + patience)
+
+    patience = 1.02 * STALL_SECONDS
+    try:
+        async with asyncio.timeout(patience) as timeout:
+            yield progress
+    except TimeoutError:
+        raise Malformed(f"nothing more of the body came for {STALL_SECONDS} seconds", "stalled") from None
 
 
 def npy_header(array: NDArray[Any]) -> bytes:
