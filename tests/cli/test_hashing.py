@@ -30,6 +30,12 @@ def test_hash_prints_what_sha256sum_would(ringd, file):
     assert result.out.splitlines() == [*expected, f"\\{h().hex()}  a\\nb"]
 
 
+def test_hash_goes_on_past_what_it_cannot_read(ringd, file):
+    result = ringd("hash", file(b"a", "first"), "missing", ".", file(b"b", "last"))
+    assert result.out.splitlines() == [f"{h(b'a').hex()}  first", f"{h(b'b').hex()}  last"]
+    assert (result.status, result.err.count("error: cannot read")) == (1, 2)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("text", ["é\n\n b\n", "é\r\n\r\n b\r\n", "é\r\r b"])
 def test_lines_are_the_same_whichever_editor_saved_them(ringd, file, text, encoding):
@@ -89,7 +95,7 @@ def test_merkle_offers_every_scheme():
         (b"00\n\n11\n", ["hash", "--hex"], 2, "0x for an empty message"),
         (b"\xff\xfea", ["hash", "--lines"], 2, "UTF-16"),
         (b"", ["hash", "--hex", "--lines"], 2, "one way to cut"),
-        (b"", ["hash", "missing"], 1, "missing"),
+        (b"", ["hash", "--lines", "missing"], 1, "missing"),
         (b"abcd\n", ["merkle", "--scheme", "ssz", "--leaves"], 2, "64 hex digits"),
         (b"a\n", ["merkle", "--scheme", "rfc6962"], 2, "--lines"),
         (b"a\n", ["merkle", "--scheme", "rfc6962", "--lines", "--prove", 1], 1, "prove[0]"),

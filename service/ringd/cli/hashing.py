@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .options import AsJson, Url, connect
-from .output import warn
+from .output import printable, warn
 
 if TYPE_CHECKING:
     from ringd_client import Client
@@ -126,12 +126,17 @@ def _leaves(path: Path, scheme: Scheme, cut: str | None, block_size: int | None)
 
 
 def _hash_whole(client: "Client", files: list[Path], kernel: str | None) -> None:
+    """As sha256sum does, go on past a file that cannot be read, and fail at the end."""
+    hashed = 0
     for paths, contents in _batches(files):
+        hashed += len(paths)
         messages = contents[0][None] if len(contents) == 1 else contents  # a large file is not copied
         for path, digest in zip(paths, client.sha256(messages, kernel=kernel).hex(), strict=True):
             name = os.fsencode(path)
             escaped = name.replace(b"\\", b"\\\\").replace(b"\n", b"\\n").replace(b"\r", b"\\r")
             sys.stdout.buffer.write(b"\\" * (escaped != name) + digest.encode() + b"  " + escaped + b"\n")
+    if hashed < len(files):
+        raise typer.Exit(1)
 
 
 def _batches(files: list[Path]) -> Iterator[tuple[list[Path], list[Any]]]:
@@ -141,7 +146,11 @@ def _batches(files: list[Path]) -> Iterator[tuple[list[Path], list[Any]]]:
     contents: list[Any] = []
     size = 0
     for path in files:
-        data = records.content(path)
+        try:
+            data = records.content(path)
+        except OSError as error:
+            print("error:", printable(f"cannot read {path}: {error.strerror}"), file=sys.stderr)
+            continue
         if paths and size + len(data) > _BATCH_BYTES:
             yield paths, contents
             paths, contents, size = [], [], 0
