@@ -1,10 +1,12 @@
 """What batches share on the host: a budget of memory, and threads to work and to wait for a device on."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
+from ringd_kernels.abandon import abandoned
 from ringd_kernels.errors import OutOfMemory, TooLarge, in_bytes
 
 from .limits import BATCH_BYTES
@@ -13,6 +15,7 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _THREADS = 64  # so many that long batches leave some to short ones
+_SMALL_CLAIM = 1 << 20  # bytes that a batch gets whatever the others hold
 
 
 class Batches:
@@ -23,7 +26,16 @@ class Batches:
         self._threads = ThreadPoolExecutor(_THREADS, "ringd-batch")
 
     def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
-        return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+        """Cancelling the future abandons the work, even if it has begun."""
+        ended = threading.Event()
+
+        def attempt() -> T:
+            abandoned.set(ended)
+            return work(*arguments)
+
+        future = asyncio.get_running_loop().run_in_executor(self._threads, attempt)
+        future.add_done_callback(lambda _: ended.set())
+        return future
 
 
 class Claim:
@@ -34,7 +46,7 @@ class Claim:
 
     def add(self, size: int, purpose: str) -> None:
         """Claim memory before allocating it. `purpose` completes "with ..., the batch needs 3 GiB"."""
-        if self._batches.claimed + size > BATCH_BYTES:
+        if self._batches.claimed + size > BATCH_BYTES and self._size + size > _SMALL_CLAIM:
             needs = f"with {purpose}, the batch needs {in_bytes(self._size + size)} of the host's memory"
             if self._size + size > BATCH_BYTES:
                 raise TooLarge(f"{needs}, and the limit is {in_bytes(BATCH_BYTES)}")
