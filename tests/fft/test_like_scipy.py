@@ -88,6 +88,10 @@ def test_planar_rows_stand_for_complex_ones(client, function, suffix, arguments)
     assert_close(got, expected if function == "irfft" else planes(expected))
 
 
+def test_an_empty_batch_may_have_rows_of_any_length(client):
+    assert_agrees(client, "fft", noise((0, 4), "c8"), 2**40, norm=None)
+
+
 @pytest.mark.parametrize("n", [8, 6])
 def test_more_rows_than_65535(client, n):
     assert_agrees(client, "fft", noise((150_001, n), "c8"), norm=None)

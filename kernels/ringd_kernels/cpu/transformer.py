@@ -20,6 +20,8 @@ class HostTransformer:
         self._device, self._cores = device, cores
 
     def fourier(self, fourier: Fourier, source: Array, target: Array, wish: str | None) -> str:
+        if not len(source):
+            return SCIPY
         items = max(_PIECE_BYTES // fourier.source.nbytes, 1)
         row_bytes = 2 * max(fourier.lengths) * fourier.precision.itemsize
         working_bytes = 3 * target[:items].nbytes + _WORKING_COPIES * row_bytes
