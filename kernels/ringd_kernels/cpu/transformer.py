@@ -12,7 +12,8 @@ from .fdtd.native import fma
 
 SCIPY, FMA = KERNELS = "scipy", "transform_fma"
 _PIECE_BYTES = 16 << 20  # SciPy returns a new array, so a batch goes through in pieces
-_WORKING_COPIES = 12  # of a row, at most: Bluestein's algorithm pads it, and keeps several
+_WORKING_COPIES = 3  # of a row, at most, counting its twiddle factors
+_BLUESTEIN_COPIES = 12  # for a length with a large factor: that algorithm pads the row, and keeps several
 
 
 class HostTransformer:
@@ -23,8 +24,8 @@ class HostTransformer:
         if not len(source):
             return SCIPY
         items = max(_PIECE_BYTES // fourier.source.nbytes, 1)
-        row_bytes = 2 * max(fourier.lengths) * fourier.precision.itemsize
-        working_bytes = 3 * target[:items].nbytes + _WORKING_COPIES * row_bytes
+        row_bytes = max(_working_bytes(length, fourier) for length in fourier.lengths)
+        working_bytes = 3 * target[:items].nbytes + row_bytes
         self._device.reserve(working_bytes, "this transform")
         try:
             for start in range(0, len(source), items):
@@ -45,6 +46,11 @@ class HostTransformer:
         norm = "ortho" if fourier.power == 0.5 else "backward" if scaled == fourier.inverse else "forward"
         y: Array = function(x, fourier.lengths, norm=norm, workers=self._cores)
         return to_planes(y) if fourier.planar and y.dtype.kind == "c" else y
+
+
+def _working_bytes(length: int, fourier: Fourier) -> int:
+    copies = _WORKING_COPIES if scipy.fft.next_fast_len(length) == length else _BLUESTEIN_COPIES
+    return copies * 2 * length * fourier.precision.itemsize
 
 
 @compiled
