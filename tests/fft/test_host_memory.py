@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 
 from ringd_kernels.cpu.backend import CpuBackend
@@ -30,3 +31,13 @@ def test_only_a_length_with_a_large_factor_needs_room_for_bluestein(device):
     transform_a_row(device, Fourier((65_536,), DOUBLE))
     with pytest.raises(TooLarge):
         transform_a_row(device, Fourier((65_537,), DOUBLE))
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_long_rows_leave_no_plans_behind(device, real):
+    """SciPy would keep about 18 MiB for each of these primes."""
+    resident = []
+    for length in 300_007, 300_017, 300_023, 300_043, 300_073, 300_089, 300_109, 300_119:
+        transform_a_row(device, Fourier((length,), DOUBLE, real=real))
+        resident.append(psutil.Process().memory_info().rss)
+    assert resident[-1] - resident[1] < 50 << 20

@@ -14,6 +14,8 @@ SCIPY, FMA = KERNELS = "scipy", "transform_fma"
 _PIECE_BYTES = 16 << 20  # SciPy returns a new array, so a batch goes through in pieces
 _WORKING_COPIES = 3  # of a row, at most, counting its twiddle factors
 _BLUESTEIN_COPIES = 12  # for a length with a large factor: that algorithm pads the row, and keeps several
+_CACHED_PLANS = 16  # that SciPy keeps of each kind, however large
+_CACHED_ROW_BYTES = 12 << 20  # of working memory; a row that needs more leaves no plan behind
 
 
 class HostTransformer:
@@ -31,6 +33,8 @@ class HostTransformer:
             for start in range(0, len(source), items):
                 target[start : start + items] = self._transform(fourier, source[start : start + items])
         finally:
+            if row_bytes > _CACHED_ROW_BYTES:
+                _evict_plans(fourier.precision)
             self._device.release(working_bytes)
         return SCIPY
 
@@ -51,6 +55,12 @@ class HostTransformer:
 def _working_bytes(length: int, fourier: Fourier) -> int:
     copies = _WORKING_COPIES if scipy.fft.next_fast_len(length) == length else _BLUESTEIN_COPIES
     return copies * 2 * length * fourier.precision.itemsize
+
+
+def _evict_plans(precision: np.dtype[Any]) -> None:
+    """SciPy has no call to clear its caches, so fill them with plans that weigh nothing."""
+    for length in range(1, _CACHED_PLANS + 1):
+        scipy.fft.ifft(scipy.fft.rfft(np.zeros(length, precision)), length)
 
 
 @compiled
