@@ -95,16 +95,17 @@ class Call:
     def gather(self, x: Array) -> Array:
         """`x` as a contiguous batch, cut or padded to length. It is copied only if it has another form."""
         fourier, source = self.fourier, self.fourier.source
-        if not fourier.planar:
-            if self.planar and (fourier.inverse or not fourier.real):
-                x = from_planes(x, source.dtype)
-            x = np.moveaxis(x, self.axes, range(-len(self.axes), 0))
         shape = (*self.batch, *source.shape)
-        if x.shape == shape:
-            batch = np.require(x, source.dtype, ("C", "A"))
+        split = self.planar and source.dtype.kind == "c"  # planes that the transform takes as pairs
+        parts = [x[..., 0, :], x[..., 1, :]] if split else [x]
+        if not fourier.planar:
+            parts = [np.moveaxis(part, self.axes, range(-len(self.axes), 0)) for part in parts]
+        if not split and parts[0].shape == shape:
+            batch = np.require(parts[0], source.dtype, ("C", "A"))
         else:
-            batch, kept = np.zeros(shape, source.dtype), tuple(map(slice, map(min, x.shape, shape)))
-            batch[kept] = x[kept]
+            batch, kept = np.zeros(shape, source.dtype), tuple(map(slice, map(min, parts[0].shape, shape)))
+            for place, part in zip((batch.real, batch.imag) if split else (batch,), parts, strict=True):
+                place[kept] = part[kept]
         return batch.reshape(self.items, *source.shape)
 
     def scatter(self, batch: Array) -> Array:

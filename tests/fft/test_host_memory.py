@@ -1,5 +1,6 @@
 """What a transform takes of the host's memory, and what it leaves behind."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from ringd_kernels.cpu.backend import CpuBackend
 from ringd_kernels.device import Device
 from ringd_kernels.errors import TooLarge
-from ringd_kernels.fft import Fourier
+from ringd_kernels.fft import Fourier, resolve
 
 DOUBLE = np.dtype(np.float64)
 
@@ -41,3 +42,14 @@ def test_long_rows_leave_no_plans_behind(device, real):
         transform_a_row(device, Fourier((length,), DOUBLE, real=real))
         resident.append(psutil.Process().memory_info().rss)
     assert resident[-1] - resident[1] < 50 << 20
+
+
+def test_planes_are_cut_before_they_are_widened():
+    x = np.ones((1 << 20, 2, 1), np.int8)
+    call = resolve("fft", x.shape, x.dtype, [4], [0], planar=True)
+    tracemalloc.start()
+    try:
+        assert np.array_equal(call.gather(x), [[1 + 1j] * 4])
+        assert tracemalloc.get_traced_memory()[1] < x.nbytes
+    finally:
+        tracemalloc.stop()
