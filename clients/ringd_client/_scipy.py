@@ -1,7 +1,8 @@
 """A backend for `scipy.fft`, which sends existing code's transforms to the daemon."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -35,9 +36,14 @@ class ScipyBackend:
         x = np.asarray(given)
         if x.dtype.kind not in "biufc" or x.dtype.char in "gG" or call.arguments["plan"] is not None:
             return NotImplemented
+        function = method.__name__.replace("2", "n")
         try:
-            return self._send(method.__name__.replace("2", "n"), x, lengths, axes, norm)
-        except InvalidRequest as error:
+            if function.endswith("n"):
+                lengths, axes = _integers(lengths), _integers(axes)
+            else:
+                lengths, axes = None if lengths is None else operator.index(lengths), operator.index(axes)
+            return self._send(function, x, lengths, axes, norm)
+        except (TypeError, InvalidRequest) as error:
             refusal = error
         import scipy.fft  # here, so that importing the client stays quick
 
@@ -53,3 +59,8 @@ class ScipyBackend:
         if function.startswith("i"):
             return self._send(function.replace("ih", "r"), x, lengths, axes, norm).conj()
         return self._send(function.replace("h", "ir"), x.conj(), lengths, axes, norm)
+
+
+def _integers(value: Any) -> list[int] | None:
+    """`s` or `axes`, in any form that SciPy takes."""
+    return None if value is None else list(map(operator.index, value if isinstance(value, Iterable) else [value]))

@@ -29,6 +29,7 @@ def test_arguments_pass_by_position_or_name(client):
         lambda: scipy.fft.rfft(x=x, axis=0, workers=-1),
         lambda: scipy.fft.fftn(x, s=4, axes=0),
         lambda: scipy.fft.ifftn(x, s=np.array([2, 4]), axes=range(2)),
+        lambda: scipy.fft.fftn(x, axes={0}),
     )
     for call in calls:
         expected = call()
@@ -53,6 +54,20 @@ def test_what_the_daemon_lacks_stays_with_scipy(client):
 def test_a_bad_call_raises_what_scipy_would(client):
     with scipy.fft.set_backend(ScipyBackend(client)), pytest.raises(TypeError, match="real sequence"):
         scipy.fft.rfft([1j, 2])
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "error"),
+    [
+        (scipy.fft.fft, {"axis": (0, 1)}, TypeError),
+        (scipy.fft.fft, {"axis": None}, TypeError),
+        (scipy.fft.fft, {"n": 4.0}, TypeError),
+        (scipy.fft.fftn, {"s": [2.0, 2]}, ValueError),
+    ],
+)
+def test_lengths_and_axes_must_be_integers(client, function, arguments, error):
+    with scipy.fft.set_backend(ScipyBackend(client)), pytest.raises(error):
+        function(np.ones((2, 4)), **arguments)
 
 
 @pytest.mark.parametrize(("placement", "error"), [({"device": "nowhere"}, NotFound), ({"shard": -1}, ValueError)])
