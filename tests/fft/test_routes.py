@@ -31,6 +31,7 @@ def assert_refused(response, status, words):
         ("fft/irfft", {"real": [4, 0, 0], "norm": "unscaled"}, {"real": [4, 4, 4, 4]}),
         ("fft/fft", {"real": [[1, 2], [0, 1]], "layout": "planar"}, {"real": [[3, -1], [1, -1]]}),
         ("fft/rfftn", {"real": [[1], [2]], "s": [2], "axes": [0]}, {"real": [[3], [-1]], "imag": [[0], [0]]}),
+        ("fft/irfftn", {"real": [4, 0], "s": 2, "axes": 0}, {"real": [2, 2]}),
         ("fft/fftn", {"real": [1, 2], "axes": []}, {"real": [1, 2]}),
         ("fft/fft", {"real": [], "n": 1}, {"real": [0], "imag": [0]}),
         (

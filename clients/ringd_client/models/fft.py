@@ -2,14 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ._base import MAX_INTEGER, Real, Request
 
 Norm = Literal["backward", "ortho", "forward", "unscaled"]
 Layout = Literal["interleaved", "planar"]
 Signed = Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)]
-PerAxis = Annotated[list[Signed], Field(max_length=64)]
+PerAxis = Annotated[
+    list[Signed], Field(max_length=64), BeforeValidator(lambda given: [given] if isinstance(given, int) else given)
+]
 
 
 class JsonArray(Request):
