@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from ringd_kernels.errors import DeviceFailed
+
 
 @pytest.fixture
 def card():
@@ -46,6 +48,15 @@ class TestWithAMadeUpCard:
     def test_missing_headers_are_named(self, checks, monkeypatch):
         monkeypatch.setattr(checks, "find_nvidia_header_directory", lambda name: None)
         assert "headers" in failure(checks).what
+
+    @pytest.mark.parametrize("error", [RuntimeError("no libcufft"), OSError("no libcufft")])
+    def test_a_cufft_that_does_not_load_is_named(self, checks, monkeypatch, error):
+        checks.cufft.library.cache_clear()
+        monkeypatch.setattr(checks.cufft, "load_nvidia_dynamic_lib", raising(error))
+        monkeypatch.setattr(checks, "_run_test_kernel", lambda ordinal: checks._ANSWER)
+        assert failure(checks).what == "cuFFT, which some FFTs need, cannot be loaded: no libcufft"
+        with pytest.raises(DeviceFailed, match="needs cuFFT"):  # which a route answers with 503
+            checks.cufft.library()
 
     def test_a_driver_updated_since_boot_needs_a_reboot(self, checks, monkeypatch):
         monkeypatch.setattr(checks, "card_count", raising(checks.runtime.CUDARuntimeError(803)))

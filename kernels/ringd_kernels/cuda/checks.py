@@ -1,4 +1,4 @@
-"""The part of `diagnosis` that needs CuPy: the compiler, then a real kernel on each card."""
+"""The part of `diagnosis` that needs CuPy: the compiler and cuFFT, then a real kernel on each card."""
 
 from collections.abc import Iterator
 
@@ -7,8 +7,10 @@ from cuda.pathfinder import find_nvidia_header_directory
 from cupy.cuda import nvrtc, runtime
 
 from ..diagnosis import Finding, install_advice
+from ..errors import DeviceFailed
 from .backend import CudaBackend, card_count, query_card
 from .compiler import Build, CompileError
+from .fft import cufft
 
 OLDEST_ARCH = 75
 _ANSWER = 8470
@@ -34,6 +36,7 @@ def run() -> Iterator[Finding]:
     yield compiler
     if not compiler.ok:
         return
+    yield _check_cufft()
     try:
         count = card_count()
     except runtime.CUDARuntimeError as error:
@@ -56,6 +59,15 @@ def _check_compiler() -> Finding:
     if not find_nvidia_header_directory("cudart"):
         return Finding(False, "CUDA's headers are missing", install_advice())
     return Finding(True, f"NVRTC {major}.{minor} and CUDA's headers are installed")
+
+
+def _check_cufft() -> Finding:
+    try:
+        cufft.library()
+    except DeviceFailed as error:
+        cause = _one_line(error.__cause__ or error)
+        return Finding(False, f"cuFFT, which some FFTs need, cannot be loaded: {cause}", install_advice())
+    return Finding(True, "cuFFT is installed")
 
 
 def _check_card(ordinal: int) -> Finding:
@@ -85,5 +97,5 @@ def _failure(what: str, error: Exception) -> Finding:
     return Finding(False, f"{what}: {_one_line(error)}", mend)
 
 
-def _one_line(error: Exception) -> str:
+def _one_line(error: BaseException) -> str:
     return f"{' '.join(str(error).split()):.300}"

@@ -13,7 +13,7 @@ from typing import Any
 
 import cupy
 import numpy as np
-from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
+from cuda.pathfinder import load_nvidia_dynamic_lib
 
 from ...device import Device
 from ...errors import DeviceFailed, OutOfMemory, TooLarge
@@ -38,8 +38,10 @@ def library() -> ctypes.CDLL:
     """Loading takes a while and needs no card, so any thread may do it first."""
     try:
         return ctypes.CDLL(load_nvidia_dynamic_lib("cufft").abs_path)
-    except DynamicLibNotFoundError:
-        raise DeviceFailed("this transform needs cuFFT; install ringd's cuda13 or cuda12 extra") from None
+    except (RuntimeError, OSError) as error:  # it is missing, or there but broken
+        raise DeviceFailed(
+            "this transform needs cuFFT, which cannot be loaded; `ringd doctor` says why, and how to mend it"
+        ) from error
 
 
 class Plans:
