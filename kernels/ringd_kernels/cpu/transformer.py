@@ -12,7 +12,10 @@ from .fdtd.native import fma
 
 SCIPY, FMA = KERNELS = "scipy", "transform_fma"
 _PIECE_BYTES = 16 << 20  # SciPy returns a new array, so a batch goes through in pieces
-_WORKING_COPIES = 12  # of a row, at most: Bluestein's algorithm pads it, and keeps several
+_WORKING_COPIES = 3  # of a row, at most, counting its twiddle factors
+_BLUESTEIN_COPIES = 12  # for a length with a large factor: that algorithm pads the row, and keeps several
+_CACHED_PLANS = 16  # that SciPy keeps of each kind, however large
+_CACHED_ROW_BYTES = 12 << 20  # of working memory; a row that needs more leaves no plan behind
 
 
 class HostTransformer:
@@ -20,14 +23,18 @@ class HostTransformer:
         self._device, self._cores = device, cores
 
     def fourier(self, fourier: Fourier, source: Array, target: Array, wish: str | None) -> str:
+        if not len(source):
+            return SCIPY
         items = max(_PIECE_BYTES // fourier.source.nbytes, 1)
-        row_bytes = 2 * max(fourier.lengths) * fourier.precision.itemsize
-        working_bytes = 3 * target[:items].nbytes + _WORKING_COPIES * row_bytes
+        row_bytes = max(_working_bytes(length, fourier) for length in fourier.lengths)
+        working_bytes = 3 * target[:items].nbytes + row_bytes
         self._device.reserve(working_bytes, "this transform")
         try:
             for start in range(0, len(source), items):
                 target[start : start + items] = self._transform(fourier, source[start : start + items])
         finally:
+            if row_bytes > _CACHED_ROW_BYTES:
+                _evict_plans(fourier.precision)
             self._device.release(working_bytes)
         return SCIPY
 
@@ -43,6 +50,17 @@ class HostTransformer:
         norm = "ortho" if fourier.power == 0.5 else "backward" if scaled == fourier.inverse else "forward"
         y: Array = function(x, fourier.lengths, norm=norm, workers=self._cores)
         return to_planes(y) if fourier.planar and y.dtype.kind == "c" else y
+
+
+def _working_bytes(length: int, fourier: Fourier) -> int:
+    copies = _WORKING_COPIES if scipy.fft.next_fast_len(length) == length else _BLUESTEIN_COPIES
+    return copies * 2 * length * fourier.precision.itemsize
+
+
+def _evict_plans(precision: np.dtype[Any]) -> None:
+    """SciPy has no call to clear its caches, so fill them with plans that weigh nothing."""
+    for length in range(1, _CACHED_PLANS + 1):
+        scipy.fft.ifft(scipy.fft.rfft(np.zeros(length, precision)), length)
 
 
 @compiled
