@@ -33,7 +33,8 @@ def messages(length: int, hasher: Hasher, count: int) -> Work:
 
 
 def twigs(hasher: Hasher, count: int) -> Work:
-    return partial(hasher.twigs, Twigs.checked(random_bytes(count, 4, 32), random_bytes(count, 32)))
+    shapes = (4, 32), (32,), (2, 32), (32,), (32,)
+    return partial(hasher.twigs, Twigs(*(random_bytes(count, *shape) for shape in shapes)))
 
 
 def tree(scheme: str, hasher: Hasher, count: int) -> Work:

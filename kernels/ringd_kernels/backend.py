@@ -105,6 +105,12 @@ class Backend(Protocol):
 
     def unmap(self, memory: Bytes) -> None: ...
 
+    def pin(self, memory: Bytes) -> int | None:
+        """The address at which the device's copies reach a mapped file, or `None` if they cannot."""
+
+    def unpin(self, memory: Bytes) -> None:
+        """Undo a `pin` that succeeded. This waits for a resident actor."""
+
     def upload(self, address: int, source: NDArray[Any]) -> None:
         """Copy a contiguous array to the device."""
 

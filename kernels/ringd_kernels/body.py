@@ -22,12 +22,10 @@ class Body:
         self._device = device
         self._backend = backend = device.backend
         self._grid = blueprint.scene.grid
-        self._tables: dict[int, int] = {}  # sizes, by address
+        self._tables: set[int] = set()
         with ExitStack() as undo:
-            device.reserve(blueprint.memory_bytes, "the simulation")
-            undo.callback(device.release, blueprint.memory_bytes)
-            base = backend.allocate(blueprint.memory_bytes)
-            undo.callback(backend.free, base)
+            base = device.allocate(blueprint.memory_bytes, "the simulation")
+            undo.callback(device.free, base)
             mailbox = backend.map(MAILBOX.size)
             undo.callback(backend.unmap, mailbox)
             ring_shape = blueprint.sample_slots, len(blueprint.pickups)
@@ -47,20 +45,14 @@ class Body:
 
     def add_table(self, values: Floats) -> int:
         """Keep a source's samples on the device."""
-        size = max(values.nbytes, 1)
-        self._device.reserve(size, "the signal")
-        try:
-            address = self._backend.allocate(size)
-        except BaseException:
-            self._device.release(size)
-            raise
-        self._tables[address] = size
+        address = self._device.allocate(values.nbytes, "the signal")
+        self._tables.add(address)
         self._backend.upload(address, values)
         return address
 
     def drop_table(self, address: int) -> None:
-        self._backend.free(address)
-        self._device.release(self._tables.pop(address))
+        self._tables.remove(address)
+        self._device.free(address)
 
     @property
     def step(self) -> int:

@@ -51,7 +51,7 @@ class _Job:
 
 
 class Device:
-    """Any thread may call these methods, but `admit`, `park` and `dismiss`, which belong in a job."""
+    """Any thread may call it, but for `allocate`, `free`, `admit`, `park` and `dismiss`, which belong in a job."""
 
     def __init__(self, id: str, open_backend: Callable[[], Backend]) -> None:
         self.id = id
@@ -63,6 +63,7 @@ class Device:
         self._tenants_until = 0.0  # they are due as much time as jobs last kept them off the device
         self._heartbeat = time.monotonic()
         self._reserved = 0
+        self._blocks: dict[int, int] = {}  # sizes, by address
         self._unused = 0  # what the backend last reported as free
         self._closing = False
         self._lock = threading.Lock()
@@ -85,6 +86,10 @@ class Device:
         self.stir()
         return future
 
+    def call(self, work: Callable[[], T]) -> T:
+        """Run `work` beside the resident and wait for it, or run it at once if this is already a job."""
+        return work() if threading.current_thread() is self._thread else self.submit(work, alone=False).result()
+
     def stir(self) -> None:
         """Have the thread look again at who wants the device."""
         self._stirred.set()
@@ -106,6 +111,24 @@ class Device:
     def release(self, size: int) -> None:
         with self._lock:
             self._reserved -= size
+
+    def allocate(self, size: int, purpose: str) -> int:
+        """The address of zeroed memory that counts against the budget until `free`."""
+        self.reserve(size, purpose)
+        try:
+            address = self.backend.allocate(max(size, 1))
+        except BaseException:
+            self.release(size)
+            raise
+        self._blocks[address] = size
+        return address
+
+    def free(self, address: int) -> None:
+        self.backend.free(address)
+        self.release(self._blocks.pop(address))
+
+    def free_later(self, address: int) -> Future[None]:
+        return self.submit(lambda: self.free(address), alone=not self.backend.description.frees_beside)
 
     @property
     def memory_free(self) -> int:

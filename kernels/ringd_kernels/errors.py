@@ -17,6 +17,10 @@ class OutOfMemory(KernelError):
     """More than the device can hold just now."""
 
 
+class Damaged(KernelError):
+    """A client has resized or removed a file that it shares with the daemon."""
+
+
 class DeviceFailed(KernelError):
     """The device takes no more work."""
 

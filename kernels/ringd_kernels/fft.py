@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import BadInput, TooLarge
+from .remote import Operand, Remote
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -92,10 +93,34 @@ class Call:
         transformed, others = dict(zip(self.axes, sizes, strict=True)), iter(self.batch)
         return tuple(transformed.get(axis) or next(others) for axis in range(len(self.axes + self.batch)))
 
-    def gather(self, x: Array) -> Array:
+    @property
+    def answer(self) -> Side:
+        *leading, last = self.shape
+        if self.planar and not (self.fourier.real and self.fourier.inverse):
+            return Side((*leading, 2, last), self.fourier.precision)
+        return Side(self.shape, self.fourier.target.dtype)
+
+    @property
+    def in_order(self) -> bool:
+        """Whether the batch lies in memory as the caller's array does, so that the target can be the answer itself."""
+        trailing = tuple(range(len(self.batch), len(self.batch + self.axes)))
+        return self.axes == trailing and self.planar == self.fourier.planar
+
+    def takes(self, x: Operand) -> bool:
+        """Whether a buffer can be the source as it lies."""
+        source = self.fourier.source
+        return (
+            isinstance(x, Remote)
+            and self.in_order
+            and (x.shape, x.dtype) == ((*self.batch, *source.shape), source.dtype)
+        )
+
+    def gather(self, x: Operand) -> Operand:
         """`x` as a contiguous batch, cut or padded to length. It is copied only if it has another form."""
         fourier, source = self.fourier, self.fourier.source
-        shape = (*self.batch, *source.shape)
+        if self.takes(x):
+            return x.reshape(self.items, *source.shape)
+        x, shape = np.asarray(x), (*self.batch, *source.shape)
         split = self.planar and source.dtype.kind == "c"  # planes that the transform takes as pairs
         parts = [x[..., 0, :], x[..., 1, :]] if split else [x]
         if not fourier.planar:

@@ -6,6 +6,7 @@ much; then they run along the axis that wastes least.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -26,6 +27,10 @@ def ceil_div(count: int, size: int) -> int:
 
 def round_up(count: int, multiple: int) -> int:
     return ceil_div(count, multiple) * multiple
+
+
+def spans(count: int, step: int) -> Iterator[slice]:
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 @dataclass(frozen=True)

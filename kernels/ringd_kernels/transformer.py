@@ -2,7 +2,8 @@
 
 from typing import Protocol
 
-from .fft import Array, Fourier
+from .fft import Fourier
+from .remote import Operand
 
 
 class Transformer(Protocol):
@@ -12,7 +13,7 @@ class Transformer(Protocol):
     returns the name of the kernel that did, which is `wish` if that one applies.
     """
 
-    def fourier(self, fourier: Fourier, source: Array, target: Array, wish: str | None) -> str: ...
+    def fourier(self, fourier: Fourier, source: Operand, target: Operand, wish: str | None) -> str: ...
 
-    def affine(self, scale: float, bias: float, source: Array, target: Array) -> str:
+    def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:
         """scale·x + bias on flat float32 arrays, rounded once."""

@@ -1,21 +1,25 @@
-"""What batches share on the host: a budget of memory, and threads to work and to wait for a device on."""
+"""What batches share on the host: a budget of memory, queues, and threads to work and to wait for a device on."""
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar, TypeVarTuple
 
-from ringd_kernels.abandon import abandoned
+from ringd_kernels.abandon import abandoned, stop_if_abandoned
+from ringd_kernels.device import Device
 from ringd_kernels.errors import OutOfMemory, TooLarge, in_bytes
 
-from .limits import BATCH_BYTES
+from .errors import QueueFull
+from .limits import BATCH_BYTES, UNFINISHED_BATCHES
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _THREADS = 64  # so many that long batches leave some to short ones
-_SMALL_CLAIM = 1 << 20  # bytes that a batch gets whatever the others hold
+_SMALL_BATCH = 1 << 20  # bytes, which a batch also gets whatever the others hold
+_SMALL_AT_ONCE, _LARGE_AT_ONCE = 8, 2  # on a device
 
 
 class Batches:
@@ -23,37 +27,60 @@ class Batches:
 
     def __init__(self) -> None:
         self.claimed = 0
+        self._unfinished = 0
         self._threads = ThreadPoolExecutor(_THREADS, "ringd-batch")
+        self._slots: dict[tuple[Device, bool], asyncio.Semaphore] = {}
 
-    def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
-        """Cancelling the future abandons the work, even if it has begun."""
-        ended = threading.Event()
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        """Count a batch from its arrival to the end of its work."""
+        if self._unfinished == UNFINISHED_BATCHES:
+            raise QueueFull(f"{UNFINISHED_BATCHES} batches are unfinished; wait for one")
+        self._unfinished += 1
+        try:
+            yield
+        finally:
+            self._unfinished -= 1
+
+    def slots(self, device: Device, size: int) -> asyncio.Semaphore:
+        """The queue of a batch of `size` bytes. Small ones have their own, and so never wait behind a large one."""
+        large = size > _SMALL_BATCH
+        return self._slots.setdefault((device, large), asyncio.Semaphore(_LARGE_AT_ONCE if large else _SMALL_AT_ONCE))
+
+    async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Cancelling abandons the work, but returns only once the thread has let go of all that it was given."""
+        cancelled = threading.Event()
 
         def attempt() -> T:
-            abandoned.set(ended)
+            abandoned.set(cancelled)
+            stop_if_abandoned()
             return work(*arguments)
 
         future = asyncio.get_running_loop().run_in_executor(self._threads, attempt)
-        future.add_done_callback(lambda _: ended.set())
-        return future
+        try:
+            return await asyncio.shield(future)
+        except asyncio.CancelledError:
+            cancelled.set()
+            await asyncio.gather(future, return_exceptions=True)
+            raise
 
 
 class Claim:
     """One batch's part of the budget."""
 
     def __init__(self, batches: Batches) -> None:
-        self._batches, self._size = batches, 0
+        self._batches, self.size = batches, 0
 
     def add(self, size: int, purpose: str) -> None:
         """Claim memory before allocating it. `purpose` completes "with ..., the batch needs 3 GiB"."""
-        if self._batches.claimed + size > BATCH_BYTES and self._size + size > _SMALL_CLAIM:
-            needs = f"with {purpose}, the batch needs {in_bytes(self._size + size)} of the host's memory"
-            if self._size + size > BATCH_BYTES:
+        if self._batches.claimed + size > BATCH_BYTES and self.size + size > _SMALL_BATCH:
+            needs = f"with {purpose}, the batch needs {in_bytes(self.size + size)} of the host's memory"
+            if self.size + size > BATCH_BYTES:
                 raise TooLarge(f"{needs}, and the limit is {in_bytes(BATCH_BYTES)}")
             raise OutOfMemory(f"{needs}, and other batches hold too much of it now")
-        self._size += size
+        self.size += size
         self._batches.claimed += size
 
     def release(self) -> None:
-        self._batches.claimed -= self._size
-        self._size = 0
+        self._batches.claimed -= self.size
+        self.size = 0

@@ -28,7 +28,7 @@ class Devices:
         if settings.backend == "auto":
             log.info("backend auto: taking %s", "cuda" if cuda else "cpu, as there is no NVIDIA card")
         self._by_id = {device.id: device for device in (_open_cards if cuda else _open_cpu)(numbers)}
-        self.arriving: Counter[Device] = Counter()
+        self._arriving: Counter[Device] = Counter()
         for device in self:
             log.info("device %s: %s", device.id, device.backend.description.name)
 
@@ -47,15 +47,15 @@ class Devices:
     def placing(self, id: str | None) -> Iterator[Device]:
         """`choose`, for work that takes a while to arrive. It counts against its device meanwhile."""
         device = self.choose(id)
-        self.arriving[device] += 1
+        self._arriving[device] += 1
         try:
             yield device
         finally:
-            self.arriving[device] -= 1
+            self._arriving[device] -= 1
 
     def _busyness(self, device: Device) -> tuple[bool, int, int]:
         work, memory = device.load
-        return device.failure is not None, work + self.arriving[device], memory
+        return device.failure is not None, work + self._arriving[device], memory
 
     def close(self) -> None:
         for device in self:

@@ -73,6 +73,8 @@ def as_refusal(error: BaseException) -> Refusal:
             return Invalid(str(error))
         case kernels.TooLarge():
             return TooLarge(str(error))
+        case kernels.Damaged():
+            return Conflict(str(error), "resized")
         case kernels.OutOfMemory():
             return Unavailable(str(error), "out_of_memory")
         case MemoryError():

@@ -9,6 +9,9 @@ JSON_BYTES = 16 << 20
 BATCH_BYTES = host.memory_total() // 2  # of the host's memory, for the arrays of all batches together
 STALL_SECONDS = 60  # for which a binary body may send nothing
 SIMULATIONS = 1024
+BUFFERS = 4096
+JOBS = 1024
+UNFINISHED_BATCHES = 256
 PENDING_COMMANDS = 4096  # of one simulation
 SIGNAL_STEPS = 1 << 24  # of a `samples` signal, once it is resampled
 EVENT_BACKLOG = 1024  # of one subscriber
@@ -17,6 +20,9 @@ PUBLISHED = {
     "json_bytes": JSON_BYTES,
     "batch_bytes": BATCH_BYTES,
     "simulations": SIMULATIONS,
+    "buffers": BUFFERS,
+    "jobs": JOBS,
+    "unfinished_batches": UNFINISHED_BATCHES,
     "cells": MAX_QUADS * QUAD,
     "receivers": MAX_RECEIVERS,
     "sources": MAX_SOURCES,

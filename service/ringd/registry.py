@@ -1,9 +1,10 @@
-"""The simulations that a daemon has: estimating, creating, finding and deleting them."""
+"""All that a daemon has, and among it the simulations: estimating, creating, finding and deleting them."""
 
 import asyncio
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ringd_client.models import Estimate, EstimateSpec, SimulationSpec
 from ringd_kernels.actor import spawn
@@ -14,8 +15,11 @@ from ringd_kernels.errors import KernelError, TooLarge
 from ringd_kernels.protocol import MAX_STEP
 
 from . import limits
+from .batches import Batches
+from .buffers import Buffers
 from .devices import Devices
 from .errors import NotFound, QueueFull, Unavailable
+from .jobs import Jobs
 from .poller import Poller
 from .recording import Recording
 from .rooms.box import build_scene, locate
@@ -28,7 +32,11 @@ class Registry:
         self.stopping = False
         self._data_directory = data_directory
         self._simulations: dict[str, Simulation] = {}
+        self._creating = 0
         self._poller = Poller()
+        self.batches = Batches()
+        self.buffers = Buffers(devices, self.batches)
+        self.jobs: Jobs[Any] = Jobs()
 
     def __iter__(self) -> Iterator[Simulation]:
         return iter(self._simulations.values())
@@ -55,13 +63,17 @@ class Registry:
         )
 
     async def create(self, spec: SimulationSpec) -> Simulation:
-        if len(self._simulations) + self.devices.arriving.total() >= limits.SIMULATIONS:
+        if len(self._simulations) + self._creating >= limits.SIMULATIONS:
             raise QueueFull(f"there are {limits.SIMULATIONS} simulations already; delete one", "too_many")
-        with self.devices.placing(spec.device) as device:
-            blueprint, warnings = await asyncio.to_thread(_plan, spec, device)
-            _require_room(blueprint, device)
-            await asyncio.to_thread(blueprint.program.build)
-            actor = await asyncio.wrap_future(spawn(device, blueprint))
+        self._creating += 1
+        try:
+            with self.devices.placing(spec.device) as device:
+                blueprint, warnings = await asyncio.to_thread(_plan, spec, device)
+                _require_room(blueprint, device)
+                await asyncio.to_thread(blueprint.program.build)
+                actor = await asyncio.wrap_future(spawn(device, blueprint))
+        finally:
+            self._creating -= 1
         self.require_serving()
         keep = math.ceil(min(spec.history / blueprint.scene.dt, MAX_STEP)) if spec.history else None
         recording = Recording(len(spec.receivers), keep, self._data_directory)
@@ -79,6 +91,7 @@ class Registry:
     def stop(self) -> None:
         """End every stream and wait, so that the server's connections can close."""
         self.stopping = True
+        self.jobs.stop(_stopping())
         for simulation in self:
             simulation.stop(_stopping())
 

@@ -34,7 +34,9 @@ def serve(settings: Settings) -> None:
     _allow_open_files()
     _prepare(settings.data_directory)
     with _bind(settings.host, settings.port) as listener, contextlib.closing(Devices(settings)) as devices:
-        _Server(Registry(devices, settings.data_directory), settings).run(sockets=[listener])
+        registry = Registry(devices, settings.data_directory)
+        with contextlib.closing(registry.buffers):
+            _Server(registry, settings).run(sockets=[listener])
 
 
 class _Server(uvicorn.Server):

@@ -72,6 +72,13 @@ class CpuBackend:
     def unmap(self, memory: Bytes) -> None:
         """The pages go with the last reference to them."""
 
+    def pin(self, memory: Bytes) -> int | None:
+        """A core that touched a truncated file would fault."""
+        return None
+
+    def unpin(self, memory: Bytes) -> None:
+        """Nothing was pinned."""
+
     def upload(self, address: int, source: NDArray[Any]) -> None:
         ctypes.memmove(address, source.ctypes.data, source.nbytes)
 

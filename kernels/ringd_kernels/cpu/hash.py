@@ -7,20 +7,22 @@ import numpy as np
 
 from ..abandon import stop_if_abandoned
 from ..backend import Bytes
-from ..hashing.batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests, spans
+from ..grid import spans
+from ..hashing.batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests
 from ..hashing.hasher import HOST
 from ..hashing.plan import TWINS, Cap, Fold, Hash, Join, Load, Odd, Plan
+from ..remote import Operand
 
 _STINT = 64 << 10  # bytes hashed between two offers of the GIL: about half a millisecond of short messages
 _PACKED_AT_ONCE = 1 << 14  # nodes or twigs
 
 
 class HostHasher:
-    def messages(self, messages: Messages, digests: Bytes, wish: str | None) -> str:
+    def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str:
         hash_messages(messages, PLAIN, digests)
         return HOST
 
-    def nodes(self, nodes: Nodes, digests: Bytes, wish: str | None) -> str:
+    def nodes(self, nodes: Nodes, digests: Operand, wish: str | None) -> str:
         for span in spans(len(nodes), _PACKED_AT_ONCE):
             hash_messages(Fixed(nodes[span].rows()), PLAIN, digests[span])
         return HOST
@@ -46,7 +48,7 @@ class HostHasher:
         return HOST
 
 
-def hash_messages(messages: Messages, rule: Rule, digests: Bytes) -> None:
+def hash_messages(messages: Messages, rule: Rule, digests: Operand) -> None:
     for span in messages.spans(_STINT):
         stop_if_abandoned()
         if span.start:
@@ -56,14 +58,14 @@ def hash_messages(messages: Messages, rule: Rule, digests: Bytes) -> None:
         digests[span] = np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, DIGEST)
 
 
-def _join(children: Bytes, rule: Rule, parents: Bytes) -> None:
+def _join(children: Operand, rule: Rule, parents: Operand) -> None:
     hash_messages(Fixed(children.reshape(-1, 2 * DIGEST)), rule, parents.reshape(-1, DIGEST))
 
 
-def _cap(l1: Bytes, left_roots: Bytes, l2: Bytes, l3: Bytes, roots: Bytes) -> None:
+def _cap(l1: Operand, left_roots: Operand, l2: Operand, l3: Operand, roots: Operand) -> None:
     _join(l1, Join.LEVEL.rule(9), l2)
     _join(l2, Join.LEVEL.rule(10), l3)
-    _join(np.hstack([left_roots, l3]), Join.LEVEL.rule(11), roots)
+    _join(np.hstack([np.asarray(left_roots), np.asarray(l3)]), Join.LEVEL.rule(11), roots)
 
 
 def _fold(fold: Fold, slots: Bytes) -> None:

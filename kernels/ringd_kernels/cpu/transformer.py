@@ -7,7 +7,9 @@ import scipy.fft
 
 from ..device import Device
 from ..fft import Array, Fourier, from_planes, to_planes
+from ..grid import spans
 from ..jit import compiled
+from ..remote import Operand
 from .fdtd.native import fma
 
 SCIPY, FMA = KERNELS = "scipy", "transform_fma"
@@ -22,7 +24,7 @@ class HostTransformer:
     def __init__(self, device: Device, cores: int) -> None:
         self._device, self._cores = device, cores
 
-    def fourier(self, fourier: Fourier, source: Array, target: Array, wish: str | None) -> str:
+    def fourier(self, fourier: Fourier, source: Operand, target: Operand, wish: str | None) -> str:
         if not len(source):
             return SCIPY
         items = max(_PIECE_BYTES // fourier.source.nbytes, 1)
@@ -30,16 +32,17 @@ class HostTransformer:
         working_bytes = 3 * target[:items].nbytes + row_bytes
         self._device.reserve(working_bytes, "this transform")
         try:
-            for start in range(0, len(source), items):
-                target[start : start + items] = self._transform(fourier, source[start : start + items])
+            for span in spans(len(source), items):
+                target[span] = self._transform(fourier, np.asarray(source[span]))
         finally:
             if row_bytes > _CACHED_ROW_BYTES:
                 _evict_plans(fourier.precision)
             self._device.release(working_bytes)
         return SCIPY
 
-    def affine(self, scale: float, bias: float, source: Array, target: Array) -> str:
-        _affine(np.float32(scale), np.float32(bias), source, target)
+    def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:
+        for span in spans(len(source), _PIECE_BYTES // source.dtype.itemsize):
+            target[span] = _affine(np.float32(scale), np.float32(bias), np.asarray(source[span]))
         return FMA
 
     def _transform(self, fourier: Fourier, x: Array) -> Array:
@@ -64,6 +67,8 @@ def _evict_plans(precision: np.dtype[Any]) -> None:
 
 
 @compiled
-def _affine(scale: Any, bias: Any, source: Array, target: Array) -> None:
+def _affine(scale: Any, bias: Any, source: Array) -> Array:
+    target = np.empty_like(source)
     for i in range(len(source)):
         target[i] = fma(scale, source[i], bias)
+    return target

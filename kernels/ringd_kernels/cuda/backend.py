@@ -1,6 +1,6 @@
 """A CUDA card behind the `Backend` seam.
 
-Every call here returns while an actor is resident, but `module` and, on a card without memory pools, `free`.
+Every call here returns while an actor is resident, but `module`, `unpin` and, on a card without memory pools, `free`.
 That is why memory is stream-ordered, why streams are non-blocking, and why pinned memory is reused, never freed.
 """
 
@@ -29,6 +29,7 @@ from .staging import Staging
 HEADROOM = 768 << 20  # for the context, modules and kernels' stacks
 _MAX_PITCH = 2**31 - 1
 _ERROR_MEMORY_ALLOCATION = 2
+_REGISTER_PORTABLE = 1  # pinned for every card
 
 
 def card_count() -> int:
@@ -137,6 +138,16 @@ class CudaBackend:
 
     def unmap(self, memory: Bytes) -> None:
         self._unmapped[_size_class(memory.size)].append(memory.ctypes.data)
+
+    def pin(self, memory: Bytes) -> int | None:
+        try:
+            runtime.hostRegister(memory.ctypes.data, memory.nbytes, _REGISTER_PORTABLE)
+        except runtime.CUDARuntimeError:  # some sandboxes refuse; the bytes then go by way of a lane
+            return None
+        return memory.ctypes.data
+
+    def unpin(self, memory: Bytes) -> None:
+        runtime.hostUnregister(memory.ctypes.data)
 
     def upload(self, address: int, source: NDArray[Any]) -> None:
         self._copy(address, source.ctypes.data, source.nbytes)

@@ -2,13 +2,15 @@
 
 There are two lanes, each a stream with pinned and device memory of its own. Pieces take them in turn, so
 the host fills one lane while the card copies and works in the other. No lane is in use between two jobs, so
-nothing that happens to one batch can hold up another.
+nothing that happens to one batch can hold up another. A piece of a buffer skips the pinned memory: the card copies it
+straight from where it lies.
 """
 
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import cupy
@@ -16,8 +18,10 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
+from ..abandon import stop_if_abandoned
 from ..device import Device
 from ..grid import round_up
+from ..remote import Operand, Remote
 
 if TYPE_CHECKING:
     from .backend import CudaBackend
@@ -36,26 +40,32 @@ class Lane:
         self._pinned = backend.map(LANE_BYTES)
         self._address = backend.allocate(LANE_BYTES)
         self._pinned_used = self._device_used = 0
-        self._deliveries: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        self._deliveries: list[tuple[Operand, NDArray[Any]]] = []
 
     def scratch(self, size: int) -> int:
         """The address of `size` bytes on the device, aligned to 256 and not cleared."""
         start, self._device_used = self._device_used, _claim(self._device_used, size)
         return self._address + start
 
-    def upload(self, source: NDArray[Any], address: int | None = None) -> int:
+    def upload(self, source: Operand, address: int | None = None) -> int:
         """Copy an array of any strides to the device in C order: to `address`, or else to scratch."""
         address = self.scratch(source.nbytes) if address is None else address
-        staged = self._stage(source)
-        staged[...] = source
-        self._copy(address, staged.ctypes.data, staged.nbytes)
+        if isinstance(source, Remote) and source.address:
+            self._copy(address, source.address, source.nbytes)
+        else:
+            staged = self._stage(source)
+            staged[...] = source
+            self._copy(address, staged.ctypes.data, staged.nbytes)
         return address
 
-    def download(self, address: int, target: NDArray[Any]) -> None:
+    def download(self, address: int, target: Operand) -> None:
         """Have an array of any strides filled from the device by the time that the lane finishes."""
-        staged = self._stage(target)
-        self._copy(staged.ctypes.data, address, staged.nbytes)
-        self._deliveries.append((target, staged))
+        if isinstance(target, Remote) and target.address:
+            self._copy(target.address, address, target.nbytes)
+        else:
+            staged = self._stage(target)
+            self._copy(staged.ctypes.data, address, staged.nbytes)
+            self._deliveries.append((target, staged))
 
     def finish(self) -> None:
         deliveries, self._deliveries = self._deliveries, []
@@ -64,7 +74,7 @@ class Lane:
         for target, staged in deliveries:
             target[...] = staged
 
-    def _stage(self, like: NDArray[Any]) -> NDArray[Any]:
+    def _stage(self, like: Operand) -> NDArray[Any]:
         start, self._pinned_used = self._pinned_used, _claim(self._pinned_used, like.nbytes)
         return np.ndarray(like.shape, like.dtype, self._pinned, start)
 
@@ -90,29 +100,17 @@ class Staging:
         """
         remaining = iter(pieces)
         while device.submit(lambda: self._advance(remaining), alone=alone or self._is_large(size)).result():
-            pass
+            stop_if_abandoned()
 
     @contextmanager
     def memory(self, device: Device, size: int, purpose: str) -> Iterator[int]:
         """The address of device memory, for what outlasts a piece or outgrows a lane."""
-
-        def allocate() -> int:
-            device.reserve(size, purpose)
-            try:
-                return self._backend.allocate(size)
-            except BaseException:
-                device.release(size)
-                raise
-
-        def free() -> None:
-            self._backend.free(address)
-            device.release(size)
-
-        address = device.submit(allocate, alone=self._is_large(size)).result()
+        device.require_room(size, purpose)
+        address = device.submit(partial(device.allocate, size, purpose), alone=self._is_large(size)).result()
         try:
             yield address
         finally:
-            device.submit(free, alone=not self._backend.description.frees_beside).result()
+            device.free_later(address).result()
 
     def _is_large(self, size: int) -> bool:
         card = self._backend.card

@@ -1,4 +1,4 @@
-"""Takes the host's arrays through a card's FFT and affine kernels, in pieces that fit the staging lanes."""
+"""Takes arrays and buffers through a card's FFT and affine kernels, in pieces that fit the staging lanes."""
 
 import itertools
 from collections.abc import Callable
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..device import Device
-from ..fft import Array, Fourier
-from ..grid import round_up
-from ..hashing.batches import spans
+from ..fft import Fourier
+from ..grid import round_up, spans
+from ..remote import Operand
 from . import affine
 from .compiler import compile_for
 from .fft import tuning
@@ -33,7 +33,7 @@ class CudaTransformer:
         self._run = partial(backend.staging.run, device)
         self._executor, self._affine = Executor(backend, device), affine.Affine(backend)
 
-    def fourier(self, fourier: Fourier, source: Array, target: Array, wish: str | None) -> str:
+    def fourier(self, fourier: Fourier, source: Operand, target: Operand, wish: str | None) -> str:
         plan = choose(fourier, self._backend.card, wish)
         if not len(source):
             return plan.kernel
@@ -44,18 +44,18 @@ class CudaTransformer:
             self._one_by_one(plan, source, target)
         return plan.kernel
 
-    def affine(self, scale: float, bias: float, source: Array, target: Array) -> str:
+    def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:
         def piece(span: slice, lane: Lane) -> None:
             address = lane.upload(source[span])
             self._affine.run(scale, bias, address, address, len(source[span]), lane.stream)
             lane.download(address, target[span])
 
         compile_for(affine.BUILD, self._backend.card.arch)
-        pieces = (partial(piece, span) for span in spans(len(source), _COPY_BYTES // source.itemsize))
+        pieces = (partial(piece, span) for span in spans(len(source), _COPY_BYTES // source.dtype.itemsize))
         self._run(pieces, source.nbytes, alone=self._affine.may_block())
         return affine.KERNEL
 
-    def _through_lanes(self, plan: Plan, source: Array, target: Array) -> None:
+    def _through_lanes(self, plan: Plan, source: Operand, target: Operand) -> None:
         # A cuFFT plan is for one count of items. Every piece runs a power of two, so that few plans serve all
         # batches; the items past a batch's end are whatever the lane held.
         most = 1 << (_ROOM // sum(plan.buffers)).bit_length() - 1
@@ -71,17 +71,17 @@ class CudaTransformer:
         pieces = (partial(piece, span) for span in spans(len(source), items))
         self._run(pieces, max(source.nbytes, target.nbytes), alone=self._executor.may_block(plan))
 
-    def _one_by_one(self, plan: Plan, source: Array, target: Array) -> None:
+    def _one_by_one(self, plan: Plan, source: Operand, target: Operand) -> None:
         """Items that outgrow a lane get memory of their own."""
         *offsets, size = itertools.accumulate((round_up(size, _ALIGNMENT) for size in plan.buffers), initial=0)
         with self._backend.staging.memory(self._device, size, "this transform") as start:
             buffers = [start + offset for offset in offsets]
-            for x, y in zip(source, target, strict=True):
-                self._copy(x, buffers[0], lambda lane, address, part: lane.upload(part, address))
+            for item in range(len(source)):
+                self._copy(source[item], buffers[0], lambda lane, address, part: lane.upload(part, address))
                 self._run([lambda lane: self._executor.run(plan, 1, buffers, lane.stream)], size, alone=True)
-                self._copy(y, buffers[1], Lane.download)
+                self._copy(target[item], buffers[1], Lane.download)
 
-    def _copy(self, array: Array, address: int, move: Callable[[Lane, int, Array], object]) -> None:
+    def _copy(self, array: Operand, address: int, move: Callable[[Lane, int, Operand], object]) -> None:
         flat = array.reshape(-1).view(np.uint8)
 
         def piece(span: slice, lane: Lane) -> None:

@@ -1,23 +1,25 @@
-"""The kinds of batch, each checked as it is made. All are views of the caller's arrays, of any strides."""
+"""The kinds of batch, each checked as it is made. All are views of the caller's arrays, or of buffers."""
 
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..backend import Bytes
 from ..errors import BadInput
+from ..grid import spans
+from ..remote import Operand
 
 DIGEST = 32
 NODE = 1 + 2 * DIGEST
 _BESIDE_MESSAGE = DIGEST + 4  # its digest and its offset
 
 
-def require_bytes(name: str, array: NDArray[Any], *shape: int | str) -> None:
+def require_bytes(name: str, array: Operand, *shape: int | str) -> None:
     """Refuse all but a uint8 array of `shape`, where a name stands for any size."""
     fits = array.ndim == len(shape) and all(
         isinstance(wanted, str) or size == wanted for size, wanted in zip(array.shape, shape, strict=True)
@@ -29,10 +31,6 @@ def require_bytes(name: str, array: NDArray[Any], *shape: int | str) -> None:
 
 def new_digests(*shape: int) -> Bytes:
     return np.empty((*shape, DIGEST), np.uint8)
-
-
-def spans(count: int, step: int) -> Iterator[slice]:
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 class Rule(NamedTuple):
@@ -54,10 +52,10 @@ PLAIN = Rule()
 class Fixed:
     """Messages of one length, a row each."""
 
-    data: Bytes
+    data: Operand
 
     @classmethod
-    def checked(cls, rows: NDArray[Any]) -> Self:
+    def checked(cls, rows: Operand) -> Self:
         require_bytes("messages", rows, "n", "length")
         return cls(rows)
 
@@ -84,16 +82,17 @@ class Fixed:
 class Ragged:
     """Messages end to end: message i is `data[offsets[i]:offsets[i + 1]]`, and no byte is left over."""
 
-    data: Bytes
+    data: Operand
     offsets: NDArray[np.int64]
 
     @classmethod
-    def checked(cls, data: NDArray[Any], offsets: NDArray[Any]) -> "Ragged":
+    def checked(cls, data: Operand, offsets: Operand) -> "Ragged":
         """Offsets may be any integers, and may leave out either end of `data`."""
         require_bytes("data", data, "bytes")
         if offsets.dtype.kind not in "iu" or offsets.ndim != 1 or not offsets.size:
             got = f"{offsets.dtype} of shape {offsets.shape}"
             raise BadInput(f"offsets: should be n + 1 integers for n messages; got {got}")
+        offsets = np.asarray(offsets)
         if (outside := (offsets < 0) | (offsets > len(data))).any():
             i = outside.argmax()
             raise BadInput(f"offsets[{i}]: should be within the data, 0 to {len(data)}; got {offsets[i]}")
@@ -107,7 +106,7 @@ class Ragged:
         return cls(np.frombuffer(b"".join(messages), np.uint8), np.cumsum([0, *map(len, messages)]))
 
     @classmethod
-    def _between(cls, data: Bytes, offsets: NDArray[np.int64]) -> "Ragged":
+    def _between(cls, data: Operand, offsets: NDArray[np.int64]) -> "Ragged":
         return cls(data[offsets[0] : offsets[-1]], offsets - offsets[0] if offsets[0] else offsets)
 
     def __len__(self) -> int:
@@ -134,7 +133,7 @@ Messages = Fixed | Ragged
 
 
 def each(messages: Messages) -> list[memoryview]:
-    data = messages.data.ravel().data
+    data = np.ravel(messages.data).data
     return [data[start:stop] for start, stop in pairwise(messages.offsets.tolist())]
 
 
@@ -142,10 +141,10 @@ def each(messages: Messages) -> list[memoryview]:
 class Nodes:
     """Messages of the form level ‖ left ‖ right: one array of rows, or an array of each part."""
 
-    arrays: tuple[Bytes, ...]
+    arrays: tuple[Operand, ...]
 
     @classmethod
-    def checked(cls, *arrays: NDArray[Any]) -> Self:
+    def checked(cls, *arrays: Operand) -> Self:
         if len(arrays) == 1:
             require_bytes("nodes", arrays[0], "n", NODE)
         else:
@@ -165,28 +164,27 @@ class Nodes:
     def in_rows(self) -> bool:
         return len(self.arrays) == 1
 
-    def rows(self) -> Bytes:
-        return self.arrays[0] if self.in_rows else np.column_stack(self.arrays)
+    def rows(self) -> Operand:
+        return self.arrays[0] if self.in_rows else np.column_stack([np.asarray(part) for part in self.arrays])
 
-    def parts(self) -> tuple[Bytes, ...]:
-        return tuple(np.hsplit(self.arrays[0], [1, 1 + DIGEST])) if self.in_rows else self.arrays
+    def parts(self) -> tuple[Operand, ...]:
+        return tuple(np.hsplit(np.asarray(self.arrays[0]), [1, 1 + DIGEST])) if self.in_rows else self.arrays
 
 
 class Twigs(NamedTuple):
     """The top of QMDB twigs. `l1` and `left_roots` are given, and the rest is to be filled in."""
 
-    l1: Bytes
-    left_roots: Bytes
-    l2: Bytes
-    l3: Bytes
-    roots: Bytes
+    l1: Operand
+    left_roots: Operand
+    l2: Operand
+    l3: Operand
+    roots: Operand
 
-    @classmethod
-    def checked(cls, l1: NDArray[Any], left_roots: NDArray[Any]) -> Self:
+    @staticmethod
+    def count_of(l1: Operand, left_roots: Operand) -> int:
         require_bytes("l1", l1, "n", 4, DIGEST)
-        count = len(l1)
-        require_bytes("left_roots", left_roots, count, DIGEST)
-        return cls(l1, left_roots, new_digests(count, 2), new_digests(count), new_digests(count))
+        require_bytes("left_roots", left_roots, len(l1), DIGEST)
+        return len(l1)
 
     def cut(self, span: slice) -> "Twigs":
         return Twigs(*(array[span] for array in self))

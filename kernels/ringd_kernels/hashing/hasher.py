@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from ..backend import Bytes
+from ..remote import Operand
 from .batches import Messages, Nodes, Twigs
 from .plan import Plan
 
@@ -17,9 +18,9 @@ class Hasher(Protocol):
     belongs neither on the event loop nor on the device's thread.
     """
 
-    def messages(self, messages: Messages, digests: Bytes, wish: str | None) -> str: ...
+    def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str: ...
 
-    def nodes(self, nodes: Nodes, digests: Bytes, wish: str | None) -> str: ...
+    def nodes(self, nodes: Nodes, digests: Operand, wish: str | None) -> str: ...
 
     def twigs(self, twigs: Twigs, wish: str | None) -> str: ...
 

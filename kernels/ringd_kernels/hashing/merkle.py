@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from ..backend import Bytes
 from ..errors import BadInput, TooLarge
 from ..grid import ceil_div
+from ..remote import Operand
 from .batches import DIGEST, PLAIN, Messages, Rule, new_digests, require_bytes
 from .hasher import MOST_WANTED, Hasher
 from .plan import TWINS, ZERO, Join, Odd, Plan, empty_subtrees
 
-Leaves = Bytes | Messages  # leaf hashes, or the records to make them from
+Leaves = Operand | Messages  # leaf hashes, or the records to make them from
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Scheme:
 
     def _place(self, leaves: Leaves) -> None:
         self.plan = Plan()
-        if isinstance(leaves, np.ndarray):
+        if not isinstance(leaves, Messages):
             self.size = len(self.plan.load(leaves))
         else:
             self.size = len(self.plan.hash(leaves, self.leaf_rule))
@@ -100,7 +101,7 @@ class BitTorrentV2(Scheme):
     BLOCK = 16384
 
     def __init__(self, leaves: Leaves) -> None:
-        if not isinstance(leaves, np.ndarray):
+        if isinstance(leaves, Messages):
             _refuse_records(leaves, leaves.lengths > self.BLOCK, f"a block of at most {self.BLOCK} bytes")
         super().__init__(leaves)
 
@@ -111,7 +112,7 @@ class Ssz(Scheme):
     empty = ZERO
 
     def __init__(self, leaves: Leaves, limit: int | None = None, mix_in_length: int | None = None) -> None:
-        if not isinstance(leaves, np.ndarray):  # a record is its own leaf
+        if isinstance(leaves, Messages):  # a record is its own leaf
             _refuse_records(leaves, leaves.lengths != DIGEST, f"a chunk of {DIGEST} bytes")
             leaves = leaves.data.reshape(-1, DIGEST)
         super().__init__(leaves, limit or 0)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Bytes
+from ..remote import Operand
 from .batches import DIGEST, PLAIN, Messages, Rule
 
 ZERO = bytes(DIGEST)
@@ -41,7 +41,7 @@ class Odd(IntEnum):
 @dataclass(frozen=True)
 class Load:
     at: int
-    rows: Bytes
+    rows: Operand
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Plan:
         """The bytes of its slots."""
         return self.slots * DIGEST
 
-    def load(self, nodes: Bytes | bytes) -> range:
+    def load(self, nodes: Operand | bytes) -> range:
         rows = np.frombuffer(nodes, np.uint8).reshape(-1, DIGEST) if isinstance(nodes, bytes) else nodes
         self.inputs.append(Load(self.slots, rows))
         return self._place(len(rows))

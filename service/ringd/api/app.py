@@ -4,10 +4,9 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from .. import __version__
-from ..batches import Batches
 from ..registry import Registry
 from ..settings import Settings
-from . import fft, hashes, merkle, problems, results, simulations, streams, system
+from . import buffers, fft, hashes, jobs, merkle, problems, results, simulations, streams, system
 from .guard import Guard, canonical_origin
 
 
@@ -20,13 +19,12 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.registry = registry
-    app.state.batches = Batches()
-    for module in (system, simulations, streams, results, hashes, merkle, fft):
+    for module in (system, simulations, streams, results, hashes, merkle, fft, buffers, jobs):
         app.include_router(module.router)
     problems.install(app)
     origins = [canonical_origin(origin) for origin in settings.allow_origins]
     if origins:
-        exposed = ["Ringd-Step", "Ringd-Kernel", "Location", "Retry-After"]
+        exposed = ["Ringd-Step", "Ringd-Kernel", "Location", "Retry-After", "Preference-Applied"]
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,

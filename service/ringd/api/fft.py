@@ -1,7 +1,7 @@
 """Routes for SciPy's eight FFTs, and for scale·x + bias."""
 
 from collections.abc import Awaitable, Callable
-from functools import cache, partial
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -20,11 +20,12 @@ from ringd_client.models import (
     TransformOptions,
 )
 from ringd_kernels.device import Device
-from ringd_kernels.fft import Array, Call, resolve
+from ringd_kernels.fft import Array, Call, Side, resolve
+from ringd_kernels.remote import Operand, Remote
 from ringd_kernels.transformer import Transformer
 
 from ..errors import Invalid
-from .batch import Batch, TheBatch, documented
+from .batch import Batch, Outcome, TheBatch, documented
 from .media import JSON, NPY
 from .nested import least_json_bytes, read_array, write_array
 from .routing import new_router
@@ -92,19 +93,20 @@ async def transform(batch: TheBatch, scale: float | None = None, bias: float | N
     x, asked = await _receive(batch, TransformBatch, TransformOptions, scale=scale, bias=bias)
     if x.dtype.char != ("d" if batch.given == JSON else "f"):
         raise Invalid(f"the array should be real, and in binary float32; got {x.dtype.name}")
-    batch.expect_answer(4 * x.size, least_json_bytes(x.shape, x.dtype))
+    targets = batch.named.targets(Side(x.shape, np.dtype(np.float32)), in_place=True)
+    batch.expect_answer(0 if targets else 4 * x.size, least_json_bytes(x.shape, x.dtype))
     transformer = transformer_of(batch.device)
 
-    def work() -> tuple[Array, str]:
+    def work() -> Outcome:
         with np.errstate(over="ignore"):
-            y = np.require(x, np.float32, ("C", "A", "W"))
-        flat = y.reshape(-1)
-        return y, transformer.affine(asked.scale, asked.bias, flat, flat)
+            source = x if isinstance(x, Remote) else np.require(x, np.float32, ("C", "A", "W"))
+        y = targets[0] if targets else np.empty(x.shape, np.float32) if isinstance(x, Remote) else source
+        return _outcome(y, transformer.affine(asked.scale, asked.bias, source.reshape(-1), y.reshape(-1)))
 
-    return await _answer(batch, *await batch.run(work))
+    return await batch.finish(work)
 
 
-async def _receive(batch: Batch, whole: type[Options], options: type[Options], **query: Any) -> tuple[Array, Options]:
+async def _receive(batch: Batch, whole: type[Options], options: type[Options], **query: Any) -> tuple[Operand, Options]:
     """The array and its options, which in JSON make one `whole`."""
     batch.negotiate(JSON, NPY)
     if batch.given == JSON:
@@ -116,24 +118,41 @@ async def _receive(batch: Batch, whole: type[Options], options: type[Options], *
     return x, asked
 
 
-async def _fft(batch: Batch, x: Array, call: Call | None) -> Response:
+async def _fft(batch: Batch, x: Operand, call: Call | None) -> Response:
     if call is None:
-        batch.expect_answer(0, least_json_bytes(x.shape, x.dtype))
-        return await _answer(batch, x, "none")
-    fourier = call.fourier
-    source, target = fourier.source, fourier.target
+        return await _unchanged(batch, x)
+    fourier, targets = call.fourier, batch.named.targets(call.answer, in_place=True)
+    direct, shape = bool(targets) and call.in_order, (call.items, *fourier.target.shape)
     copies = 2 if call.planar and not fourier.planar else 1  # planes along another axis go by way of pairs
-    size = copies * call.items * (source.nbytes + target.nbytes)
-    batch.expect_answer(size, least_json_bytes(call.shape, target.dtype))
+    size = copies * call.items * (fourier.source.nbytes * (not call.takes(x)) + fourier.target.nbytes * (not direct))
+    fetched = x.nbytes if isinstance(x, Remote) and not call.takes(x) else 0
+    batch.expect_answer(size + fetched, least_json_bytes(call.shape, fourier.target.dtype))
     transformer = transformer_of(batch.device)
 
-    def work() -> tuple[Array, str]:
-        y = np.empty((call.items, *target.shape), target.dtype)
+    def work() -> Outcome:
+        if direct:
+            return _outcome(
+                targets[0], transformer.fourier(fourier, call.gather(x), targets[0].reshape(*shape), batch.kernel)
+            )
+        y = np.empty(shape, fourier.target.dtype)
         kernel = transformer.fourier(fourier, call.gather(x), y, batch.kernel)
-        return call.scatter(y), kernel
+        return _deliver(call.scatter(y), targets, kernel)
 
-    return await _answer(batch, *await batch.run(work))
+    return await batch.finish(work)
 
 
-async def _answer(batch: Batch, y: Array, kernel: str) -> Response:
-    return await batch.answer(kernel, partial(write_array, y), y)
+async def _unchanged(batch: Batch, x: Operand) -> Response:
+    """A transform over no axes."""
+    targets = batch.named.targets(Side(x.shape, x.dtype), in_place=True)
+    batch.expect_answer(x.nbytes * isinstance(x, Remote), least_json_bytes(x.shape, x.dtype))
+    return await batch.finish(lambda: _deliver(np.asarray(x), targets, "none"))
+
+
+def _deliver(y: Array, targets: list[Remote], kernel: str) -> Outcome:
+    for target in targets:
+        target[...] = y
+    return _outcome(y, kernel)
+
+
+def _outcome(y: Operand, kernel: str) -> Outcome:
+    return Outcome(kernel, lambda: write_array(np.asarray(y)), [y])

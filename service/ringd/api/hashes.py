@@ -1,7 +1,8 @@
 """Routes that hash a batch: messages, 65-byte nodes, and QMDB twigs."""
 
-from collections.abc import Callable
-from functools import cache
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,14 +12,17 @@ from numpy.typing import NDArray
 from ringd_client.models import DigestList, NodesBatch, Sha256Batch, TwigList, TwigsBatch
 from ringd_kernels.backend import Bytes
 from ringd_kernels.device import Device
+from ringd_kernels.fft import Side
 from ringd_kernels.hashing.batches import DIGEST, NODE, Fixed, Nodes, Ragged, Twigs, new_digests
 from ringd_kernels.hashing.hasher import Hasher
+from ringd_kernels.remote import Operand
 
 from ..errors import Invalid
-from .batch import Batch, TheBatch, documented
+from .batch import Batch, Outcome, TheBatch, documented
 from .bodies import Binary
 from .hexes import JSON_DIGEST, read_hashes, read_messages, write_hashes
 from .media import JSON, NPY, RAW
+from .named import Held
 from .routing import new_router
 
 router = new_router("/v1/hash", "hashes")
@@ -43,9 +47,10 @@ async def hash_sha256(
         spec = await batch.json(Sha256Batch)
         return await _hash(batch, primitive, len(spec.messages), read_messages, spec.messages, spec.encoding)
     body = await batch.binary(length or 0)
+    expected = "an (n, length) array, or flat data and then offsets"
     if body.outline.ndim != 1:
-        return await _hash_rows(batch, primitive, body, Fixed.checked)
-    data, offsets = await body.arrays(2, expected="an (n, length) array, or flat data and then offsets")
+        return await _hash_rows(batch, primitive, body, Fixed.checked, expected)
+    data, offsets = await body.arrays(2, expected=expected)
     return await _hash(batch, primitive, max(offsets.size - 1, 0), Ragged.checked, data, offsets)
 
 
@@ -59,56 +64,71 @@ async def hash_nodes(batch: TheBatch) -> Response:
         return await _hash(batch, primitive, len(spec.levels), _read_nodes, spec)
     body = await batch.binary(NODE)
     expected = f"an (n, {NODE}) array, or levels, left and right"
-    leading = [await body.take(expected), await body.take(expected)] if body.outline.ndim == 1 else []
-    return await _hash_rows(batch, primitive, body, Nodes.checked, *leading)
+    if body.outline.ndim != 1:
+        return await _hash_rows(batch, primitive, body, Nodes.checked, expected)
+    if isinstance(body, Binary):
+        leading = await body.take(expected), await body.take(expected)
+        return await _hash_rows(batch, primitive, body, Nodes.checked, expected, *leading)
+    parts = await body.arrays(3, expected=expected)
+    return await _hash(batch, primitive, len(Nodes.checked(*parts)), Nodes.checked, *parts)
 
 
 @router.post("/twigs", **documented(TwigsBatch, TwigList, NPY))
 async def hash_twigs(batch: TheBatch) -> Response:
     """The tops of QMDB twigs. In binary: l1 `(n, 4, 32)` and left roots `(n, 32)`. Gives roots, l2 and l3."""
     batch.negotiate(JSON, NPY)
+    given: Sequence[Operand]
     if batch.given == JSON:
-        l1, left_roots = await batch.run(_read_twigs, await batch.json(TwigsBatch))
+        given = await batch.run(_read_twigs, await batch.json(TwigsBatch))
     else:
-        l1, left_roots = await (await batch.binary()).arrays(2, expected="l1 and then left_roots")
-    batch.expect_answer(l1.nbytes, l1.nbytes // DIGEST * JSON_DIGEST)  # four hashes in, four out
-    twigs = Twigs.checked(l1, left_roots)
-    kernel = await batch.run(hasher_of(batch.device).twigs, twigs, batch.kernel)
+        given = await (await batch.binary()).arrays(2, expected="l1 and then left_roots")
+    count = Twigs.count_of(*given)
+    roots, l2, l3 = _room_for(batch, (count,), (count, 2), (count,))
+    twigs = Twigs(given[0], given[1], l2, l3, roots)
 
     def document() -> TwigList:
-        l2 = list(zip(write_hashes(twigs.l2[:, 0]), write_hashes(twigs.l2[:, 1]), strict=True))
-        return TwigList(roots=write_hashes(twigs.roots), l2=l2, l3=write_hashes(twigs.l3))
+        pairs = write_hashes(np.reshape(l2, (-1, DIGEST)))
+        l2_pairs = list(zip(pairs[::2], pairs[1::2], strict=True))
+        return TwigList(roots=write_hashes(np.asarray(roots)), l2=l2_pairs, l3=write_hashes(np.asarray(l3)))
 
-    return await batch.answer(kernel, document, twigs.roots, twigs.l2, twigs.l3)
+    primitive = hasher_of(batch.device).twigs
+    return await batch.finish(lambda: Outcome(primitive(twigs, batch.kernel), document, (roots, l2, l3)))
 
 
-Primitive = Callable[[Any, Bytes, str | None], str]
+Primitive = Callable[[Any, Operand, str | None], str]
 
 
 async def _hash(batch: Batch, primitive: Primitive, count: int, read: Callable[..., Any], *given: Any) -> Response:
-    digests = _room_for(batch, count)
-    return await _answer(batch, await batch.run(lambda: primitive(read(*given), digests, batch.kernel)), digests)
+    (digests,) = _room_for(batch, (count,))
+    return await batch.finish(lambda: _outcome(digests, primitive(read(*given), digests, batch.kernel)))
 
 
 async def _hash_rows(
-    batch: Batch, primitive: Primitive, body: Binary, read: Callable[..., Any], *leading: NDArray[Any]
+    batch: Batch, primitive: Primitive, body: Binary | Held, read: Callable[..., Any], expected: str, *leading: Operand
 ) -> Response:
-    """Hash the rows of the last array as they arrive, each with its rows of the `leading` ones."""
-    digests = _room_for(batch, len(read(*leading, body.outline)))
+    """Hash the rows of the last array, each with its rows of the `leading` ones: as they arrive, if that may be."""
+    count = len(read(*leading, body.outline))
+    if not (isinstance(body, Binary) and batch.may_stream):
+        return await _hash(batch, primitive, count, read, *leading, *await body.arrays(1, expected=expected))
+    (digests,) = _room_for(batch, (count,))
 
     def work(span: slice, rows: NDArray[Any]) -> str:
         return primitive(read(*(array[span] for array in leading), rows), digests[span], batch.kernel)
 
-    return await _answer(batch, await batch.stream(body, work), digests)
+    return await batch.stream(body, work, partial(_outcome, digests))
 
 
-def _room_for(batch: Batch, count: int) -> Bytes:
+def _room_for(batch: Batch, *shapes: tuple[int, ...]) -> Sequence[Operand]:
+    """An array of digests of each shape: the batch's outputs, or else new ones."""
+    if targets := batch.named.targets(*(Side((*shape, DIGEST), np.dtype(np.uint8)) for shape in shapes)):
+        return targets
+    count = sum(map(math.prod, shapes))
     batch.expect_answer(count * DIGEST, count * JSON_DIGEST)
-    return new_digests(count)
+    return [new_digests(*shape) for shape in shapes]
 
 
-async def _answer(batch: Batch, kernel: str, digests: Bytes) -> Response:
-    return await batch.answer(kernel, lambda: DigestList(digests=write_hashes(digests)), digests)
+def _outcome(digests: Operand, kernel: str) -> Outcome:
+    return Outcome(kernel, lambda: DigestList(digests=write_hashes(np.asarray(digests))), [digests])
 
 
 def _read_nodes(spec: NodesBatch) -> Nodes:

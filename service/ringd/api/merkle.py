@@ -1,15 +1,18 @@
 """The route that builds a Merkle tree. Bitcoin's display order is known here and nowhere below."""
 
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import Query, Response
 from numpy.typing import NDArray
 
 from ringd_client.models import MerkleBatch, MerkleOptions, MerkleProof, MerkleTree, Scheme
 from ringd_kernels.hashing.batches import DIGEST, Ragged, require_bytes
 from ringd_kernels.hashing.merkle import SCHEMES, Leaves, Tree
+from ringd_kernels.remote import Operand
 
-from .batch import Batch, TheBatch, documented
+from .batch import Batch, Outcome, TheBatch, documented
 from .hashes import hasher_of
 from .hexes import read_hashes, read_messages
 from .media import JSON, NPY, RAW
@@ -18,6 +21,7 @@ from .routing import new_router
 router = new_router("/v1/merkle", "hashes")
 
 Indices = Annotated[list[int] | None, Query()]
+Read = Callable[[], tuple[Leaves, NDArray[Any] | None]]
 
 
 @router.post("", **documented(MerkleBatch, MerkleTree, NPY, RAW, binary_answer=False))
@@ -36,15 +40,22 @@ async def merkle(
     batch.negotiate(JSON, NPY, RAW, answers=(JSON,))
     query = {"scheme": scheme, "prove": prove, "inactive": inactive, "limit": limit, "mix_in_length": mix_in_length}
     options: MerkleOptions
+    batch.named.targets()  # none, as the answer has no arrays
+    read: Read
     if batch.given == JSON:
         options = spec = await batch.json(MerkleBatch, **query)
-        leaves, bits = await batch.run(_from_json, spec), None
+        leaves = await batch.run(_from_json, spec)
+        count, read = len(leaves), lambda: (leaves, None)
     else:
         options = batch.options(MerkleOptions, **query)
-        leaves, bits = await _from_binary(batch, options.scheme)
-    batch.claim.add(2 * DIGEST * len(leaves), "its tree")
-    tree = await batch.run(_build, batch, options, leaves, bits)
-    return await batch.answer(tree.kernel, lambda: _document(tree, options.scheme))
+        count, read = await _from_binary(batch, options.scheme)
+    batch.claim.add(2 * DIGEST * count, "its tree")
+
+    def work() -> Outcome:
+        tree = _build(batch, options, *read())
+        return Outcome(tree.kernel, lambda: _document(tree, options.scheme))
+
+    return await batch.finish(work)
 
 
 def _order(scheme: Scheme) -> slice:
@@ -58,17 +69,22 @@ def _from_json(spec: MerkleBatch) -> Leaves:
     return read_hashes("leaves", spec.leaves or [])[:, _order(spec.scheme)]
 
 
-async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[Leaves, NDArray[Any] | None]:
+async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[int, Read]:
+    """The number of leaves, and how to read them and their active bits once the batch has its buffers."""
     body = await batch.binary(DIGEST)
     own = 2 if body.outline.ndim == 1 else 1
     expected = "(n, 32) leaves, or flat records and then offsets; and only for qmdb, active bits after them"
-    arrays = await body.arrays(own, own + (scheme == "qmdb"), expected=expected)
-    bits = arrays.pop() if len(arrays) > own else None
+    arrays: Sequence[Operand] = await body.arrays(own, own + (scheme == "qmdb"), expected=expected)
+
+    def read() -> tuple[Leaves, NDArray[Any] | None]:
+        leaves = arrays[0] if own == 1 else Ragged.checked(arrays[0], arrays[1])
+        return leaves, np.asarray(arrays[own]) if len(arrays) > own else None
+
     if own == 1:
         require_bytes("leaves", arrays[0], "n", DIGEST)
-        return arrays[0], bits
+        return len(arrays[0]), read
     batch.claim.add(2 * 8 * arrays[1].size, "its offsets and lengths")
-    return await batch.run(Ragged.checked, arrays[0], arrays[1]), bits
+    return arrays[1].size, read
 
 
 def _build(batch: Batch, options: MerkleOptions, leaves: Leaves, bits: NDArray[Any] | None) -> Tree:

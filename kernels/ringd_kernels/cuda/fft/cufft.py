@@ -89,11 +89,11 @@ class _Plan:
             undo.callback(library().cufftDestroy, self.handle)
             work_bytes = self._configure(step, items)
             self.nbytes = work_bytes + max(free - backend.memory_free(), _LEAST_BYTES)
-            device.reserve(self.nbytes, "cuFFT's plan")
-            undo.callback(device.release, self.nbytes)
+            device.reserve(self.nbytes - work_bytes, "cuFFT's plan")
+            undo.callback(device.release, self.nbytes - work_bytes)
             if work_bytes:
-                work_area = backend.allocate(work_bytes)
-                undo.callback(backend.free, work_area)
+                work_area = device.allocate(work_bytes, "cuFFT's work area")
+                undo.callback(device.free, work_area)
                 _check(library().cufftSetWorkArea(self.handle, ctypes.c_void_p(work_area)))
             self.drop = undo.pop_all().close
 

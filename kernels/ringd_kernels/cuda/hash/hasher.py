@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from ...backend import Bytes
 from ...cpu.hash import HostHasher
 from ...device import Device
-from ...hashing.batches import DIGEST, NODE, PLAIN, Messages, Nodes, Twigs, spans
+from ...grid import spans
+from ...hashing.batches import DIGEST, NODE, PLAIN, Messages, Nodes, Twigs
 from ...hashing.hasher import HOST
 from ...hashing.plan import Plan
+from ...remote import Operand, Remote
 from ..staging import Lane, Piece
 from . import crossover
 from .division import Division
@@ -29,9 +31,10 @@ class CudaHasher:
         self._run = partial(backend.staging.run, device)
         self._host = HostHasher()
 
-    def messages(self, messages: Messages, digests: Bytes, wish: str | None) -> str:
+    def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str:
         division = Division(messages)
-        kernel = _choose(wish, division.short, crossover.HASHES - division.gain, division.kernel, RAGGED)
+        least = _least(crossover.HASHES - division.gain, messages.data, digests)
+        kernel = _choose(wish, division.short, least, division.kernel, RAGGED)
         if kernel == HOST:
             return self._host.messages(messages, digests, wish)
 
@@ -46,9 +49,9 @@ class CudaHasher:
             digests[i] = digest
         return f"{kernel}+{HOST}" if division.long else kernel
 
-    def nodes(self, nodes: Nodes, digests: Bytes, wish: str | None) -> str:
+    def nodes(self, nodes: Nodes, digests: Operand, wish: str | None) -> str:
         usual = AOS if nodes.in_rows else SOA  # repacking costs more than any kernel saves
-        kernel = _choose(wish, len(nodes), crossover.HASHES, usual, AOS, SOA, WARP)
+        kernel = _choose(wish, len(nodes), _least(crossover.HASHES, *nodes.arrays, digests), usual, AOS, SOA, WARP)
         if kernel == HOST:
             return self._host.nodes(nodes, digests, wish)
 
@@ -64,7 +67,7 @@ class CudaHasher:
 
     def twigs(self, twigs: Twigs, wish: str | None) -> str:
         count = len(twigs.roots)
-        if _choose(wish, count, crossover.TWIGS, TWIGS) == HOST:
+        if _choose(wish, count, _least(crossover.TWIGS, *twigs), TWIGS) == HOST:
             return self._host.twigs(twigs, wish)
 
         def piece(span: slice, lane: Lane) -> None:
@@ -81,7 +84,7 @@ class CudaHasher:
     def tree(self, plan: Plan, wanted: list[int], found: Bytes, wish: str | None) -> str:
         tree = CardTree(self.kernels, plan, wanted, found)
         gain = sum(division.gain for division in tree.divisions)
-        if _choose(wish, plan.hashes, crossover.TREE - gain, FOLD) == HOST:
+        if _choose(wish, plan.hashes, _least(crossover.TREE - gain, *tree.inputs), FOLD) == HOST:
             return self._host.tree(plan, wanted, found, wish)
         tree.prepare()
         if tree.fits_a_lane:
@@ -91,6 +94,11 @@ class CudaHasher:
                 self._run(tree.fill(slots), tree.size)
                 self._run([partial(tree.climb, slots)], tree.size)
         return f"{FOLD}+{HOST}" if any(division.long for division in tree.divisions) else FOLD
+
+
+def _least(crossover: int, *arrays: Operand) -> int:
+    """The smallest batch for the card. One that uses a buffer stays there, however small."""
+    return 1 if any(isinstance(array, Remote) for array in arrays) else crossover
 
 
 def _choose(wish: str | None, count: int, crossover: int, usual: str, *others: str) -> str:

@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 
 from ...backend import Bytes
-from ...hashing.batches import DIGEST, spans
+from ...grid import spans
+from ...hashing.batches import DIGEST
 from ...hashing.plan import Cap, Hash, Load, Plan
+from ...remote import Operand
 from ..staging import LANE_BYTES, Lane, Piece
 from .division import Division
 from .kernels import FOLD, GATHER, PIECE_BYTES, TWIGS, Kernels
@@ -22,6 +24,10 @@ class CardTree:
         self._hashes = [step for step in plan.inputs if isinstance(step, Hash)]
         self.divisions = [Division(step.records) for step in self._hashes]
         self.size = plan.size + sum(step.records.data.nbytes for step in self._hashes)
+
+    @property
+    def inputs(self) -> list[Operand]:
+        return [*(load.rows for load in self._loads), *(step.records.data for step in self._hashes)]
 
     @property
     def fits_a_lane(self) -> bool:

@@ -1,0 +1,48 @@
+"""Routes that follow, collect and drop jobs."""
+
+from typing import Any
+
+from fastapi import Request, Response
+
+from ringd_client.models import Items, JobInfo
+
+from ..jobs import Job
+from .media import JSON
+from .routing import TheRegistry, new_router
+
+router = new_router("/v1/jobs", "jobs")
+_ASYNC = "respond-async"
+
+
+def prefers_async(request: Request) -> bool:
+    """RFC 7240: preferences come in any number of headers, with any case and with parameters."""
+    preferences = ",".join(request.headers.getlist("prefer")).lower().split(",")
+    return any(preference.partition(";")[0].strip() == _ASYNC for preference in preferences)
+
+
+def accepted(job: Job[Any]) -> Response:
+    headers = {"Location": f"{router.prefix}/{job.id}", "Preference-Applied": _ASYNC}
+    return Response(job.describe().model_dump_json(), 202, headers, JSON)
+
+
+@router.get("")
+async def list_jobs(registry: TheRegistry) -> Items[JobInfo]:
+    return Items[JobInfo](items=[job.describe() for job in registry.jobs])
+
+
+@router.get("/{id}")
+async def get_job(id: str, registry: TheRegistry) -> JobInfo:
+    return registry.jobs.get(id).describe()
+
+
+@router.get("/{id}/result", response_class=Response)
+async def get_job_result(id: str, registry: TheRegistry) -> Response:
+    """Wait, and give the answer or the problem that the batch's own route would have."""
+    response: Response = (await registry.jobs.get(id).result())()
+    return response
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_job(id: str, registry: TheRegistry) -> None:
+    """Drop its answer, or its work if that is not done."""
+    registry.jobs.delete(id)
