@@ -96,3 +96,11 @@ async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(monkeypatch, wai
     await reader.read_into(memoryview(bytearray(8)))
     with pytest.raises(Malformed, match="nothing more of the body"):
         await wait(reader)
+
+
+async def test_a_long_batch_gets_503_and_lets_the_daemon_stop(tmp_path):
+    with local_daemon("--backend", "cpu", "--data-dir", str(tmp_path)) as daemon:
+        async with httpx.AsyncClient(base_url=daemon.url, trust_env=False, timeout=60) as http:
+            asyncio.get_running_loop().call_later(1, daemon.process.terminate)
+            response = await http.post("/v1/hash/sha256", **npy(random_bytes(50_000_000, 0)))
+        assert (response.status_code, daemon.process.wait(10)) == (503, 0)

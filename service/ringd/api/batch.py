@@ -130,6 +130,9 @@ async def _batch(
     batch = Batch(request, chosen, kernel)
     try:
         yield batch
+    except asyncio.CancelledError:
+        registry.require_serving()  # a batch that outlasts the grace at shutdown gets 503, and may be sent again
+        raise
     finally:
         batch.claim.release()
 
