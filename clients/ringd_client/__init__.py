@@ -1,5 +1,6 @@
 """The Python client of ringd. The wire format's models are in `ringd_client.models`."""
 
+from ._buffer import AsyncBuffer, Buffer
 from ._client import AsyncClient, Client
 from ._errors import (
     AccessDenied,
@@ -7,6 +8,7 @@ from ._errors import (
     Conflict,
     InvalidRequest,
     NotFound,
+    NotMappable,
     ProtocolError,
     RingdError,
     Timeout,
@@ -17,6 +19,7 @@ from ._errors import (
 from ._events import AsyncEventStream, EventStream
 from ._fft import Transformed
 from ._hashing import Digests, Tree, TwigTops
+from ._jobs import AsyncJob, Job
 from ._proofs import verify
 from ._scipy import ScipyBackend
 from ._simulation import AsyncSimulation, Simulation, Stamped
@@ -24,15 +27,20 @@ from ._simulation import AsyncSimulation, Simulation, Stamped
 __all__ = [
     "APIError",
     "AccessDenied",
+    "AsyncBuffer",
     "AsyncClient",
     "AsyncEventStream",
+    "AsyncJob",
     "AsyncSimulation",
+    "Buffer",
     "Client",
     "Conflict",
     "Digests",
     "EventStream",
     "InvalidRequest",
+    "Job",
     "NotFound",
+    "NotMappable",
     "ProtocolError",
     "RingdError",
     "ScipyBackend",

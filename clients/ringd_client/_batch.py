@@ -1,13 +1,26 @@
-"""What the calls of all batch routes share."""
+"""What the methods of all batch routes share: placement, buffers for arrays, and running as a job."""
 
-from collections.abc import Callable, Mapping
-from typing import TypedDict, TypeVar
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, overload
 
+from numpy.typing import ArrayLike
+
+from . import _npy
 from ._arguments import Integer
+from ._buffer import BaseBuffer
 from ._call import Answer, Body, Call
-from ._errors import ProtocolError
+from ._errors import InvalidRequest
+from ._jobs import AsyncJob, Job
+from ._operation import Awaiting, Blocking, operation
+from ._transport import AsyncTransport, SyncTransport
+from .models import JobInfo
 
+P = ParamSpec("P")
 T = TypeVar("T")
+Pending = TypeVar("Pending")
+Input: TypeAlias = ArrayLike | BaseBuffer
 
 
 class Placement(TypedDict, total=False):
@@ -18,12 +31,92 @@ class Placement(TypedDict, total=False):
     shard: Integer | None  # the k-th device, modulo their count
 
 
-def batch_call(path: str, body: Body, parse: Callable[[Answer], T], options: Mapping[str, object]) -> Call[T]:
-    """A batch, answered in its own media type. It may have to wait for a turn, or for a kernel to compile."""
-    return Call("POST", path, parse, options, body, accept=body.media_type, waits=True)
+def batch_call(
+    path: str, inputs: Sequence[Input], parse: Callable[[Answer], T], options: Mapping[str, object]
+) -> Call[T]:
+    """A batch on arrays or on buffers. It may have to wait for a turn, or for a kernel to compile."""
+    arrays = [one for one in inputs if not isinstance(one, BaseBuffer)]
+    ids = [one.id for one in inputs if isinstance(one, BaseBuffer)]
+    if arrays and ids:
+        raise InvalidRequest("give a batch's inputs all as arrays or all as buffers; got some of each")
+    body = Body.arrays(*arrays) if arrays else None
+    return Call("POST", path, parse, {**options, "input": ids}, body, accept=_npy.MEDIA_TYPE, waits=True)
 
 
-def kernel_of(answer: Answer) -> str:
-    if "Ringd-Kernel" not in answer.headers:
-        raise ProtocolError("the answer has no Ringd-Kernel header")
-    return answer.headers["Ringd-Kernel"]
+class _BatchMethod(Generic[P, T]):
+    def __init__(self, transport: Any, build: Callable[P, Call[T]]) -> None:
+        self._transport, self._build = transport, build
+
+    def _writing(self, outputs: Sequence[BaseBuffer]) -> Callable[P, Call[str]]:
+        if not outputs or not all(isinstance(one, BaseBuffer) for one in outputs):
+            raise InvalidRequest("into: should be given a buffer for each array of the answer")
+
+        def build(*args: P.args, **kwargs: P.kwargs) -> Call[str]:
+            call: Call[Any] = self._build(*args, **kwargs)
+            params = {**call.params, "output": [one.id for one in outputs]}
+            return replace(call, params=params, parse=lambda answer: answer.kernel)
+
+        return build
+
+    def _as_job(self, call: Call[Any], handle: Callable[..., Pending]) -> Call[Pending]:
+        def parse(answer: Answer) -> Pending:
+            return handle(self._transport, answer.model(JobInfo), call.parse)
+
+        return replace(call, parse=parse, headers={"Prefer": "respond-async"}, waits=False)
+
+
+class BatchMethod(_BatchMethod[P, T]):
+    """A batch method of a `Client`."""
+
+    _transport: SyncTransport
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._transport.send(self._build(*args, **kwargs))
+
+    def submit(self, *args: P.args, **kwargs: P.kwargs) -> Job[T]:
+        """Start the batch without waiting for it."""
+        return self._transport.send(self._as_job(self._build(*args, **kwargs), Job))
+
+    def into(self, *outputs: BaseBuffer) -> "BatchMethod[P, str]":
+        """The same method, but it leaves its arrays in `outputs` and returns the name of the kernel that ran."""
+        return BatchMethod(self._transport, self._writing(outputs))
+
+
+class AsyncBatchMethod(_BatchMethod[P, T]):
+    """A batch method of an `AsyncClient`."""
+
+    _transport: AsyncTransport
+
+    async def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._transport.send(self._build(*args, **kwargs))
+
+    async def submit(self, *args: P.args, **kwargs: P.kwargs) -> AsyncJob[T]:
+        """Start the batch without waiting for it."""
+        return await self._transport.send(self._as_job(self._build(*args, **kwargs), AsyncJob))
+
+    def into(self, *outputs: BaseBuffer) -> "AsyncBatchMethod[P, str]":
+        """The same method, but it leaves its arrays in `outputs` and returns the name of the kernel that ran."""
+        return AsyncBatchMethod(self._transport, self._writing(outputs))
+
+
+class batch(Generic[P, T]):
+    """An `@operation` whose method also has `submit` and `into`."""
+
+    def __init__(self, build: Callable[Concatenate[Any, P], Call[T]]) -> None:
+        self._build = build
+
+    @overload
+    def __get__(self, instance: Blocking, kind: type) -> BatchMethod[P, T]: ...
+
+    @overload
+    def __get__(self, instance: Awaiting, kind: type) -> AsyncBatchMethod[P, T]: ...
+
+    @overload
+    def __get__(self, instance: None, kind: type) -> Callable[..., Any]: ...
+
+    def __get__(self, instance: Any, kind: type) -> Any:
+        if instance is None:
+            return operation(self._build).__get__(None, kind)
+        method = AsyncBatchMethod if isinstance(instance, Awaiting) else BatchMethod
+        build = self._build.__get__(instance)
+        return functools.update_wrapper(method(instance._transport, build), build)

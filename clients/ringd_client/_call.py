@@ -61,6 +61,13 @@ class Answer:
     headers: httpx.Headers
     body: bytearray | memoryview
 
+    @property
+    def kernel(self) -> str:
+        """What ran a batch."""
+        if "Ringd-Kernel" not in self.headers:
+            raise ProtocolError("the answer has no Ringd-Kernel header")
+        return self.headers["Ringd-Kernel"]
+
     def model(self, kind: type[Model]) -> Model:
         try:
             return kind.model_validate_json(bytes(self.body))
@@ -89,6 +96,7 @@ class Call(Generic[T]):
     body: Body | None = None
     accept: str = "application/json"
     waits: bool = False  # the answer takes as long as the work does, so no timeout applies to it
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 def as_model(kind: type[Model]) -> Callable[[Answer], Model]:

@@ -2,8 +2,11 @@
 
 from typing import Self
 
+from ._buffer import AsyncBuffer, Buffer
+from ._buffers import BufferHandle, BuffersOperations
 from ._fft import FftOperations
 from ._hashing import HashingOperations
+from ._jobs import JobsOperations
 from ._operation import Awaiting, Blocking
 from ._simulation import AsyncSimulation, Simulation
 from ._simulations import Handle, SimulationsOperations
@@ -14,6 +17,8 @@ from ._transport import AsyncTransport, SyncTransport
 class _Operations(
     SystemOperations,
     SimulationsOperations[Handle],
+    BuffersOperations[BufferHandle],
+    JobsOperations,
     HashingOperations,
     FftOperations,
 ):
@@ -23,21 +28,22 @@ class _Operations(
         return str(self._transport.url)
 
 
-class Client(_Operations[Simulation], Blocking):
+class Client(_Operations[Simulation, Buffer], Blocking):
     """A connection to a daemon, which threads may share.
 
     `url` defaults to `RINGD_URL`, or else to `http://127.0.0.1:8470`. `timeout` bounds each silence of the
-    daemon, in seconds; it does not apply to waiting for a run, an event or a new simulation.
+    daemon, in seconds; it does not apply to waiting for a run, an event, a new simulation, a batch or a buffer.
     """
 
     _transport: SyncTransport
     _handle = Simulation
+    _buffer_handle = Buffer
 
     def __init__(self, url: str | None = None, *, timeout: float | None = 60) -> None:
         self._transport = SyncTransport(url, timeout)
 
     def close(self) -> None:
-        """Close the connections. Simulations live on in the daemon."""
+        """Close the connections. Simulations, buffers and jobs live on in the daemon."""
         self._transport.close()
 
     def __enter__(self) -> Self:
@@ -47,17 +53,18 @@ class Client(_Operations[Simulation], Blocking):
         self.close()
 
 
-class AsyncClient(_Operations[AsyncSimulation], Awaiting):
+class AsyncClient(_Operations[AsyncSimulation, AsyncBuffer], Awaiting):
     """`Client` for asyncio: the same methods, each to be awaited."""
 
     _transport: AsyncTransport
     _handle = AsyncSimulation
+    _buffer_handle = AsyncBuffer
 
     def __init__(self, url: str | None = None, *, timeout: float | None = 60) -> None:
         self._transport = AsyncTransport(url, timeout)
 
     async def aclose(self) -> None:
-        """Close the connections. Simulations live on in the daemon."""
+        """Close the connections. Simulations, buffers and jobs live on in the daemon."""
         await self._transport.aclose()
 
     async def __aenter__(self) -> Self:

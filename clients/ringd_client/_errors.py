@@ -4,6 +4,7 @@ RingdError
 ├── TransportError      the daemon could not be reached, or the connection broke
 │   └── Timeout
 ├── ProtocolError       what answered does not speak ringd's API
+├── NotMappable         a buffer's memory is out of this process's reach
 └── APIError            the request was refused
     ├── InvalidRequest  400, 415, 422; also what the client refuses without sending it
     ├── AccessDenied    401, 403
@@ -39,6 +40,10 @@ class ProtocolError(RingdError):
     """The answer is not what ringd's API promises."""
 
 
+class NotMappable(RingdError):
+    """A buffer has no `array` here: it is on a device, or its file cannot be opened. `read` and `write` need none."""
+
+
 class APIError(RingdError):
     """A refusal. `code` is stable, `detail` is for people and `retry_after` is in seconds."""
 
@@ -63,7 +68,7 @@ class NotFound(APIError):
 
 
 class Conflict(APIError):
-    """The simulation's state forbids this, or the run that was waited for was cancelled."""
+    """A simulation's or a buffer's state forbids this, or the run that was waited for was cancelled."""
 
 
 class TooLarge(APIError):

@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ._arguments import Cells, Integer, Number
-from ._batch import Placement, batch_call, kernel_of
-from ._call import Answer, Body, Call, plain
-from ._operation import operation
+from ._batch import Input, Placement, batch, batch_call
+from ._call import Answer, Call, plain
 from .models import Layout, Norm
 
 Integers: TypeAlias = Integer | Cells | None
@@ -30,76 +28,76 @@ class FftKeywords(Placement, total=False):
 
 
 class FftOperations:
-    @operation
+    @batch
     def fft(
-        self, x: ArrayLike, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
+        self, x: Input, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
         """The discrete Fourier transform along `axis`, cut or padded to `n` points."""
         return _call("fft/fft", x, {"n": n, "axis": axis, **more})
 
-    @operation
+    @batch
     def ifft(
-        self, x: ArrayLike, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
+        self, x: Input, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
         """The inverse of `fft`."""
         return _call("fft/ifft", x, {"n": n, "axis": axis, **more})
 
-    @operation
+    @batch
     def rfft(
-        self, x: ArrayLike, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
+        self, x: Input, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
         """The first n // 2 + 1 bins of a real array's `fft`."""
         return _call("fft/rfft", x, {"n": n, "axis": axis, **more})
 
-    @operation
+    @batch
     def irfft(
-        self, x: ArrayLike, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
+        self, x: Input, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
         """The inverse of `rfft`. `n` counts the real points, and is needed if they are odd."""
         return _call("fft/irfft", x, {"n": n, "axis": axis, **more})
 
-    @operation
+    @batch
     def fftn(
-        self, x: ArrayLike, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
+        self, x: Input, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
         """`fft` along each of `axes`, by default all, cut or padded to the shape `s`."""
         return _call("fft/fftn", x, {"s": s, "axes": axes, **more})
 
-    @operation
+    @batch
     def ifftn(
-        self, x: ArrayLike, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
+        self, x: Input, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
         """The inverse of `fftn`."""
         return _call("fft/ifftn", x, {"s": s, "axes": axes, **more})
 
-    @operation
+    @batch
     def rfftn(
-        self, x: ArrayLike, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
+        self, x: Input, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
         """A real array's `fftn`, halved along the last of `axes`."""
         return _call("fft/rfftn", x, {"s": s, "axes": axes, **more})
 
-    @operation
+    @batch
     def irfftn(
-        self, x: ArrayLike, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
+        self, x: Input, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
         """The inverse of `rfftn`."""
         return _call("fft/irfftn", x, {"s": s, "axes": axes, **more})
 
-    @operation
+    @batch
     def transform(
-        self, x: ArrayLike, scale: Number = 1, bias: Number = 0, **placement: Unpack[Placement]
+        self, x: Input, scale: Number = 1, bias: Number = 0, **placement: Unpack[Placement]
     ) -> Call[Transformed]:
         """scale·x + bias on a float32 array, rounded once."""
         return _call("transform", x, {"scale": scale, "bias": bias, **placement})
 
 
-def _call(route: str, x: ArrayLike, options: Mapping[str, object]) -> Call[Transformed]:
+def _call(route: str, x: Input, options: Mapping[str, object]) -> Call[Transformed]:
     query = {name: "" if value == [] else value for name, value in plain(options).items()}  # or it would vanish
-    return batch_call(f"/v1/{route}", Body.arrays(x), _as_transformed, query)
+    return batch_call(f"/v1/{route}", [x], _as_transformed, query)
 
 
 def _as_transformed(answer: Answer) -> Transformed:
     array = answer.array().view(Transformed)
-    array.kernel = kernel_of(answer)
+    array.kernel = answer.kernel
     return array

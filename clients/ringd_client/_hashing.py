@@ -1,24 +1,25 @@
-"""Batches of SHA-256 hashes, and Merkle trees. All travel as arrays."""
+"""Batches of SHA-256 hashes, and Merkle trees. All travel as arrays, or are in buffers already."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from ._arguments import Cells, Integer
-from ._batch import Placement, batch_call, kernel_of
-from ._call import Answer, Body, Call, plain
+from ._batch import Input, Placement, batch, batch_call
+from ._buffer import BaseBuffer
+from ._call import Answer, Call, plain
 from ._errors import InvalidRequest, first_fault
-from ._operation import operation
 from ._proofs import Hash, hash_bytes
 from .models import MerkleOptions, MerkleTree, Scheme
 
 Bytes: TypeAlias = NDArray[np.uint8]
-Hashes: TypeAlias = Bytes | Sequence[Hash]
-Messages: TypeAlias = Bytes | Iterable[bytes | bytearray | memoryview]
+Stored: TypeAlias = NDArray[Any] | BaseBuffer
+Hashes: TypeAlias = Bytes | BaseBuffer | Sequence[Hash]
+Messages: TypeAlias = Bytes | BaseBuffer | Iterable[bytes | bytearray | memoryview]
 
 
 @dataclass(frozen=True)
@@ -49,18 +50,15 @@ class Tree(MerkleTree):
 
 
 class HashingOperations:
-    @operation
-    def sha256(
-        self, messages: Messages, offsets: ArrayLike | None = None, **placement: Unpack[Placement]
-    ) -> Call[Digests]:
+    @batch
+    def sha256(self, messages: Messages, offsets: Input | None = None, **placement: Unpack[Placement]) -> Call[Digests]:
         """Hash byte strings; or the rows of an `(n, length)` array; or flat data cut at n + 1 `offsets`."""
-        body = Body.arrays(*_messages(messages, offsets))
-        return batch_call("/v1/hash/sha256", body, _as_digests, placement)
+        return batch_call("/v1/hash/sha256", _messages(messages, offsets), _as_digests, placement)
 
-    @operation
+    @batch
     def hash_nodes(
         self,
-        levels: ArrayLike,
+        levels: Input,
         left: Hashes | None = None,
         right: Hashes | None = None,
         /,
@@ -68,64 +66,66 @@ class HashingOperations:
     ) -> Call[Digests]:
         """SHA-256(level ‖ left ‖ right) of each node. Give the three parts, or one `(n, 65)` array."""
         if left is None and right is None:
-            body = Body.arrays(levels)
+            inputs = [levels]
         elif left is None or right is None:
             raise InvalidRequest("give levels, left and right, or else one array of rows")
         else:
-            body = Body.arrays(_levels(levels), _hashes("left", left), _hashes("right", right))
-        return batch_call("/v1/hash/nodes", body, _as_digests, placement)
+            inputs = [_levels(levels), _hashes("left", left), _hashes("right", right)]
+        return batch_call("/v1/hash/nodes", inputs, _as_digests, placement)
 
-    @operation
-    def hash_twigs(self, l1: Bytes, left_roots: Hashes, **placement: Unpack[Placement]) -> Call[TwigTops]:
+    @batch
+    def hash_twigs(self, l1: Bytes | BaseBuffer, left_roots: Hashes, **placement: Unpack[Placement]) -> Call[TwigTops]:
         """Finish QMDB twigs, from their `(n, 4, 32)` L1 nodes and the roots of their leaves."""
-        body = Body.arrays(l1, _hashes("left_roots", left_roots))
-        return batch_call("/v1/hash/twigs", body, _as_twig_tops, placement)
+        return batch_call("/v1/hash/twigs", [l1, _hashes("left_roots", left_roots)], _as_twig_tops, placement)
 
-    @operation
+    @batch
     def merkle(
         self,
         scheme: Scheme,
         leaves: Hashes | None = None,
         *,
         messages: Messages | None = None,
-        offsets: ArrayLike | None = None,
+        offsets: Input | None = None,
         prove: Cells = (),
         inactive: Cells | None = None,
+        active_bits: Bytes | BaseBuffer | None = None,
         limit: Integer | None = None,
         mix_in_length: Integer | None = None,
         **placement: Unpack[Placement],
     ) -> Call[Tree]:
         """A tree over 32-byte `leaves`, or over `messages` as `sha256` takes them, with proofs for `verify`.
 
-        `inactive` is for qmdb; `limit` and `mix_in_length` are for ssz. For bitcoin, hex is in display order
-        and bytes are in internal order.
+        `inactive` indices, or else packed `active_bits`, are for qmdb; `limit` and `mix_in_length` are for ssz.
+        For bitcoin, hex is in display order and bytes are in internal order.
         """
         options = _merkle_options(
             scheme=scheme, prove=prove, inactive=inactive, limit=limit, mix_in_length=mix_in_length
         )
         if leaves is not None and messages is None:
-            arrays = [_hashes("leaves", leaves, display_order=scheme == "bitcoin")]
+            inputs = [_hashes("leaves", leaves, display_order=scheme == "bitcoin")]
         elif messages is not None and leaves is None:
-            arrays = _flat(*_messages(messages, offsets))
+            inputs = _flat(*_messages(messages, offsets))
         else:
             raise InvalidRequest("give exactly one of leaves or messages")
-        if options.inactive is not None:  # as bits, since a URL has no room for many
-            arrays.append(_active_bits(len(arrays[-1]) - (leaves is None), options.inactive))
-        query = options.model_dump(exclude={"inactive"})
-        return batch_call("/v1/merkle", Body.arrays(*arrays), _as_tree, {**query, **placement})
+        query, last = options.model_dump(), inputs[-1]
+        if active_bits is not None:
+            inputs.append(active_bits)
+        elif options.inactive is not None and isinstance(last, np.ndarray):  # as bits, since a URL has no room for many
+            inputs.append(_active_bits(len(last) - (leaves is None), query.pop("inactive")))
+        return batch_call("/v1/merkle", inputs, _as_tree, {**query, **placement})
 
 
 def _as_digests(answer: Answer) -> Digests:
-    return Digests(answer.array(), kernel_of(answer))
+    return Digests(answer.array(), answer.kernel)
 
 
 def _as_twig_tops(answer: Answer) -> TwigTops:
     roots, l2, l3 = answer.arrays(3)
-    return TwigTops(roots, l2, l3, kernel_of(answer))
+    return TwigTops(roots, l2, l3, answer.kernel)
 
 
 def _as_tree(answer: Answer) -> Tree:
-    return answer.model(Tree).model_copy(update={"kernel": kernel_of(answer)})
+    return answer.model(Tree).model_copy(update={"kernel": answer.kernel})
 
 
 def _merkle_options(**fields: object) -> MerkleOptions:
@@ -135,11 +135,15 @@ def _merkle_options(**fields: object) -> MerkleOptions:
         raise InvalidRequest(first_fault(error)) from None
 
 
-def _messages(messages: Messages, offsets: ArrayLike | None) -> list[NDArray[Any]]:
+def _stored(given: object) -> Stored:
+    return given if isinstance(given, BaseBuffer) else np.asarray(given)
+
+
+def _messages(messages: Messages, offsets: Input | None) -> list[Stored]:
     if offsets is not None:
-        data = np.frombuffer(messages, np.uint8) if isinstance(messages, bytes) else np.asarray(messages)
-        return [data, np.asarray(offsets)]
-    if isinstance(messages, np.ndarray):
+        data = np.frombuffer(messages, np.uint8) if isinstance(messages, bytes) else _stored(messages)
+        return [data, _stored(offsets)]
+    if isinstance(messages, np.ndarray | BaseBuffer):
         return [messages]
     listed = list(messages)
     try:
@@ -149,23 +153,27 @@ def _messages(messages: Messages, offsets: ArrayLike | None) -> list[NDArray[Any
     return [data, np.cumsum([0, *(len(one) if type(one) is bytes else memoryview(one).nbytes for one in listed)])]
 
 
-def _flat(data: NDArray[Any], *offsets: NDArray[Any]) -> list[NDArray[Any]]:
+def _flat(data: Stored, *offsets: Stored) -> list[Stored]:
     """Messages as data and offsets, for a route that would take rows for leaves."""
     if offsets:
         return [data, *offsets]
+    if isinstance(data, BaseBuffer):
+        raise InvalidRequest("messages: a buffer should be flat, and come with a buffer of offsets")
     if data.ndim != 2:
         raise InvalidRequest(f"messages: should be of shape (n, length), or have offsets; got {data.shape}")
     return [data.ravel(), np.arange(len(data) + 1) * data.shape[1]]
 
 
-def _hashes(name: str, hashes: Hashes, *, display_order: bool = False) -> NDArray[Any]:
-    if isinstance(hashes, np.ndarray):
+def _hashes(name: str, hashes: Hashes, *, display_order: bool = False) -> Stored:
+    if isinstance(hashes, np.ndarray | BaseBuffer):
         return hashes
     rows = [hash_bytes(f"{name}[{i}]", one, display_order) for i, one in enumerate(hashes)]
     return np.frombuffer(b"".join(rows), np.uint8).reshape(-1, 32)
 
 
-def _levels(levels: ArrayLike) -> Bytes:
+def _levels(levels: Input) -> Stored:
+    if isinstance(levels, BaseBuffer):
+        return levels
     given = np.asarray(levels)
     if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() > 255):
         raise InvalidRequest(f"levels: should be integers from 0 to 255; got {given!s:.80}")

@@ -14,14 +14,20 @@ MEDIA_TYPE = "application/x-npy"
 _MAX_HEADER_BYTES = 16384
 
 
-def encode(value: ArrayLike) -> list[memoryview]:
-    """An array's header, then a view of its memory."""
+def numbers(value: ArrayLike) -> NDArray[Any]:
+    """`value` as an array that can be sent."""
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise InvalidRequest(f"expected an array: {error}") from None
     if array.dtype.kind not in "biufc":
         raise InvalidRequest(f"expected an array of numbers; got one of {array.dtype}")
+    return array
+
+
+def encode(value: ArrayLike) -> list[memoryview]:
+    """An array's header, then a view of its memory."""
+    array = numbers(value)
     header, fields = io.BytesIO(), npy.header_data_from_array_1_0(array)
     npy.write_array_header_1_0(header, fields)
     flat = array.ravel("F" if fields["fortran_order"] else "C")

@@ -45,7 +45,7 @@ class _Transport:
     def _request(self, call: Call[Any]) -> httpx.Request:
         if self._http.is_closed:
             raise TransportError("the client is closed")
-        headers, content, limit = {"Accept": call.accept}, None, self._http.timeout.read
+        headers, content, limit = {"Accept": call.accept, **call.headers}, None, self._http.timeout.read
         if body := call.body:
             headers |= {"Content-Type": body.media_type, "Content-Length": str(body.size)}
             content = b"".join(body.parts) if body.size <= PIECE_BYTES else self._pieces(body)

@@ -16,6 +16,15 @@ async def async_client(daemon):
 
 
 @pytest.fixture
+def tidy(http):
+    """Deletes the jobs and buffers that a test leaves."""
+    yield
+    for route in "jobs", "buffers":
+        for item in http.get(f"/v1/{route}").json()["items"]:
+            http.delete(f"/v1/{route}/{item['id']}")
+
+
+@pytest.fixture
 def room(client):
     return client.create_simulation(shape=(8, 6, 4), receivers=[{"name": "ear", "cell": (1, 2, 3)}])
 

@@ -4,14 +4,28 @@ import inspect
 import numpy as np
 import pytest
 
-from ringd_client import AsyncClient, AsyncSimulation, Client, Conflict, NotFound, Simulation
+from ringd_client import (
+    AsyncBuffer,
+    AsyncClient,
+    AsyncJob,
+    AsyncSimulation,
+    Buffer,
+    Client,
+    Conflict,
+    Job,
+    NotFound,
+    Simulation,
+)
 
 
 def public_names(kind):
-    return {name for name in dir(kind) if not name.startswith("_")} - {"close", "aclose", "url"}
+    return {name for name in dir(kind) if not name.startswith("_")} - {"close", "aclose", "url", "array"}
 
 
-@pytest.mark.parametrize(("blocking", "awaiting"), [(Client, AsyncClient), (Simulation, AsyncSimulation)])
+@pytest.mark.parametrize(
+    ("blocking", "awaiting"),
+    [(Client, AsyncClient), (Simulation, AsyncSimulation), (Buffer, AsyncBuffer), (Job, AsyncJob)],
+)
 def test_every_method_has_a_coroutine_twin(blocking, awaiting):
     assert public_names(blocking) == public_names(awaiting)
     for name in public_names(blocking):

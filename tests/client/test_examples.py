@@ -40,11 +40,17 @@ def test_the_denoise_example_finds_its_tones_and_lifts_them_over_the_noise(capsy
     assert before < 0 < after
 
 
-@pytest.mark.parametrize("page", ["client.md", "hashing.md", "fft.md"])
+def test_the_pipeline_example_gets_the_root_that_hashlib_does(capsys):
+    runpy.run_path(ROOT / "examples/pipeline.py", run_name="__main__")
+    ours, theirs = re.findall(r"[0-9a-f]{64}", capsys.readouterr().out)
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("page", ["client.md", "hashing.md", "fft.md", "sharing.md"])
 def test_the_manuals_snippets_run(client, page):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     assert snippets
     names = {}
     for snippet in snippets:
         exec(snippet, names)
-    assert client.simulations() == []
+    assert client.simulations() == client.buffers() == client.jobs() == []

@@ -1,0 +1,99 @@
+"""A handle on one buffer: an array that the daemon keeps, for batches to read and write."""
+
+import mmap
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _npy
+from ._call import Answer, Body, Call, as_nothing, segment
+from ._errors import NotFound, NotMappable, RingdError
+from ._operation import Awaiting, Blocking, operation
+from .models import BufferInfo
+
+
+class BaseBuffer:
+    """Uses of a buffer take effect in the order in which they arrive, so each method may wait for earlier ones."""
+
+    def __init__(self, transport: Any, info: BufferInfo) -> None:
+        self.id = info.id
+        self.shape = tuple(info.shape)
+        self.dtype = np.dtype(info.dtype)
+        self.location = info.location
+        self.device = info.device
+        self.path = None if info.path is None else Path(info.path)
+        self._transport = transport
+        self._route = f"/v1/buffers/{segment(info.id)}"
+        self._nbytes = info.bytes
+        self._mapped: NDArray[Any] | None = None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}: {self.location}, {self.dtype} of shape {self.shape}>"
+
+    @property
+    def array(self) -> NDArray[Any]:
+        """A shared buffer's own memory, writable. Nothing orders its use with jobs: wait for them first."""
+        if self._mapped is None:
+            self._mapped = np.ndarray(self.shape, self.dtype, self._map())
+        return self._mapped
+
+    @operation
+    def read(self) -> Call[NDArray[Any]]:
+        """A copy of the contents."""
+        return Call("GET", f"{self._route}/data", Answer.array, accept=_npy.MEDIA_TYPE, waits=True)
+
+    @operation
+    def write(self, array: ArrayLike) -> Call[None]:
+        """Replace the contents with an array of the same shape and dtype."""
+        return self._write(array)
+
+    @operation
+    def delete(self) -> Call[None]:
+        """Free the buffer, once the batches that use it are done."""
+        return self._delete()
+
+    def _write(self, array: ArrayLike) -> Call[None]:
+        return Call("PUT", f"{self._route}/data", as_nothing, body=Body.arrays(array), waits=True)
+
+    def _delete(self) -> Call[None]:
+        self._mapped = None  # a mapping keeps its memory in use
+        return Call("DELETE", self._route, as_nothing, waits=True)
+
+    def _map(self) -> mmap.mmap | bytearray:
+        if self.path is None:
+            raise NotMappable(f'buffer {self.id} is on a device: use read() and write(), or location="shared"')
+        try:
+            with self.path.open("r+b") as file:
+                return mmap.mmap(file.fileno(), self._nbytes) if self._nbytes else bytearray()
+        except ValueError:
+            raise NotMappable(f"{self.path} was cut short: buffer {self.id} needs {self._nbytes} bytes") from None
+        except OSError as error:
+            raise NotMappable(
+                f"cannot map {self.path}: {error.strerror}. Unless the buffer was deleted, this process lacks the "
+                f"daemon's {self.path.parent}, or its user and group: use read() and write()"
+            ) from None
+
+
+class Buffer(BaseBuffer, Blocking):
+    """A buffer, from a `Client`. Leaving a `with` block deletes it."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with suppress(RingdError if failure else NotFound):
+            self.delete()
+
+
+class AsyncBuffer(BaseBuffer, Awaiting):
+    """A buffer, from an `AsyncClient`. Leaving an `async with` block deletes it."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with suppress(RingdError if failure else NotFound):
+            await self.delete()
