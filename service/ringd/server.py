@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import ipaddress
 import logging
 import resource
@@ -34,6 +35,7 @@ def serve(settings: Settings) -> None:
     _allow_open_files()
     _prepare(settings.data_directory)
     with _bind(settings.host, settings.port) as listener, contextlib.closing(Devices(settings)) as devices:
+        _calm_the_collector()
         registry = Registry(devices, settings.data_directory)
         with contextlib.closing(registry.buffers):
             _Server(registry, settings).run(sockets=[listener])
@@ -98,6 +100,12 @@ def _prepare(directory: Path) -> None:
         tempfile.TemporaryFile(dir=directory).close()
     except OSError as error:
         raise StartupError(f"cannot write to {directory}: {error.strerror}; choose another --data-dir") from None
+
+
+def _calm_the_collector() -> None:
+    """A full collection would walk all of Numba and SciPy, holding up every request while it does."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _allow_open_files() -> None:

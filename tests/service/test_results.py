@@ -104,6 +104,7 @@ def test_a_slice_is_a_picture_on_request(sim):
         "slice?index=-1",
         "receivers?start=3&stop=2",
         "receivers?strat=1",
+        "slice?index=1&index=2",
     ],
 )
 def test_a_bad_query_is_refused(sim, query):

@@ -3,13 +3,13 @@
 import asyncio
 import codecs
 import json
+from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
 from pydantic_core import from_json
 from starlette.requests import HTTPConnection
 
@@ -74,16 +74,18 @@ class _ParsedRequest(Request):
 
 
 class StrictRoute(APIRoute):
-    """Refuses query parameters that the route does not have, and reads a declared body with `read_json`."""
+    """Refuses query parameters that the route does not have or that come twice, and reads a declared body with `read_json`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, known = super().get_route_handler(), sorted(set(_query_names(self.dependant)))
+        handle, repeats = super().get_route_handler(), dict(_query_parameters(self.dependant))
 
         async def handle_strictly(request: Request) -> Response:
-            for name in request.query_params:
-                if name not in known:
-                    takes = ", ".join(known) or "none"
+            for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+                if name not in repeats:
+                    takes = ", ".join(sorted(repeats)) or "none"
                     raise Invalid(f"{name[:80]!r} is not a query parameter here; this route takes {takes}")
+                if count > 1 and not repeats[name]:
+                    raise Invalid(f"{name} takes one value; got {count}")
             if self.body_field:
                 require_content_type(request, JSON)
                 request = _ParsedRequest(request, await read_json(request))
@@ -92,13 +94,13 @@ class StrictRoute(APIRoute):
         return handle_strictly
 
 
-def _query_names(dependant: Dependant) -> Iterator[str]:
+def _query_parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
+    """Each one's name, and whether it is a list."""
     for parameter in dependant.query_params:
-        model = parameter.field_info.annotation
-        is_model = isinstance(model, type) and issubclass(model, BaseModel)
-        yield from model.model_fields if model and is_model else [parameter.alias]
+        kind = parameter.field_info.annotation
+        yield parameter.alias, list in map(get_origin, (kind, *get_args(kind)))
     for dependency in dependant.dependencies:
-        yield from _query_names(dependency)
+        yield from _query_parameters(dependency)
 
 
 def new_router(prefix: str, tag: str) -> APIRouter:
