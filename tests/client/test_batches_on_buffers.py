@@ -33,7 +33,7 @@ every_batch = pytest.mark.parametrize(("name", "arrays"), BATCHES.values(), ids=
 
 @pytest.fixture(params=["device", "shared"])
 def upload(request, client):
-    return partial(client.upload, location=request.param)
+    return partial(client.upload, location=request.param, device=client.devices()[0].id)
 
 
 def arrays_of(result):
