@@ -74,7 +74,7 @@ class _ParsedRequest(Request):
 
 
 class StrictRoute(APIRoute):
-    """Refuses query parameters that the route does not have or that come twice, and reads a declared body with `read_json`."""
+    """Refuses unknown and repeated query parameters, and reads a declared body with `read_json`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, repeats = super().get_route_handler(), dict(_query_parameters(self.dependant))
