@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .backend import Backend, Tuning
-from .grid import QUAD, round_up
+from .counting import round_up
+from .grid import QUAD
 from .protocol import MAX_SOURCES, SETUP, WIRING
 from .scene import Scene, Spot
 from .wiring import wire_receivers

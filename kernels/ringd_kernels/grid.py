@@ -6,12 +6,13 @@ much; then they run along the axis that wastes least.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
+
+from .counting import ceil_div, round_up
 
 T = TypeVar("T")
 Triple = tuple[int, int, int]
@@ -19,18 +20,6 @@ Triple = tuple[int, int, int]
 QUAD = 4
 MAX_QUADS = 2**32 - 2**24  # kernels count quads in 32 bits, and stride a little past the last
 MAX_SIDE = 2**31 - 2**24
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
-
-
-def round_up(count: int, multiple: int) -> int:
-    return ceil_div(count, multiple) * multiple
-
-
-def spans(count: int, step: int) -> Iterator[slice]:
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from .grid import ceil_div
+from .counting import ceil_div
 
 
 def cores() -> int:

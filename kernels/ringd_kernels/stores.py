@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 
 from .backend import Bytes
+from .counting import spans
 from .device import Device
 from .errors import Damaged, OutOfMemory, TooLarge, in_bytes
-from .grid import spans
 
 SHARED_MEMORY = Path("/dev/shm") if Path("/dev/shm").is_dir() else Path(tempfile.gettempdir())
 _PREFIX = "ringd-buffer-"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .grid import round_up
+from .counting import round_up
 
 _SCALARS = {"u16": "<u2", "u32": "<u4", "u64": "<u8", "float": "<f4", "double": "<f8"}
 _DECLARATION = re.compile(r"(?P<type>[^\[]+)(?:\[(?P<count>\d+)\])?")

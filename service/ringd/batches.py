@@ -72,12 +72,12 @@ class Claim:
         self._batches, self.size = batches, 0
 
     def add(self, size: int, purpose: str) -> None:
-        """Claim memory before allocating it. `purpose` completes "with ..., the batch needs 3 GiB"."""
+        """Claim memory before allocating it. `purpose` completes "with ..., the request needs 3 GiB"."""
         if self._batches.claimed + size > BATCH_BYTES and self.size + size > _SMALL_BATCH:
-            needs = f"with {purpose}, the batch needs {in_bytes(self.size + size)} of the host's memory"
+            needs = f"with {purpose}, the request needs {in_bytes(self.size + size)} of the host's memory"
             if self.size + size > BATCH_BYTES:
                 raise TooLarge(f"{needs}, and the limit is {in_bytes(BATCH_BYTES)}")
-            raise OutOfMemory(f"{needs}, and other batches hold too much of it now")
+            raise OutOfMemory(f"{needs}, and other batches and shared buffers hold too much of it now")
         self.size += size
         self._batches.claimed += size
 

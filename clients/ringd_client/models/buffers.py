@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from ._base import MAX_INTEGER, Index, Name, Real, Reply, Request
 
@@ -20,7 +20,7 @@ class BufferSpec(Request):
     dtype: Dtype
     location: Location = Field("device", description="In the device's memory, or in a file that clients can map.")
     device: Name | None = Field(None, description="The least busy by default.")
-    fill: Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)] | Real = 0
+    fill: Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)] | Real | StrictBool = 0
 
 
 class BufferInfo(Reply):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..abandon import stop_if_abandoned
 from ..backend import Bytes
-from ..grid import spans
+from ..counting import spans
 from ..hashing.batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests
 from ..hashing.hasher import HOST
 from ..hashing.plan import TWINS, Cap, Fold, Hash, Join, Load, Odd, Plan

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
+from ..counting import spans
 from ..device import Device
 from ..fft import Array, Fourier, from_planes, to_planes
-from ..grid import spans
 from ..jit import compiled
 from ..remote import Operand
 from .fdtd.native import fma

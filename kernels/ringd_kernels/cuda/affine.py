@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import cupy
 import numpy as np
 
-from ..grid import ceil_div
+from ..counting import ceil_div
 from .compiler import SUBNORMAL_FLAGS, Build
 
 if TYPE_CHECKING:

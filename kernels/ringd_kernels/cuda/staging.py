@@ -19,8 +19,8 @@ from cupy.cuda import runtime
 from numpy.typing import NDArray
 
 from ..abandon import stop_if_abandoned
+from ..counting import round_up
 from ..device import Device
-from ..grid import round_up
 from ..remote import Operand, Remote
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..counting import round_up, spans
 from ..device import Device
 from ..fft import Fourier
-from ..grid import round_up, spans
 from ..remote import Operand
 from . import affine
 from .compiler import compile_for

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..backend import Bytes
+from ..counting import spans
 from ..errors import BadInput
-from ..grid import spans
 from ..remote import Operand
 
 DIGEST = 32

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..backend import Bytes
+from ..counting import ceil_div
 from ..errors import BadInput, TooLarge
-from ..grid import ceil_div
 from ..remote import Operand
 from .batches import DIGEST, PLAIN, Messages, Rule, new_digests, require_bytes
 from .hasher import MOST_WANTED, Hasher

@@ -9,7 +9,7 @@ import numpy as np
 from fastapi import Request
 from numpy.typing import NDArray
 
-from ringd_kernels.grid import ceil_div
+from ringd_kernels.counting import ceil_div
 
 from ..batches import Claim
 from ..errors import Invalid, Malformed, TooLarge

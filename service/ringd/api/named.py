@@ -29,7 +29,10 @@ class Named:
         for buffer in self.inputs + self.outputs:
             if buffer.location == "device":
                 if chosen not in (None, buffer.device.id):
-                    raise Invalid(f"buffer {buffer.id} is on device {buffer.device.id}, and this batch on {chosen}")
+                    raise Invalid(
+                        f"buffer {buffer.id} is on device {buffer.device.id}, and this batch on {chosen}; "
+                        "give buffers that work together the same `device` when you make them"
+                    )
                 chosen = buffer.device.id
         return chosen
 

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...grid import Triple, ceil_div, round_up
+from ...counting import ceil_div, round_up
+from ...grid import Triple
 from ..card import Card
 from . import routes
 from .layouts import LETTERS, ROWS

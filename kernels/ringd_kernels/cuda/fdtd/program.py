@@ -8,8 +8,9 @@ from cupy.cuda import driver
 from numpy.typing import NDArray
 
 from ...backend import Tuning
+from ...counting import ceil_div
 from ...errors import DeviceFailed
-from ...grid import QUAD, Grid, Triple, ceil_div
+from ...grid import QUAD, Grid, Triple
 from ..card import Card
 from ..compiler import Build, compile_for
 from . import routes

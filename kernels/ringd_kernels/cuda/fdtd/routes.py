@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ...grid import QUAD, Triple, ceil_div
+from ...counting import ceil_div
+from ...grid import QUAD, Triple
 from .layouts import CELLS_PER_LETTER, ROUTE
 
 

@@ -5,9 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...backend import Bytes
+from ...counting import spans
 from ...cpu.hash import HostHasher
 from ...device import Device
-from ...grid import spans
 from ...hashing.batches import DIGEST, NODE, PLAIN, Messages, Nodes, Twigs
 from ...hashing.hasher import HOST
 from ...hashing.plan import Plan

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import cupy
 import numpy as np
 
+from ...counting import ceil_div
 from ...device import Device
-from ...grid import ceil_div
 from ...hashing.batches import DIGEST, Messages, Rule
 from ...hashing.hasher import HOST
 from ...hashing.plan import TWINS, Cap, Fold

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...backend import Bytes
-from ...grid import spans
+from ...counting import spans
 from ...hashing.batches import DIGEST
 from ...hashing.plan import Cap, Hash, Load, Plan
 from ...remote import Operand
