@@ -103,7 +103,7 @@ def test_a_job_waits_for_those_that_write_its_input(http, gate):
 def test_a_job_waits_for_those_that_read_its_output(http, gate):
     level, right = Buffer(http, [1]), Buffer(http, [1, 32])
     reader = Job(http, "hash/nodes", level, gate.buffer, right)
-    writer = Job(http, "hash/sha256", level, into=[right])
+    writer = Job(http, "hash/sha256", np.zeros((1, 1), np.uint8), into=[right])
     assert writer.info()["state"] == "queued"
     gate.open()
     assert rows(*arrays(reader.result())) == [node(0, gate.DIGEST, bytes(32))]
