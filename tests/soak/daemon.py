@@ -13,6 +13,7 @@ from ringd.local import START_SECONDS, STOP_SECONDS
 from tests.wire import wait_for
 
 PATIENCE = 90  # seconds, after which a request has hung
+LEAN_HEAP = {"MALLOC_MMAP_THRESHOLD_": "131072"}  # or glibc keeps freed arrays for each thread, which looks like a leak
 
 
 class Daemon:
@@ -40,7 +41,7 @@ def launched(directory):
         log_path.open("w") as log,
         subprocess.Popen(
             [sys.executable, "-m", "tests.soak.launcher", directory],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | LEAN_HEAP | {"PYTHONPATH": os.pathsep.join(sys.path)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
