@@ -10,7 +10,9 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from http.client import HTTPConnection
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import httpx
 import numpy as np
@@ -87,16 +89,25 @@ def shared_buffers(http: httpx.Client) -> Iterator[Row]:
         nodes, digests = (np.memmap(buffer["path"], shape=tuple(buffer["shape"])) for buffer in (source, target))
         nodes[:] = random_bytes(NODES, 65)
         query = {"input": source["id"], "output": target["id"]}
-        rate = NODES / median_seconds(lambda: http.post("/v1/hash/nodes", params=query), 15)
+        lean = HTTPConnection(http.base_url.host, http.base_url.port)
+
+        def post_leanly() -> None:
+            lean.request("POST", f"/v1/hash/nodes?{urlencode(query)}")
+            with lean.getresponse() as response:
+                assert response.status == 204
+
+        clients = {"httpx": lambda: http.post("/v1/hash/nodes", params=query), "http.client": post_leanly}
+        rates = {name: NODES / median_seconds(post, 31) for name, post in clients.items()}
         assert all(digests[i].tobytes() == hashlib.sha256(nodes[i]).digest() for i in range(NODES - 1, 0, -9973))
     pcie = pcie_bytes_a_second(NODES * 65)
-    yield Row(
-        f"{NODES:,} nodes, shared buffer in and out",
-        f"{rate / 1e6:.0f} M/s",
-        f"{pcie / 65e6:.0f} M/s: PCIe at {pcie / 1e9:.1f} GB/s",
-        f"{rate * 65 / pcie:.2f}×",
-        "at least 0.7×",
-    )
+    for name, rate in rates.items():
+        yield Row(
+            f"{NODES:,} nodes, shared buffer in and out, asked for with {name}",
+            f"{rate / 1e6:.0f} M/s",
+            f"{pcie / 65e6:.0f} M/s: PCIe at {pcie / 1e9:.1f} GB/s",
+            f"{rate * 65 / pcie:.2f}×",
+            "at least 0.7×",
+        )
 
 
 def small_batches(http: httpx.Client) -> Iterator[Row]:

@@ -24,6 +24,7 @@ from .errors import Damaged, OutOfMemory, TooLarge, in_bytes
 
 SHARED_MEMORY = Path("/dev/shm") if Path("/dev/shm").is_dir() else Path(tempfile.gettempdir())
 _PREFIX = "ringd-buffer-"
+_UNMAPPED: Bytes = np.empty(0, np.uint8)
 _PIECE_BYTES = 16 << 20  # that a job copies, in a few milliseconds
 
 
@@ -61,6 +62,7 @@ class SharedStore:
     def __init__(self, device: Device, size: int) -> None:
         self._device, self._size = device, size
         self._damage: str | None = None
+        self._mapping = _UNMAPPED
         self.address: int | None = None
         self.path = SHARED_MEMORY / f"{_PREFIX}{uuid.uuid4().hex}"
         self._descriptor = _create(self.path, size)
@@ -99,7 +101,7 @@ class SharedStore:
         os.close(self._descriptor)
         if self.address:
             self._device.submit(partial(self._device.backend.unpin, self._mapping), alone=True).result()
-        vars(self).pop("_mapping", None)
+        self._mapping = _UNMAPPED
 
     def _copy(self, copy: Callable[[int, list[memoryview], int], int], offset: int, array: Bytes) -> None:
         rest = array.data

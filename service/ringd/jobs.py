@@ -84,7 +84,13 @@ class Job(Generic[T]):
         if self._expiry:
             self._expiry.cancel()
         self._expires_at = datetime.now(UTC) + timedelta(seconds=seconds)
-        self._expiry = asyncio.get_running_loop().call_later(seconds, self._forget, self.id)
+        self._expiry = asyncio.get_running_loop().call_later(seconds, self._expire)
+
+    def _expire(self) -> None:
+        if self._outcome.done():
+            self._forget(self.id)
+        else:
+            self._keep_for(KEPT)
 
 
 class Jobs(Generic[T]):

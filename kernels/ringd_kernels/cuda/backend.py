@@ -4,6 +4,7 @@ Every call here returns while an actor is resident, but `module`, `unpin` and, o
 That is why memory is stream-ordered, why streams are non-blocking, and why pinned memory is reused, never freed.
 """
 
+import logging
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -25,6 +26,8 @@ from .card import Card
 from .clusters import largest_cluster
 from .compiler import Build, compile_for
 from .staging import Staging
+
+log = logging.getLogger("ringd.device")
 
 HEADROOM = 768 << 20  # for the context, modules and kernels' stacks
 _MAX_PITCH = 2**31 - 1
@@ -142,7 +145,8 @@ class CudaBackend:
     def pin(self, memory: Bytes) -> int | None:
         try:
             runtime.hostRegister(memory.ctypes.data, memory.nbytes, _REGISTER_PORTABLE)
-        except runtime.CUDARuntimeError:  # some sandboxes refuse; the bytes then go by way of a lane
+        except runtime.CUDARuntimeError as error:
+            log.warning("a shared buffer cannot be pinned (%s), so the host will copy it, more slowly", error)
             return None
         return memory.ctypes.data
 
