@@ -33,7 +33,7 @@ REFUSALS = [
     (SHA, json(messages=["00", 7]), 422, "messages[1]"),
     (SHA, json(messages=["YQ==", "Y!Q=="], encoding="base64"), 422, "messages[1]"),
     (SHA, json(messages=[], encoding="latin1"), 422, "encoding"),
-    (SHA, json(messages=[], salt=1), 422, "salt"),
+    (SHA, json(messages=[], salt=1, pepper=2), 422, "salt is not a known field; this route takes messages, encoding"),
     (SHA, json(), 422, "messages"),
     (SHA, {"json": [H]}, 422, "JSON object"),
     (SHA, {"content": b"{"}, 400, "not JSON"),
@@ -95,6 +95,7 @@ REFUSALS = [
     (MERKLE, json(scheme="qmdb", leaves=[H], inactive=[0, 1]), 422, "inactive[1]"),
     (MERKLE, json(scheme="qmdb", leaves=[H], prove=[0] * 10_000), 413, "JSON"),
     (MERKLE, json(scheme="qmdb", leaves=[H], prove=[0] * 100_000), 413, "prove"),
+    (MERKLE, json(scheme="rfc6962", leaves=[H], prove=[0] * 700_000), 413, "prove"),
     (MERKLE, json(scheme="bitcoin", leaves=[]), 422, "leaves"),
     (MERKLE, json(scheme="bittorrent_v2", messages=[]), 422, "leaves"),
     (MERKLE, json(scheme="bittorrent_v2", messages=["00", "00" * 16385]), 422, "messages[1]"),
@@ -142,10 +143,11 @@ def test_a_batch_that_does_not_fit_beside_another_may_try_again():
     batches = Batches()
     first, second = Claim(batches), Claim(batches)
     first.add(BATCH_BYTES, "its body")
+    second.add(1000, "its body")  # a small one always fits
     with pytest.raises(OutOfMemory, match="other batches"):
-        second.add(1, "its body")
+        second.add(2**20, "its answer")
     first.release()
-    second.add(1, "its body")
+    second.add(2**20, "its answer")
 
 
 @pytest.mark.parametrize(

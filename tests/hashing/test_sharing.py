@@ -2,15 +2,22 @@
 
 import asyncio
 import socket
+import time
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import httpx
 import numpy as np
+import psutil
 import pytest
 
+from ringd.api import arrays
+from ringd.errors import Malformed
 from ringd.local import local_daemon
 from ringd_client import AsyncClient, Client
 from tests.hashing import reference
 from tests.hashing.reference import h, random_bytes, rows
+from tests.hashing.wire import npy
 
 
 def started(client):
@@ -60,3 +67,40 @@ def test_an_upload_that_stalls_and_vanishes_holds_up_nobody(daemon, client):
         stalled.sendall(f"POST /v1/hash/nodes HTTP/1.1\r\n{head}\r\n\r\n".encode() + bytes(10**7))
         meanwhile = client.hash_nodes(nodes)
     assert rows(meanwhile.array) == rows(client.hash_nodes(nodes).array) == [h(row) for row in rows(nodes)]
+
+
+def test_work_stops_when_its_client_has_gone(daemon, http):
+    with pytest.raises(httpx.ReadTimeout):
+        http.post("/v1/hash/sha256?kernel=host", **npy(random_bytes(30_000_000, 0)), timeout=0.5)
+    time.sleep(1)
+    assert psutil.Process(daemon.process.pid).cpu_percent(0.5) < 20
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        lambda reader: reader.read_into(memoryview(bytearray(1))),
+        lambda reader: reader.read_ahead(lambda size: None),
+        lambda reader: reader.require_end(),
+    ],
+)
+async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(monkeypatch, wait):
+    async def chunks():
+        for _ in range(8):
+            await asyncio.sleep(0.1)
+            yield b"x"
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(arrays, "STALL_SECONDS", 0.5)
+    reader = arrays.NpyReader(SimpleNamespace(stream=chunks))
+    await reader.read_into(memoryview(bytearray(8)))
+    with pytest.raises(Malformed, match="nothing more of the body"):
+        await wait(reader)
+
+
+async def test_a_long_batch_gets_503_and_lets_the_daemon_stop(tmp_path):
+    with local_daemon("--backend", "cpu", "--data-dir", str(tmp_path)) as daemon:
+        async with httpx.AsyncClient(base_url=daemon.url, trust_env=False, timeout=60) as http:
+            asyncio.get_running_loop().call_later(1, daemon.process.terminate)
+            response = await http.post("/v1/hash/sha256", **npy(random_bytes(50_000_000, 0)))
+        assert (response.status_code, daemon.process.wait(10)) == (503, 0)
