@@ -44,7 +44,11 @@ class Job(Generic[T]):
             error=self._error,
         )
 
+    async def wait(self) -> None:
+        await asyncio.wait([self._outcome])
+
     async def result(self) -> T:
+        """This collects the job, which is then kept only briefly."""
         outcome = await asyncio.shield(self._outcome)
         if not (self.collected or self._dropped):
             self.collected = True

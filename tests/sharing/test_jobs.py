@@ -1,7 +1,7 @@
 """Batches that answer later: their results, their order, and work that nobody wants any more."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -179,6 +179,15 @@ def test_a_job_outlives_a_client_that_gave_up_waiting(http, gate):
         pass
     gate.open()
     assert rows(*arrays(job.result())) == [h(gate.DIGEST)]
+
+
+def test_a_client_that_gave_up_waiting_has_not_collected_its_job(http, gate):
+    job = Job(http, "hash/sha256", gate.buffer)
+    with vanishing(http, f"GET {job.path}/result"):
+        pass
+    gate.open()
+    wait_for(lambda: job.info()["state"] == "completed")
+    assert datetime.fromisoformat(job.info()["expires_at"]) > datetime.now(UTC) + timedelta(minutes=5)
 
 
 def test_a_full_queue_refuses_batches_until_it_drains(http, gate):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
 
 from ringd_client.models import Items, JobInfo
 
@@ -36,9 +37,13 @@ async def get_job(id: str, registry: TheRegistry) -> JobInfo:
 
 
 @router.get("/{id}/result", response_class=Response)
-async def get_job_result(id: str, registry: TheRegistry) -> Response:
+async def get_job_result(id: str, request: Request, registry: TheRegistry) -> Response:
     """Wait, and give the answer or the problem that the batch's own route would have."""
-    response: Response = (await registry.jobs.get(id).result())()
+    job = registry.jobs.get(id)
+    await job.wait()
+    if await request.is_disconnected():
+        raise ClientDisconnect
+    response: Response = (await job.result())()
     return response
 
 
