@@ -7,7 +7,7 @@ from ringd_kernels.protocol import MAX_RUNS, MAX_SOURCES
 
 JSON_BYTES = 16 << 20
 BATCH_BYTES = host.memory_total() // 2  # of the host's memory, for the arrays of all batches together
-STALL_SECONDS = 60  # for which a binary body may send nothing
+STALL_SECONDS = 60  # for which a body may send nothing
 SIMULATIONS = 1024
 BUFFERS = 4096
 JOBS = 1024

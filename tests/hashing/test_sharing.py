@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from ringd.api import arrays
+from ringd.api import arrays, routing
 from ringd.errors import Malformed
 from ringd.local import local_daemon
 from ringd_client import AsyncClient, Client
@@ -96,6 +96,16 @@ async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(monkeypatch, wai
     await reader.read_into(memoryview(bytearray(8)))
     with pytest.raises(Malformed, match="nothing more of the body"):
         await wait(reader)
+
+
+async def test_a_json_body_that_stalls_is_refused_too(monkeypatch):
+    async def chunks():
+        yield b"{"
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(arrays, "STALL_SECONDS", 0.05)
+    with pytest.raises(Malformed, match="nothing more of the body"):
+        await asyncio.wait_for(routing.read_json(SimpleNamespace(stream=chunks, headers={})), 10)
 
 
 async def test_a_long_batch_gets_503_and_lets_the_daemon_stop(tmp_path):

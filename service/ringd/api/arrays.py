@@ -45,7 +45,7 @@ class NpyReader:
         self._unread = memoryview(b"")
 
     async def at_end(self) -> bool:
-        async with _unless_stalled():
+        async with unless_stalled():
             return not await self._fetch()
 
     async def require_end(self) -> None:
@@ -55,7 +55,7 @@ class NpyReader:
     async def read_ahead(self, claim: Callable[[int], None]) -> int:
         """Take in the rest, telling `claim` the size of each chunk, and say how many bytes are unread."""
         rest = bytearray(self._unread)
-        async with _unless_stalled() as progress:
+        async with unless_stalled() as progress:
             async for chunk in self._chunks:
                 progress()
                 claim(len(chunk))
@@ -65,7 +65,7 @@ class NpyReader:
 
     async def read_into(self, target: memoryview) -> None:
         """Fill a flat view of bytes."""
-        async with _unless_stalled() as progress:
+        async with unless_stalled() as progress:
             while target:
                 if not await self._fetch():
                     raise Malformed(f"the body ends {len(target)} bytes short of a whole .npy array")
@@ -122,8 +122,8 @@ class NpyReader:
 
 
 @asynccontextmanager
-async def _unless_stalled() -> AsyncIterator[Callable[[], None]]:
-    """Refuses a body whose progress goes unreported for too long, since memory is set aside for the rest."""
+async def unless_stalled() -> AsyncIterator[Callable[[], None]]:
+    """Refuses a body whose progress goes unreported for too long, since it holds memory and a place in a queue."""
     now = asyncio.get_running_loop().time
 
     def progress() -> None:

@@ -19,6 +19,7 @@ from ..errors import Invalid, Malformed, TooLarge
 from ..limits import JSON_BYTES
 from ..registry import Registry
 from ..simulation import Simulation
+from .arrays import unless_stalled
 from .media import JSON, require_content_type
 from .problems import DOCUMENTED
 
@@ -37,10 +38,12 @@ async def read_json(request: Request) -> Any:
     """The body, refused as soon as it is known to be too long."""
     body, declared = bytearray(), int(request.headers.get("content-length", 0))
     if declared <= JSON_BYTES:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > JSON_BYTES:
-                break
+        async with unless_stalled() as progress:
+            async for chunk in request.stream():
+                progress()
+                body += chunk
+                if len(body) > JSON_BYTES:
+                    break
     if max(declared, len(body)) > JSON_BYTES:
         raise TooLarge(f"the body is over {in_bytes(JSON_BYTES)}, the limit for JSON")
     if body.count(b",") > _MANY_VALUES and b"\\u" not in body:  # `json` would let half a surrogate pair in
