@@ -65,15 +65,17 @@ class SharedStore:
         self._mapping = _UNMAPPED
         self.address: int | None = None
         self.path = SHARED_MEMORY / f"{_PREFIX}{uuid.uuid4().hex}"
-        self._descriptor = _create(self.path, size)
         try:
-            if size:
-                self._mapping = np.frombuffer(mmap.mmap(self._descriptor, size), np.uint8)
-                pin = partial(device.backend.pin, self._mapping)
-                self.address = device.submit(pin, alone=size > _PIECE_BYTES).result()
-        except BaseException:
-            self.close()
-            raise
+            with contextlib.ExitStack() as undo:
+                self._descriptor = _create(self.path, size)
+                undo.callback(self.close)
+                if size:
+                    self._mapping = np.frombuffer(mmap.mmap(self._descriptor, size), np.uint8)
+                    pin = partial(device.backend.pin, self._mapping)
+                    self.address = device.submit(pin, alone=size > _PIECE_BYTES).result()
+                undo.pop_all()
+        except OSError as error:
+            raise OutOfMemory(f"the daemon cannot make a file in {SHARED_MEMORY} now: {error.strerror}") from None
 
     def read(self, offset: int, target: Bytes) -> None:
         self._copy(os.preadv, offset, target)

@@ -2,15 +2,17 @@
 
 import os
 import stat
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.fft.signals import noise
 from tests.hashing.reference import random_bytes
 from tests.sharing.cases import hashed
 from tests.sharing.daemons import own_daemon
-from tests.sharing.wire import Buffer, Job, arrays, batch, no_content
+from tests.sharing.wire import Buffer, Job, arrays, batch, no_content, post_buffer
 from tests.wire import assert_problem
 
 HARMS = {
@@ -78,3 +80,18 @@ def test_files_go_when_their_daemon_does_and_no_sooner(http):
         no_content(batch(successor, "hash/nodes", random_bytes(1000, 65), into=[kept]))
     assert not kept.file.exists()
     assert bystander.file.read_bytes() == bytes([7] * 4)
+
+
+@pytest.mark.parametrize("spare", [0, 1], ids=["file", "mapping"])
+def test_a_daemon_that_is_out_of_descriptors_says_so(spare):
+    with own_daemon("--backend", "cpu") as (process, http):
+        Buffer(http, [4], location="shared")  # which opens the connection, and imports all that it needs
+        daemon = psutil.Process(process.pid)
+        taken = {int(link.name) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
+        usual = daemon.rlimit(psutil.RLIMIT_NOFILE)
+        free = [number for number in range(max(taken) + 3) if number not in taken]
+        daemon.rlimit(psutil.RLIMIT_NOFILE, (free[spare], usual[1]))
+        assert "Too many open files" in assert_problem(post_buffer(http, [4], location="shared"), 503)["detail"]
+        daemon.rlimit(psutil.RLIMIT_NOFILE, usual)
+        assert daemon.num_fds() == len(taken)
+        Buffer(http, [4], location="shared")
