@@ -81,6 +81,10 @@ class Claim:
         self.size += size
         self._batches.claimed += size
 
+    def settle(self, size: int) -> None:
+        """Claim just what is still held. It is allocated already, so this cannot be refused."""
+        self._batches.claimed += size - self.size
+        self.size = size
+
     def release(self) -> None:
-        self._batches.claimed -= self.size
-        self.size = 0
+        self.settle(0)

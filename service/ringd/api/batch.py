@@ -111,7 +111,10 @@ class Batch:
         async def perform(starting: Callable[[], Awaitable[None]]) -> Callable[[], Response]:
             async with use.turn(), self._batches.slots(self.device, self.claim.size + self.named.nbytes):
                 await starting()
-                return await self._batches.run(lambda: self._render(work()))
+                respond = await self._batches.run(lambda: self._render(work()))
+            if self.deferred:
+                self.claim.settle(int(respond().headers.get("content-length", 0)))
+            return respond
 
         if self.deferred:
             job = self._jobs.start(self._request.url.path, self.device.id, perform, self.claim)
