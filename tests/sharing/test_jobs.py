@@ -1,5 +1,6 @@
 """Batches that answer later: their results, their order, and work that nobody wants any more."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -11,6 +12,7 @@ from tests.fft.signals import assert_close, noise
 from tests.hashing import reference
 from tests.hashing.reference import h, node, random_bytes, rows
 from tests.sharing import cases
+from tests.sharing.daemons import own_daemon
 from tests.sharing.wire import Buffer, Job, arrays, batch, listed, no_content, post_job, vanishing
 from tests.wire import assert_problem, ok, wait_for
 
@@ -197,3 +199,12 @@ def test_a_full_queue_refuses_batches_until_it_drains(http, gate):
     assert assert_problem(refused, 429) and "Retry-After" in refused.headers
     gate.open()
     assert rows(*arrays(batch(http, "hash/sha256", gate.buffer))) == [h(gate.DIGEST)]
+
+
+def test_nothing_reads_a_buffer_whose_writers_were_dropped_at_shutdown():
+    with own_daemon("--backend", "cpu") as (process, http), ThreadPoolExecutor() as pool:
+        buffer = Gate(http).buffer
+        readers = pool.submit(buffer.get), pool.submit(batch, http, "hash/sha256", buffer)
+        time.sleep(1)  # for them to get in line, which nothing shows
+        process.terminate()
+        assert [reader.result().status_code for reader in readers] == [503, 503]

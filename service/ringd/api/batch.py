@@ -59,6 +59,7 @@ class Batch:
         self.is_job = False  # once it is, the job releases the claim
         self._held = held  # released when the work ends, which for a job is after the request has
         self._request, self._batches, self._jobs = request, registry.batches, registry.jobs
+        self._require_serving = registry.require_serving
 
     def negotiate(self, *known: str, answers: tuple[str, ...] = ()) -> None:
         """The answer has the request's media type, unless `Accept` names another or `answers` lacks it."""
@@ -110,6 +111,8 @@ class Batch:
 
         async def perform(starting: Callable[[], Awaitable[None]]) -> Callable[[], Response]:
             async with use.turn(), self._batches.slots(self.device, self.claim.size + self.named.nbytes):
+                if self.named.inputs:
+                    self._require_serving()  # or the jobs that were to write them have been dropped
                 await starting()
                 respond = await self._batches.run(lambda: self._render(work()))
             if self.deferred:

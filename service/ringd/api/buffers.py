@@ -79,5 +79,6 @@ async def get_buffer_data(id: str, request: Request, registry: TheRegistry, clai
     buffer = registry.buffers.get(id)
     claim.add(buffer.array.nbytes, "a copy of the buffer")
     async with Use([buffer], []).turn():
+        registry.require_serving()  # or the jobs that were to write it have been dropped
         array = await registry.batches.run(np.asarray, buffer.array)
     return (npy_response if preferred(request, NPY, RAW) == NPY else raw_response)(array, headers={"Vary": "Accept"})
