@@ -63,7 +63,7 @@ class Remote:
             return self
         chosen, row = range(len(self))[rows], self.shape[1:]
         first, shape = (chosen.start, (len(chosen), *row)) if isinstance(chosen, range) else (chosen, row)
-        return replace(self, shape=shape, offset=self.offset + first * math.prod(row) * self.dtype.itemsize)
+        return Remote(self.store, shape, self.dtype, self.offset + first * math.prod(row) * self.dtype.itemsize)
 
     def __setitem__(self, rows: int | slice | EllipsisType, values: "ArrayLike | Remote") -> None:
         part = self[rows]
