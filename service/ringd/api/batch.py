@@ -28,7 +28,7 @@ from .bodies import Binary
 from .jobs import accepted, prefers_async
 from .media import JSON, NPY, RAW, preferred, require_content_type
 from .named import Held, Named
-from .problems import invalid
+from .problems import invalid_body
 from .routing import TheRegistry, read_json
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -84,7 +84,7 @@ class Batch:
         try:
             return model.model_validate(fields)
         except ValidationError as error:
-            raise invalid([{**one, "loc": ("body", *one["loc"])} for one in error.errors()], fields) from None
+            raise invalid_body(error, fields) from None
 
     async def binary(self, width: int = 1) -> Binary | Held:
         """The body, or the buffers that stand for it. If it is raw, its rows have `width` bytes."""

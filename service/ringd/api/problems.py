@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
@@ -36,7 +37,7 @@ def problem(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Respo
     return Response(body.model_dump_json(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
 
-def invalid(errors: Sequence[Mapping[str, Any]], body: Any) -> Invalid:
+def _invalid(errors: Sequence[Mapping[str, Any]], body: Any) -> Invalid:
     """Pydantic's errors in words. Each `loc` starts with where the value came from, as FastAPI has it."""
     details = [_explain(error, body) for error in errors[:_SHOWN_ERRORS]]
     if len(errors) > _SHOWN_ERRORS:
@@ -44,9 +45,14 @@ def invalid(errors: Sequence[Mapping[str, Any]], body: Any) -> Invalid:
     return Invalid("; ".join(details))
 
 
+def invalid_body(error: ValidationError, body: Any) -> Invalid:
+    """The same for a body that a route has validated itself."""
+    return _invalid([{**one, "loc": ("body", *one["loc"])} for one in error.errors()], body)
+
+
 async def _handle(connection: HTTPConnection, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        return problem(invalid(error.errors(), error.body))
+        return problem(_invalid(error.errors(), error.body))
     if isinstance(error, ClientDisconnect):
         return problem(Malformed("the body ended early"))
     if isinstance(error, HTTPException):

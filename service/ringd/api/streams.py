@@ -17,7 +17,7 @@ from ..errors import EXPECTED, Malformed, Refusal, as_refusal
 from ..events import Subscription
 from ..limits import EVENT_BACKLOG
 from ..simulation import Answer, Simulation
-from .problems import invalid
+from .problems import invalid_body
 from .routing import TheSimulation, new_router, parse_json
 
 router = new_router("/v1/simulations", "events")
@@ -133,8 +133,7 @@ def _validate(document: Any) -> models.Command:
     try:
         command: models.Command = _COMMAND.validator.validate_python(document)
     except ValidationError as error:
-        errors = [{**found, "loc": ("body", *found["loc"])} for found in error.errors(include_url=False)]
-        raise invalid(errors, document) from None
+        raise invalid_body(error, document) from None
     return command
 
 
