@@ -11,10 +11,10 @@ _COLOURS = np.array([(16, 52, 112), (74, 144, 204), (247, 247, 247), (224, 106, 
 _OVERFLOW = 0, 0, 0
 
 
-def colour(levels: NDArray[np.floating]) -> NDArray[np.uint8]:
-    """RGB along a new last axis, for levels from −1 to 1."""
-    stops = np.linspace(-1, 1, len(_COLOURS))
-    return np.stack([np.interp(levels, stops, channel).round().astype(np.uint8) for channel in _COLOURS.T], -1)
+def colour(levels: NDArray[np.floating], palette: NDArray[np.integer]) -> NDArray[np.uint8]:
+    """RGB along a new last axis, for levels from −1 to 1 spread evenly over the palette."""
+    stops = np.linspace(-1, 1, len(palette))
+    return np.stack([np.interp(levels, stops, channel).round().astype(np.uint8) for channel in palette.T], -1)
 
 
 def pressure_png(plane: NDArray[np.float32]) -> bytes:
@@ -22,7 +22,7 @@ def pressure_png(plane: NDArray[np.float32]) -> bytes:
     upright = plane.T[::-1]
     finite = np.isfinite(upright)
     pressures = np.where(finite, upright, 0)
-    pixels = colour(pressures / (np.abs(pressures).max() or 1))
+    pixels = colour(pressures / (np.abs(pressures).max() or 1), _COLOURS)
     pixels[~finite] = _OVERFLOW
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1)

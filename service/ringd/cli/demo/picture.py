@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from ... import pictures
 from . import room
 
 Point = tuple[float, float]
@@ -38,8 +39,7 @@ class _Canvas:
         """Fill a rectangle with the colours of `values`, which are indexed `[x, y]` and run from −1 to 1."""
         upright = Image.fromarray(np.ascontiguousarray(values.T[::-1], np.float32))
         smooth = np.asarray(upright.resize(_scaled(size), Image.Resampling.BICUBIC))
-        channels = [np.interp(smooth, np.linspace(-1, 1, len(_COLOURS)), stops) for stops in _COLOURS.T]
-        self._image.paste(Image.fromarray(np.dstack(channels).astype(np.uint8)), _scaled(corner))
+        self._image.paste(Image.fromarray(pictures.colour(smooth, _COLOURS)), _scaled(corner))
 
     def finish(self) -> Image.Image:
         return self._image.reduce(_OVERSAMPLING)
