@@ -7,7 +7,9 @@ from ._buffers import BufferHandle, BuffersOperations
 from ._fft import FftOperations
 from ._hashing import HashingOperations
 from ._jobs import JobsOperations
+from ._meshes import MeshesOperations
 from ._operation import Awaiting, Blocking
+from ._responses import ResponsesOperations
 from ._simulation import AsyncSimulation, Simulation
 from ._simulations import Handle, SimulationsOperations
 from ._system import SystemOperations
@@ -17,6 +19,8 @@ from ._transport import AsyncTransport, SyncTransport
 class _Operations(
     SystemOperations,
     SimulationsOperations[Handle],
+    MeshesOperations,
+    ResponsesOperations,
     BuffersOperations[BufferHandle],
     JobsOperations,
     HashingOperations,

@@ -16,6 +16,7 @@ MAX_SOURCES = 256
 MAX_STEP = 2**53 - 1
 CORNERS = 8  # the cells that a position is spread over
 LINK_MASKS = 64
+MAX_BRANCHES = 10  # of a wall's admittance
 
 
 class Cmd(IntEnum):

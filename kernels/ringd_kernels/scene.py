@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,28 @@ class Boundary:
 
     admittance: float = 0.0
     pressure_release: bool = False  # the link still pulls, towards zero
+    weights: tuple[float, ...] = ()  # each at least 0: how much of each of `Scene.branches` adds to the admittance
+
+
+class Branch(NamedTuple):
+    """The admittance 1 / (mass·s + resistance + stiffness/s), for s in radians a second. Each is at least 0."""
+
+    mass: float
+    resistance: float
+    stiffness: float
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """The links that a mesh cuts, in any order, and each once from either of its cells.
+
+    One that leaves the grid has only the one cell, and takes the place of the grid's own face.
+    """
+
+    cells: NDArray[np.int64]  # counted in C order through the user's shape
+    links: NDArray[np.uint8]  # 2·axis, plus 1 for the link that leads up that axis
+    surfaces: NDArray[np.int32]  # which of `Scene.surfaces`
+    areas: NDArray[np.float32]  # |e·n|: the wall that the link stands for, in faces of a cell
 
 
 @dataclass(frozen=True)
@@ -46,7 +69,7 @@ class Spot:
         return (((x + i, y + j, z + k), weight) for (i, j, k), weight in self.weights.items())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     grid: Grid
     cell_size: float
@@ -54,6 +77,12 @@ class Scene:
     courant: float
     damping: float
     faces: tuple[tuple[Boundary, Boundary], tuple[Boundary, Boundary], tuple[Boundary, Boundary]]  # x, y, z
+    origin: Vector = (0, 0, 0)  # the grid's lowest corner
+    branches: tuple[Branch, ...] = ()  # which all walls share: at most `protocol.MAX_BRANCHES`
+    surfaces: tuple[Boundary, ...] = ()
+    cuts: Cuts | None = None
+    # `np.packbits` of the cells that sound can reach, in C order. The others stay zero, and cost no time.
+    reach: NDArray[np.uint8] | None = None
 
     @property
     def dt(self) -> float:
@@ -76,13 +105,14 @@ class Scene:
         return Spot(cell, {(0, 0, 0): 1.0})
 
     def at_position(self, position: Vector) -> Spot:
-        """Spread a position over its nearest cells, leaving out those behind a wall."""
+        """Spread a position over its nearest cells, leaving out those beyond the grid's faces."""
         corner, shares = [], []
-        for metres, count in zip(position, self.grid.shape, strict=True):
-            cells = round(metres / self.cell_size, 9)  # so that a cell's centre or a wall is met exactly
+        for metres, low_side, count in zip(position, self.origin, self.grid.shape, strict=True):
+            cells = round((metres - low_side) / self.cell_size, 9)  # so that a cell's centre or a wall is met exactly
             if not 0 <= cells <= count:
-                far = ", ".join(f"{side:.10g}" for side in self.size)
-                raise BadInput(f"{list(position)} is outside the grid, which spans [0, 0, 0] to [{far}] m")
+                ends = self.origin, np.add(self.origin, self.size)
+                near, far = (", ".join(f"{side:.10g}" for side in end) for end in ends)
+                raise BadInput(f"{list(position)} is outside the grid, which spans [{near}] to [{far}] m")
             low, share = divmod(min(max(cells - 0.5, 0), count - 1), 1)
             corner.append(int(low))
             shares.append((1 - share, share))

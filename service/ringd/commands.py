@@ -11,7 +11,7 @@ from ringd_kernels.wiring import Source, Waveform
 
 from . import signals
 from .errors import Invalid, NotFound, QueueFull, Refusal, TooLarge
-from .rooms.box import locate
+from .rooms.room import Room
 
 NO_TABLE = Waveform(Wave.TABLE)
 _SIMPLE = {
@@ -24,19 +24,19 @@ _SIMPLE = {
 }
 
 
-def post(actor: Actor, command: models.Command, table: Waveform) -> int:
+def post(actor: Actor, room: Room, command: models.Command, table: Waveform) -> int:
     """Check a command against the actor, send it and return its id. `table` holds a `samples` signal."""
     if command.type == "run":
         return actor.post(Command(Cmd.RUN_STEPS, value=command.steps))
     if command.type == "inject":
-        spot = locate(actor.blueprint.scene, command)
+        spot = room.locate(command)
         return actor.inject(spot, command.amplitude, kick=command.mode == "kick")
     if command.type == "set_source":
-        return actor.set_source(command.name, _source(actor, command, table))
+        return actor.set_source(command.name, _source(actor, room, command, table))
     return actor.post(_SIMPLE[command.type])
 
 
-def _source(actor: Actor, command: models.SetSource, table: Waveform) -> Source | None:
+def _source(actor: Actor, room: Room, command: models.SetSource, table: Waveform) -> Source | None:
     scene, signal, known = actor.blueprint.scene, command.signal, command.name in actor.sources
     if signal is None:
         if not known:
@@ -45,7 +45,7 @@ def _source(actor: Actor, command: models.SetSource, table: Waveform) -> Source 
     if not known and len(actor.sources) == MAX_SOURCES:
         raise TooLarge(f"name: {command.name!r} would be one more than the {MAX_SOURCES} sources allowed")
     waveform = table if isinstance(signal, models.Samples) else signals.waveform(signal, scene.dt)
-    return Source(scene, locate(scene, command), waveform, signal.amplitude)
+    return Source(scene, room.locate(command), waveform, signal.amplitude)
 
 
 def reply(event: Event) -> models.Event | Refusal:

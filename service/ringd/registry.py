@@ -20,9 +20,11 @@ from .buffers import Buffers
 from .devices import Devices
 from .errors import NotFound, QueueFull, Unavailable
 from .jobs import Jobs
+from .meshes import Meshes
 from .poller import Poller
 from .recording import Recording
-from .rooms.box import build_scene, locate
+from .rooms.mesh import Mesh
+from .rooms.room import Room, build_room
 from .simulation import Simulation
 
 
@@ -34,6 +36,7 @@ class Registry:
         self._simulations: dict[str, Simulation] = {}
         self._creating = 0
         self._poller = Poller()
+        self.meshes = Meshes()
         self.batches = Batches()
         self.buffers = Buffers(devices, self.batches)
         self.jobs: Jobs[Any] = Jobs()
@@ -48,7 +51,7 @@ class Registry:
 
     async def estimate(self, spec: EstimateSpec) -> Estimate:
         device = self.devices.choose(spec.device)
-        blueprint, warnings = await asyncio.to_thread(_plan, spec, device)
+        _, blueprint, warnings = await asyncio.to_thread(_plan, spec, self._mesh(spec), device)
         try:
             _require_room(blueprint, device)
         except KernelError as error:
@@ -68,7 +71,7 @@ class Registry:
         self._creating += 1
         try:
             with self.devices.placing(spec.device) as device:
-                blueprint, warnings = await asyncio.to_thread(_plan, spec, device)
+                room, blueprint, warnings = await asyncio.to_thread(_plan, spec, self._mesh(spec), device)
                 _require_room(blueprint, device)
                 await asyncio.to_thread(blueprint.program.build)
                 actor = await asyncio.wrap_future(spawn(device, blueprint))
@@ -77,12 +80,15 @@ class Registry:
         self.require_serving()
         keep = math.ceil(min(spec.history / blueprint.scene.dt, MAX_STEP)) if spec.history else None
         recording = Recording(len(spec.receivers), keep, self._data_directory)
-        simulation = Simulation(actor, spec, recording, self._poller, warnings)
+        simulation = Simulation(actor, spec, room, recording, self._poller, warnings)
         self._simulations[simulation.id] = simulation
         return simulation
 
     async def delete(self, id: str) -> None:
         await self._simulations.pop(self.get(id).id).delete()
+
+    def _mesh(self, spec: SimulationSpec) -> Mesh | None:
+        return self.meshes.get(spec.mesh) if spec.mesh else None
 
     def require_serving(self) -> None:
         if self.stopping:
@@ -100,14 +106,15 @@ def _stopping() -> Unavailable:
     return Unavailable("the daemon is stopping", "stopping")
 
 
-def _plan(spec: SimulationSpec, device: Device) -> tuple[Blueprint, list[str]]:
+def _plan(spec: SimulationSpec, mesh: Mesh | None, device: Device) -> tuple[Room, Blueprint, list[str]]:
     warnings: list[str] = []
-    scene = build_scene(spec, warnings)
-    spots = [locate(scene, receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
+    room = build_room(spec, mesh, device, warnings)
+    scene = room.scene
+    spots = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
     tuning = Tuning(**dict(spec.options))
     heard = spots if scene.grid.addressable else []  # such a grid gets no further than an estimate
     blueprint = Blueprint(device.backend, scene, heard, tuning, spec.progress_interval)
-    return blueprint, warnings + blueprint.program.warnings
+    return room, blueprint, warnings + blueprint.program.warnings
 
 
 def _require_room(blueprint: Blueprint, device: Device) -> None:

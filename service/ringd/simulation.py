@@ -27,6 +27,7 @@ from .errors import Conflict, NotFound, QueueFull, Refusal, StorageFull
 from .events import Broadcast, Subscription
 from .poller import Poller
 from .recording import Recording
+from .rooms.room import Room
 
 T = TypeVar("T")
 Answer = models.Event | Refusal
@@ -41,12 +42,14 @@ class Simulation:
         self,
         actor: Actor,
         spec: models.SimulationSpec,
+        room: Room,
         recording: Recording,
         poller: Poller,
         warnings: list[str],
     ) -> None:
         self.id = uuid.uuid4().hex[:16]
         self.scene = actor.blueprint.scene
+        self.room = room
         self.state = "idle"
         self.step = 0
         self._end = 0  # the step at which the queue is empty
@@ -75,7 +78,7 @@ class Simulation:
             steps_remaining=self._end - self.step,
             shape=scene.grid.shape,
             size=scene.size,
-            origin=(0, 0, 0),
+            origin=scene.origin,
             cell_size=scene.cell_size,
             max_frequency=spec.max_frequency or resolved,
             courant=scene.courant,
@@ -136,7 +139,7 @@ class Simulation:
             self._poller.watch(self._poll)
 
     def _post(self, command: models.Command, waiter: Waiter, table: Waveform = commands.NO_TABLE) -> None:
-        self._waiters[commands.post(self._actor, command, table)] = command, waiter
+        self._waiters[commands.post(self._actor, self.room, command, table)] = command, waiter
 
     def _check(self, command: models.Command) -> None:
         if self._closed:

@@ -1,127 +1,14 @@
-"""The wire format as pydantic models, shared by the daemon and the client."""
+"""The wire format as pydantic models, shared by the daemon and the client. Each module lists what it exports."""
 
-from .buffers import BufferInfo, BufferSpec
-from .commands import (
-    Cancel,
-    Command,
-    Gaussian,
-    GetProgress,
-    Inject,
-    Pause,
-    Ping,
-    Resume,
-    Ricker,
-    Run,
-    Samples,
-    SetSource,
-    Signal,
-    Sine,
-    Terminate,
-)
-from .events import Ack, Cancelled, Completed, Error, Event, Progress, State, Terminated
-from .fft import (
-    FftBatch,
-    FftnBatch,
-    FftnOptions,
-    FftOptions,
-    JsonArray,
-    Layout,
-    Norm,
-    TransformBatch,
-    TransformOptions,
-)
-from .hashing import (
-    DigestList,
-    Encoding,
-    MerkleBatch,
-    MerkleOptions,
-    MerkleProof,
-    MerkleTree,
-    NodesBatch,
-    Scheme,
-    Sha256Batch,
-    TwigList,
-    TwigsBatch,
-)
-from .jobs import JobInfo
-from .simulations import (
-    Absorption,
-    Admittance,
-    Estimate,
-    EstimateSpec,
-    Faces,
-    Options,
-    Receiver,
-    SimulationInfo,
-    SimulationSpec,
-    Stats,
-    Wall,
-    Walls,
-)
-from .system import DeviceInfo, Health, Info, Items, Problem
-
-__all__ = [
-    "Absorption",
-    "Ack",
-    "Admittance",
-    "BufferInfo",
-    "BufferSpec",
-    "Cancel",
-    "Cancelled",
-    "Command",
-    "Completed",
-    "DeviceInfo",
-    "DigestList",
-    "Encoding",
-    "Error",
-    "Estimate",
-    "EstimateSpec",
-    "Event",
-    "Faces",
-    "FftBatch",
-    "FftOptions",
-    "FftnBatch",
-    "FftnOptions",
-    "Gaussian",
-    "GetProgress",
-    "Health",
-    "Info",
-    "Inject",
-    "Items",
-    "JobInfo",
-    "JsonArray",
-    "Layout",
-    "MerkleBatch",
-    "MerkleOptions",
-    "MerkleProof",
-    "MerkleTree",
-    "NodesBatch",
-    "Norm",
-    "Options",
-    "Pause",
-    "Ping",
-    "Problem",
-    "Progress",
-    "Receiver",
-    "Resume",
-    "Ricker",
-    "Run",
-    "Samples",
-    "Scheme",
-    "SetSource",
-    "Sha256Batch",
-    "Signal",
-    "SimulationInfo",
-    "SimulationSpec",
-    "Sine",
-    "State",
-    "Stats",
-    "Terminate",
-    "Terminated",
-    "TransformBatch",
-    "TransformOptions",
-    "TwigList",
-    "TwigsBatch",
-    "Wall",
-    "Walls",
-]
+from .buffers import *
+from .commands import *
+from .events import *
+from .fft import *
+from .hashing import *
+from .jobs import *
+from .live import *
+from .meshes import *
+from .responses import *
+from .simulations import *
+from .system import *
+from .walls import *

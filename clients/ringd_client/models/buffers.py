@@ -6,6 +6,8 @@ from pydantic import Field, StrictBool
 
 from ._base import MAX_INTEGER, Index, Name, Real, Reply, Request
 
+__all__ = ["BufferInfo", "BufferSpec"]
+
 Dtype = Literal[
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64", "complex64", "complex128",

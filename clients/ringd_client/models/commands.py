@@ -5,6 +5,29 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ._base import MAX_INTEGER, Count, Name, NonNegative, Placed, Positive, Real, Request
+from .walls import Wall
+
+__all__ = [
+    "Cancel",
+    "Command",
+    "Feed",
+    "Gaussian",
+    "GetProgress",
+    "Inject",
+    "MoveReceiver",
+    "MoveSource",
+    "Pause",
+    "Ping",
+    "Resume",
+    "Ricker",
+    "Run",
+    "Samples",
+    "SetSource",
+    "SetWall",
+    "Signal",
+    "Sine",
+    "Terminate",
+]
 
 RequestId = (
     Annotated[str, Field(strict=True, max_length=256)]
@@ -59,6 +82,11 @@ class Run(_Command):
 
     type: Literal["run"] = "run"
     steps: Count
+    speed: Positive | None = Field(
+        None,
+        description="Simulated seconds a second; as fast as possible by default.",
+        exclude_if=lambda value: value is None,
+    )
 
 
 class Pause(_Command):
@@ -98,6 +126,36 @@ class SetSource(_Command, Placed):
         return self.signal is not None
 
 
+class Feed(_Command):
+    """Appends to a `samples` source, at its `sample_rate`. Values fed after it ran dry start at this step."""
+
+    type: Literal["feed"] = "feed"
+    name: Name
+    values: Annotated[list[Real], Field(fail_fast=True)]
+
+
+class MoveSource(_Command, Placed):
+    """Fades a source over to another place, while its signal goes on."""
+
+    type: Literal["move_source"] = "move_source"
+    name: Name
+
+
+class MoveReceiver(_Command, Placed):
+    """Fades a receiver over to another place."""
+
+    type: Literal["move_receiver"] = "move_receiver"
+    name: Name
+
+
+class SetWall(_Command):
+    """Changes a box's face or a mesh's surface, and keeps the field."""
+
+    type: Literal["set_wall"] = "set_wall"
+    name: Name
+    wall: Wall
+
+
 class GetProgress(_Command):
     """Asks for a `progress` event of the present step."""
 
@@ -117,6 +175,18 @@ class Terminate(_Command):
 
 
 Command = Annotated[
-    Run | Pause | Resume | Cancel | Inject | SetSource | GetProgress | Ping | Terminate,
+    Run
+    | Pause
+    | Resume
+    | Cancel
+    | Inject
+    | SetSource
+    | Feed
+    | MoveSource
+    | MoveReceiver
+    | SetWall
+    | GetProgress
+    | Ping
+    | Terminate,
     Field(discriminator="type"),
 ]

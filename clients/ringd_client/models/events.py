@@ -7,6 +7,8 @@ from pydantic import Field
 from ._base import Reply
 from .simulations import SimulationInfo
 
+__all__ = ["Ack", "Cancelled", "Completed", "Error", "Event", "Progress", "State", "Terminated"]
+
 
 class Event(Reply):
     """The base of every event."""

@@ -6,6 +6,18 @@ from pydantic import BeforeValidator, Field
 
 from ._base import MAX_INTEGER, Real, Request
 
+__all__ = [
+    "FftBatch",
+    "FftOptions",
+    "FftnBatch",
+    "FftnOptions",
+    "JsonArray",
+    "Layout",
+    "Norm",
+    "TransformBatch",
+    "TransformOptions",
+]
+
 Norm = Literal["backward", "ortho", "forward", "unscaled"]
 Layout = Literal["interleaved", "planar"]
 Signed = Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)]

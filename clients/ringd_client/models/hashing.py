@@ -6,6 +6,20 @@ from pydantic import Field, StrictStr, model_validator
 
 from ._base import Index, Reply, Request
 
+__all__ = [
+    "DigestList",
+    "Encoding",
+    "MerkleBatch",
+    "MerkleOptions",
+    "MerkleProof",
+    "MerkleTree",
+    "NodesBatch",
+    "Scheme",
+    "Sha256Batch",
+    "TwigList",
+    "TwigsBatch",
+]
+
 T = TypeVar("T")
 
 Scheme = Literal["qmdb", "rfc6962", "bitcoin", "ssz", "bittorrent_v2"]

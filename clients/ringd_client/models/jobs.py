@@ -6,6 +6,8 @@ from pydantic import Field
 
 from ._base import Reply
 
+__all__ = ["JobInfo"]
+
 
 class JobInfo(Reply):
     id: str

@@ -1,66 +1,16 @@
 """A simulation: how one is asked for, and how it reads."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, StrictBool, Tag, field_validator, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
-from ._base import Count, Name, NonNegative, Placed, Positive, Reply, Request, first_key
+from ._base import Count, Name, Placed, Positive, Reply, Request
+from .walls import Walls
+
+__all__ = ["Estimate", "Options", "Receiver", "SimulationInfo", "SimulationSpec", "Stats"]
 
 MAX_RECEIVERS = 4096
-_WALL_FORMS = '"rigid", "pressure_release", "anechoic", {"admittance": Y} or {"absorption": a}'
-
-
-class Admittance(Request):
-    """A wall of real specific admittance: 0 is rigid, 1 absorbs all that meets it head on."""
-
-    admittance: NonNegative
-
-
-class Absorption(Request):
-    """A wall with the same random-incidence absorption coefficient at every frequency."""
-
-    absorption: Annotated[NonNegative, Field(le=1.2)]  # measured tables do print values above 1
-
-
-def _wall_form(value: Any) -> str | None:
-    key = "named" if isinstance(value, str) else first_key(value, ("admittance", "absorption"))
-    return key and f"{key} wall"
-
-
-Wall = Annotated[
-    Annotated[Literal["rigid", "pressure_release", "anechoic"], Tag("named wall")]
-    | Annotated[Admittance, Tag("admittance wall")]
-    | Annotated[Absorption, Tag("absorption wall")],
-    Discriminator(_wall_form, custom_error_type="wall", custom_error_message=f"should be {_WALL_FORMS}"),
-]
-
-
-class Faces(Request):
-    """A wall for each face of a box: `x0` lies at x = 0 and `x1` opposite it."""
-
-    x0: Wall = "rigid"
-    x1: Wall = "rigid"
-    y0: Wall = "rigid"
-    y1: Wall = "rigid"
-    z0: Wall = "rigid"
-    z1: Wall = "rigid"
-
-
-def _walls_form(value: Any) -> str | None:
-    if value == {} or first_key(value, Faces.model_fields):
-        return "faces"
-    return "whole" if _wall_form(value) else None
-
-
-Walls = Annotated[
-    Annotated[Wall, Tag("whole")] | Annotated[Faces, Tag("faces")],
-    Discriminator(
-        _walls_form,
-        custom_error_type="walls",
-        custom_error_message=f"should be {_WALL_FORMS}, or give one of those for x0, x1, y0, y1, z0 or z1",
-    ),
-]
 
 
 class Receiver(Placed):
@@ -85,6 +35,7 @@ class SimulationSpec(Request):
 
     shape: tuple[Count, Count, Count] | None = Field(None, description="Cells per axis.")
     size: tuple[Positive, Positive, Positive] | None = Field(None, description="Metres per axis.")
+    mesh: Name | None = Field(None, description="A mesh's id.")
     cell_size: Positive | None = Field(None, description="Metres; 0.05 unless `max_frequency` is given.")
     max_frequency: Positive | None = Field(None, description="Hertz; sets the cell size.")
     points_per_wavelength: Annotated[Positive, Field(ge=2)] = 10.5
@@ -117,16 +68,10 @@ class SimulationSpec(Request):
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
-        self._require_one_of("shape", "size")
+        self._require_one_of("shape", "size", "mesh")
         if self._given("cell_size", "max_frequency"):
             self._require_one_of("cell_size", "max_frequency")
         return self
-
-
-class EstimateSpec(SimulationSpec):
-    """The body of `POST /v1/simulations/estimate`."""
-
-    duration: Positive | None = Field(None, description="Simulated seconds to estimate the run time of.")
 
 
 class Estimate(Reply):
@@ -151,7 +96,7 @@ class SimulationInfo(Reply):
     """A simulation as it reads at one moment."""
 
     id: str
-    state: str = Field(description="`idle`, `running`, `paused`, `terminated` or `failed`.")
+    state: str = Field(description="`idle`, `running`, `paused`, `completed`, `terminated` or `failed`.")
     step: int
     steps_remaining: int
     shape: tuple[int, int, int]

@@ -4,6 +4,8 @@ from typing import Generic, TypeVar
 
 from ._base import Reply
 
+__all__ = ["DeviceInfo", "Health", "Info", "Items", "Problem"]
+
 T = TypeVar("T")
 
 

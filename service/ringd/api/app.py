@@ -6,7 +6,21 @@ from fastapi.middleware.cors import CORSMiddleware
 from .. import __version__
 from ..registry import Registry
 from ..settings import Settings
-from . import buffers, fft, hashes, jobs, merkle, problems, results, simulations, streams, system
+from . import (
+    buffers,
+    fft,
+    hashes,
+    jobs,
+    merkle,
+    meshes,
+    page,
+    problems,
+    responses,
+    results,
+    simulations,
+    streams,
+    system,
+)
 from .guard import Guard, canonical_origin
 
 
@@ -19,7 +33,7 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.registry = registry
-    for module in (system, simulations, streams, results, hashes, merkle, fft, buffers, jobs):
+    for module in (system, simulations, streams, results, meshes, responses, hashes, merkle, fft, buffers, jobs, page):
         app.include_router(module.router)
     problems.install(app)
     origins = [canonical_origin(origin) for origin in settings.allow_origins]

@@ -1,12 +1,10 @@
-"""A box room: its grid, its walls and the places in it."""
+"""A box room: its grid and its walls."""
 
 import math
 
 from ringd_client.models import Faces, SimulationSpec, Walls
-from ringd_client.models._base import Placed
-from ringd_kernels.errors import BadInput
 from ringd_kernels.grid import Grid, Triple
-from ringd_kernels.scene import Boundary, Scene, Spot
+from ringd_kernels.scene import Boundary, Scene
 
 from ..errors import Invalid, TooLarge
 from .walls import boundary
@@ -29,14 +27,6 @@ def build_scene(spec: SimulationSpec, warnings: list[str]) -> Scene:
     x0, x1, y0, y1, z0, z1 = _boundaries(spec.walls, warnings)
     faces = (x0, x1), (y0, y1), (z0, z1)
     return Scene(Grid(shape), cell_size, spec.sound_speed, spec.courant, spec.damping, faces)
-
-
-def locate(scene: Scene, place: Placed, prefix: str = "") -> Spot:
-    """Where a `cell` or `position` is. `prefix` is the path of the field, for the error."""
-    try:
-        return scene.at_position(place.position) if place.position else scene.at_cell(place.cell or (0, 0, 0))
-    except BadInput as error:
-        raise Invalid(f"{prefix}{'position' if place.position else 'cell'}: {error}", "outside_grid") from None
 
 
 def _shape_of(spec: SimulationSpec, cell_size: float, warnings: list[str]) -> Triple:

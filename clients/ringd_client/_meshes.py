@@ -1,0 +1,5 @@
+"""Meshes and built-in materials."""
+
+
+class MeshesOperations:
+    pass

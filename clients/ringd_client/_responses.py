@@ -1,0 +1,5 @@
+"""Impulse responses."""
+
+
+class ResponsesOperations:
+    pass

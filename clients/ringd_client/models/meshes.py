@@ -1,0 +1,3 @@
+"""Meshes: the shapes of real rooms."""
+
+__all__: list[str] = []
