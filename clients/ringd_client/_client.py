@@ -1,9 +1,11 @@
 """The two clients. They share every operation, and differ only in how they send it."""
 
+from os import PathLike
 from typing import Self
 
 from ._buffer import AsyncBuffer, Buffer
 from ._buffers import BufferHandle, BuffersOperations
+from ._endpoint import Endpoint
 from ._fft import FftOperations
 from ._hashing import HashingOperations
 from ._jobs import JobsOperations
@@ -35,16 +37,25 @@ class _Operations(
 class Client(_Operations[Simulation, Buffer], Blocking):
     """A connection to a daemon, which threads may share.
 
-    `url` defaults to `RINGD_URL`, or else to `http://127.0.0.1:8470`. `timeout` bounds each silence of the
-    daemon, in seconds; it does not apply to waiting for a run, an event, a new simulation, a batch or a buffer.
+    `url` defaults to `RINGD_URL`, or else to `http://127.0.0.1:8470`, and may have a path. `token` defaults to
+    `RINGD_TOKEN`. `ca_file`, by default `RINGD_CA_FILE`, holds the PEM certificates to trust for HTTPS in place of the
+    usual ones. `timeout` bounds each silence of the daemon, in seconds; it does not apply to waiting for a run, an
+    event, a new simulation, a batch or a buffer.
     """
 
     _transport: SyncTransport
     _handle = Simulation
     _buffer_handle = Buffer
 
-    def __init__(self, url: str | None = None, *, timeout: float | None = 60) -> None:
-        self._transport = SyncTransport(url, timeout)
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        ca_file: str | PathLike[str] | None = None,
+        timeout: float | None = 60,
+    ) -> None:
+        self._transport = SyncTransport(Endpoint(url, token, ca_file), timeout)
 
     def close(self) -> None:
         """Close the connections. Simulations, buffers and jobs live on in the daemon."""
@@ -64,8 +75,15 @@ class AsyncClient(_Operations[AsyncSimulation, AsyncBuffer], Awaiting):
     _handle = AsyncSimulation
     _buffer_handle = AsyncBuffer
 
-    def __init__(self, url: str | None = None, *, timeout: float | None = 60) -> None:
-        self._transport = AsyncTransport(url, timeout)
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        ca_file: str | PathLike[str] | None = None,
+        timeout: float | None = 60,
+    ) -> None:
+        self._transport = AsyncTransport(Endpoint(url, token, ca_file), timeout)
 
     async def aclose(self) -> None:
         """Close the connections. Simulations, buffers and jobs live on in the daemon."""

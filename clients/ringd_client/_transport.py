@@ -1,7 +1,5 @@
 """Sends calls with httpx. Nothing else in the client touches the network."""
 
-import ipaddress
-import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, contextmanager
 from typing import Any, TypeVar
@@ -10,11 +8,11 @@ import httpx
 
 from ._call import PIECE_BYTES, Answer, Body, Call, plain
 from ._download import read_body
+from ._endpoint import Endpoint
 from ._errors import InvalidRequest, ProtocolError, Timeout, TransportError, refusal
 
 T = TypeVar("T")
 
-DEFAULT_URL = "http://127.0.0.1:8470"
 # Waits and event streams hold their connections, so a cap could starve the command that would end them.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
 
@@ -22,8 +20,8 @@ _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
 class _Transport:
     _http: httpx.Client | httpx.AsyncClient
 
-    def __init__(self, url: str | None) -> None:
-        self.url = _base_url(url or os.environ.get("RINGD_URL") or DEFAULT_URL)
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.url = endpoint.url
 
     @contextmanager
     def own_errors(self) -> Iterator[None]:
@@ -65,10 +63,12 @@ class _Transport:
 class SyncTransport(_Transport):
     _http: httpx.Client
 
-    def __init__(self, url: str | None, timeout: float | None) -> None:
-        super().__init__(url)
-        direct = httpx.HTTPTransport(limits=_LIMITS) if _is_local(self.url) else None
-        self._http = httpx.Client(transport=direct, limits=_LIMITS, timeout=timeout)
+    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
+        super().__init__(endpoint)
+        direct = httpx.HTTPTransport(endpoint.verify, limits=_LIMITS) if endpoint.is_local else None
+        self._http = httpx.Client(
+            transport=direct, auth=endpoint.auth, verify=endpoint.verify, limits=_LIMITS, timeout=timeout
+        )
 
     def open(self, call: Call[Any]) -> httpx.Response:
         """A successful response, its body still unread."""
@@ -92,10 +92,12 @@ class SyncTransport(_Transport):
 class AsyncTransport(_Transport):
     _http: httpx.AsyncClient
 
-    def __init__(self, url: str | None, timeout: float | None) -> None:
-        super().__init__(url)
-        direct = httpx.AsyncHTTPTransport(limits=_LIMITS) if _is_local(self.url) else None
-        self._http = httpx.AsyncClient(transport=direct, limits=_LIMITS, timeout=timeout)
+    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
+        super().__init__(endpoint)
+        direct = httpx.AsyncHTTPTransport(endpoint.verify, limits=_LIMITS) if endpoint.is_local else None
+        self._http = httpx.AsyncClient(
+            transport=direct, auth=endpoint.auth, verify=endpoint.verify, limits=_LIMITS, timeout=timeout
+        )
 
     async def open(self, call: Call[Any]) -> httpx.Response:
         """A successful response, its body still unread."""
@@ -121,24 +123,3 @@ class AsyncTransport(_Transport):
     async def _pieces(self, body: Body) -> AsyncIterator[memoryview]:
         for piece in body.pieces():
             yield piece
-
-
-def _base_url(text: str) -> str:
-    try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
-        valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536
-    except (httpx.InvalidURL, ValueError):
-        valid = False
-    if not valid or url.query or url.fragment:
-        raise InvalidRequest(f"url: should be like {DEFAULT_URL}; got {text!r}")
-    return str(url).rstrip("/")
-
-
-def _is_local(url: str) -> bool:
-    """Whether `url` names this machine. It then gets a transport of its own, so httpx skips any proxy."""
-    host = httpx.URL(url).host
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified

@@ -1,0 +1,62 @@
+"""Where a daemon is, and what it takes to be let in."""
+
+import ipaddress
+import os
+import ssl
+from collections.abc import Generator
+
+import httpx
+
+from ._errors import InvalidRequest
+
+DEFAULT_URL = "http://127.0.0.1:8470"
+
+
+class Endpoint:
+    """An argument that is `None` comes from the environment."""
+
+    def __init__(self, url: str | None, token: str | None, ca_file: str | os.PathLike[str] | None) -> None:
+        self.url = _base_url(url or os.environ.get("RINGD_URL") or DEFAULT_URL)
+        token = os.environ.get("RINGD_TOKEN") if token is None else token
+        self.auth = _Bearer(token) if token else None
+        self.verify = _trust(os.environ.get("RINGD_CA_FILE") if ca_file is None else ca_file)
+
+    @property
+    def is_local(self) -> bool:
+        host = httpx.URL(self.url).host
+        try:
+            address = ipaddress.ip_address(host)
+        except ValueError:
+            return host.rstrip(".").rpartition(".")[2] == "localhost"
+        return address.is_loopback or address.is_unspecified
+
+
+class _Bearer(httpx.Auth):
+    def __init__(self, token: str) -> None:
+        if not (isinstance(token, str) and token.strip() and token.strip().isprintable()):
+            raise InvalidRequest("token: should be one line of text")  # httpx's own error would quote it
+        self._header = f"Bearer {token.strip()}"
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        request.headers.encoding = "utf-8"
+        request.headers["Authorization"] = self._header
+        yield request
+
+
+def _base_url(text: str) -> str:
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+        valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536
+    except (httpx.InvalidURL, ValueError):
+        valid = False
+    if not valid or url.query or url.fragment:
+        raise InvalidRequest(f"url: should be like {DEFAULT_URL}; got {text!r}")
+    return str(url).rstrip("/")
+
+
+def _trust(ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext | bool:
+    try:
+        return ssl.create_default_context(cafile=ca_file) if ca_file else True
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise InvalidRequest(f"ca_file: cannot use {ca_file}: {cause}") from None
