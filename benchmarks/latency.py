@@ -17,7 +17,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from ringd.devices import Devices
 from ringd.local import local_daemon
-from ringd.rooms.box import build_scene
+from ringd.rooms.layout import bare_scene
 from ringd.settings import Settings
 from ringd_client import Client
 from ringd_client.models import SimulationSpec
@@ -50,7 +50,7 @@ def at_the_ring() -> None:
     with closing(Devices(Settings(devices=(0,)))) as devices:
         device = devices.choose(None)
         print(f"{device.backend.description.name}\n| Round trip | Median, µs | p99 | Worst |\n|---|---|---|---|")
-        blueprint = Blueprint(device.backend, build_scene(SimulationSpec(shape=SHAPE), []), [], Tuning(), 100)
+        blueprint = Blueprint(device.backend, bare_scene(SimulationSpec(shape=SHAPE), None, []), [], Tuning(), 100)
         actor = spawn(device, blueprint).result()
         rings, ping = actor.rings, Command(Cmd.NOP)
 

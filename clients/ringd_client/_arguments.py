@@ -6,13 +6,14 @@ from typing import Any, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from .models import Absorption, Admittance, Faces, Options, Receiver
+from .models import Absorption, Admittance, Faces, Material, Options, Receiver
 
 Integer: TypeAlias = int | np.integer[Any]
 Number: TypeAlias = float | np.floating[Any] | np.integer[Any]
 Cells: TypeAlias = Sequence[Integer] | NDArray[np.integer[Any]]
 Metres: TypeAlias = Sequence[Number] | NDArray[Any]
 Json: TypeAlias = Mapping[str, Any]
+AnyWall: TypeAlias = str | Admittance | Absorption | Material | Json
 
 
 class SimulationFields(TypedDict, total=False):
@@ -20,12 +21,14 @@ class SimulationFields(TypedDict, total=False):
 
     shape: Cells
     size: Metres
+    mesh: str
     cell_size: Number
     max_frequency: Number
     points_per_wavelength: Number
     sound_speed: Number
     courant: Number
-    walls: str | Admittance | Absorption | Faces | Json
+    walls: AnyWall | Faces
+    materials: Mapping[str, AnyWall]
     damping: Number
     receivers: Sequence[Receiver | Json]
     history: Number
@@ -35,4 +38,5 @@ class SimulationFields(TypedDict, total=False):
 
 
 class EstimateFields(SimulationFields, total=False):
+    source: Metres
     duration: Number

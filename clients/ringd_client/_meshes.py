@@ -1,5 +1,63 @@
 """Meshes and built-in materials."""
 
+import os
+from pathlib import Path
+from typing import Literal, get_args
+
+from ._arguments import Number
+from ._call import Body, Call, as_model, as_nothing, segment
+from ._errors import InvalidRequest
+from ._operation import operation
+from .models import Items, MaterialInfo, MeshInfo, Section
+from .models.meshes import MeshFormat, Naming, Unit
+
 
 class MeshesOperations:
-    pass
+    @operation
+    def upload_mesh(
+        self,
+        file: str | os.PathLike[str] | bytes,
+        *,
+        unit: Unit | None = None,
+        format: MeshFormat | None = None,
+        names: Naming | None = None,
+    ) -> Call[MeshInfo]:
+        """Upload an OBJ, STL, GLB or PLY file, given as its path or its bytes.
+
+        `unit` is required except for GLB, and `format` unless the path ends in it. `names` says what the surfaces
+        are named for; by default their material, else their group or object.
+        """
+        chosen = format or ("" if isinstance(file, bytes) else Path(file).suffix[1:].lower())
+        if chosen not in get_args(MeshFormat):
+            raise InvalidRequest(f"format: should be one of {', '.join(get_args(MeshFormat))}; got {chosen!r:.80}")
+        body = Body(
+            "application/octet-stream", [memoryview(file if isinstance(file, bytes) else Path(file).read_bytes())]
+        )
+        params = {"format": chosen, "unit": unit, "names": names}
+        return Call("POST", "/v1/meshes", as_model(MeshInfo), params, body, waits=True)
+
+    @operation
+    def meshes(self) -> Call[list[MeshInfo]]:
+        """Every mesh."""
+        return Call("GET", "/v1/meshes", lambda answer: answer.model(Items[MeshInfo]).items)
+
+    @operation
+    def mesh(self, id: str) -> Call[MeshInfo]:
+        """A mesh's bounds and surfaces."""
+        return Call("GET", f"/v1/meshes/{segment(id)}", as_model(MeshInfo))
+
+    @operation
+    def mesh_section(self, id: str, axis: Literal["x", "y", "z"], position: Number) -> Call[Section]:
+        """The lines in which a mesh meets the plane at `position` metres along `axis`."""
+        params = {"axis": axis, "position": float(position)}
+        return Call("GET", f"/v1/meshes/{segment(id)}/section", as_model(Section), params)
+
+    @operation
+    def delete_mesh(self, id: str) -> Call[None]:
+        """Simulations of it go on."""
+        return Call("DELETE", f"/v1/meshes/{segment(id)}", as_nothing)
+
+    @operation
+    def materials(self) -> Call[list[MaterialInfo]]:
+        """The built-in materials, for `{"material": name}`."""
+        return Call("GET", "/v1/materials", lambda answer: answer.model(Items[MaterialInfo]).items)

@@ -22,7 +22,7 @@ class SimulationsOperations(Generic[Handle]):
 
     @operation
     def create_simulation(self, /, **fields: Unpack[SimulationFields]) -> Call[Handle]:
-        """Start an idle simulation, from a `shape` in cells or a `size` in metres."""
+        """Start an idle simulation, from a `shape` in cells, a `size` in metres or a `mesh`."""
         body = Body.json(fields, _SPEC)
         return Call("POST", "/v1/simulations", self._as_handle, body=body, waits=True)  # it may compile
 
@@ -30,7 +30,7 @@ class SimulationsOperations(Generic[Handle]):
     def estimate(self, /, **fields: Unpack[EstimateFields]) -> Call[Estimate]:
         """What `create_simulation` would take with these fields; given a `duration`, in time as well."""
         body = Body.json(fields, _ESTIMATE_SPEC)
-        return Call("POST", "/v1/simulations/estimate", as_model(Estimate), body=body)
+        return Call("POST", "/v1/simulations/estimate", as_model(Estimate), body=body, waits=True)  # it may voxelise
 
     @operation
     def simulations(self) -> Call[list[SimulationInfo]]:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.integrate import quad
 
-from ringd.rooms.walls import admittance_for
+from ringd.rooms.admittance import admittance_for
 from tests.reference import FACES, Room, assert_close, noise
 from tests.wire import Sim
 

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from ._base import Count, Name, Placed, Positive, Reply, Request
-from .walls import Walls
+from .meshes import MAX_SURFACES
+from .walls import Wall, WallInfo, Walls
 
 __all__ = ["Estimate", "Options", "Receiver", "SimulationInfo", "SimulationSpec", "Stats"]
 
@@ -41,7 +42,10 @@ class SimulationSpec(Request):
     points_per_wavelength: Annotated[Positive, Field(ge=2)] = 10.5
     sound_speed: Positive = 343.0
     courant: Positive = Field(0.577, description="c·dt/h, at most 1/√3.")
-    walls: Walls = "rigid"
+    walls: Walls = Field("rigid", description="The grid's faces. Around a mesh they are `anechoic` by default.")
+    materials: Annotated[dict[Name, Wall], Field(max_length=MAX_SURFACES, fail_fast=True)] | None = Field(
+        None, description="A wall for each surface of the `mesh`; `*` covers the rest."
+    )
     damping: Annotated[Positive, Field(le=1)] = 1.0
     receivers: Annotated[list[Receiver], Field(max_length=MAX_RECEIVERS, fail_fast=True)] = []
     history: Positive | None = Field(None, description="Seconds of receiver samples to keep; all by default.")
@@ -71,6 +75,10 @@ class SimulationSpec(Request):
         self._require_one_of("shape", "size", "mesh")
         if self._given("cell_size", "max_frequency"):
             self._require_one_of("cell_size", "max_frequency")
+        if self.materials and not self.mesh:
+            raise ValueError("materials are for the surfaces of a mesh; a box takes walls")
+        if self.mesh and "walls" not in self.model_fields_set:
+            self.walls = "anechoic"
         return self
 
 
@@ -78,9 +86,14 @@ class Estimate(Reply):
     """What a simulation would take."""
 
     shape: tuple[int, int, int]
+    size: tuple[float, float, float] | None = None
+    origin: tuple[float, float, float] | None = None
+    cell_size: float | None = None
     dt: float
     memory_bytes: int
     seconds: float | None = Field(None, description="Rough wall-clock time for the `duration`.")
+    walls: dict[str, WallInfo] = Field({}, description="By face.")
+    materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
     warnings: list[str]
 
 
@@ -107,6 +120,9 @@ class SimulationInfo(Reply):
     courant: float
     dt: float
     sound_speed: float
+    mesh: str | None = Field(None, description="The id of its mesh, unless it is a box.")
+    walls: dict[str, WallInfo] = Field({}, description="By face, as they are now.")
+    materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
     receivers: list[str] = Field(description="Their names, in the order of the rows of `/receivers`.")
     device: str
     kernel: str

@@ -1,15 +1,76 @@
 """Triangles in metres, each of a named surface."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ringd_client.models import MeshInfo, Outline, Section, Surface
+
+Floats = NDArray[np.float64]
+
+_BLOCK = 64  # triangles that share a bounding box
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
     """These three fields are what the store keeps."""
 
-    triangles: NDArray[np.float64]  # (triangle, corner, axis)
+    triangles: Floats  # (triangle, corner, axis)
     surfaces: NDArray[np.int32]  # of each triangle, as an index into `names`
     names: tuple[str, ...]
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """The lowest corner and the highest."""
+        lows, highs = self._boxes
+        return np.array([lows.min(axis=0), highs.max(axis=0)])
+
+    @cached_property
+    def shadows(self) -> Floats:
+        """Each triangle's area as seen along x, y and z."""
+        a, b, c = self.triangles.transpose(1, 0, 2)
+        return np.abs(np.cross(b - a, c - a)) / 2
+
+    @cached_property
+    def areas(self) -> Floats:
+        """Of each surface."""
+        return np.asarray(np.bincount(self.surfaces, np.linalg.norm(self.shadows, axis=1), len(self.names)), float)
+
+    def describe(self, id: str) -> MeshInfo:
+        surfaces = [Surface(name=name, area=area) for name, area in zip(self.names, self.areas.tolist(), strict=True)]
+        return MeshInfo(id=id, bounds=self.bounds.tolist(), triangles=len(self.triangles), surfaces=surfaces)
+
+    def near(self, point: Floats, distance: float) -> NDArray[np.int64]:
+        """The triangles within `distance` of `point` along every axis, and some others."""
+        lows, highs = self._boxes
+        blocks = np.flatnonzero(((lows <= point + distance) & (highs >= point - distance)).all(axis=1))
+        triangles = (blocks[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
+        return triangles[triangles < len(self.triangles)]
+
+    def section(self, axis: int, position: float) -> Section:
+        """A plane that holds a floor or a ceiling shows the walls that meet it."""
+        heights = self.triangles[:, :, axis] - position
+        above = heights > 0 if position < self.bounds[1, axis] else heights >= 0
+        # A triangle that the plane cuts has two edges that pass through it.
+        triangle, start = np.nonzero(above != np.roll(above, -1, axis=1))
+        end = (start + 1) % 3
+        share = heights[triangle, start] / (heights[triangle, start] - heights[triangle, end])
+        a, b = self.triangles[triangle, start], self.triangles[triangle, end]
+        segments = np.delete(a + share[:, None] * (b - a), axis, axis=1).reshape(-1, 4).round(6)
+        long = (segments[:, :2] != segments[:, 2:]).any(axis=1)
+        segments, surfaces = segments[long], self.surfaces[triangle[::2]][long]
+        outlines = [
+            Outline(surface=self.names[surface], segments=segments[surfaces == surface].tolist())
+            for surface in np.unique(surfaces)
+        ]
+        first, second = "xyz".replace("xyz"[axis], "")
+        return Section(axes=(first, second), items=outlines)
+
+    @cached_property
+    def _boxes(self) -> tuple[Floats, Floats]:
+        """Around runs of triangles, which lie close together in most files."""
+        corners = self.triangles.reshape(-1, 3)
+        starts = np.arange(0, len(corners), 3 * _BLOCK)
+        return np.minimum.reduceat(corners, starts), np.maximum.reduceat(corners, starts)

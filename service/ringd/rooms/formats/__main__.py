@@ -1,0 +1,35 @@
+"""Reads a mesh file from standard input, as the JSON in the one argument says.
+
+It answers with a line of JSON: an `error`, or else the surfaces' `names` and the `count` of triangles. The bytes of
+the triangles follow, and then those of their surfaces.
+"""
+
+import contextlib
+import importlib
+import json
+import resource
+import sys
+
+import numpy as np
+
+from .faces import Oversized, Unreadable
+
+
+def main(format: str, naming: str | None, max_triangles: int, max_seconds: int, max_bytes: int) -> None:
+    reader = importlib.import_module(f".{format}", __package__)
+    for kind, limit in (resource.RLIMIT_CORE, 0), (resource.RLIMIT_CPU, max_seconds), (resource.RLIMIT_DATA, max_bytes):
+        with contextlib.suppress(ValueError):  # it is lower already
+            resource.setrlimit(kind, (limit, limit))
+    try:
+        with np.errstate(all="ignore"), contextlib.redirect_stdout(sys.stderr):
+            triangles, surfaces, names = reader.read(sys.stdin.buffer.read(), max_triangles).triangles(naming)
+    except Unreadable as error:
+        print(json.dumps({"error": str(error), "oversized": isinstance(error, Oversized)}))
+    except MemoryError:
+        print(json.dumps({"error": f"reading it takes more than {max_bytes >> 30} GiB of memory", "oversized": True}))
+    else:
+        print(json.dumps({"names": names, "count": len(triangles)}), flush=True)
+        sys.stdout.buffer.writelines([triangles.data, surfaces.data])
+
+
+main(**json.loads(sys.argv[1]))
