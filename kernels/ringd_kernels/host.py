@@ -1,11 +1,14 @@
 """How much of the host this process may use, inside a container too."""
 
 import os
+import threading
 from pathlib import Path
 
 import psutil
 
 from .counting import ceil_div
+
+_SPENDABLE = 0.9  # of the memory; the rest is for the interpreter, its libraries and the system
 
 
 def cores() -> int:
@@ -24,3 +27,27 @@ def _cgroup_limit(name: str) -> list[int]:
         return [int(word) for word in (Path("/sys/fs/cgroup") / name).read_text().split()]
     except (OSError, ValueError):
         return []
+
+
+class Budget:
+    """Memory that several parties draw on, from any thread."""
+
+    def __init__(self, size: int) -> None:
+        self.free = size
+        self._lock = threading.Lock()
+
+    def take(self, size: int) -> bool:
+        """Unless less than that is free."""
+        with self._lock:
+            fits = size <= self.free
+            self.free -= size * fits
+            return fits
+
+    def give(self, size: int) -> None:
+        """A negative `size` takes what cannot be refused."""
+        with self._lock:
+            self.free += size
+
+
+# CPU devices and requests each have a limit of their own, and together they have this one.
+budget = Budget(int(memory_total() * _SPENDABLE))

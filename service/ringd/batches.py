@@ -5,14 +5,15 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar, TypeVarTuple
+from typing import Self, TypeVar, TypeVarTuple
 
+from ringd_kernels import host
 from ringd_kernels.abandon import abandoned, stop_if_abandoned
 from ringd_kernels.device import Device
 from ringd_kernels.errors import OutOfMemory, TooLarge, in_bytes
 
+from . import limits
 from .errors import QueueFull
-from .limits import BATCH_BYTES, UNFINISHED_BATCHES
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -34,8 +35,8 @@ class Batches:
     @contextmanager
     def admit(self) -> Iterator[None]:
         """Count a batch from its arrival to the end of its work."""
-        if self._unfinished == UNFINISHED_BATCHES:
-            raise QueueFull(f"{UNFINISHED_BATCHES} batches are unfinished; wait for one")
+        if self._unfinished >= limits.current.unfinished_batches:
+            raise QueueFull(f"{self._unfinished} batches are unfinished; wait for one")
         self._unfinished += 1
         try:
             yield
@@ -66,25 +67,36 @@ class Batches:
 
 
 class Claim:
-    """One batch's part of the budget."""
+    """One request's part of the budget. Leaving a `with` block releases it."""
 
     def __init__(self, batches: Batches) -> None:
         self._batches, self.size = batches, 0
 
     def add(self, size: int, purpose: str) -> None:
         """Claim memory before allocating it. `purpose` completes "with ..., the request needs 3 GiB"."""
-        if self._batches.claimed + size > BATCH_BYTES and self.size + size > _SMALL_BATCH:
+        limit = limits.current.batch_bytes
+        if self.size + size <= _SMALL_BATCH:
+            host.budget.give(-size)
+        elif self._batches.claimed + size > limit or not host.budget.take(size):
             needs = f"with {purpose}, the request needs {in_bytes(self.size + size)} of the host's memory"
-            if self.size + size > BATCH_BYTES:
-                raise TooLarge(f"{needs}, and the limit is {in_bytes(BATCH_BYTES)}")
-            raise OutOfMemory(f"{needs}, and other batches and shared buffers hold too much of it now")
+            if self.size + size > limit:
+                raise TooLarge(f"{needs}, and the limit is {in_bytes(limit)}")
+            others = "other batches and shared buffers" if self._batches.claimed + size > limit else "the CPU devices"
+            raise OutOfMemory(f"{needs}, and {others} hold too much of it now")
         self.size += size
         self._batches.claimed += size
 
     def settle(self, size: int) -> None:
         """Claim just what is still held. It is allocated already, so this cannot be refused."""
+        host.budget.give(self.size - size)
         self._batches.claimed += size - self.size
         self.size = size
 
     def release(self) -> None:
         self.settle(0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

@@ -112,8 +112,8 @@ class Buffers:
         return self._buffers[id]
 
     async def create(self, spec: BufferSpec) -> Buffer:
-        if len(self._buffers) + self._creating >= limits.BUFFERS:
-            raise QueueFull(f"there are {limits.BUFFERS} buffers already; delete one", "too_many")
+        if len(self._buffers) + self._creating >= limits.current.buffers:
+            raise QueueFull(f"there are {limits.current.buffers} buffers already; delete one", "too_many")
         if math.prod(filter(None, spec.shape)) > MAX_STEP:
             raise TooLarge(f"shape: no device could hold {spec.shape}")
         fill, claim = _fill_value(spec), Claim(self._batches)

@@ -111,10 +111,12 @@ class Jobs(Generic[T]):
 
     def start(self, route: str, device: str, work: Work[T], claim: Claim) -> Job[T]:
         """The job releases the `claim` when it no longer holds an answer."""
-        if len(self._jobs) >= limits.JOBS:
+        if len(self._jobs) >= limits.current.jobs:
             self.drop_collected()
-        if len(self._jobs) >= limits.JOBS:
-            raise QueueFull(f"there are {limits.JOBS} uncollected jobs already; collect or delete one", "too_many")
+        if len(self._jobs) >= limits.current.jobs:
+            raise QueueFull(
+                f"there are {limits.current.jobs} uncollected jobs already; collect or delete one", "too_many"
+            )
         job = Job(route, device, work, claim, self.delete)
         self._jobs[job.id] = job
         return job

@@ -1,33 +1,87 @@
-"""The limits that requests are held to. `GET /v1/info` shows them."""
+"""The limits that requests are held to. Each has a flag and an environment variable, and `GET /v1/info` shows it.
 
-from ringd_client.models.simulations import MAX_RECEIVERS
+A server is one process with one set of limits: it calls `adopt` as it starts, and whoever enforces a limit reads
+`limits.current` each time. The supervisor imports this module too, so it must stay light.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
 from ringd_kernels import host
-from ringd_kernels.grid import MAX_QUADS, QUAD
-from ringd_kernels.protocol import MAX_RUNS, MAX_SOURCES
 
-JSON_BYTES = 16 << 20
-BATCH_BYTES = host.memory_total() // 2  # of the host's memory, for the arrays of all batches together
-STALL_SECONDS = 60  # for which a body may send nothing
-SIMULATIONS = 1024
-BUFFERS = 4096
-JOBS = 1024
-UNFINISHED_BATCHES = 256
-PENDING_COMMANDS = 4096  # of one simulation
-SIGNAL_STEPS = 1 << 24  # of a `samples` signal, once it is resampled
-EVENT_BACKLOG = 1024  # of one subscriber
+KiB, MiB, GiB, TiB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
 
-PUBLISHED = {
-    "json_bytes": JSON_BYTES,
-    "batch_bytes": BATCH_BYTES,
-    "simulations": SIMULATIONS,
-    "buffers": BUFFERS,
-    "jobs": JOBS,
-    "unfinished_batches": UNFINISHED_BATCHES,
-    "cells": MAX_QUADS * QUAD,
-    "receivers": MAX_RECEIVERS,
-    "sources": MAX_SOURCES,
-    "signal_steps": SIGNAL_STEPS,
-    "unfinished_runs": MAX_RUNS,
-    "pending_commands": PENDING_COMMANDS,
-    "event_backlog": EVENT_BACKLOG,
-}
+
+@dataclass(frozen=True)
+class Rule:
+    """What a limit means, and the values that it may take."""
+
+    meaning: str
+    least: int
+    most: int
+    side: str  # whether it is a "max" or a "min"
+
+
+def _limit(
+    default: int | Callable[[], int], meaning: str, *, least: int = 1, most: int = 2**53 - 1, side: str = "max"
+) -> Any:
+    metadata = {"rule": Rule(meaning, least, most, side)}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def _half_the_memory() -> int:
+    return host.memory_total() // 2
+
+
+@dataclass(frozen=True)
+class Limits:
+    header_bytes: int = _limit(128 * KiB, "A request's line and headers.", least=KiB)
+    header_seconds: int = _limit(30, "Time for a request's headers to arrive.", most=86_400)
+    stall_seconds: int = _limit(60, "Time for which a body, or the reading of an answer, may stand still.", most=86_400)
+    json_bytes: int = _limit(16 * MiB, "A JSON body, a WebSocket message, or a batch's answer in JSON.", least=KiB)
+    json_depth: int = _limit(64, "Levels of lists and objects in JSON.", least=8, most=127)
+    mesh_bytes: int = _limit(256 * MiB, "An uploaded mesh's file.")
+    mesh_triangles: int = _limit(4_000_000, "Triangles of one mesh.")
+
+    simulations: int = _limit(1024, "Simulations that exist at once.")
+    meshes: int = _limit(1024, "Meshes that exist at once.")
+    buffers: int = _limit(4096, "Buffers that exist at once.")
+    jobs: int = _limit(1024, "Jobs that are not yet collected.")
+    unfinished_batches: int = _limit(256, "Batches that are arriving, queued or at work.")
+
+    sources: int = _limit(256, "Sources of one simulation.", most=256)
+    receivers: int = _limit(4096, "Receivers of one simulation.", most=4096)
+    signal_steps: int = _limit(1 << 24, "Steps of a samples signal, once it is resampled.", most=1 << 30)
+    pending_commands: int = _limit(4096, "Commands of one simulation that await its kernel.")
+    subscribers: int = _limit(1024, "Event streams and WebSockets of one simulation.")
+    event_backlog: int = _limit(1024, "Events that one subscriber may fall behind.", least=16)
+
+    batch_bytes: int = _limit(_half_the_memory, "Host memory for bodies, answers and shared buffers.", least=MiB)
+    disk_bytes: int = _limit(TiB, "All that is in the data directory.", least=MiB)
+    free_disk_bytes: int = _limit(64 * MiB, "What is left free on the data directory's disk.", least=0, side="min")
+
+
+current = Limits()
+
+
+def adopt(limits: Limits) -> None:
+    global current
+    current = limits
+
+
+def published() -> dict[str, int]:
+    """The current limits, and those that are built into the kernels."""
+    from ringd_kernels.grid import MAX_QUADS, QUAD
+    from ringd_kernels.protocol import MAX_RUNS
+
+    return asdict(current) | {"cells": MAX_QUADS * QUAD, "unfinished_runs": MAX_RUNS}
+
+
+def __getattr__(name: str) -> Any:
+    """The spelling in capitals, for modules that do not read `current` yet."""
+    if not name.isupper():
+        raise AttributeError(name)
+    return published() if name == "PUBLISHED" else getattr(current, name.lower())

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from ringd import limits
 from ringd.batches import Batches, Claim
-from ringd.limits import BATCH_BYTES
 from ringd_client import InvalidRequest
 from ringd_kernels.errors import OutOfMemory
 from tests.hashing.reference import random_bytes as b
@@ -135,19 +135,20 @@ def test_no_arrays_cause_a_500(http, path, body):
 
 
 def test_refused_batches_give_their_memory_back(http):
-    nearly_all = npy_claiming(1, BATCH_BYTES * 2 // 3)
+    nearly_all = npy_claiming(1, limits.current.batch_bytes * 2 // 3)
     assert [http.post(SHA, **nearly_all).status_code for _ in range(3)] == [400] * 3
 
 
 def test_a_batch_that_does_not_fit_beside_another_may_try_again():
     batches = Batches()
     first, second = Claim(batches), Claim(batches)
-    first.add(BATCH_BYTES, "its body")
+    first.add(limits.current.batch_bytes, "its body")
     second.add(1000, "its body")  # a small one always fits
     with pytest.raises(OutOfMemory, match="other batches"):
         second.add(2**20, "its answer")
     first.release()
     second.add(2**20, "its answer")
+    second.release()
 
 
 @pytest.mark.parametrize(

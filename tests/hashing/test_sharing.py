@@ -11,7 +11,9 @@ import numpy as np
 import psutil
 import pytest
 
+from ringd import limits
 from ringd.api import arrays, routing
+from ringd.batches import Batches, Claim
 from ringd.errors import Malformed
 from ringd.local import local_daemon
 from ringd_client import AsyncClient, Client
@@ -80,7 +82,7 @@ def test_work_stops_when_its_client_has_gone(daemon, http):
     "wait",
     [
         lambda reader: reader.read_into(memoryview(bytearray(1))),
-        lambda reader: reader.read_ahead(lambda size: None),
+        lambda reader: reader.read_up_to(1),
         lambda reader: reader.require_end(),
     ],
 )
@@ -91,8 +93,8 @@ async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(monkeypatch, wai
             yield b"x"
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(arrays, "STALL_SECONDS", 0.5)
-    reader = arrays.NpyReader(SimpleNamespace(stream=chunks))
+    monkeypatch.setattr(limits, "current", limits.Limits(stall_seconds=0.5))
+    reader = arrays.NpyReader(SimpleNamespace(stream=chunks, headers={}))
     await reader.read_into(memoryview(bytearray(8)))
     with pytest.raises(Malformed, match="nothing more of the body"):
         await wait(reader)
@@ -103,9 +105,9 @@ async def test_a_json_body_that_stalls_is_refused_too(monkeypatch):
         yield b"{"
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(arrays, "STALL_SECONDS", 0.05)
+    monkeypatch.setattr(limits, "current", limits.Limits(stall_seconds=0.05))
     with pytest.raises(Malformed, match="nothing more of the body"):
-        await asyncio.wait_for(routing.read_json(SimpleNamespace(stream=chunks, headers={})), 10)
+        await asyncio.wait_for(routing.read_json(SimpleNamespace(stream=chunks, headers={}), Claim(Batches())), 10)
 
 
 async def test_a_long_batch_gets_503_and_lets_the_daemon_stop(tmp_path):

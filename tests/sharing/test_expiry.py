@@ -38,7 +38,7 @@ async def test_work_that_outlasts_the_time_still_gives_its_answer(monkeypatch):
 
 
 async def test_at_the_limit_only_collected_jobs_make_room(monkeypatch):
-    monkeypatch.setattr(limits, "JOBS", 2)
+    monkeypatch.setattr(limits, "current", limits.Limits(jobs=2))
     table, batches = jobs.Jobs(), Batches()
     first, second = start(table, batches), start(table, batches)
     with pytest.raises(QueueFull):

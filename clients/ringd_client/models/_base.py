@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 FLOAT32_MAX = 3.4028235e38
 FLOAT32_TINY = 1.1754943e-38
 MAX_INTEGER = 2**53 - 1
-_MAX_FIELDS = 100
+_UNKNOWN = "is not a known field; the known ones are {known}"
 
 
 def _normal(value: float) -> float:
@@ -32,10 +33,14 @@ class Request(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _check_size(cls, value: Any) -> Any:
-        """Each unknown field is an error of its own, and a million of them would take seconds to list."""
-        if isinstance(value, dict) and len(value) > _MAX_FIELDS:
-            raise ValueError(f"has {len(value)} fields, and the known ones are {', '.join(cls.model_fields)}")
+    def _check_fields(cls, value: Any) -> Any:
+        """Pydantic would make an error of each unknown field, which for a million of them takes seconds."""
+        known = cls.__pydantic_fields__
+        if isinstance(value, dict) and not value.keys() <= known.keys():
+            name = next(name for name in value if name not in known)
+            fault = PydanticCustomError("extra_forbidden", _UNKNOWN, {"known": ", ".join(known)})
+            details = InitErrorDetails(type=fault, loc=(str(name),), input=value[name])
+            raise ValidationError.from_exception_data(cls.__name__, [details])
         return value
 
     def _given(self, *fields: str) -> list[str]:

@@ -16,8 +16,8 @@ from fastapi.responses import StreamingResponse
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from .. import limits
 from ..errors import Invalid, Malformed
-from ..limits import STALL_SECONDS
 from .media import NPY, RAW
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}  # for the OpenAPI schema
@@ -43,6 +43,7 @@ class NpyReader:
     def __init__(self, request: Request) -> None:
         self._chunks = request.stream()
         self._unread = memoryview(b"")
+        self._to_come = float(request.headers.get("content-length", math.inf))  # bytes beyond `_unread`
 
     async def at_end(self) -> bool:
         async with unless_stalled():
@@ -52,23 +53,23 @@ class NpyReader:
         if not await self.at_end():
             raise Malformed("the body goes on after its last array")
 
-    async def read_ahead(self, claim: Callable[[int], None]) -> int:
-        """Take in the rest, telling `claim` the size of each chunk, and say how many bytes are unread."""
-        rest = bytearray(self._unread)
-        async with unless_stalled() as progress:
-            async for chunk in self._chunks:
-                progress()
-                claim(len(chunk))
-                rest += chunk
-        self._unread = memoryview(rest)
-        return len(rest)
+    def require_whole(self, header: Header) -> None:
+        """Refuse a header that promises more than the body's declared length can hold."""
+        if (missing := header.nbytes - len(self._unread) - self._to_come) > 0:
+            raise _short_by(int(missing))
+
+    async def read_up_to(self, count: int) -> memoryview:
+        """Whatever has come next, without a copy. It is empty at the body's end."""
+        await self.at_end()
+        data, self._unread = self._unread[:count], self._unread[count:]
+        return data
 
     async def read_into(self, target: memoryview) -> None:
         """Fill a flat view of bytes."""
         async with unless_stalled() as progress:
             while target:
                 if not await self._fetch():
-                    raise Malformed(f"the body ends {len(target)} bytes short of a whole .npy array")
+                    raise _short_by(len(target))
                 progress()
                 count = min(len(target), len(self._unread))
                 target[:count] = self._unread[:count]
@@ -97,6 +98,7 @@ class NpyReader:
 
     async def array(self, header: Header) -> NDArray[Any]:
         """The array of a header that the caller has accepted, in its own byte and memory order."""
+        self.require_whole(header)
         data = np.empty(header.nbytes, np.uint8)
         for start in range(0, len(data), _WINDOW):
             window, ahead = data[start : start + _WINDOW].data, data[start + _WINDOW :][:_WINDOW]
@@ -118,24 +120,29 @@ class NpyReader:
             if chunk is None:
                 return False
             self._unread = memoryview(chunk)
+            self._to_come -= len(chunk)
         return True
+
+
+def _short_by(count: int) -> Malformed:
+    return Malformed(f"the body ends {count} bytes short of a whole .npy array")
 
 
 @asynccontextmanager
 async def unless_stalled() -> AsyncIterator[Callable[[], None]]:
     """Refuses a body whose progress goes unreported for too long, since it holds memory and a place in a queue."""
-    now = asyncio.get_running_loop().time
+    now, seconds = asyncio.get_running_loop().time, limits.current.stall_seconds
 
     def progress() -> None:
-        if now() + STALL_SECONDS > (timeout.when() or 0):  # seldom, as a timer for each chunk would cost
+        if now() + seconds > (timeout.when() or 0):  # seldom, as a timer for each chunk would cost
             timeout.reschedule(now() + patience)
 
-    patience = 1.02 * STALL_SECONDS
+    patience = 1.02 * seconds
     try:
         async with asyncio.timeout(patience) as timeout:
             yield progress
     except TimeoutError:
-        raise Malformed(f"nothing more of the body came for {STALL_SECONDS} seconds", "stalled") from None
+        raise Malformed(f"nothing more of the body came for {seconds} seconds", "stalled") from None
 
 
 def npy_header(array: NDArray[Any]) -> bytes:

@@ -1,98 +1,48 @@
-"""What every batch route shares: where it runs, how its body is read, and what its answer is written in."""
+"""What every batch route shares: where it runs, and how its work is queued, waited for and dropped."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack
-from functools import partial
-from typing import Annotated, Any, NamedTuple, TypeVar, TypeVarTuple
+from typing import Annotated, Any, TypeVar, TypeVarTuple
 
-import numpy as np
 from fastapi import Depends, Query, Request, Response
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 
-from ringd_client.models import JobInfo
 from ringd_kernels.device import Device
-from ringd_kernels.errors import in_bytes
-from ringd_kernels.remote import Operand
 
+from .. import limits
 from ..batches import Claim
 from ..buffers import Use
-from ..errors import Invalid, TooLarge
-from ..limits import BATCH_BYTES, JSON_BYTES
+from ..errors import Invalid
 from ..registry import Registry
-from .arrays import BINARY, npy_response, raw_response
-from .bodies import Binary
+from .intake import Intake
 from .jobs import accepted, prefers_async
-from .media import JSON, NPY, RAW, preferred, require_content_type
-from .named import Held, Named
-from .problems import invalid_body
-from .routing import TheRegistry, read_json
+from .media import JSON
+from .named import Named
+from .outcomes import Outcome, require_room_in_json
+from .routing import TheRegistry
 
-Model = TypeVar("Model", bound=BaseModel)
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _CLIENT_CHECK = 0.25  # seconds between two looks at whether the client still waits
 
 
-class Outcome(NamedTuple):
-    """What a batch's work gives: the answer's `arrays`, and the way to the same as a JSON `document`."""
-
-    kernel: str
-    document: Callable[[], object]
-    arrays: Sequence[Operand] = ()
-
-
 class Batch:
-    """One request. A route begins with `negotiate`, reads its body, and ends with `finish`."""
+    """One request. A route reads its `intake`, and ends with `finish` or `stream`."""
 
     def __init__(
         self, request: Request, registry: Registry, device: Device, kernel: str | None, named: Named, held: ExitStack
     ) -> None:
         self.device, self.kernel, self.named = device, kernel, named
         self.claim = Claim(registry.batches)
-        self.given = self.wanted = JSON  # the media types of the request and of its answer
+        self.intake = Intake(request, named, self.claim)
         self.deferred = prefers_async(request)
         self.is_job = False  # once it is, the job releases the claim
         self._held = held  # released when the work ends, which for a job is after the request has
         self._request, self._batches, self._jobs = request, registry.batches, registry.jobs
         self._require_serving = registry.require_serving
-
-    def negotiate(self, *known: str, answers: tuple[str, ...] = ()) -> None:
-        """The answer has the request's media type, unless `Accept` names another or `answers` lacks it."""
-        self.given = NPY if self.named.inputs else require_content_type(self._request, *known)
-        offered = sorted(answers or known, key=lambda media_type: media_type != self.given)
-        self.wanted = preferred(self._request, *offered)
-
-    async def json(self, model: type[Model], **query: object) -> Model:
-        """The body. Options that are not `None` in the `query` count as fields of it."""
-        document = await read_json(self._request)
-        if not isinstance(document, dict):
-            raise Invalid(f"the body should be a JSON object; got {type(document).__name__}")
-        if (unknown := next((name for name in document if name not in model.model_fields), None)) is not None:
-            raise Invalid(f"{unknown[:80]} is not a known field; this route takes {', '.join(model.model_fields)}")
-        if twice := [name for name, value in query.items() if value is not None and name in document]:
-            raise Invalid(f"{twice[0]} is in both the body and the query; give it once")
-        return self.options(model, document, **query)
-
-    def options(self, model: type[Model], fields: dict[str, Any] | None = None, /, **query: object) -> Model:
-        """Query parameters, less those that are `None`, held to the same model as JSON would be."""
-        fields = {name: value for name, value in query.items() if value is not None} | (fields or {})
-        try:
-            return model.model_validate(fields)
-        except ValidationError as error:
-            raise invalid_body(error, fields) from None
-
-    async def binary(self, width: int = 1) -> Binary | Held:
-        """The body, or the buffers that stand for it. If it is raw, its rows have `width` bytes."""
-        if self.named.inputs:
-            return await Held.of(self._request, self.named)
-        if self.given == RAW:
-            return await Binary.raw(self._request, self.claim, width)
-        return await Binary.npy(self._request, self.claim)
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Prepare something on another thread. The body must have been read, and buffers are not yet this batch's."""
@@ -100,8 +50,8 @@ class Batch:
 
     def expect_answer(self, size: int, size_in_json: int) -> None:
         """Claim the host's memory for an answer, or refuse one that would be too large, before the work is done."""
-        if self.wanted == JSON and size_in_json > JSON_BYTES and not self.named.outputs:
-            raise _too_much_json(size_in_json)
+        if self._answer_type == JSON:
+            require_room_in_json(size_in_json)
         self.claim.add(size, "its answer")
 
     async def finish(self, work: Callable[[], Outcome]) -> Response:
@@ -114,7 +64,7 @@ class Batch:
                 if self.named.inputs:
                     self._require_serving()  # or the jobs that were to write them have been dropped
                 await starting()
-                respond = await self._batches.run(lambda: self._render(work()))
+                respond = await self._batches.run(lambda: work().render(self._answer_type))
             if self.deferred:
                 self.claim.settle(int(respond().headers.get("content-length", 0)))
             return respond
@@ -126,7 +76,7 @@ class Batch:
             task = asyncio.create_task(perform(self._require_client))
         cleanup = self._held.pop_all()
         task.add_done_callback(lambda _: cleanup.close())
-        return accepted(job) if self.deferred else (await self._attend(task))()
+        return accepted(job, self._request) if self.deferred else (await self._attend(task))()
 
     @property
     def may_stream(self) -> bool:
@@ -134,12 +84,15 @@ class Batch:
         return not (self.deferred or self.named.outputs)
 
     async def stream(
-        self, body: Binary, work: Callable[[slice, NDArray[Any]], str], outcome: Callable[[str], Outcome]
+        self,
+        pieces: AsyncIterator[tuple[slice, NDArray[Any]]],
+        work: Callable[[slice, NDArray[Any]], str],
+        outcome: Callable[[str], Outcome],
     ) -> Response:
         """`finish`, working on each run of rows while the next arrives. `work` names the kernel that ran."""
         ran, running = [], None
         try:
-            async for span, rows in body.pieces():
+            async for span, rows in pieces:
                 if running:
                     ran += (await running).split("+")
                 running = asyncio.create_task(self._batches.run(work, span, rows))
@@ -149,20 +102,11 @@ class Batch:
             if running:
                 running.cancel()
         done = outcome("+".join(dict.fromkeys(ran)))
-        return (await self.run(self._render, done) if self.wanted == JSON else self._render(done))()
+        return (await self.run(done.render, JSON) if self._answer_type == JSON else done.render(self._answer_type))()
 
-    def _render(self, outcome: Outcome) -> Callable[[], Response]:
-        """A response serves once, and a job's answer may be asked for again."""
-        headers = {"Ringd-Kernel": outcome.kernel, "Vary": "Accept"}
-        if self.named.outputs:
-            return partial(Response, status_code=204, headers=headers)
-        if self.wanted != JSON:
-            arrays = map(np.asarray, outcome.arrays)
-            return partial(npy_response if self.wanted == NPY else raw_response, *arrays, headers=headers)
-        text = to_json(outcome.document(), exclude_none=True, inf_nan_mode="null")
-        if len(text) > JSON_BYTES:
-            raise _too_much_json(len(text))
-        return partial(Response, text, headers=headers, media_type=JSON)
+    @property
+    def _answer_type(self) -> str | None:
+        return None if self.named.outputs else self.intake.wanted
 
     async def _attend(self, running: asyncio.Task[T]) -> T:
         try:
@@ -193,7 +137,7 @@ async def _batch(
         devices = list(registry.devices)
         device = devices[shard % len(devices)].id
     named = Named(*([registry.buffers.get(id) for id in ids or ()] for ids in (input, output)))
-    if registry.batches.claimed > BATCH_BYTES // 2:
+    if registry.batches.claimed > limits.current.batch_bytes // 2:
         registry.jobs.drop_collected()
     with ExitStack() as held:
         held.enter_context(registry.batches.admit())
@@ -210,31 +154,3 @@ async def _batch(
 
 
 TheBatch = Annotated[Batch, Depends(_batch)]
-
-
-def documented(
-    request: type[BaseModel], answer: type[BaseModel], *binary: str, binary_answer: bool = True
-) -> dict[str, Any]:
-    """A route's keywords for the OpenAPI schema, which cannot see a body that the route reads itself."""
-    others = dict.fromkeys(binary, BINARY)
-    kernel = {"Ringd-Kernel": {"description": "What ran.", "schema": {"type": "string"}}}
-    body = {
-        "description": "Required, unless there is an `input`.",
-        "content": {JSON: {"schema": request.model_json_schema()}, **others},
-    }
-    return {
-        "response_model": answer,
-        "responses": {
-            200: {"content": others if binary_answer else {}, "headers": kernel},
-            202: {"description": "A job, given `Prefer: respond-async`.", "model": JobInfo},
-            204: {"description": "The answer is in the `output` buffers.", "headers": kernel},
-        },
-        "openapi_extra": {"requestBody": body},
-    }
-
-
-def _too_much_json(size: int) -> TooLarge:
-    return TooLarge(
-        f"the answer would be {in_bytes(size)} of JSON, and the limit is {in_bytes(JSON_BYTES)}; "
-        f"ask for less, or for {NPY} where the route has it"
-    )

@@ -32,14 +32,15 @@ class Binary:
             raise Malformed("the body is empty, and should be a .npy array")
         return cls(reader, await reader.header(), claim)
 
-    @classmethod
-    async def raw(cls, request: Request, claim: Claim, width: int) -> Self:
+    @staticmethod
+    def raw(request: Request, claim: Claim, width: int) -> "Binary":
         """Rows of `width` bytes, end to end."""
-        reader, declared = NpyReader(request), request.headers.get("content-length")
-        size = int(declared) if declared else await reader.read_ahead(lambda size: claim.add(size, "its body"))
-        if size % width:
-            raise Invalid(f"the body should be whole rows of {width} bytes; got {size} bytes")
-        return cls(reader, Header((size // width, width), np.dtype(np.uint8), False), claim)
+        if declared := request.headers.get("content-length"):
+            return Binary(NpyReader(request), _rows(int(declared), width), claim)
+        return Unmeasured(NpyReader(request), _rows(0, width), claim)
+
+    async def measure(self) -> None:
+        """Make sure that `outline` has its number of rows."""
 
     @property
     def outline(self) -> NDArray[Any]:
@@ -69,6 +70,7 @@ class Binary:
     async def pieces(self) -> AsyncIterator[tuple[slice, NDArray[Any]]]:
         """The last array, in about equal runs of rows as they arrive. A run overwrites the last but one."""
         header = self._next
+        self._reader.require_whole(header)
         if header.fortran_order or header.nbytes <= PIECE_BYTES:
             yield slice(None), await self._read()
         else:
@@ -85,6 +87,47 @@ class Binary:
     async def _read(self) -> NDArray[Any]:
         self._claim.add(self._next.nbytes, _purpose(self._next))
         return await self._reader.array(self._next)
+
+
+class Unmeasured(Binary):
+    """Raw rows in a body of no declared length. Its `outline` has none of them until it is measured."""
+
+    _whole: NDArray[Any] | None = None
+
+    async def measure(self) -> None:
+        """Take in the body. It is held once, in memory that grows in place and becomes the array."""
+        data = bytearray()
+        while chunk := await self._reader.read_up_to(PIECE_BYTES):
+            self._claim.add(len(chunk), "its body")
+            data += chunk
+        self._next = _rows(len(data), self._next.shape[1])
+        self._whole = np.frombuffer(data, np.uint8).reshape(self._next.shape)
+
+    async def pieces(self) -> AsyncIterator[tuple[slice, NDArray[Any]]]:
+        """Each run is new memory, and no more than two are in use at once."""
+        width, start, data = self._next.shape[1], 0, bytearray()
+        size, claimed = max(PIECE_BYTES // width, 1) * width, 0
+        while chunk := await self._reader.read_up_to(size - len(data)):
+            if claimed < 2 * size:
+                self._claim.add(len(chunk), "its body")
+                claimed += len(chunk)
+            data += chunk
+            if len(data) == size:
+                yield slice(start, start := start + size // width), np.frombuffer(data, np.uint8).reshape(-1, width)
+                data = bytearray()
+        count = _rows(start * width + len(data), width).shape[0]
+        if data or not start:
+            yield slice(start, count), np.frombuffer(data, np.uint8).reshape(-1, width)
+
+    async def _read(self) -> NDArray[Any]:
+        assert self._whole is not None
+        return self._whole
+
+
+def _rows(size: int, width: int) -> Header:
+    if size % width:
+        raise Invalid(f"the body should be whole rows of {width} bytes; got {size} bytes")
+    return Header((size // width, width), np.dtype(np.uint8), False)
 
 
 def _purpose(header: Header) -> str:

@@ -1,41 +1,29 @@
-"""Routes that create and delete buffers, and move arrays in and out of them."""
+"""Routes that create and delete buffers, and move arrays in and out of them.
 
-from collections.abc import AsyncIterator
-from typing import Annotated
+An array moves by way of a copy on the host, so that no client's pace holds a buffer up, and one that leaves halfway
+changes nothing.
+"""
 
 import numpy as np
-from fastapi import Depends, Request, Response
+from fastapi import Request, Response
 
 from ringd_client.models import BufferInfo, BufferSpec, Items
 
-from ..batches import Claim
 from ..buffers import Use
 from ..errors import Invalid
 from .arrays import BINARY, npy_response, raw_response
 from .bodies import Binary
 from .media import NPY, RAW, preferred, require_content_type
-from .routing import TheRegistry, new_router
+from .routing import TheClaim, TheRegistry, location, new_router
 
 router = new_router("/v1/buffers", "buffers")
 _ARRAY = {"content": {NPY: BINARY, RAW: BINARY}}
 
 
-async def _claim(registry: TheRegistry) -> AsyncIterator[Claim]:
-    """A copy on the host, so that no client's pace holds a buffer up, and one that leaves halfway changes nothing."""
-    claim = Claim(registry.batches)
-    try:
-        yield claim
-    finally:
-        claim.release()
-
-
-TheClaim = Annotated[Claim, Depends(_claim)]
-
-
 @router.post("", status_code=201, response_model_exclude_none=True)
-async def create_buffer(spec: BufferSpec, registry: TheRegistry, response: Response) -> BufferInfo:
+async def create_buffer(spec: BufferSpec, registry: TheRegistry, request: Request, response: Response) -> BufferInfo:
     buffer = await registry.buffers.create(spec)
-    response.headers["Location"] = f"{router.prefix}/{buffer.id}"
+    response.headers["Location"] = location(request, f"{router.prefix}/{buffer.id}")
     return buffer.describe()
 
 
@@ -61,7 +49,8 @@ async def put_buffer_data(id: str, request: Request, registry: TheRegistry, clai
     buffer = registry.buffers.get(id)
     target = buffer.array
     if require_content_type(request, NPY, RAW) == RAW:
-        body, target = await Binary.raw(request, claim, 1), target.reshape(-1).view(np.uint8)
+        body, target = Binary.raw(request, claim, 1), target.reshape(-1).view(np.uint8)
+        await body.measure()
         if body.outline.size != target.size:
             raise Invalid(f"the body is {body.outline.size} bytes, but buffer {id} holds {target.size}")
         target = target.reshape(target.size, 1)

@@ -25,9 +25,10 @@ from ringd_kernels.remote import Operand, Remote
 from ringd_kernels.transformer import Transformer
 
 from ..errors import Invalid
-from .batch import Batch, Outcome, TheBatch, documented
+from .batch import Batch, TheBatch
 from .media import JSON, NPY
 from .nested import least_json_bytes, read_array, write_array
+from .outcomes import Outcome, documented
 from .routing import new_router
 
 Options = TypeVar("Options", bound=BaseModel)
@@ -91,7 +92,7 @@ for _function in "fft", "ifft", "rfft", "irfft":
 async def transform(batch: TheBatch, scale: float | None = None, bias: float | None = None) -> Response:
     """scale·x + bias on float32, rounded once. Numbers in JSON are rounded to float32 first."""
     x, asked = await _receive(batch, TransformBatch, TransformOptions, scale=scale, bias=bias)
-    if x.dtype.char != ("d" if batch.given == JSON else "f"):
+    if x.dtype.char != ("d" if batch.intake.given == JSON else "f"):
         raise Invalid(f"the array should be real, and in binary float32; got {x.dtype.name}")
     targets = batch.named.targets(Side(x.shape, np.dtype(np.float32)), in_place=True)
     batch.expect_answer(0 if targets else 4 * x.size, least_json_bytes(x.shape, x.dtype))
@@ -108,13 +109,13 @@ async def transform(batch: TheBatch, scale: float | None = None, bias: float | N
 
 async def _receive(batch: Batch, whole: type[Options], options: type[Options], **query: Any) -> tuple[Operand, Options]:
     """The array and its options, which in JSON make one `whole`."""
-    batch.negotiate(JSON, NPY)
-    if batch.given == JSON:
-        body = await batch.json(whole, **query)
+    batch.intake.negotiate(JSON, NPY)
+    if batch.intake.given == JSON:
+        body = await batch.intake.json(whole, **query)
         assert isinstance(body, JsonArray)
         return await batch.run(read_array, body), body
-    asked = batch.options(options, **query)
-    (x,) = await (await batch.binary()).arrays(1, expected="one array")
+    asked = batch.intake.options(options, **query)
+    (x,) = await (await batch.intake.binary()).arrays(1, expected="one array")
     return x, asked
 
 

@@ -1,7 +1,7 @@
 """Routes that hash a batch: messages, 65-byte nodes, and QMDB twigs."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import cache, partial
 from typing import Annotated, Any
 
@@ -18,11 +18,12 @@ from ringd_kernels.hashing.hasher import Hasher
 from ringd_kernels.remote import Operand
 
 from ..errors import Invalid
-from .batch import Batch, Outcome, TheBatch, documented
-from .bodies import Binary
+from .batch import Batch, TheBatch
+from .bodies import Binary, Unmeasured
 from .hexes import JSON_DIGEST, read_hashes, read_messages, write_hashes
 from .media import JSON, NPY, RAW
 from .named import Held
+from .outcomes import Outcome, documented
 from .routing import new_router
 
 router = new_router("/v1/hash", "hashes")
@@ -39,14 +40,14 @@ async def hash_sha256(
     length: Annotated[int | None, Query(ge=1, description=f"The bytes of each message in {RAW}.")] = None,
 ) -> Response:
     """Each message's hash. In binary: `(n, length)`; or flat data, then n + 1 offsets. Gives `(n, 32)`."""
-    batch.negotiate(JSON, NPY, RAW)
-    if (length is None) == (batch.given == RAW):
+    batch.intake.negotiate(JSON, NPY, RAW)
+    if (length is None) == (batch.intake.given == RAW):
         raise Invalid(f"length, the bytes of each message, is required for {RAW} and is for nothing else")
     primitive = hasher_of(batch.device).messages
-    if batch.given == JSON:
-        spec = await batch.json(Sha256Batch)
+    if batch.intake.given == JSON:
+        spec = await batch.intake.json(Sha256Batch)
         return await _hash(batch, primitive, len(spec.messages), read_messages, spec.messages, spec.encoding)
-    body = await batch.binary(length or 0)
+    body = await batch.intake.binary(length or 0, streamed=batch.may_stream)
     expected = "an (n, length) array, or flat data and then offsets"
     if body.outline.ndim != 1:
         return await _hash_rows(batch, primitive, body, Fixed.checked, expected)
@@ -57,12 +58,12 @@ async def hash_sha256(
 @router.post("/nodes", **documented(NodesBatch, DigestList, NPY, RAW))
 async def hash_nodes(batch: TheBatch) -> Response:
     """SHA-256(level ‖ left ‖ right). In binary: `(n, 65)`; or the three parts. Gives `(n, 32)`."""
-    batch.negotiate(JSON, NPY, RAW)
+    batch.intake.negotiate(JSON, NPY, RAW)
     primitive = hasher_of(batch.device).nodes
-    if batch.given == JSON:
-        spec = await batch.json(NodesBatch)
+    if batch.intake.given == JSON:
+        spec = await batch.intake.json(NodesBatch)
         return await _hash(batch, primitive, len(spec.levels), _read_nodes, spec)
-    body = await batch.binary(NODE)
+    body = await batch.intake.binary(NODE, streamed=batch.may_stream)
     expected = f"an (n, {NODE}) array, or levels, left and right"
     if body.outline.ndim != 1:
         return await _hash_rows(batch, primitive, body, Nodes.checked, expected)
@@ -76,12 +77,12 @@ async def hash_nodes(batch: TheBatch) -> Response:
 @router.post("/twigs", **documented(TwigsBatch, TwigList, NPY))
 async def hash_twigs(batch: TheBatch) -> Response:
     """The tops of QMDB twigs. In binary: l1 `(n, 4, 32)` and left roots `(n, 32)`. Gives roots, l2 and l3."""
-    batch.negotiate(JSON, NPY)
+    batch.intake.negotiate(JSON, NPY)
     given: Sequence[Operand]
-    if batch.given == JSON:
-        given = await batch.run(_read_twigs, await batch.json(TwigsBatch))
+    if batch.intake.given == JSON:
+        given = await batch.run(_read_twigs, await batch.intake.json(TwigsBatch))
     else:
-        given = await (await batch.binary()).arrays(2, expected="l1 and then left_roots")
+        given = await (await batch.intake.binary()).arrays(2, expected="l1 and then left_roots")
     count = Twigs.count_of(*given)
     roots, l2, l3 = _room_for(batch, (count,), (count, 2), (count,))
     twigs = Twigs(given[0], given[1], l2, l3, roots)
@@ -110,12 +111,33 @@ async def _hash_rows(
     count = len(read(*leading, body.outline))
     if not (isinstance(body, Binary) and batch.may_stream):
         return await _hash(batch, primitive, count, read, *leading, *await body.arrays(1, expected=expected))
+    if isinstance(body, Unmeasured):
+        return await _hash_unmeasured(batch, primitive, body, read)
     (digests,) = _room_for(batch, (count,))
 
     def work(span: slice, rows: NDArray[Any]) -> str:
         return primitive(read(*(array[span] for array in leading), rows), digests[span], batch.kernel)
 
-    return await batch.stream(body, work, partial(_outcome, digests))
+    return await batch.stream(body.pieces(), work, partial(_outcome, digests))
+
+
+async def _hash_unmeasured(batch: Batch, primitive: Primitive, body: Unmeasured, read: Callable[..., Any]) -> Response:
+    """The answer grows as the rows arrive."""
+    digests = bytearray()
+
+    async def pieces() -> AsyncIterator[tuple[slice, NDArray[Any]]]:
+        async for span, rows in body.pieces():
+            batch.expect_answer(len(rows) * DIGEST, span.stop * JSON_DIGEST)
+            yield span, rows
+
+    def work(span: slice, rows: NDArray[Any]) -> str:
+        kernel = primitive(read(rows), part := new_digests(len(rows)), batch.kernel)
+        digests.extend(part.ravel().data)
+        return kernel
+
+    return await batch.stream(
+        pieces(), work, lambda kernel: _outcome(np.frombuffer(digests, np.uint8).reshape(-1, DIGEST), kernel)
+    )
 
 
 def _room_for(batch: Batch, *shapes: tuple[int, ...]) -> Sequence[Operand]:

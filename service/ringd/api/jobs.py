@@ -9,7 +9,7 @@ from ringd_client.models import Items, JobInfo
 
 from ..jobs import Job
 from .media import JSON
-from .routing import TheRegistry, new_router
+from .routing import TheRegistry, location, new_router
 
 router = new_router("/v1/jobs", "jobs")
 _ASYNC = "respond-async"
@@ -21,8 +21,8 @@ def prefers_async(request: Request) -> bool:
     return any(preference.partition(";")[0].strip() == _ASYNC for preference in preferences)
 
 
-def accepted(job: Job[Any]) -> Response:
-    headers = {"Location": f"{router.prefix}/{job.id}", "Preference-Applied": _ASYNC}
+def accepted(job: Job[Any], request: Request) -> Response:
+    headers = {"Location": location(request, f"{router.prefix}/{job.id}"), "Preference-Applied": _ASYNC}
     return Response(job.describe().model_dump_json(), 202, headers, JSON)
 
 

@@ -12,10 +12,11 @@ from ringd_kernels.hashing.batches import DIGEST, Ragged, require_bytes
 from ringd_kernels.hashing.merkle import SCHEMES, Leaves, Tree
 from ringd_kernels.remote import Operand
 
-from .batch import Batch, Outcome, TheBatch, documented
+from .batch import Batch, TheBatch
 from .hashes import hasher_of
 from .hexes import read_hashes, read_messages
 from .media import JSON, NPY, RAW
+from .outcomes import Outcome, documented
 from .routing import new_router
 
 router = new_router("/v1/merkle", "hashes")
@@ -37,17 +38,17 @@ async def merkle(
 
     In binary: leaves `(n, 32)`, or flat records and n + 1 offsets. For qmdb, packed active bits may follow.
     """
-    batch.negotiate(JSON, NPY, RAW, answers=(JSON,))
+    batch.intake.negotiate(JSON, NPY, RAW, answers=(JSON,))
     query = {"scheme": scheme, "prove": prove, "inactive": inactive, "limit": limit, "mix_in_length": mix_in_length}
     options: MerkleOptions
     batch.named.targets()  # none, as the answer has no arrays
     read: Read
-    if batch.given == JSON:
-        options = spec = await batch.json(MerkleBatch, **query)
+    if batch.intake.given == JSON:
+        options = spec = await batch.intake.json(MerkleBatch, **query)
         leaves = await batch.run(_from_json, spec)
         count, read = len(leaves), lambda: (leaves, None)
     else:
-        options = batch.options(MerkleOptions, **query)
+        options = batch.intake.options(MerkleOptions, **query)
         count, read = await _from_binary(batch, options.scheme)
     batch.claim.add(2 * DIGEST * count, "its tree")
 
@@ -71,7 +72,7 @@ def _from_json(spec: MerkleBatch) -> Leaves:
 
 async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[int, Read]:
     """The number of leaves, and how to read them and their active bits once the batch has its buffers."""
-    body = await batch.binary(DIGEST)
+    body = await batch.intake.binary(DIGEST)
     own = 2 if body.outline.ndim == 1 else 1
     expected = "(n, 32) leaves, or flat records and then offsets; and only for qmdb, active bits after them"
     arrays: Sequence[Operand] = await body.arrays(own, own + (scheme == "qmdb"), expected=expected)

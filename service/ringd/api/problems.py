@@ -70,7 +70,7 @@ def _explain(error: Mapping[str, Any], body: Any) -> str:
     if kind == "missing":
         return f"{field or 'the body'} is required"
     if kind == "extra_forbidden":
-        return f"{field} is not a known field"
+        return f"{field} {error['msg']}"
     if kind == "union_tag_not_found":
         return f"{field}{'.' if field else ''}type is required"
     reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ")[: 4 * _SHOWN_CHARACTERS]

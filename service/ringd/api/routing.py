@@ -1,10 +1,8 @@
 """What every route under /v1 shares: strict, bounded input, and the way to the registry."""
 
-import asyncio
 import codecs
-import json
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Annotated, Any, get_args, get_origin
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -15,15 +13,15 @@ from starlette.requests import HTTPConnection
 
 from ringd_kernels.errors import in_bytes
 
+from .. import limits
+from ..batches import Claim
 from ..errors import Invalid, Malformed, TooLarge
-from ..limits import JSON_BYTES
 from ..registry import Registry
 from ..simulation import Simulation
 from .arrays import unless_stalled
+from .documents import memory_for, parse_document
 from .media import JSON, require_content_type
 from .problems import DOCUMENTED
-
-_MANY_VALUES = 1 << 16  # which take some milliseconds to parse
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -34,30 +32,33 @@ def parse_json(text: str | bytes) -> Any:
         raise Malformed(f"this is not JSON: {error}") from None
 
 
-async def read_json(request: Request) -> Any:
-    """The body, refused as soon as it is known to be too long."""
-    body, declared = bytearray(), int(request.headers.get("content-length", 0))
-    if declared <= JSON_BYTES:
+async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[bytes], None]) -> bytes:
+    """A whole body, refused as soon as it is known to be over the `limit` for its `kind`. `arrived` gets each chunk."""
+    chunks, size = [], int(request.headers.get("content-length", 0))
+    if size <= limit:
+        size = 0
         async with unless_stalled() as progress:
             async for chunk in request.stream():
-                progress()
-                body += chunk
-                if len(body) > JSON_BYTES:
+                if (size := size + len(chunk)) > limit:
                     break
-    if max(declared, len(body)) > JSON_BYTES:
-        raise TooLarge(f"the body is over {in_bytes(JSON_BYTES)}, the limit for JSON")
-    if body.count(b",") > _MANY_VALUES and b"\\u" not in body:  # `json` would let half a surrogate pair in
-        return await asyncio.to_thread(_parse_in_stints, body)
-    return parse_json(bytes(body))
+                progress()
+                arrived(chunk)
+                chunks.append(chunk)
+    if size > limit:
+        raise TooLarge(f"the body is over {in_bytes(limit)}, the limit for {kind}")
+    return b"".join(chunks)
 
 
-def _parse_in_stints(body: bytearray) -> Any:
-    """Slower than `parse_json`, but a call into Python for each number lets the event loop have the GIL."""
-    try:
-        text = body.decode("utf-8-sig")
-        return json.loads(text, parse_float=lambda word: float(word), parse_int=lambda word: int(word))
-    except (ValueError, RecursionError) as error:
-        raise Malformed(f"this is not JSON: {error}") from None
+async def read_json(request: Request, claim: Claim) -> Any:
+    def arrived(chunk: bytes) -> None:
+        claim.add(memory_for(chunk), "its JSON")
+
+    return await parse_document(await read_body(request, limits.current.json_bytes, "JSON", arrived))
+
+
+def location(request: Request, path: str) -> str:
+    """A path of ours as the client must write it, which behind a proxy has the root path before it."""
+    return f"{request.scope.get('root_path', '')}{path}"
 
 
 class _ParsedRequest(Request):
@@ -89,10 +90,11 @@ class StrictRoute(APIRoute):
                     raise Invalid(f"{name[:80]!r} is not a query parameter here; this route takes {takes}")
                 if count > 1 and not repeats[name]:
                     raise Invalid(f"{name} takes one value; got {count}")
-            if self.body_field:
-                require_content_type(request, JSON)
-                request = _ParsedRequest(request, await read_json(request))
-            return await handle(request)
+            if not self.body_field:
+                return await handle(request)
+            require_content_type(request, JSON)
+            with Claim(request.app.state.registry.batches) as claim:
+                return await handle(_ParsedRequest(request, await read_json(request, claim)))
 
         return handle_strictly
 
@@ -124,3 +126,11 @@ async def _simulation(id: str, registry: TheRegistry) -> Simulation:
 
 
 TheSimulation = Annotated[Simulation, Depends(_simulation)]
+
+
+async def _claim(registry: TheRegistry) -> AsyncIterator[Claim]:
+    with Claim(registry.batches) as claim:
+        yield claim
+
+
+TheClaim = Annotated[Claim, Depends(_claim)]  # on the host's memory, until the answer has been sent
