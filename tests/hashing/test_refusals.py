@@ -33,7 +33,7 @@ REFUSALS = [
     (SHA, json(messages=["00", 7]), 422, "messages[1]"),
     (SHA, json(messages=["YQ==", "Y!Q=="], encoding="base64"), 422, "messages[1]"),
     (SHA, json(messages=[], encoding="latin1"), 422, "encoding"),
-    (SHA, json(messages=[], salt=1, pepper=2), 422, "salt is not a known field; this route takes messages, encoding"),
+    (SHA, json(messages=[], salt=1, pepper=2), 422, "salt is not a known field; the known ones are messages, encoding"),
     (SHA, json(), 422, "messages"),
     (SHA, {"json": [H]}, 422, "JSON object"),
     (SHA, {"content": b"{"}, 400, "not JSON"),

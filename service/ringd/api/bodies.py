@@ -70,13 +70,13 @@ class Binary:
     async def pieces(self) -> AsyncIterator[tuple[slice, NDArray[Any]]]:
         """The last array, in about equal runs of rows as they arrive. A run overwrites the last but one."""
         header = self._next
-        self._reader.require_whole(header)
         if header.fortran_order or header.nbytes <= PIECE_BYTES:
             yield slice(None), await self._read()
         else:
             count, *row = header.shape
             step = ceil_div(count, ceil_div(header.nbytes, PIECE_BYTES))
             self._claim.add(min(2 * step, count) * header.nbytes // count, _purpose(header))
+            self._reader.require_whole(header)
             buffers = itertools.cycle(np.empty((step, *row), header.dtype) for _ in range(2))
             for start, buffer in zip(range(0, count, step), buffers, strict=False):
                 rows = buffer[: count - start]

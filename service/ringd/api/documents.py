@@ -14,7 +14,7 @@ import numpy as np
 from pydantic_core import from_json
 
 from .. import limits
-from ..errors import Malformed, TooLarge
+from ..errors import Malformed
 
 STINT = 1 << 15  # bytes
 _COLON = 0x80  # in an outline, added to the depth
@@ -103,7 +103,7 @@ async def _outline(text: bytes) -> bytearray:
         outside = np.logical_xor.accumulate(codes == ord('"')) == quoted
         depths = depth + np.cumsum(np.frombuffer(block.translate(_DEEPER), np.int8) * outside, dtype=np.int32)
         if depths.max() > limits.current.json_depth:
-            raise TooLarge(f"the JSON has over {limits.current.json_depth} levels of lists and objects", "too_deep")
+            raise Malformed(f"this is not JSON of at most {limits.current.json_depth} levels of lists and objects")
         marks = depths.astype(np.uint8) * outside
         outline += (marks * (codes == ord(",")) + (marks + _COLON) * (outside & (codes == ord(":")))).data
         depth, quoted = int(depths[-1]), not outside[-1]
