@@ -80,7 +80,7 @@ def main() -> None:
         ThreadPoolExecutor(1) as sender,
     ):
         hash_nodes(client, layouts(1000)["rows"])  # loads the kernels
-        process = psutil.Process(daemon.process.pid)
+        process = psutil.Process(daemon.server_pid)
         idle = resident(process)
         print(f"{client.devices()[0].name}; the idle daemon holds {idle / 1e6:.0f} MB\n")
         with bare_upload() as upload:

@@ -4,22 +4,25 @@ A kernel that never ends makes many CUDA calls wait for ever, so one thread make
 resident. It runs jobs, parking the resident first for those that need the device alone. It gives tenants turns.
 And it renews the resident's lease only by coming round its loop: should a job block by mistake, the lease
 lapses, the kernel parks itself, and the job returns.
+
+A fault poisons the whole process, and only the process's end stops a kernel that hangs. Either fails the device
+for good, and its owner is the first to hear of it.
 """
 
 import contextlib
 import logging
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 from .backend import Backend
 from .errors import DeviceFailed, KernelError, OutOfMemory, TooLarge, in_bytes
-from .turns import TURN, Contender, Turns
+from .stay import Stay, Tenant
+from .turns import TURN, Turns
 
 T = TypeVar("T")
 log = logging.getLogger("ringd.device")
@@ -30,17 +33,16 @@ STALLED_AFTER = 10.0  # seconds without a round of the loop
 _CONTESTED_TICK, _RESIDENT_TICK, _EMPTY_TICK = 0.001, 0.1, 1.0
 
 
-class Tenant(Contender, Protocol):
-    """A kernel that stays on the device until it is asked to park."""
+class Tally(NamedTuple):
+    """What a device has done since it was opened."""
 
-    burst_seconds: float  # the longest that it may take to notice a request
+    cell_updates: int = 0
+    parks: int = 0
+    lease_expiries: int = 0
 
-    def launch(self) -> None: ...
-    def running(self) -> bool: ...
-    def renew_lease(self) -> None: ...
-    def request_park(self) -> None: ...
-    def parked(self) -> None: ...
-    def fail(self, cause: str) -> None: ...
+
+class _Hung(Exception):
+    """The resident will never leave."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class _Job:
     work: Callable[[], Any]
     alone: bool
     future: Future[Any]
+    submitted: float = field(default_factory=time.monotonic)
 
 
 class Device:
@@ -56,10 +59,12 @@ class Device:
     def __init__(self, id: str, open_backend: Callable[[], Backend]) -> None:
         self.id = id
         self.failure: str | None = None
+        self.on_failure: Callable[[str], object] = lambda cause: None  # before any tenant or job is told
+        self.on_job: Callable[[float], object] = lambda waited: None  # given its seconds in the queue
         self._jobs: deque[_Job] = deque()
         self._turns: Turns[Tenant] = Turns()
-        self._resident: Tenant | None = None
-        self._launched = 0.0
+        self._stay: Stay | None = None
+        self._tally = Tally()  # of the stays that have ended
         self._tenants_until = 0.0  # they are due as much time as jobs last kept them off the device
         self._heartbeat = time.monotonic()
         self._reserved = 0
@@ -140,6 +145,21 @@ class Device:
         return len(self._jobs) + self._turns.busy, self._reserved
 
     @property
+    def resident(self) -> Tenant | None:
+        stay = self._stay
+        return stay.tenant if stay else None
+
+    @property
+    def queued_jobs(self) -> int:
+        return len(self._jobs)
+
+    @property
+    def tally(self) -> Tally:
+        with self._lock:
+            under_way = self._stay.cell_updates if self._stay else 0
+            return self._tally._replace(cell_updates=self._tally.cell_updates + under_way)
+
+    @property
     def trouble(self) -> str | None:
         """Why the device is not ready for work, if it is not."""
         silence = time.monotonic() - self._heartbeat
@@ -161,7 +181,7 @@ class Device:
 
     def park(self, tenant: Tenant) -> None:
         """Have a tenant off the device for the rest of the job."""
-        if tenant is self._resident:
+        if tenant is self.resident:
             self._park()
 
     def dismiss(self, tenant: Tenant) -> None:
@@ -189,27 +209,31 @@ class Device:
         """Do what is due, and say how long to sleep if nothing stirs."""
         self._tend_resident()
         self._run_jobs()
-        held = time.monotonic() - self._launched
-        if self._resident and self.backend.description.watchdog and held > WATCHDOG_SLICE:
+        held = self._stay.seconds if self._stay else 0.0
+        if self.backend.description.watchdog and held > WATCHDOG_SLICE:
             self._park()
-        if successor := self._turns.successor(self._resident, held):
+        if successor := self._turns.successor(self.resident, held):
             self._park()
             self._launch(successor)
         if self._closing or self._may_run_job():
             return 0
-        if self._jobs or self._turns.contested(self._resident):
+        if self._jobs or self._turns.contested(self.resident):
             return _CONTESTED_TICK
-        return _RESIDENT_TICK if self._resident else _EMPTY_TICK
+        return _RESIDENT_TICK if self.resident else _EMPTY_TICK
 
     def _tend_resident(self) -> None:
         now = time.monotonic()
         if now - self._heartbeat > _RESIDENT_TICK / 2:  # after a sleep; a busy loop is kept fresh by its jobs
             self._unused = self.backend.memory_free()
         self._heartbeat = now
-        if self._resident and self._resident.running():
-            self._resident.renew_lease()
+        if not (stay := self._stay):
+            return
+        if not stay.tenant.running():
+            self._vacate(stay)
+        elif stay.seems_stuck():
+            self._park()  # which costs a sound kernel nothing, and shows up one that hangs
         else:
-            self._vacate()
+            stay.tenant.renew_lease()
 
     def _may_run_job(self) -> bool:
         """A stream of jobs that need the device alone gets half of its time, and tenants with work the rest."""
@@ -231,45 +255,53 @@ class Device:
     def _run(self, job: _Job) -> None:
         if not job.future.set_running_or_notify_cancel():
             return
+        self.on_job(time.monotonic() - job.submitted)
         reserved = self._reserved
         try:
             result = job.work()
             if self._reserved != reserved:
                 self._unused = self.backend.memory_free()
         except Exception as error:
-            job.future.set_exception(error)
-            if not isinstance(error, KernelError):
-                self.backend.memory_free()  # raises in turn if the error has poisoned the device
+            self._jobs.appendleft(job)  # to fail with the device, if that has
+            self._require_sound(error)
+            self._jobs.popleft().future.set_exception(error)
         else:
             job.future.set_result(result)
 
+    def _require_sound(self, error: Exception) -> None:
+        if isinstance(error, _Hung):
+            raise error
+        if not isinstance(error, KernelError):
+            self.backend.memory_free()  # raises in turn if the error has poisoned the device
+
     def _launch(self, tenant: Tenant) -> None:
-        tenant.launch()
-        self._resident, self._launched = tenant, time.monotonic()
+        self._stay = Stay(tenant)
 
     def _park(self) -> None:
-        if not self._resident:
+        if not (stay := self._stay):
             return
-        self._resident.request_park()
+        stay.tenant.request_park()
         asked = time.monotonic()
-        while self._resident.running():
+        while stay.tenant.running():
             waited = time.monotonic() - asked
-            if waited > PARK_DEADLINE + self._resident.burst_seconds:
-                log.critical("a kernel on device %s ignored a park for %.0f s; exiting", self.id, waited)
-                os._exit(os.EX_SOFTWARE)  # nothing else ends a kernel, and any cleanup would wait for it
+            if waited > PARK_DEADLINE + stay.tenant.burst_seconds:
+                raise _Hung(f"a kernel hung, and ignored a park for {waited:.0f} s")
             time.sleep(min(waited / 8, 0.01))
-        self._vacate()
+        self._vacate(stay)
 
-    def _vacate(self) -> None:
-        if self._resident:
-            self._turns.charge(self._resident, time.monotonic() - self._launched)
-            self._resident.parked()
-            self._resident = None
+    def _vacate(self, stay: Stay) -> None:
+        self._turns.charge(stay.tenant, stay.seconds)
+        with self._lock:
+            cell_updates, parks, lease_expiries = self._tally
+            self._tally = Tally(cell_updates + stay.cell_updates, parks + 1, lease_expiries + stay.lease_lapsed)
+            self._stay = None
+        stay.tenant.parked()
 
     def _refusal(self) -> DeviceFailed:
         return DeviceFailed(f"device {self.id} " + (f"failed: {self.failure}" if self.failure else "is closing"))
 
     def _fail(self, cause: str) -> None:
+        self.on_failure(f"device {self.id} failed: {cause}")
         with self._lock:
             self.failure = cause
         for tenant in self._turns:

@@ -25,6 +25,10 @@ class Malformed(Refusal):
     status, code = 400, "malformed"
 
 
+class Unauthorized(Refusal):
+    status, code = 401, "unauthorized"
+
+
 class Forbidden(Refusal):
     status, code = 403, "forbidden"
 

@@ -1,71 +1,103 @@
-"""Runs the daemon: opens the devices, serves the API on uvicorn, and takes it all down in order."""
+"""The server: opens the devices, restores the simulations, serves the API, and takes it all down in order."""
 
 import asyncio
 import contextlib
 import gc
-import ipaddress
 import logging
+import os
 import resource
 import socket
 import tempfile
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import uvicorn
 
-from . import __version__, limits
+from . import __version__, limits, logs, metrics
 from .api.app import create_app
 from .api.streams import KEEP_AWAKE
 from .devices import Devices
+from .edge import surround
+from .edge.listener import configure, listen, url_of
 from .errors import StartupError
+from .lifeline import Lifeline
 from .registry import Registry
 from .settings import Settings
+from .watchdog import keep_watch
 
-log = logging.getLogger("ringd")
+log = logging.getLogger("ringd.lifecycle")
 
 _IDLE_CONNECTION = 75  # seconds; longer than a proxy's usual 60, so that the proxy closes first
 _FAREWELL = 0.05  # seconds for the last events to be written, before uvicorn closes the WebSockets
-_GRACE = 5  # seconds for requests to finish at shutdown
+_GRACE = 3  # seconds for requests to finish at shutdown, which leaves five for checkpoints
 _OPEN_FILES = 10_240
 
 
 def serve(settings: Settings) -> None:
-    """Serve until SIGINT or SIGTERM. Raises `StartupError`."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
+    """Serve in this process, with no supervisor, until SIGINT or SIGTERM. Raises `StartupError`."""
+    run(settings, listen(settings), Lifeline(), {})
+
+
+def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restarts: Mapping[str, int]) -> None:
+    logs.install(settings)
     _allow_open_files()
     _prepare(settings.data_directory)
-    with _bind(settings.host, settings.port) as listener, contextlib.closing(Devices(settings)) as devices:
+    with listener, contextlib.closing(Devices(settings)) as devices:
+        for device in devices:
+            device.on_failure = partial(lifeline.die, "device_failed")
         _calm_the_collector()
         registry = Registry(devices, settings.data_directory)
+        metrics.watch(registry, restarts)
         with contextlib.closing(registry.buffers):
-            _Server(registry, settings).run(sockets=[listener])
+            _Server(registry, settings, lifeline, url_of(listener, settings)).run(sockets=[listener])
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, registry: Registry, settings: Settings) -> None:
-        self._registry = registry
+    def __init__(self, registry: Registry, settings: Settings, lifeline: Lifeline, url: str) -> None:
+        self._registry, self._lifeline, self._url = registry, lifeline, url
         super().__init__(
-            uvicorn.Config(
-                create_app(registry, settings),
-                ws="websockets-sansio",
+            configure(
+                surround(create_app(registry, settings), settings, metrics.Requests()),
+                settings,
                 ws_max_size=limits.JSON_BYTES,
                 ws_per_message_deflate=False,
                 ws_ping_interval=KEEP_AWAKE,
                 ws_ping_timeout=None,  # a slow reader is judged by its backlog, not by its pongs
                 timeout_keep_alive=_IDLE_CONNECTION,
                 timeout_graceful_shutdown=_GRACE,
-                lifespan="off",
-                log_config=None,
-                log_level="warning",
-                access_log=False,
             )
         )
 
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        watch = asyncio.create_task(keep_watch(self._registry.devices, self._lifeline))
+        with self.capture_signals():
+            if await self._prepare():
+                await super().serve(sockets)
+            if not self.started:
+                self._registry.stop()
+            await getattr(self._registry, "close", partial(asyncio.sleep, 0))()
+        watch.cancel()
+
+    async def _prepare(self) -> bool:
+        """Restore the simulations and take the socket over, unless a signal comes first."""
+
+        async def prepare() -> None:
+            await getattr(self._registry, "recover", partial(asyncio.sleep, 0))()
+            await self._lifeline.take_over()
+
+        preparing = asyncio.create_task(prepare())
+        while not preparing.done():
+            if self.should_exit and not preparing.cancelling():
+                preparing.cancel()
+            await asyncio.wait([preparing], timeout=0.1)
+        with contextlib.suppress(asyncio.CancelledError):
+            preparing.result()
+        return not self.should_exit
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        for listener in sockets or ():
-            host, port = listener.getsockname()[:2]
-            log.info("ringd %s listening on http://%s:%d", __version__, f"[{host}]" if ":" in host else host, port)
+        log.info("ringd %s (server %d) listening on %s", __version__, os.getpid(), self._url)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._registry.stop()  # uvicorn would wait for an open event stream
@@ -73,25 +105,11 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: object) -> None:
-        """Unlike uvicorn's own, this does not raise the signal again, so the devices close and the status is 0."""
-        self.force_exit, self.should_exit = self.should_exit, True
+        """Unlike uvicorn's own, this does not raise the signal again, and a second one changes nothing.
 
-
-def _bind(host: str, port: int) -> socket.socket:
-    """Claim the port before the slow part of starting. Connections are refused until uvicorn listens."""
-    try:
-        family, kind, protocol, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        if not ipaddress.ip_address(address[0]).is_loopback:
-            raise StartupError(
-                f"--host {host} is not a loopback address, and ringd does not authenticate its clients; "
-                "serve on 127.0.0.1, behind a proxy or a tunnel that does"
-            )
-        listener = socket.socket(family, kind, protocol)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind(address)
-    except OSError as error:
-        raise StartupError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-    return listener
+        A terminal or an init system signals both processes, and the supervisor passes its own on.
+        """
+        self.should_exit = True
 
 
 def _prepare(directory: Path) -> None:

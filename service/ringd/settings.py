@@ -1,7 +1,7 @@
 """How a daemon is configured."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +15,12 @@ class Settings:
     devices: tuple[int, ...] | None = None  # every card, or one CPU device
     allow_hosts: tuple[str, ...] = ()
     allow_origins: tuple[str, ...] = ()
+    token: str | None = field(default=None, repr=False)
+    root_path: str = ""  # such as "/ringd"
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @property
     def data_directory(self) -> Path:

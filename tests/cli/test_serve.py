@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from ringd import server
+from ringd import supervisor
 from ringd.errors import StartupError
 from ringd.local import local_daemon
 from ringd.settings import Settings
@@ -18,7 +18,7 @@ def settings_of(ringd, monkeypatch):
     for name in [name for name in os.environ if name.startswith("RINGD_")]:
         monkeypatch.delenv(name)
     served = []
-    monkeypatch.setattr(server, "serve", served.append)
+    monkeypatch.setattr(supervisor, "supervise", served.append)
 
     def run(flags="", **environment):
         for name, value in environment.items():

@@ -75,7 +75,7 @@ def test_work_stops_when_its_client_has_gone(daemon, http):
     with pytest.raises(httpx.ReadTimeout):
         http.post("/v1/hash/sha256?kernel=host", **npy(random_bytes(30_000_000, 0)), timeout=0.5)
     time.sleep(1)
-    assert psutil.Process(daemon.process.pid).cpu_percent(0.5) < 20
+    assert psutil.Process(daemon.server_pid).cpu_percent(0.5) < 20
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_simulations_on_one_device_all_advance_and_still_answer(create):
 def test_an_idle_daemon_rests_and_its_kernel_stays(daemon, create):
     sim = create(shape=[100, 100, 100])
     sim.run(10)
-    process = psutil.Process(daemon.process.pid)
+    process = psutil.Process(daemon.server_pid)
     with sim.socket():
         time.sleep(0.2)
         before = sum(process.cpu_times()[:2])

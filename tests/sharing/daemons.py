@@ -12,11 +12,11 @@ DEVICES = [str(number) for number in range(16)]
 
 @contextmanager
 def own_daemon(*flags):
-    """Its process, and a client of it. A traceback in its log fails the test."""
+    """The daemon, and a client of it. A traceback in its log fails the test."""
     log = io.StringIO()
     with (
         local_daemon(*flags, log=log) as daemon,
         httpx.Client(base_url=daemon.url, trust_env=False, timeout=120) as http,
     ):
-        yield daemon.process, http
+        yield daemon, http
     assert "Traceback" not in log.getvalue(), log.getvalue()

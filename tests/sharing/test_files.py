@@ -71,9 +71,9 @@ def test_a_file_cut_under_its_jobs_fails_only_them(http, side):
 
 def test_files_go_when_their_daemon_does_and_no_sooner(http):
     bystander = Buffer(http, [4], location="shared", fill=7)
-    with own_daemon() as (process, doomed):
+    with own_daemon() as (daemon, doomed):
         orphan = Buffer(doomed, [4], location="shared").file
-        process.kill()
+        daemon.process.kill()
     with own_daemon() as (_, successor):
         assert not orphan.exists()
         kept = Buffer(successor, [1000, 32], location="shared")
@@ -84,10 +84,10 @@ def test_files_go_when_their_daemon_does_and_no_sooner(http):
 
 @pytest.mark.parametrize("spare", [0, 1], ids=["file", "mapping"])
 def test_a_daemon_that_is_out_of_descriptors_says_so(spare):
-    with own_daemon("--backend", "cpu") as (process, http):
+    with own_daemon("--backend", "cpu") as (running, http):
         Buffer(http, [4], location="shared")  # which opens the connection, and imports all that it needs
-        daemon = psutil.Process(process.pid)
-        taken = {int(link.name) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
+        daemon = psutil.Process(running.server_pid)
+        taken = {int(link.name) for link in Path(f"/proc/{daemon.pid}/fd").iterdir()}
         usual = daemon.rlimit(psutil.RLIMIT_NOFILE)
         free = [number for number in range(max(taken) + 3) if number not in taken]
         daemon.rlimit(psutil.RLIMIT_NOFILE, (free[spare], usual[1]))

@@ -202,9 +202,9 @@ def test_a_full_queue_refuses_batches_until_it_drains(http, gate):
 
 
 def test_nothing_reads_a_buffer_whose_writers_were_dropped_at_shutdown():
-    with own_daemon("--backend", "cpu") as (process, http), ThreadPoolExecutor() as pool:
+    with own_daemon("--backend", "cpu") as (daemon, http), ThreadPoolExecutor() as pool:
         buffer = Gate(http).buffer
         readers = pool.submit(buffer.get), pool.submit(batch, http, "hash/sha256", buffer)
         time.sleep(1)  # for them to get in line, which nothing shows
-        process.terminate()
+        daemon.process.terminate()
         assert [reader.result().status_code for reader in readers] == [503, 503]

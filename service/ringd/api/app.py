@@ -1,9 +1,11 @@
-"""The application: its routes, and what stands around them."""
+"""The application: its routes and their schema. `edge` stands around it."""
+
+from typing import Any
 
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 
 from .. import __version__
+from ..edge.scopes import HEALTH
 from ..registry import Registry
 from ..settings import Settings
 from . import (
@@ -21,30 +23,30 @@ from . import (
     streams,
     system,
 )
-from .guard import Guard, canonical_origin
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """With the token, which no route knows of."""
+        schema = super().openapi()
+        token = {"type": "http", "scheme": "bearer", "description": "Needed if the daemon was started with one."}
+        schema.setdefault("components", {})["securitySchemes"] = {"token": token}
+        schema["security"] = [{"token": []}] if self.state.has_token else [{}, {"token": []}]
+        for path in HEALTH:
+            schema["paths"][path]["get"]["security"] = []
+        return schema
 
 
 def create_app(registry: Registry, settings: Settings) -> FastAPI:
-    app = FastAPI(
+    app = _Application(
         title="ringd",
         version=__version__,
         summary="FDTD acoustics on a resident GPU kernel.",
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.registry = registry
+    app.state.registry, app.state.has_token = registry, bool(settings.token)
     for module in (system, simulations, streams, results, meshes, responses, hashes, merkle, fft, buffers, jobs, page):
         app.include_router(module.router)
     problems.install(app)
-    origins = [canonical_origin(origin) for origin in settings.allow_origins]
-    if origins:
-        exposed = ["Ringd-Step", "Ringd-Kernel", "Location", "Retry-After", "Preference-Applied"]
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=exposed,
-        )
-    app.add_middleware(Guard, hosts=settings.allow_hosts, origins=origins)
     return app

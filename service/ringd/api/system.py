@@ -1,4 +1,7 @@
-"""Routes about the daemon itself: health, version, limits and devices."""
+"""Routes about the daemon itself: health, metrics, version, limits and devices."""
+
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
 
 from ringd_client.models import DeviceInfo, Health, Info, Items
 
@@ -12,7 +15,7 @@ router = new_router("", "system")
 
 @router.get("/health/live")
 async def live() -> Health:
-    """The event loop answers."""
+    """The daemon needs no help: it serves, or its supervisor is starting a server."""
     return Health(status="live")
 
 
@@ -23,6 +26,12 @@ async def ready(registry: TheRegistry) -> Health:
     if troubles:
         raise Unavailable("; ".join(troubles), "not_ready")
     return Health(status="ready")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics() -> PlainTextResponse:
+    """Prometheus text."""
+    return PlainTextResponse(generate_latest(), media_type="text/plain; version=0.0.4")
 
 
 @router.get("/v1/info")

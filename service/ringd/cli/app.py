@@ -13,6 +13,7 @@ from .doctor import doctor
 from .hashing import hash_files, merkle
 from .output import printable
 from .serve import forget_service_link, serve
+from .token import add_token_options
 from .watch import watch
 
 app = typer.Typer(
@@ -58,7 +59,9 @@ def _root(
 def main() -> NoReturn:
     """Exit with 0 on success, 1 on failure, 2 for bad usage and 130 on Ctrl-C."""
     try:
-        sys.exit(app(prog_name="ringd", standalone_mode=False))
+        command = typer.main.get_command(app)
+        add_token_options(command)
+        sys.exit(command(prog_name="ringd", standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
     except Exception as error:

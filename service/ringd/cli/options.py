@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .token import client_token
+
 if TYPE_CHECKING:
     from ringd_client import Client, Simulation
 
@@ -23,7 +25,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
 def connect(url: str | None) -> "Client":
     from ringd_client import Client
 
-    return Client(url)
+    return Client(url, token=client_token.get())
 
 
 @contextmanager

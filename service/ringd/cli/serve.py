@@ -1,15 +1,23 @@
 """`ringd serve`: flags and environment variables in, `Settings` out."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from .token import choose_token
+
+_ROOT_PATH = re.compile(r"(/(?!\.+(/|$))[\w.~-]+)*", re.ASCII)
+_OWN_PATHS = "/v1", "/health", "/metrics", "/docs", "/static"
+
 
 def serve(
+    context: typer.Context,
     host: Annotated[
-        str, typer.Option(envvar="RINGD_HOST", metavar="ADDRESS", help="The loopback address to listen on.")
+        str,
+        typer.Option(envvar="RINGD_HOST", metavar="ADDRESS", help="Where to listen. Beyond loopback needs a token."),
     ] = "127.0.0.1",
     port: Annotated[
         int, typer.Option("--port", envvar="RINGD_PORT", min=0, max=65535, metavar="PORT", help="0 picks a free port.")
@@ -37,6 +45,18 @@ def serve(
             help="The cards to use. On the CPU backend, each entry makes one device.",
         ),
     ] = None,
+    token: Annotated[
+        str | None,
+        typer.Option(
+            "--token",
+            envvar="RINGD_TOKEN",
+            metavar="TOKEN",
+            help="What clients must present. Other users can read a flag, so prefer the variable or a file.",
+        ),
+    ] = None,
+    token_file: Annotated[
+        Path | None, typer.Option(envvar="RINGD_TOKEN_FILE", metavar="FILE", help="A file that holds the token.")
+    ] = None,
     allow_host: Annotated[
         list[str] | None,
         typer.Option(envvar="RINGD_ALLOW_HOST", metavar="HOST", help="A Host to serve beside loopback. Repeatable."),
@@ -49,25 +69,55 @@ def serve(
             help="A web origin that may call the API. Repeatable.",
         ),
     ] = None,
+    root_path: Annotated[
+        str,
+        typer.Option(
+            envvar="RINGD_ROOT_PATH",
+            metavar="/PATH",
+            show_default=False,
+            help="The path below which a proxy shows the daemon.",
+        ),
+    ] = "",
+    tls_cert: Annotated[
+        Path | None,
+        typer.Option(envvar="RINGD_TLS_CERT", metavar="FILE", help="Serve HTTPS with this PEM certificate chain."),
+    ] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(envvar="RINGD_TLS_KEY", metavar="FILE", help="The certificate's PEM key.")
+    ] = None,
+    log_format: Annotated[
+        Literal["text", "json"], typer.Option(envvar="RINGD_LOG_FORMAT", help="Of the lines on standard error.")
+    ] = "text",
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        typer.Option(envvar="RINGD_LOG_LEVEL", help="info has a line a request, and debug adds probes and scrapes."),
+    ] = "info",
 ) -> None:
     """Run the daemon, until Ctrl-C or SIGTERM.
 
     In the environment, separate several hosts or origins with commas.
     """
-    ordinals = None if devices is None else _ordinals(devices)
+    if (tls_cert is None) != (tls_key is None):
+        raise typer.BadParameter("give both or neither", param_hint="'--tls-cert' and '--tls-key'")
 
-    from .. import server
+    from .. import supervisor
     from ..settings import Settings
 
-    server.serve(
+    supervisor.supervise(
         Settings(
             host=host,
             port=port,
             backend=backend,
             data_dir=data_dir,
-            devices=ordinals,
+            devices=None if devices is None else _ordinals(devices),
             allow_hosts=_split(allow_host),
             allow_origins=_split(allow_origin),
+            token=choose_token(context, token, token_file),
+            root_path=_root_path(root_path),
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            log_format=log_format,
+            log_level=log_level,
         )
     )
 
@@ -80,6 +130,15 @@ def forget_service_link() -> None:
 
 def _split(values: list[str] | None) -> tuple[str, ...]:
     return tuple(item for value in values or () for item in value.replace(",", " ").split())
+
+
+def _root_path(text: str) -> str:
+    path = f"/{text.strip('/')}".rstrip("/")
+    if not _ROOT_PATH.fullmatch(path):
+        raise typer.BadParameter(f"expected a path, like /ringd; got {text!r}", param_hint="'--root-path'")
+    if path in _OWN_PATHS:
+        raise typer.BadParameter(f"{path} is one of the daemon's own paths", param_hint="'--root-path'")
+    return path
 
 
 def _ordinals(text: str) -> tuple[int, ...]:
