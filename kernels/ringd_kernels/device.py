@@ -19,6 +19,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from . import host
 from .backend import Backend
 from .errors import DeviceFailed, KernelError, OutOfMemory, TooLarge, in_bytes
 from .stay import Stay, Tenant
@@ -111,11 +112,15 @@ class Device:
         """Claim memory before allocating it."""
         with self._lock:
             self.require_room(size, purpose)
+            if self._on_host and not host.budget.take(size):
+                raise OutOfMemory(f"{purpose} needs {in_bytes(size)}, and the host has too little free now")
             self._reserved += size
 
     def release(self, size: int) -> None:
         with self._lock:
             self._reserved -= size
+            if self._on_host:
+                host.budget.give(size)
 
     def allocate(self, size: int, purpose: str) -> int:
         """The address of zeroed memory that counts against the budget until `free`."""
@@ -137,7 +142,8 @@ class Device:
 
     @property
     def memory_free(self) -> int:
-        return min(self.backend.description.capacity - self._reserved, self._unused)
+        free = min(self.backend.description.capacity - self._reserved, self._unused)
+        return max(min(free, host.budget.free), 0) if self._on_host else free
 
     @property
     def load(self) -> tuple[int, int]:
@@ -187,6 +193,10 @@ class Device:
     def dismiss(self, tenant: Tenant) -> None:
         self.park(tenant)
         self._turns.remove(tenant)
+
+    @property
+    def _on_host(self) -> bool:
+        return self.backend.description.backend == "cpu"
 
     def _own(self, open_backend: Callable[[], Backend], opened: Future[Backend]) -> None:
         try:

@@ -16,6 +16,7 @@ import uvicorn
 
 from . import __version__, limits, logs, metrics
 from .api.app import create_app
+from .api.connection import Connection
 from .api.streams import KEEP_AWAKE
 from .devices import Devices
 from .edge import surround
@@ -23,6 +24,7 @@ from .edge.listener import configure, listen, url_of
 from .errors import StartupError
 from .lifeline import Lifeline
 from .registry import Registry
+from .rooms.room import warm_up
 from .settings import Settings
 from .watchdog import keep_watch
 
@@ -41,11 +43,13 @@ def serve(settings: Settings) -> None:
 
 def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restarts: Mapping[str, int]) -> None:
     logs.install(settings)
+    limits.adopt(settings.limits)
     _allow_open_files()
     _prepare(settings.data_directory)
     with listener, contextlib.closing(Devices(settings)) as devices:
         for device in devices:
             device.on_failure = partial(lifeline.die, "device_failed")
+        warm_up()
         _calm_the_collector()
         registry = Registry(devices, settings.data_directory)
         metrics.watch(registry, restarts)
@@ -60,7 +64,8 @@ class _Server(uvicorn.Server):
             configure(
                 surround(create_app(registry, settings), settings, metrics.Requests()),
                 settings,
-                ws_max_size=limits.JSON_BYTES,
+                http=Connection,
+                ws_max_size=limits.current.json_bytes,
                 ws_per_message_deflate=False,
                 ws_ping_interval=KEEP_AWAKE,
                 ws_ping_timeout=None,  # a slow reader is judged by its backlog, not by its pongs

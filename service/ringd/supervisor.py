@@ -111,7 +111,8 @@ class _Supervisor:
                     if self._serving_since:
                         self._stand_in.close()  # after a stall
                 case None if self._serving_since and missed >= STALLED_AFTER:
-                    await self._stand_in.open(Unavailable(f"the server has not answered for {missed} s", "not_ready"))
+                    detail = f"the server has not answered for {missed} s, and is restarted after {WEDGED_AFTER} s"
+                    await self._stand_in.open(Unavailable(detail, "restarting"))
         child.signal(signal.SIGUSR1)  # for its threads' stacks
         await child.wait(0.2)
         return Dying("unresponsive", f"the server did not answer for {missed} s")

@@ -25,7 +25,7 @@ def stall(device):
     """Make the mistake that the lease is for: on the device's thread, wait for the resident kernel."""
 
     def block():
-        if not (resident := device._resident):
+        if not (resident := device.resident):
             return False
         if device.backend.description.backend == "cuda":
             from cupy.cuda import runtime

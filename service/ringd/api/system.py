@@ -36,7 +36,7 @@ async def metrics() -> PlainTextResponse:
 
 @router.get("/v1/info")
 async def info() -> Info:
-    return Info(version=__version__, limits=limits.PUBLISHED)
+    return Info(version=__version__, limits=limits.published())
 
 
 @router.get("/v1/devices", response_model_exclude_none=True)

@@ -7,12 +7,15 @@ from typing import Annotated, Literal
 
 import typer
 
+from ..limits import Limits
+from .limits import with_limit_flags
 from .token import choose_token
 
 _ROOT_PATH = re.compile(r"(/(?!\.+(/|$))[\w.~-]+)*", re.ASCII)
 _OWN_PATHS = "/v1", "/health", "/metrics", "/docs", "/static"
 
 
+@with_limit_flags
 def serve(
     context: typer.Context,
     host: Annotated[
@@ -92,6 +95,8 @@ def serve(
         Literal["debug", "info", "warning", "error"],
         typer.Option(envvar="RINGD_LOG_LEVEL", help="info has a line a request, and debug adds probes and scrapes."),
     ] = "info",
+    *,
+    limits: Limits,
 ) -> None:
     """Run the daemon, until Ctrl-C or SIGTERM.
 
@@ -118,6 +123,7 @@ def serve(
             tls_key=tls_key,
             log_format=log_format,
             log_level=log_level,
+            limits=limits,
         )
     )
 
