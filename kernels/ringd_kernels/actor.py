@@ -2,41 +2,56 @@
 
 `Actor` is what the event loop talks to. Posting and polling touch only the mailbox, so a command crosses no thread
 and the loop never waits on a device. What needs the device itself comes back as a future.
+
+Some commands change tables that do not fit a slot. Such a *change* waits until every earlier command is answered,
+and holds the later ones back. The host makes it, with the kernel parked if it has to know the step, and then posts
+SET_SOURCE, whose acknowledgement is the command's.
 """
 
 import logging
+import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
+from . import snapshot as snapshots
 from .blueprint import Blueprint
 from .body import Body, Floats
+from .cast import Cast
 from .device import Device
 from .protocol import CORNERS, MAX_SOURCES, Cmd, Exit, Flag
 from .ring import Command, Event
 from .scene import Spot
-from .wiring import Source, write_wiring
+from .snapshot import Snapshot
+from .tapes import Tape
+from .wiring import Source
 
 T = TypeVar("T")
 log = logging.getLogger("ringd.actor")
 
 
-class _Rewiring(NamedTuple):
-    """What travels beside a SET_SOURCE."""
+@dataclass
+class _Barrier:
+    """Work between two commands."""
 
-    sources: list[Source]
-    started: Source | None
-    ended: Source | None
+    begin: Callable[[], Future[Any] | None]
+    work: Future[Any] | None = None
 
 
-def spawn(device: Device, blueprint: Blueprint) -> "Future[Actor]":
-    """Allocate and launch an actor whose program is built."""
+def spawn(device: Device, blueprint: Blueprint, snapshot: Snapshot | None = None) -> "Future[Actor]":
+    """Allocate and launch an actor whose blueprint is built. One from a snapshot starts with its gate shut."""
 
     def install() -> Actor:
-        actor = Actor(device, blueprint, Body(device, blueprint))
+        body = Body(device, blueprint)
+        try:
+            actor = Actor(device, body, snapshot)
+        except BaseException:
+            body.free()
+            raise
         device.admit(actor)
         return actor
 
@@ -44,31 +59,38 @@ def spawn(device: Device, blueprint: Blueprint) -> "Future[Actor]":
 
 
 class Actor:
-    def __init__(self, device: Device, blueprint: Blueprint, body: Body) -> None:
+    def __init__(self, device: Device, body: Body, snapshot: Snapshot | None) -> None:
         self.device = device
-        self.blueprint = blueprint
         self.rings = body.rings
-        self.sources: dict[str, Source] = {}  # as they will be once every command so far has taken effect
-        self.commands = 0
+        self.commands = snapshot.commands if snapshot else 0  # which is also the id of the last
         self.launches = 0
         self.resident = False
         self.failure: str | None = None
         self.on_failure: Callable[[], object] = lambda: None  # called on the device's thread
-        self.burst_seconds = 20 * blueprint.burst * blueprint.program.step_seconds  # the estimate is rough
+        self.refusals: dict[int, BaseException] = {}  # by command id: why a change was not made, though acknowledged
         self._body = body
-        self._program = blueprint.program
-        self._backlog: deque[tuple[int, Command, _Rewiring | None]] = deque()
-        self._in_flight: tuple[int, _Rewiring] | None = None
+        self._cast = Cast(body)
+        self._backlog: deque[tuple[int, Command | _Barrier]] = deque()
+        self._answered = self.commands
+        self._adopting = 0  # the id of a SET_SOURCE on its way
+        if snapshot:
+            snapshots.restore(snapshot, body, self._cast)
+            self._cast.stage()
+            body.adopt_wiring()
 
-    # The event loop's side.
+    @property
+    def blueprint(self) -> Blueprint:
+        return self._body.blueprint
 
-    def post(self, command: Command, rewiring: _Rewiring | None = None) -> int:
-        """Send a command and return its id. If the ring is full, it follows in order as `poll` finds room."""
+    # The event loop's side. Each command returns its id.
+
+    def post(self, command: Command) -> int:
+        """If the ring is full, the command follows in order as `poll` finds room."""
         self.commands += 1
-        if not self._backlog and not rewiring and self.rings.post(self.commands, command):
+        if not self._backlog and self.rings.post(self.commands, command):
             self._nudge()
         else:
-            self._backlog.append((self.commands, command, rewiring))
+            self._backlog.append((self.commands, command))
             self._flush()
         return self.commands
 
@@ -82,21 +104,70 @@ class Actor:
             Command(Cmd.INJECT_IMPULSE, Flag.KICK if kick else 0, grid.index(spot.corner), amounts.tobytes())
         )
 
-    def set_source(self, name: str, source: Source | None) -> int:
-        ended = self.sources.pop(name, None)
-        if source:
-            self.sources[name] = source
-        started = len(self.sources) - 1 if source else MAX_SOURCES
-        rewiring = _Rewiring(list(self.sources.values()), source, ended)
-        return self.post(Command(Cmd.SET_SOURCE, value=started), rewiring)
+    def set_source(self, name: str, source: Source | None, most: int = MAX_SOURCES) -> int:
+        """This alone among the changes never parks the kernel."""
+        if source is None:
+            return self._change(lambda: self._cast.remove(name), _at_once)
+        run = self._beside if isinstance(source.signal, Tape) else _at_once
+        return self._change(lambda: self._cast.start(name, source, most), run)
+
+    def move_source(self, name: str, spot: Spot) -> int:
+        return self._change(lambda: self._cast.move(name, spot), self._parked)
+
+    def feed(self, name: str, values: Floats, most_steps: int) -> int:
+        return self._change(lambda: self._cast.feed(name, values, most_steps), self._parked)
+
+    def move_receiver(self, number: int, spot: Spot) -> int:
+        def move() -> None:
+            tracks = list(self._body.receivers)
+            tracks[number] = tracks[number].moved(spot, self._body.step, self.blueprint.scene.dt)
+            self._body.set_receivers(tracks)
+
+        return self._change(move, self._parked)
+
+    def refit(self, blueprint: Blueprint) -> int:
+        """Change the walls to those of a built `Blueprint.with_scene`, and keep the field."""
+
+        def refit() -> None:
+            self._body.refit(blueprint)
+            self._cast.retune()
+
+        return self._change(refit, lambda work: self.device.submit(work, alone=True))
+
+    def snapshot(self) -> Future[Snapshot]:
+        """The state after every command so far, and before any later one. It comes only if `poll` is called."""
+        commands, taken = self.commands, Future[Snapshot]()
+
+        def begin() -> Future[Snapshot]:
+            work = self.while_parked(lambda body: snapshots.take(body, self._cast, commands))
+            work.add_done_callback(lambda done: _pass_on(done, taken))
+            return work
+
+        taken.set_running_or_notify_cancel()
+        self._backlog.append((commands + 1, _Barrier(begin)))
+        self._flush()
+        return taken
+
+    def set_gate(self, step: int) -> None:
+        """Let the kernel step no further than this. Commands go on, and a burst that is under way ends first."""
+        self.rings.gate = step
+        self._nudge()
+
+    @property
+    def backlogged(self) -> bool:
+        """Whether `poll` has more to post."""
+        return bool(self._backlog)
 
     def poll(self) -> list[Event]:
         events = self.rings.take_events()
-        if events and self._in_flight:
-            self._settle_rewiring(events, *self._in_flight)
+        for event in events:
+            if event.cmd_id > self._answered:
+                self._answered = event.cmd_id
+                if event.cmd_id == self._adopting:
+                    self._cast.adopted(event.step)
         if self._backlog:
             self._flush()
-        elif events and events[-1].cmd_id != self.commands:  # the kernel may have had no room to answer
+        elif events and self._answered != self.commands:  # the kernel may have had no room to answer
             self._nudge()
         return events
 
@@ -105,22 +176,9 @@ class Actor:
         self._nudge()
         return samples
 
-    def add_table(self, values: Floats) -> Future[int]:
-        return self.device.submit(lambda: self._body.add_table(values), alone=False)
-
-    def drop_table(self, address: int) -> None:
-        beside = self.device.backend.description.frees_beside
-        self.device.submit(lambda: self._body.drop_table(address), alone=not beside)
-
     def while_parked(self, work: Callable[[Body], T]) -> Future[T]:
         """Read or write the fields, between two steps."""
-
-        def job() -> T:
-            self.device.park(self)
-            return work(self._body)
-
-        # Another actor may stay. A job that displaces this one counts as alone, so that snapshots cannot starve it.
-        return self.device.submit(job, alone=self.resident)
+        return self._parked(lambda: work(self._body))
 
     def close(self) -> Future[None]:
         """End the kernel and free its memory. The caller must leave the actor alone from now on."""
@@ -131,31 +189,52 @@ class Actor:
 
         return self.device.submit(job, alone=not self.device.backend.description.frees_beside)
 
-    def _flush(self) -> None:
-        while self._backlog:
-            cmd_id, command, rewiring = self._backlog[0]
-            if rewiring:
-                if self._in_flight:
-                    break
-                write_wiring(self.rings.record["wiring"], rewiring.sources)
-            if not self.rings.post(cmd_id, command):
-                break
-            self._backlog.popleft()
-            if rewiring:
-                self._in_flight = cmd_id, rewiring
-        self._nudge()
+    def _change(self, make: Callable[[], None], run: Callable[[Callable[[], None]], Future[None] | None]) -> int:
+        cmd_id = self.commands = self.commands + 1
 
-    def _settle_rewiring(self, events: list[Event], cmd_id: int, rewiring: _Rewiring) -> None:
-        if ack := next((event for event in events if event.cmd_id == cmd_id), None):
-            self._in_flight = None
-            if rewiring.started:
-                rewiring.started.start = ack.step
-            if rewiring.ended and rewiring.ended.waveform.table:
-                self.drop_table(rewiring.ended.waveform.table)
+        def work() -> None:
+            try:
+                make()
+            except Exception as error:
+                self.refusals[cmd_id] = error
+            self._adopting = cmd_id
+            self.rings.post(cmd_id, Command(Cmd.SET_SOURCE, value=self._cast.stage()))  # the ring is empty
+            self._nudge()
+
+        self._backlog.append((cmd_id, _Barrier(lambda: run(work))))
+        self._flush()
+        return cmd_id
+
+    def _beside(self, work: Callable[[], T]) -> Future[T]:
+        return self.device.submit(work, alone=False)
+
+    def _parked(self, work: Callable[[], T]) -> Future[T]:
+        def job() -> T:
+            self.device.park(self)
+            return work()
+
+        # Another actor may stay. A job that displaces this one counts as alone, so that snapshots cannot starve it.
+        return self.device.submit(job, alone=self.resident or not self.device.backend.description.frees_beside)
+
+    def _flush(self) -> None:
+        while self._backlog and self._pass(*self._backlog[0]):
+            self._backlog.popleft()
+        if self.rings.has_commands:
+            self._nudge()
+
+    def _pass(self, cmd_id: int, item: Command | _Barrier) -> bool:
+        """Do what can be done for the backlog's first item, and say whether that is all."""
+        if isinstance(item, Command):
+            return self.rings.post(cmd_id, item)
+        if not item.work:
+            if self._answered < cmd_id - 1:
+                return False
+            item.work = item.begin()
+        return not item.work or item.work.done()
 
     def _nudge(self) -> None:
         if self.resident:
-            self._program.wake()
+            self.blueprint.program.wake()
         else:
             self.device.stir()
 
@@ -169,25 +248,33 @@ class Actor:
     def has_steps(self) -> bool:
         return self.rings.has_steps
 
+    @property
+    def cells(self) -> int:
+        return math.prod(self.blueprint.scene.grid.shape)
+
+    @property
+    def burst_seconds(self) -> float:
+        return 20 * int(self._body.setup["burst"][0]) * self.blueprint.program.step_seconds  # the estimate is rough
+
     def launch(self) -> None:
         self._body.setup["parks"] = self.rings.parks
         self.resident = True  # first, so that a command posted during the launch still wakes the kernel
         self.launches += 1
-        self._program.launch()
+        self.blueprint.program.launch()
 
     def running(self) -> bool:
-        return self._program.running()
+        return self.blueprint.program.running()
 
     def renew_lease(self) -> None:
         self.rings.renew_lease()
 
     def request_park(self) -> None:
         self.rings.request_park()
-        self._program.wake()
+        self.blueprint.program.wake()
 
     def parked(self) -> None:
         self.resident = False
-        if self.rings.record["ledger"]["exit"] == Exit.LEASE_LAPSED:
+        if self._body.ledger["exit"] == Exit.LEASE_LAPSED:
             log.warning(
                 "device %s stalled for %g s, so its kernel parked itself",
                 self.device.id,
@@ -197,3 +284,14 @@ class Actor:
     def fail(self, cause: str) -> None:
         self.resident, self.failure = False, cause
         self.on_failure()
+
+
+def _at_once(work: Callable[[], None]) -> None:
+    work()
+
+
+def _pass_on(done: Future[T], to: Future[T]) -> None:
+    if error := done.exception():
+        to.set_exception(error)
+    else:
+        to.set_result(done.result())

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .grid import Grid, Triple
+from .lining import Lining
 
 if TYPE_CHECKING:
     from .device import Device
@@ -66,8 +67,8 @@ class Program(Protocol):
     def build(self) -> None:
         """Compile. This needs no device, so any thread may do it."""
 
-    def load(self, setup: NDArray[np.void]) -> None:
-        """Bind to an actor's memory. This may block while another actor is resident."""
+    def load(self, setup: NDArray[np.void], workspace: int, lining: Lining) -> None:
+        """Bind to an actor's memory; each launch reads `setup` anew. It may block while another actor is resident."""
 
     def launch(self) -> None: ...
 
@@ -84,8 +85,11 @@ class Backend(Protocol):
 
     description: Description
 
-    def program(self, grid: Grid, tuning: Tuning) -> Program:
-        """Plan a kernel. This touches no device, so any thread may do it."""
+    def program(self, grid: Grid, tuning: Tuning, listed: int | None = None) -> Program:
+        """Plan a kernel for a bare box, or else one that takes maps and up to so many `listed` cells.
+
+        This touches no device, so any thread may do it.
+        """
 
     def hasher(self, device: "Device") -> "Hasher":
         """Hash primitives that work through `device`, which owns this backend. Any thread may make them."""

@@ -1,25 +1,27 @@
 """All that can be known about an actor before any memory is taken: its program, its tables and their sizes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
-from numpy.typing import NDArray
+from functools import cached_property
+from typing import Any
 
 from .backend import Backend, Tuning
+from .blocks import block_bytes
 from .counting import round_up
 from .grid import QUAD
-from .protocol import MAX_SOURCES, SETUP, WIRING
+from .lining import Lining
+from .protocol import GROUP, LINK_MASKS, MAX_STOPS, MAX_VOICES, PICKUP, RULE, TONE, WALL_CELL, WIRING
 from .scene import Scene, Spot
-from .wiring import wire_receivers
+from .surveys import SUM_BYTES, Survey
 
 LEASE = 2.0  # seconds that a kernel stays without word from its device's thread
 WATCHDOG_LEASE = 1.0
-_FLOAT = 4
+FLOAT = 4
+_MAX_BURST = 1 << 10
 _MAX_TAPS = 1 << 19  # quads that a burst may record
 _SAMPLE_RING_FLOATS = 1 << 20
 _MIN_SAMPLE_SLOTS, _MAX_SAMPLE_SLOTS = 1 << 8, 1 << 16
-_ALIGNMENT = 256
 
 
 class Blueprint:
@@ -30,73 +32,83 @@ class Blueprint:
         receivers: Sequence[Spot],
         tuning: Tuning,
         progress_interval: int,
+        surveys: Sequence[Survey] = (),
     ) -> None:
         self.scene = scene
+        self.receivers = receivers
         self.tuning = tuning
         self.progress_interval = progress_interval
+        self.surveys = surveys
         self.lease = WATCHDOG_LEASE if backend.description.watchdog else LEASE
-        self.heard, self.pickups = wire_receivers(scene.grid, receivers)
         slots = 1 << ((_SAMPLE_RING_FLOATS // max(len(receivers), 1)).bit_length() - 1)
         self.sample_slots = min(max(slots, _MIN_SAMPLE_SLOTS), _MAX_SAMPLE_SLOTS)
-        self.program = backend.program(scene.grid, tuning)
+        self._backend = backend
+        listed = scene.listed_at_most if scene.listed_at_most or surveys or scene.reach is not None else None
+        self.program = backend.program(scene.grid, tuning, listed)
         if self.program.fields > 2 and self.memory_bytes > backend.description.capacity:
             self.program = backend.program(scene.grid, replace(tuning, kernel="plain", tile=None))
             self.program.warnings.append("the grid fits only the plain kernel, which is slower but smaller")
 
-    @property
-    def burst(self) -> int:
-        return min(self.program.burst, self.sample_slots // 4, _MAX_TAPS // max(len(self.heard), 1))
+    def with_scene(self, scene: Scene) -> "Blueprint":
+        """For the same grid with other walls. It keeps its kernel if that can step them, and needs no more fields."""
+        tuning = replace(self.tuning, kernel=self.program.kernel)
+        return Blueprint(self._backend, scene, self.receivers, tuning, self.progress_interval, self.surveys)
+
+    def build(self) -> None:
+        """Do the slow work that needs no device. Any thread may."""
+        self.program.build()
+        _ = self.lining
+
+    @cached_property
+    def lining(self) -> Lining:
+        return Lining(self.scene)
 
     @property
     def memory_bytes(self) -> int:
-        return sum(self._sizes().values())
+        """On the device, near enough; this does not wait for the `lining`."""
+        listed = round_up(self.scene.listed_at_most, GROUP)
+        cells = (cell for spot in self.receivers for cell, _ in spot.cells())
+        heard = len({self.scene.grid.index(cell) // QUAD for cell in cells})
+        changing = {
+            "walls": listed * (WALL_CELL.size + 2 * len(self.scene.live_branches) * FLOAT),
+            "workspace": self.program.workspace_bytes,
+            "pickups": len(self.receivers) * MAX_STOPS * PICKUP.size,
+            "taps": self.burst(heard) * heard * QUAD * FLOAT,
+        }
+        return block_bytes(self.lasting_parts() | changing)
 
-    def addresses(self, base: int) -> dict[str, int]:
-        """Where each part lies in one block of `memory_bytes` at `base`."""
-        addresses = {}
-        for part, size in self._sizes().items():
-            addresses[part], base = base, base + size
-        return addresses
+    def lasting_parts(self) -> dict[str, int]:
+        """The bytes of each part that stays where it is for the actor's whole life."""
+        grid = self.scene.grid
+        return {
+            **{f"field {number}": grid.cells * FLOAT for number in range(self.program.fields)},
+            **{
+                f"map {number}": math.prod(survey.shape(grid)) * SUM_BYTES for number, survey in enumerate(self.surveys)
+            },
+            "codes": grid.cells,
+            "rules": LINK_MASKS * RULE.size,
+            "wiring": WIRING.size,
+            "levels": MAX_VOICES * _MAX_BURST * FLOAT,
+            "tones": self._tone_count * TONE.size,
+        }
 
-    def setup(self, base: int, mailbox: int, samples: int) -> NDArray[np.void]:
-        """The kernel's `protocol.SETUP`."""
-        setup = np.zeros(1, SETUP.dtype)
-        addresses = self.addresses(base)
-        fields = [addresses.pop(f"field {number}", 0) for number in range(4)]
-        planes, rows, quads = self.scene.grid.extent
-        values = addresses | {
-            "air": self.scene.rules[0],
-            "planes": planes,
-            "rows": rows,
-            "quads": quads,
-            "burst": self.burst,
-            "fields": fields,
-            "mailbox": mailbox,
-            "samples": samples,
-            "heard_count": len(self.heard),
-            "receivers": len(self.pickups),
+    def burst(self, heard: int) -> int:
+        """The most steps between two looks at the mailbox, when so many quads are heard."""
+        return min(self.program.burst, _MAX_BURST, self.sample_slots // 4, _MAX_TAPS // max(heard, 1))
+
+    def constants(self) -> dict[str, Any]:
+        """Those fields of `protocol.SETUP` that never change."""
+        return dict(zip(("planes", "rows", "quads"), self.scene.grid.extent, strict=True)) | {
+            "receivers": len(self.receivers),
             "sample_slots": self.sample_slots,
+            "tone_count": self._tone_count,
             "track_energy": self.tuning.track_energy,
             "progress_interval": self.progress_interval,
             "idle_sleep_ns": self.tuning.idle_sleep_ns,
             "lease_ns": int(self.lease * 1e9),
             "courant_squared": self.scene.courant_squared,
         }
-        for name, value in values.items():
-            setup[name] = value
-        return setup
 
-    def _sizes(self) -> dict[str, int]:
-        cells = self.scene.grid.cells
-        sizes = {f"field {number}": cells * _FLOAT for number in range(self.program.fields)} | {
-            "codes": cells,
-            "rules": self.scene.rules.nbytes,
-            "wiring": WIRING.size,
-            "levels": MAX_SOURCES * self.burst * _FLOAT,
-            "heard": self.heard.nbytes,
-            "taps": self.burst * len(self.heard) * QUAD * _FLOAT,
-            "pickups": self.pickups.nbytes,
-            "workspace": self.program.workspace_bytes,
-        }
-        # The gap keeps fields of a power-of-two size from falling on the same cache sets.
-        return {part: round_up(size, _ALIGNMENT) + 5 * _ALIGNMENT for part, size in sizes.items()}
+    @property
+    def _tone_count(self) -> int:
+        return sum(len(survey.frequencies) for survey in self.surveys)

@@ -1,41 +1,53 @@
 """An actor's memory, on the device and beside it. Only the device's thread touches it."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .blueprint import Blueprint
+from .blocks import Block
+from .blueprint import FLOAT, Blueprint
 from .device import Device
-from .protocol import MAILBOX
+from .grid import QUAD
+from .lining import Floats, Indices
+from .protocol import MAILBOX, SETUP, TONE
 from .ring import Rings
+from .tracks import Track
+from .wiring import wire_receivers
 
-Floats = NDArray[np.float32]
-_FLOAT = 4
+__all__ = ["Body", "Floats"]
 
 
 class Body:
-    """The methods on fields need the kernel parked."""
+    """All but the methods on tables need the kernel parked. One that finds no memory changes nothing."""
 
     def __init__(self, device: Device, blueprint: Blueprint) -> None:
         """Allocate and fill everything and load the program, or else leave nothing behind."""
+        self.blueprint = blueprint
+        self.setup = np.zeros(1, SETUP.dtype)
         self._device = device
         self._backend = backend = device.backend
         self._grid = blueprint.scene.grid
         self._tables: set[int] = set()
         with ExitStack() as undo:
-            base = device.allocate(blueprint.memory_bytes, "the simulation")
-            undo.callback(device.free, base)
+            self._lasting = lasting = Block(device, "the simulation", blueprint.lasting_parts())
+            undo.callback(lasting.free)
             mailbox = backend.map(MAILBOX.size)
             undo.callback(backend.unmap, mailbox)
-            ring_shape = blueprint.sample_slots, len(blueprint.pickups)
-            samples = backend.map(ring_shape[0] * ring_shape[1] * _FLOAT)
+            ring_shape = blueprint.sample_slots, len(blueprint.receivers)
+            samples = backend.map(ring_shape[0] * ring_shape[1] * FLOAT)
             undo.callback(backend.unmap, samples)
             self.rings = Rings(mailbox, samples.view(np.float32).reshape(ring_shape))
-            self.setup = blueprint.setup(base, mailbox.ctypes.data, samples.ctypes.data)
-            self._fill(blueprint, blueprint.addresses(base))
-            blueprint.program.load(self.setup)
-            undo.callback(blueprint.program.unload)
+            fields = [lasting.get(f"field {number}", 0) for number in range(4)]
+            self._set(**blueprint.constants(), fields=fields, mailbox=mailbox.ctypes.data, samples=samples.ctypes.data)
+            self._set(**{part: address for part, address in lasting.items() if part in SETUP.declarations})
+            self._upload_tones()
+            self._ears = self._wire([Track.at(spot) for spot in blueprint.receivers])
+            undo.callback(lambda: self._ears.free())
+            self._walls = self._line(blueprint, int(np.prod(blueprint.lining.states_shape)) * FLOAT)
+            undo.callback(lambda: self._unline())
             self._undo = undo.pop_all()
 
     def free(self) -> None:
@@ -43,26 +55,42 @@ class Body:
             self.drop_table(address)
         self._undo.close()
 
+    @property
+    def ledger(self) -> np.void:
+        ledger: np.void = self.rings.record["ledger"]
+        return ledger
+
+    @property
+    def step(self) -> int:
+        return int(self.ledger["step"])
+
+    # Sources' tables.
+
     def add_table(self, values: Floats) -> int:
-        """Keep a source's samples on the device."""
         address = self._device.allocate(values.nbytes, "the signal")
         self._tables.add(address)
         self._backend.upload(address, values)
         return address
 
+    def adopt_wiring(self) -> None:
+        """Do as SET_SOURCE does, before the first launch."""
+        self._backend.upload(self._lasting["wiring"], np.array([self.rings.record["wiring"]]))
+
     def drop_table(self, address: int) -> None:
-        self._tables.remove(address)
-        self._device.free(address)
+        """Any thread may, once the kernel no longer reads it."""
 
-    @property
-    def step(self) -> int:
-        return int(self.rings.record["ledger"]["step"])
+        def job() -> None:
+            if address in self._tables:
+                self._tables.remove(address)
+                self._device.free(address)
 
-    def read_field(self) -> Floats:
-        """This step's field, indexed [x, y, z]."""
-        cells = np.empty(self._grid.padded, np.float32)
-        self._backend.download(self._field(0), cells)
-        return self._grid.view(cells)
+        self._device.submit(job, alone=not self._backend.description.frees_beside)
+
+    # Fields and maps.
+
+    def read_field(self, age: int = 0) -> Floats:
+        """This step's field or the one before, indexed [x, y, z]."""
+        return self._grid.view(self._download(self._field(age), self._grid.padded, np.float32))
 
     def read_slice(self, axis: int, index: int) -> Floats:
         """One plane of `read_field`, without the copy of the rest."""
@@ -70,24 +98,97 @@ class Body:
         across = self._grid.axes.index(axis)
         runs, run = [(1, rows * width), (planes, width), (planes * rows, 1)][across]
         cells = np.empty((runs, run), np.float32)
-        pitch = self._grid.cells // runs * _FLOAT
-        self._backend.download(self._field(0) + index * run * _FLOAT, cells, pitch)
+        pitch = self._grid.cells // runs * FLOAT
+        self._backend.download(self._field(0) + index * run * FLOAT, cells, pitch)
         shape = [1 if side == across else count for side, count in enumerate(self._grid.padded)]
         return self._grid.view(cells.reshape(shape)).squeeze(axis)
 
     def write_field(self, now: Floats, before: Floats) -> None:
-        """Set both fields from contiguous arrays of the grid's `padded` shape, whose padding is zero."""
+        """Set both fields from contiguous arrays of the grid's `padded` shape, and put the walls at rest."""
         self._backend.upload(self._field(0), now)
         self._backend.upload(self._field(1), before)
+        self._backend.upload(self._walls["wall_states"], np.zeros(self.blueprint.lining.states_shape, np.float32))
 
-    def _field(self, age: int) -> int:
-        return int(self.setup["fields"][0, self.rings.record["ledger"]["now"] ^ age])
+    def read_map(self, number: int) -> NDArray[np.complex64]:
+        shape = self.blueprint.surveys[number].shape(self._grid)
+        return self._download(self._lasting[f"map {number}"], shape, np.complex64)
 
-    def _fill(self, blueprint: Blueprint, addresses: dict[str, int]) -> None:
-        address = addresses["codes"]
-        for codes in blueprint.scene.codes():
+    def write_map(self, number: int, sums: NDArray[np.complex64]) -> None:
+        self._backend.upload(self._lasting[f"map {number}"], np.ascontiguousarray(sums))
+
+    # Receivers and walls.
+
+    def set_receivers(self, tracks: Sequence[Track]) -> None:
+        before, self._ears = self._ears, self._wire(tracks)
+        before.free()
+
+    def read_walls(self) -> Floats:
+        """The branches of the lining's cells, as `(cells, branches, 2)`."""
+        lining = self.blueprint.lining
+        return lining.by_cell(self._download(self._walls["wall_states"], lining.states_shape, np.float32))
+
+    def write_walls(self, cells: Indices, by_cell: Floats) -> None:
+        self._backend.upload(self._walls["wall_states"], self.blueprint.lining.states_from(cells, by_cell))
+
+    def refit(self, blueprint: Blueprint) -> None:
+        """Change to the walls and program of `Blueprint.with_scene`. This may block while another actor is resident."""
+        lining = self.blueprint.lining
+        kept = lining.shared_with(blueprint.lining)
+        walls = self._line(blueprint, blueprint.lining.states_from(lining.cells[kept], self.read_walls()[kept]))
+        self._unline()
+        self.blueprint, self._walls = blueprint, walls
+        self._set(burst=min(int(self.setup["burst"][0]), blueprint.program.burst))
+
+    def _wire(self, tracks: Sequence[Track]) -> Block:
+        heard, pickups = wire_receivers(self._grid, tracks)
+        burst = self.blueprint.burst(len(heard))
+        parts = {"heard": heard, "pickups": pickups, "taps": burst * len(heard) * QUAD * FLOAT}
+        block = Block(self._device, "the receivers", parts)
+        self._set(**block, heard_count=len(heard), burst=burst)
+        self.receivers = tracks
+        return block
+
+    def _line(self, blueprint: Blueprint, states: Floats | int) -> Block:
+        lining, program = blueprint.lining, blueprint.program
+        parts: dict[str, NDArray[Any] | int] = {
+            "wall_cells": lining.wall_cells,
+            "wall_kinds": lining.kinds,
+            "wall_states": states,
+            "workspace": program.workspace_bytes,
+        }
+        block = Block(self._device, "the walls", parts)
+        try:
+            program.load(self.setup, block["workspace"], lining)
+        except BaseException:
+            block.free()
+            raise
+        self._set(**block, air=lining.rules[0], wall_count=len(lining.cells), branch_count=len(lining.branches))
+        self.setup["branches"][0, : len(lining.branches)] = lining.branches
+        self._backend.upload(self._lasting["rules"], lining.rules)
+        address = self._lasting["codes"]
+        for codes in lining.codes():
             self._backend.upload(address, codes)
             address += codes.nbytes
-        self._backend.upload(addresses["rules"], blueprint.scene.rules)
-        self._backend.upload(addresses["heard"], blueprint.heard)
-        self._backend.upload(addresses["pickups"], blueprint.pickups)
+        return block
+
+    def _unline(self) -> None:
+        self.blueprint.program.unload()
+        self._walls.free()
+
+    def _upload_tones(self) -> None:
+        surveys = enumerate(self.blueprint.surveys)
+        scene, parts = self.blueprint.scene, self._lasting
+        tones = [tone for number, survey in surveys for tone in survey.tones(scene, parts[f"map {number}"])]
+        self._backend.upload(parts["tones"], np.array(tones, TONE.dtype))
+
+    def _set(self, **values: Any) -> None:
+        for name, value in values.items():
+            self.setup[name] = value
+
+    def _field(self, age: int) -> int:
+        return int(self.setup["fields"][0, self.ledger["now"] ^ age])
+
+    def _download(self, address: int, shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
+        array = np.empty(shape, dtype)
+        self._backend.download(address, array)
+        return array

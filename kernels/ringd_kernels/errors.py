@@ -9,6 +9,10 @@ class BadInput(KernelError):
     """The request makes no sense, and nothing was changed."""
 
 
+class Unknown(BadInput):
+    """The request names a source that there is not."""
+
+
 class TooLarge(KernelError):
     """More than the device could ever hold."""
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .counting import ceil_div, round_up
@@ -68,6 +69,22 @@ class Grid:
         """Where the user's cell lies in an array of cells."""
         plane, row, column = self.stored(cell)
         return (plane * self.padded[1] + row) * self.padded[2] + column
+
+    def indices(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
+        """`index` for cells that are counted in C order through the user's shape."""
+        x, y, z = np.unravel_index(cells, self.shape)
+        return np.asarray(np.ravel_multi_index(self.stored((x, y, z)), self.padded))
+
+    def coordinates(self, indices: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
+        """The user's x, y and z of cells in memory."""
+        stored = np.unravel_index(indices, self.padded)
+        return tuple(stored[self.axes.index(axis)] for axis in range(3))
+
+    def pad(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """The reverse of `view`, as a copy whose padding is zero."""
+        padded = np.zeros(self.padded, cells.dtype)
+        self.view(padded)[...] = cells
+        return padded
 
     def view(self, cells: NDArray[Any]) -> NDArray[Any]:
         """An array in the order of memory, seen as the user does: indexed [x, y, z], without padding."""

@@ -1,8 +1,8 @@
 """Everything that the host and an actor's kernel agree on, defined once for Python, Numba and CUDA.
 
 The two share a mailbox in host memory. It holds two single-producer rings, host to kernel (H2K) for commands and
-kernel to host (K2H) for events, and a few counters. Each counter has one writer and a cache line to itself, only
-ever counts up, and is written with release and read with acquire ordering.
+kernel to host (K2H) for events, and a few counters. Each counter has one writer and a cache line to itself, and is
+written with release and read with acquire ordering.
 """
 
 from enum import IntEnum
@@ -13,10 +13,13 @@ SLOTS = 256  # in each ring
 SLOT_BYTES = 64
 MAX_RUNS = 128  # unfinished; each holds a K2H slot in reserve for its last event
 MAX_SOURCES = 256
+MAX_STOPS = 3  # the places that a moving source or receiver is in at once
+MAX_VOICES = MAX_SOURCES * MAX_STOPS
 MAX_STEP = 2**53 - 1
 CORNERS = 8  # the cells that a position is spread over
 LINK_MASKS = 64
 MAX_BRANCHES = 10  # of a wall's admittance
+GROUP = 32  # listed cells whose branches lie side by side
 
 
 class Cmd(IntEnum):
@@ -26,7 +29,7 @@ class Cmd(IntEnum):
     RESUME = 3
     TERMINATE = 4
     INJECT_IMPULSE = 5  # `amounts` at the eight cells whose lowest is cell `value`
-    SET_SOURCE = 6  # adopt the mailbox's wiring, whose source number `value`, if it has one, starts now
+    SET_SOURCE = 6  # adopt the mailbox's wiring, whose voice number `value`, if it has one, starts now
     GET_PROGRESS = 7
     CANCEL = 8
 
@@ -74,6 +77,7 @@ class Cut(IntEnum):
     BELOW = 16  # across planes
     ABOVE = 32
     ALL = 63
+    LISTED = 64  # the sweep leaves this cell alone: it is among `Setup.wall_cells`, or no sound reaches it
 
 
 class Wave(IntEnum):
@@ -107,18 +111,22 @@ LEDGER = struct(
     runs=f"Run[{MAX_RUNS}]",
 )
 
-SOURCE = struct(
-    "Source", align=16, wave="u32", start="u64", rate="double", delay="double", table="float*", length="u64"
-)
-DRIVE = struct("Drive", align=16, gains="float[4]", quad="u32", source="u32", last="u32")  # of its quad
-# The sources, and what each adds to which quad, in order of quad. It is too large for a slot, so it travels
+# A factor that eases from 0 to 1 over the `steps` before step `risen`, and back over those before `fallen`.
+FADE = struct("Fade", risen="double", fallen="double", steps="double")
+# A source at one place.
+VOICE = struct(
+    "Voice", align=16, wave="u32", start="u64", rate="double", delay="double", table="float*", length="u64",
+    fade="Fade",
+)  # fmt: skip
+DRIVE = struct("Drive", align=16, gains="float[4]", quad="u32", voice="u32", last="u32")  # of its quad
+# The voices, and what each adds to which quad, in order of quad. It is too large for a slot, so it travels
 # beside the ring, and one SET_SOURCE is in flight at a time.
 WIRING = struct(
     "Wiring",
-    source_count="u32",
+    voice_count="u32",
     drive_count="u32",
-    sources=f"Source[{MAX_SOURCES}]",
-    drives=f"Drive[{MAX_SOURCES * CORNERS}]",
+    voices=f"Voice[{MAX_VOICES}]",
+    drives=f"Drive[{MAX_VOICES * CORNERS}]",
 )
 
 MAILBOX = struct(
@@ -126,12 +134,13 @@ MAILBOX = struct(
     commands_head="Counter",  # written by the host
     events_tail="Counter",
     samples_tail="Counter",
+    gate="Counter",  # the step past which the kernel does not go; it may fall
     parks="Counter",  # a kernel parks once this differs from what its launch was given
     lease="Counter",  # and by itself, once this has stood still for `lease_ns`
     commands_tail="Counter",  # written by the kernel
     events_head="Counter",
     step="Counter",  # which is also the head of the sample ring
-    runnable="Counter",  # steps that are queued and not held; the one counter that falls
+    runnable="Counter",  # steps that are queued and not held; it falls too
     commands=f"Command[{SLOTS}]",
     events=f"Event[{SLOTS}]",
     ledger="Ledger",
@@ -140,8 +149,22 @@ MAILBOX = struct(
 
 # A cell's next pressure is centre·u + links·Σ + older·u⁻, where Σ is the sum over its uncut links.
 RULE = struct("Rule", align=16, centre="float", links="float", older="float", degree="float")
-# A receiver is a weighted sum of cells; `cells` count through the quads of `Setup.heard`.
-PICKUP = struct("Pickup", cells="u32[8]", weights="float[8]", count="u32")
+# A receiver at one place is a weighted sum of cells; `cells` count through the quads of `Setup.heard`.
+PICKUP = struct("Pickup", cells="u32[8]", weights="float[8]", count="u32", fade="Fade")
+
+# Each branch of a listed cell has a flow v and a displacement g. With a = flow·v − displacement·g, the cell steps by
+# its rule less Σ weight·a. Then, with m = a + pressure·(u⁺ − u⁻), v becomes 2m − v and g becomes g + m.
+BRANCH = struct("Branch", align=16, flow="float", displacement="float", pressure="float")
+WALL_CELL = struct("WallCell", align=8, quad="u32", kind="u32")  # `kind` is 4·(index of its `WallKind`) + its lane
+# What listed cells have in common. Their branches store `storage`·Σ weight·(flow·v² + 2·displacement·g²)/pressure.
+WALL_KIND = struct("WallKind", rule="Rule", cuts="u32", storage="float", weights=f"float[{MAX_BRANCHES}]")
+# One frequency of a map: at each `every`-th step n, the pressure times exp(−(2πi·turns + decay)·n) is added to `sums`.
+# The plane's cell (a, b) is `first` + a·strides[0] + b·strides[1], with `share` of the cell that lies strides[2] on,
+# unless the link `cut` between them is.
+TONE = struct(
+    "Tone", first="u64", strides="u64[3]", counts="u32[2]", share="float", cut="u32", every="u64", turns="double",
+    decay="double", sums="float2*",
+)  # fmt: skip
 
 SETUP = struct(
     "Setup",
@@ -155,12 +178,20 @@ SETUP = struct(
     rules="Rule*",  # by a cell's cut links
     mailbox="Mailbox*",
     wiring="Wiring*",  # the kernel's own copy
-    levels="float*",  # [source][step of the burst]: each source's signal
+    levels="float*",  # [voice][step of the burst]: each voice's signal
     heard="u32*",  # the quads that receivers listen to, in order
     taps="float4*",  # [step of the burst][heard quad]: their pressures
-    pickups="Pickup*",
+    pickups="Pickup*",  # [receiver][MAX_STOPS]
     samples="float*",  # [step % sample_slots][receiver], in host memory
     workspace="char*",  # the program's own
+    wall_cells="WallCell*",  # in the order of memory
+    wall_kinds="WallKind*",
+    wall_states="float*",  # [group][branch][v, g][cell of the group]
+    tones="Tone*",
+    branches=f"Branch[{MAX_BRANCHES}]",
+    branch_count="u32",
+    wall_count="u32",
+    tone_count="u32",
     heard_count="u32",
     receivers="u32",
     sample_slots="u32",
@@ -175,7 +206,10 @@ SETUP = struct(
 assert COMMAND.size == EVENT.size == COUNTER.size == SLOT_BYTES
 
 HEADER = header(
-    [COMMAND, EVENT, COUNTER, RUN, LEDGER, SOURCE, DRIVE, WIRING, MAILBOX, RULE, PICKUP, SETUP],
+    [
+        *(COMMAND, EVENT, COUNTER, RUN, LEDGER, FADE, VOICE, DRIVE, WIRING, MAILBOX),
+        *(RULE, PICKUP, BRANCH, WALL_CELL, WALL_KIND, TONE, SETUP),
+    ],
     [Cmd, Reply, Flag, Fault, Exit, Cut, Wave],
     {
         "SLOTS": SLOTS,
@@ -183,5 +217,8 @@ HEADER = header(
         "MAX_STEP": MAX_STEP,
         "CORNERS": CORNERS,
         "LINK_MASKS": LINK_MASKS,
+        "MAX_STOPS": MAX_STOPS,
+        "MAX_BRANCHES": MAX_BRANCHES,
+        "GROUP": GROUP,
     },
 )

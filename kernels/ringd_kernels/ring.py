@@ -1,7 +1,7 @@
 """The host's end of an actor's mailbox: commands in; events and receiver samples out.
 
 One thread, the event loop's, posts and drains. The device's thread only reads counters, and writes the two that
-are its own: `parks` and `lease`.
+are its own: `parks` and `lease`. It also posts, but only a command that the event loop has handed it and waits for.
 """
 
 import math
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .atomics import ordered_words
 from .backend import Bytes
-from .protocol import MAILBOX, SLOT_BYTES, SLOTS, Reply
+from .protocol import MAILBOX, MAX_STEP, SLOT_BYTES, SLOTS, Reply
 
 _COMMAND = struct.Struct("<IIQQ32s8x")
 _EVENT = struct.Struct("<IIQQQdI4xd8x")
@@ -24,6 +24,7 @@ _COMMANDS_TAIL = MAILBOX.offset("commands_tail") // 8
 _EVENTS_HEAD = MAILBOX.offset("events_head") // 8
 _EVENTS_TAIL = MAILBOX.offset("events_tail") // 8
 _SAMPLES_TAIL = MAILBOX.offset("samples_tail") // 8
+_GATE = MAILBOX.offset("gate") // 8
 _STEP = MAILBOX.offset("step") // 8
 _RUNNABLE = MAILBOX.offset("runnable") // 8
 _PARKS = MAILBOX.offset("parks") // 8
@@ -65,6 +66,12 @@ class Rings:
         self._full_at = SLOTS  # as far as the tail was last seen
         self.received = 0
         self._sampled = 0
+        self.gate = MAX_STEP
+
+    def resume(self, step: int, runnable: int) -> None:
+        """Have new rings go on from a step, with the gate shut."""
+        self._sampled = self.gate = self._counters[_STEP] = self._counters[_SAMPLES_TAIL] = step
+        self._counters[_RUNNABLE] = runnable
 
     def post(self, cmd_id: int, command: Command) -> bool:
         """Put a command in the ring, unless the ring is full."""
@@ -101,6 +108,14 @@ class Rings:
         """The step that the kernel has reached. An event may show a later one first."""
         return self._counters[_STEP]
 
+    @property
+    def gate(self) -> int:
+        return self._counters[_GATE]
+
+    @gate.setter
+    def gate(self, step: int) -> None:
+        self._counters[_GATE] = step
+
     def take_samples(self, until: int) -> NDArray[np.float32]:
         """The `(steps, receivers)` samples from those last taken up to a step that the kernel has shown."""
         samples = self._samples.take(np.arange(self._sampled, until) % len(self._samples), axis=0)
@@ -115,9 +130,9 @@ class Rings:
 
     @property
     def has_steps(self) -> bool:
-        """Whether the kernel could step: it has steps queued, is not paused, and has room for their samples."""
+        """Whether the kernel could step: it has steps queued, nothing holds them, and their samples have room."""
         room = not self._samples.size or self.step - self._sampled < len(self._samples)
-        return room and bool(self._counters[_RUNNABLE])
+        return room and self.step < self.gate and bool(self._counters[_RUNNABLE])
 
     @property
     def parks(self) -> int:

@@ -1,4 +1,4 @@
-"""A room as the kernels see it: cut links, the rule that each cell steps by, and spots that cells share.
+"""A room as the kernels see it: cut links, what lies behind them, and spots that cells share.
 
 The scheme is Bilbao and Hamilton's finite-volume one. A wall is not a solid cell but a cut link between two
 cells, so a wall can be thinner than a cell, and no kernel needs to know where the grid ends.
@@ -8,7 +8,6 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +15,10 @@ from numpy.typing import NDArray
 
 from .errors import BadInput
 from .grid import Grid, Triple
-from .protocol import LINK_MASKS, RULE, Cut
 
 Vector = tuple[float, float, float]
 
-# Coefficients that are rounded to nearest can sum to just over 1, and then a closed room's mean pressure grows
-# without bound. So their sum is held this far below 1.
-_MARGIN = 2.0**-23
-_MAX_LOSS = 1e5  # past it a wall is as soft as any, and float32 could no longer keep its cells stable
-_CELLS_AT_ONCE = 1 << 24
+ROUNDING = 2.0**-23  # of a float32 near 1
 
 
 @dataclass(frozen=True)
@@ -34,6 +28,10 @@ class Boundary:
     admittance: float = 0.0
     pressure_release: bool = False  # the link still pulls, towards zero
     weights: tuple[float, ...] = ()  # each at least 0: how much of each of `Scene.branches` adds to the admittance
+
+    @property
+    def banded(self) -> bool:
+        return any(self.weights)
 
 
 class Branch(NamedTuple):
@@ -96,7 +94,7 @@ class Scene:
     @property
     def courant_squared(self) -> float:
         """λ², held far enough below 1/3 that rounding cannot make the shortest wave grow."""
-        return min(self.courant**2, 1 / 3 - _MARGIN)
+        return min(self.courant**2, 1 / 3 - ROUNDING)
 
     def at_cell(self, cell: Triple) -> Spot:
         if any(index >= count for index, count in zip(cell, self.grid.shape, strict=True)):
@@ -120,51 +118,16 @@ class Scene:
         weights = {(i, j, k): x[i] * y[j] * z[k] for i, j, k in itertools.product((0, 1), repeat=3)}
         return Spot((corner[0], corner[1], corner[2]), {at: share for at, share in weights.items() if share})
 
-    def codes(self) -> Iterator[NDArray[np.uint8]]:
-        """Every cell's cut links, in the order of memory, some rows at a time. Padding is cut off on all sides."""
-        planes, rows, width = self.grid.padded
-        columns = self.grid.stored(self.grid.shape)[2]
-        along_row = np.zeros(width, np.uint8)
-        along_row[0] |= Cut.WEST.value
-        along_row[columns - 1] |= Cut.EAST.value
-        along_row[columns:] = Cut.ALL.value
-        at_once = max(_CELLS_AT_ONCE // width, 1)
-        for first in range(0, planes * rows, at_once):
-            plane, row = np.divmod(np.arange(first, min(first + at_once, planes * rows)), rows)
-            across = _ends(plane, planes, Cut.BELOW) | _ends(row, rows, Cut.SOUTH)
-            yield across.astype(np.uint8)[:, None] | along_row
+    @property
+    def listed_at_most(self) -> int:
+        """A bound on the cells that need more than their cut links to say how they step: see `lining`."""
+        cells = math.prod(self.grid.shape)
+        sides = zip(self.grid.shape, self.faces, strict=True)
+        banded = sum(cells // count for count, pair in sides for face in pair if face.banded)
+        return min(banded + (len(self.cuts.cells) if self.cuts else 0), cells)
 
-    @cached_property
-    def rules(self) -> NDArray[np.void]:
-        """The coefficients of a cell, by its cut links."""
-        return np.array([self._rule(cuts) for cuts in range(LINK_MASKS)], RULE.dtype)
-
-    def source_gain(self, cell: Triple) -> float:
-        """What a unit signal adds to a cell each step, so that its pressure in free field is 1/r."""
-        ends = zip(self.grid.stored(cell), self.grid.stored(self.grid.shape), strict=True)
-        lows = Cut.BELOW, Cut.SOUTH, Cut.WEST
-        cuts = sum(int(_ends(np.array(index), count, low)) for (index, count), low in zip(ends, lows, strict=True))
-        return 4 * math.pi * self.courant_squared / self.cell_size / (1 + self._loss(cuts))
-
-    def _behind(self, cuts: int) -> list[Boundary]:
-        by_bit = itertools.chain.from_iterable(reversed(self.grid.stored(self.faces)))
-        return [boundary for bit, boundary in enumerate(by_bit) if cuts >> bit & 1]
-
-    def _loss(self, cuts: int) -> float:
-        return min(self.courant * sum(boundary.admittance for boundary in self._behind(cuts)) / 2, _MAX_LOSS)
-
-    def _rule(self, cuts: int) -> tuple[float, float, float, float]:
-        degree = 6 - sum(not boundary.pressure_release for boundary in self._behind(cuts))
-        loss = self._loss(cuts)
-        links = float(np.float32(self.damping * self.courant_squared / (1 + loss)))
-        older = float(np.float32(self.damping * (loss - 1) / (1 + loss)))
-        rest = min(self.damping, 1 - _MARGIN) - degree * links - older  # unrounded, the three sum to `damping`
-        centre = np.float32(rest)
-        if float(centre) > rest:
-            centre = np.nextafter(centre, np.float32(-np.inf))
-        return float(centre), links, older, degree
-
-
-def _ends(index: NDArray[np.int64], count: int, low: Cut) -> NDArray[np.int64]:
-    """The links that the two faces of one axis cut."""
-    return np.where(index == 0, low, 0) + np.where(index == count - 1, low << 1, 0)
+    @property
+    def live_branches(self) -> tuple[Branch, ...]:
+        """`branches`, unless no wall uses them."""
+        walls = itertools.chain(self.surfaces, *self.faces)
+        return self.branches if any(wall.banded for wall in walls) else ()

@@ -1,10 +1,8 @@
 """One tenant's time on a device, from a launch to its exit, as seen from the mailbox."""
 
-import math
 import time
 from typing import Protocol
 
-from .blueprint import Blueprint
 from .protocol import Exit
 from .ring import Rings
 from .turns import Contender
@@ -15,9 +13,13 @@ SUSPECT_AFTER = 5.0  # seconds for which a kernel may have work and show no prog
 class Tenant(Contender, Protocol):
     """A kernel that stays on the device until it is asked to park."""
 
-    blueprint: Blueprint
     rings: Rings
-    burst_seconds: float  # the longest that it may take to notice a request
+
+    @property
+    def cells(self) -> int: ...
+    @property
+    def burst_seconds(self) -> float:
+        """The longest that it may take to notice a request."""
 
     def launch(self) -> None: ...
     def running(self) -> bool: ...
@@ -44,7 +46,7 @@ class Stay:
     @property
     def cell_updates(self) -> int:
         steps = max(self.tenant.rings.step - self._first_step, 0)
-        return steps * math.prod(self.tenant.blueprint.scene.grid.shape)
+        return steps * self.tenant.cells
 
     @property
     def lease_lapsed(self) -> bool:

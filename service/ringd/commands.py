@@ -1,19 +1,28 @@
 """Between the wire and the rings: a user's command as the kernel's, and the kernel's event as a user's."""
 
+import logging
 import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ringd_client import models
 from ringd_kernels.actor import Actor
-from ringd_kernels.protocol import MAX_RUNS, MAX_SOURCES, MAX_STEP, Cmd, Fault, Flag, Reply, Wave
+from ringd_kernels.errors import Unknown
+from ringd_kernels.protocol import MAX_RUNS, MAX_STEP, Cmd, Fault, Flag, Reply
 from ringd_kernels.ring import Command, Event
-from ringd_kernels.wiring import Source, Waveform
+from ringd_kernels.tracks import Track
+from ringd_kernels.wiring import Source
 
-from . import signals
-from .errors import Invalid, NotFound, QueueFull, Refusal, TooLarge
+from . import limits, signals
+from .errors import Invalid, NotFound, QueueFull, Refusal, as_refusal
 from .rooms.room import Room
 
-NO_TABLE = Waveform(Wave.TABLE)
+log = logging.getLogger("ringd")
+
 _SIMPLE = {
     "ping": Command(Cmd.NOP),
     "pause": Command(Cmd.PAUSE),
@@ -22,34 +31,73 @@ _SIMPLE = {
     "get_progress": Command(Cmd.GET_PROGRESS),
     "terminate": Command(Cmd.TERMINATE),
 }
+_FEW_VALUES = 1 << 12  # which are resampled in well under a millisecond
 
 
-def post(actor: Actor, room: Room, command: models.Command, table: Waveform) -> int:
-    """Check a command against the actor, send it and return its id. `table` holds a `samples` signal."""
-    if command.type == "run":
-        return actor.post(Command(Cmd.RUN_STEPS, value=command.steps))
-    if command.type == "inject":
-        spot = room.locate(command)
-        return actor.inject(spot, command.amplitude, kick=command.mode == "kick")
+@dataclass(frozen=True)
+class Prepared:
+    """A command that is checked, and ready for the kernel."""
+
+    post: Callable[[], int]  # which returns its id
+    room: Room | None = None  # once it has taken effect, if it changes the walls
+    warnings: list[str] = field(default_factory=list)
+
+
+def is_slow(command: models.Command) -> bool:
+    """Whether `prepare` belongs on a thread."""
     if command.type == "set_source":
-        return actor.set_source(command.name, _source(actor, room, command, table))
-    return actor.post(_SIMPLE[command.type])
+        return isinstance(command.signal, models.Samples)
+    return command.type == "set_wall" or (command.type == "feed" and len(command.values) > _FEW_VALUES)
 
 
-def _source(actor: Actor, room: Room, command: models.SetSource, table: Waveform) -> Source | None:
-    scene, signal, known = actor.blueprint.scene, command.signal, command.name in actor.sources
+def prepare(command: models.Command, actor: Actor, room: Room, spec: models.SimulationSpec) -> Prepared:
+    match command:
+        case models.Run():
+            return Prepared(partial(actor.post, Command(Cmd.RUN_STEPS, value=command.steps)))
+        case models.Inject():
+            return Prepared(partial(actor.inject, room.locate(command), command.amplitude, kick=command.mode == "kick"))
+        case models.SetSource():
+            return Prepared(partial(actor.set_source, command.name, _source(command, room)))
+        case models.Feed():
+            return Prepared(
+                partial(actor.feed, command.name, np.array(command.values, np.float32), limits.SIGNAL_STEPS)
+            )
+        case models.MoveSource():
+            return Prepared(partial(actor.move_source, command.name, room.locate(command)))
+        case models.MoveReceiver():
+            return Prepared(partial(actor.move_receiver, _receiver(command.name, spec), room.locate(command)))
+        case models.SetWall():
+            warnings: list[str] = []
+            room = room.with_wall(command.name, command.wall, warnings)
+            blueprint = actor.blueprint.with_scene(room.scene)
+            blueprint.build()
+            return Prepared(partial(actor.refit, blueprint), room, warnings)
+    return Prepared(partial(actor.post, _SIMPLE[command.type]))
+
+
+def _source(command: models.SetSource, room: Room) -> Source | None:
+    signal, dt = command.signal, room.scene.dt
     if signal is None:
-        if not known:
-            raise NotFound(f"name: there is no source {command.name!r} to remove", "unknown_source")
         return None
-    if not known and len(actor.sources) == MAX_SOURCES:
-        raise TooLarge(f"name: {command.name!r} would be one more than the {MAX_SOURCES} sources allowed")
-    waveform = table if isinstance(signal, models.Samples) else signals.waveform(signal, scene.dt)
-    return Source(scene, room.locate(command), waveform, signal.amplitude)
+    track = Track.at(room.locate(command))
+    played = signals.tape(signal, dt) if isinstance(signal, models.Samples) else signals.waveform(signal, dt)
+    return Source(track, played, signal.amplitude)
 
 
-def reply(event: Event) -> models.Event | Refusal:
+def _receiver(name: str, spec: models.SimulationSpec) -> int:
+    for number, receiver in enumerate(spec.receivers):
+        if receiver.name == name:
+            return number
+    raise NotFound(f"name: there is no receiver {name!r}; the simulation's `receivers` lists them", "unknown_receiver")
+
+
+def reply(event: Event, actor: Actor) -> models.Event | Refusal:
     """The answer to a command."""
+    if actor.refusals and (error := actor.refusals.pop(event.cmd_id, None)):
+        refusal = NotFound(str(error), "unknown_source") if isinstance(error, Unknown) else as_refusal(error)
+        if refusal.status == Refusal.status:
+            log.error("command %d failed", event.cmd_id, exc_info=error)
+        return refusal
     if event.type == Reply.ACK:
         return models.Ack(command_id=event.cmd_id, step=event.step, steps_remaining=event.steps_remaining)
     return _refusal(event) if event.type == Reply.ERROR else measurement(event)

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ringd_client.models import Estimate, EstimateSpec, SimulationSpec
+from ringd_client.models import Estimate, EstimateSpec, ResponseSpec, SimulationSpec
+from ringd_client.models._base import Placed
 from ringd_kernels.actor import spawn
 from ringd_kernels.backend import Tuning
 from ringd_kernels.blueprint import Blueprint
 from ringd_kernels.device import Device
 from ringd_kernels.errors import KernelError, TooLarge
 from ringd_kernels.protocol import MAX_STEP
+from ringd_kernels.scene import Spot
+from ringd_kernels.surveys import Survey
 
 from . import limits
 from .batches import Batches
@@ -23,6 +26,7 @@ from .jobs import Jobs
 from .meshes import Meshes
 from .poller import Poller
 from .recording import Recording
+from .rooms.excitation import excite
 from .rooms.mesh import Mesh
 from .rooms.room import Room, build_room
 from .simulation import Simulation
@@ -73,7 +77,7 @@ class Registry:
             with self.devices.placing(spec.device) as device:
                 room, blueprint, warnings = await asyncio.to_thread(_plan, spec, self._mesh(spec), device)
                 _require_room(blueprint, device)
-                await asyncio.to_thread(blueprint.program.build)
+                await asyncio.to_thread(blueprint.build)
                 actor = await asyncio.wrap_future(spawn(device, blueprint))
         finally:
             self._creating -= 1
@@ -81,6 +85,12 @@ class Registry:
         keep = math.ceil(min(spec.history / blueprint.scene.dt, MAX_STEP)) if spec.history else None
         recording = Recording(len(spec.receivers), keep, self._data_directory)
         simulation = Simulation(actor, spec, room, recording, self._poller, warnings)
+        if isinstance(spec, ResponseSpec):
+            try:
+                await simulation.respond(_source_of(spec, room), excite(spec, room.scene, []))
+            except BaseException:
+                await simulation.delete()
+                raise
         self._simulations[simulation.id] = simulation
         return simulation
 
@@ -113,8 +123,16 @@ def _plan(spec: SimulationSpec, mesh: Mesh | None, device: Device) -> tuple[Room
     spots = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
     tuning = Tuning(**dict(spec.options))
     heard = spots if scene.grid.addressable else []  # such a grid gets no further than an estimate
-    blueprint = Blueprint(device.backend, scene, heard, tuning, spec.progress_interval)
+    surveys: tuple[Survey, ...] = ()
+    if isinstance(spec, ResponseSpec | EstimateSpec) and spec.source:
+        _source_of(spec, room)
+        surveys = excite(spec, scene, warnings).surveys if spec.duration else ()
+    blueprint = Blueprint(device.backend, scene, heard, tuning, spec.progress_interval, surveys)
     return room, blueprint, warnings + blueprint.program.warnings
+
+
+def _source_of(spec: ResponseSpec | EstimateSpec, room: Room) -> Spot:
+    return room.locate(Placed(position=spec.source), "source.")
 
 
 def _require_room(blueprint: Blueprint, device: Device) -> None:

@@ -1,21 +1,18 @@
 """A source's signal, from seconds and hertz to the steps that a kernel counts in."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ringd_client.models import Gaussian, Ricker, Samples, Sine
 from ringd_kernels.protocol import Wave
+from ringd_kernels.tapes import Tape
 from ringd_kernels.wiring import Waveform
 
 from . import limits
 from .errors import Invalid, TooLarge
 
-# The larger term of a resampling ratio. It bounds the filter's length, and keeps the pitch within 8 in a million.
-_MAX_TERM = 1 << 16
-_WINDOW = "kaiser", 8.6  # about 86 dB down in the stop band
+_MAX_RATIO = 1 << 16  # between two rates, which bounds the length of the filter
 
 
 def waveform(signal: Sine | Ricker | Gaussian, dt: float) -> Waveform:
@@ -33,28 +30,17 @@ def waveform(signal: Sine | Ricker | Gaussian, dt: float) -> Waveform:
     return Waveform(Wave.RICKER, math.pi * signal.frequency * dt, delay / dt)
 
 
-def table(signal: Samples, dt: float) -> NDArray[np.float32]:
+def tape(signal: Samples, dt: float) -> Tape:
     """One value a step: band-limited, so that a faster recording does not alias, and without delay."""
-    values = np.array(signal.values)
-    if signal.sample_rate and values.size:
-        ratio = _steps_per_sample(signal.sample_rate, dt)
-        if values.size * ratio > limits.SIGNAL_STEPS:
-            raise TooLarge(
-                f"signal.values: {values.size} values at {signal.sample_rate:g} Hz last "
-                f"{math.ceil(values.size * ratio)} steps, and the limit is {limits.SIGNAL_STEPS}"
-            )
-        from scipy.signal import resample_poly  # which takes a second to import
-
-        values = resample_poly(values, ratio.numerator, ratio.denominator, window=_WINDOW)
-    largest = np.finfo(np.float32).max
-    return values.clip(-largest, largest).astype(np.float32)
-
-
-def _steps_per_sample(sample_rate: float, dt: float) -> Fraction:
-    ratio = 1 / Fraction(sample_rate * dt)
-    if not 1 / _MAX_TERM <= ratio <= _MAX_TERM:
+    ratio = 1 / (signal.sample_rate * dt) if signal.sample_rate else 1.0
+    if not 1 / _MAX_RATIO <= ratio <= _MAX_RATIO:
         raise Invalid(
-            f"signal.sample_rate: {sample_rate:g} Hz is too far from the step rate; "
-            f"it should be from {1 / dt / _MAX_TERM:g} to {_MAX_TERM / dt:g} Hz"
+            f"signal.sample_rate: {signal.sample_rate:g} Hz is too far from the step rate; "
+            f"it should be from {1 / dt / _MAX_RATIO:g} to {_MAX_RATIO / dt:g} Hz"
         )
-    return ratio.limit_denominator(_MAX_TERM) if ratio < 1 else 1 / (1 / ratio).limit_denominator(_MAX_TERM)
+    if len(signal.values) * ratio > limits.SIGNAL_STEPS:
+        raise TooLarge(
+            f"signal.values: {len(signal.values)} values last {math.ceil(len(signal.values) * ratio)} steps, "
+            f"and the limit is {limits.SIGNAL_STEPS}"
+        )
+    return Tape.of(np.array(signal.values, np.float32), 1.0 if math.isclose(ratio, 1, rel_tol=1e-12) else ratio)

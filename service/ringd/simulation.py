@@ -2,10 +2,11 @@
 
     idle ⇄ running      as steps are queued and run out
     either ⇄ paused     by `pause` and `resume`
+    running → completed when a response has taken all its steps
     any → terminated    by `terminate`
     any → failed        with its device
 
-The kernel decides all but the last: each of its events says how many steps remain and whether they are held.
+The kernel decides all but `failed`: each of its events says how many steps remain and whether they are held.
 Everything here runs on the event loop.
 """
 
@@ -15,18 +16,27 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ringd_client import models
 from ringd_kernels.actor import Actor
 from ringd_kernels.body import Body, Floats
-from ringd_kernels.protocol import Flag, Reply, Wave
+from ringd_kernels.protocol import Flag, Reply
 from ringd_kernels.ring import Event
-from ringd_kernels.wiring import Waveform
+from ringd_kernels.scene import Scene, Spot
+from ringd_kernels.tapes import Tape
+from ringd_kernels.tracks import Track
+from ringd_kernels.wiring import Source
 
-from . import commands, limits, signals
+from . import commands, limits
+from .commands import Prepared
 from .errors import Conflict, NotFound, QueueFull, Refusal, StorageFull
 from .events import Broadcast, Subscription
+from .pacing import Pacer
 from .poller import Poller
 from .recording import Recording
+from .rooms.excitation import Excitation
 from .rooms.room import Room
 
 T = TypeVar("T")
@@ -35,6 +45,9 @@ Waiter = Callable[[Answer], None]
 
 _SPIN = 50e-6  # seconds to wait in place for an idle kernel, which answers in a few microseconds
 _OVERFLOWED = "the field has overflowed float32; lower the amplitudes, then set a new field or start again"
+_BEHIND = "a run cannot keep its `speed`, and goes as fast as it can; lower the speed or `max_frequency`"
+_HARMLESS = {"ping", "get_progress", "terminate"}  # to a response
+_HOLDING = {"pause", "resume", "cancel"}
 
 
 class Simulation:
@@ -48,13 +61,16 @@ class Simulation:
         warnings: list[str],
     ) -> None:
         self.id = uuid.uuid4().hex[:16]
-        self.scene = actor.blueprint.scene
+        self.spec = spec
         self.room = room
         self.state = "idle"
         self.step = 0
+        self.listeners: set[Callable[[int, Floats], None]] = set()  # take a first step and `(steps, receivers)` samples
+        self._response_steps: int | None = None
+        self._pacer = Pacer(room.scene.dt)
+        self._settled = asyncio.Event()  # a response is over, one way or another
         self._end = 0  # the step at which the queue is empty
         self._actor = actor
-        self._spec = spec
         self._recording = recording
         self._poller = poller
         self._warnings = warnings
@@ -64,12 +80,16 @@ class Simulation:
         self._closed: Refusal | None = None  # what a command now gets
         self._gone: Refusal | None = None  # what a request for results now gets
         self._storage_full: StorageFull | None = None
-        self._writing = asyncio.Lock()  # holds commands back while the field is replaced
+        self._writing = asyncio.Lock()  # holds commands back while the field or the walls are replaced
         loop = asyncio.get_running_loop()
         actor.on_failure = lambda: loop.call_soon_threadsafe(self._fail)
 
+    @property
+    def scene(self) -> Scene:
+        return self.room.scene
+
     def describe(self) -> models.SimulationInfo:
-        scene, actor, spec = self.scene, self._actor, self._spec
+        scene, actor, spec = self.scene, self._actor, self.spec
         resolved = scene.sound_speed / (scene.cell_size * spec.points_per_wavelength)
         return models.SimulationInfo(
             id=self.id,
@@ -118,19 +138,19 @@ class Simulation:
 
     async def send(self, command: models.Command, waiter: Waiter) -> None:
         """Post a command or raise. If it is posted, `waiter` gets its reply, in order with the events."""
-        table = commands.NO_TABLE
-        if command.type == "set_source" and isinstance(command.signal, models.Samples):
-            table = await self._upload(command, command.signal)
-        if self._writing.locked():
+        if self._writing.locked() or commands.is_slow(command):
             async with self._writing:
-                pass
-        try:
+                self._check(command)
+                slow = commands.is_slow(command)
+                prepared = await asyncio.to_thread(self._prepare, command) if slow else self._prepare(command)
+                self._check(command)
+                if prepared.room:  # later commands are placed in the room as it is by then
+                    await self._post_and_wait(command, prepared, waiter)
+                    return
+        else:
             self._check(command)
-            self._post(command, waiter, table)
-        except Refusal:
-            if table.table and not self._gone:
-                self._actor.drop_table(table.table)
-            raise
+            prepared = self._prepare(command)
+        self._post(command, prepared, waiter)
         if command.type == "terminate":
             self._closed = Conflict(f"simulation {self.id} is terminated, and takes no more commands")
         if self._actor.resident and self.state != "running":
@@ -138,24 +158,44 @@ class Simulation:
         if self._poll():
             self._poller.watch(self._poll)
 
-    def _post(self, command: models.Command, waiter: Waiter, table: Waveform = commands.NO_TABLE) -> None:
-        self._waiters[commands.post(self._actor, self.room, command, table)] = command, waiter
+    def _prepare(self, command: models.Command) -> Prepared:
+        return commands.prepare(command, self._actor, self.room, self.spec)
+
+    def _post(self, command: models.Command, prepared: Prepared, waiter: Waiter) -> None:
+        if command.type == "run" and command.speed:
+            self._pacer.expected += 1
+            self._pace(self._actor.rings.step)
+        self._waiters[prepared.post()] = command, waiter
+
+    async def _post_and_wait(self, command: models.Command, prepared: Prepared, waiter: Waiter | None = None) -> None:
+        """Without a `waiter`, a refusal is raised."""
+        settled: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+
+        def settle(answer: Answer) -> None:
+            if prepared.room and not isinstance(answer, Refusal):
+                self.room = prepared.room
+                self._warnings += [warning for warning in prepared.warnings if warning not in self._warnings]
+            settled.set_result(answer)
+            if waiter:
+                waiter(answer)
+
+        self._post(command, prepared, settle)
+        self._poller.watch(self._poll)
+        answer = await asyncio.shield(settled)
+        if isinstance(answer, Refusal) and not waiter:
+            raise answer.anew()
 
     def _check(self, command: models.Command) -> None:
         if self._closed:
             raise self._closed.anew()
+        if self._response_steps and command.type not in (_HARMLESS if self._responded else _HARMLESS | _HOLDING):
+            raise Conflict(f"simulation {self.id} is a response, which `{command.type}` would spoil")
         if len(self._waiters) >= limits.PENDING_COMMANDS:
             raise QueueFull(f"{limits.PENDING_COMMANDS} commands already await the kernel")
         if self._storage_full and command.type == "resume":
             self._storage_full = self._spill()
             if self._storage_full:
                 raise self._storage_full.anew()
-
-    async def _upload(self, command: models.Command, signal: models.Samples) -> Waveform:
-        values = await asyncio.to_thread(signals.table, signal, self.scene.dt)
-        self._check(command)
-        address = await asyncio.wrap_future(self._actor.add_table(values))
-        return Waveform(Wave.TABLE, table=address, length=len(values))
 
     # Events.
 
@@ -164,6 +204,7 @@ class Simulation:
         if self._gone:
             return False
         reached = self._actor.rings.step
+        paced = bool(self._pacer)
         events = self._actor.poll()
         if events:
             reached = max(reached, events[-1].step)
@@ -172,7 +213,9 @@ class Simulation:
         if self._recording.receivers and reached > self._recording.steps:
             self._record(reached)
         self.step = max(self.step, min(reached, self._end - 1))  # only its event ends a run
-        return bool(self._waiters) or self.state == "running"
+        if paced:
+            self._pace(reached)
+        return bool(self._waiters) or self.state == "running" or self._actor.backlogged
 
     def _handle(self, event: Event) -> None:
         self.step, self._end = max(self.step, event.step), event.step + event.steps_remaining
@@ -189,13 +232,26 @@ class Simulation:
         if event.cmd_id in self._runs:
             self._end_run(event.cmd_id, commands.ending(event))
         else:
-            self._reply(event.cmd_id, commands.reply(event))
-        self._enter("paused" if event.flags & Flag.PAUSED else "running" if event.steps_remaining else "idle")
+            self._reply(event.cmd_id, commands.reply(event, self._actor))
+        if self._responded:
+            self._enter("completed")
+        else:
+            self._enter("paused" if event.flags & Flag.PAUSED else "running" if event.steps_remaining else "idle")
+
+    def _pace(self, reached: int) -> None:
+        self._actor.set_gate(self._pacer.gate(reached, paused=self.state == "paused"))
+        if self._pacer.behind and _BEHIND not in self._warnings:
+            self._warnings.append(_BEHIND)
+            self._events.publish(models.Error(code="behind_pace", detail=_BEHIND))
 
     def _reply(self, command_id: int, answer: Answer) -> None:
         command, waiter = self._waiters.pop(command_id)
-        if command.type == "run" and isinstance(answer, models.Ack):
-            self._runs[command_id] = None
+        if command.type == "run":
+            self._pacer.expected -= bool(command.speed)
+            if isinstance(answer, models.Ack):
+                self._runs[command_id] = None
+                if command.speed:
+                    self._pacer.add(command_id, self._end - command.steps, self._end, command.speed)
         waiter(answer)
 
     def _terminate(self, command_id: int, event: models.Event) -> None:
@@ -206,6 +262,8 @@ class Simulation:
         self._actor.device.stir()
 
     def _end_run(self, run: int, event: models.Event) -> None:
+        self._pacer.remove(run)
+        self._settled.set()
         if waiter := self._runs.pop(run):
             waiter(event)
         self._events.publish(event)
@@ -220,13 +278,16 @@ class Simulation:
         return models.State.model_validate(dict(self.describe()))
 
     def _record(self, until: int) -> None:
-        self._recording.append(self._actor.take_samples(until))
+        first, samples = self._recording.steps, self._actor.take_samples(until)
+        self._recording.append(samples)
+        for listener in list(self.listeners):
+            listener(first, samples)
         if self._storage_full:
             return
         self._storage_full = self._spill()
         if self._storage_full and not self._closed:
             self._events.publish(models.Error(code=self._storage_full.code, detail=self._storage_full.detail))
-            self._post(models.Pause(), lambda answer: None)
+            self._post(models.Pause(), self._prepare(models.Pause()), lambda answer: None)
 
     def _spill(self) -> StorageFull | None:
         try:
@@ -234,6 +295,32 @@ class Simulation:
         except OSError as error:
             return StorageFull(f"the receivers' samples cannot be stored ({error.strerror}); make room, then resume")
         return None
+
+    # A response.
+
+    async def respond(self, source: Spot, excitation: Excitation) -> None:
+        """Play the excitation and take its steps, and from then on refuse whatever would spoil the result."""
+        played = Source(Track.at(source), Tape.of(excitation.values, 1), 1)
+        await self._post_and_wait(models.Ping(), Prepared(lambda: self._actor.set_source("source", played)))
+        run = models.Run(steps=excitation.steps)
+        self._response_steps = excitation.steps
+        await self._post_and_wait(run, self._prepare(run))
+
+    async def completion(self, *, wait: bool) -> None:
+        """Refuse unless this is a response that has taken all its steps."""
+        if not self._response_steps:
+            raise Conflict(f"simulation {self.id} is no response; POST /v1/responses starts one")
+        if wait:
+            await self._settled.wait()
+        if self._gone:
+            raise self._gone.anew()
+        if not self._responded:
+            advice = "it was cancelled" if self._settled.is_set() else "ask again, or with ?wait=true"
+            raise Conflict(f"response {self.id} is at step {self.step} of {self._response_steps}; {advice}")
+
+    @property
+    def _responded(self) -> bool:
+        return self.step == self._response_steps
 
     # Results.
 
@@ -248,19 +335,22 @@ class Simulation:
         stop = self.step if stop is None else min(stop, self.step)
         return await self._recording.read(min(start, stop), stop)
 
+    async def read_map(self, number: int) -> NDArray[np.complex64]:
+        return await self._while_parked(lambda body: body.read_map(number))
+
     def require_still(self) -> None:
         """Refuse unless the field may be replaced."""
         if self._closed:
             raise self._closed.anew()
+        if self._response_steps:
+            raise Conflict(f"simulation {self.id} is a response, which a new field would spoil")
         if self.state == "running":
             raise Conflict(f"simulation {self.id} is running; pause it or let it finish before setting the field")
 
     async def write_field(self, now: Floats, before: Floats) -> None:
         async with self._writing:
             if self._waiters and not self._closed:  # one of them may start a run
-                settled: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-                self._post(models.Ping(), settled.set_result)
-                await asyncio.shield(settled)
+                await self._post_and_wait(models.Ping(), self._prepare(models.Ping()))
             self.require_still()
             await self._while_parked(lambda body: body.write_field(now, before))
         if _OVERFLOWED in self._warnings:

@@ -34,7 +34,7 @@ def start(device):
         spots = [scene.at_position(tuple(side * share for side in scene.size)) for share in listen]
         blueprint = Blueprint(on.backend, scene, spots, Tuning(**tuning), interval)
         blueprint.lease = lease or blueprint.lease
-        blueprint.program.build()
+        blueprint.build()
         actors.append(spawn(on, blueprint).result())
         return actors[-1]
 

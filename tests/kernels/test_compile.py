@@ -30,14 +30,15 @@ def card(arch):
 
 
 @pytest.mark.parametrize("arch", CARDS)
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", [*KERNELS, "walled"])
 def test_each_variant_compiles_with_each_option(arch, kernel):
     from ringd_kernels.cuda.compiler import compile_for
+    from ringd_kernels.cuda.fdtd.chores import WALLED
     from ringd_kernels.cuda.fdtd.plans import variants
     from ringd_kernels.cuda.fdtd.program import build_of
 
     for cooperative, libcuxx in itertools.product((False, True), repeat=2):
-        build = build_of(variants(card(arch))[kernel], cooperative=cooperative, libcuxx=libcuxx)
+        build = build_of(variants(card(arch)).get(kernel, WALLED), cooperative=cooperative, libcuxx=libcuxx)
         assert compile_for(build, arch).startswith(b"\x7fELF")
 
 

@@ -8,6 +8,7 @@ import pytest
 from ringd_kernels.cpu.backend import CpuBackend
 from ringd_kernels.device import Device
 from ringd_kernels.protocol import Wave
+from ringd_kernels.tracks import Track
 from ringd_kernels.wiring import Source, Waveform
 from tests.kernels.driving import finish
 from tests.reference import noise
@@ -29,7 +30,7 @@ def outcome(start, shape, **tuning):
     actor.while_parked(lambda body: body.write_field(*fields)).result()
     for share, waveform in ((0.5, Waveform(Wave.SINE, 0.07)), (0.51, Waveform(Wave.RICKER, 0.2, 9))):
         spot = scene.at_position(tuple(side * share for side in scene.size))
-        actor.set_source(f"{share}", Source(scene, spot, waveform, 1))
+        actor.set_source(f"{share}", Source(Track.at(spot), waveform, 1))
     finish(actor, 23)
     actor.inject(spot, 1, kick=True)
     done = finish(actor, 20)
@@ -57,6 +58,11 @@ def test_streaming_agrees_with_plain(start, shape):
     assert assert_as_plain(start, shape, kernel="streaming").kernel == "streaming"
 
 
+@pytest.mark.parametrize("shape", SMALL + MIDDLING + LARGE)
+def test_walled_agrees_with_plain(start, shape):
+    assert assert_as_plain(start, shape, kernel="walled").kernel == "walled"
+
+
 @pytest.mark.parametrize("shape", [(1, 1, 1), (97, 89, 1), (23, 61, 47)])
 def test_plain_agrees_with_the_cpu(start, shape):
     cpu = Device("cpu", CpuBackend)
@@ -80,7 +86,11 @@ def test_a_tile_that_cannot_be_had_is_a_warning(start):
 
 @pytest.mark.parametrize(
     ("kernel", "barrier", "atomics"),
-    list(itertools.product(["on_chip", "streaming", "plain"], ["cooperative", "software"], ["libcu++", "fences"])),
+    list(
+        itertools.product(
+            ["on_chip", "streaming", "plain", "walled"], ["cooperative", "software"], ["libcu++", "fences"]
+        )
+    ),
 )
 def test_every_option_agrees_with_plain(start, kernel, barrier, atomics):
     assert_as_plain(start, (23, 61, 47), kernel=kernel, barrier=barrier, atomics=atomics, idle_sleep_ns=20_000)
@@ -91,7 +101,7 @@ def test_the_far_corner_of_2_to_the_32_cells_steps_as_that_of_a_small_room(start
     def corner(side):
         actor = start((side,) * 3, listen=(1,), kernel=kernel)
         scene = actor.blueprint.scene
-        actor.set_source("s", Source(scene, scene.at_cell((side - 3,) * 3), Waveform(Wave.SINE, 0.1), 1))
+        actor.set_source("s", Source(Track.at(scene.at_cell((side - 3,) * 3)), Waveform(Wave.SINE, 0.1), 1))
         actor.inject(scene.at_cell((side - 2,) * 3), 1, kick=False)
         done = finish(actor, 8)
         plane = actor.while_parked(lambda body: body.read_slice(0, side - 2)).result()

@@ -26,7 +26,7 @@ def ricker(t, frequency):
     courant=st.sampled_from([0.2, 0.5, 0.577, 3**-0.5]),
     damping=st.sampled_from([1, 0.98]),
     where=st.tuples(*[st.floats(0, 1)] * 3),
-    kernel=st.sampled_from(["on_chip", "streaming", "plain"]),
+    kernel=st.sampled_from(["on_chip", "streaming", "plain", "walled"]),
 )
 def test_any_box_follows_the_reference(http, shape, walls, courant, damping, where, kernel):
     position = [0.05 * side * share for side, share in zip(shape, where, strict=True)]

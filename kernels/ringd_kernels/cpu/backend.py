@@ -39,9 +39,9 @@ class CpuBackend:
             batch_kernels=(HOST, *transformer.KERNELS),
         )
 
-    def program(self, grid: Grid, tuning: Tuning) -> Program:
+    def program(self, grid: Grid, tuning: Tuning, listed: int | None = None) -> Program:
         """There is one kernel here, and it has no blocks, barriers or polling to tune."""
-        return fdtd.CpuProgram(grid, self.cores)
+        return fdtd.CpuProgram(grid, listed or 0, self.cores)
 
     def hasher(self, device: Device) -> Hasher:
         return HostHasher()

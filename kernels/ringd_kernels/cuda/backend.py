@@ -101,8 +101,8 @@ class CudaBackend:
             self._modules[build, cooperative] = module
         return self._modules[build, cooperative]
 
-    def program(self, grid: Grid, tuning: Tuning) -> Program:
-        return fdtd.CudaProgram(self, grid, tuning)
+    def program(self, grid: Grid, tuning: Tuning, listed: int | None = None) -> Program:
+        return fdtd.CudaProgram(self, grid, tuning, listed)
 
     def hasher(self, device: Device) -> Hasher:
         return hash.CudaHasher(self, device)

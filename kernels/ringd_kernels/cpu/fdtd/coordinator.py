@@ -163,28 +163,30 @@ def _rewire(setup: Any, started: int, step: int) -> None:
     for byte in range(_WIRING_BYTES):
         own[byte] = staged[byte]
     wiring = array_at(setup.wiring, 1, _WIRING)[0]
-    if started < wiring.source_count:
-        wiring.sources[started].start = step
+    if started < wiring.voice_count:
+        wiring.voices[started].start = step
 
 
 @compiled
 def _take_steps(setup: Any, mailbox: Any) -> bool:
-    """Run one burst, which stops at a run's end, at a progress step, and where the sample ring is full."""
+    """Run one burst, which stops at a run's end, at a progress step, at the gate, and where the sample ring is full."""
     ledger = mailbox.ledger
     if ledger.paused or not ledger.run_count:
         return False
     first, interval = np.int64(ledger.step), np.int64(setup.progress_interval)
     run_end = np.int64(ledger.runs[ledger.first_run].end)
-    last = min(first + setup.burst, run_end, (first // interval + 1) * interval)
+    last = min(first + setup.burst, run_end, (first // interval + 1) * interval, acquire(mailbox.gate))
     if setup.receivers:
         last = min(last, acquire(mailbox.samples_tail) + setup.sample_slots)
-    if last == first:
+    if last <= first:
         return False
     for step in range(first, last):
         taps.listen(setup, ledger.now, step)
+        taps.survey(setup, ledger.now, step)
+        taps.compute_levels(setup, step)
         crew.step(setup, ledger.now)
         ledger.now ^= 1
-        taps.drive(setup, ledger.now, step)
+        taps.drive(setup, ledger.now)
     ledger.step = last
     reporting = last % interval == 0 and _spare_slots(mailbox) > 2
     measured = crew.measure(setup, ledger.now) if reporting or last == run_end else _UNMEASURED

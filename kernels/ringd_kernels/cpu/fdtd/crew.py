@@ -12,7 +12,7 @@ import numpy as np
 from ...atomics import acquire, add, exchange, release
 from ...jit import compiled
 from ...structs import struct
-from . import stencil
+from . import stencil, walls
 from .native import array_at, await_bell, nanoseconds, ring_bell, yield_core
 
 MAX_CHUNKS = 512
@@ -122,8 +122,10 @@ def _work(setup: Any, crew: Any) -> bool:
             chunk = ticket - np.int64(crew.first)
             first, last = chunk * size, min((chunk + 1) * size, cells)
             if crew.measuring:
-                crew.energies[chunk], crew.squares[chunk] = stencil.measure(setup, crew.now, first, last)
+                energy, crew.squares[chunk] = stencil.measure(setup, crew.now, first, last)
+                crew.energies[chunk] = energy + walls.stored_energy(setup, first, last)
             else:
                 stencil.step(setup, crew.now, first, last)
+                walls.step(setup, crew.now, first, last)
             add(crew.done, 1)
             worked = True

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from ...backend import bytes_at
 from ...grid import Grid
 from ...jit import compile_now
+from ...lining import Lining
 from ...protocol import SETUP
 from . import coordinator, crew
 
 KERNEL = "cpu"
 _CELLS_A_SECOND = 8e8  # on one core
+_LISTED_COST = 12  # in cells of open air
 _STEP_OVERHEAD = 1e-7
 _BURST_SECONDS = 5e-4
 _CHUNKS_A_THREAD = 4  # with fewer, handing them out costs more than another core gains
@@ -27,25 +29,28 @@ class CpuProgram:
     fields = 2
     workspace_bytes = crew.CREW.size
 
-    def __init__(self, grid: Grid, cores: int) -> None:
+    def __init__(self, grid: Grid, listed: int, cores: int) -> None:
         chunks, _ = crew.chunking(grid.cells)
         self._thread_count = max(min(cores, chunks // _CHUNKS_A_THREAD), 1)
-        self.step_seconds = _STEP_OVERHEAD + grid.cells / (_CELLS_A_SECOND * self._thread_count**0.8)
+        self.step_seconds = _STEP_OVERHEAD + (grid.cells + _LISTED_COST * listed) / (
+            _CELLS_A_SECOND * self._thread_count**0.8
+        )
         self.burst = max(int(_BURST_SECONDS / self.step_seconds), 1)
         self.warnings: list[str] = []
         self._threads: list[threading.Thread] = []
+        self._pipes: tuple[tuple[int, int], ...] = ()
+        self._ringing = threading.Lock()  # so that no bell is rung as it closes
 
     def build(self) -> None:
         setups = numba.from_dtype(SETUP.dtype)[::1]
         compile_now(coordinator.serve, setups, numba.int64)
         compile_now(crew.assist, setups)
 
-    def load(self, setup: NDArray[np.void]) -> None:
+    def load(self, setup: NDArray[np.void], workspace: int, lining: Lining) -> None:
         self._setup = setup
-        self._crew = bytes_at(int(setup["workspace"][0]), crew.CREW.size).view(crew.CREW.dtype)[0]
-        self._pipes = _bell(), _bell()
-        self._bell_out, self._bell_in = self._pipes[0]
-        self._crew["bell_out"], self._crew["bell_in"] = self._pipes[1]
+        self._crew = bytes_at(workspace, crew.CREW.size).view(crew.CREW.dtype)[0]
+        pipes = _bell(), _bell()
+        (self._bell_out, self._bell_in), (self._crew["bell_out"], self._crew["bell_in"]) = self._pipes = pipes
 
     def launch(self) -> None:
         self._crew["dismissed"]["value"] = 0
@@ -61,11 +66,14 @@ class CpuProgram:
         return any(thread.is_alive() for thread in self._threads)
 
     def wake(self) -> None:
-        with contextlib.suppress(BlockingIOError):  # a full pipe wakes it just as well
-            os.write(self._bell_in, b"\0")
+        with self._ringing, contextlib.suppress(BlockingIOError):  # a full pipe wakes it just as well
+            if self._pipes:
+                os.write(self._bell_in, b"\0")
 
     def unload(self) -> None:
-        for pipe in self._pipes:
+        with self._ringing:
+            pipes, self._pipes = self._pipes, ()
+        for pipe in pipes:
             for end in pipe:
                 os.close(end)
 

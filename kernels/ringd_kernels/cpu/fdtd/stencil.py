@@ -16,16 +16,17 @@ STRIP = 2048  # cells: few enough that the pass over walls finds them in the fir
 _NEGLIGIBLE = np.float32(2.0**-110)
 _ZERO = np.float32(0)
 _RULE = RULE.dtype
+_ALL_LISTED = Cut.LISTED * 0x01010101
 
 
 @compiled
-def _next(rule: Any, centre: Any, around: Any, older: Any) -> Any:
+def next_pressure(rule: Any, centre: Any, around: Any, older: Any) -> Any:
     value = fma(rule[0], centre, fma(rule[1], around, rule[2] * older))
     return _ZERO if abs(value) < _NEGLIGIBLE else value
 
 
 @compiled
-def _neighbours(u: Any, i: int, row: int, plane: int, cuts: int) -> Any:
+def neighbours(u: Any, i: int, row: int, plane: int, cuts: int) -> Any:
     return (
         _ZERO if cuts & Cut.WEST else u[i - 1],
         _ZERO if cuts & Cut.EAST else u[i + 1],
@@ -45,7 +46,10 @@ def strides(setup: Any) -> tuple[Any, Any, Any]:
 
 @compiled
 def step(setup: Any, now: int, first: int, last: int) -> None:
-    """Overwrite the field before with the next one, for whole quads of cells from `first` up to `last`."""
+    """Overwrite the field before with the next one, for whole quads of cells from `first` up to `last`.
+
+    Listed cells are left as they are.
+    """
     row, plane, cells = strides(setup)
     u, other = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
     codes, quad_codes = pointer(setup.codes, np.uint8), pointer(setup.codes, np.uint32)
@@ -56,16 +60,16 @@ def step(setup: Any, now: int, first: int, last: int) -> None:
         for i in range(max(start, plane), min(stop, cells - plane)):  # open air, without a branch
             around = (u[i - 1] + u[i + 1]) + (u[i - row] + u[i + row]) + (u[i - plane] + u[i + plane])
             older = other[i]
-            fresh = _next(air, u[i], around, older)
+            fresh = next_pressure(air, u[i], around, older)
             other[i] = older if codes[i] else fresh
         for quad in range(start // 4, stop // 4):
-            if quad_codes[quad]:
+            if quad_codes[quad] and ~quad_codes[quad] & _ALL_LISTED:
                 for i in range(4 * quad, 4 * quad + 4):
-                    if codes[i]:
-                        west, east, south, north, below, above = _neighbours(u, i, row, plane, codes[i])
+                    if 0 < codes[i] < Cut.LISTED:
+                        west, east, south, north, below, above = neighbours(u, i, row, plane, codes[i])
                         around = (west + east) + (south + north) + (below + above)
                         rule = rules[codes[i]]
-                        other[i] = _next((rule.centre, rule.links, rule.older), u[i], around, other[i])
+                        other[i] = next_pressure((rule.centre, rule.links, rule.older), u[i], around, other[i])
 
 
 @compiled_with(fastmath={"reassoc"})  # the sums' order is fixed at compile time
@@ -80,8 +84,8 @@ def measure(setup: Any, now: int, first: int, last: int) -> tuple[float, float]:
         squares += np.float64(u[i]) ** 2
     if setup.track_energy:
         for i in range(first, last):
-            pull = np.float64(rules[codes[i]].degree) * np.float64(u[i])
-            for neighbour in _neighbours(u, i, row, plane, codes[i]):
+            pull = np.float64(rules[codes[i] & Cut.ALL].degree) * np.float64(u[i])
+            for neighbour in neighbours(u, i, row, plane, codes[i]):
                 pull -= np.float64(neighbour)
             kinetic += (np.float64(u[i]) - np.float64(before[i])) ** 2
             potential += np.float64(before[i]) * pull

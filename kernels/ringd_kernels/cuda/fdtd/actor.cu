@@ -22,7 +22,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
     load_rules(setup);
     if (leading) {
-        mark_heard(setup);
+        mark_taps(setup);
         coordinator.unpark(setup);
     }
     for (;;) {
@@ -35,7 +35,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         if (order.rewire && leading) rewire(setup, order.started, order.step);
         u32 now = order.now;
         if (order.steps) {
-            if (setup.wiring->source_count) {
+            if (setup.wiring->voice_count) {
                 compute_levels(setup, order.step, order.steps);
                 sync_grid(setup);
             }
@@ -51,5 +51,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
             if (threadIdx.x == 0) coordinator.settle(setup, order, now, measurement);
         }
     }
-    if (leading) coordinator.park(setup);
+    if (leading) {
+        unmark_heard(setup);
+        coordinator.park(setup);
+    }
 }

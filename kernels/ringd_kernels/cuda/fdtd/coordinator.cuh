@@ -10,11 +10,12 @@
 class Coordinator {
     Ledger ledger;
     u64 commands_tail, events_head;
-    u64 commands_head, events_tail, samples_tail, parks, lease;  // the host's counters, as last seen
+    u64 commands_head, events_tail, samples_tail, gate, parks, lease;  // the host's counters, as last seen
     u64 leased_at;
     u32 held_cmd;  // a command that is answered once the grid has done its part
     u64 held_id;
     bool unpublished;
+    bool gate_seen;  // since the last command came: the host shuts the gate before it posts a paced run
 
 public:
     // Called by the whole leading block, as is `park`.
@@ -26,7 +27,7 @@ public:
         commands_tail = peek(setup.mailbox->commands_tail);
         events_head = peek(setup.mailbox->events_head);
         lease = 0, leased_at = nanoseconds();
-        unpublished = false;
+        commands_head = commands_tail, unpublished = false;
         look(setup);
     }
 
@@ -84,7 +85,10 @@ private:
         Mailbox& mailbox = *setup.mailbox;
         const u64 events = peek(mailbox.events_tail), samples = peek(mailbox.samples_tail);
         const u64 parks_now = peek(mailbox.parks), lease_now = peek(mailbox.lease);
+        const u64 seen = commands_head;
+        gate = peek(mailbox.gate);
         commands_head = acquire(mailbox.commands_head);
+        gate_seen = commands_head == seen;
         events_tail = events, samples_tail = samples, parks = parks_now;
         if (lease_now != lease) lease = lease_now, leased_at = nanoseconds();
     }
@@ -101,6 +105,7 @@ private:
         for (u32 turn = 0; turn < 8; turn++)
             if (const u64 head = acquire(setup.mailbox->commands_head); head != commands_head) {
                 commands_head = head;
+                gate_seen = false;
                 return true;
             }
         return false;
@@ -220,12 +225,13 @@ private:
         return Fault::NONE;
     }
 
-    // A burst stops at a run's end, at a progress step, and where the sample ring is full.
-    __device__ void plan_burst(const Setup& setup, Order& order) const {
+    // A burst stops at a run's end, at a progress step, at the gate, and where the sample ring is full.
+    __device__ void plan_burst(const Setup& setup, Order& order) {
         if (ledger.paused || !ledger.run_count) return;
+        if (!gate_seen) gate = peek(setup.mailbox->gate), gate_seen = true;
         const u64 report = (ledger.step / setup.progress_interval + 1) * setup.progress_interval;
         const u64 landmark = min(report, ledger.runs[ledger.first_run].end);
-        u64 last = min(landmark, ledger.step + setup.burst);
+        u64 last = min(min(landmark, ledger.step + setup.burst), max(gate, ledger.step));
         if (setup.receivers) last = min(last, samples_tail + setup.sample_slots);
         order.steps = last - ledger.step;
         order.measure = last == landmark;

@@ -5,6 +5,7 @@
 #pragma once
 #include "stencil.cuh"
 #include "sync.cuh"
+#include "walls.cuh"
 
 #define UNMEASURED (Measurement{__longlong_as_double(-1), __longlong_as_double(-1)})  // not a number
 
@@ -46,7 +47,10 @@ __device__ __forceinline__ void measure_shares(const Setup& setup, u32 now) {
 #pragma unroll
             for (int i = 0; i < 4; i++) squares = fma(double(cell(u, i)), double(cell(u, i)), squares);
         }
-        const Measurement sum = sum_warp({(kinetic / setup.courant_squared + potential) / 2, squares});
+        double energy = (kinetic / setup.courant_squared + potential) / 2;
+        for (u32 number = share * WARP + lane; number < setup.wall_count && setup.track_energy; number += shares * WARP)
+            energy += stored_energy(setup, number);
+        const Measurement sum = sum_warp({energy, squares});
         if (lane == 0) workspace(setup).shares[share] = sum;
     }
 }

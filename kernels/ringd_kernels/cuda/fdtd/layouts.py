@@ -22,10 +22,15 @@ ORDER = struct(
     started="u32",
     exit="u32",
 )
-WORKSPACE = struct("Workspace", align=256, arrivals="Counter", order="Order", shares=f"Measurement[{MAX_SHARES}]")
+WORKSPACE = struct(
+    "Workspace", align=256, arrivals="Counter", tickets="Counter[2]", order="Order", shares=f"Measurement[{MAX_SHARES}]"
+)
 # One letter of a tile: the cells that it takes from, and the ghosts that the letter coming the other way fills, as
 # offsets in shared memory; the neighbour's box that it goes to; and the face, 2·axis + (1 if the upper one).
 ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", box="u16", face="u16")
+# A warp's work under `walled`, a bit of `lanes` for each thread that has any: the quads from `first` on, each through
+# so many `planes`; or, with no planes, the listed cells from number `first` on.
+CHORE = struct("Chore", align=16, first="u32", lanes="u32", planes="u32")
 TILING = struct(
     "Tiling",
     tile="u32[3]",  # the planes, rows and quads that a tile owns
@@ -35,8 +40,12 @@ TILING = struct(
     letters="u32",  # in a tile's faces
     routes="Route*",
     boxes="uint4*",  # [step % 2][block][letter]
+    chores="Chore*",  # for `walled`
+    chore_count="u32",
 )
 
 HEADER = protocol.HEADER + header(
-    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, TILING], [], {"MAX_SHARES": MAX_SHARES, "ROWS": ROWS, "LETTERS": LETTERS}
+    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, CHORE, TILING],
+    [],
+    {"MAX_SHARES": MAX_SHARES, "ROWS": ROWS, "LETTERS": LETTERS},
 )

@@ -11,10 +11,11 @@ from ...backend import Tuning
 from ...counting import ceil_div
 from ...errors import DeviceFailed
 from ...grid import QUAD, Grid, Triple
+from ...lining import Lining
 from ..card import Card
 from ..compiler import Build, compile_for
-from . import routes
-from .layouts import HEADER, ROUTE, TILING, WORKSPACE
+from . import chores, routes
+from .layouts import CHORE, HEADER, ROUTE, TILING, WORKSPACE
 from .plans import Plan, Variant, best_plan
 
 if TYPE_CHECKING:
@@ -36,10 +37,13 @@ def build_of(variant: Variant, *, cooperative: bool, libcuxx: bool) -> Build:
 
 
 class CudaProgram:
-    def __init__(self, backend: "CudaBackend", grid: Grid, tuning: Tuning) -> None:
+    def __init__(self, backend: "CudaBackend", grid: Grid, tuning: Tuning, listed: int | None) -> None:
         self._backend = backend
         self.warnings: list[str] = []
-        self._plan = plan = self._choose(backend.card, grid, tuning)
+        walled = listed is not None or tuning.kernel == chores.WALLED.name
+        self._plan = plan = (
+            chores.plan(backend.card, grid, listed or 0) if walled else self._choose(backend.card, grid, tuning)
+        )
         cooperative = tuning.barrier != "software" and backend.card.cooperative_launch
         if tuning.barrier == "cooperative" and not cooperative:
             self.warnings.append("options.barrier: this card has no cooperative launch, so it is `software`")
@@ -50,6 +54,8 @@ class CudaProgram:
         self.kernel = plan.variant.name
         self.fields = 4 if depth > 1 else 2
         self.workspace_bytes = WORKSPACE.size + self._letters * (ROUTE.size + 2 * plan.blocks * _LETTER_BYTES)
+        if walled:
+            self.workspace_bytes += chores.most_chores(grid, listed or 0, plan.tile[0]) * CHORE.size
         self.step_seconds = plan.step_seconds
         self.burst = math.ceil(_BURST_SECONDS / plan.step_seconds / depth) * depth
 
@@ -68,7 +74,7 @@ class CudaProgram:
     def build(self) -> None:
         compile_for(self._build, self._backend.card.arch)
 
-    def load(self, setup: NDArray[np.void]) -> None:
+    def load(self, setup: NDArray[np.void], workspace: int, lining: Lining) -> None:
         plan, card = self._plan, self._backend.card
         self._kernel = kernel = self._backend.module(self._build, cooperative=card.cooperative_launch).get_function(
             "actor"
@@ -81,8 +87,12 @@ class CudaProgram:
 
         tiling = np.zeros(1, TILING.dtype)
         tiling["tile"], tiling["tiles"] = plan.tile, plan.tiles
+        table = workspace + WORKSPACE.size
+        if plan.variant == chores.WALLED:
+            step = chores.chores(lining, plan.tile[0])
+            self._backend.upload(table, step)
+            tiling["chores"], tiling["chore_count"] = table, len(step)
         if plan.run:
-            table = int(setup["workspace"][0]) + WORKSPACE.size
             self._backend.upload(table, routes.routes(plan.tile, plan.tiles))
             tiling["run"], tiling["pitch"], tiling["letters"] = (
                 plan.run,

@@ -39,7 +39,7 @@ __device__ __forceinline__ float4 drive(const Setup& setup, u32 i, u32 tick, flo
 #pragma unroll 1
     for (bool last = false; !last; i++) {
         last = drives[i].last;
-        const float level = setup.levels[drives[i].source * setup.burst + tick];
+        const float level = setup.levels[drives[i].voice * setup.burst + tick];
         const float4 gains = *(const float4*)drives[i].gains;
         next = make_float4(fmaf(gains.x, level, next.x), fmaf(gains.y, level, next.y), fmaf(gains.z, level, next.z),
                            fmaf(gains.w, level, next.w));
@@ -47,20 +47,32 @@ __device__ __forceinline__ float4 drive(const Setup& setup, u32 i, u32 tick, flo
     return next;
 }
 
-__device__ __forceinline__ double signal(const Source& source, u64 step) {
-    const u64 n = step - source.start;
-    const double x = source.rate * (n - source.delay);
-    if (source.wave == Wave::TABLE) return n < source.length ? __ldcv(source.table + n) : 0;
-    if (source.wave == Wave::SINE) return sinpi(2 * (x - floor(x))) * fmin(x, 1.0);
+__device__ __forceinline__ double ease(double x) {
+    x = fmin(fmax(x, 0.0), 1.0);
+    return x * x * x * (10 + x * (6 * x - 15));
+}
+
+__device__ __forceinline__ double share(const Fade& fade, u64 step) {
+    if (step >= fade.risen && step + fade.steps <= fade.fallen) return 1;
+    return ease((step - fade.risen) / fade.steps + 1) * ease((fade.fallen - step) / fade.steps);
+}
+
+__device__ __forceinline__ double signal(const Voice& voice, u64 step) {
+    const u64 n = step - voice.start;
+    const double x = voice.rate * (n - voice.delay);
+    if (voice.wave == Wave::TABLE) return n < voice.length ? __ldcv(voice.table + n) : 0;
+    if (voice.wave == Wave::SINE) return sinpi(2 * (x - floor(x))) * fmin(x, 1.0);
     if (fabs(x) > 20) return 0;
-    const bool ricker = source.wave == Wave::RICKER;
+    const bool ricker = voice.wave == Wave::RICKER;
     return (ricker ? 1 - 2 * x * x : 1) * exp(ricker ? -x * x : -x * x / 2);
 }
 
 __device__ __forceinline__ void compute_levels(const Setup& setup, u64 first_step, u32 steps) {
-    for (u32 i = grid_thread(); i < setup.wiring->source_count * steps; i += grid_threads()) {
-        const u32 source = i / steps, tick = i % steps;
-        setup.levels[source * setup.burst + tick] = signal(setup.wiring->sources[source], first_step + tick);
+    for (u32 i = grid_thread(); i < setup.wiring->voice_count * steps; i += grid_threads()) {
+        const u32 number = i / steps, tick = i % steps;
+        const Voice& voice = setup.wiring->voices[number];
+        const u64 step = first_step + tick;
+        setup.levels[number * setup.burst + tick] = signal(voice, step) * share(voice.fade, step);
     }
 }
 
@@ -68,35 +80,51 @@ __device__ __forceinline__ void compute_levels(const Setup& setup, u64 first_ste
 __device__ __forceinline__ void deliver_samples(const Setup& setup, u64 first_step, u32 steps) {
     for (u32 i = grid_thread(); i < setup.receivers * steps; i += grid_threads()) {
         const u32 tick = i / setup.receivers, receiver = i % setup.receivers;
-        const Pickup& pickup = setup.pickups[receiver];
         const float* cells = (const float*)(setup.taps + tick * setup.heard_count);
         float sample = 0;
-        for (u32 corner = 0; corner < pickup.count; corner++)
-            sample = fmaf(pickup.weights[corner], cells[pickup.cells[corner]], sample);
+#pragma unroll 1
+        for (u32 stop = 0; stop < MAX_STOPS; stop++) {
+            const Pickup& pickup = setup.pickups[receiver * MAX_STOPS + stop];
+            if (!pickup.count) break;
+            float there = 0;
+            for (u32 corner = 0; corner < pickup.count; corner++)
+                there = fmaf(pickup.weights[corner], cells[pickup.cells[corner]], there);
+            sample = fmaf(float(share(pickup.fade, first_step + tick)), there, sample);
+        }
         setup.samples[u32(first_step + tick) % setup.sample_slots * setup.receivers + receiver] = sample;
     }
 }
 
 // The rest is done by one block.
 
-__device__ __forceinline__ void mark_heard(const Setup& setup) {
-    for (u32 i = threadIdx.x; i < setup.heard_count; i += blockDim.x) atomicOr(&setup.codes[setup.heard[i]], HEARD);
+__device__ __forceinline__ void mark_driven(const Setup& setup, u32 drives) {
+    for (u32 i = threadIdx.x; i < drives; i += blockDim.x) atomicOr(&setup.codes[setup.wiring->drives[i].quad], DRIVEN);
 }
 
-// Adopt the wiring that the host has staged, whose source number `started` begins at `step`.
+// While the kernel is parked, the host may replace the codes and move the receivers.
+__device__ __forceinline__ void mark_taps(const Setup& setup) {
+    for (u32 i = threadIdx.x; i < setup.heard_count; i += blockDim.x) atomicOr(&setup.codes[setup.heard[i]], HEARD);
+    mark_driven(setup, setup.wiring->drive_count);
+}
+
+__device__ __forceinline__ void unmark_heard(const Setup& setup) {
+    for (u32 i = threadIdx.x; i < setup.heard_count; i += blockDim.x) atomicAnd(&setup.codes[setup.heard[i]], ~HEARD);
+}
+
+// Adopt the wiring that the host has staged, whose voice number `started` begins at `step`.
 __device__ __forceinline__ void rewire(const Setup& setup, u32 started, u64 step) {
     Wiring& own = *setup.wiring;
     const Wiring& staged = setup.mailbox->wiring;
-    const u32 sources = __ldcv(&staged.source_count), drives = __ldcv(&staged.drive_count);
+    const u32 voices = __ldcv(&staged.voice_count), drives = __ldcv(&staged.drive_count);
     for (u32 i = threadIdx.x; i < own.drive_count; i += blockDim.x)
         atomicAnd(&setup.codes[own.drives[i].quad], ~DRIVEN);
     __syncthreads();
-    block_copy(own.sources, staged.sources, sources);
+    block_copy(own.voices, staged.voices, voices);
     block_copy(own.drives, staged.drives, drives);
     __syncthreads();
-    for (u32 i = threadIdx.x; i < drives; i += blockDim.x) atomicOr(&setup.codes[own.drives[i].quad], DRIVEN);
+    mark_driven(setup, drives);
     if (threadIdx.x == 0) {
-        own.source_count = sources, own.drive_count = drives;
-        if (started < sources) own.sources[started].start = step;
+        own.voice_count = voices, own.drive_count = drives;
+        if (started < voices) own.voices[started].start = step;
     }
 }

@@ -1,0 +1,109 @@
+"""The listed cells among a range of cells: `cuda/fdtd/walls.cuh` for the CPU."""
+
+from typing import Any
+
+import numpy as np
+
+from ...jit import compiled
+from ...protocol import GROUP, WALL_CELL, WALL_KIND, WIRING
+from .native import array_at, fma, pointer
+from .stencil import neighbours, next_pressure, strides
+
+_WALL_CELL, _WALL_KIND, _WIRING = WALL_CELL.dtype, WALL_KIND.dtype, WIRING.dtype
+_KIND_FLOATS, _WEIGHTS = WALL_KIND.size // 4, WALL_KIND.offset("weights") // 4
+_NEGLIGIBLE = np.float32(2.0**-90)  # of a state: its products with the coefficients must not be subnormal either
+_ZERO = np.float32(0)
+
+
+@compiled
+def step(setup: Any, now: int, first: int, last: int) -> None:
+    """Step those of the whole quads from cell `first` up to `last`, by groups, so that their branches vectorise."""
+    cells = array_at(setup.wall_cells, setup.wall_count, _WALL_CELL)
+    low, high = _search(cells, first // 4), _search(cells, last // 4)
+    if low == high:
+        return
+    kinds = array_at(setup.wall_kinds, 1 << 30, _WALL_KIND)
+    row, plane, _ = strides(setup)
+    u, other = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
+    wiring, levels = array_at(setup.wiring, 1, _WIRING)[0], pointer(setup.levels, np.float32)
+    drives = wiring.drives[: wiring.drive_count]
+    driven = _search(drives, first // 4)
+    weights, work = np.empty(GROUP, np.int64), np.empty(GROUP, np.float32)
+    for group in range(low // GROUP, (high - 1) // GROUP + 1):
+        begin, end = max(low - group * GROUP, 0), min(high - group * GROUP, GROUP)
+        states = _states(setup, group)
+        for member in range(begin, end):
+            weights[member] = np.int64(cells[group * GROUP + member].kind // 4) * _KIND_FLOATS + _WEIGHTS
+        _sum_flows(setup, states, weights, work, begin, end)
+        for member in range(begin, end):
+            cell = cells[group * GROUP + member]
+            kind, lane = kinds[cell.kind // 4], np.int64(cell.kind % 4)
+            i = int(4 * np.int64(cell.quad) + lane)
+            west, east, south, north, below, above = neighbours(u, i, row, plane, kind.cuts)
+            around = (west + east) + (south + north) + (below + above)
+            rule = kind.rule.centre, kind.rule.links, kind.rule.older
+            pressure = next_pressure(rule, u[i], around, other[i]) - work[member]
+            while driven < len(drives) and drives[driven].quad < cell.quad:
+                driven += 1
+            for number in range(driven, len(drives)):
+                if drives[number].quad != cell.quad:
+                    break
+                pressure = fma(drives[number].gains[lane], levels[drives[number].voice], pressure)
+            other[i], work[member] = pressure, pressure - other[i]
+        _advance_branches(setup, states, work, begin, end)
+
+
+@compiled
+def stored_energy(setup: Any, first: int, last: int) -> float:
+    cells = array_at(setup.wall_cells, setup.wall_count, _WALL_CELL)
+    kinds = array_at(setup.wall_kinds, 1 << 30, _WALL_KIND)
+    energy = 0.0
+    for number in range(_search(cells, first // 4), _search(cells, last // 4)):
+        kind, states = kinds[cells[number].kind // 4], _states(setup, number // GROUP)
+        for m in range(setup.branch_count):
+            branch, at = setup.branches[m], 2 * GROUP * m + number % GROUP
+            v, g = np.float64(states[at]), np.float64(states[at + GROUP])
+            stored = (branch.flow * v * v + 2 * branch.displacement * g * g) / branch.pressure
+            energy += stored * kind.weights[m] * kind.storage
+    return energy
+
+
+@compiled
+def _states(setup: Any, group: int) -> Any:
+    return pointer(np.int64(setup.wall_states) + group * np.int64(setup.branch_count) * 2 * GROUP * 4, np.float32)
+
+
+@compiled
+def _sum_flows(setup: Any, states: Any, weights: Any, flows: Any, begin: int, end: int) -> None:
+    table = pointer(setup.wall_kinds, np.float32)
+    flows[:] = 0
+    for m in range(setup.branch_count):
+        flow, displacement, at = setup.branches[m].flow, setup.branches[m].displacement, 2 * GROUP * m
+        for member in range(np.uint64(begin), np.uint64(end)):
+            free = fma(flow, states[at + np.int64(member)], -displacement * states[at + GROUP + np.int64(member)])
+            flows[member] = fma(table[weights[member] + m], free, flows[member])
+
+
+@compiled
+def _advance_branches(setup: Any, states: Any, changes: Any, begin: int, end: int) -> None:
+    for m in range(setup.branch_count):
+        branch, at = setup.branches[m], 2 * GROUP * m
+        flow, displacement, pressure = branch.flow, branch.displacement, branch.pressure
+        for member in range(np.uint64(begin), np.uint64(end)):
+            i = at + np.int64(member)
+            mean = fma(pressure, changes[member], fma(flow, states[i], -displacement * states[i + GROUP]))
+            v, g = mean + mean - states[i], states[i + GROUP] + mean
+            states[i], states[i + GROUP] = _ZERO if abs(v) < _NEGLIGIBLE else v, _ZERO if abs(g) < _NEGLIGIBLE else g
+
+
+@compiled
+def _search(records: Any, quad: int) -> int:
+    """The first of some records in order of `quad` that is not below this one."""
+    low, high = 0, len(records)
+    while low < high:
+        middle = (low + high) // 2
+        if records[middle].quad < quad:
+            low = middle + 1
+        else:
+            high = middle
+    return low
