@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ringd_client.models import Error, Event
+from ringd_client.models import Cancelled, Completed, Error, Event
 
-from .limits import EVENT_BACKLOG
+from . import limits
+from .errors import QueueFull
 
-_TOO_SLOW = Error(code="too_slow", detail=f"this reader fell over {EVENT_BACKLOG} events behind").model_dump_json()
+_KEPT_ENDINGS = 256  # twice the runs that can be unfinished when a reader loses its connection
 
 
 class Subscription:
@@ -28,12 +29,14 @@ class Subscription:
         return len(self._queue) - self._periodic
 
     def put(self, json: str, *, periodic: bool = False) -> None:
-        if self.closed or (periodic and self._periodic == EVENT_BACKLOG):
+        most = limits.current.event_backlog
+        if self.closed or (periodic and self._periodic >= most):
             return
         self._queue.append((json, periodic))
         self._periodic += periodic
-        if self.backlog > EVENT_BACKLOG:
-            self._queue = deque([(_TOO_SLOW, False)])
+        if self.backlog > most:
+            too_slow = Error(code="too_slow", detail=f"this reader fell over {most} events behind")
+            self._queue = deque([(too_slow.model_dump_json(), False)])
             self._periodic, self.overrun, self.closed = 0, True, True
         self._changed.set()
 
@@ -60,15 +63,26 @@ class Subscription:
 class Broadcast:
     def __init__(self) -> None:
         self._subscriptions: set[Subscription] = set()
+        self._endings: deque[Completed | Cancelled] = deque(maxlen=_KEPT_ENDINGS)
         self._closed = False
 
     def __bool__(self) -> bool:
         return bool(self._subscriptions)
 
+    @property
+    def last_run(self) -> int:
+        """The `command_id` of the run that ended last, or 0. Runs end in the order of their ids."""
+        return self._endings[-1].command_id if self._endings else 0
+
     @contextmanager
-    def subscribe(self, first: Event) -> Iterator[Subscription]:
+    def subscribe(self, first: Event, after: int | None = None) -> Iterator[Subscription]:
+        """A reader that comes back is also told of the runs that ended `after` the last that it knows of."""
+        if len(self._subscriptions) >= limits.current.subscribers:
+            raise QueueFull(f"the simulation has {len(self._subscriptions)} subscribers already; close one", "too_many")
         subscription = Subscription()
-        subscription.put(first.model_dump_json())
+        missed = [ending for ending in self._endings if after is not None and ending.command_id > after]
+        for event in (first, *missed):
+            subscription.put(event.model_dump_json())
         if self._closed:
             subscription.close()
         self._subscriptions.add(subscription)
@@ -79,6 +93,8 @@ class Broadcast:
             subscription.close()
 
     def publish(self, event: Event, *, periodic: bool = False) -> None:
+        if isinstance(event, Completed | Cancelled):
+            self._endings.append(event)
         if self._subscriptions:
             json = event.model_dump_json()
             for subscription in self._subscriptions:

@@ -8,7 +8,7 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 from ringd_kernels.errors import in_bytes
 from ringd_kernels.protocol import MAX_STEP
 
+from . import limits
+
 SPILL_BYTES = 1 << 20
-DISK_RESERVE = 64 << 20  # left for the rest of the system
 
 
 class Recording:
@@ -43,8 +44,9 @@ class Recording:
         """Move samples to disk once there are enough of them. Raises `OSError`, having lost nothing."""
         if len(self._newest) < SPILL_BYTES:
             return
-        if self._spilled < self._keep and shutil.disk_usage(self._directory).free < DISK_RESERVE:
-            raise OSError(errno.ENOSPC, f"less than {in_bytes(DISK_RESERVE)} is free")
+        reserve = limits.current.free_disk_bytes
+        if self._spilled < self._keep and shutil.disk_usage(self._directory).free < reserve:
+            raise OSError(errno.ENOSPC, f"less than {in_bytes(reserve)} is free")
         self._file = self._file or tempfile.TemporaryFile(dir=self._directory, buffering=0)  # noqa: SIM115
         for first, last, offset in self._extents(max(self._spilled, self.steps - self._keep), self.steps):
             data = self._from_memory(first, last)
@@ -52,12 +54,19 @@ class Recording:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         self._newest, self._spilled = bytearray(), self.steps
 
-    async def read(self, start: int, stop: int) -> tuple[int, NDArray[np.float32]]:
-        """What is kept of those steps, as the first one's number and `(receivers, steps)` samples."""
+    async def read(
+        self, start: int, stop: int, claim: Callable[[int, str], None] | None
+    ) -> tuple[int, NDArray[np.float32]]:
+        """What is kept of those steps, as the first one's number and `(receivers, steps)` samples.
+
+        `claim` is told of their size, and may refuse it, before they are allocated.
+        """
         if not self.receivers:
             return start, np.empty((0, stop - start), np.float32)
         start = max(start, self.steps - self._keep)
         stop = max(stop, start)
+        if claim:
+            claim((stop - start) * self._row, f"steps {start} to {stop} (`start` and `stop` ask for fewer)")
         samples = np.empty((stop - start, self.receivers), np.float32)
         split = min(max(self._spilled, start), stop)
         samples[split - start :].ravel()[:] = np.frombuffer(self._from_memory(split, stop), np.float32)

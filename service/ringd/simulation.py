@@ -96,6 +96,7 @@ class Simulation:
             state=self.state,
             step=self.step,
             steps_remaining=self._end - self.step,
+            last_run=self._events.last_run,
             shape=scene.grid.shape,
             size=scene.size,
             origin=scene.origin,
@@ -113,8 +114,8 @@ class Simulation:
             error=actor.failure,
         )
 
-    def subscribe(self) -> AbstractContextManager[Subscription]:
-        return self._events.subscribe(self._state_event())
+    def subscribe(self, after: int | None = None) -> AbstractContextManager[Subscription]:
+        return self._events.subscribe(self._state_event(), after)
 
     # Commands.
 
@@ -330,10 +331,12 @@ class Simulation:
     async def read_slice(self, axis: int, index: int) -> tuple[int, Floats]:
         return await self._while_parked(lambda body: (body.step, body.read_slice(axis, index)))
 
-    async def read_receivers(self, start: int, stop: int | None) -> tuple[int, Floats]:
+    async def read_receivers(
+        self, start: int, stop: int | None, claim: Callable[[int, str], None] | None = None
+    ) -> tuple[int, Floats]:
         self._poll()
         stop = self.step if stop is None else min(stop, self.step)
-        return await self._recording.read(min(start, stop), stop)
+        return await self._recording.read(min(start, stop), stop, claim)
 
     async def read_map(self, number: int) -> NDArray[np.complex64]:
         return await self._while_parked(lambda body: body.read_map(number))

@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from ringd.events import Broadcast
-from ringd.limits import EVENT_BACKLOG
+from ringd.limits import Limits
 from ringd_client.models import Ack, Progress
 from tests.wire import FOR_EVER, strict_json, wait_for
 
@@ -154,18 +154,18 @@ PROGRESS = Progress(step=0, steps_remaining=0, energy=0, sum_squares=0)
 def test_a_lagging_reader_loses_only_periodic_events():
     events = Broadcast()
     with events.subscribe(ACK) as reader:
-        for _ in range(5 * EVENT_BACKLOG):
+        for _ in range(5 * Limits.event_backlog):
             events.publish(PROGRESS, periodic=True)
         events.publish(ACK)
         events.close()
         types = [json.loads(text)["type"] for text in iter(reader.take, None)]
-    assert types == ["ack", *["progress"] * EVENT_BACKLOG, "ack"]
+    assert types == ["ack", *["progress"] * Limits.event_backlog, "ack"]
 
 
 async def test_a_reader_too_far_behind_is_cut_off_alone():
     events = Broadcast()
     with events.subscribe(ACK) as slow, events.subscribe(ACK) as quick:
-        for _ in range(EVENT_BACKLOG):
+        for _ in range(Limits.event_backlog):
             assert not slow.overrun and quick.take()
             events.publish(ACK)
         assert json.loads(slow.take())["code"] == "too_slow" and not await slow.wait()

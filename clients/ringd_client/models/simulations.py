@@ -112,6 +112,7 @@ class SimulationInfo(Reply):
     state: str = Field(description="`idle`, `running`, `paused`, `completed`, `terminated` or `failed`.")
     step: int
     steps_remaining: int
+    last_run: int | None = Field(None, description="The `command_id` of the run that ended last, or 0.")
     shape: tuple[int, int, int]
     size: tuple[float, float, float]
     origin: tuple[float, float, float]

@@ -1,6 +1,5 @@
 """What every route under /v1 shares: strict, bounded input, and the way to the registry."""
 
-import codecs
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Annotated, Any, get_args, get_origin
@@ -8,28 +7,19 @@ from typing import Annotated, Any, get_args, get_origin
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
-from pydantic_core import from_json
 from starlette.requests import HTTPConnection
 
 from ringd_kernels.errors import in_bytes
 
 from .. import limits
 from ..batches import Claim
-from ..errors import Invalid, Malformed, TooLarge
+from ..errors import Invalid, TooLarge
 from ..registry import Registry
 from ..simulation import Simulation
 from .arrays import unless_stalled
 from .documents import memory_for, parse_document
 from .media import JSON, require_content_type
 from .problems import DOCUMENTED
-
-
-def parse_json(text: str | bytes) -> Any:
-    """NaN and the infinities pass here, so that validation can name the field that holds one."""
-    try:
-        return from_json(text.removeprefix(codecs.BOM_UTF8) if isinstance(text, bytes) else text)
-    except ValueError as error:
-        raise Malformed(f"this is not JSON: {error}") from None
 
 
 async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[bytes], None]) -> bytes:

@@ -4,26 +4,26 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import WebSocket, WebSocketDisconnect, status
+from fastapi import Depends, Query, WebSocket, WebSocketDisconnect, status
 from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter, ValidationError
 
 from ringd_client import models
 from ringd_client.models.commands import RequestId
 
+from .. import limits
 from ..errors import EXPECTED, Malformed, Refusal, as_refusal
 from ..events import Subscription
-from ..limits import EVENT_BACKLOG
 from ..simulation import Answer, Simulation
+from .documents import parse_document
 from .problems import invalid_body
-from .routing import TheSimulation, new_router, parse_json
+from .routing import TheSimulation, new_router
 
 router = new_router("/v1/simulations", "events")
 
 KEEP_AWAKE = 15  # seconds of silence after which a proxy is sent something
-_WINDOW = EVENT_BACKLOG // 4  # of one socket's commands that await the kernel
 _PEER_GONE = WebSocketDisconnect, RuntimeError  # one or the other, depending on who noticed first
 _COMMAND: TypeAdapter[models.Command] = TypeAdapter(models.Command)
 _REQUEST_ID: TypeAdapter[RequestId] = TypeAdapter(RequestId)
@@ -33,30 +33,41 @@ class _EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
+async def _subscription(
+    simulation: TheSimulation,
+    after: Annotated[
+        int | None, Query(ge=0, description="A run's `command_id`: the endings of later runs follow the first `state`.")
+    ] = None,
+) -> AsyncIterator[Subscription]:
+    with simulation.subscribe(after) as subscription:
+        yield subscription
+
+
+TheSubscription = Annotated[Subscription, Depends(_subscription)]  # refused, if at all, before the answer begins
+
+
 @router.get("/{id}/events", response_class=_EventStream)
-async def stream_events(simulation: TheSimulation) -> _EventStream:
+async def stream_events(subscription: TheSubscription) -> _EventStream:
     """The events, from a first `state` until the simulation ends."""
-    return _EventStream(_frames(simulation), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
+    return _EventStream(_frames(subscription), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
 
 
-async def _frames(simulation: Simulation) -> AsyncIterator[str]:
-    with simulation.subscribe() as subscription:
-        while True:
-            try:
-                async with asyncio.timeout(KEEP_AWAKE):
-                    if not await subscription.wait():
-                        return
-            except TimeoutError:
-                yield ": awake\n\n"
-            else:
-                yield "".join(f"data: {json}\n\n" for json in iter(subscription.take, None))
+async def _frames(subscription: Subscription) -> AsyncIterator[str]:
+    while True:
+        try:
+            async with asyncio.timeout(KEEP_AWAKE):
+                if not await subscription.wait():
+                    return
+        except TimeoutError:
+            yield ": awake\n\n"
+        else:
+            yield "".join(f"data: {json}\n\n" for json in iter(subscription.take, None))
 
 
 @router.websocket("/{id}/ws")
-async def converse(socket: WebSocket, simulation: TheSimulation) -> None:
+async def converse(socket: WebSocket, simulation: TheSimulation, subscription: TheSubscription) -> None:
     await socket.accept("ringd" if "ringd" in socket.scope["subprotocols"] else None)
-    with simulation.subscribe() as subscription:
-        await _Conversation(socket, simulation, subscription).run()
+    await _Conversation(socket, simulation, subscription).run()
 
 
 class _Conversation:
@@ -67,6 +78,7 @@ class _Conversation:
         self._simulation = simulation
         self._subscription = subscription
         self._unanswered = 0
+        self._window = limits.current.event_backlog // 4  # of commands that await the kernel
         self._answered = asyncio.Event()
         self._sending = asyncio.Lock()
 
@@ -86,14 +98,14 @@ class _Conversation:
         try:
             if text is None:
                 raise Malformed("a command is JSON in a text frame, and this frame is binary")
-            document = parse_json(text)
+            document = await parse_document(text)
             command = _validate(document)
             await self._simulation.send(command, partial(self._answer, command.request_id))
         except EXPECTED as error:
             await self._until_unanswered(1)
             self._answer(_request_id(document), as_refusal(error))
-        if self._unanswered > _WINDOW:
-            await self._until_unanswered(_WINDOW)
+        if self._unanswered > self._window:
+            await self._until_unanswered(self._window)
 
     async def _until_unanswered(self, most: int) -> None:
         while self._unanswered > most:
