@@ -57,10 +57,10 @@ def prepare(command: models.Command, actor: Actor, room: Room, spec: models.Simu
         case models.Inject():
             return Prepared(partial(actor.inject, room.locate(command), command.amplitude, kick=command.mode == "kick"))
         case models.SetSource():
-            return Prepared(partial(actor.set_source, command.name, _source(command, room)))
+            return Prepared(partial(actor.set_source, command.name, _source(command, room), limits.current.sources))
         case models.Feed():
             return Prepared(
-                partial(actor.feed, command.name, np.array(command.values, np.float32), limits.SIGNAL_STEPS)
+                partial(actor.feed, command.name, np.array(command.values, np.float32), limits.current.signal_steps)
             )
         case models.MoveSource():
             return Prepared(partial(actor.move_source, command.name, room.locate(command)))

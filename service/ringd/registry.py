@@ -21,7 +21,7 @@ from . import limits
 from .batches import Batches
 from .buffers import Buffers
 from .devices import Devices
-from .errors import NotFound, QueueFull, Unavailable
+from .errors import Invalid, NotFound, QueueFull, Unavailable
 from .jobs import Jobs
 from .meshes import Meshes
 from .poller import Poller
@@ -70,8 +70,8 @@ class Registry:
         )
 
     async def create(self, spec: SimulationSpec) -> Simulation:
-        if len(self._simulations) + self._creating >= limits.SIMULATIONS:
-            raise QueueFull(f"there are {limits.SIMULATIONS} simulations already; delete one", "too_many")
+        if len(self._simulations) + self._creating >= limits.current.simulations:
+            raise QueueFull(f"there are {limits.current.simulations} simulations already; delete one", "too_many")
         self._creating += 1
         try:
             with self.devices.placing(spec.device) as device:
@@ -117,6 +117,8 @@ def _stopping() -> Unavailable:
 
 
 def _plan(spec: SimulationSpec, mesh: Mesh | None, device: Device) -> tuple[Room, Blueprint, list[str]]:
+    if len(spec.receivers) > limits.current.receivers:
+        raise Invalid(f"receivers: should have at most {limits.current.receivers} items; got {len(spec.receivers)}")
     warnings: list[str] = []
     room = build_room(spec, mesh, device, warnings)
     scene = room.scene
@@ -141,5 +143,5 @@ def _require_room(blueprint: Blueprint, device: Device) -> None:
     device.require_room(blueprint.memory_bytes, purpose)
     if not grid.addressable:
         raise TooLarge(
-            f"{purpose} is past the {limits.PUBLISHED['cells']} cells, or 2^31 a side, that a kernel can index"
+            f"{purpose} is past the {limits.published()['cells']} cells, or 2^31 a side, that a kernel can index"
         )

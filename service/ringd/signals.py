@@ -38,9 +38,9 @@ def tape(signal: Samples, dt: float) -> Tape:
             f"signal.sample_rate: {signal.sample_rate:g} Hz is too far from the step rate; "
             f"it should be from {1 / dt / _MAX_RATIO:g} to {_MAX_RATIO / dt:g} Hz"
         )
-    if len(signal.values) * ratio > limits.SIGNAL_STEPS:
+    if len(signal.values) * ratio > limits.current.signal_steps:
         raise TooLarge(
             f"signal.values: {len(signal.values)} values last {math.ceil(len(signal.values) * ratio)} steps, "
-            f"and the limit is {limits.SIGNAL_STEPS}"
+            f"and the limit is {limits.current.signal_steps}"
         )
     return Tape.of(np.array(signal.values, np.float32), 1.0 if math.isclose(ratio, 1, rel_tol=1e-12) else ratio)

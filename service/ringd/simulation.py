@@ -191,8 +191,8 @@ class Simulation:
             raise self._closed.anew()
         if self._response_steps and command.type not in (_HARMLESS if self._responded else _HARMLESS | _HOLDING):
             raise Conflict(f"simulation {self.id} is a response, which `{command.type}` would spoil")
-        if len(self._waiters) >= limits.PENDING_COMMANDS:
-            raise QueueFull(f"{limits.PENDING_COMMANDS} commands already await the kernel")
+        if len(self._waiters) >= limits.current.pending_commands:
+            raise QueueFull(f"{limits.current.pending_commands} commands already await the kernel")
         if self._storage_full and command.type == "resume":
             self._storage_full = self._spill()
             if self._storage_full:
