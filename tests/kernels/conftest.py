@@ -7,6 +7,8 @@ from ringd.settings import Settings
 from ringd_kernels.actor import spawn
 from ringd_kernels.backend import Tuning
 from ringd_kernels.blueprint import Blueprint
+from ringd_kernels.cpu.backend import CpuBackend
+from ringd_kernels.device import Device
 from ringd_kernels.grid import Grid
 from ringd_kernels.scene import Boundary, Scene
 
@@ -24,18 +26,25 @@ def device():
     devices.close()
 
 
+@pytest.fixture(scope="session")
+def cpu():
+    device = Device("cpu", CpuBackend)
+    yield device
+    device.close()
+
+
 @pytest.fixture
 def start(device):
-    """Spawns actors. `listen` places receivers, as fractions of the room's size."""
+    """Spawns actors, in a scene or a box of some shape. `listen` places receivers, as fractions of the room's size."""
     actors = []
 
-    def start(shape=(4, 4, 4), *, listen=(), interval=10**9, lease=None, on=device, **tuning):
-        scene = Scene(Grid(shape), 0.05, 343, 0.577, 1, SIX_WALLS)
+    def start(room=(4, 4, 4), *, listen=(), interval=10**9, lease=None, on=device, surveys=(), snapshot=None, **tuning):
+        scene = room if isinstance(room, Scene) else Scene(Grid(room), 0.05, 343, 0.577, 1, SIX_WALLS)
         spots = [scene.at_position(tuple(side * share for side in scene.size)) for share in listen]
-        blueprint = Blueprint(on.backend, scene, spots, Tuning(**tuning), interval)
+        blueprint = Blueprint(on.backend, scene, spots, Tuning(**tuning), interval, surveys)
         blueprint.lease = lease or blueprint.lease
         blueprint.build()
-        actors.append(spawn(on, blueprint).result())
+        actors.append(spawn(on, blueprint, snapshot).result())
         return actors[-1]
 
     def close_all():

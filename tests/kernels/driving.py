@@ -31,3 +31,12 @@ def ask(actor, command):
 def finish(actor, steps):
     actor.post(run(steps))
     return collect(actor, lambda events: events and events[-1].type == Reply.COMPLETED)[-1]
+
+
+def fill(actor, now, before):
+    fields = [actor.blueprint.scene.grid.pad(field.astype("f4")) for field in (now, before)]
+    actor.while_parked(lambda body: body.write_field(*fields)).result()
+
+
+def field_of(actor):
+    return actor.while_parked(lambda body: body.read_field()).result()

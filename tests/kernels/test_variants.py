@@ -5,12 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from ringd_kernels.cpu.backend import CpuBackend
-from ringd_kernels.device import Device
 from ringd_kernels.protocol import Wave
 from ringd_kernels.tracks import Track
 from ringd_kernels.wiring import Source, Waveform
-from tests.kernels.driving import finish
+from tests.kernels.driving import field_of, fill, finish
 from tests.reference import noise
 
 pytestmark = pytest.mark.gpu
@@ -24,18 +22,14 @@ def outcome(start, shape, **tuning):
     """All that a run with walls, sources and receivers shows. Its pieces end off any multiple of a trip."""
     actor = start(shape, listen=(0, 0.13, 0.5, 1), interval=17, **tuning)
     scene = actor.blueprint.scene
-    fields = np.zeros((2, *scene.grid.padded), np.float32)
-    for seed, field in enumerate(fields):
-        scene.grid.view(field)[:] = noise(shape, seed)
-    actor.while_parked(lambda body: body.write_field(*fields)).result()
+    fill(actor, noise(shape), noise(shape, 1))
     for share, waveform in ((0.5, Waveform(Wave.SINE, 0.07)), (0.51, Waveform(Wave.RICKER, 0.2, 9))):
         spot = scene.at_position(tuple(side * share for side in scene.size))
         actor.set_source(f"{share}", Source(Track.at(spot), waveform, 1))
     finish(actor, 23)
     actor.inject(spot, 1, kick=True)
     done = finish(actor, 20)
-    field = actor.while_parked(lambda body: body.read_field()).result()
-    shown = field, actor.take_samples(43), done.energy, done.sum_squares
+    shown = field_of(actor), actor.take_samples(43), done.energy, done.sum_squares
     start.close_all()
     return actor.blueprint.program, shown
 
@@ -64,13 +58,11 @@ def test_walled_agrees_with_plain(start, shape):
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (97, 89, 1), (23, 61, 47)])
-def test_plain_agrees_with_the_cpu(start, shape):
-    cpu = Device("cpu", CpuBackend)
+def test_plain_agrees_with_the_cpu(start, cpu, shape):
     for actual, expected in zip(
         outcome(start, shape, kernel="plain")[1], outcome(start, shape, on=cpu)[1], strict=True
     ):
         np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
-    cpu.close()
 
 
 @pytest.mark.parametrize("kernel", ["on_chip", "streaming"])
