@@ -40,7 +40,8 @@ def batch_call(
     if arrays and ids:
         raise InvalidRequest("give a batch's inputs all as arrays or all as buffers; got some of each")
     body = Body.arrays(*arrays) if arrays else None
-    return Call("POST", path, parse, {**options, "input": ids}, body, accept=_npy.MEDIA_TYPE, waits=True)
+    params = {**options, "input": ids}
+    return Call("POST", path, parse, params, body, accept=_npy.MEDIA_TYPE, waits=True, repeat="freely")
 
 
 class _BatchMethod(Generic[P, T]):
@@ -54,7 +55,7 @@ class _BatchMethod(Generic[P, T]):
         def build(*args: P.args, **kwargs: P.kwargs) -> Call[str]:
             call: Call[Any] = self._build(*args, **kwargs)
             params = {**call.params, "output": [one.id for one in outputs]}
-            return replace(call, params=params, parse=lambda answer: answer.kernel)
+            return replace(call, params=params, parse=lambda answer: answer.kernel, repeat="unless_begun")
 
         return build
 

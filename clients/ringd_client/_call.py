@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -87,7 +87,11 @@ class Answer:
 
 @dataclass(frozen=True)
 class Call(Generic[T]):
-    """One exchange with the daemon. A parameter that is `None` is left out."""
+    """One exchange with the daemon. A parameter that is `None` is left out.
+
+    `repeat` says how it is sent again after a failure: a POST `keyed`, so that it takes effect once; `freely`, if twice
+    does no harm; `unless_begun`, if it does and no key prevents it; or `never`.
+    """
 
     method: str
     path: str
@@ -97,6 +101,7 @@ class Call(Generic[T]):
     accept: str = "application/json"
     waits: bool = False  # the answer takes as long as the work does, so no timeout applies to it
     headers: Mapping[str, str] = field(default_factory=dict)
+    repeat: Literal["keyed", "freely", "unless_begun", "never"] = "keyed"
 
 
 def as_model(kind: type[Model]) -> Callable[[Answer], Model]:

@@ -41,6 +41,9 @@ class Client(_Operations[Simulation, Buffer], Blocking):
     `RINGD_TOKEN`. `ca_file`, by default `RINGD_CA_FILE`, holds the PEM certificates to trust for HTTPS in place of the
     usual ones. `timeout` bounds each silence of the daemon, in seconds; it does not apply to waiting for a run, an
     event, a new simulation, a batch or a buffer.
+
+    A call that finds the daemon busy, restarting or gone is sent again for `retry_for` seconds, and takes effect once.
+    By default that is as long as `timeout`, but a daemon that has never answered is not waited for.
     """
 
     _transport: SyncTransport
@@ -54,8 +57,9 @@ class Client(_Operations[Simulation, Buffer], Blocking):
         token: str | None = None,
         ca_file: str | PathLike[str] | None = None,
         timeout: float | None = 60,
+        retry_for: float | None = None,
     ) -> None:
-        self._transport = SyncTransport(Endpoint(url, token, ca_file), timeout)
+        self._transport = SyncTransport(Endpoint(url, token, ca_file), timeout, retry_for)
 
     def close(self) -> None:
         """Close the connections. Simulations, buffers and jobs live on in the daemon."""
@@ -82,8 +86,9 @@ class AsyncClient(_Operations[AsyncSimulation, AsyncBuffer], Awaiting):
         token: str | None = None,
         ca_file: str | PathLike[str] | None = None,
         timeout: float | None = 60,
+        retry_for: float | None = None,
     ) -> None:
-        self._transport = AsyncTransport(Endpoint(url, token, ca_file), timeout)
+        self._transport = AsyncTransport(Endpoint(url, token, ca_file), timeout, retry_for)
 
     async def aclose(self) -> None:
         """Close the connections. Simulations, buffers and jobs live on in the daemon."""

@@ -14,8 +14,10 @@ RingdError
     └── Unavailable     429, 503
 """
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
@@ -100,9 +102,18 @@ def refusal(response: httpx.Response) -> APIError:
         code, detail = problem.code, problem.detail
     except ValidationError:
         code, detail = "unknown", f"{response.url} answered {response.status_code} {response.reason_phrase}"
-    delay = response.headers.get("Retry-After", "")
     kind = _BY_STATUS.get(response.status_code, APIError)
-    return kind(detail, response.status_code, code, float(delay) if delay.isdecimal() else None)
+    return kind(detail, response.status_code, code, _seconds(response.headers.get("Retry-After", "")))
+
+
+def _seconds(retry_after: str) -> float | None:
+    """It is a count of seconds, or from some proxies a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return None
 
 
 def first_fault(error: ValidationError, sent: object = None) -> str:

@@ -1,13 +1,18 @@
-"""A simulation's events, read from a stream of server-sent events."""
+"""A simulation's events, read from a stream of server-sent events that is opened again if it breaks."""
 
+import asyncio
+import time
 from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import httpx
 from pydantic import ValidationError
 
 from ._call import Answer, Call
-from ._errors import ProtocolError, TransportError, first_fault
+from ._errors import NotFound, ProtocolError, RingdError, TransportError, first_fault
+from ._retries import Patience
 from ._transport import AsyncTransport, SyncTransport
 from .models import Ack, Cancelled, Completed, Error, Event, Progress, State, Terminated
 
@@ -21,72 +26,121 @@ def as_event(answer: Answer) -> Event:
 
 
 class _Decoder:
-    """Takes a stream's bytes, cut anywhere, and queues the events of the types that it knows."""
+    """Takes one connection's bytes, cut anywhere, and gives the events of the types that it knows."""
 
     def __init__(self) -> None:
-        self.events: deque[Event] = deque()
         self._partial_line = b""
         self._data: list[bytes] = []
 
-    def feed(self, piece: bytes) -> None:
+    def feed(self, piece: bytes) -> Iterator[Event]:
         *lines, self._partial_line = (self._partial_line + piece).split(b"\n")
         for line in lines:
             if line.startswith(b"data:"):
                 self._data.append(line.removeprefix(b"data:"))
             elif not line.strip() and self._data:
-                self._queue(b"\n".join(self._data))
-                self._data.clear()
-
-    def take(self) -> Event:
-        event = self.events.popleft()
-        if isinstance(event, Error) and event.code in ("too_slow", "stopping"):
-            raise TransportError(f"the stream of events was cut short: {event.detail}")
-        return event
-
-    def _queue(self, data: bytes) -> None:
-        try:
-            if kind := _BY_TYPE.get(Event.model_validate_json(data).type):
-                self.events.append(kind.model_validate_json(data))
-        except ValidationError as error:
-            raise ProtocolError(f"an event is not valid: {first_fault(error)}") from None
+                data, self._data = b"\n".join(self._data), []
+                try:
+                    if kind := _BY_TYPE.get(Event.model_validate_json(data).type):
+                        yield kind.model_validate_json(data)
+                except ValidationError as error:
+                    raise ProtocolError(f"an event is not valid: {first_fault(error)}") from None
 
 
-class EventStream:
+class _Stream:
+    """All of a stream but its input and output: the events that have come, and where to go on after a break."""
+
+    def __init__(self, transport: Any, call: Call[Any]) -> None:
+        self._transport, self._call = transport, call
+        self._response: httpx.Response | None = None
+        self._decoder = _Decoder()
+        self._events: deque[Event] = deque()
+        self._patience: Patience | None = None  # from a failure to the next event
+        self._subscribed = self._ended = False
+        self._last_run: int | None = None
+        self._last_word: Error | None = None  # with which the daemon cut this connection short
+
+    def _next_call(self) -> Call[Any]:
+        self._decoder, self._last_word = _Decoder(), None
+        return replace(self._call, params={**self._call.params, "after": self._last_run})
+
+    def _feed(self, piece: bytes | None) -> None:
+        """`None` is the connection's orderly end."""
+        self._ended |= piece is None
+        for event in self._decoder.feed(piece or b""):
+            if isinstance(event, Error) and event.code in ("too_slow", "stopping"):
+                self._last_word = event
+                return
+            if isinstance(event, Completed | Cancelled):
+                self._last_run = event.command_id
+            elif isinstance(event, State) and not self._subscribed:
+                self._last_run = event.last_run
+            self._subscribed, self._patience = True, None
+            self._events.append(event)
+
+    def _require_whole(self) -> None:
+        if self._last_word:
+            raise TransportError(f"the stream of events was cut short: {self._last_word.detail}")
+
+    def _pause_after(self, error: RingdError) -> float:
+        """The seconds until it connects again, unless it has ended after all. Raises if it gives up."""
+        if self._ended or (self._subscribed and isinstance(error, NotFound)):  # closed, or deleted meanwhile
+            self._ended = True
+            return 0
+        self._patience = self._patience or Patience(self._transport.retries, self._call)
+        stopping, self._last_word = self._last_word and self._last_word.code == "stopping", None
+        return self._patience.pause(error) if stopping else self._patience.pause_after(error)
+
+
+class EventStream(_Stream):
     """An iterator of events, which ends when the simulation does. To leave earlier, use `with` or `close`."""
 
-    def __init__(self, transport: SyncTransport, response: httpx.Response) -> None:
-        self._transport = transport
-        self._response = response
-        self._pieces = response.iter_bytes()
-        self._decoder = _Decoder()
+    _transport: SyncTransport
+    _pieces: Iterator[bytes]
 
     @classmethod
     def _open(cls, transport: SyncTransport, call: Call[Any]) -> Self:
-        stream = cls(transport, transport.open(call))
+        stream = cls(transport, call)
         stream._fill()  # only the first event proves that the daemon has subscribed us
         return stream
 
     def _fill(self) -> None:
         try:
-            with self._transport.own_errors():
-                while not self._decoder.events and not self._response.is_closed:
-                    self._decoder.feed(next(self._pieces, b""))
+            while not (self._events or self._ended):
+                try:
+                    self._read()
+                except RingdError as error:
+                    self._disconnect()
+                    time.sleep(self._pause_after(error))
         except BaseException:
             self.close()
             raise
 
+    def _read(self) -> None:
+        self._require_whole()
+        if not self._response:
+            self._response = self._transport.open(self._next_call())
+            self._pieces = self._response.iter_bytes()
+        with self._transport.own_errors():
+            self._feed(next(self._pieces, None))
+
+    def _disconnect(self) -> None:
+        response, self._response = self._response, None
+        if response:
+            response.close()
+
     def close(self) -> None:
-        self._decoder.events.clear()
-        self._response.close()
+        self._ended = True
+        self._events.clear()
+        self._disconnect()
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Event:
         self._fill()
-        if not self._decoder.events:
+        if not self._events:
             raise StopIteration
-        return self._decoder.take()
+        return self._events.popleft()
 
     def __enter__(self) -> Self:
         return self
@@ -95,42 +149,56 @@ class EventStream:
         self.close()
 
 
-class AsyncEventStream:
+class AsyncEventStream(_Stream):
     """`EventStream` for `async for` and `async with`. Cancelling a read closes it."""
 
-    def __init__(self, transport: AsyncTransport, response: httpx.Response) -> None:
-        self._transport = transport
-        self._response = response
-        self._pieces = response.aiter_bytes()
-        self._decoder = _Decoder()
+    _transport: AsyncTransport
+    _pieces: AsyncIterator[bytes]
 
     @classmethod
     async def _open(cls, transport: AsyncTransport, call: Call[Any]) -> Self:
-        stream = cls(transport, await transport.open(call))
+        stream = cls(transport, call)
         await stream._fill()
         return stream
 
     async def _fill(self) -> None:
         try:
-            with self._transport.own_errors():
-                while not self._decoder.events and not self._response.is_closed:
-                    self._decoder.feed(await anext(self._pieces, b""))
+            while not (self._events or self._ended):
+                try:
+                    await self._read()
+                except RingdError as error:
+                    await self._disconnect()
+                    await asyncio.sleep(self._pause_after(error))
         except BaseException:
             await self.aclose()
             raise
 
+    async def _read(self) -> None:
+        self._require_whole()
+        if not self._response:
+            self._response = await self._transport.open(self._next_call())
+            self._pieces = self._response.aiter_bytes()
+        with self._transport.own_errors():
+            self._feed(await anext(self._pieces, None))
+
+    async def _disconnect(self) -> None:
+        response, self._response = self._response, None
+        if response:
+            await response.aclose()
+
     async def aclose(self) -> None:
-        self._decoder.events.clear()
-        await self._response.aclose()
+        self._ended = True
+        self._events.clear()
+        await self._disconnect()
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Event:
         await self._fill()
-        if not self._decoder.events:
+        if not self._events:
             raise StopAsyncIteration
-        return self._decoder.take()
+        return self._events.popleft()
 
     async def __aenter__(self) -> Self:
         return self

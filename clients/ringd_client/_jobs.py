@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -60,8 +61,9 @@ class _Job(Generic[T]):
 
     def _collect(self, parse: Callable[[Answer], Collected]) -> Steps[Collected]:
         """The job stays for another try unless its own result or problem has reached the caller."""
-        try:
-            answer = yield Call("GET", f"{self._route}/result", lambda answer: answer, accept="*/*", waits=True)
+        try:  # a 503 may be the job's own problem, which asking again would not mend
+            path = f"{self._route}/result"
+            answer = yield Call("GET", path, lambda answer: answer, accept="*/*", waits=True, repeat="never")
         except APIError as error:
             if error.code != "unknown":  # or it is a proxy that has tired of waiting
                 yield from self._discard()
@@ -72,7 +74,7 @@ class _Job(Generic[T]):
 
     def _discard(self) -> Steps[None]:
         with suppress(RingdError):  # it expires soon in any case
-            yield self._delete()
+            yield replace(self._delete(), repeat="never")
 
     def _delete(self) -> Call[None]:
         return Call("DELETE", self._route, as_nothing)

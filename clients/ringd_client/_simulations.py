@@ -30,7 +30,8 @@ class SimulationsOperations(Generic[Handle]):
     def estimate(self, /, **fields: Unpack[EstimateFields]) -> Call[Estimate]:
         """What `create_simulation` would take with these fields; given a `duration`, in time as well."""
         body = Body.json(fields, _ESTIMATE_SPEC)
-        return Call("POST", "/v1/simulations/estimate", as_model(Estimate), body=body, waits=True)  # it may voxelise
+        path = "/v1/simulations/estimate"
+        return Call("POST", path, as_model(Estimate), body=body, waits=True, repeat="freely")  # it may voxelise
 
     @operation
     def simulations(self) -> Call[list[SimulationInfo]]:

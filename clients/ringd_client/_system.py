@@ -9,7 +9,7 @@ class SystemOperations:
     @operation
     def health(self) -> Call[Health]:
         """Check that every device answered lately. Raises `Unavailable` with the cause if one did not."""
-        return Call("GET", "/health/ready", as_model(Health))
+        return Call("GET", "/health/ready", as_model(Health), repeat="never")
 
     @operation
     def info(self) -> Call[Info]:

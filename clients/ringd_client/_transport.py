@@ -1,5 +1,7 @@
 """Sends calls with httpx. Nothing else in the client touches the network."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, contextmanager
 from typing import Any, TypeVar
@@ -9,19 +11,22 @@ import httpx
 from ._call import PIECE_BYTES, Answer, Body, Call, plain
 from ._download import read_body
 from ._endpoint import Endpoint
-from ._errors import InvalidRequest, ProtocolError, Timeout, TransportError, refusal
+from ._errors import InvalidRequest, ProtocolError, RingdError, Timeout, TransportError, refusal
+from ._retries import Patience, Retries, keyed
 
 T = TypeVar("T")
 
 # Waits and event streams hold their connections, so a cap could starve the command that would end them.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
+_NO_CONTENT = Answer(httpx.Headers(), bytearray())
 
 
 class _Transport:
     _http: httpx.Client | httpx.AsyncClient
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float | None, retry_for: float | None) -> None:
         self.url = endpoint.url
+        self.retries = Retries(retry_for, timeout)
 
     @contextmanager
     def own_errors(self) -> Iterator[None]:
@@ -63,17 +68,18 @@ class _Transport:
 class SyncTransport(_Transport):
     _http: httpx.Client
 
-    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
-        super().__init__(endpoint)
+    def __init__(self, endpoint: Endpoint, timeout: float | None, retry_for: float | None) -> None:
+        super().__init__(endpoint, timeout, retry_for)
         direct = httpx.HTTPTransport(endpoint.verify, limits=_LIMITS) if endpoint.is_local else None
         self._http = httpx.Client(
             transport=direct, auth=endpoint.auth, verify=endpoint.verify, limits=_LIMITS, timeout=timeout
         )
 
     def open(self, call: Call[Any]) -> httpx.Response:
-        """A successful response, its body still unread."""
+        """One attempt at a successful response, its body still unread."""
         with self.own_errors():
             response = self._http.send(self._request(call), stream=True)
+            self.retries.answered = True
             if response.is_success:
                 return response
             with closing(response):
@@ -81,9 +87,18 @@ class SyncTransport(_Transport):
             raise refusal(response)
 
     def send(self, call: Call[T]) -> T:
-        with closing(self.open(call)) as response, self.own_errors():
-            body = read_body(response)
-        return call.parse(Answer(response.headers, body))
+        call, patience = keyed(call), Patience(self.retries, call)
+        while True:
+            try:
+                with closing(self.open(call)) as response, self.own_errors():
+                    body = read_body(response)
+            except RingdError as error:
+                if patience.was_done(error):
+                    return call.parse(_NO_CONTENT)
+                pause = patience.pause_after(error)
+            else:
+                return call.parse(Answer(response.headers, body))
+            time.sleep(pause)
 
     def close(self) -> None:
         self._http.close()
@@ -92,17 +107,18 @@ class SyncTransport(_Transport):
 class AsyncTransport(_Transport):
     _http: httpx.AsyncClient
 
-    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
-        super().__init__(endpoint)
+    def __init__(self, endpoint: Endpoint, timeout: float | None, retry_for: float | None) -> None:
+        super().__init__(endpoint, timeout, retry_for)
         direct = httpx.AsyncHTTPTransport(endpoint.verify, limits=_LIMITS) if endpoint.is_local else None
         self._http = httpx.AsyncClient(
             transport=direct, auth=endpoint.auth, verify=endpoint.verify, limits=_LIMITS, timeout=timeout
         )
 
     async def open(self, call: Call[Any]) -> httpx.Response:
-        """A successful response, its body still unread."""
+        """One attempt at a successful response, its body still unread."""
         with self.own_errors():
             response = await self._http.send(self._request(call), stream=True)
+            self.retries.answered = True
             if response.is_success:
                 return response
             async with aclosing(response):
@@ -110,15 +126,28 @@ class AsyncTransport(_Transport):
             raise refusal(response)
 
     async def send(self, call: Call[T]) -> T:
-        body = bytearray()
-        async with aclosing(await self.open(call)) as response:
-            with self.own_errors():
-                async for piece in response.aiter_bytes():
-                    body += piece
-        return call.parse(Answer(response.headers, body))
+        call, patience = keyed(call), Patience(self.retries, call)
+        while True:
+            try:
+                async with aclosing(await self.open(call)) as response:
+                    body = await self._read_body(response)
+            except RingdError as error:
+                if patience.was_done(error):
+                    return call.parse(_NO_CONTENT)
+                pause = patience.pause_after(error)
+            else:
+                return call.parse(Answer(response.headers, body))
+            await asyncio.sleep(pause)
 
     async def aclose(self) -> None:
         await self._http.aclose()
+
+    async def _read_body(self, response: httpx.Response) -> bytearray:
+        body = bytearray()
+        with self.own_errors():
+            async for piece in response.aiter_bytes():
+                body += piece
+        return body
 
     async def _pieces(self, body: Body) -> AsyncIterator[memoryview]:
         for piece in body.pieces():

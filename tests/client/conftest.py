@@ -32,8 +32,11 @@ def room(client):
 class Stub(ThreadingHTTPServer):
     """Gives the answers that it is told to, for what a healthy daemon of this release never says."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), StubHandler)
+    def __init__(self, listening=True):
+        super().__init__(("127.0.0.1", 0), StubHandler, bind_and_activate=False)
+        self.server_bind()
+        if listening:
+            self.server_activate()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answers = []
         self.requests = []
@@ -41,6 +44,10 @@ class Stub(ThreadingHTTPServer):
     def answer(self, *pieces, status=200, headers=None, delay=0):
         pieces = [piece if isinstance(piece, bytes) else json.dumps(piece).encode() for piece in pieces]
         self.answers.append((status, headers or {}, pieces, delay))
+
+    def hang_up(self):
+        """Read a request, and close the connection without a word."""
+        self.answer(status=None)
 
     def handle_error(self, request, client_address):
         """A client that has timed out is gone before its answer."""
@@ -52,6 +59,8 @@ class StubHandler(BaseHTTPRequestHandler):
         self.server.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
         status, headers, pieces, delay = self.server.answers.pop(0)
         time.sleep(delay)
+        if status is None:
+            return
         self.send_response_only(status)
         for name, value in headers.items():
             self.send_header(name, value)
