@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ Axis = Literal["x", "y", "z"]
 Pressure = NDArray[np.float32]
 
 _COMMAND: TypeAdapter[Command] = TypeAdapter(Command)
+_QUESTIONS = {"type": "ping"}, {"type": "get_progress"}  # they change nothing, so a key would only slow them
 
 
 class Stamped(NamedTuple):
@@ -163,7 +165,8 @@ class _Simulation:
 
     def _command(self, command: object, parse: Callable[[Answer], T], *, wait: bool = False) -> Call[T]:
         body = Body.json(command, _COMMAND)
-        return Call("POST", f"{self._path}/commands", parse, {"wait": wait or None}, body, waits=wait)
+        call = Call("POST", f"{self._path}/commands", parse, {"wait": wait or None}, body, waits=wait)
+        return replace(call, repeat="freely") if command in _QUESTIONS else call
 
     def _result(self, name: str, parse: Callable[[Answer], T], **params: object) -> Call[T]:
         return Call("GET", f"{self._path}/{name}", parse, params, accept=_npy.MEDIA_TYPE)
