@@ -9,92 +9,82 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from ringd_kernels.grid import Triple
-from ringd_kernels.jit import compiled
 from ringd_kernels.scene import Cuts
 
 Integers = NDArray[np.int64]
 
+_LEAST_ROOM = 0.05  # of the grid; closed air that fills less is furniture
+
 
 class Air:
-    """A body is known by the number of its first run."""
+    """A body is known by its number."""
 
     def __init__(self, shape: Triple, cuts: Cuts) -> None:
         """`cuts` are in the order of their links, and then of their cells."""
         self._shape, self._cells = shape, math.prod(shape)
-        by_link = np.split(cuts.cells, np.searchsorted(cuts.links, np.arange(1, 6, dtype=np.uint8)))
-        _, rows, length = shape
-        breaks = by_link[4][by_link[4] % length > 0]
+        self._cut = np.split(cuts.cells, np.searchsorted(cuts.links, np.arange(1, 6, dtype=np.uint8)))
         # Where each run starts, and last where the grid ends.
-        self._starts = np.sort(np.concatenate([np.arange(0, self._cells + 1, length), breaks]))
-        self._bodies = np.arange(len(self._starts) - 1)
-        _join(self._starts, self._bodies, by_link[1], rows * length, self._cells)
-        _join(self._starts, self._bodies, by_link[3], length, rows * length)
-        openings = np.concatenate([self._uncut_on_face(link, cut) for link, cut in enumerate(by_link)])
-        self.open: set[int] = set(np.unique(self._bodies_of(openings)).tolist())  # those that reach the grid's faces
+        self._starts = _merged(np.arange(0, self._cells + 1, shape[2]), self._cut[4])
+        runs = len(self._starts) - 1
+        pairs = np.concatenate([self._neighbours(0), self._neighbours(1)], axis=1)
+        graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (runs, runs))
+        self._bodies: NDArray[np.int32] = connected_components(graph, directed=False)[1]
+        openings = np.concatenate([self._uncut_on_face(link) for link in range(6)])
+        self.open: set[int] = self._bodies_of(openings)  # those that reach the grid's faces
 
     def around(self, cells: Iterable[Triple]) -> set[int]:
         """The bodies that these cells belong to."""
-        return set(self._bodies_of(np.ravel_multi_index(tuple(zip(*cells, strict=True)), self._shape)).tolist())
+        return self._bodies_of(np.ravel_multi_index(tuple(zip(*cells, strict=True)), self._shape))
 
     @property
-    def enclosed(self) -> float:
-        """The share of the grid that the largest closed body fills."""
-        sizes = np.bincount(self._bodies, np.diff(self._starts))
-        sizes[list(self.open)] = 0
-        return float(sizes.max() / self._cells)
+    def holds_a_room(self) -> bool:
+        """Whether a closed body is larger than furniture, and than all the open air that has walls above and below."""
+        lengths, open = np.diff(self._starts), np.isin(self._bodies, list(self.open))
+        sheltered = _among(self._starts[:-1], self._cut[4]) & _among(self._starts[1:] - 1, self._cut[5])
+        largest = np.bincount(self._bodies, lengths * ~open).max()
+        return bool(largest > max(_LEAST_ROOM * self._cells, lengths[open & sheltered].sum()))
 
     def bits(self, bodies: Collection[int]) -> NDArray[np.uint8]:
         """`np.packbits` of the cells in these bodies."""
-        runs = np.flatnonzero(np.isin(self._bodies, list(bodies)))
-        bits = np.zeros((self._cells + 7) // 8, np.uint8)
-        _fill(bits, self._starts[runs], self._starts[runs + 1])
-        return bits
+        edges = self._starts[np.diff(np.isin(self._bodies, list(bodies)), prepend=False, append=False)]
+        # Each edge flips all later bits: the rest of its own byte, and from the next byte on the others as well.
+        rest = (0xFF >> edges % 8).astype(np.uint8)
+        flips = np.zeros(self._cells // 8 + 2, np.uint8)
+        np.bitwise_xor.at(flips, edges // 8, rest)
+        np.bitwise_xor.at(flips, edges // 8 + 1, ~rest)
+        return np.bitwise_xor.accumulate(flips[: (self._cells + 7) // 8])
 
-    def _bodies_of(self, cells: Integers) -> Integers:
-        return self._bodies[np.searchsorted(self._starts, cells, side="right") - 1]
+    def _runs_of(self, cells: Integers) -> Integers:
+        return np.searchsorted(self._starts, cells, side="right") - 1
 
-    def _uncut_on_face(self, link: int, cut: Integers) -> Integers:
+    def _bodies_of(self, cells: Integers) -> set[int]:
+        return set(np.unique(self._bodies[self._runs_of(cells)]).tolist())
+
+    def _neighbours(self, axis: int) -> NDArray[np.int32]:
+        """Pairs of runs that an uncut link along `axis` joins, as two rows."""
+        stride, period = math.prod(self._shape[axis + 1 :]), math.prod(self._shape[axis:])
+        # Between two of these a run lies beside just one other.
+        ends = _merged(self._starts, self._starts[self._starts >= stride] - stride)
+        joined = np.diff(ends) > np.diff(np.searchsorted(self._cut[2 * axis + 1], ends))
+        cells = ends[:-1][joined & (ends[:-1] % period < period - stride)]
+        return np.array([self._runs_of(cells), self._runs_of(cells + stride)], np.int32)
+
+    def _uncut_on_face(self, link: int) -> Integers:
         axis, up = divmod(link, 2)
         stride, count = math.prod(self._shape[axis + 1 :]), self._shape[axis]
         face = (np.arange(up * (count - 1) * stride, self._cells, count * stride)[:, None] + np.arange(stride)).ravel()
-        return face[np.searchsorted(cut, face) == np.searchsorted(cut, face, side="right")]
+        return face[~_among(face, self._cut[link])]
 
 
-@compiled
-def _join(starts: Integers, bodies: Integers, cut: Integers, stride: int, period: int) -> None:
-    """Unite each run with those `stride` cells on that an uncut link leads to. The axis ends every `period` cells."""
-    other, passed = 0, 0
-    for run in range(len(bodies)):
-        cell, stop = starts[run], starts[run + 1]
-        while cell < stop and cell % period < period - stride:
-            while starts[other + 1] <= cell + stride:
-                other += 1
-            end = min(stop, starts[other + 1] - stride)
-            uncut = end - cell
-            while passed < len(cut) and cut[passed] < end:
-                uncut -= cut[passed] >= cell
-                passed += 1
-            if uncut:
-                a, b = _root(bodies, run), _root(bodies, other)
-                bodies[max(a, b)] = min(a, b)
-            cell = end
-    for run in range(len(bodies)):
-        bodies[run] = bodies[bodies[run]]
+def _merged(first: Integers, second: Integers) -> Integers:
+    """`np.union1d` for ascending arrays, which a stable sort merges in one pass."""
+    both = np.sort(np.concatenate([first, second]), kind="stable")
+    return both[np.diff(both, prepend=-1) > 0]
 
 
-@compiled
-def _root(bodies: Integers, run: int) -> int:
-    while bodies[run] != run:
-        bodies[run] = bodies[bodies[run]]
-        run = bodies[run]
-    return run
-
-
-@compiled
-def _fill(bits: NDArray[np.uint8], starts: Integers, stops: Integers) -> None:
-    for run in range(len(starts)):
-        start, stop = starts[run], stops[run]
-        for byte in range(start // 8, (stop + 7) // 8):
-            bits[byte] |= (0xFF >> max(start - 8 * byte, 0)) & (0xFF << max(8 * byte + 8 - stop, 0))
+def _among(cells: Integers, ascending: Integers) -> NDArray[np.bool_]:
+    return np.asarray(np.append(ascending, -1)[np.searchsorted(ascending, cells)] == cells)

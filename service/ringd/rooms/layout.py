@@ -28,7 +28,7 @@ def bare_scene(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> 
         shape = spec.shape or _shape_of(spec, cell_size, warnings)
     if math.prod(shape) > _COUNTABLE_CELLS:
         cells = " × ".join(f"{count:.6g}" for count in shape)
-        field, around = ("mesh", f" around {in_metres(mesh)}") if mesh else ("shape" if spec.shape else "size", "")
+        field, around = ("mesh", f" around {mesh.in_metres}") if mesh else ("shape" if spec.shape else "size", "")
         raise TooLarge(f"{field}: no device could hold {cells} cells{around}")
     if spec.courant < _SMALL_COURANT:
         warnings.append(f"courant: at {spec.courant:g}, float32 rounding shifts the lowest frequencies")
@@ -38,12 +38,6 @@ def bare_scene(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> 
 
 def max_frequency(spec: SimulationSpec) -> float:
     return spec.max_frequency or spec.sound_speed / (_cell_size(spec) * spec.points_per_wavelength)
-
-
-def in_metres(mesh: Mesh) -> str:
-    """For a message about a grid of an unlikely size."""
-    sides = " × ".join(f"{side:.6g}" for side in np.ptp(mesh.bounds, axis=0))
-    return f"a mesh of {sides} m (if that is not its size, upload it again with the right unit)"
 
 
 def _cell_size(spec: SimulationSpec) -> float:
@@ -69,5 +63,5 @@ def _shape_around(mesh: Mesh, cell_size: float, warnings: list[str]) -> Triple:
     """From the mesh's lowest corner, so that a shoebox encloses the nearest whole number of cells, as a box does."""
     x, y, z = (max(math.ceil(round(side / cell_size, 9)), 1) for side in np.ptp(mesh.bounds, axis=0).tolist())
     if max(x, y, z) < _FEW_CELLS:
-        warnings.append(f"mesh: only {x} × {y} × {z} cells of {cell_size:g} m cover {in_metres(mesh)}")
+        warnings.append(f"mesh: only {x} × {y} × {z} cells of {cell_size:g} m cover {mesh.in_metres}")
     return x, y, z

@@ -38,16 +38,25 @@ class Mesh:
         """Of each surface."""
         return np.asarray(np.bincount(self.surfaces, np.linalg.norm(self.shadows, axis=1), len(self.names)), float)
 
+    @property
+    def in_metres(self) -> str:
+        """For a message about a grid of an unlikely size."""
+        sides = " × ".join(f"{side:.6g}" for side in np.ptp(self.bounds, axis=0))
+        return f"a mesh of {sides} m (if that is not its size, upload it again with the right unit)"
+
     def describe(self, id: str) -> MeshInfo:
         surfaces = [Surface(name=name, area=area) for name, area in zip(self.names, self.areas.tolist(), strict=True)]
         return MeshInfo(id=id, bounds=self.bounds.tolist(), triangles=len(self.triangles), surfaces=surfaces)
 
     def near(self, point: Floats, distance: float) -> NDArray[np.int64]:
-        """The triangles within `distance` of `point` along every axis, and some others."""
+        """The triangles whose bounds are within `distance` of `point` along every axis."""
         lows, highs = self._boxes
         blocks = np.flatnonzero(((lows <= point + distance) & (highs >= point - distance)).all(axis=1))
         triangles = (blocks[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
-        return triangles[triangles < len(self.triangles)]
+        triangles = triangles[triangles < len(self.triangles)]
+        a, b, c = (self.triangles[triangles] - point).transpose(1, 0, 2)
+        gaps = np.maximum(np.minimum(np.minimum(a, b), c), -np.maximum(np.maximum(a, b), c))
+        return np.asarray(triangles[(gaps <= distance).all(axis=1)])
 
     def section(self, axis: int, position: float) -> Section:
         """A plane that holds a floor or a ceiling shows the walls that meet it."""

@@ -14,13 +14,12 @@ from ringd_kernels.scene import Scene, Spot, Vector
 
 from ..errors import Invalid, NotFound, TooLarge
 from .air import Air
-from .layout import bare_scene, in_metres, max_frequency
+from .layout import bare_scene, max_frequency
 from .mesh import Mesh
 from .voxels import Solid
 from .walls import FACES, REST, Liner, Lining, listed, spellings
 
 _LEAST_CELL_BYTES = 9  # two fields and the cut links
-_LEAST_ROOM = 0.05  # of the grid; closed air that fills less is furniture
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ class Room:
     @property
     def extent(self) -> str:
         """It completes "... needs 3 GiB"."""
-        around = f" around {in_metres(self.solid.mesh)}" if self.solid else ""
+        around = f" around {self.solid.mesh.in_metres}" if self.solid else ""
         return f"a grid of shape {list(self.scene.grid.shape)}{around}"
 
     def locate(self, place: Placed, prefix: str = "") -> Spot:
@@ -127,14 +126,6 @@ def build_room(spec: SimulationSpec, mesh: Mesh | None, device: Device, warnings
     raise TooLarge(f"{needs}, and device {device.id} can hold {in_bytes(capacity)}")
 
 
-def warm_up() -> None:
-    """Compile all that a mesh needs, or load it from the cache."""
-    spec = SimulationSpec(mesh="warm", materials={REST: "rigid"}, cell_size=0.25)
-    room = _uncut(spec, Mesh(np.eye(3)[None], np.zeros(1, np.int32), ("",)), [])._cut()
-    room.at((0, 0, 0), "")
-    _air(room).bits({0})
-
-
 def _uncut(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Room:
     scene, liner = bare_scene(spec, mesh, warnings), Liner(max_frequency(spec), meshed=bool(mesh))
     faces = liner.faces(spec.walls, warnings)
@@ -145,14 +136,10 @@ def _uncut(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Room
     return Room(scene, liner, faces, surfaces, solid)._lined()
 
 
-def _air(room: Room) -> Air:
-    assert room.scene.cuts
-    return Air(room.scene.grid.shape, room.scene.cuts)
-
-
 def _surveyed(room: Room, spec: SimulationSpec, warnings: list[str]) -> Room:
     """Warn of leaks and of receivers that can hear nothing. A response learns which cells it need not step."""
-    air = _air(room)
+    assert room.scene.cuts
+    air = Air(room.scene.grid.shape, room.scene.cuts)
 
     def around(spot: Spot) -> set[int]:
         return air.around(cell for cell, _ in spot.cells())
@@ -168,12 +155,12 @@ def _surveyed(room: Room, spec: SimulationSpec, warnings: list[str]) -> Room:
         name = min(heard, key=lambda name: bool(heard[name] & air.open))  # the first that is indoors
         subject, bodies = f"receiver {name!r}", heard[name]
     else:
-        if air.enclosed < _LEAST_ROOM:
+        if not air.holds_a_room:
             warnings.append("mesh: it encloses no room, so sound leaks to the grid's faces; look for gaps in it")
         return room
 
     if bodies & air.open:
-        cause = "look for gaps in the mesh" if air.enclosed < _LEAST_ROOM else "it may lie outside the room"
+        cause = "it may lie outside the room" if air.holds_a_room else "look for gaps in the mesh"
         warnings.append(f"mesh: the air around {subject} is not closed, and sound leaks to the grid's faces; {cause}")
     if deaf := [name for name in heard if not heard[name] & bodies]:
         start = "the source" if source else f"sound near {subject}"

@@ -1,5 +1,6 @@
 """What a reader finds in a file, and how that becomes named triangles."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,10 +63,10 @@ class Faces:
         neighbours = np.maximum.accumulate(np.where(real, np.arange(len(real)), real.argmax()))
         triangles[~real] = triangles[neighbours[~real], :1]
         labelled = self.labelled[faces]
-        numbers, surfaces = dict[str, int](), np.zeros(len(self.labels), np.int32)
+        names, surfaces = dict[str, int](), np.zeros(len(self.labels), np.int32)
         for label in np.unique(labelled):
-            surfaces[label] = numbers.setdefault(self.labels[label].name(naming), len(numbers))
-        return triangles, surfaces[labelled], list(numbers)
+            surfaces[label] = names.setdefault(self.labels[label].name(naming), len(names))
+        return triangles, surfaces[labelled], list(names)
 
 
 def require_few(triangles: int, limit: int) -> None:
@@ -79,6 +80,15 @@ def decode(text: bytes) -> str:
         return text.decode("utf-16" if text.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
     except UnicodeDecodeError:
         return text.decode("cp1252", errors="replace")
+
+
+def numbers(text: str, subject: str) -> Floats:
+    """All that `text` holds. Some exporters write their locale's decimal comma."""
+    words = re.finditer(r"[^\s\0\x1a]+", text.replace(",", "."))
+    try:
+        return np.fromiter((float(word[0]) for word in words), float)
+    except ValueError as error:
+        raise Unreadable(f"{subject} should be numbers: {error!s:.120}") from None
 
 
 def _triangulate(points: Floats, sizes: Integers) -> tuple[Integers, Integers]:
