@@ -39,6 +39,7 @@ class Registry:
         self._data_directory = data_directory
         self._simulations: dict[str, Simulation] = {}
         self._creating = 0
+        self._voxelising = asyncio.Semaphore(2)  # more would take the threads and memory of other requests
         self._poller = Poller()
         self.meshes = Meshes()
         self.batches = Batches()
@@ -55,17 +56,24 @@ class Registry:
 
     async def estimate(self, spec: EstimateSpec) -> Estimate:
         device = self.devices.choose(spec.device)
-        _, blueprint, warnings = await asyncio.to_thread(_plan, spec, self._mesh(spec), device)
+        room, blueprint, warnings = await self._planned(spec, device)
         try:
-            _require_room(blueprint, device)
+            _require_room(room, blueprint, device)
         except KernelError as error:
             warnings.append(str(error))
         scene = blueprint.scene
         return Estimate(
             shape=scene.grid.shape,
+            size=scene.size,
+            origin=scene.origin,
+            cell_size=scene.cell_size,
+            max_frequency=room.max_frequency,
             dt=scene.dt,
             memory_bytes=blueprint.memory_bytes,
             seconds=spec.duration and spec.duration / scene.dt * blueprint.program.step_seconds,
+            mesh=spec.mesh,
+            walls=room.walls,
+            materials=room.materials,
             warnings=warnings,
         )
 
@@ -75,8 +83,8 @@ class Registry:
         self._creating += 1
         try:
             with self.devices.placing(spec.device) as device:
-                room, blueprint, warnings = await asyncio.to_thread(_plan, spec, self._mesh(spec), device)
-                _require_room(blueprint, device)
+                room, blueprint, warnings = await self._planned(spec, device)
+                _require_room(room, blueprint, device)
                 await asyncio.to_thread(blueprint.build)
                 actor = await asyncio.wrap_future(spawn(device, blueprint))
         finally:
@@ -97,8 +105,12 @@ class Registry:
     async def delete(self, id: str) -> None:
         await self._simulations.pop(self.get(id).id).delete()
 
-    def _mesh(self, spec: SimulationSpec) -> Mesh | None:
-        return self.meshes.get(spec.mesh) if spec.mesh else None
+    async def _planned(self, spec: SimulationSpec, device: Device) -> tuple[Room, Blueprint, list[str]]:
+        if not spec.mesh:
+            return await asyncio.to_thread(_plan, spec, None, device)
+        mesh = self.meshes.get(spec.mesh)
+        async with self._voxelising:
+            return await asyncio.to_thread(_plan, spec, mesh, device)
 
     def require_serving(self) -> None:
         if self.stopping:
@@ -137,9 +149,8 @@ def _source_of(spec: ResponseSpec | EstimateSpec, room: Room) -> Spot:
     return room.locate(Placed(position=spec.source), "source.")
 
 
-def _require_room(blueprint: Blueprint, device: Device) -> None:
-    grid = blueprint.scene.grid
-    purpose = f"a grid of shape {list(grid.shape)}"
+def _require_room(room: Room, blueprint: Blueprint, device: Device) -> None:
+    grid, purpose = room.scene.grid, room.extent
     device.require_room(blueprint.memory_bytes, purpose)
     if not grid.addressable:
         raise TooLarge(

@@ -90,7 +90,6 @@ class Simulation:
 
     def describe(self) -> models.SimulationInfo:
         scene, actor, spec = self.scene, self._actor, self.spec
-        resolved = scene.sound_speed / (scene.cell_size * spec.points_per_wavelength)
         return models.SimulationInfo(
             id=self.id,
             state=self.state,
@@ -101,10 +100,13 @@ class Simulation:
             size=scene.size,
             origin=scene.origin,
             cell_size=scene.cell_size,
-            max_frequency=spec.max_frequency or resolved,
+            max_frequency=self.room.max_frequency,
             courant=scene.courant,
             dt=scene.dt,
             sound_speed=scene.sound_speed,
+            mesh=spec.mesh,
+            walls=self.room.walls,
+            materials=self.room.materials,
             receivers=[receiver.name for receiver in spec.receivers],
             device=actor.device.id,
             kernel=actor.blueprint.program.kernel,

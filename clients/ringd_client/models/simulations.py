@@ -89,9 +89,11 @@ class Estimate(Reply):
     size: tuple[float, float, float] | None = None
     origin: tuple[float, float, float] | None = None
     cell_size: float | None = None
+    max_frequency: float | None = None
     dt: float
     memory_bytes: int
     seconds: float | None = Field(None, description="Rough wall-clock time for the `duration`.")
+    mesh: str | None = None
     walls: dict[str, WallInfo] = Field({}, description="By face.")
     materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
     warnings: list[str]

@@ -8,20 +8,17 @@ from fastapi import Query, Request, Response
 from ringd_client.models import Items, MaterialInfo, MeshInfo, Section
 from ringd_client.models._base import FLOAT32_MAX
 from ringd_client.models.meshes import MeshFormat, Naming, Unit
-from ringd_kernels.errors import in_bytes
 
-from ..batches import Claim
-from ..errors import Invalid, TooLarge
+from .. import limits
+from ..errors import Invalid
 from ..rooms.materials import MATERIALS
 from ..rooms.reading import read_mesh
-from .arrays import BINARY, unless_stalled
-from .buffers import TheClaim
+from .arrays import BINARY
 from .media import RAW
-from .routing import TheRegistry, new_router
+from .routing import TheClaim, TheRegistry, TheSimulation, location, new_router, read_body
 
 router = new_router("/v1", "rooms")
 _readers = asyncio.Semaphore(2)
-MESH_BYTES, MESH_TRIANGLES = 256 << 20, 2_000_000
 
 
 @router.post("/meshes", status_code=201, openapi_extra={"requestBody": {"required": True, "content": {RAW: BINARY}}})
@@ -39,11 +36,15 @@ async def upload_mesh(
     """Read a CAD file, which is the body whatever its Content-Type."""
     if not unit and format != "glb":
         raise Invalid(f"unit is required, since {format.upper()} files do not state theirs: m, cm, mm, in or ft")
-    file = await _read_file(request, claim)
+    file = await read_body(
+        request, limits.current.mesh_bytes, "a mesh", lambda chunk: claim.add(len(chunk), "its file")
+    )
+    if not file:
+        raise Invalid("the body is empty, so it has no triangles; it should be the mesh's file")
     async with _readers:
-        mesh = await asyncio.to_thread(read_mesh, file, format, unit or "m", names, MESH_TRIANGLES)
+        mesh = await asyncio.to_thread(read_mesh, file, format, unit or "m", names, limits.current.mesh_triangles)
     id = await registry.meshes.add(mesh)
-    response.headers["Location"] = f"{router.prefix}/meshes/{id}"
+    response.headers["Location"] = location(request, f"{router.prefix}/meshes/{id}")
     return await asyncio.to_thread(mesh.describe, id)
 
 
@@ -69,6 +70,17 @@ async def get_mesh_section(
     return await asyncio.to_thread(registry.meshes.get(id).section, "xyz".index(axis), position)
 
 
+@router.get("/simulations/{id}/section")
+async def get_simulation_section(
+    simulation: TheSimulation,
+    axis: Literal["x", "y", "z"] = "z",
+    index: Annotated[int | None, Query(ge=0, description="The middle plane by default.")] = None,
+) -> Section:
+    """The lines in which the walls meet the plane of a `/slice`: a mesh's surfaces, or a box's faces."""
+    room, number = simulation.room, "xyz".index(axis)
+    return await asyncio.to_thread(room.section, number, room.plane(number, index))
+
+
 @router.delete("/meshes/{id}", status_code=204)
 async def delete_mesh(id: str, registry: TheRegistry) -> None:
     """Simulations of it go on."""
@@ -79,21 +91,3 @@ async def delete_mesh(id: str, registry: TheRegistry) -> None:
 async def list_materials() -> Items[MaterialInfo]:
     """The built-in materials, for `{"material": name}`."""
     return Items[MaterialInfo](items=list(MATERIALS.values()))
-
-
-async def _read_file(request: Request, claim: Claim) -> bytearray:
-    """The body, refused as soon as it is known to be too long."""
-    file, declared = bytearray(), int(request.headers.get("content-length", 0))
-    if declared <= MESH_BYTES:
-        async with unless_stalled() as progress:
-            async for chunk in request.stream():
-                progress()
-                claim.add(len(chunk), "its file")
-                file += chunk
-                if len(file) > MESH_BYTES:
-                    break
-    if max(declared, len(file)) > MESH_BYTES:
-        raise TooLarge(f"the file is over {in_bytes(MESH_BYTES)}, the limit for a mesh")
-    if not file:
-        raise Invalid("the body is empty, and should be the mesh's file")
-    return file

@@ -25,14 +25,12 @@ _SOURCES = {
         ("seats_hard", "Empty seats of wood or metal", 0.15, 0.19, 0.22, 0.39, 0.38, 0.30),
         ("audience", "People on wooden pews", 0.57, 0.61, 0.75, 0.86, 0.91, 0.86),
     ],
-    "Absorption Coefficients, the table of www.akustik.ua": [
+    "The materials database of pyroomacoustics, https://github.com/LCAV/pyroomacoustics": [
         ("concrete", "Smooth concrete, unpainted", 0.01, 0.01, 0.02, 0.02, 0.02, 0.05),
         ("concrete_rough", "Rough concrete", 0.02, 0.03, 0.03, 0.03, 0.04, 0.07),
-        ("plaster", "Lime cement plaster on masonry", 0.02, 0.02, 0.03, 0.04, 0.05, 0.05),
-        ("plasterboard", "Plasterboard on a frame, over 100 mm of air", 0.30, 0.12, 0.08, 0.06, 0.06, 0.05),
+        ("plaster", "Rendered brickwork", 0.01, 0.02, 0.02, 0.03, 0.03, 0.04),
+        ("plasterboard", "Two 13 mm boards on a frame, over mineral wool", 0.15, 0.10, 0.06, 0.04, 0.04, 0.05),
         ("tiles", "Smooth ceramic tiles", 0.01, 0.01, 0.01, 0.02, 0.02, 0.02),
-    ],
-    "The materials database of pyroomacoustics, https://github.com/LCAV/pyroomacoustics": [
         ("double_glazing", "Two panes of 2 to 3 mm, 10 mm apart", 0.10, 0.07, 0.05, 0.03, 0.02, 0.02),
         ("wood_panelling", "12 mm boards on a frame", 0.27, 0.23, 0.22, 0.15, 0.10, 0.07),
         ("wood_door", "A door of solid wood", 0.14, 0.10, 0.06, 0.08, 0.10, 0.10),

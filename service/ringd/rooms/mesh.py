@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,13 @@ class Mesh:
     triangles: Floats  # (triangle, corner, axis)
     surfaces: NDArray[np.int32]  # of each triangle, as an index into `names`
     names: tuple[str, ...]
+
+    @classmethod
+    def box(cls, size: tuple[float, float, float], names: tuple[str, ...]) -> Self:
+        """From the origin. Its six surfaces are the low and the high face along x, then y, then z."""
+        halves = (0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)
+        corners = [np.insert(halves, axis, end, axis=1) for axis in range(3) for end in range(2)]
+        return cls(np.reshape(corners, (12, 3, 3)) * np.array(size, float), np.arange(12, dtype=np.int32) // 2, names)
 
     @cached_property
     def bounds(self) -> Floats:

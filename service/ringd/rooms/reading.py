@@ -24,7 +24,7 @@ _MAX_SECONDS = 60  # of processor time
 _MAX_BYTES = 4 << 30
 
 
-def read_mesh(file: bytes | bytearray, format: MeshFormat, unit: Unit, naming: Naming | None, limit: int) -> Mesh:
+def read_mesh(file: bytes, format: MeshFormat, unit: Unit, naming: Naming | None, limit: int) -> Mesh:
     """A mesh of at most `limit` triangles. This may take long."""
     problem = f"the file cannot be read as {format.upper()}"
     with _reader(format=format, naming=naming, max_triangles=limit) as reader:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ringd_client.models import EstimateSpec, ResponseSpec, SimulationSpec, Wall, WallInfo
+from ringd_client.models import EstimateSpec, ResponseSpec, Section, SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
 from ringd_kernels.device import Device
 from ringd_kernels.errors import BadInput, in_bytes
@@ -83,6 +83,19 @@ class Room:
         weights = {at: weight for at, weight in spot.weights.items() if at in seen} or dict.fromkeys(seen, 1.0)
         total = sum(weights.values())
         return Spot(spot.corner, {at: weight / total for at, weight in weights.items()})
+
+    def plane(self, axis: int, index: int | None) -> int:
+        """A plane of cells that the grid has: the middle one by default."""
+        count = self.scene.grid.shape[axis]
+        if index is not None and index >= count:
+            span = f"along {'xyz'[axis]} it runs from 0 to {count - 1}"
+            raise Invalid(f"index: {index} is outside the grid; {span}", "outside_grid")
+        return count // 2 if index is None else index
+
+    def section(self, axis: int, index: int) -> Section:
+        scene = self.scene
+        mesh = self.solid.mesh if self.solid else Mesh.box(scene.size, FACES)
+        return mesh.section(axis, scene.origin[axis] + (index + 0.5) * scene.cell_size)
 
     def with_wall(self, name: str, wall: Wall, warnings: list[str]) -> "Room":
         """The same room and grid with one face or surface changed. This takes long if a surface opens or closes."""
