@@ -24,7 +24,6 @@ from .edge.listener import configure, listen, url_of
 from .errors import StartupError
 from .lifeline import Lifeline
 from .registry import Registry
-from .rooms.room import warm_up
 from .settings import Settings
 from .watchdog import keep_watch
 
@@ -49,7 +48,6 @@ def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restart
     with listener, contextlib.closing(Devices(settings)) as devices:
         for device in devices:
             device.on_failure = partial(lifeline.die, "device_failed")
-        warm_up()
         _calm_the_collector()
         registry = Registry(devices, settings.data_directory)
         metrics.watch(registry, restarts)

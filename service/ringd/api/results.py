@@ -77,10 +77,7 @@ async def get_slice(
 ) -> Response:
     """One plane of the field, as an array or, by `Accept`, as a picture."""
     number = "xyz".index(axis)
-    count = simulation.scene.grid.shape[number]
-    if index is not None and index >= count:
-        raise Invalid(f"index: {index} is outside the grid; along {axis} it runs from 0 to {count - 1}", "outside_grid")
-    step, plane = await simulation.read_slice(number, count // 2 if index is None else index)
+    step, plane = await simulation.read_slice(number, simulation.room.plane(number, index))
     headers = {"Ringd-Step": str(step), "Vary": "Accept"}
     if preferred(request, NPY, PNG) == PNG:
         return Response(await asyncio.to_thread(pressure_png, plane), headers=headers, media_type=PNG)

@@ -55,7 +55,7 @@ def bank(max_frequency: float) -> tuple[Branch, ...]:
 
 
 def admittance_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: ArrayLike) -> NDArray[np.complex128]:
-    return _basis(branches[: len(wall.weights)], frequencies) @ np.array([wall.admittance, *wall.weights])
+    return np.asarray(_basis(branches[: len(wall.weights)], frequencies) @ [wall.admittance, *wall.weights])
 
 
 def absorption_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: ArrayLike) -> Floats:

@@ -82,7 +82,7 @@ class Mesh:
             Outline(surface=self.names[surface], segments=segments[surfaces == surface].tolist())
             for surface in np.unique(surfaces)
         ]
-        first, second = "xyz".replace("xyz"[axis], "")
+        first, second = (name for name in "xyz" if name != "xyz"[axis])
         return Section(axes=(first, second), items=outlines)
 
     @cached_property

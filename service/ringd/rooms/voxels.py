@@ -74,7 +74,7 @@ class Solid:
         point = self._in_cells(np.array(position))
         inward = self._in_cells(self.mesh.bounds.mean(axis=0)) - point - _SHIFT
         point += _NUDGE * np.sign(inward) * _SHIFT / _SHIFT[0]
-        ends = np.column_stack([[point, *cells], np.ones(len(cells) + 1)]).T
+        ends = np.insert(np.vstack([point, cells]), 3, 1, axis=1).T
         with np.errstate(all="ignore"):
             plane, fences = _fenced(triangles)
             heights, margins = plane @ ends, fences @ ends
