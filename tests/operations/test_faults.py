@@ -1,0 +1,105 @@
+"""Kernels that fault or hang, on whichever backend there is. The supervisor must replace their server."""
+
+import contextlib
+import hashlib
+import time
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+
+from tests.operations.faults import faulty_daemon, kernels
+from tests.operations.wire import PATIENCE, Scrape, assert_unavailable, connect, until_status
+from tests.wire import FOR_EVER, Sim, ok, wait_for
+
+pytestmark = pytest.mark.timeout(400)
+
+
+@pytest.fixture(scope="module")
+def faulty(tmp_path_factory):
+    with faulty_daemon(tmp_path_factory.mktemp("faults")) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def api(faulty):
+    with connect(faulty) as http:
+        for simulation in ok(until_status(http, "/v1/simulations", 200))["items"]:
+            http.delete(f"/v1/simulations/{simulation['id']}")
+        yield http
+
+
+def strike(daemon, http, fault):
+    """Have a running simulation's kernel launched again, as that fault. A read of its field parks it."""
+    sim = Sim(http, shape=[16, 16, 16])
+    sim.do("run", steps=FOR_EVER)
+    daemon.arm(fault)
+    with contextlib.suppress(httpx.TransportError):
+        http.get(f"{sim.path}/field")
+    return sim
+
+
+def ring(http):
+    sim = Sim(http, shape=[12, 12, 12], walls={"admittance": 0.1})
+    sim.do("inject", cell=[3, 4, 5], amplitude=1)
+    sim.run(50)
+    return sim.field()
+
+
+def restart_after(daemon, http, fault, cause):
+    """What a probe is told in between. The next server must compute as the last did."""
+    field, restarts, struck = ring(http), Scrape(http)("ringd_restarts_total", cause=cause), daemon.server_pid
+    strike(daemon, http, fault)
+    wait_for(lambda: until_status(http, "/health/ready", 503).json()["code"] == "restarting", PATIENCE)
+    refusal = http.get("/health/ready")
+    assert http.get("/health/live").status_code == 200
+
+    until_status(http, "/health/ready", 200)
+    assert not psutil.pid_exists(struck)
+    assert Scrape(http)("ringd_restarts_total", cause=cause) == restarts + 1
+    assert field.any() and np.array_equal(ring(http), field)
+    digests = ok(http.post("/v1/hash/sha256", json={"messages": ["00"]}))["digests"]
+    assert digests == [hashlib.sha256(b"\0").hexdigest()]
+    return refusal
+
+
+def on_a_card(http):
+    return ok(http.get("/v1/devices"))["items"][0]["backend"] == "cuda"
+
+
+@pytest.mark.gpu
+def test_a_poisoned_cuda_context_is_replaced(faulty, api):
+    assert on_a_card(api)
+    refusal = restart_after(faulty, api, "illegal_address", "device_failed")
+    assert_unavailable(refusal, "restarting", "device 0 failed", "illegal memory access")
+
+
+def test_a_server_whose_cpu_kernel_faults_is_replaced(faulty, api):
+    if on_a_card(api):
+        pytest.skip("the daemon has taken a card")
+    assert_unavailable(restart_after(faulty, api, "illegal_address", "crashed"), "restarting", "Segmentation fault")
+
+
+def test_a_server_whose_kernel_hangs_is_replaced(faulty, api):
+    refusal = restart_after(faulty, api, "hang", "device_failed")
+    assert_unavailable(refusal, "restarting", "a kernel hung", "ignored a park for 1")
+
+
+def test_sigterm_ends_a_daemon_whose_kernel_hangs(faulty, api):
+    """The last of this file, since it ends the daemon."""
+    strike(faulty, api, "hang")
+    server, asked = psutil.Process(faulty.server_pid), time.monotonic()
+    faulty.process.terminate()
+    assert faulty.process.wait(PATIENCE) == 0
+    assert time.monotonic() - asked < 10
+    wait_for(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("arch", [75, 90, 120])
+def test_the_faults_compile(arch):
+    from ringd_kernels.cuda.compiler import compile_for
+
+    code = compile_for(kernels.build(), arch)
+    assert all(name.encode() in code for name in kernels.NAMES)

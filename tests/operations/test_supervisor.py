@@ -1,0 +1,140 @@
+"""The supervisor: what is answered between servers, when it gives up, and how the two processes end."""
+
+import re
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect as connect_socket
+
+from ringd.child import environment
+from ringd.errors import StartupError
+from tests.operations.faults import faulty_daemon
+from tests.operations.wire import BEARER, PATIENCE, TOKEN, Scrape, assert_unavailable, connect, until_status
+from tests.wire import assert_problem, ok, wait_for
+
+pytestmark = pytest.mark.timeout(400)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.fixture(scope="module")
+def faulty(tmp_path_factory):
+    with faulty_daemon(tmp_path_factory.mktemp("supervisor"), "--token", TOKEN) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def api(faulty):
+    with connect(faulty, headers=BEARER) as http:
+        faulty.disarm()
+        faulty.wait_until_ready()
+        yield http
+
+
+def test_between_servers_every_request_gets_503_with_the_cause(faulty, api):
+    shared = ok(api.post("/v1/buffers", json={"shape": [8], "dtype": "uint8", "location": "shared"}), 201)["path"]
+    crashes = Scrape(api)("ringd_restarts_total", cause="crashed")
+    faulty.kill_server()
+
+    assert_unavailable(api.get("/health/ready"), "restarting", "signal 9")
+    assert api.get("/health/live").status_code == 200
+    assert_unavailable(api.post("/v1/transform", content=bytes(8 << 20)), "restarting")
+    assert_problem(api.get("/v1/info", headers={"Authorization": ""}), 401)
+    url = f"ws://127.0.0.1:{faulty.port}/v1/simulations/any/ws"
+    with pytest.raises(InvalidStatus) as refused:
+        connect_socket(url, additional_headers=BEARER, proxy=None)
+    assert refused.value.response.status_code == 503 and refused.value.response.headers["Retry-After"]
+
+    statuses = []
+    wait_for(lambda: statuses.append(api.get("/health/ready").status_code) or statuses.count(200) == 20, PATIENCE)
+    assert statuses == sorted(statuses, reverse=True), "no 503 follows a 200"
+    assert Scrape(api)("ringd_restarts_total", cause="crashed") == crashes + 1
+    assert not Path(shared).exists()
+
+
+def test_a_crash_loop_backs_off_and_is_not_live_until_it_ends(faulty, api):
+    before = len(faulty.log())
+    faulty.arm("abort", always=True)
+    faulty.kill_server()
+    assert_unavailable(until_status(api, "/health/live", 503), "restarting", "Aborted")
+    faulty.disarm()
+    until_status(api, "/health/ready", 200)
+    assert api.get("/health/live").status_code == 200
+    pauses = [float(pause) for pause in re.findall(r"pause=(\S+)", faulty.log()[before:])]
+    assert len(pauses) >= 5 and pauses[1] > 0 and pauses[2:5] == [2 * pause for pause in pauses[1:4]]
+
+
+def test_the_server_is_not_told_the_token_where_others_could_read_it(faulty, api):
+    server = psutil.Process(faulty.server_pid)
+    assert TOKEN not in repr([server.cmdline(), server.environ()]) and TOKEN not in faulty.log()
+
+
+def test_the_server_dies_with_its_supervisor_and_frees_the_port(faulty, api):
+    """The last to use that daemon."""
+    server = psutil.Process(faulty.server_pid)
+    server.suspend()  # so that it cannot notice by itself
+    faulty.process.kill()
+    wait_for(lambda: is_gone(server))
+    wait_for(lambda: can_listen(faulty.port))
+
+
+def can_listen(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def test_a_first_start_that_fails_ends_the_daemon_with_the_cause(tmp_path):
+    with pytest.raises(StartupError, match=r"fallen off the bus$"), faulty_daemon(tmp_path, armed=["unfit"]):
+        pass
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_daemon_answers_while_it_starts_and_stops_cleanly_then(tmp_path, number):
+    command = sys.executable, "-m", "ringd", "serve", "--port", "0", "--data-dir", tmp_path
+    with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"starting on (\S+)", process.stderr.readline())[1]
+            assert_unavailable(httpx.get(f"{url}/health/ready", trust_env=False), "starting")
+            assert httpx.get(f"{url}/health/live", trust_env=False).status_code == 200
+            [server] = wait_for(psutil.Process(process.pid).children)
+            process.send_signal(number)
+            assert process.wait(PATIENCE) == 0 and is_gone(server)
+            assert "Traceback" not in process.stderr.read()
+        finally:
+            process.kill()
+
+
+def test_a_server_that_stops_answering_is_stood_in_for_and_then_replaced(tmp_path):
+    with faulty_daemon(tmp_path, armed=["impatience"]) as daemon, connect(daemon) as http:
+        server = psutil.Process(daemon.server_pid)
+        server.suspend()
+        assert_unavailable(http.get("/health/ready"), "restarting", "has not answered")
+        server.resume()
+        until_status(http, "/health/ready", 200)
+        assert Scrape(http)("ringd_restarts_total") == 0
+
+        server.suspend()
+        wait_for(lambda: is_gone(server), PATIENCE)
+        until_status(http, "/health/ready", 200)
+        assert Scrape(http)("ringd_restarts_total", cause="unresponsive") == 1
+
+
+def test_the_supervisor_imports_nothing_heavy():
+    code = "import sys, ringd.cli, ringd.supervisor; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True, text=True).stdout
+    assert "ringd.supervisor" in modules and not {"numba", "scipy", "cupy", "fastapi"} & set(modules.split())
