@@ -1,6 +1,7 @@
 """What every batch route shares: where it runs, and how its work is queued, waited for and dropped."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack
 from typing import Annotated, Any, TypeVar, TypeVarTuple
@@ -11,7 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from ringd_kernels.device import Device
 
-from .. import limits
+from .. import limits, metrics
 from ..batches import Claim
 from ..buffers import Use
 from ..errors import Invalid
@@ -60,7 +61,9 @@ class Batch:
         self._held.callback(use.end)
 
         async def perform(starting: Callable[[], Awaitable[None]]) -> Callable[[], Response]:
+            queued = time.monotonic()
             async with use.turn(), self._batches.slots(self.device, self.claim.size + self.named.nbytes):
+                metrics.QUEUE_WAITS.labels("batch", self.device.id).observe(time.monotonic() - queued)
                 if self.named.inputs:
                     self._require_serving()  # or the jobs that were to write them have been dropped
                 await starting()

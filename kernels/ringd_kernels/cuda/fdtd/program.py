@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
-from cupy.cuda import driver
+from cupy.cuda import driver, runtime
 from numpy.typing import NDArray
 
 from ...backend import Tuning
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _BURST_SECONDS = 1e-3  # which bounds a command's wait, and against which a burst's own cost is about 1%
 _LETTER_BYTES = 16
+_DONE, _NOT_READY = 0, 600  # what cudaStreamQuery says of a sound stream
 
 
 def build_of(variant: Variant, *, cooperative: bool, libcuxx: bool) -> Build:
@@ -108,7 +109,11 @@ class CudaProgram:
             self._kernel((plan.blocks,), (plan.threads,), self._arguments, shared_mem=plan.shared_bytes)
 
     def running(self) -> bool:
-        return not self._backend.actor_stream.done
+        """Raises if the kernel has faulted, which CuPy's `Stream.done` would take for its still running."""
+        status: int = runtime.streamQuery(self._backend.actor_stream.ptr)
+        if status not in (_DONE, _NOT_READY):
+            raise runtime.CUDARuntimeError(status)
+        return status == _NOT_READY
 
     def wake(self) -> None:
         """The coordinator polls, so there is nothing to ring."""
