@@ -108,7 +108,11 @@ class Socket:
         self.raw.send(json.dumps({"type": type, **fields}))
 
     def receive(self):
-        return strict_json(self.raw.recv(timeout=30))
+        """The next event; one that announces an array has it under "array"."""
+        event = strict_json(self.raw.recv(timeout=30))
+        if event["type"] in ("samples", "slice"):
+            event["array"] = np.load(io.BytesIO(self.raw.recv(timeout=30)))
+        return event
 
     def until(self, type):
         """The events up to and including the next of that type."""

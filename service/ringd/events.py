@@ -24,9 +24,13 @@ class Subscription:
         self._changed = asyncio.Event()
 
     @property
+    def queued(self) -> int:
+        return len(self._queue)
+
+    @property
     def backlog(self) -> int:
         """Queued events that cannot be skipped."""
-        return len(self._queue) - self._periodic
+        return self.queued - self._periodic
 
     def put(self, json: str, *, periodic: bool = False) -> None:
         most = limits.current.event_backlog
@@ -35,10 +39,13 @@ class Subscription:
         self._queue.append((json, periodic))
         self._periodic += periodic
         if self.backlog > most:
-            too_slow = Error(code="too_slow", detail=f"this reader fell over {most} events behind")
-            self._queue = deque([(too_slow.model_dump_json(), False)])
-            self._periodic, self.overrun, self.closed = 0, True, True
+            self.cut_off(f"this reader fell over {most} events behind")
         self._changed.set()
+
+    def cut_off(self, why: str) -> None:
+        self._queue = deque([(Error(code="too_slow", detail=why).model_dump_json(), False)])
+        self._periodic, self.overrun = 0, True
+        self.close()
 
     def close(self) -> None:
         self.closed = True

@@ -58,6 +58,7 @@ class Limits:
     pending_commands: int = _limit(4096, "Commands of one simulation that await its kernel.")
     subscribers: int = _limit(1024, "Event streams and WebSockets of one simulation.")
     event_backlog: int = _limit(1024, "Events that one subscriber may fall behind.", least=16)
+    stream_bytes: int = _limit(64 * MiB, "Receiver samples that one subscriber may fall behind.", least=64 * KiB)
 
     batch_bytes: int = _limit(_half_the_memory, "Host memory for bodies, answers and shared buffers.", least=MiB)
     disk_bytes: int = _limit(TiB, "All that is in the data directory.", least=MiB)

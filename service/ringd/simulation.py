@@ -65,6 +65,7 @@ class Simulation:
         self.room = room
         self.state = "idle"
         self.step = 0
+        self.edits = 0  # how often the field was changed by other means than a step
         self.listeners: set[Callable[[int, Floats], None]] = set()  # take a first step and `(steps, receivers)` samples
         self._response_steps: int | None = None
         self._pacer = Pacer(room.scene.dt)
@@ -211,10 +212,10 @@ class Simulation:
         events = self._actor.poll()
         if events:
             reached = max(reached, events[-1].step)
+        if self._recording.receivers and reached > self._recording.steps:
+            self._record(reached)  # first, so that listeners have a run's samples before its end
         for event in events:
             self._handle(event)
-        if self._recording.receivers and reached > self._recording.steps:
-            self._record(reached)
         self.step = max(self.step, min(reached, self._end - 1))  # only its event ends a run
         if paced:
             self._pace(reached)
@@ -249,6 +250,7 @@ class Simulation:
 
     def _reply(self, command_id: int, answer: Answer) -> None:
         command, waiter = self._waiters.pop(command_id)
+        self.edits += command.type == "inject"
         if command.type == "run":
             self._pacer.expected -= bool(command.speed)
             if isinstance(answer, models.Ack):
@@ -358,6 +360,7 @@ class Simulation:
                 await self._post_and_wait(models.Ping(), self._prepare(models.Ping()))
             self.require_still()
             await self._while_parked(lambda body: body.write_field(now, before))
+            self.edits += 1
         if _OVERFLOWED in self._warnings:
             self._warnings.remove(_OVERFLOWED)
 

@@ -1,3 +1,60 @@
-"""Streams of samples and slices from a live room."""
+"""Streams of samples and slices from a live room, which only a WebSocket carries."""
 
-__all__: list[str] = []
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ._base import Index, Positive, Request
+from .commands import _Command
+from .events import Event
+
+__all__ = ["ReceiverStream", "SamplesEvent", "SliceEvent", "SliceStream", "Subscribe"]
+
+
+class ReceiverStream(Request):
+    """What the receivers hear, without gaps."""
+
+    sample_rate: Annotated[Positive, Field(ge=25)] | None = Field(None, description="Hertz; one a step by default.")
+    start: Index | None = Field(None, description="The step of sample 0; that of subscribing by default.")
+    offset: Index = Field(0, description="Samples to leave out, which a reader that comes back has already.")
+
+
+class SliceStream(Request):
+    """A plane of the field, whenever it has changed."""
+
+    axis: Literal["x", "y", "z"] = "z"
+    index: Index | None = Field(None, description="The middle plane by default.")
+    rate: Positive = Field(30.0, description="Slices a second of wall time, at most.")
+
+
+class Subscribe(_Command):
+    """Starts or replaces each stream that it names, and ends one that is null. One left out goes on."""
+
+    type: Literal["subscribe"] = "subscribe"
+    receivers: ReceiverStream | None = None
+    slice: SliceStream | None = None
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if not self.model_fields_set & {"receivers", "slice"}:
+            raise ValueError("give receivers, slice or both; null ends a stream")
+        return self
+
+
+class SamplesEvent(Event):
+    """Announces a binary frame of `(receivers, n)` samples."""
+
+    type: Literal["samples"] = "samples"
+    step: int = Field(description="The step that the frame's first sample lies in.")
+    start: int = Field(description="The step of the stream's sample 0.")
+    offset: int = Field(description="The number of the frame's first sample in the stream.")
+    sample_rate: float
+
+
+class SliceEvent(Event):
+    """Announces a binary frame with a plane of the field."""
+
+    type: Literal["slice"] = "slice"
+    step: int
+    axis: Literal["x", "y", "z"]
+    index: int

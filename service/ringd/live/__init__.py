@@ -1,0 +1,1 @@
+"""What a reader can subscribe to beside events: the receivers' samples, and slices of the field."""
