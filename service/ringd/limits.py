@@ -79,10 +79,3 @@ def published() -> dict[str, int]:
     from ringd_kernels.protocol import MAX_RUNS
 
     return asdict(current) | {"cells": MAX_QUADS * QUAD, "unfinished_runs": MAX_RUNS}
-
-
-def __getattr__(name: str) -> Any:
-    """The spelling in capitals, for modules that do not read `current` yet."""
-    if not name.isupper():
-        raise AttributeError(name)
-    return published() if name == "PUBLISHED" else getattr(current, name.lower())

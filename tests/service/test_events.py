@@ -170,3 +170,14 @@ async def test_a_reader_too_far_behind_is_cut_off_alone():
             events.publish(ACK)
         assert json.loads(slow.take())["code"] == "too_slow" and not await slow.wait()
         assert not quick.closed
+
+
+def test_a_reader_that_comes_back_is_told_of_the_runs_that_ended_meanwhile(sim, http):
+    assert sim.info()["last_run"] == 0
+    seen, missed = sim.run(1), sim.run(2)
+    cancelled = sim.do("run", steps=FOR_EVER)["command_id"]
+    sim.do("terminate")
+    lines = http.get(f"{sim.path}/events", params={"after": seen["command_id"]}).text.split("\n\n")[:-1]
+    state, first, second = (strict_json(line.removeprefix("data: ")) for line in lines)
+    assert (state["type"], state["last_run"], first) == ("state", cancelled, missed)
+    assert (second["type"], second["command_id"]) == ("cancelled", cancelled)
