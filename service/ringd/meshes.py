@@ -3,7 +3,8 @@
 import uuid
 from collections.abc import Iterator
 
-from .errors import NotFound
+from . import limits
+from .errors import NotFound, QueueFull
 from .rooms.mesh import Mesh
 
 
@@ -20,6 +21,8 @@ class Meshes:
         return self._meshes[id]
 
     async def add(self, mesh: Mesh) -> str:
+        if len(self._meshes) >= limits.current.meshes:
+            raise QueueFull(f"there are {limits.current.meshes} meshes already; delete one", "too_many")
         id = uuid.uuid4().hex[:16]
         self._meshes[id] = mesh
         return id
