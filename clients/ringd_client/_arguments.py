@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from .models import Absorption, Admittance, Faces, Material, Options, Receiver
+from .models import Absorption, Admittance, Air, Faces, Map, Material, Options, Receiver
 
 Integer: TypeAlias = int | np.integer[Any]
 Number: TypeAlias = float | np.floating[Any] | np.integer[Any]
@@ -37,6 +37,18 @@ class SimulationFields(TypedDict, total=False):
     options: Options | Json
 
 
-class EstimateFields(SimulationFields, total=False):
+class _MeasurementFields(SimulationFields, total=False):
+    air: Air | Json
+    maps: Sequence[Map | Json]
+
+
+class EstimateFields(_MeasurementFields, total=False):
+    source: Metres
+    duration: Number
+
+
+class ResponseFields(_MeasurementFields):
+    """The fields of `models.ResponseSpec`."""
+
     source: Metres
     duration: Number

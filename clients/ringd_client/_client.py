@@ -22,7 +22,7 @@ class _Operations(
     SystemOperations,
     SimulationsOperations[Handle],
     MeshesOperations,
-    ResponsesOperations,
+    ResponsesOperations[Handle],
     BuffersOperations[BufferHandle],
     JobsOperations,
     HashingOperations,

@@ -15,6 +15,7 @@ from ._call import Answer, Body, Call, as_model, as_nothing, segment
 from ._errors import NotFound, ProtocolError, RingdError
 from ._events import AsyncEventStream, EventStream, as_event
 from ._operation import Awaiting, Blocking, operation
+from ._responses import ResponseResults
 from .models import Ack, Command, Completed, Event, Progress, Signal, SimulationInfo, Terminated
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class Stamped(NamedTuple):
     array: Pressure
 
 
-class _Simulation:
+class _Simulation(ResponseResults):
     """What never changes is an attribute: `id`, `shape`, `cell_size` and `dt`. `info()` has the rest."""
 
     def __init__(self, transport: Any, info: SimulationInfo) -> None:

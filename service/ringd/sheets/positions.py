@@ -1,0 +1,91 @@
+"""A table of positions: a name, then x, y and z in metres."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .cells import as_number
+from .files import BadSheet, Row, is_json, parse_json, parse_rows, read_text
+
+Position = tuple[float, float, float]
+Named = tuple[str, Position]  # the name is empty where none is given
+
+_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+_UNITS = "|".join(_METRES)
+_AXIS_TITLE = re.compile(rf"(?:pos(?:ition)?[\s_.]*)?([xyz])(?:[\s_/(\[]+(?:in )?({_UNITS})[)\]]?)?")
+_NAME_TITLES = "name", "label", "receiver", "source", "id"  # the likeliest first
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def read_positions(path: Path) -> list[Named]:
+    """Raises `BadSheet` and `OSError`."""
+    text = read_text(path)
+    positions = list(_from_json(parse_json(text)) if is_json(path, text) else _from_rows(parse_rows(text)))
+    if not positions:
+        raise BadSheet("it holds no position; expected rows of a name, then x, y and z")
+    return positions
+
+
+def _from_json(document: Any) -> Iterator[Named]:
+    is_one = isinstance(document, dict) and not isinstance(document.get("name", document.get("x", [])), list | dict)
+    if isinstance(document, dict) and not is_one:
+        return ((name, _entry(entry)[1]) for name, entry in document.items())
+    if isinstance(document, list) and all(isinstance(entry, list | dict) for entry in document):
+        return map(_entry, document)
+    return iter([_entry(document)])
+
+
+def _entry(entry: Any) -> Named:
+    name, point = "", entry
+    if isinstance(entry, dict):
+        name, point = str(entry.get("name", "")), entry.get("position", [entry.get(axis) for axis in "xyz"])
+    match point:
+        case [int() | float(), int() | float(), int() | float()] if all(
+            not isinstance(value, bool) and abs(value) < 1e30 for value in point
+        ):
+            return name, (point[0], point[1], point[2])
+    raise BadSheet(f'expected [x, y, z] or {{"name": "seat", "position": [x, y, z]}}; got {entry!r:.80}')
+
+
+def _from_rows(rows: list[Row]) -> Iterator[Named]:
+    header = next((row for row in rows if len(_axes(row)) == 3), None)
+    if not header:
+        numbered = [row.line for row in rows if sum(as_number(cell) is not None for cell in row.cells) > 1]
+        yield from (_without_header(row) for row in rows if numbered and row.line >= numbered[0] and row.filled[1:])
+        return
+    axes, titles = _axes(header), [cell.lower() for cell in header.cells]
+    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    columns = [column for column, _ in axes.values()]
+    others = (column for column in range(min(columns)) if any(row[column] for row in body))
+    names = next((titles.index(title) for title in _NAME_TITLES if title in titles), next(others, None))
+    for row in body:
+        if len(row.cells) > len(titles) and as_number(row.cells[-1]) is not None:
+            raise row.fault("it has more numbers than the header has columns; with decimal commas, separate cells by ;")
+        if any(row[column] for column in columns) and row.filled[1:]:
+            x, y, z = (_coordinate(row, row[axes[axis][0]], axes[axis][1]) for axis in "xyz")
+            yield "" if names is None else row[names], (x, y, z)
+
+
+def _axes(row: Row) -> dict[str, tuple[int, str]]:
+    """The column and unit of each axis that the row has a title for."""
+    matches = ((column, _AXIS_TITLE.fullmatch(cell.lower())) for column, cell in enumerate(row.cells))
+    return {match[1]: (column, match[2] or "m") for column, match in matches if match}
+
+
+def _without_header(row: Row) -> Named:
+    cells = row.cells[row.cells.index(row.filled[0]) :]
+    if len(cells) not in (3, 4) or as_number(cells[-3]) is None:
+        raise row.fault(f"expected a name, then x, y and z; got {', '.join(cells)!r:.80}")
+    x, y, z = (_coordinate(row, cell, "m") for cell in cells[-3:])
+    return "".join(cells[:-3]), (x, y, z)
+
+
+def _coordinate(row: Row, cell: str, unit: str) -> float:
+    number = as_number(cell)
+    if number is None or not math.isfinite(number):
+        raise row.fault(f"{cell!r:.80} should be a coordinate, such as 1.5")
+    if unit == "mm" and _GROUPED.fullmatch(cell):
+        raise row.fault(f"{cell!r} mm could be thousands or a fraction; write it without grouping the digits")
+    return round(number * _METRES[unit], 12)
