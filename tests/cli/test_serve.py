@@ -37,6 +37,12 @@ CHOSEN = Settings(
     devices=(0, 2),
     allow_hosts=("a.test", "b.test"),
     allow_origins=("https://a.test", "https://b.test"),
+    token="secret",
+    root_path="/ringd",
+    tls_cert=Path("cert"),
+    tls_key=Path("key"),
+    log_format="json",
+    log_level="error",
 )
 
 
@@ -48,7 +54,8 @@ def test_each_setting_has_a_flag(settings_of):
     assert (
         settings_of(
             "--host ::1 --port 9 --backend cpu --data-dir data --devices 0,2 --allow-host a.test "
-            "--allow-host b.test --allow-origin https://a.test --allow-origin https://b.test"
+            "--allow-host b.test --allow-origin https://a.test --allow-origin https://b.test --token secret "
+            "--root-path /ringd --tls-cert cert --tls-key key --log-format json --log-level error"
         )
         == CHOSEN
     )
@@ -64,6 +71,12 @@ def test_each_setting_has_an_environment_variable(settings_of):
             RINGD_DEVICES="0,2",
             RINGD_ALLOW_HOST="a.test,b.test",
             RINGD_ALLOW_ORIGIN="https://a.test, https://b.test",
+            RINGD_TOKEN="secret",
+            RINGD_ROOT_PATH="ringd/",
+            RINGD_TLS_CERT="cert",
+            RINGD_TLS_KEY="key",
+            RINGD_LOG_FORMAT="json",
+            RINGD_LOG_LEVEL="error",
         )
         == CHOSEN
     )
@@ -75,6 +88,43 @@ def test_a_flag_wins_over_the_environment(settings_of):
 
 def test_the_port_that_kubernetes_sets_is_ignored(settings_of):
     assert settings_of(RINGD_PORT="tcp://127.0.0.1:80").port == 8470
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["", "\n", " \r\n\r\n"])
+def test_a_token_file_is_read_as_editors_save_it(settings_of, tmp_path, encoding, ending):
+    (tmp_path / "token").write_bytes(f"sécret{ending}".encode(encoding))
+    settings = settings_of(RINGD_TOKEN_FILE=str(tmp_path / "token"))
+    assert settings.token == "sécret" and "sécret" not in repr(settings)
+
+
+def test_a_token_flag_wins_over_the_other_kinds_variable(settings_of, tmp_path):
+    (tmp_path / "token").write_text("filed")
+    assert settings_of(f"--token-file {tmp_path}/token", RINGD_TOKEN="set").token == "filed"
+    assert settings_of("--token flag", RINGD_TOKEN_FILE="missing").token == "flag"
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--token-file missing", "No such file"),
+        ("--token-file empty", "one line"),
+        ("--token-file two-lines", "one line"),
+        ("--token=", "one line"),
+        ("--token secret --token-file empty", "only one"),
+        ("--tls-cert cert", "both or neither"),
+        ("--root-path /a/../b", "like /ringd"),
+        ("--root-path /v1", "own paths"),
+    ],
+)
+def test_bad_access_flags_are_refused_without_showing_the_token(
+    ringd, settings_of, tmp_path, monkeypatch, flags, words
+):
+    monkeypatch.chdir(tmp_path)
+    Path("empty").touch()
+    Path("two-lines").write_text("secret\nsecret")
+    result = ringd("serve", *flags.split())
+    assert result.status == 2 and words in result.err and "secret" not in result.err
 
 
 def test_a_local_daemon_serves_inside_its_block_and_is_gone_after_it():

@@ -1,7 +1,10 @@
 """What an operator's tools do: probe, scrape, and make a certificate."""
 
+import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -9,9 +12,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.wire import assert_problem, wait_for
 
+DOCKER = Path(__file__).parents[2] / "docker"
 PATIENCE = 120  # seconds; a server may have to start meanwhile
 TOKEN = "s3cret???>>>/+~!"  # whose base64 needs both padding and the URL alphabet
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
+SUBPROTOCOLS = ["ringd", "bearer.czNjcmV0Pz8_Pj4-Lyt-IQ"]
+ORIGIN = "https://tool.example"
 
 
 def connect(daemon, **options):
@@ -34,6 +40,12 @@ def until_status(http, path, status):
 def assert_unavailable(response, code, *words):
     assert assert_problem(response, 503, *words)["code"] == code
     assert int(response.headers["Retry-After"]) >= 1
+
+
+def check_health(daemon, **variables):
+    """As the image does."""
+    variables = os.environ | {"RINGD_HOST": "127.0.0.1", "RINGD_PORT": str(daemon.port), **variables}
+    return subprocess.run([sys.executable, DOCKER / "healthcheck.py"], env=variables, capture_output=True, text=True)
 
 
 class Scrape:
