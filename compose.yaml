@@ -2,8 +2,8 @@
 # docker compose up                  on the node's GPUs
 # docker compose --profile cpu up    without one
 
-x-environment: &environment
-  RINGD_TOKEN: ${RINGD_TOKEN:?set RINGD_TOKEN, for example to what `openssl rand -hex 32` prints}
+x-token: &token
+  RINGD_TOKEN: ${RINGD_TOKEN:?set it to what `openssl rand -hex 32` prints}
 
 x-daemon: &daemon
   init: true
@@ -34,7 +34,7 @@ services:
       args:
         EXTRA: ${RINGD_EXTRA:-cuda13}
     environment:
-      <<: *environment
+      <<: *token
       RINGD_BACKEND: cuda
     volumes:
       - data:/var/lib/ringd
@@ -58,7 +58,7 @@ services:
       args:
         EXTRA: ""
     environment:
-      <<: *environment
+      <<: *token
       RINGD_BACKEND: cpu
     volumes:
       - cpu-data:/var/lib/ringd

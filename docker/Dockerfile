@@ -3,13 +3,13 @@
 
 FROM python:3.12-slim-bookworm AS build
 ARG EXTRA=cuda13
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY clients clients
 COPY kernels kernels
 COPY service service
-RUN python -m venv --without-pip /opt/ringd \
+RUN --mount=type=cache,target=/root/.cache/pip \
+    python -m venv --without-pip /opt/ringd \
     && python -m pip --python /opt/ringd/bin/python install ".${EXTRA:+[$EXTRA]}"
 
 FROM python:3.12-slim-bookworm
