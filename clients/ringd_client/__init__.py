@@ -20,6 +20,7 @@ from ._events import AsyncEventStream, EventStream
 from ._fft import Transformed
 from ._hashing import Digests, Tree, TwigTops
 from ._jobs import AsyncJob, Job
+from ._live import AsyncLiveStream, LiveStream
 from ._proofs import verify
 from ._scipy import ScipyBackend
 from ._simulation import AsyncSimulation, Simulation, Stamped
@@ -31,6 +32,7 @@ __all__ = [
     "AsyncClient",
     "AsyncEventStream",
     "AsyncJob",
+    "AsyncLiveStream",
     "AsyncSimulation",
     "Buffer",
     "Client",
@@ -39,6 +41,7 @@ __all__ = [
     "EventStream",
     "InvalidRequest",
     "Job",
+    "LiveStream",
     "NotFound",
     "NotMappable",
     "ProtocolError",

@@ -1,5 +1,6 @@
 """Where a daemon is, and what it takes to be let in."""
 
+import base64
 import ipaddress
 import os
 import ssl
@@ -22,6 +23,11 @@ class Endpoint:
         self.verify = _trust(os.environ.get("RINGD_CA_FILE") if ca_file is None else ca_file)
 
     @property
+    def subprotocols(self) -> list[str] | None:
+        """The token as a WebSocket carries it, whatever characters it has."""
+        return ["ringd", self.auth.subprotocol] if self.auth else None
+
+    @property
     def is_local(self) -> bool:
         host = httpx.URL(self.url).host
         try:
@@ -36,6 +42,7 @@ class _Bearer(httpx.Auth):
         if not (isinstance(token, str) and token.strip() and token.strip().isprintable()):
             raise InvalidRequest("token: should be one line of text")  # httpx's own error would quote it
         self._header = f"Bearer {token.strip()}"
+        self.subprotocol = "bearer." + base64.urlsafe_b64encode(token.strip().encode()).decode().rstrip("=")
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         request.headers.encoding = "utf-8"

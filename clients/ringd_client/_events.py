@@ -67,15 +67,19 @@ class _Stream:
         """`None` is the connection's orderly end."""
         self._ended |= piece is None
         for event in self._decoder.feed(piece or b""):
-            if isinstance(event, Error) and event.code in ("too_slow", "stopping"):
-                self._last_word = event
-                return
-            if isinstance(event, Completed | Cancelled):
-                self._last_run = event.command_id
-            elif isinstance(event, State) and not self._subscribed:
-                self._last_run = event.last_run
-            self._subscribed, self._patience = True, None
-            self._events.append(event)
+            if not self._last_word:
+                self._accept(event)
+
+    def _accept(self, event: Event) -> None:
+        if isinstance(event, Error) and event.code in ("too_slow", "stopping"):
+            self._last_word = event
+            return
+        if isinstance(event, Completed | Cancelled):
+            self._last_run = event.command_id
+        elif isinstance(event, State) and not self._subscribed:
+            self._last_run = event.last_run
+        self._subscribed, self._patience = True, None
+        self._events.append(event)
 
     def _require_whole(self) -> None:
         if self._last_word:

@@ -10,19 +10,33 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter
 
 from . import _npy
-from ._arguments import Cells, Integer, Json, Metres, Number
+from ._arguments import AnyWall, Cells, Integer, Json, Metres, Number
 from ._call import Answer, Body, Call, as_model, as_nothing, segment
 from ._errors import NotFound, ProtocolError, RingdError
 from ._events import AsyncEventStream, EventStream, as_event
+from ._live import AsyncLiveStream, LiveStream
 from ._operation import Awaiting, Blocking, operation
 from ._responses import ResponseResults
-from .models import Ack, Command, Completed, Event, Progress, Signal, SimulationInfo, Terminated
+from .models import (
+    Ack,
+    Command,
+    Completed,
+    Event,
+    Progress,
+    ReceiverStream,
+    Signal,
+    SimulationInfo,
+    SliceStream,
+    Subscribe,
+    Terminated,
+)
 
 T = TypeVar("T")
 Axis = Literal["x", "y", "z"]
 Pressure = NDArray[np.float32]
 
 _COMMAND: TypeAdapter[Command] = TypeAdapter(Command)
+_SUBSCRIBE = TypeAdapter(Subscribe)
 _QUESTIONS = {"type": "ping"}, {"type": "get_progress"}  # they change nothing, so a key would only slow them
 
 
@@ -58,14 +72,17 @@ class _Simulation(ResponseResults):
         return Call("DELETE", self._path, as_nothing)
 
     @operation
-    def run(self, steps: Integer) -> Call[Completed]:
-        """Queue steps and wait until they are done. Raises `Conflict` if they are cancelled."""
-        return self._command({"type": "run", "steps": steps}, as_model(Completed), wait=True)
+    def run(self, steps: Integer, *, speed: Number | None = None) -> Call[Completed]:
+        """Queue steps and wait until they are done. Raises `Conflict` if they are cancelled.
+
+        `speed` paces them at so many simulated seconds a second: 1 is real time.
+        """
+        return self._command({"type": "run", "steps": steps, **_given(speed=speed)}, as_model(Completed), wait=True)
 
     @operation
-    def submit(self, steps: Integer) -> Call[Ack]:
+    def submit(self, steps: Integer, *, speed: Number | None = None) -> Call[Ack]:
         """Queue steps without waiting. A `Completed` or `Cancelled` event will carry the `command_id`."""
-        return self._command({"type": "run", "steps": steps}, as_model(Ack))
+        return self._command({"type": "run", "steps": steps, **_given(speed=speed)}, as_model(Ack))
 
     @operation
     def pause(self) -> Call[Ack]:
@@ -92,7 +109,7 @@ class _Simulation(ResponseResults):
         mode: Literal["rest", "kick"] = "rest",
     ) -> Call[Ack]:
         """Add pressure: at `rest` to this step's field and the one before, as a `kick` to this one only."""
-        command = {"type": "inject", "amplitude": amplitude, "mode": mode, **_place(cell, position)}
+        command = {"type": "inject", "amplitude": amplitude, "mode": mode, **_given(cell=cell, position=position)}
         return self._command(command, as_model(Ack))
 
     @operation
@@ -100,13 +117,38 @@ class _Simulation(ResponseResults):
         self, name: str, signal: Signal | Json, *, cell: Cells | None = None, position: Metres | None = None
     ) -> Call[Ack]:
         """Start or replace a source. Its signal's time starts at the step of the answer."""
-        command = {"type": "set_source", "name": name, "signal": signal, **_place(cell, position)}
+        command = {"type": "set_source", "name": name, "signal": signal, **_given(cell=cell, position=position)}
         return self._command(command, as_model(Ack))
 
     @operation
     def remove_source(self, name: str) -> Call[Ack]:
         """Silence a source."""
         return self._command({"type": "set_source", "name": name, "signal": None}, as_model(Ack))
+
+    @operation
+    def feed(self, name: str, values: ArrayLike) -> Call[Ack]:
+        """Append to a `Samples` source, at its rate. If it has run dry, they start at the step of the answer."""
+        return self._command({"type": "feed", "name": name, "values": values}, as_model(Ack))
+
+    @operation
+    def move_source(self, name: str, *, cell: Cells | None = None, position: Metres | None = None) -> Call[Ack]:
+        """Fade a source over to another place, while its signal goes on."""
+        return self._command(
+            {"type": "move_source", "name": name, **_given(cell=cell, position=position)}, as_model(Ack)
+        )
+
+    @operation
+    def move_receiver(self, name: str, *, cell: Cells | None = None, position: Metres | None = None) -> Call[Ack]:
+        """Fade a receiver over to another place."""
+        return self._command(
+            {"type": "move_receiver", "name": name, **_given(cell=cell, position=position)}, as_model(Ack)
+        )
+
+    @operation
+    def set_wall(self, name: str, wall: AnyWall) -> Call[Ack]:
+        """Change a box's face or a mesh's surface, and keep the field. `"transparent"` opens a door."""
+        call = self._command({"type": "set_wall", "name": name, "wall": wall}, as_model(Ack))
+        return replace(call, waits=True)  # it may voxelise, or compile
 
     @operation
     def progress(self) -> Call[Progress]:
@@ -175,6 +217,11 @@ class _Simulation(ResponseResults):
     def _subscription(self) -> Call[None]:
         return Call("GET", f"{self._path}/events", as_nothing, accept="text/event-stream", waits=True)
 
+    def _live(self, **parts: object) -> tuple[Any, Call[None], Subscribe]:
+        body = Body.json(_given(**parts), _SUBSCRIBE)
+        asked = Subscribe.model_validate_json(b"".join(body.parts))
+        return self._transport, Call("GET", f"{self._path}/ws", as_nothing, waits=True), asked
+
 
 class Simulation(_Simulation, Blocking):
     """A simulation, from a `Client`. Leaving a `with` block deletes it."""
@@ -182,6 +229,12 @@ class Simulation(_Simulation, Blocking):
     def events(self) -> EventStream:
         """Subscribe. The stream starts with a `State`, and misses nothing that happens once this returns."""
         return EventStream._open(self._transport, self._subscription())
+
+    def subscribe(
+        self, *, receivers: ReceiverStream | Json | None = None, slice: SliceStream | Json | None = None
+    ) -> LiveStream:
+        """`events()`, with the receivers' samples from now on, or slices, or both. `{}` takes a part's defaults."""
+        return LiveStream._subscribe(*self._live(receivers=receivers, slice=slice))
 
     def __enter__(self) -> Self:
         return self
@@ -198,6 +251,12 @@ class AsyncSimulation(_Simulation, Awaiting):
         """Subscribe. The stream starts with a `State`, and misses nothing that happens once this returns."""
         return await AsyncEventStream._open(self._transport, self._subscription())
 
+    async def subscribe(
+        self, *, receivers: ReceiverStream | Json | None = None, slice: SliceStream | Json | None = None
+    ) -> AsyncLiveStream:
+        """`events()`, with the receivers' samples from now on, or slices, or both. `{}` takes a part's defaults."""
+        return await AsyncLiveStream._subscribe(*self._live(receivers=receivers, slice=slice))
+
     async def __aenter__(self) -> Self:
         return self
 
@@ -206,8 +265,8 @@ class AsyncSimulation(_Simulation, Awaiting):
             await self.delete()
 
 
-def _place(cell: Cells | None, position: Metres | None) -> Mapping[str, object]:
-    return {name: value for name, value in (("cell", cell), ("position", position)) if value is not None}
+def _given(**fields: object) -> Mapping[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _as_stamped(answer: Answer) -> Stamped:

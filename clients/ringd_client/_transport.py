@@ -1,4 +1,4 @@
-"""Sends calls with httpx. Nothing else in the client touches the network."""
+"""Sends calls with httpx. Nothing else in the client touches the network, but for the WebSocket of `_live`."""
 
 import asyncio
 import time
@@ -25,8 +25,12 @@ class _Transport:
     _http: httpx.Client | httpx.AsyncClient
 
     def __init__(self, endpoint: Endpoint, timeout: float | None, retry_for: float | None) -> None:
-        self.url = endpoint.url
+        self.endpoint, self.url, self.timeout = endpoint, endpoint.url, timeout
         self.retries = Retries(retry_for, timeout)
+
+    @property
+    def closed(self) -> bool:
+        return self._http.is_closed
 
     @contextmanager
     def own_errors(self) -> Iterator[None]:
@@ -46,7 +50,7 @@ class _Transport:
             raise TransportError(f"the connection to ringd at {self.url} broke: {cause}") from error
 
     def _request(self, call: Call[Any]) -> httpx.Request:
-        if self._http.is_closed:
+        if self.closed:
             raise TransportError("the client is closed")
         headers, content, limit = {"Accept": call.accept, **call.headers}, None, self._http.timeout.read
         if body := call.body:

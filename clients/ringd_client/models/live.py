@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from ._base import Index, Positive, Request
@@ -41,7 +43,16 @@ class Subscribe(_Command):
         return self
 
 
-class SamplesEvent(Event):
+class _WithArray(Event):
+    _array: NDArray[np.float32]
+
+    @property
+    def array(self) -> NDArray[np.float32]:
+        """The binary frame that followed it."""
+        return self._array
+
+
+class SamplesEvent(_WithArray):
     """Announces a binary frame of `(receivers, n)` samples."""
 
     type: Literal["samples"] = "samples"
@@ -51,7 +62,7 @@ class SamplesEvent(Event):
     sample_rate: float
 
 
-class SliceEvent(Event):
+class SliceEvent(_WithArray):
     """Announces a binary frame with a plane of the field."""
 
     type: Literal["slice"] = "slice"

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import AsJson, Id, Url, json_object, simulation_at, triple
+from .options import AsJson, Id, Url, json_object, simulation_at, triple, walls
 from .output import print_event
 
 app = typer.Typer()
@@ -28,12 +28,13 @@ Wait = Annotated[bool, typer.Option("--wait", help="Return only when the steps a
 def run(
     id: Id,
     steps: Annotated[int, typer.Argument(metavar="STEPS", help="How many steps to add.")],
+    speed: Annotated[float | None, typer.Option(metavar="X", help="Pace them: 1 is real time.")] = None,
     wait: Wait = False,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Add steps to the queue."""
-    _send(url, id, {"type": "run", "steps": steps}, as_json, wait=wait)
+    _send(url, id, {"type": "run", "steps": steps} | ({} if speed is None else {"speed": speed}), as_json, wait=wait)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -71,6 +72,33 @@ def source(
     signal = None if remove else {"type": kind, "frequency": frequency, "amplitude": amplitude}
     command = {"type": "set_source", "name": name, "cell": cell, "position": position, "signal": signal}
     _send(url, id, command, as_json)
+
+
+@app.command(rich_help_panel=_PANEL)
+def move(
+    id: Id,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The source's name, or the receiver's.")],
+    cell: Cell = None,
+    position: Position = None,
+    receiver: Annotated[bool, typer.Option("--receiver", help="Move a receiver, not a source.")] = False,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move a source or a receiver, without a click."""
+    kind = "move_receiver" if receiver else "move_source"
+    _send(url, id, {"type": kind, "name": name, "cell": cell, "position": position}, as_json)
+
+
+@app.command(rich_help_panel=_PANEL)
+def wall(
+    id: Id,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A face, x0 to z1, or a surface of the mesh.")],
+    wall: Annotated[Any, typer.Argument(parser=walls, metavar="WALL", help="As --walls of `create`; or transparent.")],
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a wall, or open a door, and keep the field."""
+    _send(url, id, {"type": "set_wall", "name": name, "wall": wall}, as_json)
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -43,6 +43,14 @@ def triple(text: str) -> Any:
     return x, y, z
 
 
+def walls(text: str) -> Any:
+    """A wall's name, an absorption coefficient, or JSON."""
+    try:
+        return {"absorption": float(text)}
+    except ValueError:
+        return json_object(text) if text.startswith(("{", "@")) else text
+
+
 def json_object(text: str) -> Any:
     """A JSON object: the text itself, the file `@PATH`, or standard input for `-`."""
     try:

@@ -4,17 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import AsJson, Id, Url, connect, json_object, simulation_at, triple
+from .options import AsJson, Id, Url, connect, json_object, simulation_at, triple, walls
 from .output import by, print_json, print_table, warn
 
 app = typer.Typer()
-
-
-def _walls(text: str) -> Any:
-    try:
-        return {"absorption": float(text)}
-    except ValueError:
-        return json_object(text) if text.startswith(("{", "@")) else text
 
 
 def _receiver(text: str) -> dict[str, Any]:
@@ -51,7 +44,7 @@ def create(
     walls: Annotated[
         Any,
         typer.Option(
-            parser=_walls,
+            parser=walls,
             metavar="WALL",
             show_default="rigid",
             help="rigid, pressure_release, anechoic, an absorption coefficient such as 0.2, or JSON.",
@@ -59,6 +52,9 @@ def create(
     ] = None,
     receiver: Annotated[
         list[str] | None, typer.Option(metavar="NAME=X,Y,Z", help="A microphone, in metres. Repeatable.")
+    ] = None,
+    history: Annotated[
+        float | None, typer.Option(metavar="SECONDS", show_default="all", help="How much of their samples to keep.")
     ] = None,
     progress_interval: Annotated[
         int | None, typer.Option(metavar="STEPS", show_default="100", help="Steps between progress events.")
@@ -88,6 +84,7 @@ def create(
         "max_frequency": max_frequency,
         "walls": walls,
         "receivers": [_receiver(text) for text in receiver] if receiver else None,
+        "history": history,
         "progress_interval": progress_interval,
         "device": device,
     }
