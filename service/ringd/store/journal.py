@@ -1,0 +1,167 @@
+"""What is stored of one simulation: its last checkpoint, the commands since, and how far it has come.
+
+A command is committed *before* the kernel gets it, so a full disk refuses it while nothing has changed. Its step is
+known only afterwards, and goes to `marks` as a receipt, which needs no room; the next commit copies it to the
+database. A command with a step in neither place was never acknowledged, and is not replayed.
+"""
+
+import asyncio
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ringd_kernels.snapshot import Arrays
+
+from . import archive
+from .archive import Archive
+from .database import Database
+from .disk import Damaged, Disk, sync
+from .marks import BLOCK, Marks, Slot
+
+_LONG_COMMAND = 1 << 14  # characters; a shorter one may use the room that is kept free
+_FORGIVEN_AFTER = 3600  # seconds between two faults that are taken to be unrelated
+
+
+class Entry(NamedTuple):
+    command_id: int
+    step: int
+    key: str | None
+    command: str  # JSON
+
+
+class Journal:
+    def __init__(self, id: str, directory: Path, disk: Disk, database: Database) -> None:
+        """Open one that exists. Raises `Damaged`."""
+        self.id, self.directory, self.disk = id, directory, disk
+        self._database = database
+        self._checkpoint = directory / "checkpoint.npz"
+        self._marks = marks = Marks(directory / "marks")
+        self._found = dict(numbers for slot, numbers in marks.found.items() if slot >= Slot.RECEIPTS)
+        command_id, step = marks.found[Slot.POSITION]
+        self.position = max([command_id, *self._found]), max([step, *self._found.values()])
+        self.faults, self._fault_time = marks.found.get(Slot.FAULTS, (0, 0))
+        self.restores, _ = marks.found.get(Slot.RESTORES, (0, 0))
+        self._slot = int(Slot.RECEIPTS)  # for the next receipt
+        self._unwritten: list[tuple[int, int]] = []
+        self._attachments: dict[str, int] = {}  # the id of the command that each belongs to
+
+    @classmethod
+    async def create(cls, id: str, directory: Path, disk: Disk, database: Database) -> "Journal":
+        def make() -> None:
+            directory.mkdir()
+            Marks.create(marks)
+            sync(marks, directory, directory.parent)
+
+        marks = directory / "marks"
+        with disk.writing(marks, BLOCK, "the simulation"):
+            await asyncio.to_thread(make)
+        return cls(id, directory, disk, database)
+
+    def close(self) -> None:
+        self._marks.close()
+
+    # As the simulation goes.
+
+    def append(self, command_id: int, command: str, key: str | None, *, unanswered: int, relief: bool) -> None:
+        """Commit a command that is about to follow so many `unanswered` ones. Raises `StorageFull`."""
+        if len(command) > _LONG_COMMAND:
+            self.disk.require(2 * len(command), "the command")  # in the log, and then in the file
+        if Slot.RECEIPTS + unanswered >= self._marks.slots:
+            with self.disk.writing(self._marks.path, self._marks.size + BLOCK, "the command"):
+                self._marks.grow()
+        row = self.id, command_id, key, command
+        statement = "INSERT OR REPLACE INTO journal VALUES (?, ?, NULL, ?, ?)", row
+        self._database.commit("the command", statement, relief=relief)
+        self._slot = Slot.RECEIPTS  # every receipt so far went with that commit
+        self._unwritten.clear()
+
+    def acknowledge(self, command_id: int, step: int) -> None:
+        """A command has taken effect. This lasts from the next `reach`."""
+        self._unwritten.append((command_id, step))
+        self._defer_step(command_id, step)
+
+    def reach(self, command_id: int, step: int) -> None:
+        """Make a step and an id last, before anyone is shown them. Raises `OSError` if files are copied on write."""
+        while self._unwritten:
+            self._marks.write(self._slot, *self._unwritten[0])
+            self._slot += 1
+            del self._unwritten[0]
+        position = max(command_id, self.position[0]), max(step, self.position[1])
+        if position != self.position:
+            self._marks.write(Slot.POSITION, *position)
+            self.position = position
+
+    async def attach(self, arrays: Arrays, what: str) -> str:
+        """Store arrays for a command to name. `adopt` or `detach` them."""
+        name = f"{uuid.uuid4().hex}.npz"
+        await archive.write(self.disk, self.directory / name, Archive({}, arrays), what)
+        return name
+
+    def adopt(self, name: str, command_id: int) -> None:
+        self._attachments[name] = command_id
+
+    async def detach(self, name: str) -> None:
+        self._attachments.pop(name, None)
+        await self.disk.remove(self.directory / name)
+
+    async def checkpoint(self, checkpoint: Archive, command_id: int) -> None:
+        """Replace the checkpoint with one from after that command, and drop what led to it. Raises `StorageFull`."""
+        self._database.commit("a checkpoint")  # for the answers that no replay will bring again
+        await archive.write(self.disk, self._checkpoint, checkpoint, "a checkpoint")
+        self._database.commit(
+            "a checkpoint",
+            ("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (self.id, command_id)),
+            ("DELETE FROM journal WHERE simulation = ? AND command_id <= ?", (self.id, command_id)),
+            relief=True,
+        )
+        for name in [name for name, owner in self._attachments.items() if owner <= command_id]:
+            await self.detach(name)
+
+    def blame(self) -> None:
+        """The simulation's kernel has failed its device, and the process is about to end. Any thread may."""
+        now = int(time.time())
+        with suppress(OSError, ValueError):
+            self._marks.write(Slot.FAULTS, 1 + self.faults * (now - self._fault_time < _FORGIVEN_AFTER), now)
+
+    # After a restart.
+
+    def count_restores(self, restores: int) -> None:
+        with suppress(OSError):
+            self._marks.write(Slot.RESTORES, restores)
+
+    async def read_checkpoint(self) -> Archive | None:
+        """Raises `Damaged`."""
+        dropped = self._database.query("SELECT command_id FROM checkpoints WHERE simulation = ?", self.id)
+        if not dropped and not self._checkpoint.exists():
+            return None
+        checkpoint = await asyncio.to_thread(archive.read, self._checkpoint)
+        if dropped and checkpoint.facts["actor"]["commands"] < dropped[0][0]:
+            raise Damaged(self._checkpoint, "it is older than the journal")
+        return checkpoint
+
+    def entries(self, after: int) -> list[Entry]:
+        """The commands that were acknowledged after that one."""
+        sql = "SELECT command_id, step, key, command FROM journal WHERE simulation = ? AND command_id > ? ORDER BY 1"
+        entries = []
+        for command_id, step, key, command in self._database.query(sql, self.id, after):
+            if step is None and command_id in self._found:
+                step = self._found[command_id]
+                self._defer_step(command_id, step)
+            if step is not None:
+                entries.append(Entry(command_id, step, key, command))
+        return entries
+
+    async def read_attachment(self, name: str, command_id: int) -> Arrays:
+        self.adopt(name, command_id)
+        return (await asyncio.to_thread(archive.read, self.directory / name)).arrays
+
+    async def sweep(self, *others: Path) -> None:
+        """After the replay, remove any file that it had no use for."""
+        attachments = (self.directory / name for name in self._attachments)
+        await self.disk.keep_only(self.directory, {self._marks.path, self._checkpoint, *attachments, *others})
+
+    def _defer_step(self, command_id: int, step: int) -> None:
+        sql = "UPDATE journal SET step = ? WHERE simulation = ? AND command_id = ?"
+        self._database.defer((self.id, command_id), (sql, (step, self.id, command_id)))
