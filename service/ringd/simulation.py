@@ -1,20 +1,14 @@
-"""A simulation: its state, and whoever waits on it.
+"""A simulation: which commands it takes, what can be read of it, and what a checkpoint keeps of it.
 
-    idle ⇄ running      as steps are queued and run out
-    either ⇄ paused     by `pause` and `resume`
-    running → completed when a response has taken all its steps
-    any → terminated    by `terminate`
-    any → failed        with its device
-
-The kernel decides all but `failed`: each of its events says how many steps remain and whether they are held.
-Everything here runs on the event loop.
+`tracker` follows its kernel. Everything here runs on the event loop.
 """
 
 import asyncio
-import uuid
+import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +16,8 @@ from numpy.typing import NDArray
 from ringd_client import models
 from ringd_kernels.actor import Actor
 from ringd_kernels.body import Body, Floats
-from ringd_kernels.protocol import Flag, Reply
-from ringd_kernels.ring import Event
-from ringd_kernels.scene import Scene, Spot
+from ringd_kernels.scene import Scene
+from ringd_kernels.snapshot import Snapshot
 from ringd_kernels.tapes import Tape
 from ringd_kernels.tracks import Track
 from ringd_kernels.wiring import Source
@@ -32,55 +25,44 @@ from ringd_kernels.wiring import Source
 from . import commands, limits
 from .commands import Prepared
 from .errors import Conflict, NotFound, QueueFull, Refusal, StorageFull
-from .events import Broadcast, Subscription
-from .pacing import Pacer
+from .events import Subscription
+from .planning import Plan
 from .poller import Poller
 from .recording import Recording
-from .rooms.excitation import Excitation
-from .rooms.room import Room
+from .store.archive import Archive
+from .store.journal import Entry, Journal
+from .store.keys import Key, Keys
+from .tracker import OVERFLOWED, Answer, Tracker, Waiter
+
+__all__ = ["Answer", "Simulation"]
 
 T = TypeVar("T")
-Answer = models.Event | Refusal
-Waiter = Callable[[Answer], None]
 
-_SPIN = 50e-6  # seconds to wait in place for an idle kernel, which answers in a few microseconds
-_OVERFLOWED = "the field has overflowed float32; lower the amplitudes, then set a new field or start again"
-_BEHIND = "a run cannot keep its `speed`, and goes as fast as it can; lower the speed or `max_frequency`"
-_HARMLESS = {"ping", "get_progress", "terminate"}  # to a response
+_READING = {"ping", "get_progress"}
+_HARMLESS = _READING | {"terminate"}  # to a response
 _HOLDING = {"pause", "resume", "cancel"}
+_SET_FIELD = "set_field"  # the type under which the journal has a new field
+_CARRIER = models.Ping()  # stands for a change that is no command of the API's
 
 
 class Simulation:
-    def __init__(
-        self,
-        actor: Actor,
-        spec: models.SimulationSpec,
-        room: Room,
-        recording: Recording,
-        poller: Poller,
-        warnings: list[str],
-    ) -> None:
-        self.id = uuid.uuid4().hex[:16]
-        self.spec = spec
-        self.room = room
-        self.state = "idle"
-        self.step = 0
+    """It takes no step until `release`."""
+
+    def __init__(self, plan: Plan, actor: Actor, journal: Journal, keys: Keys, poller: Poller) -> None:
+        self.id = journal.id
+        self.spec = plan.spec
+        self.room = plan.room
         self.edits = 0  # how often the field was changed by other means than a step
-        self.listeners: set[Callable[[int, Floats], None]] = set()  # take a first step and `(steps, receivers)` samples
-        self._response_steps: int | None = None
-        self._pacer = Pacer(room.scene.dt)
-        self._settled = asyncio.Event()  # a response is over, one way or another
-        self._end = 0  # the step at which the queue is empty
-        self._actor = actor
-        self._recording = recording
-        self._poller = poller
-        self._warnings = warnings
-        self._events = Broadcast()
-        self._waiters: dict[int, tuple[models.Command, Waiter]] = {}  # for a command's reply, by its id
-        self._runs: dict[int, Waiter | None] = {}  # for the end of an acknowledged run
+        self.actor, self.journal = actor, journal
+        self.recording = Recording(len(plan.spec.receivers), plan.history, journal.directory / "samples", journal.disk)
+        self.tracker = Tracker(actor, journal, keys, self.recording, poller, plan.warnings)
+        self.tracker.on_state = self._announce
+        self.tracker.last_step = plan.excitation.steps if plan.excitation else None
+        self.listeners = self.tracker.listeners
+        self._plan, self._keys = plan, keys
+        self._walls = dict(plan.walls)  # the last `set_wall` for each name
         self._closed: Refusal | None = None  # what a command now gets
         self._gone: Refusal | None = None  # what a request for results now gets
-        self._storage_full: StorageFull | None = None
         self._writing = asyncio.Lock()  # holds commands back while the field or the walls are replaced
         loop = asyncio.get_running_loop()
         actor.on_failure = lambda: loop.call_soon_threadsafe(self._fail)
@@ -89,14 +71,22 @@ class Simulation:
     def scene(self) -> Scene:
         return self.room.scene
 
+    @property
+    def state(self) -> str:
+        return self.tracker.state
+
+    @property
+    def step(self) -> int:
+        return self.tracker.step
+
     def describe(self) -> models.SimulationInfo:
-        scene, actor, spec = self.scene, self._actor, self.spec
+        scene, actor, spec, tracker = self.scene, self.actor, self.spec, self.tracker
         return models.SimulationInfo(
             id=self.id,
-            state=self.state,
-            step=self.step,
-            steps_remaining=self._end - self.step,
-            last_run=self._events.last_run,
+            state=tracker.state,
+            step=tracker.step,
+            steps_remaining=tracker.end - tracker.step,
+            last_run=tracker.events.last_run,
             shape=scene.grid.shape,
             size=scene.size,
             origin=scene.origin,
@@ -111,14 +101,21 @@ class Simulation:
             receivers=[receiver.name for receiver in spec.receivers],
             device=actor.device.id,
             kernel=actor.blueprint.program.kernel,
-            resident=actor.resident and self.state != "terminated",
+            resident=actor.resident and tracker.state != "terminated",
             stats=models.Stats(launches=actor.launches, commands=actor.commands, events=actor.rings.received),
-            warnings=self._warnings,
+            warnings=tracker.warnings,
             error=actor.failure,
         )
 
     def subscribe(self, after: int | None = None) -> AbstractContextManager[Subscription]:
-        return self._events.subscribe(self._state_event(), after)
+        return self.tracker.events.subscribe(self._state_event(), after)
+
+    def _announce(self) -> None:
+        if self.tracker.events:
+            self.tracker.events.publish(self._state_event())
+
+    def _state_event(self) -> models.State:
+        return models.State.model_validate(dict(self.describe()))
 
     # Commands.
 
@@ -128,7 +125,8 @@ class Simulation:
 
         def settle(answer: Answer) -> None:
             if wait and command.type == "run" and isinstance(answer, models.Ack):
-                self._runs[answer.command_id] = settle
+                if not self.tracker.follow(answer.command_id, settle):
+                    settle(self._first_ending(command))
             elif not outcome.done():
                 outcome.set_result(answer)
 
@@ -141,191 +139,127 @@ class Simulation:
         return answer.model_copy(update={"request_id": command.request_id})
 
     async def send(self, command: models.Command, waiter: Waiter) -> None:
-        """Post a command or raise. If it is posted, `waiter` gets its reply, in order with the events."""
-        if self._writing.locked() or commands.is_slow(command):
-            async with self._writing:
-                self._check(command)
-                slow = commands.is_slow(command)
-                prepared = await asyncio.to_thread(self._prepare, command) if slow else self._prepare(command)
-                self._check(command)
-                if prepared.room:  # later commands are placed in the room as it is by then
-                    await self._post_and_wait(command, prepared, waiter)
-                    return
-        else:
+        """Post a command or raise. If it is posted, `waiter` gets its reply, in order with the events.
+
+        A repeat of a command with an `idempotency_key` is not posted, and its `waiter` gets the first reply.
+        """
+        name = command.idempotency_key
+        if name is None:
+            await self._send(command, waiter, None if command.type in _READING else commands.text(command), None)
+            return
+        text = commands.text(command)
+        key = Key.of(self.id, name, text)
+        if kept := await self._keys.take(key):
+            await self.tracker.answered()
+            waiter(commands.parse_event(kept.answer))
+            return
+        try:
+            await self._send(command, waiter, text, key)
+        except BaseException:
+            self._keys.release(key)
+            raise
+
+    async def _send(self, command: models.Command, waiter: Waiter, text: str | None, key: Key | None) -> None:
+        if not (self._writing.locked() or commands.is_slow(command)):
             self._check(command)
-            prepared = self._prepare(command)
-        self._post(command, prepared, waiter)
-        if command.type == "terminate":
-            self._closed = Conflict(f"simulation {self.id} is terminated, and takes no more commands")
-        if self._actor.resident and self.state != "running":
-            self._actor.rings.await_events(_SPIN)
-        if self._poll():
-            self._poller.watch(self._poll)
+            self._post(command, self._prepare(command), waiter, text, key)
+            return
+        async with self._writing:
+            self._check(command)
+            prepared = await self._prepared(command)
+            self._check(command)
+            self._post(command, prepared, waiter, text, key)
+            if prepared.room:  # later commands are placed in the room as it is by then
+                await self.tracker.answered()
 
     def _prepare(self, command: models.Command) -> Prepared:
-        return commands.prepare(command, self._actor, self.room, self.spec)
+        return commands.prepare(command, self.actor, self.room, self.spec)
 
-    def _post(self, command: models.Command, prepared: Prepared, waiter: Waiter) -> None:
-        if command.type == "run" and command.speed:
-            self._pacer.expected += 1
-            self._pace(self._actor.rings.step)
-        self._waiters[prepared.post()] = command, waiter
+    async def _prepared(self, command: models.Command) -> Prepared:
+        return await asyncio.to_thread(self._prepare, command) if commands.is_slow(command) else self._prepare(command)
 
-    async def _post_and_wait(self, command: models.Command, prepared: Prepared, waiter: Waiter | None = None) -> None:
-        """Without a `waiter`, a refusal is raised."""
-        settled: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-
+    def _post(
+        self, command: models.Command, prepared: Prepared, waiter: Waiter, text: str | None, key: Key | None = None
+    ) -> None:
         def settle(answer: Answer) -> None:
-            if prepared.room and not isinstance(answer, Refusal):
-                self.room = prepared.room
-                self._warnings += [warning for warning in prepared.warnings if warning not in self._warnings]
-            settled.set_result(answer)
-            if waiter:
-                waiter(answer)
+            if not isinstance(answer, Refusal):
+                self._follow_effect(command, prepared)
+            waiter(answer)
 
-        self._post(command, prepared, settle)
-        self._poller.watch(self._poll)
-        answer = await asyncio.shield(settled)
-        if isinstance(answer, Refusal) and not waiter:
-            raise answer.anew()
+        self.tracker.post(command, prepared, settle, text, key)
+        if command.type == "terminate":
+            self._closed = Conflict(f"simulation {self.id} is terminated, and takes no more commands")
+        self.tracker.listen()
+
+    async def _perform(
+        self, command: models.Command, prepared: Prepared, text: str | None = None, key: Key | None = None
+    ) -> None:
+        """Post, wait for the reply, and raise a refusal."""
+        answers: list[Answer] = []
+        self._post(command, prepared, answers.append, text, key)
+        await self.tracker.answered()
+        if isinstance(answers[0], Refusal):
+            raise answers[0].anew()
+
+    def _follow_effect(self, command: models.Command, prepared: Prepared) -> None:
+        if command.type == "inject":
+            self.edits += 1
+        elif command.type == "set_wall" and prepared.room:
+            warnings = self.tracker.warnings
+            warnings += [warning for warning in prepared.warnings if warning not in warnings]
+            self.room = prepared.room
+            self._walls.pop(command.name, None)  # to the end, since two names may spell one surface
+            self._walls[command.name] = command
 
     def _check(self, command: models.Command) -> None:
+        tracker = self.tracker
         if self._closed:
             raise self._closed.anew()
-        if self._response_steps and command.type not in (_HARMLESS if self._responded else _HARMLESS | _HOLDING):
+        if tracker.last_step and command.type not in (_HARMLESS if self._responded else _HARMLESS | _HOLDING):
             raise Conflict(f"simulation {self.id} is a response, which `{command.type}` would spoil")
-        if len(self._waiters) >= limits.current.pending_commands:
+        if tracker.unanswered >= limits.current.pending_commands:
             raise QueueFull(f"{limits.current.pending_commands} commands already await the kernel")
-        if self._storage_full and command.type == "resume":
-            self._storage_full = self._spill()
-            if self._storage_full:
-                raise self._storage_full.anew()
+        if tracker.full and command.type == "resume":
+            self.recording.spill()
+            self.journal.disk.require(self.actor.snapshot_bytes, "a checkpoint")
+            tracker.full = None
 
-    # Events.
-
-    def _poll(self) -> bool:
-        """Take what the kernel has said, and say whether more is expected."""
-        if self._gone:
-            return False
-        reached = self._actor.rings.step
-        paced = bool(self._pacer)
-        events = self._actor.poll()
-        if events:
-            reached = max(reached, events[-1].step)
-        if self._recording.receivers and reached > self._recording.steps:
-            self._record(reached)  # first, so that listeners have a run's samples before its end
-        for event in events:
-            self._handle(event)
-        self.step = max(self.step, min(reached, self._end - 1))  # only its event ends a run
-        if paced:
-            self._pace(reached)
-        return bool(self._waiters) or self.state == "running" or self._actor.backlogged
-
-    def _handle(self, event: Event) -> None:
-        self.step, self._end = max(self.step, event.step), event.step + event.steps_remaining
-        if event.overflowed and _OVERFLOWED not in self._warnings:
-            self._warnings.append(_OVERFLOWED)
-            self._events.publish(models.Error(code="overflow", detail=_OVERFLOWED))
-        if not event.cmd_id:
-            if self._events:
-                self._events.publish(commands.measurement(event), periodic=True)
-            return
-        if event.type == Reply.TERMINATED:
-            self._terminate(event.cmd_id, commands.measurement(event))
-            return
-        if event.cmd_id in self._runs:
-            self._end_run(event.cmd_id, commands.ending(event))
-        else:
-            self._reply(event.cmd_id, commands.reply(event, self._actor))
-        if self._responded:
-            self._enter("completed")
-        else:
-            self._enter("paused" if event.flags & Flag.PAUSED else "running" if event.steps_remaining else "idle")
-
-    def _pace(self, reached: int) -> None:
-        self._actor.set_gate(self._pacer.gate(reached, paused=self.state == "paused"))
-        if self._pacer.behind and _BEHIND not in self._warnings:
-            self._warnings.append(_BEHIND)
-            self._events.publish(models.Error(code="behind_pace", detail=_BEHIND))
-
-    def _reply(self, command_id: int, answer: Answer) -> None:
-        command, waiter = self._waiters.pop(command_id)
-        self.edits += command.type == "inject"
-        if command.type == "run":
-            self._pacer.expected -= bool(command.speed)
-            if isinstance(answer, models.Ack):
-                self._runs[command_id] = None
-                if command.speed:
-                    self._pacer.add(command_id, self._end - command.steps, self._end, command.speed)
-        waiter(answer)
-
-    def _terminate(self, command_id: int, event: models.Event) -> None:
-        self._enter("terminated")
-        self._reply(command_id, event)
-        self._events.publish(event)
-        self._events.close()
-        self._actor.device.stir()
-
-    def _end_run(self, run: int, event: models.Event) -> None:
-        self._pacer.remove(run)
-        self._settled.set()
-        if waiter := self._runs.pop(run):
-            waiter(event)
-        self._events.publish(event)
-
-    def _enter(self, state: str) -> None:
-        if state != self.state:
-            self.state = state
-            if self._events:
-                self._events.publish(self._state_event())
-
-    def _state_event(self) -> models.State:
-        return models.State.model_validate(dict(self.describe()))
-
-    def _record(self, until: int) -> None:
-        first, samples = self._recording.steps, self._actor.take_samples(until)
-        self._recording.append(samples)
-        for listener in list(self.listeners):
-            listener(first, samples)
-        if self._storage_full:
-            return
-        self._storage_full = self._spill()
-        if self._storage_full and not self._closed:
-            self._events.publish(models.Error(code=self._storage_full.code, detail=self._storage_full.detail))
-            self._post(models.Pause(), self._prepare(models.Pause()), lambda answer: None)
-
-    def _spill(self) -> StorageFull | None:
-        try:
-            self._recording.spill()
-        except OSError as error:
-            return StorageFull(f"the receivers' samples cannot be stored ({error.strerror}); make room, then resume")
-        return None
+    def _first_ending(self, run: models.Command) -> Answer:
+        """How a run ended that is only being repeated."""
+        kept = self._keys.find(self.id, run.idempotency_key or "")
+        if kept and kept.ending:
+            return commands.parse_event(kept.ending)
+        return self._gone or Conflict("the run has ended, and its idempotency key has expired")
 
     # A response.
 
-    async def respond(self, source: Spot, excitation: Excitation) -> None:
-        """Play the excitation and take its steps, and from then on refuse whatever would spoil the result."""
-        played = Source(Track.at(source), Tape.of(excitation.values, 1), 1)
-        await self._post_and_wait(models.Ping(), Prepared(lambda: self._actor.set_source("source", played)))
-        run = models.Run(steps=excitation.steps)
-        self._response_steps = excitation.steps
-        await self._post_and_wait(run, self._prepare(run))
+    async def excite(self) -> None:
+        """If this is a response, have it play its excitation and queue its steps."""
+        excitation, source = self._plan.excitation, self._plan.source
+        if excitation and source:
+            played = Source(Track.at(source), Tape.of(excitation.values, 1), 1)
+            await self._perform(_CARRIER, Prepared(partial(self.actor.set_source, "source", played)))
+            run = models.Run(steps=excitation.steps)
+            await self._perform(run, self._prepare(run))
 
     async def completion(self, *, wait: bool) -> None:
         """Refuse unless this is a response that has taken all its steps."""
-        if not self._response_steps:
+        tracker = self.tracker
+        if not tracker.last_step:
             raise Conflict(f"simulation {self.id} is no response; POST /v1/responses starts one")
-        if wait:
-            await self._settled.wait()
+        if wait and tracker.runs:
+            ended = asyncio.Event()
+            tracker.follow(tracker.runs[0], lambda answer: ended.set())
+            await ended.wait()
         if self._gone:
             raise self._gone.anew()
         if not self._responded:
-            advice = "it was cancelled" if self._settled.is_set() else "ask again, or with ?wait=true"
-            raise Conflict(f"response {self.id} is at step {self.step} of {self._response_steps}; {advice}")
+            advice = "ask again, or with ?wait=true" if tracker.runs else "it was cancelled"
+            raise Conflict(f"response {self.id} is at step {self.step} of {tracker.last_step}; {advice}")
 
     @property
     def _responded(self) -> bool:
-        return self.step == self._response_steps
+        return self.step == self.tracker.last_step
 
     # Results.
 
@@ -338,71 +272,122 @@ class Simulation:
     async def read_receivers(
         self, start: int, stop: int | None, claim: Callable[[int, str], None] | None = None
     ) -> tuple[int, Floats]:
-        self._poll()
+        self.tracker.poll()
         stop = self.step if stop is None else min(stop, self.step)
-        return await self._recording.read(min(start, stop), stop, claim)
+        return await self.recording.read(min(start, stop), stop, claim)
 
     async def read_map(self, number: int) -> NDArray[np.complex64]:
         return await self._while_parked(lambda body: body.read_map(number))
+
+    async def _while_parked(self, work: Callable[[Body], T]) -> T:
+        if self._gone:
+            raise self._gone.anew()
+        result = await asyncio.wrap_future(self.actor.while_parked(work))
+        self.tracker.poll()  # so that nothing read after this, or after a restart, is of an earlier step
+        return result
+
+    # A new field.
 
     def require_still(self) -> None:
         """Refuse unless the field may be replaced."""
         if self._closed:
             raise self._closed.anew()
-        if self._response_steps:
+        if self.tracker.last_step:
             raise Conflict(f"simulation {self.id} is a response, which a new field would spoil")
         if self.state == "running":
             raise Conflict(f"simulation {self.id} is running; pause it or let it finish before setting the field")
 
     async def write_field(self, now: Floats, before: Floats) -> None:
-        async with self._writing:
-            if self._waiters and not self._closed:  # one of them may start a run
-                await self._post_and_wait(models.Ping(), self._prepare(models.Ping()))
-            self.require_still()
-            await self._while_parked(lambda body: body.write_field(now, before))
-            self.edits += 1
-        if _OVERFLOWED in self._warnings:
-            self._warnings.remove(_OVERFLOWED)
+        """From arrays of the grid's `padded` shape. They are stored first, so a full disk changes nothing."""
+        fields = {"field": now} if before is now else {"field": now, "field_before": before}
+        try:
+            name = await self.journal.attach({k: self.scene.grid.view(v) for k, v in fields.items()}, "the field")
+        except StorageFull:
+            self.require_still()  # it may have been deleted meanwhile
+            raise
+        try:
+            async with self._writing:
+                await self.tracker.answered()  # one of them may start a run
+                self.require_still()
+                self.journal.adopt(name, self.actor.commands + 1)
+                await self._set_field(now, before, json.dumps({"type": _SET_FIELD, "file": name}))
+        except Refusal:
+            await self.journal.detach(name)
+            raise
 
-    async def _while_parked(self, work: Callable[[Body], T]) -> T:
-        if self._gone:
-            raise self._gone.anew()
-        result = await asyncio.wrap_future(self._actor.while_parked(work))
-        self._poll()  # so that nothing read after this is of an earlier step
-        return result
+    async def _set_field(self, now: Floats, before: Floats, text: str | None) -> None:
+        await self._perform(_CARRIER, Prepared(partial(self.actor.set_field, now, before)), text)
+        self.edits += 1
+        if OVERFLOWED in self.tracker.warnings:
+            self.tracker.warnings.remove(OVERFLOWED)
+
+    # Restarts.
+
+    async def capture(self, room: tuple[Floats, Floats]) -> tuple[Archive, Snapshot]:
+        """A checkpoint, from after every command so far. Its fields come to lie in `room`."""
+        tracker, facts = self.tracker, dict[str, Any]()
+        spilled, taken = self.recording.spilled, self.actor.snapshot(room)
+        tracker.after_commands(
+            lambda: facts.update(tracker=tracker.facts(), walls=[commands.text(wall) for wall in self._walls.values()])
+        )
+        tracker.listen()
+        snapshot = await asyncio.wrap_future(taken)
+        tracker.poll()
+        facts |= {"actor": snapshot.facts, "endings": tracker.endings(snapshot), "warnings": list(tracker.warnings)}
+        facts["samples"], samples = await self.recording.capture(spilled, snapshot.step)
+        return Archive(facts, {**snapshot.arrays, "samples": samples}), snapshot
+
+    async def restore(self, checkpoint: Archive) -> None:
+        """Take up what the actor, which was spawned from the same checkpoint, knows nothing of."""
+        facts, snapshot = checkpoint.facts, Snapshot(checkpoint.facts["actor"], {})
+        await self.recording.restore(facts["samples"], checkpoint.arrays["samples"])
+        self.tracker.restore(snapshot, facts["tracker"], facts["endings"])
+        if facts["tracker"]["terminated"]:
+            await self.replay(Entry(snapshot.commands, snapshot.step, None, commands.text(models.Terminate())))
+
+    async def replay(self, entry: Entry) -> None:
+        """Give a command again, at the step where the kernel is held. Raises what it is refused with."""
+        self.actor.count_from(entry.command_id - 1)
+        document = json.loads(entry.command)
+        if document["type"] == _SET_FIELD:
+            fields = await self.journal.read_attachment(document["file"], entry.command_id)
+            padded = [await asyncio.to_thread(self.scene.grid.pad, field) for field in fields.values()]
+            await self._set_field(padded[0], padded[-1], None)
+        else:
+            command, key = commands.parse(document), Key.of(self.id, entry.key, entry.command) if entry.key else None
+            await self._perform(command, await self._prepared(command), None, key)
+
+    def release(self) -> None:
+        self.tracker.release()
 
     # Endings.
 
-    async def delete(self) -> None:
+    async def close(self) -> None:
+        """It was deleted: end its runs and streams, and free its memory."""
         self._abandon(NotFound(f"simulation {self.id} was deleted"), "deleted")
-        self._events.close()
-        self._recording.close()
-        if not self._actor.failure:
-            await asyncio.wrap_future(self._actor.close())
+        self.tracker.events.close()
+        self.recording.close()
+        self.journal.close()
+        if not self.actor.failure:
+            await asyncio.wrap_future(self.actor.close())
 
     def stop(self, refusal: Refusal) -> None:
-        """The daemon is going down: let go of everyone who waits."""
-        for run, waiter in self._runs.items():
-            if waiter:
-                waiter(refusal)
-                self._runs[run] = None
-        self._abandon(refusal, "stopping")
-        self._events.publish(models.Error(code=refusal.code, detail=refusal.detail))
-        self._events.close()
+        """The daemon is going down: stop stepping, and let go of everyone who waits. The next one goes on."""
+        if not self._gone:
+            self._closed = self._gone = refusal
+            self.tracker.hold()
+            self.tracker.poll()
+            self.tracker.dismiss(refusal)
+            self.tracker.events.publish(models.Error(code=refusal.code, detail=refusal.detail))
+            self.tracker.events.close()
 
     def _fail(self) -> None:
-        detail = f"simulation {self.id} failed: {self._actor.failure}"
+        detail = f"simulation {self.id} failed: {self.actor.failure}"
         self._abandon(Conflict(detail, "failed"), "failed")
-        self._events.publish(models.Error(code="failed", detail=detail))
-        self._enter("failed")
-        self._events.close()
+        self.tracker.events.publish(models.Error(code="failed", detail=detail))
+        self.tracker.enter("failed")
+        self.tracker.events.close()
 
     def _abandon(self, refusal: Refusal, reason: str) -> None:
-        """End every run and answer every command, without the kernel."""
-        self._poll()
         self._closed = self._gone = refusal
-        self._end = self.step
-        for run in list(self._runs):
-            self._end_run(run, models.Cancelled(command_id=run, step=self.step, reason=reason))
-        for command_id in list(self._waiters):
-            self._reply(command_id, refusal)
+        self.tracker.abandon(refusal, reason)
