@@ -63,6 +63,8 @@ class Actor:
         self.device = device
         self.rings = body.rings
         self.commands = snapshot.commands if snapshot else 0  # which is also the id of the last
+        self.answered = self.commands  # the id of the last command that `poll` has seen a reply to
+        self.first_step = snapshot.step if snapshot else 0
         self.launches = 0
         self.resident = False
         self.failure: str | None = None
@@ -71,7 +73,6 @@ class Actor:
         self._body = body
         self._cast = Cast(body)
         self._backlog: deque[tuple[int, Command | _Barrier]] = deque()
-        self._answered = self.commands
         self._adopting = 0  # the id of a SET_SOURCE on its way
         if snapshot:
             snapshots.restore(snapshot, body, self._cast)
@@ -134,12 +135,28 @@ class Actor:
 
         return self._change(refit, lambda work: self.device.submit(work, alone=True))
 
-    def snapshot(self) -> Future[Snapshot]:
-        """The state after every command so far, and before any later one. It comes only if `poll` is called."""
+    def set_field(self, now: Floats, before: Floats) -> int:
+        """As `Body.write_field`."""
+        return self._change(lambda: self._body.write_field(now, before), self._parked)
+
+    def count_from(self, cmd_id: int) -> None:
+        """Have the next command's id follow this one. Every command must be answered."""
+        self.commands = self.answered = cmd_id
+
+    @property
+    def snapshot_bytes(self) -> int:
+        """Near enough."""
+        return snapshots.size(self.blueprint)
+
+    def snapshot(self, room: tuple[Floats, Floats] | None = None) -> Future[Snapshot]:
+        """The state after every command so far, and before any later one. It comes only if `poll` is called.
+
+        `room` is two arrays of the grid's `padded` shape, for the fields.
+        """
         commands, taken = self.commands, Future[Snapshot]()
 
         def begin() -> Future[Snapshot]:
-            work = self.while_parked(lambda body: snapshots.take(body, self._cast, commands))
+            work = self.while_parked(lambda body: snapshots.take(body, self._cast, commands, room))
             work.add_done_callback(lambda done: _pass_on(done, taken))
             return work
 
@@ -161,13 +178,13 @@ class Actor:
     def poll(self) -> list[Event]:
         events = self.rings.take_events()
         for event in events:
-            if event.cmd_id > self._answered:
-                self._answered = event.cmd_id
+            if event.cmd_id > self.answered:
+                self.answered = event.cmd_id
                 if event.cmd_id == self._adopting:
                     self._cast.adopted(event.step)
         if self._backlog:
             self._flush()
-        elif events and self._answered != self.commands:  # the kernel may have had no room to answer
+        elif events and self.answered != self.commands:  # the kernel may have had no room to answer
             self._nudge()
         return events
 
@@ -227,7 +244,7 @@ class Actor:
         if isinstance(item, Command):
             return self.rings.post(cmd_id, item)
         if not item.work:
-            if self._answered < cmd_id - 1:
+            if self.answered < cmd_id - 1:
                 return False
             item.work = item.begin()
         return not item.work or item.work.done()

@@ -88,9 +88,11 @@ class Body:
 
     # Fields and maps.
 
-    def read_field(self, age: int = 0) -> Floats:
-        """This step's field or the one before, indexed [x, y, z]."""
-        return self._grid.view(self._download(self._field(age), self._grid.padded, np.float32))
+    def read_field(self, age: int = 0, room: Floats | None = None) -> Floats:
+        """This step's field or the one before, indexed [x, y, z]. It lies in `room`, if that is given."""
+        cells = np.empty(self._grid.padded, np.float32) if room is None else room
+        self._backend.download(self._field(age), cells)
+        return self._grid.view(cells)
 
     def read_slice(self, axis: int, index: int) -> Floats:
         """One plane of `read_field`, without the copy of the rest."""

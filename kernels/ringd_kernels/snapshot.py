@@ -4,16 +4,21 @@ A snapshot is stored, so later releases must read it: it speaks of the user's ce
 and its `facts` are plain JSON.
 """
 
+import math
+import time
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .body import Body
+from .blueprint import FLOAT, Blueprint
+from .body import Body, Floats
 from .cast import Cast
+from .grid import Grid
 from .protocol import MAX_RUNS, Wave
 from .scene import Spot
+from .surveys import SUM_BYTES
 from .tapes import Tape
 from .tracks import Stop, Track
 from .wiring import Source, Waveform
@@ -25,6 +30,7 @@ Arrays = dict[str, NDArray[Any]]
 class Snapshot:
     facts: dict[str, Any]
     arrays: Arrays  # by names that can name files; the fields need not be contiguous
+    seconds: float = 0.0  # for which taking it held the device
 
     @property
     def step(self) -> int:
@@ -45,11 +51,19 @@ class Snapshot:
         return [(command, end) for command, end in self.facts["runs"]]
 
 
-def take(body: Body, cast: Cast, commands: int) -> Snapshot:
+def size(blueprint: Blueprint) -> int:
+    """The bytes of a snapshot, but for its sources' tapes."""
+    grid, lining = blueprint.scene.grid, blueprint.lining
+    maps = sum(math.prod(survey.shape(grid)) for survey in blueprint.surveys) * SUM_BYTES
+    return (2 * grid.cells + math.prod(lining.states_shape)) * FLOAT + lining.cells.nbytes + maps
+
+
+def take(body: Body, cast: Cast, commands: int, room: tuple[Floats, Floats] | None) -> Snapshot:
+    began, (now, before) = time.monotonic(), room or (None, None)
     ledger, grid = body.ledger, body.blueprint.scene.grid
     arrays: Arrays = {
-        "field": body.read_field(),
-        "field_before": body.read_field(1),
+        "field": body.read_field(0, now),
+        "field_before": body.read_field(1, before),
         "wall_cells": np.ravel_multi_index(grid.coordinates(body.blueprint.lining.cells), grid.shape),
         "wall_states": body.read_walls(),
         **{f"map_{number}": body.read_map(number) for number in range(len(body.blueprint.surveys))},
@@ -63,7 +77,7 @@ def take(body: Body, cast: Cast, commands: int) -> Snapshot:
         "receivers": [_track_facts(track) for track in body.receivers],
         "sources": [{"name": name, **_source_facts(source, number, arrays)} for number, (name, source) in sources],
     }
-    return Snapshot(facts, arrays)
+    return Snapshot(facts, arrays, time.monotonic() - began)
 
 
 def restore(snapshot: Snapshot, body: Body, cast: Cast) -> None:
@@ -79,13 +93,18 @@ def restore(snapshot: Snapshot, body: Body, cast: Cast) -> None:
     )
     ledger["runs"][: len(runs)] = runs
     body.rings.resume(snapshot.step, 0 if snapshot.paused else end - snapshot.step)
-    body.write_field(grid.pad(arrays["field"]), grid.pad(arrays["field_before"]))
+    body.write_field(_padded(arrays["field"], grid), _padded(arrays["field_before"], grid))
     body.write_walls(grid.indices(arrays["wall_cells"]), arrays["wall_states"])
     for number in range(len(body.blueprint.surveys)):
         body.write_map(number, arrays[f"map_{number}"])
     body.set_receivers([_track(track) for track in facts["receivers"]])
     for number, source in enumerate(facts["sources"]):
         cast.place(source["name"], _source(source, number, arrays))
+
+
+def _padded(field: Floats, grid: Grid) -> Floats:
+    """Without a copy, where the grid has no padding."""
+    return np.ascontiguousarray(field.transpose(grid.axes)) if field.size == grid.cells else grid.pad(field)
 
 
 def _source_facts(source: Source, number: int, arrays: Arrays) -> dict[str, Any]:

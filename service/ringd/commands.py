@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field, TypeAdapter
 
 from ringd_client import models
 from ringd_kernels.actor import Actor
@@ -31,6 +32,14 @@ _SIMPLE = {
     "get_progress": Command(Cmd.GET_PROGRESS),
     "terminate": Command(Cmd.TERMINATE),
 }
+_LABELS = {"request_id", "idempotency_key"}
+_COMMAND: TypeAdapter[models.Command] = TypeAdapter(models.Command)
+_ANSWER: TypeAdapter[models.Event] = TypeAdapter(
+    Annotated[
+        models.Ack | models.Progress | models.Completed | models.Cancelled | models.Terminated,
+        Field(discriminator="type"),
+    ]
+)
 _FEW_VALUES = 1 << 12  # which are resampled in well under a millisecond
 
 
@@ -72,7 +81,26 @@ def prepare(command: models.Command, actor: Actor, room: Room, spec: models.Simu
             blueprint = actor.blueprint.with_scene(room.scene)
             blueprint.build()
             return Prepared(partial(actor.refit, blueprint), room, warnings)
+    return simple(command, actor)
+
+
+def simple(command: models.Command, actor: Actor) -> Prepared:
+    """`prepare`, for a command that has no parameters."""
     return Prepared(partial(actor.post, _SIMPLE[command.type]))
+
+
+def text(command: models.Command) -> str:
+    """What the command asks for, as JSON."""
+    return command.model_dump_json(exclude=_LABELS)
+
+
+def parse(document: Any) -> models.Command:
+    return _COMMAND.validate_python(document)
+
+
+def parse_event(json: str) -> models.Event:
+    """A reply or an ending."""
+    return _ANSWER.validate_json(json)
 
 
 def _source(command: models.SetSource, room: Room) -> Source | None:
@@ -89,6 +117,11 @@ def _receiver(name: str, spec: models.SimulationSpec) -> int:
         if receiver.name == name:
             return number
     raise NotFound(f"name: there is no receiver {name!r}; the simulation's `receivers` lists them", "unknown_receiver")
+
+
+def took_effect(event: Event, actor: Actor) -> bool:
+    """Whether an event is a command's `reply`, and no refusal."""
+    return event.type != Reply.ERROR and event.cmd_id not in actor.refusals
 
 
 def reply(event: Event, actor: Actor) -> models.Event | Refusal:

@@ -70,7 +70,7 @@ class Subscription:
 class Broadcast:
     def __init__(self) -> None:
         self._subscriptions: set[Subscription] = set()
-        self._endings: deque[Completed | Cancelled] = deque(maxlen=_KEPT_ENDINGS)
+        self.endings: deque[Completed | Cancelled] = deque(maxlen=_KEPT_ENDINGS)
         self._closed = False
 
     def __bool__(self) -> bool:
@@ -79,7 +79,7 @@ class Broadcast:
     @property
     def last_run(self) -> int:
         """The `command_id` of the run that ended last, or 0. Runs end in the order of their ids."""
-        return self._endings[-1].command_id if self._endings else 0
+        return self.endings[-1].command_id if self.endings else 0
 
     @contextmanager
     def subscribe(self, first: Event, after: int | None = None) -> Iterator[Subscription]:
@@ -87,7 +87,7 @@ class Broadcast:
         if len(self._subscriptions) >= limits.current.subscribers:
             raise QueueFull(f"the simulation has {len(self._subscriptions)} subscribers already; close one", "too_many")
         subscription = Subscription()
-        missed = [ending for ending in self._endings if after is not None and ending.command_id > after]
+        missed = [ending for ending in self.endings if after is not None and ending.command_id > after]
         for event in (first, *missed):
             subscription.put(event.model_dump_json())
         if self._closed:
@@ -101,7 +101,7 @@ class Broadcast:
 
     def publish(self, event: Event, *, periodic: bool = False) -> None:
         if isinstance(event, Completed | Cancelled):
-            self._endings.append(event)
+            self.endings.append(event)
         if self._subscriptions:
             json = event.model_dump_json()
             for subscription in self._subscriptions:

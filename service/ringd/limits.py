@@ -63,6 +63,7 @@ class Limits:
     batch_bytes: int = _limit(_half_the_memory, "Host memory for bodies, answers and shared buffers.", least=MiB)
     disk_bytes: int = _limit(TiB, "All that is in the data directory.", least=MiB)
     free_disk_bytes: int = _limit(64 * MiB, "What is left free on the data directory's disk.", least=0, side="min")
+    replay_seconds: int = _limit(60, "Work that a restart may have to do again, roughly.", most=86_400)
 
 
 current = Limits()

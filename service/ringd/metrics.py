@@ -32,6 +32,10 @@ _OPEN = prometheus.Gauge("ringd_requests_in_progress", "Open requests and WebSoc
 QUEUE_WAITS = prometheus.Histogram(
     "ringd_queue_wait_seconds", "How long work waited for its turn.", ["queue", "device"], buckets=_SECONDS
 )
+CHECKPOINTS = prometheus.Counter("ringd_checkpoints", "Checkpoints that have ended.", ["outcome"])
+CHECKPOINT_SECONDS = prometheus.Counter(
+    "ringd_checkpoint_seconds", "Time for checkpoints, with the kernel parked or beside it.", ["part"]
+)
 
 
 class Requests:
@@ -78,6 +82,7 @@ class _Daemon(Collector):
         yield _family(counter, "restarts", "Servers that the supervisor has replaced.", "cause", restarts)
         yield _family(gauge, "simulations", "Simulations.", "state", states)
         yield gauge("ringd_batch_memory_bytes", "Host memory of batches and shared buffers.", registry.batches.claimed)
+        yield gauge("ringd_disk_bytes", "All that is in the data directory.", registry.disk_bytes)
         for kind, name, about, read in (
             (counter, "cell_updates", "Cells times steps.", lambda it: it.tally.cell_updates),
             (counter, "parks", "Times that a kernel left the device.", lambda it: it.tally.parks),

@@ -96,7 +96,7 @@ class Recovery:
             simulation.actor.count_from(max(last_command, simulation.actor.commands))
             await journal.sweep(simulation.recording.path)
         except Exception:
-            await _give_up(simulation)
+            await simulation.close()
             raise
         return simulation
 
@@ -119,15 +119,9 @@ class Recovery:
         try:
             await (simulation.restore(checkpoint) if checkpoint else simulation.excite())
         except Exception:
-            await _give_up(simulation)
+            await simulation.close()
             raise
         return simulation
-
-
-async def _give_up(simulation: Simulation) -> None:
-    """Free it, and leave its files and keys as they are."""
-    simulation.tracker.forget_keys()
-    await simulation.close()
 
 
 def _moves(backend: str, was_on: str, device: Device) -> list[str]:

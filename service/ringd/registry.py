@@ -147,7 +147,9 @@ class Registry:
         for record in records:
             self._admit(await self._recovery.restore(record))
         if records:
-            log.info("restored %d of %d simulations in %.1f s", len(self._live()), len(records), time.monotonic() - began)
+            log.info(
+                "restored %d of %d simulations in %.1f s", len(self._live()), len(records), time.monotonic() - began
+            )
         for simulation in self._live():
             simulation.release()
         self._checkpoints.start()

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import uvicorn
 
+from ringd_kernels.device import Device
+
 from . import __version__, limits, logs, metrics
 from .api.app import create_app
 from .api.connection import Connection
@@ -24,7 +26,7 @@ from .edge.listener import configure, listen, url_of
 from .errors import StartupError
 from .lifeline import Lifeline
 from .registry import Registry
-from .settings import Settings
+from .settings import Settings, with_directory
 from .watchdog import keep_watch
 
 log = logging.getLogger("ringd.lifecycle")
@@ -37,7 +39,8 @@ _OPEN_FILES = 10_240
 
 def serve(settings: Settings) -> None:
     """Serve in this process, with no supervisor, until SIGINT or SIGTERM. Raises `StartupError`."""
-    run(settings, listen(settings), Lifeline(), {})
+    with with_directory(settings) as settled:
+        run(settled, listen(settled), Lifeline(), {})
 
 
 def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restarts: Mapping[str, int]) -> None:
@@ -46,13 +49,18 @@ def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restart
     _allow_open_files()
     _prepare(settings.data_directory)
     with listener, contextlib.closing(Devices(settings)) as devices:
-        for device in devices:
-            device.on_failure = partial(lifeline.die, "device_failed")
         _calm_the_collector()
         registry = Registry(devices, settings.data_directory)
+        for device in devices:
+            device.on_failure = partial(_die, registry, device, lifeline)
         metrics.watch(registry, restarts)
         with contextlib.closing(registry.buffers):
             _Server(registry, settings, lifeline, url_of(listener, settings)).run(sockets=[listener])
+
+
+def _die(registry: Registry, device: Device, lifeline: Lifeline, cause: str) -> None:
+    registry.blame(device)
+    lifeline.die("device_failed", cause)
 
 
 class _Server(uvicorn.Server):
@@ -77,16 +85,14 @@ class _Server(uvicorn.Server):
         with self.capture_signals():
             if await self._prepare():
                 await super().serve(sockets)
-            if not self.started:
-                self._registry.stop()
-            await getattr(self._registry, "close", partial(asyncio.sleep, 0))()
+            await self._registry.close()
         watch.cancel()
 
     async def _prepare(self) -> bool:
         """Restore the simulations and take the socket over, unless a signal comes first."""
 
         async def prepare() -> None:
-            await getattr(self._registry, "recover", partial(asyncio.sleep, 0))()
+            await self._registry.recover()
             await self._lifeline.take_over()
 
         preparing = asyncio.create_task(prepare())

@@ -1,7 +1,10 @@
 """How a daemon is configured."""
 
 import os
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -27,5 +30,16 @@ class Settings:
 
     @property
     def data_directory(self) -> Path:
+        """By default one for each port, so that daemons do not meet, and each finds its own again."""
         state = Path(os.environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser())
-        return self.data_dir or state / "ringd"
+        return self.data_dir or state / "ringd" / str(self.port)
+
+
+@contextmanager
+def with_directory(settings: Settings) -> Iterator[Settings]:
+    """No later daemon could find the files of one on a port that was picked for it, so they last only as it does."""
+    if settings.data_dir or settings.port:
+        yield settings
+    else:
+        with tempfile.TemporaryDirectory(prefix="ringd-", ignore_cleanup_errors=True) as directory:
+            yield replace(settings, data_dir=Path(directory))

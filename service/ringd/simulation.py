@@ -5,6 +5,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
@@ -42,6 +43,7 @@ _READING = {"ping", "get_progress"}
 _HARMLESS = _READING | {"terminate"}  # to a response
 _HOLDING = {"pause", "resume", "cancel"}
 _SET_FIELD = "set_field"  # the type under which the journal has a new field
+_COMMAND_SECONDS, _CHARACTERS_A_SECOND, _FIELD_BYTES_A_SECOND = 1e-3, 3e7, 1e9
 _CARRIER = models.Ping()  # stands for a change that is no command of the API's
 
 
@@ -51,8 +53,10 @@ class Simulation:
     def __init__(self, plan: Plan, actor: Actor, journal: Journal, keys: Keys, poller: Poller) -> None:
         self.id = journal.id
         self.spec = plan.spec
+        self.kind = "response" if plan.excitation else "simulation"
         self.room = plan.room
         self.edits = 0  # how often the field was changed by other means than a step
+        self.replay_seconds = 0.0  # a guess at what its commands so far would take to give again
         self.actor, self.journal = actor, journal
         self.recording = Recording(len(plan.spec.receivers), plan.history, journal.directory / "samples", journal.disk)
         self.tracker = Tracker(actor, journal, keys, self.recording, poller, plan.warnings)
@@ -176,7 +180,12 @@ class Simulation:
         return commands.prepare(command, self.actor, self.room, self.spec)
 
     async def _prepared(self, command: models.Command) -> Prepared:
-        return await asyncio.to_thread(self._prepare, command) if commands.is_slow(command) else self._prepare(command)
+        if not commands.is_slow(command):
+            return self._prepare(command)
+        began = time.monotonic()
+        prepared = await asyncio.to_thread(self._prepare, command)
+        self.replay_seconds += time.monotonic() - began
+        return prepared
 
     def _post(
         self, command: models.Command, prepared: Prepared, waiter: Waiter, text: str | None, key: Key | None = None
@@ -187,6 +196,7 @@ class Simulation:
             waiter(answer)
 
         self.tracker.post(command, prepared, settle, text, key)
+        self.replay_seconds += _replay_seconds(text)
         if command.type == "terminate":
             self._closed = Conflict(f"simulation {self.id} is terminated, and takes no more commands")
         self.tracker.listen()
@@ -318,6 +328,7 @@ class Simulation:
     async def _set_field(self, now: Floats, before: Floats, text: str | None) -> None:
         await self._perform(_CARRIER, Prepared(partial(self.actor.set_field, now, before)), text)
         self.edits += 1
+        self.replay_seconds += now.nbytes / _FIELD_BYTES_A_SECOND
         if OVERFLOWED in self.tracker.warnings:
             self.tracker.warnings.remove(OVERFLOWED)
 
@@ -344,10 +355,12 @@ class Simulation:
         self.tracker.restore(snapshot, facts["tracker"], facts["endings"])
         if facts["tracker"]["terminated"]:
             await self.replay(Entry(snapshot.commands, snapshot.step, None, commands.text(models.Terminate())))
+            self.replay_seconds = 0.0
 
     async def replay(self, entry: Entry) -> None:
         """Give a command again, at the step where the kernel is held. Raises what it is refused with."""
         self.actor.count_from(entry.command_id - 1)
+        self.replay_seconds += _replay_seconds(entry.command)
         document = json.loads(entry.command)
         if document["type"] == _SET_FIELD:
             fields = await self.journal.read_attachment(document["file"], entry.command_id)
@@ -391,3 +404,7 @@ class Simulation:
     def _abandon(self, refusal: Refusal, reason: str) -> None:
         self._closed = self._gone = refusal
         self.tracker.abandon(refusal, reason)
+
+
+def _replay_seconds(text: str | None) -> float:
+    return _COMMAND_SECONDS + len(text) / _CHARACTERS_A_SECOND if text else 0.0

@@ -23,7 +23,7 @@ from .child import Child
 from .edge.listener import listen, url_of
 from .errors import StartupError, Unavailable
 from .lifeline import CAUSES, Beat, Dying, Orders, Prepared, Unfit
-from .settings import Settings
+from .settings import Settings, with_directory
 from .stand_in import StandIn
 
 log = logging.getLogger("ringd.lifecycle")
@@ -42,8 +42,8 @@ def supervise(settings: Settings) -> None:
     """Serve until SIGINT or SIGTERM. Raises `StartupError`."""
     logs.install(settings)
     try:
-        with listen(settings) as listener:
-            uvloop.run(_Supervisor(settings, listener).run())
+        with listen(settings) as listener, with_directory(settings) as settled:
+            uvloop.run(_Supervisor(settled, listener).run())
     finally:
         logs.flush()
 

@@ -69,7 +69,6 @@ class Tracker:
         self.step = 0
         self.end = 0  # the step at which the queue is empty
         self.last_step: int | None = None  # of a response
-        self.journalled = 0  # characters of commands so far
         self.warnings = warnings
         self.events = Broadcast()
         self.listeners: set[Callable[[int, Floats], None]] = set()  # take a first step and `(steps, receivers)` samples
@@ -104,18 +103,11 @@ class Tracker:
             relief = command.type in _RELIEF
             name = key.name if key else None
             self._journal.append(self._actor.commands + 1, text, name, unanswered=len(self._pending), relief=relief)
-            self.journalled += len(text)
-        self.post_again(command, prepared, waiter, key, journalled=bool(text))
-
-    def post_again(
-        self, command: models.Command, prepared: Prepared, waiter: Waiter, key: Key | None, *, journalled: bool = False
-    ) -> None:
-        """Post a command that the journal has already."""
         if command.type == "run" and command.speed:
             self._pacer.expected += 1
             self._pace(self._actor.rings.step)
         self._ending |= command.type == "terminate"
-        self._pending[prepared.post()] = _Pending(command, key, journalled, [waiter])
+        self._pending[prepared.post()] = _Pending(command, key, bool(text), [waiter])
 
     def listen(self) -> None:
         """Take a prompt reply at once, and poll for the rest."""
@@ -345,7 +337,7 @@ class Tracker:
     def _end_run(self, id: int, event: models.Event) -> None:
         self._pacer.remove(id)
         run = self._runs.pop(id)
-        if run.key:
+        if run.key and not self._abandoned:  # or the store may yet bring the run back
             self._keys.keep_ending(self._journal.id, *run.key, event.model_dump_json())
         for waiter in run.waiters:
             waiter(event)

@@ -29,6 +29,8 @@ __all__ = [
     "Terminate",
 ]
 
+MAX_KEY_LENGTH = 256
+
 RequestId = (
     Annotated[str, Field(strict=True, max_length=256)]
     | Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)]
@@ -75,6 +77,11 @@ Signal = Annotated[Sine | Ricker | Gaussian | Samples, Field(discriminator="type
 
 class _Command(Request):
     request_id: RequestId | None = Field(None, description="Comes back on the reply.")
+    idempotency_key: Annotated[str, Field(strict=True, min_length=1, max_length=MAX_KEY_LENGTH)] | None = Field(
+        None,
+        description="For 24 hours, a repeat of the command with this key gets the first reply, and changes nothing.",
+        exclude_if=lambda value: value is None,
+    )
 
 
 class Run(_Command):

@@ -10,6 +10,7 @@ from fastapi import Depends, Query, Request, Response
 from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect
 
+from ringd_client.models import JobInfo
 from ringd_kernels.device import Device
 
 from .. import limits, metrics
@@ -22,6 +23,7 @@ from .jobs import accepted, prefers_async
 from .media import JSON
 from .named import Named
 from .outcomes import Outcome, require_room_in_json
+from .repeats import KeyedRequest, TheKey
 from .routing import TheRegistry
 
 T = TypeVar("T")
@@ -43,7 +45,7 @@ class Batch:
         self.is_job = False  # once it is, the job releases the claim
         self._held = held  # released when the work ends, which for a job is after the request has
         self._request, self._batches, self._jobs = request, registry.batches, registry.jobs
-        self._require_serving = registry.require_serving
+        self._keys, self._require_serving = registry.keys, registry.require_serving
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Prepare something on another thread. The body must have been read, and buffers are not yet this batch's."""
@@ -57,6 +59,9 @@ class Batch:
 
     async def finish(self, work: Callable[[], Outcome]) -> Response:
         """Queue the work, behind earlier uses of its buffers. Answer with its outcome, or with a job."""
+        key = self._request.key() if isinstance(self._request, KeyedRequest) else None
+        if key and (kept := self._keys.first(key)):
+            return accepted(JobInfo.model_validate_json(kept.answer), self._request)
         use = Use(self.named.inputs, self.named.outputs)
         self._held.callback(use.end)
 
@@ -75,11 +80,13 @@ class Batch:
         if self.deferred:
             job = self._jobs.start(self._request.url.path, self.device.id, perform, self.claim)
             self.is_job, task = True, job.task
+            if key:
+                self._keys.keep(key, job.describe().model_dump_json())
         else:
             task = asyncio.create_task(perform(self._require_client))
         cleanup = self._held.pop_all()
         task.add_done_callback(lambda _: cleanup.close())
-        return accepted(job, self._request) if self.deferred else (await self._attend(task))()
+        return accepted(job.describe(), self._request) if self.deferred else (await self._attend(task))()
 
     @property
     def may_stream(self) -> bool:
@@ -133,7 +140,10 @@ async def _batch(
     shard: Annotated[int | None, Query(ge=0, description="Or the k-th device, modulo their count.")] = None,
     input: Annotated[list[str] | None, Query(description="A buffer for each array, in place of a body.")] = None,
     output: Annotated[list[str] | None, Query(description="A buffer for each array of the answer.")] = None,
+    key: TheKey = None,
 ) -> AsyncIterator[Batch]:
+    if key and prefers_async(request):
+        request = KeyedRequest(request, key)
     if device is not None and shard is not None:
         raise Invalid("give at most one of device or shard; got both")
     if shard is not None:

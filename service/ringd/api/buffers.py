@@ -14,17 +14,19 @@ from ..errors import Invalid
 from .arrays import BINARY, npy_response, raw_response
 from .bodies import Binary
 from .media import NPY, RAW, preferred, require_content_type
-from .routing import TheClaim, TheRegistry, location, new_router
+from .repeats import TheKey, create_once, fleeting, key_for
+from .routing import TheClaim, TheRegistry, new_router
 
 router = new_router("/v1/buffers", "buffers")
 _ARRAY = {"content": {NPY: BINARY, RAW: BINARY}}
 
 
-@router.post("", status_code=201, response_model_exclude_none=True)
-async def create_buffer(spec: BufferSpec, registry: TheRegistry, request: Request, response: Response) -> BufferInfo:
-    buffer = await registry.buffers.create(spec)
-    response.headers["Location"] = location(request, f"{router.prefix}/{buffer.id}")
-    return buffer.describe()
+@router.post("", status_code=201, response_model=BufferInfo)
+async def create_buffer(spec: BufferSpec, registry: TheRegistry, request: Request, key: TheKey = None) -> Response:
+    async def create() -> str:
+        return (await registry.buffers.create(spec)).describe().model_dump_json(exclude_none=True)
+
+    return await create_once(request, router.prefix, key_for(fleeting(router.prefix), key, spec), create)
 
 
 @router.get("", response_model_exclude_none=True)

@@ -1,13 +1,10 @@
 """Routes that follow, collect and drop jobs."""
 
-from typing import Any
-
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
 from ringd_client.models import Items, JobInfo
 
-from ..jobs import Job
 from .media import JSON
 from .routing import TheRegistry, location, new_router
 
@@ -21,9 +18,9 @@ def prefers_async(request: Request) -> bool:
     return any(preference.partition(";")[0].strip() == _ASYNC for preference in preferences)
 
 
-def accepted(job: Job[Any], request: Request) -> Response:
+def accepted(job: JobInfo, request: Request) -> Response:
     headers = {"Location": location(request, f"{router.prefix}/{job.id}"), "Preference-Applied": _ASYNC}
-    return Response(job.describe().model_dump_json(), 202, headers, JSON)
+    return Response(job.model_dump_json(), 202, headers, JSON)
 
 
 @router.get("")

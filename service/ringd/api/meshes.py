@@ -13,18 +13,24 @@ from .. import limits
 from ..errors import Invalid
 from ..rooms.materials import MATERIALS
 from ..rooms.reading import read_mesh
+from ..store.keys import Key
 from .arrays import BINARY
 from .media import RAW
-from .routing import TheClaim, TheRegistry, TheSimulation, location, new_router, read_body
+from .repeats import TheKey, create_once
+from .routing import TheClaim, TheRegistry, TheSimulation, new_router, read_body
 
 router = new_router("/v1", "rooms")
 _readers = asyncio.Semaphore(2)
 
 
-@router.post("/meshes", status_code=201, openapi_extra={"requestBody": {"required": True, "content": {RAW: BINARY}}})
+@router.post(
+    "/meshes",
+    status_code=201,
+    response_model=MeshInfo,
+    openapi_extra={"requestBody": {"required": True, "content": {RAW: BINARY}}},
+)
 async def upload_mesh(
     request: Request,
-    response: Response,
     registry: TheRegistry,
     claim: TheClaim,
     format: MeshFormat,
@@ -32,7 +38,8 @@ async def upload_mesh(
     names: Annotated[
         Naming | None, Query(description="What names a surface: by default its material, else its group or object.")
     ] = None,
-) -> MeshInfo:
+    key: TheKey = None,
+) -> Response:
     """Read a CAD file, which is the body whatever its Content-Type."""
     if not unit and format != "glb":
         raise Invalid(f"unit is required, since {format.upper()} files do not state theirs: m, cm, mm, in or ft")
@@ -41,11 +48,15 @@ async def upload_mesh(
     )
     if not file:
         raise Invalid("the body is empty, so it has no triangles; it should be the mesh's file")
-    async with _readers:
-        mesh = await asyncio.to_thread(read_mesh, file, format, unit or "m", names, limits.current.mesh_triangles)
-    id = await registry.meshes.add(mesh)
-    response.headers["Location"] = location(request, f"{router.prefix}/meshes/{id}")
-    return await asyncio.to_thread(mesh.describe, id)
+    path = f"{router.prefix}/meshes"
+    once = await asyncio.to_thread(Key.of, path, key, f"{format} {unit} {names}\n", file) if key else None
+
+    async def create() -> str:
+        async with _readers:
+            mesh = await asyncio.to_thread(read_mesh, file, format, unit or "m", names, limits.current.mesh_triangles)
+        return (await registry.meshes.add(mesh, once)).model_dump_json()
+
+    return await create_once(request, path, once, create)
 
 
 @router.get("/meshes")

@@ -1,5 +1,6 @@
 """`Idempotency-Key` on the routes that create something: a repeat gets the first answer, and creates nothing."""
 
+import hashlib
 import json
 import uuid
 from collections.abc import Awaitable, Callable
@@ -7,6 +8,7 @@ from typing import Annotated
 
 from fastapi import Header, Request, Response
 from pydantic import BaseModel
+from starlette.types import Message
 
 from ringd_client.models.commands import MAX_KEY_LENGTH
 
@@ -37,6 +39,24 @@ def key_for(path: str, name: str | None, spec: BaseModel) -> Key | None:
 def fleeting(path: str) -> str:
     """The scope for keys to what a restart takes with it, so that a repeat then makes it anew."""
     return f"{path} {_THIS_SERVER}"
+
+
+class KeyedRequest(Request):
+    """A request with a key, whose body is too large to keep: it is digested as it is read."""
+
+    def __init__(self, request: Request, name: str) -> None:
+        self._name, self._digest = name, hashlib.sha256(request.scope["query_string"] + b"\n")
+
+        async def receive() -> Message:
+            message = await request.receive()
+            self._digest.update(message.get("body", b""))
+            return message
+
+        super().__init__(request.scope, receive)
+
+    def key(self) -> Key:
+        """Once all of the body has been read."""
+        return Key(fleeting(self.url.path), self._name, self._digest.digest())
 
 
 async def create_once(

@@ -25,7 +25,9 @@ from ..simulation import Simulation
 from ..wav import wav_bytes
 from .arrays import BINARY, npy_response
 from .media import JSON, NPY, PNG, preferred
-from .routing import TheClaim, TheRegistry, TheSimulation, location, new_router
+from .repeats import TheKey, key_for
+from .routing import TheClaim, TheRegistry, TheSimulation, new_router
+from .simulations import start_once
 
 WAV, CSV = "audio/wav", "text/csv"
 _WAV_ALIASES = "audio/x-wav", "audio/wave", "audio/vnd.wave"
@@ -61,20 +63,16 @@ def _answers_with(*media_types: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": dict.fromkeys(media_types, BINARY)}}}
 
 
-@_collection.post("", status_code=201)
-async def create_response(
-    spec: ResponseSpec, registry: TheRegistry, request: Request, response: Response
-) -> SimulationInfo:
+@_collection.post("", status_code=201, response_model=SimulationInfo)
+async def create_response(spec: ResponseSpec, registry: TheRegistry, request: Request, key: TheKey = None) -> Response:
     """Start a simulation that plays an impulse at `source`, runs for `duration`, and is then `completed`."""
-    simulation = await registry.create(spec)
-    response.headers["Location"] = location(request, f"/v1/simulations/{simulation.id}")
-    return simulation.describe()
+    return await start_once(spec, registry, request, key_for(_collection.prefix, key, spec))
 
 
 @_collection.get("")
 async def list_responses(registry: TheRegistry) -> Items[SimulationInfo]:
     """Those of the simulations that are impulse responses."""
-    return Items[SimulationInfo](items=[each.describe() for each in registry if isinstance(each.spec, ResponseSpec)])
+    return Items[SimulationInfo](items=[each.describe() for each in registry if each.kind == "response"])
 
 
 @_collection.get("/{id}")

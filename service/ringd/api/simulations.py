@@ -2,23 +2,34 @@
 
 from typing import Annotated
 
-from fastapi import Body, Query, Response
+from fastapi import Body, Query, Request, Response
 
 from ringd_client import models
 from ringd_client.models import Estimate, EstimateSpec, Items, SimulationInfo, SimulationSpec
 
+from ..errors import Invalid
+from ..registry import Registry
+from ..store.keys import Key
 from .media import JSON
+from .repeats import TheKey, create_once, key_for
 from .routing import TheRegistry, TheSimulation, new_router
 
 router = new_router("/v1/simulations", "simulations")
 
 
-@router.post("", status_code=201)
-async def create_simulation(spec: SimulationSpec, registry: TheRegistry, response: Response) -> SimulationInfo:
+@router.post("", status_code=201, response_model=SimulationInfo)
+async def create_simulation(
+    spec: SimulationSpec, registry: TheRegistry, request: Request, key: TheKey = None
+) -> Response:
     """Allocate a room and launch its kernel, idle."""
-    simulation = await registry.create(spec)
-    response.headers["Location"] = f"{router.prefix}/{simulation.id}"
-    return simulation.describe()
+    return await start_once(spec, registry, request, key_for(router.prefix, key, spec))
+
+
+async def start_once(spec: SimulationSpec, registry: Registry, request: Request, key: Key | None) -> Response:
+    async def create() -> str:
+        return (await registry.create(spec, key)).model_dump_json()
+
+    return await create_once(request, router.prefix, key, create)
 
 
 @router.post("/estimate")
@@ -33,8 +44,8 @@ async def list_simulations(registry: TheRegistry) -> Items[SimulationInfo]:
 
 
 @router.get("/{id}")
-async def get_simulation(simulation: TheSimulation) -> SimulationInfo:
-    return simulation.describe()
+async def get_simulation(id: str, registry: TheRegistry) -> SimulationInfo:
+    return registry.find(id).describe()
 
 
 @router.delete("/{id}", status_code=204)
@@ -48,7 +59,12 @@ async def send_command(
     simulation: TheSimulation,
     command: Annotated[models.Command, Body(discriminator="type")],
     wait: Annotated[bool, Query(description="Answer a `run` once it has completed.")] = False,
+    key: TheKey = None,
 ) -> Response:
     """Send one command, and answer with the kernel's own reply."""
+    if key is not None:
+        if command.idempotency_key not in (None, key):
+            raise Invalid("idempotency_key: it differs from the header Idempotency-Key; give only one of them")
+        command.idempotency_key = key
     reply = await simulation.execute(command, wait=wait)
     return Response(reply.model_dump_json(), media_type=JSON)

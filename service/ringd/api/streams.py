@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from ..events import Subscription
 from .conversation import Conversation
-from .routing import TheSimulation, new_router
+from .routing import TheRegistry, TheSimulation, new_router
 
 router = new_router("/v1/simulations", "events")
 
@@ -21,12 +21,13 @@ class _EventStream(StreamingResponse):
 
 
 async def _subscription(
-    simulation: TheSimulation,
+    id: str,
+    registry: TheRegistry,
     after: Annotated[
         int | None, Query(ge=0, description="A run's `command_id`: the endings of later runs follow the first `state`.")
     ] = None,
 ) -> AsyncIterator[Subscription]:
-    with simulation.subscribe(after) as subscription:
+    with registry.find(id).subscribe(after) as subscription:
         yield subscription
 
 

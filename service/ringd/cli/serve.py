@@ -35,7 +35,7 @@ def serve(
             envvar="RINGD_DATA_DIR",
             file_okay=False,
             metavar="DIR",
-            show_default="~/.local/state/ringd",
+            show_default="~/.local/state/ringd/PORT",
             help="Where the daemon keeps its files.",
         ),
     ] = None,

@@ -41,10 +41,14 @@ class Keys:
         """The first answer, once there is one. With `None` this request is the first, and must `release` the key."""
         while released := self._held.get(key[:2]):
             await released.wait()
-        kept = self.find(key.scope, key.name)
-        if not kept:
+        if not (kept := self.first(key)):
             self._held[key[:2]] = asyncio.Event()
-        elif kept.digest != key.digest:
+        return kept
+
+    def first(self, key: Key) -> Kept | None:
+        """The first answer, if it is kept. This is enough for a request that answers without a pause."""
+        kept = self.find(key.scope, key.name)
+        if kept and kept.digest != key.digest:
             raise Invalid(
                 f"the idempotency key {key.name!r} was first used for another request; give each request its own",
                 "key_reused",
