@@ -27,7 +27,7 @@ from .store.journal import Journal
 
 log = logging.getLogger("ringd.store")
 
-SPECS = {"simulation": models.SimulationSpec, "response": models.ResponseSpec}
+_SPECS: dict[str, type[models.SimulationSpec]] = {"simulation": models.SimulationSpec, "response": models.ResponseSpec}
 _MOST_FAULTS = 2
 _MOST_RESTORES = 5  # that end with the process. An operator's kills look the same, so two would be too few.
 
@@ -102,7 +102,7 @@ class Recovery:
 
     async def _start(self, record: Record, journal: Journal) -> Simulation:
         """The simulation as of its checkpoint, or else as it was created."""
-        spec, was_on = SPECS[record.kind].model_validate(json.loads(record.spec)), json.loads(record.info)["device"]
+        spec, was_on = _SPECS[record.kind].model_validate(json.loads(record.spec)), json.loads(record.info)["device"]
         mesh = await self._meshes.stored(spec.mesh) if spec.mesh else None
         checkpoint = await journal.read_checkpoint()
         facts = checkpoint.facts if checkpoint else {}

@@ -35,7 +35,7 @@ from .store.journal import Entry, Journal
 from .store.keys import Key, Keys
 from .tracker import OVERFLOWED, Answer, Tracker, Waiter
 
-__all__ = ["Answer", "Simulation"]
+__all__ = ["Answer", "Simulation", "Waiter"]
 
 T = TypeVar("T")
 

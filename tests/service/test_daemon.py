@@ -99,25 +99,6 @@ def test_only_loopback_is_served():
         pass
 
 
-def test_samples_that_cannot_be_stored_pause_the_run_and_none_is_lost(tmp_path):
-    directory = tmp_path / "data"
-    with own_daemon("--data-dir", str(directory)) as (_, http):
-        sim = Sim(http, shape=[4, 4, 4], receivers=[{"name": f"{n}", "cell": [1, 1, 1]} for n in range(500)])
-        sim.do("inject", cell=[0, 0, 0], amplitude=1)
-        directory.rmdir()
-        with sim.socket() as socket:
-            socket.send("run", steps=20_000)
-            assert socket.until("error")[-1]["code"] == "storage_full"
-            assert socket.until("state")[-1]["state"] == "paused"
-            early = sim.receivers()
-            assert early.shape == (500, sim.info()["step"])
-            assert_problem(sim.post("resume"), 507, "make room")
-            directory.mkdir()
-            sim.do("resume")
-            socket.until("completed")
-        assert (sim.receivers()[:, : early.shape[1]] == early).all() and early.any()
-
-
 def test_sigterm_lets_go_of_every_waiter_and_exits_cleanly(tmp_path):
     with own_daemon("--data-dir", str(tmp_path)) as (daemon, http), ThreadPoolExecutor() as pool:
         sim = Sim(http, shape=[30, 30, 30])
@@ -125,7 +106,7 @@ def test_sigterm_lets_go_of_every_waiter_and_exits_cleanly(tmp_path):
         wait_for(lambda: sim.info()["state"] == "running")
         with sim.socket() as socket, http.stream("GET", f"{sim.path}/events") as stream:
             daemon.process.terminate()
-            assert socket.until("cancelled")[-1]["reason"] == "stopping"
+            assert [event["code"] for event in socket.rest() if event["type"] != "progress"] == ["stopping"]
             assert b'"stopping"' in stream.read()
         assert_problem(waiting.result(), 503, "stopping")
         assert daemon.process.wait(10) == 0

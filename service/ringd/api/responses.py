@@ -84,14 +84,20 @@ async def get_response(simulation: TheSimulation) -> ResponseInfo:
 
 
 @_collection.delete("/{id}", status_code=204)
-async def delete_response(simulation: TheSimulation, registry: TheRegistry) -> None:
+async def delete_response(id: str, registry: TheRegistry) -> None:
     """As `DELETE /v1/simulations/{id}`."""
-    await registry.delete(_as_response(simulation).id)
+    if registry.find(id).kind != "response":
+        raise _no_response(id)
+    await registry.delete(id)
+
+
+def _no_response(id: str) -> NotFound:
+    return NotFound(f"simulation {id} is not an impulse response; GET /v1/responses lists those")
 
 
 def _as_response(simulation: Simulation) -> Simulation:
     if not isinstance(simulation.spec, ResponseSpec):
-        raise NotFound(f"simulation {simulation.id} is not an impulse response; GET /v1/responses lists those")
+        raise _no_response(simulation.id)
     return simulation
 
 
