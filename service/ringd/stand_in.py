@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+from typing import Any
 
 import uvicorn
 from starlette.responses import JSONResponse, Response
@@ -15,6 +16,7 @@ from .errors import Unavailable
 from .settings import Settings
 
 _LINGER = 10.0  # seconds for which the rest of a body is read and dropped
+_TO_ASK = 2.0  # seconds
 
 
 class StandIn:
@@ -24,7 +26,13 @@ class StandIn:
         self._refusal = Unavailable("the daemon is starting", "starting")
         self._retry_after = 1
         self._app = surround(self._answer, settings)
-        config = configure(self, settings, headers=[("Connection", "close")])  # the next request may find a server
+        config = configure(
+            self,
+            settings,
+            headers=[("Connection", "close")],  # the next request may find a server
+            http="h11",  # which, unlike httptools, can bound a request's headers
+            h11_max_incomplete_event_size=settings.limits.header_bytes,
+        )
         config.load()
         self._server = uvicorn.Server(config)
         self._server.lifespan = config.lifespan_class(config)
@@ -38,9 +46,15 @@ class StandIn:
             await self._server.startup([self._listener.dup()])
 
     def close(self) -> None:
-        """Accept no more. Those already accepted still get their answer."""
-        while self._server.servers:
+        """Accept no more. Those already accepted still get their answer, if they ask soon."""
+        if self._server.servers:
             self._server.servers.pop().close()
+            asyncio.get_running_loop().call_later(_TO_ASK, self._hang_up, set(self._server.server_state.connections))
+
+    def _hang_up(self, connections: set[Any]) -> None:
+        """A browser connects ahead of need, and would be told long afterwards that there is no server."""
+        for connection in connections & self._server.server_state.connections:
+            connection.shutdown()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Closing on an unread body would reset the connection, and the sender would never see its answer."""

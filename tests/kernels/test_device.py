@@ -34,10 +34,11 @@ def test_a_job_parks_the_resident_only_if_it_needs_the_device_alone(start, devic
 
 
 def test_a_job_that_waits_for_the_kernel_costs_a_stall_and_a_warning(start, device, caplog):
-    actor = start(lease=0.4)
+    actor, expiries = start(lease=0.4), device.tally.lease_expiries
     device.submit(lambda: wait_for(lambda: not actor.running()), alone=False).result()
     assert finish(actor, 10).step == 10
     assert actor.launches == 2 and "parked itself" in caplog.text
+    assert device.tally.lease_expiries == expiries + 1
 
 
 @pytest.mark.gpu

@@ -1,9 +1,16 @@
 import io
+from contextlib import ExitStack
 
 import pytest
 
 from ringd.local import local_daemon
-from tests.operations.wire import BEARER, ORIGIN, TOKEN, connect
+from tests.operations.faults import faulty_daemon
+from tests.operations.wire import BEARER, ORIGIN, TOKEN, connect, until_status
+
+
+def delete_simulations(http):
+    for simulation in until_status(http, "/v1/simulations", 200).json()["items"]:
+        http.delete(f"/v1/simulations/{simulation['id']}")
 
 
 @pytest.fixture(scope="session")
@@ -29,5 +36,36 @@ def stranger(guarded):
 def owner(guarded):
     with connect(guarded, headers=BEARER) as http:
         yield http
-        for simulation in http.get("/v1/simulations").json()["items"]:
-            http.delete(f"/v1/simulations/{simulation['id']}")
+        delete_simulations(http)
+
+
+@pytest.fixture(scope="session")
+def _faulty_daemons(tmp_path_factory):
+    def daemons():
+        while True:
+            daemon = stack.enter_context(faulty_daemon(tmp_path_factory.mktemp("faulty"), "--token", TOKEN))
+            while daemon.process.poll() is None:
+                yield daemon
+
+    with ExitStack() as stack:
+        yield daemons()
+
+
+@pytest.fixture
+def faulty(_faulty_daemons):
+    """A daemon that a test may break. The next test gets the same one, unless it has ended."""
+    daemon = next(_faulty_daemons)
+    daemon.wait_until_ready()
+    before = len(daemon.log())
+    yield daemon
+    daemon.disarm()
+    print(daemon.log()[before:])
+
+
+@pytest.fixture
+def api(faulty):
+    with connect(faulty, headers=BEARER) as http:
+        yield http
+        faulty.disarm()
+        if faulty.process.poll() is None:
+            delete_simulations(http)

@@ -9,25 +9,11 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.operations.faults import faulty_daemon, kernels
-from tests.operations.wire import PATIENCE, Scrape, assert_unavailable, connect, until_status
+from tests.operations.faults import kernels
+from tests.operations.wire import PATIENCE, Scrape, assert_unavailable, until_status
 from tests.wire import FOR_EVER, Sim, ok, wait_for
 
 pytestmark = pytest.mark.timeout(400)
-
-
-@pytest.fixture(scope="module")
-def faulty(tmp_path_factory):
-    with faulty_daemon(tmp_path_factory.mktemp("faults")) as daemon:
-        yield daemon
-
-
-@pytest.fixture
-def api(faulty):
-    with connect(faulty) as http:
-        for simulation in ok(until_status(http, "/v1/simulations", 200))["items"]:
-            http.delete(f"/v1/simulations/{simulation['id']}")
-        yield http
 
 
 def strike(daemon, http, fault):
@@ -87,7 +73,6 @@ def test_a_server_whose_kernel_hangs_is_replaced(faulty, api):
 
 
 def test_sigterm_ends_a_daemon_whose_kernel_hangs(faulty, api):
-    """The last of this file, since it ends the daemon."""
     strike(faulty, api, "hang")
     server, asked = psutil.Process(faulty.server_pid), time.monotonic()
     faulty.process.terminate()

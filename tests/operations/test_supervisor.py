@@ -5,7 +5,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -13,8 +15,11 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect as connect_socket
 
+from ringd import watchdog
 from ringd.child import environment
 from ringd.errors import StartupError
+from ringd_kernels.cpu.backend import CpuBackend
+from ringd_kernels.device import Device
 from tests.operations.faults import faulty_daemon
 from tests.operations.wire import BEARER, PATIENCE, TOKEN, Scrape, assert_unavailable, connect, until_status
 from tests.wire import assert_problem, ok, wait_for
@@ -27,20 +32,6 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-
-
-@pytest.fixture(scope="module")
-def faulty(tmp_path_factory):
-    with faulty_daemon(tmp_path_factory.mktemp("supervisor"), "--token", TOKEN) as daemon:
-        yield daemon
-
-
-@pytest.fixture
-def api(faulty):
-    with connect(faulty, headers=BEARER) as http:
-        faulty.disarm()
-        faulty.wait_until_ready()
-        yield http
 
 
 def test_between_servers_every_request_gets_503_with_the_cause(faulty, api):
@@ -57,11 +48,14 @@ def test_between_servers_every_request_gets_503_with_the_cause(faulty, api):
         connect_socket(url, additional_headers=BEARER, proxy=None)
     assert refused.value.response.status_code == 503 and refused.value.response.headers["Retry-After"]
 
+    early = socket.create_connection(("127.0.0.1", faulty.port), PATIENCE)
     statuses = []
     wait_for(lambda: statuses.append(api.get("/health/ready").status_code) or statuses.count(200) == 20, PATIENCE)
     assert statuses == sorted(statuses, reverse=True), "no 503 follows a 200"
     assert Scrape(api)("ringd_restarts_total", cause="crashed") == crashes + 1
     assert not Path(shared).exists()
+    with early:
+        assert early.recv(1) == b"", "a connection that never asked is let go"
 
 
 def test_a_crash_loop_backs_off_and_is_not_live_until_it_ends(faulty, api):
@@ -82,10 +76,10 @@ def test_the_server_is_not_told_the_token_where_others_could_read_it(faulty, api
 
 
 def test_the_server_dies_with_its_supervisor_and_frees_the_port(faulty, api):
-    """The last to use that daemon."""
     server = psutil.Process(faulty.server_pid)
     server.suspend()  # so that it cannot notice by itself
     faulty.process.kill()
+    faulty.process.wait()
     wait_for(lambda: is_gone(server))
     wait_for(lambda: can_listen(faulty.port))
 
@@ -96,6 +90,15 @@ def can_listen(port):
     except OSError:
         return False
     return True
+
+
+def test_a_card_that_stays_unusable_after_a_crash_ends_the_daemon_with_the_cause(faulty):
+    before = len(faulty.log())
+    faulty.arm("unfit", always=True)
+    faulty.kill_server()
+    assert faulty.process.wait(PATIENCE) == 1
+    wait_for(lambda: faulty.log().endswith("error: cannot use CUDA: the card has fallen off the bus\n"))
+    assert faulty.log()[before:].count("off the bus") == 4
 
 
 def test_a_first_start_that_fails_ends_the_daemon_with_the_cause(tmp_path):
@@ -132,6 +135,26 @@ def test_a_server_that_stops_answering_is_stood_in_for_and_then_replaced(tmp_pat
         wait_for(lambda: is_gone(server), PATIENCE)
         until_status(http, "/health/ready", 200)
         assert Scrape(http)("ringd_restarts_total", cause="unresponsive") == 1
+
+
+async def test_a_device_thread_that_never_returns_ends_its_server(monkeypatch):
+    class Died(Exception):
+        pass
+
+    def die(cause, detail):
+        raise Died(cause, detail)
+
+    monkeypatch.setattr("ringd_kernels.device.STALLED_AFTER", 0.2)
+    monkeypatch.setattr(watchdog, "BEAT", 0.01)
+    monkeypatch.setattr(watchdog.faulthandler, "dump_traceback", lambda: None)
+    device, released = Device("7", CpuBackend), threading.Event()
+    device.submit(released.wait, alone=False)
+    try:
+        with pytest.raises(Died, match=r"device_failed.*device 7 is stuck"):
+            await watchdog.keep_watch([device], SimpleNamespace(report=lambda beat: None, die=die))
+    finally:
+        released.set()
+        device.close()
 
 
 def test_the_supervisor_imports_nothing_heavy():

@@ -6,7 +6,7 @@ the faults that a test has armed.
 
 import io
 import os
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -49,12 +49,9 @@ def faulty_daemon(directory, *flags, armed=()):
     for name in armed:
         faults.arm(name)
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    try:
-        with (
-            mock.patch.dict(os.environ, {VARIABLE: str(directory / "faults"), "PYTHONPATH": paths}),
-            local_daemon("--data-dir", str(directory / "data"), *flags, log=log, module=__name__) as daemon,
-        ):
-            daemon.arm, daemon.disarm, daemon.log = faults.arm, faults.disarm, log.getvalue
-            yield daemon
-    finally:
-        print(log.getvalue())
+    with ExitStack() as stack:
+        with mock.patch.dict(os.environ, {VARIABLE: str(directory / "faults"), "PYTHONPATH": paths}):
+            flags = "--data-dir", str(directory / "data"), *flags
+            daemon = stack.enter_context(local_daemon(*flags, log=log, module=__name__))
+        daemon.arm, daemon.disarm, daemon.log = faults.arm, faults.disarm, log.getvalue
+        yield daemon

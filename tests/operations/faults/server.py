@@ -2,7 +2,9 @@
 
 import os
 import resource
+from types import SimpleNamespace
 
+import ringd
 from ringd import supervised
 from ringd.errors import StartupError
 
@@ -11,20 +13,18 @@ from . import VARIABLE, Faults
 faults = Faults(os.environ[VARIABLE])
 
 
-def refuse_to_open(settings):
+def refuse_to_open(*arguments):
     raise StartupError("cannot use CUDA: the card has fallen off the bus")
 
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if faults.strikes("abort"):  # before the imports, which take seconds
+    if faults.strikes("abort"):
         os.abort()
+    elif faults.strikes("unfit"):
+        ringd.server = SimpleNamespace(run=refuse_to_open)
+    else:
+        from . import kernels  # only now, since its imports take seconds
 
-    from ringd import server
-
-    from . import kernels
-
-    if faults.strikes("unfit"):
-        server.Devices = refuse_to_open
-    kernels.install(faults)
+        kernels.install(faults)
     supervised.main()
