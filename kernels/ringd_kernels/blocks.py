@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from .counting import round_up
 from .device import Device
 
+Parts = Mapping[str, NDArray[Any] | int]
+
 _ALIGNMENT = 256
 
 
@@ -23,7 +25,7 @@ def _spaced(size: int) -> int:
 class Block(dict[str, int]):
     """Each part's address. A part is given as an array to upload, or as a number of bytes that start as zero."""
 
-    def __init__(self, device: Device, purpose: str, parts: Mapping[str, NDArray[Any] | int]) -> None:
+    def __init__(self, device: Device, purpose: str, parts: Parts) -> None:
         sizes = {name: part if isinstance(part, int) else part.nbytes for name, part in parts.items()}
         self._device = device
         self._base = address = device.allocate(block_bytes(sizes), purpose)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import Block
+from .blocks import Block, Parts
 from .blueprint import FLOAT, Blueprint
 from .device import Device
 from .grid import QUAD
@@ -144,7 +144,7 @@ class Body:
     def _wire(self, tracks: Sequence[Track]) -> Block:
         heard, pickups = wire_receivers(self._grid, tracks)
         burst = self.blueprint.burst(len(heard))
-        parts = {"heard": heard, "pickups": pickups, "taps": burst * len(heard) * QUAD * FLOAT}
+        parts: Parts = {"heard": heard, "pickups": pickups, "taps": burst * len(heard) * QUAD * FLOAT}
         block = Block(self._device, "the receivers", parts)
         self._set(**block, heard_count=len(heard), burst=burst)
         self.receivers = tracks
@@ -152,7 +152,7 @@ class Body:
 
     def _line(self, blueprint: Blueprint, states: Floats | int) -> Block:
         lining, program = blueprint.lining, blueprint.program
-        parts: dict[str, NDArray[Any] | int] = {
+        parts: Parts = {
             "wall_cells": lining.wall_cells,
             "wall_kinds": lining.kinds,
             "wall_states": states,

@@ -173,20 +173,21 @@ def _take_steps(setup: Any, mailbox: Any) -> bool:
     ledger = mailbox.ledger
     if ledger.paused or not ledger.run_count:
         return False
-    first, interval = np.int64(ledger.step), np.int64(setup.progress_interval)
-    run_end = np.int64(ledger.runs[ledger.first_run].end)
+    first, interval = int(np.int64(ledger.step)), int(np.int64(setup.progress_interval))
+    run_end = int(np.int64(ledger.runs[ledger.first_run].end))
     last = min(first + setup.burst, run_end, (first // interval + 1) * interval, acquire(mailbox.gate))
     if setup.receivers:
         last = min(last, acquire(mailbox.samples_tail) + setup.sample_slots)
     if last <= first:
         return False
-    for step in range(first, last):
-        taps.listen(setup, ledger.now, step)
+    taps.compute_levels(setup, first, last - first)
+    step = first
+    while step < last:
         taps.survey(setup, ledger.now, step)
-        taps.compute_levels(setup, step)
-        crew.step(setup, ledger.now)
-        ledger.now ^= 1
-        taps.drive(setup, ledger.now)
+        taken = crew.advance(setup, ledger.now, step - first, min(last - step, taps.until_survey(setup, step)))
+        ledger.now ^= taken & 1
+        step += taken
+    taps.deliver_samples(setup, first, last - first)
     ledger.step = last
     reporting = last % interval == 0 and _spare_slots(mailbox) > 2
     measured = crew.measure(setup, ledger.now) if reporting or last == run_end else _UNMEASURED

@@ -1,8 +1,8 @@
 """Spreads a pass over the grid across cores.
 
 A pass is cut into chunks, and whoever is awake takes the next one. No thread waits for another to arrive, only for
-chunks that are under way, so a crew on a crowded host degrades to one thread instead of stalling. The chunks
-depend on the grid alone, and so does the order in which their energies are summed.
+chunks that are under way, so a crew on a crowded host degrades to one thread instead of stalling. The chunks of a
+measurement depend on the grid alone, and so does the order in which their energies are summed.
 """
 
 from typing import Any
@@ -12,11 +12,11 @@ import numpy as np
 from ...atomics import acquire, add, exchange, release
 from ...jit import compiled
 from ...structs import struct
-from . import stencil, walls
+from . import stencil, trips, walls
 from .native import array_at, await_bell, nanoseconds, ring_bell, yield_core
 
 MAX_CHUNKS = 512
-_MIN_CHUNK = 8 * stencil.STRIP
+_MIN_CHUNK = 1 << 14  # cells
 _PATIENCE_NS = 200_000  # before a helper without work goes to sleep
 
 CREW = struct(
@@ -26,20 +26,25 @@ CREW = struct(
     done="Counter",
     sleepers="Counter",
     dismissed="Counter",
-    first="u64",  # the present pass: the count at which it began, the field that it reads, and what it does
+    first="u64",  # the present pass: the count at which it began, what it does, from which field and for which steps
+    task="u32",
     now="u32",
-    measuring="u32",
+    tick="u32",
+    depth="u32",
+    max_depth="u32",  # of `trips`
+    bands="u32",
     bell_in="u32",  # the two ends of a pipe that wakes helpers
     bell_out="u32",
     energies=f"double[{MAX_CHUNKS}]",
     squares=f"double[{MAX_CHUNKS}]",
 )
 _CREW = CREW.dtype
+_MEASURE, _STEP, _BANDS, _SEAMS = range(4)
 
 
 def chunking(cells: int) -> tuple[int, int]:
     """How many chunks a grid has, and the cells in each."""
-    size = max(-(-cells // (MAX_CHUNKS * stencil.STRIP)) * stencil.STRIP, _MIN_CHUNK)
+    size = -(-cells // (MAX_CHUNKS * _MIN_CHUNK)) * _MIN_CHUNK
     return -(-cells // size), size
 
 
@@ -47,14 +52,23 @@ _chunking = compiled(chunking)
 
 
 @compiled
-def step(setup: Any, now: int) -> None:
-    _lead_pass(setup, now, False)
+def advance(setup: Any, now: int, tick: int, most: int) -> int:
+    """Take at least one step and at most so many, and say how many."""
+    crew = _crew(setup)
+    crew.now, crew.tick, crew.depth = now, tick, min(most, np.int64(crew.max_depth))
+    if crew.depth == 1:
+        _lead_pass(setup, _STEP, _chunking(stencil.strides(setup)[2])[0])
+    else:
+        _lead_pass(setup, _BANDS, np.int64(crew.bands))
+        _lead_pass(setup, _SEAMS, np.int64(crew.bands) - 1)
+    return int(crew.depth)
 
 
 @compiled
 def measure(setup: Any, now: int) -> tuple[float, float]:
-    chunks = _lead_pass(setup, now, True)
-    crew = _crew(setup)
+    crew, (chunks, _) = _crew(setup), _chunking(stencil.strides(setup)[2])
+    crew.now = now
+    _lead_pass(setup, _MEASURE, chunks)
     return crew.energies[:chunks].sum() if setup.track_energy else np.nan, crew.squares[:chunks].sum()
 
 
@@ -95,37 +109,41 @@ def _rouse(crew: Any) -> None:
 
 
 @compiled
-def _lead_pass(setup: Any, now: int, measuring: bool) -> int:
+def _lead_pass(setup: Any, task: Any, chunks: Any) -> None:
     crew = _crew(setup)
-    chunks, _ = _chunking(stencil.strides(setup)[2])
     first = acquire(crew.issued)
-    crew.first, crew.now, crew.measuring = first, now, measuring
+    crew.first, crew.task = first, task
     release(crew.issued, first + chunks)
     _rouse(crew)
     _work(setup, crew)
     while acquire(crew.done) != first + chunks:
         yield_core()
-    return chunks
 
 
 @compiled
 def _work(setup: Any, crew: Any) -> bool:
     """Do chunks until none is left to take, and say whether there were any."""
-    cells = stencil.strides(setup)[2]
-    _, size = _chunking(cells)
     worked = False
     while True:
         ticket = acquire(crew.taken)
         if ticket >= acquire(crew.issued):
             return worked
         if exchange(crew.taken, ticket, ticket + 1):
-            chunk = ticket - np.int64(crew.first)
-            first, last = chunk * size, min((chunk + 1) * size, cells)
-            if crew.measuring:
-                energy, crew.squares[chunk] = stencil.measure(setup, crew.now, first, last)
-                crew.energies[chunk] = energy + walls.stored_energy(setup, first, last)
-            else:
-                stencil.step(setup, crew.now, first, last)
-                walls.step(setup, crew.now, first, last)
+            _do_chunk(setup, crew, ticket - np.int64(crew.first))
             add(crew.done, 1)
             worked = True
+
+
+@compiled
+def _do_chunk(setup: Any, crew: Any, chunk: Any) -> None:
+    now, tick, cells = int(np.int64(crew.now)), int(np.int64(crew.tick)), stencil.strides(setup)[2]
+    _, size = _chunking(cells)
+    first, last = chunk * size, min((chunk + 1) * size, cells)
+    if crew.task == _MEASURE:
+        energy, crew.squares[chunk] = stencil.measure(setup, now, first, last)
+        crew.energies[chunk] = energy + walls.stored_energy(setup, first, last)
+    elif crew.task == _STEP:
+        trips.step(setup, now, tick, first, last)
+    else:
+        depth, bands = int(np.int64(crew.depth)), int(np.int64(crew.bands))
+        trips.march(setup, now, tick, depth, chunk, bands, crew.task == _SEAMS)

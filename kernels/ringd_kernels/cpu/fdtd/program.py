@@ -1,6 +1,7 @@
 """A launch on the CPU: one thread that serves the rings, and helpers for a large grid."""
 
 import contextlib
+import math
 import os
 import threading
 from functools import partial
@@ -14,13 +15,15 @@ from ...grid import Grid
 from ...jit import compile_now
 from ...lining import Lining
 from ...protocol import SETUP
-from . import coordinator, crew
+from . import coordinator, crew, trips
 
 KERNEL = "cpu"
-_CELLS_A_SECOND = 8e8  # on one core
-_LISTED_COST = 12  # in cells of open air
+_CELLS_A_SECOND = 1.6e9  # on one core
+_LISTED_COST = 30  # in cells of open air
 _STEP_OVERHEAD = 1e-7
 _BURST_SECONDS = 5e-4
+_TRIP_SECONDS = 0.1  # at most, since a command waits for its end
+_CACHED_CELLS = 1 << 20  # so few gain nothing by trips
 _CHUNKS_A_THREAD = 4  # with fewer, handing them out costs more than another core gains
 
 
@@ -35,7 +38,9 @@ class CpuProgram:
         self.step_seconds = _STEP_OVERHEAD + (grid.cells + _LISTED_COST * listed) / (
             _CELLS_A_SECOND * self._thread_count**0.8
         )
-        self.burst = max(int(_BURST_SECONDS / self.step_seconds), 1)
+        self._bands = trips.band_count(grid, self._thread_count) if grid.cells > _CACHED_CELLS else 0
+        self._depth = min(math.ceil(_TRIP_SECONDS / self.step_seconds), trips.MAX_DEPTH) if self._bands else 1
+        self.burst = math.ceil(_BURST_SECONDS / self.step_seconds / self._depth) * self._depth
         self.warnings: list[str] = []
         self._threads: list[threading.Thread] = []
         self._pipes: tuple[tuple[int, int], ...] = ()
@@ -49,6 +54,7 @@ class CpuProgram:
     def load(self, setup: NDArray[np.void], workspace: int, lining: Lining) -> None:
         self._setup = setup
         self._crew = bytes_at(workspace, crew.CREW.size).view(crew.CREW.dtype)[0]
+        self._crew["max_depth"], self._crew["bands"] = self._depth, self._bands
         pipes = _bell(), _bell()
         (self._bell_out, self._bell_in), (self._crew["bell_out"], self._crew["bell_in"]) = self._pipes = pipes
 

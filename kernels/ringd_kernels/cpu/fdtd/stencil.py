@@ -6,17 +6,18 @@ The operations and their order are the card's, so the two backends differ only w
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ...jit import compiled, compiled_with
 from ...protocol import LINK_MASKS, RULE, Cut
 from .native import array_at, fma, pointer
+from .octets import NEGLIGIBLE, OCTET, step_octet
 
-STRIP = 2048  # cells: few enough that the pass over walls finds them in the first-level cache
-# Arithmetic on subnormals is many times slower, so a decaying field is flushed well before it reaches them.
-_NEGLIGIBLE = np.float32(2.0**-110)
+_NEGLIGIBLE = np.float32(NEGLIGIBLE)
 _ZERO = np.float32(0)
 _RULE = RULE.dtype
-_ALL_LISTED = Cut.LISTED * 0x01010101
+_EACH = 0x0101010101010101  # code of an octet
+_ALL_LISTED, _ALL_SILENT = Cut.LISTED.value * _EACH, (Cut.ALL.value | Cut.LISTED.value) * _EACH
 
 
 @compiled
@@ -50,43 +51,76 @@ def step(setup: Any, now: int, first: int, last: int) -> None:
 
     Listed cells are left as they are.
     """
-    row, plane, cells = strides(setup)
+    row, plane, _ = strides(setup)
     u, other = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
-    codes, quad_codes = pointer(setup.codes, np.uint8), pointer(setup.codes, np.uint32)
-    rules = array_at(setup.rules, LINK_MASKS, _RULE)
-    air = setup.air.centre, setup.air.links, setup.air.older
-    for start in range(first, last, STRIP):
-        stop = min(start + STRIP, last)
-        for i in range(max(start, plane), min(stop, cells - plane)):  # open air, without a branch
-            around = (u[i - 1] + u[i + 1]) + (u[i - row] + u[i + row]) + (u[i - plane] + u[i + plane])
-            older = other[i]
-            fresh = next_pressure(air, u[i], around, older)
-            other[i] = older if codes[i] else fresh
-        for quad in range(start // 4, stop // 4):
-            if quad_codes[quad] and ~quad_codes[quad] & _ALL_LISTED:
-                for i in range(4 * quad, 4 * quad + 4):
-                    if 0 < codes[i] < Cut.LISTED:
-                        west, east, south, north, below, above = neighbours(u, i, row, plane, codes[i])
-                        around = (west + east) + (south + north) + (below + above)
-                        rule = rules[codes[i]]
-                        other[i] = next_pressure((rule.centre, rule.links, rule.older), u[i], around, other[i])
+    address, rules = np.int64(setup.codes), array_at(setup.rules, LINK_MASKS, _RULE)
+    codes, air = pointer(address, np.uint8), _coefficients(setup.air)
+    # An octet reads a cell before its first and a quad past its last; the field has room after it, but not before.
+    start = first or min(4, last)
+    stop = start + (last - start) // OCTET * OCTET
+    for i in range(first, start):
+        _step_cell(rules, codes[i], u, other, i, row, plane)
+    for i in range(start, stop, OCTET):
+        octet = _octet_at(address, i)
+        if not octet:
+            step_octet(air, 0, 0, u, other, i, row, plane)
+        elif ~octet & _ALL_LISTED:  # those like one of the first quad's inner cells at once, and the others singly
+            usual = np.int64(codes[i + 2]) & Cut.ALL
+            odd = octet ^ usual * _EACH
+            step_octet(_coefficients(rules[usual]), usual, odd, u, other, i, row, plane)
+            while odd:
+                lane = trailing_zeros(odd) // 8
+                _step_cell(rules, codes[i + lane], u, other, i + lane, row, plane)
+                odd &= ~(0xFF << 8 * lane)
+    for i in range(stop, last):
+        _step_cell(rules, codes[i], u, other, i, row, plane)
+
+
+@compiled_with(inline="always")
+def _step_cell(rules: Any, code: Any, u: Any, other: Any, i: int, row: int, plane: int) -> None:
+    if code < Cut.LISTED:
+        west, east, south, north, below, above = neighbours(u, i, row, plane, code)
+        around = (west + east) + (south + north) + (below + above)
+        other[i] = next_pressure(_coefficients(rules[code]), u[i], around, other[i])
+
+
+@compiled
+def _coefficients(rule: Any) -> Any:
+    return rule.centre, rule.links, rule.older
 
 
 @compiled_with(fastmath={"reassoc"})  # the sums' order is fixed at compile time
 def measure(setup: Any, now: int, first: int, last: int) -> tuple[float, float]:
     """The energy and Σp² of the cells from `first` up to `last`."""
-    row, plane, _ = strides(setup)
+    row, plane, cells = strides(setup)
     u, before = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
-    codes = pointer(setup.codes, np.uint8)
-    rules = array_at(setup.rules, LINK_MASKS, _RULE)
+    codes, rules = pointer(setup.codes, np.uint8), array_at(setup.rules, LINK_MASKS, _RULE)
     kinetic = potential = squares = 0.0
     for i in range(first, last):
         squares += np.float64(u[i]) ** 2
-    if setup.track_energy:
-        for i in range(first, last):
-            pull = np.float64(rules[codes[i] & Cut.ALL].degree) * np.float64(u[i])
-            for neighbour in neighbours(u, i, row, plane, codes[i]):
-                pull -= np.float64(neighbour)
-            kinetic += (np.float64(u[i]) - np.float64(before[i])) ** 2
-            potential += np.float64(before[i]) * pull
+    if not setup.track_energy:
+        return np.nan, squares
+    for i in range(first, last):
+        kinetic += (np.float64(u[i]) - np.float64(before[i])) ** 2
+    for i in range(max(first, plane), min(last, cells - plane)):  # open air, without a branch
+        share = np.float64(before[i]) * _pull(6, u[i], neighbours(u, i, row, plane, 0))
+        potential += 0.0 if codes[i] else share
+    for octet in range(first, last, OCTET):
+        if _octet_at(setup.codes, octet) not in (0, _ALL_SILENT):
+            for i in range(octet, min(octet + OCTET, last)):
+                if codes[i]:
+                    pull = _pull(rules[codes[i] & Cut.ALL].degree, u[i], neighbours(u, i, row, plane, codes[i]))
+                    potential += np.float64(before[i]) * pull
     return (kinetic / setup.courant_squared + potential) / 2, squares
+
+
+@compiled
+def _pull(degree: Any, centre: Any, around: Any) -> Any:
+    west, east, south, north, below, above = around
+    return np.float64(degree) * centre - west - east - south - north - below - above
+
+
+@compiled
+def _octet_at(codes: Any, cell: int) -> Any:
+    """Eight cells' codes as one word. There is room to read past the last."""
+    return pointer(np.int64(codes) + cell, np.int64)[0]

@@ -1,4 +1,4 @@
-"""Sources, receivers and maps, applied between the steps of a burst: `cuda/fdtd/taps.cuh` for the CPU."""
+"""Sources, receivers and maps: `cuda/fdtd/taps.cuh` for the CPU. A `tick` counts the steps of the present burst."""
 
 import math
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...jit import compiled
-from ...protocol import MAX_STOPS, PICKUP, TONE, WIRING, Cut, Wave
+from ...protocol import MAX_STEP, MAX_STOPS, PICKUP, TONE, WIRING, Cut, Wave
 from .native import array_at, fma, pointer
 
 _PICKUP, _TONE, _WIRING = PICKUP.dtype, TONE.dtype, WIRING.dtype
+_HEARD = np.dtype([("quad", np.uint32)])
 
 
 @compiled
@@ -37,42 +38,83 @@ def _signal(voice: Any, step: int) -> float:
 
 
 @compiled
-def compute_levels(setup: Any, step: int) -> None:
+def find_quad(records: Any, quad: int) -> int:
+    """The first of some records in order of `quad` that is not below this one."""
+    low, high = 0, len(records)
+    while low < high:
+        middle = (low + high) // 2
+        if records[middle].quad < quad:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@compiled
+def compute_levels(setup: Any, first_step: int, steps: int) -> None:
     wiring, levels = array_at(setup.wiring, 1, _WIRING)[0], pointer(setup.levels, np.float32)
     for number in range(wiring.voice_count):
         voice = wiring.voices[number]
-        levels[number] = _signal(voice, step) * _share(voice.fade, step)
+        for tick in range(steps):
+            step = first_step + tick
+            levels[number * np.int64(setup.burst) + tick] = _signal(voice, step) * _share(voice.fade, step)
 
 
 @compiled
-def drive(setup: Any, field: int) -> None:
-    """Add the levels to a field that has just been computed, but for its listed cells."""
-    wiring = array_at(setup.wiring, 1, _WIRING)[0]
-    levels, u = pointer(setup.levels, np.float32), pointer(setup.fields[field], np.float32)
-    for number in range(wiring.drive_count):
-        entry = wiring.drives[number]
+def level(setup: Any, voice: int, tick: int) -> Any:
+    return pointer(setup.levels, np.float32)[np.int64(voice) * np.int64(setup.burst) + tick]
+
+
+@compiled
+def drive(setup: Any, field: int, tick: int, first: int, last: int) -> None:
+    """Add the levels to a range of cells that have just been computed, but for the listed ones."""
+    wiring, u = array_at(setup.wiring, 1, _WIRING)[0], pointer(setup.fields[field], np.float32)
+    drives = wiring.drives[: wiring.drive_count]
+    for entry in drives[find_quad(drives, first // 4) : find_quad(drives, last // 4)]:
         for lane in range(4):
             i = 4 * np.int64(entry.quad) + lane
             if not pointer(setup.codes, np.uint8)[i] & Cut.LISTED:
-                u[i] = fma(entry.gains[lane], levels[entry.voice], u[i])
+                u[i] = fma(entry.gains[lane], level(setup, entry.voice, tick), u[i])
 
 
 @compiled
-def listen(setup: Any, field: int, step: int) -> None:
-    """Put each receiver's sample of `step` in the sample ring."""
+def record(setup: Any, field: int, tick: int, first: int, last: int) -> None:
+    """Note the pressures of the quads that are heard in a range of cells."""
+    heard, u = array_at(setup.heard, setup.heard_count, _HEARD), pointer(setup.fields[field], np.float32)
+    for slot in range(find_quad(heard, first // 4), find_quad(heard, last // 4)):
+        for lane in range(4):
+            _taps(setup, tick)[4 * slot + lane] = u[4 * np.int64(heard[slot].quad) + lane]
+
+
+@compiled
+def deliver_samples(setup: Any, first_step: int, steps: int) -> None:
     pickups = array_at(setup.pickups, setup.receivers * MAX_STOPS, _PICKUP)
-    heard, u = pointer(setup.heard, np.uint32), pointer(setup.fields[field], np.float32)
     samples = pointer(setup.samples, np.float32)
-    for receiver in range(setup.receivers):
-        sample = np.float32(0)
-        for stop in range(MAX_STOPS):
-            pickup, there = pickups[receiver * MAX_STOPS + stop], np.float32(0)
-            for corner in range(pickup.count):
-                slot, lane = divmod(np.int64(pickup.cells[corner]), 4)
-                there = fma(pickup.weights[corner], u[4 * np.int64(heard[slot]) + lane], there)
-            if pickup.count:
-                sample = fma(np.float32(_share(pickup.fade, step)), there, sample)
-        samples[step % setup.sample_slots * setup.receivers + receiver] = sample
+    for step in range(first_step, first_step + steps):
+        cells = _taps(setup, step - first_step)
+        for receiver in range(setup.receivers):
+            sample = np.float32(0)
+            for stop in range(MAX_STOPS):
+                pickup, there = pickups[receiver * MAX_STOPS + stop], np.float32(0)
+                for corner in range(pickup.count):
+                    there = fma(pickup.weights[corner], cells[pickup.cells[corner]], there)
+                if pickup.count:
+                    sample = fma(np.float32(_share(pickup.fade, step)), there, sample)
+            samples[step % setup.sample_slots * setup.receivers + receiver] = sample
+
+
+@compiled
+def _taps(setup: Any, tick: int) -> Any:
+    return pointer(np.int64(setup.taps) + tick * np.int64(setup.heard_count) * 16, np.float32)
+
+
+@compiled
+def until_survey(setup: Any, step: int) -> int:
+    """The steps from this one to the next that a map takes."""
+    steps = MAX_STEP
+    for tone in array_at(setup.tones, setup.tone_count, _TONE):
+        steps = min(steps, int(np.int64(tone.every) - step % np.int64(tone.every)))
+    return steps
 
 
 @compiled

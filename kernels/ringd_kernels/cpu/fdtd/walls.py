@@ -8,6 +8,7 @@ from ...jit import compiled
 from ...protocol import GROUP, WALL_CELL, WALL_KIND, WIRING
 from .native import array_at, fma, pointer
 from .stencil import neighbours, next_pressure, strides
+from .taps import find_quad, level
 
 _WALL_CELL, _WALL_KIND, _WIRING = WALL_CELL.dtype, WALL_KIND.dtype, WIRING.dtype
 _KIND_FLOATS, _WEIGHTS = WALL_KIND.size // 4, WALL_KIND.offset("weights") // 4
@@ -16,18 +17,18 @@ _ZERO = np.float32(0)
 
 
 @compiled
-def step(setup: Any, now: int, first: int, last: int) -> None:
+def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
     """Step those of the whole quads from cell `first` up to `last`, by groups, so that their branches vectorise."""
     cells = array_at(setup.wall_cells, setup.wall_count, _WALL_CELL)
-    low, high = _search(cells, first // 4), _search(cells, last // 4)
+    low, high = find_quad(cells, first // 4), find_quad(cells, last // 4)
     if low == high:
         return
     kinds = array_at(setup.wall_kinds, 1 << 30, _WALL_KIND)
     row, plane, _ = strides(setup)
     u, other = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
-    wiring, levels = array_at(setup.wiring, 1, _WIRING)[0], pointer(setup.levels, np.float32)
+    wiring = array_at(setup.wiring, 1, _WIRING)[0]
     drives = wiring.drives[: wiring.drive_count]
-    driven = _search(drives, first // 4)
+    driven = find_quad(drives, first // 4)
     weights, work = np.empty(GROUP, np.int64), np.empty(GROUP, np.float32)
     for group in range(low // GROUP, (high - 1) // GROUP + 1):
         begin, end = max(low - group * GROUP, 0), min(high - group * GROUP, GROUP)
@@ -48,7 +49,7 @@ def step(setup: Any, now: int, first: int, last: int) -> None:
             for number in range(driven, len(drives)):
                 if drives[number].quad != cell.quad:
                     break
-                pressure = fma(drives[number].gains[lane], levels[drives[number].voice], pressure)
+                pressure = fma(drives[number].gains[lane], level(setup, drives[number].voice, tick), pressure)
             other[i], work[member] = pressure, pressure - other[i]
         _advance_branches(setup, states, work, begin, end)
 
@@ -58,7 +59,7 @@ def stored_energy(setup: Any, first: int, last: int) -> float:
     cells = array_at(setup.wall_cells, setup.wall_count, _WALL_CELL)
     kinds = array_at(setup.wall_kinds, 1 << 30, _WALL_KIND)
     energy = 0.0
-    for number in range(_search(cells, first // 4), _search(cells, last // 4)):
+    for number in range(find_quad(cells, first // 4), find_quad(cells, last // 4)):
         kind, states = kinds[cells[number].kind // 4], _states(setup, number // GROUP)
         for m in range(setup.branch_count):
             branch, at = setup.branches[m], 2 * GROUP * m + number % GROUP
@@ -94,16 +95,3 @@ def _advance_branches(setup: Any, states: Any, changes: Any, begin: int, end: in
             mean = fma(pressure, changes[member], fma(flow, states[i], -displacement * states[i + GROUP]))
             v, g = mean + mean - states[i], states[i + GROUP] + mean
             states[i], states[i + GROUP] = _ZERO if abs(v) < _NEGLIGIBLE else v, _ZERO if abs(g) < _NEGLIGIBLE else g
-
-
-@compiled
-def _search(records: Any, quad: int) -> int:
-    """The first of some records in order of `quad` that is not below this one."""
-    low, high = 0, len(records)
-    while low < high:
-        middle = (low + high) // 2
-        if records[middle].quad < quad:
-            low = middle + 1
-        else:
-            high = middle
-    return low
