@@ -7,7 +7,6 @@ once each. Errors are relative, in the 2-norm, against SciPy in the next higher 
 """
 
 import argparse
-import itertools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -19,16 +18,16 @@ from cupy.cuda import cufft, runtime
 
 from ringd_kernels.cuda.affine import Affine
 from ringd_kernels.cuda.backend import CudaBackend
+from ringd_kernels.cuda.bench.ffts import BATCH_BYTES, rivals
+from ringd_kernels.cuda.bench.timing import median_seconds
 from ringd_kernels.cuda.fft.executor import Executor
 from ringd_kernels.cuda.fft.plan import choose
 from ringd_kernels.cuda.fft.tuning import BLOCK, CLUSTER, CUFFT, PASSES
 from ringd_kernels.device import Device
 from ringd_kernels.fft import Fourier
 
-BATCH_BYTES = 512 << 20
 CHECKED_POINTS = 1 << 16  # at least
 BITS = range(4, 25)
-REPEATS = 15
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,6 @@ class Series:
     name: str
     precision: type
     real: bool
-    cufft_type: int
 
     @property
     def dtype(self):
@@ -44,10 +42,10 @@ class Series:
 
 
 SERIES = (
-    Series("complex64", np.float32, False, cufft.CUFFT_C2C),
-    Series("complex128", np.float64, False, cufft.CUFFT_Z2Z),
-    Series("float32 (rfft)", np.float32, True, cufft.CUFFT_R2C),
-    Series("float64 (rfft)", np.float64, True, cufft.CUFFT_D2Z),
+    Series("complex64", np.float32, False),
+    Series("complex128", np.float64, False),
+    Series("float32 (rfft)", np.float32, True),
+    Series("float64 (rfft)", np.float64, True),
 )
 
 
@@ -58,14 +56,7 @@ class Figures:
 
 
 def speed(call, moved):
-    """Launches follow each other without a pause, so the host's time to make one is not counted."""
-    events = [cupy.cuda.Event() for _ in range(REPEATS + 1)]
-    call()
-    for event in events:
-        call()
-        event.record()
-    events[-1].synchronize()
-    return moved / np.median([cupy.cuda.get_elapsed_time(*pair) for pair in itertools.pairwise(events)]) / 1e6
+    return moved / median_seconds(call) / 1e9
 
 
 def our_plan(series, bits, card):
@@ -83,12 +74,8 @@ def exact(series, x, bits):
 
 def compare(series, plan, executor, x, truth):
     """Our figures, and cuFFT's."""
-    (length,), stream = plan.fourier.lengths, cupy.cuda.get_current_stream()
-    rows = len(x) // length
-    y = cupy.empty((rows, *plan.fourier.target.shape), plan.fourier.target.dtype).ravel()
-    scratch = [cupy.empty(rows * size, np.uint8) for size in plan.buffers[2:]]
-    ours = partial(executor.run, plan, rows, [array.data.ptr for array in (x, y, *scratch)], stream)
-    theirs = partial(cufft.Plan1d(length, series.cufft_type, rows).fft, x, y, cufft.CUFFT_FORWARD)
+    y, ours, theirs = rivals(executor, plan, x)
+    stream = cupy.cuda.get_current_stream()
     for call in ours, theirs:
         runtime.memsetAsync(y.data.ptr, 0xFF, y.nbytes, stream.ptr)
         rate = speed(call, x.nbytes + y.nbytes)

@@ -7,14 +7,12 @@ import hashlib
 import statistics
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import cupy
-import numpy as np
 
 from ringd_kernels.cuda.backend import CudaBackend
-from ringd_kernels.cuda.compiler import SOURCES
-from ringd_kernels.cuda.hash.kernels import AOS, FIXED, SOA, THREADS, TWIGS, WARP, Kernels
+from ringd_kernels.cuda.bench.nodes import COUNT, LEVEL, plain_node_seconds
+from ringd_kernels.cuda.hash.kernels import AOS, FIXED, SOA, TWIGS, WARP, Kernels
 from ringd_kernels.cuda.hash.tree import CardTree
 from ringd_kernels.cuda.staging import Lane
 from ringd_kernels.device import Device
@@ -22,8 +20,6 @@ from ringd_kernels.hashing.batches import new_digests
 from ringd_kernels.hashing.merkle import SCHEMES
 
 from .common import median_seconds, random_bytes
-
-COUNT = 2**24
 
 
 class Bench:
@@ -60,11 +56,8 @@ class Bench:
         assert digest.tobytes() == hashlib.sha256(message).digest()
 
     def baseline(self) -> float:
-        options = "-std=c++17", f"-I{SOURCES}", f"-DBLOCK_THREADS={THREADS}"
-        kernel = cupy.RawKernel(Path(__file__).with_name("baseline.cu").read_text(), "baseline", options)
-        arguments = self.source, self.target, np.uint32(9)
-        seconds = self.seconds(lambda: kernel((COUNT // THREADS,), (THREADS,), arguments, stream=self.lane.stream))
-        self.check(COUNT - 1, b"\x09" + self.input[: 64 * COUNT][-64:].tobytes())
+        seconds = self.on_card(plain_node_seconds, self.source, self.target)
+        self.check(COUNT - 1, bytes([LEVEL]) + self.input[: 64 * COUNT][-64:].tobytes())
         return seconds
 
     def nodes(self, name: str, count: int) -> float:

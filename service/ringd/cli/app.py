@@ -7,6 +7,7 @@ import typer
 
 from .. import __version__
 from . import commands, simulations
+from .bench import bench
 from .demo import demo
 from .devices import devices
 from .doctor import doctor
@@ -26,6 +27,7 @@ app.command()(serve)
 app.command()(demo)
 app.command()(devices)
 app.command()(doctor)
+app.command()(bench)
 app.command("hash")(hash_files)
 app.command()(merkle)
 

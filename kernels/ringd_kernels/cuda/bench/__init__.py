@@ -1,0 +1,1 @@
+"""The baselines that `ringd bench` holds the kernels against. No daemon uses any of this."""

@@ -1,0 +1,51 @@
+"""Our FFT kernels beside cuFFT, on data that is already on the card."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import cupy
+import numpy as np
+from cupy.cuda import cufft
+
+from ...device import Device
+from ...fft import Fourier
+from ..backend import CudaBackend
+from ..fft.executor import Executor
+from ..fft.plan import Plan, choose
+from .timing import median_seconds
+
+BATCH_BYTES = 512 << 20
+_CUFFT_TYPES = {"F": cufft.CUFFT_C2C, "D": cufft.CUFFT_Z2Z, "f": cufft.CUFFT_R2C, "d": cufft.CUFFT_D2Z}
+
+Launch = Callable[[], object]
+
+
+def rivals(executor: Executor, plan: Plan, x: cupy.ndarray) -> tuple[cupy.ndarray, Launch, Launch]:
+    """An array for the transform of the rows that `x` holds end to end; our launch that fills it; and cuFFT's."""
+    (length,) = plan.fourier.lengths
+    rows = len(x) // length
+    y = cupy.empty((rows, *plan.fourier.target.shape), plan.fourier.target.dtype).ravel()
+    arrays = x, y, *(cupy.empty(rows * size, np.uint8) for size in plan.buffers[2:])
+
+    def ours() -> None:
+        executor.run(plan, rows, [array.data.ptr for array in arrays], cupy.cuda.get_current_stream())
+
+    return y, ours, partial(cufft.Plan1d(length, _CUFFT_TYPES[x.dtype.char], rows).fft, x, y, cufft.CUFFT_FORWARD)
+
+
+def fft_seconds(device: Device, lengths: Sequence[int]) -> list[tuple[str, float, float]]:
+    """For each length, the kernel that the daemon runs on complex64, its time for a batch, and cuFFT's."""
+    assert isinstance(device.backend, CudaBackend)
+    executor = Executor(device.backend, device)
+    plans = [choose(Fourier((length,), np.dtype(np.float32)), device.backend.card, None) for length in lengths]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(executor.prepare, plans))
+
+    def measure() -> Iterator[tuple[str, float, float]]:
+        x = cupy.asarray(np.random.default_rng(0).random(BATCH_BYTES // 4, np.float32).view(np.complex64))
+        for plan in plans:
+            _, ours, theirs = rivals(executor, plan, x)
+            yield plan.kernel, median_seconds(ours), median_seconds(theirs)
+
+    return device.submit(lambda: list(measure()), alone=True).result()

@@ -1,0 +1,5 @@
+"""`ringd bench`."""
+
+from .command import bench
+
+__all__ = ["bench"]

@@ -1,0 +1,61 @@
+"""The command's flags and its table."""
+
+import json
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ..output import console, print_table
+
+
+class Part(StrEnum):
+    FDTD = "fdtd"
+    FFT = "fft"
+    HASH = "hash"
+
+
+def bench(
+    only: Annotated[list[Part] | None, typer.Option(help="Measure just this part; it repeats.")] = None,
+    side: Annotated[
+        list[int] | None, typer.Option(min=4, help="A cube's side in cells, in place of the usual ones; it repeats.")
+    ] = None,
+    device: Annotated[int, typer.Option(min=0, help="The card to measure.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the rows as JSON.")] = False,
+) -> None:
+    """Measure this machine's card: each kernel's speed, as a ratio to a baseline on the same card.
+
+    It takes about a minute, starts a daemon of its own, and needs the card to itself. Without a card it gives the CPU
+    backend's FDTD speed.
+    """
+    from ringd_kernels.diagnosis import card_present
+
+    from ...devices import Devices
+    from ...settings import Settings
+    from . import rows
+
+    card, parts, notes = device if card_present() else None, only or list(Part), console(stderr=True)
+    devices = Devices(Settings(backend="cpu" if card is None else "cuda", devices=(device,)))  # or say why not
+    name = devices.choose(None).backend.description.name
+    devices.close()
+    if card is None:
+        notes.print("There is no NVIDIA card, so there are no ratios, and no rows for FFTs and hashes.")
+    measured: list[rows.Row] = []
+    with notes.status(f"Measuring {name}"):
+        if Part.FDTD in parts:
+            measured += rows.fdtd(card, side or ())
+        if Part.FFT in parts and card is not None:
+            measured += rows.fft(card)
+        if Part.HASH in parts and card is not None:
+            measured += rows.nodes(card)
+    if as_json:
+        print(json.dumps({"device": name, "items": [row._asdict() | {"ratio": row.ratio} for row in measured]}))
+        return
+    console().print(name)
+    header = "WHAT", "KERNEL", "µs", "RATE", "BASELINE", "µs", "RATIO"
+    table = [
+        (row.what, row.kernel, f"{row.seconds * 1e6:,.2f}", row.rate)
+        + ((row.baseline, f"{row.baseline_seconds * 1e6:,.2f}", f"{row.ratio:.2f}×") if row.baseline_seconds else ())
+        for row in measured
+    ]
+    print_table(header[: 4 if card is None else None], table)
