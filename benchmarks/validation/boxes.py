@@ -1,0 +1,117 @@
+"""Boxes and ducts, whose answers are known. The tests run each of these on a coarser grid."""
+
+import itertools
+import math
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.transform import Rotation
+
+from ringd.rooms.admittance import admittance_of, bank, fit
+from ringd.rooms.materials import MATERIALS as BUILT_IN
+
+SPEED = 343
+SIZE = np.array([5.2, 4.03, 2.86])
+MATERIALS = "carpet_on_foam", "mineral_wool", "plasterboard"
+TILT = Rotation.from_euler("zyx", [31, 24, 17], degrees=True)
+
+
+def modes(client, max_frequency, top):
+    """Each mode that is found below `top`, beside its own of the closed form's."""
+    admittance = 0.004
+    corners = [{"name": str(at), "position": SIZE * at} for at in itertools.product((0.02, 0.98), repeat=3)]
+    fields = {"size": SIZE, "max_frequency": max_frequency, "walls": {"admittance": admittance}}
+    with client.create_response(**fields, source=(0.1, 0.1, 0.1), receivers=corners, duration=2) as response:
+        found, size = [mode for mode in response.modes() if mode.frequency < top], np.array(response.info().size)
+    orders = np.array(list(itertools.product(range(12), repeat=3)))[1:]
+    frequencies = SPEED / 2 * np.linalg.norm(orders / size, axis=1)
+    t60s = math.log(1000) / (SPEED * admittance * (np.where(orders, 2, 1) / size).sum(1))
+    misses = [np.abs(frequencies / mode.frequency - 1) + 0.1 * np.abs(t60s / mode.t60 - 1) for mode in found]
+    _, nearest = linear_sum_assignment(misses)  # two modes may share a frequency
+    return {
+        "size": size.tolist(),
+        "count": int(np.count_nonzero(frequencies < top)),
+        "found": {"frequency": [mode.frequency for mode in found], "t60": [mode.t60 for mode in found]},
+        "exact": {"frequency": frequencies[nearest].tolist(), "t60": t60s[nearest].tolist()},
+    }
+
+
+def reflection(client, material, max_frequency):
+    """The pressure that the end of a duct reflects, beside |(1 − Y)/(1 + Y)| of the fitted admittance."""
+    cell_size = SPEED / (10.5 * max_frequency)
+    cells, walls = round(70 / cell_size), {"x0": "anechoic", "x1": {"material": material}}
+    ear = {"name": "ear", "cell": (cells // 2, 0, 0)}
+    with client.create_simulation(
+        shape=(cells, 1, 1), max_frequency=max_frequency, walls=walls, receivers=[ear]
+    ) as duct:
+        duct.set_source("pulse", {"type": "ricker", "frequency": max_frequency / 3}, cell=(0, 0, 0))
+        window = round(cells * cell_size / SPEED / duct.dt)  # the pulse passes in the first, and its echo in the second
+        duct.run(2 * window)
+        incident, reflected = np.fft.rfft(duct.receivers()[0].reshape(2, window))
+    frequencies = np.fft.rfftfreq(window, duct.dt)
+    band = (frequencies >= 40) & (frequencies <= max_frequency)
+    table = tuple((float(centre), absorption) for centre, absorption in BUILT_IN[material].absorption.items())
+    admittance = admittance_of(fit(table, max_frequency), bank(max_frequency), frequencies[band])
+    # The scheme takes a wall's pressure from its cell's centre, half a cell before the wall.
+    courant, turn = SPEED * duct.dt / cell_size, 2 * np.pi * frequencies[band] * duct.dt
+    shift = np.exp(2j * np.arcsin(np.sin(turn / 2) / courant))  # of a wave, from cell to cell
+    loss = 1j * admittance * np.sin(turn) / courant - 1
+    return {
+        "material": material,
+        "frequencies": frequencies[band].tolist(),
+        "found": np.abs(reflected[band] / incident[band]).tolist(),
+        "exact": np.abs((1 - admittance) / (1 + admittance)).tolist(),
+        "on_the_grid": np.abs((loss + 1 / shift) / (loss + shift)).tolist(),
+    }
+
+
+def tilt(client, max_frequency):
+    """The decay of one box as a mesh, along the grid's axes and turned about all three."""
+    places = SIZE * np.random.default_rng(0).uniform(0.15, 0.85, (17, 3))
+    return {
+        name: _decay(client, rotation, places, max_frequency)
+        for name, rotation in {"aligned": Rotation.identity(), "tilted": TILT}.items()
+    }
+
+
+def _decay(client, rotation, places, max_frequency):
+    corners = rotation.apply(SIZE * list(itertools.product((0, 1), repeat=3)))
+    faces = "1 2 4 3", "5 6 8 7", "1 2 6 5", "3 4 8 7", "1 3 7 5", "2 4 8 6"
+    obj = "".join([*(f"v {x} {y} {z}\n" for x, y, z in corners), *(f"f {face}\n" for face in faces)])
+    mesh = client.upload_mesh(obj.encode(), unit="m", format="obj")
+    source, *ears = rotation.apply(places)
+    with client.create_response(
+        mesh=mesh.id,
+        materials={"*": {"absorption": 0.15}},
+        source=source,
+        receivers=[{"name": str(number), "position": ear} for number, ear in enumerate(ears)],
+        max_frequency=max_frequency,
+        duration=0.8,
+    ) as response:
+        acoustics, decay = response.acoustics(), response.decay()
+    client.delete_mesh(mesh.id)
+    return {
+        "bands": acoustics.bands,
+        "t20": np.mean([item.t20 for item in acoustics.items], 0).tolist(),
+        "level": np.mean([item.level for item in acoustics.items], 0).tolist(),
+        "times": decay.times,
+        "curves": np.mean([item.levels for item in decay.items], 0).tolist(),
+    }
+
+
+def summary(figures):
+    found, exact = figures["modes"]["found"], figures["modes"]["exact"]
+    off = {name: np.abs(np.divide(found[name], exact[name]) - 1).max() for name in found}
+    lines = [
+        f"{len(found['t60'])} of {figures['modes']['count']} modes: frequencies within {off['frequency']:.2%}, "
+        f"T60 within {off['t60']:.2%}"
+    ]
+    for wall in figures["reflection"]:
+        exact, grid = (np.abs(np.subtract(wall["found"], wall[name])).max() for name in ("exact", "on_the_grid"))
+        lines.append(f"{wall['material']}: |R| within {exact:.4f} of the admittance's, and {grid:.4f} of the scheme's")
+    aligned, tilted = figures["tilt"]["aligned"], figures["tilt"]["tilted"]
+    lines.append(
+        f"tilted over aligned, at {aligned['bands']} Hz: T20 {np.divide(tilted['t20'], aligned['t20']).round(3)}"
+    )
+    lines.append(f"  level, dB: {np.subtract(tilted['level'], aligned['level']).round(2)}")
+    return "\n".join(lines)

@@ -1,0 +1,29 @@
+"""The checks of docs/validation.md that need no other people's data, on coarse grids."""
+
+import numpy as np
+import pytest
+
+from benchmarks.validation import boxes
+
+
+def test_a_box_rings_at_the_closed_forms_modes(lab):
+    modes = boxes.modes(lab, max_frequency=250, top=100)
+    found, exact = modes["found"], modes["exact"]
+    assert len(found["frequency"]) == modes["count"] > 10
+    assert found["frequency"] == pytest.approx(exact["frequency"], rel=0.002)
+    assert found["t60"] == pytest.approx(exact["t60"], rel=0.02)
+
+
+@pytest.mark.parametrize("material", boxes.MATERIALS)
+def test_a_wall_reflects_as_its_fitted_admittance_says(lab, material):
+    wall = boxes.reflection(lab, material, max_frequency=1000)
+    assert np.ptp(wall["exact"]) > 0.03
+    assert wall["found"] == pytest.approx(wall["exact"], abs=0.035)
+    assert wall["found"] == pytest.approx(wall["on_the_grid"], abs=0.003)
+
+
+def test_a_tilted_box_decays_as_the_aligned_one(lab):
+    """Were a staircase's whole area to absorb, it would ring a third less long."""
+    aligned, tilted = boxes.tilt(lab, max_frequency=250).values()
+    assert tilted["t20"] == pytest.approx(aligned["t20"], rel=0.15)
+    assert tilted["level"] == pytest.approx(aligned["level"], abs=1)
