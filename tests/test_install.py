@@ -57,9 +57,9 @@ def test_the_wheel_holds_the_cuda_sources_and_the_clients_types(wheel):
 
 
 def test_the_demo_runs_from_a_wheel(wheel, home, tmp_path):
-    assert demo_after_installing(wheel, home, tmp_path) >= {"room.png", "room.wav"}
+    assert demo_after_installing(wheel, home, tmp_path) >= {"room.png", "room.wav", "report.html"}
 
 
 @pytest.mark.skipif(not ((ROOT / ".git").exists() and shutil.which("git")), reason="needs a git checkout")
 def test_the_demo_runs_from_a_git_url(home, tmp_path):
-    assert demo_after_installing(f"git+{ROOT.as_uri()}", home, tmp_path) >= {"room.png", "room.wav"}
+    assert demo_after_installing(f"git+{ROOT.as_uri()}", home, tmp_path) >= {"room.png", "room.wav", "report.html"}

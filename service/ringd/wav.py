@@ -1,13 +1,22 @@
-"""WAV files of float32 samples."""
+"""WAV files, with a channel for each row of samples."""
 
 import io
 
 import numpy as np
 from numpy.typing import NDArray
 
+_SILENCE_SECONDS = 0.2  # on either side, since players swallow the first moments of a sound
+_PEAK = 0.9 * 32767
 
-def wav_bytes(samples: NDArray[np.float32], rate: int) -> bytes:
-    """A channel for each row, at the level that it has."""
+
+def audible_wav(samples: NDArray[np.float32], rate: int) -> bytes:
+    """Normalised and in 16 bits, for any player."""
+    loud = samples / (np.abs(samples).max() or 1) * _PEAK
+    return wav_bytes(np.pad(loud, ((0, 0), (round(_SILENCE_SECONDS * rate),) * 2)).round().astype(np.int16), rate)
+
+
+def wav_bytes(samples: NDArray[np.float32] | NDArray[np.int16], rate: int) -> bytes:
+    """At the level and in the type that they have."""
     from scipy.io import wavfile
 
     file = io.BytesIO()

@@ -10,7 +10,7 @@ from PIL import Image
 
 
 def test_the_demo_leaves_a_picture_and_a_sound(python, daemon, http, tmp_path):
-    command = [python, "-m", "ringd", "demo", "--url", daemon.url]
+    command, meshes = [python, "-m", "ringd", "demo", "--url", daemon.url], http.get("/v1/meshes").json()["items"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
@@ -20,6 +20,8 @@ def test_the_demo_leaves_a_picture_and_a_sound(python, daemon, http, tmp_path):
     assert "100%" in result.stderr
     assert http.get("/v1/simulations").json()["items"] == []
 
+    assert "studio.obj" in (tmp_path / "ringd-demo/report.html").read_text("utf-8")
+    assert http.get("/v1/meshes").json()["items"] == meshes
     with Image.open(tmp_path / "ringd-demo/room.png") as picture:
         assert len(picture.getcolors(1 << 24)) > 1000
     with wave.open(str(tmp_path / "ringd-demo/room.wav")) as wav:

@@ -13,6 +13,7 @@ from .devices import devices
 from .doctor import doctor
 from .hashing import hash_files, merkle
 from .output import printable
+from .response import response
 from .serve import forget_service_link, serve
 from .token import add_token_options
 from .watch import watch
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 app.command()(serve)
 app.command()(demo)
+app.command()(response)
 app.command()(devices)
 app.command()(doctor)
 app.command()(bench)

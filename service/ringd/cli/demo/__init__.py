@@ -1,4 +1,4 @@
-"""`ringd demo`: a pulse in a room, from starting a daemon to a picture and a WAV file."""
+"""`ringd demo`: the example room, from starting a daemon to a report, a picture and a sound."""
 
 from .command import demo
 

@@ -1,4 +1,4 @@
-"""The demo's picture: the wave at three moments, what a microphone heard, and the energy's decay."""
+"""The demo's picture: the wave at three moments, what a microphone heard, and how that decays."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from ... import pictures
+from ... import example, pictures
+from ..response.study import Findings, Hearing
 from . import room
 
 Point = tuple[float, float]
 
-WIDTH, HEIGHT = 1440, 860
+WIDTH, HEIGHT = 1440, 780
 _OVERSAMPLING = 2  # Pillow does not smooth lines, so the picture is drawn large and then reduced
 _BACKGROUND, _RULE, _DIM, _INK = "#0d1117", "#303947", "#8b96a5", "#e6edf3"
-_WARM, _COOL = "#ff9a4d", "#58b6ff"
+_WARM = "#ff9a4d"
+_BANDS = "#58b6ff", "#4fd1b0", "#c5dd5a", "#ffc857", _WARM, "#ff6f91"
 _COLOURS = np.array([(205, 238, 255), (40, 125, 220), (19, 25, 34), (226, 96, 44), (255, 236, 180)])  # − to +
 
 
@@ -81,60 +83,65 @@ class _Axes:
             self.plot(canvas, self.x_range, (y, y), _RULE, 0.5)
 
 
-def draw(result: room.Result) -> Image.Image:
-    canvas, info = _Canvas(), result.info
-    size = " x ".join(f"{metres:g}" for metres in info.size)
+def draw(findings: Findings, frames: Sequence[NDArray[np.float32]]) -> Image.Image:
+    canvas, [hearing] = _Canvas(), findings.hearings
+    info = hearing.info
     facts = (
-        f"{math.prod(info.shape):,} cells of {info.cell_size * 100:g} cm, {info.step:,} steps in "
-        f"{result.seconds:.1f} s on {result.device.name}, kernel {info.kernel}"
+        f"Up to {info.max_frequency:.0f} Hz: {math.prod(info.shape):,} cells of {info.cell_size * 100:.2g} cm, "
+        f"{info.step:,} steps in {hearing.seconds:.1f} s on {findings.device.name}, kernel {info.kernel}"
     )
-    canvas.text((64, 62), f"A {result.frequency:.0f} Hz pulse in a {size} m room", size=30, colour=_INK)
+    canvas.text((64, 62), "A pulse in a studio, with the door to its booth open", size=30, colour=_INK)
     canvas.text((64, 92), facts, size=16)
-    limit = float(f"{np.abs(result.frames[1]).max():.1g}")
+    limit = float(f"{np.abs(frames[1]).max():.1g}")
     _draw_scale(canvas, limit)
-    for column, (moment, frame) in enumerate(zip(room.FRAME_TIMES, result.frames, strict=True)):
-        _draw_frame(canvas, (64 + 456 * column, 156), moment, frame / limit, named=column == 1)
-    _draw_trace(canvas, result)
-    _draw_decay(canvas, result)
+    for column, (moment, frame) in enumerate(zip(room.FRAME_TIMES, frames, strict=True)):
+        _draw_frame(canvas, (64 + 456 * column, 156), findings, moment, frame / limit, named=column == 0)
+    _draw_trace(canvas, hearing)
+    _draw_decay(canvas, hearing)
     return canvas.finish()
 
 
 def _draw_scale(canvas: _Canvas, limit: float) -> None:
     axes = _Axes((1164, 62), (220, 12), (-limit, limit), (0, 1))
     canvas.heat(axes.corner, axes.size, np.linspace(-1, 1, 256)[:, None])
-    axes.label(canvas, f"Pressure at {room.SOURCE[2]:g} m height", "Pa", (-limit, 0, limit), ())
+    axes.label(canvas, f"Pressure at {example.SOURCE[2]:g} m height", "Pa", (-limit, 0, limit), ())
 
 
-def _draw_frame(canvas: _Canvas, corner: Point, moment: float, frame: NDArray[np.floating], named: bool) -> None:
-    length, depth, _ = room.SIZE
+def _draw_frame(
+    canvas: _Canvas, corner: Point, findings: Findings, moment: float, frame: NDArray[np.floating], named: bool
+) -> None:
+    length, depth, _ = findings.mesh.bounds[1]
     axes = _Axes(corner, (408, 408 * depth / length), (0, length), (0, depth))
     canvas.heat(axes.corner, axes.size, frame)
     axes.label(canvas, f"After {moment * 1000:g} ms", "m", range(int(length) + 1), range(int(depth) + 1))
-    for name, position in {"source": room.SOURCE, **room.MICROPHONES}.items():
+    [section] = findings.sections.values()
+    for ends in (ends for item in section.items if item.surface != example.DOOR for ends in item.segments):
+        axes.plot(canvas, ends[::2], ends[1::2], _DIM, 2)
+    for name, position in (room.STUDY.sources | room.STUDY.receivers).items():
         x, y = axes.at(*position[:2])
-        canvas.dot((x, y), _INK if name == "source" else None)
+        canvas.dot((x, y), _INK if name in room.STUDY.sources else None)
         if named:
             canvas.text((x + 11, y), name, "lm", colour=_INK)
 
 
-def _draw_trace(canvas: _Canvas, result: room.Result) -> None:
-    pressure = result.samples[0]
-    limit = math.ceil(np.abs(pressure).max() * 10) / 10
-    axes = _Axes((64, 560), (864, 240), (0, room.SECONDS), (-limit, limit))
+def _draw_trace(canvas: _Canvas, hearing: Hearing) -> None:
+    pressure = hearing.samples[0] / np.abs(hearing.samples[0]).max()
+    axes = _Axes((64, 480), (864, 240), (0, room.SECONDS), (-1, 1))
     axes.rule(canvas, [0])
-    axes.label(canvas, "Pressure at the left microphone, Pa", "s", _tenths(room.SECONDS), (-limit, 0, limit))
-    axes.plot(canvas, np.arange(len(pressure)) * result.info.dt, pressure, _WARM, 1)
+    axes.label(canvas, "Impulse response at the left microphone", "s", _tenths(room.SECONDS), (-1, 0, 1))
+    axes.plot(canvas, np.arange(len(pressure)) / hearing.sample_rate, pressure, _WARM, 1)
 
 
-def _draw_decay(canvas: _Canvas, result: room.Result) -> None:
-    steps, energy = np.array(list(result.energy.items())).T
-    peak = energy.argmax()
-    levels = 10 * np.log10(np.maximum(energy / energy[peak], 1e-12))
-    ticks = range(10 * math.floor(levels[peak:].min() / 10), 1, 10)
-    axes = _Axes((976, 560), (408, 240), (0, room.SECONDS), (ticks[0], 0))
+def _draw_decay(canvas: _Canvas, hearing: Hearing) -> None:
+    decay, ticks = hearing.decay, range(-60, 1, 10)
+    axes = _Axes((976, 480), (408, 240), (0, room.SECONDS), (ticks[0], 0))
     axes.rule(canvas, ticks)
-    axes.label(canvas, "Energy in the room, dB", "s", _tenths(room.SECONDS), ticks)
-    axes.plot(canvas, steps[peak:] * result.info.dt, levels[peak:], _COOL, 2)
+    axes.label(canvas, "Its decay in each octave band, dB", "s", _tenths(room.SECONDS), ticks)
+    for number, (band, colour) in enumerate(zip(decay.bands, _BANDS, strict=False)):
+        levels = np.array(decay.items[0].levels[number], float)
+        shown = levels >= ticks[0]
+        axes.plot(canvas, np.array(decay.times)[shown], levels[shown], colour, 2)
+        canvas.text((1374, 492 + 18 * number), f"{band} Hz", "rm", colour=colour)
 
 
 def _tenths(stop: float) -> list[float]:

@@ -1,0 +1,110 @@
+"""The report: one HTML file that needs no script and no network. Its template escapes every value."""
+
+import base64
+import math
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from ... import __version__, pictures
+from ...wav import audible_wav
+from ..output import printable
+from .charts import Axis, Chart
+from .parameters import PARAMETERS
+from .study import Findings, Hearing, Study
+
+_MODES_LISTED = 24
+_ENVELOPE_POINTS = 420
+_MAP_WIDTH, _MAP_HEIGHT = 440, 400  # at most
+
+
+def render(study: Study, findings: Findings, sounds: dict[tuple[str, str], str]) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals["zip"] = zip
+    return templates.get_template("report.html").render(
+        study=study,
+        findings=findings,
+        info=findings.hearings[0].info,
+        sides=np.ptp(findings.mesh.bounds, axis=0),
+        parts=[_part(study, findings, hearing) for hearing in findings.hearings],
+        sounds=sounds,
+        parameters={parameter.field: parameter for parameter in PARAMETERS},
+        palette=", ".join(f"rgb({red} {green} {blue})" for red, green, blue in pictures.LEVEL_COLOURS),
+        version=__version__,
+        today=date.today().isoformat(),
+    )
+
+
+def _part(study: Study, findings: Findings, hearing: Hearing) -> dict[str, Any]:
+    return {
+        "hearing": hearing,
+        "reverberation": _reverberation(hearing),
+        "decay": Chart(Axis(0, findings.duration, "s"), Axis(-60, 0, "dB"), 290, 190),
+        "spectrum": _spectrum(hearing),
+        "echoes": list(_echoes(hearing)),
+        "planes": list(_planes(study, findings, hearing)),
+        "modes": hearing.modes[:_MODES_LISTED],
+    }
+
+
+def _reverberation(hearing: Hearing) -> Chart | None:
+    bands = hearing.acoustics.bands
+    times = [time for item in hearing.acoustics.items for time in item.edt + item.t20 + item.t30 if time]
+    if not times:
+        return None
+    return Chart(Axis(bands[0] / 1.4, bands[-1] * 1.4, "Hz", True, bands), Axis(0, 1.1 * max(times), "s"), 440, 220)
+
+
+def _spectrum(hearing: Hearing) -> Chart:
+    levels = [level for item in hearing.spectrum.items for level in item.level if level is not None]
+    top, highest = 10 * math.ceil(max(levels, default=0) / 10), hearing.info.max_frequency
+    lowest = max(hearing.spectrum.frequencies[0], min(20, highest / 4))
+    return Chart(Axis(lowest, highest, "Hz", True), Axis(top - 60, top, "dB"), 1030, 280)
+
+
+def _echoes(hearing: Hearing) -> Iterator[dict[str, str]]:
+    """Each response's outline and its sound, both scaled to its own peak."""
+    for samples in hearing.samples:
+        pieces = np.array_split(samples / (np.abs(samples).max() or 1), min(_ENVELOPE_POINTS, len(samples)))
+        extremes = [extreme for piece in pieces for extreme in (piece.min(), piece.max())]
+        chart = Chart(Axis(0, len(extremes), ""), Axis(-1, 1, ""), _ENVELOPE_POINTS, 48)
+        sound = _embedded("audio/wav", audible_wav(samples[None], hearing.sample_rate))
+        yield {"outline": chart.path(range(len(extremes)), extremes), "sound": sound}
+
+
+def _planes(study: Study, findings: Findings, hearing: Hearing) -> Iterator[dict[str, Any]]:
+    info = hearing.info
+    for (plane, section), levels in zip(findings.sections.items(), hearing.maps, strict=True):
+        a, b = ("xyz".index(axis) for axis in section.axes)
+        scale = min(_MAP_WIDTH / info.size[a], _MAP_HEIGHT / info.size[b])
+        x, y = (Axis(info.origin[axis], info.origin[axis] + info.size[axis], f"{'xyz'[axis]}, m") for axis in (a, b))
+        chart = Chart(x, y, round(scale * info.size[a], 1), round(scale * info.size[b], 1))
+        opaque = (
+            item for item in section.items if (wall := info.materials.get(item.surface)) is None or wall.absorption
+        )
+        places = [(hearing.source, study.sources[hearing.source]), *study.receivers.items()]
+        yield {
+            "plane": plane,
+            "chart": chart,
+            "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
+            "places": [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places],
+            "tones": [
+                (tone, _embedded("image/png", pictures.level_png(level)), top - pictures.LEVEL_RANGE, top)
+                for tone, level, top in zip(findings.tones, levels, map(pictures.loudest, levels), strict=True)
+            ],
+        }
+
+
+def _embedded(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
