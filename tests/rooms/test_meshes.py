@@ -1,5 +1,6 @@
 """Meshes through the API: uploading them, and simulating in them."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -173,3 +174,19 @@ def test_a_section_outlines_the_walls_on_a_plane(http, rooms):
     assert_problem(http.get(f"{sim.path}/section?index=10"), 422, "outside the grid")
     section = ok(http.get(f"{Sim(http, size=[1, 0.5, 0.2]).path}/section"))
     assert section["axes"] == ["x", "y"] and lengths(section) == pytest.approx({"x0": 0.5, "x1": 0.5, "y0": 1, "y1": 1})
+
+
+def test_a_mesh_that_is_all_transparent_is_open_air(http, rooms):
+    meshed = Sim(http, mesh=rooms, materials={"*": "transparent"}, cell_size=0.1)
+    bare = Sim(http, size=[2, 1, 1], walls="anechoic", cell_size=0.1)
+    for sim in meshed, bare:
+        sim.do("inject", position=[1, 0.5, 0.5], amplitude=1)
+        sim.run(40)
+    np.testing.assert_array_equal(meshed.field(), bare.field())
+
+
+def test_a_response_fills_the_room_of_its_source_and_no_other(http, rooms):
+    spec = {"mesh": rooms, "materials": RIGID, "cell_size": 0.1, "receivers": ears(near=[0.2, 0.2, 0.2], far=RIGHT)}
+    path = f"/v1/simulations/{ok(http.post('/v1/responses', json=spec | {'source': LEFT, 'duration': 0.1}), 201)['id']}"
+    near, far = np.load(io.BytesIO(http.get(f"{path}/response?wait=true").content))
+    assert near.any() and not far.any()

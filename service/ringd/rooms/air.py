@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ringd_kernels.grid import Triple
 from ringd_kernels.scene import Cuts
@@ -21,7 +19,7 @@ _LEAST_ROOM = 0.05  # of the grid; closed air that fills less is furniture
 
 
 class Air:
-    """A body is known by its number."""
+    """A body is known by the number of its first run."""
 
     def __init__(self, shape: Triple, cuts: Cuts) -> None:
         """`cuts` are in the order of their links, and then of their cells."""
@@ -29,10 +27,8 @@ class Air:
         self._cut = np.split(cuts.cells, np.searchsorted(cuts.links, np.arange(1, 6, dtype=np.uint8)))
         # Where each run starts, and last where the grid ends.
         self._starts = _merged(np.arange(0, self._cells + 1, shape[2]), self._cut[4])
-        runs = len(self._starts) - 1
         pairs = np.concatenate([self._neighbours(0), self._neighbours(1)], axis=1)
-        graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (runs, runs))
-        self._bodies: NDArray[np.int32] = connected_components(graph, directed=False)[1]
+        self._bodies = _components(len(self._starts) - 1, pairs)
         openings = np.concatenate([self._uncut_on_face(link) for link in range(6)])
         self.open: set[int] = self._bodies_of(openings)  # those that reach the grid's faces
 
@@ -78,6 +74,18 @@ class Air:
         stride, count = math.prod(self._shape[axis + 1 :]), self._shape[axis]
         face = (np.arange(up * (count - 1) * stride, self._cells, count * stride)[:, None] + np.arange(stride)).ravel()
         return face[~_among(face, self._cut[link])]
+
+
+def _components(count: int, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
+    """For each node of a graph, the lowest that it is joined to. SciPy's routine would hold the GIL throughout."""
+    lowest, (a, b) = np.arange(count, dtype=np.int32), pairs
+    while len(a):
+        np.minimum.at(lowest, np.maximum(a, b), np.minimum(a, b))
+        while not np.array_equal(lowest, further := lowest.take(lowest)):
+            lowest = further
+        a, b = lowest.take(a), lowest.take(b)
+        a, b = a[a != b], b[a != b]
+    return lowest
 
 
 def _merged(first: Integers, second: Integers) -> Integers:

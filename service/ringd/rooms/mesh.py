@@ -58,13 +58,10 @@ class Mesh:
 
     def near(self, point: Floats, distance: float) -> NDArray[np.int64]:
         """The triangles whose bounds are within `distance` of `point` along every axis."""
-        lows, highs = self._boxes
-        blocks = np.flatnonzero(((lows <= point + distance) & (highs >= point - distance)).all(axis=1))
+        blocks = np.flatnonzero(_close(*self._boxes, point, distance))
         triangles = (blocks[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
         triangles = triangles[triangles < len(self.triangles)]
-        a, b, c = (self.triangles[triangles] - point).transpose(1, 0, 2)
-        gaps = np.maximum(np.minimum(np.minimum(a, b), c), -np.maximum(np.maximum(a, b), c))
-        return np.asarray(triangles[(gaps <= distance).all(axis=1)])
+        return np.asarray(triangles[_close(*bounds_of(self.triangles[triangles]), point, distance)])
 
     def section(self, axis: int, position: float) -> Section:
         """A plane that holds a floor or a ceiling shows the walls that meet it."""
@@ -91,3 +88,13 @@ class Mesh:
         corners = self.triangles.reshape(-1, 3)
         starts = np.arange(0, len(corners), 3 * _BLOCK)
         return np.minimum.reduceat(corners, starts), np.maximum.reduceat(corners, starts)
+
+
+def bounds_of(triangles: Floats) -> tuple[Floats, Floats]:
+    """Each one's lowest and highest coordinates. A reduction over so short an axis takes many times as long."""
+    a, b, c = triangles.swapaxes(0, 1)
+    return np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+
+
+def _close(lows: Floats, highs: Floats, point: Floats, distance: float) -> NDArray[np.bool_]:
+    return np.asarray(((lows <= point + distance) & (highs >= point - distance)).all(axis=1))

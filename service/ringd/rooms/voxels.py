@@ -22,7 +22,7 @@ from ringd_kernels.grid import Triple
 from ringd_kernels.scene import Cuts, Vector
 
 from ..errors import TooLarge
-from .mesh import Floats, Mesh
+from .mesh import Floats, Mesh, bounds_of
 
 Integers = NDArray[np.int64]
 
@@ -49,11 +49,20 @@ class Solid:
         kept = np.flatnonzero(self.opaque[mesh.surfaces] & mesh.shadows.any(axis=1))
         # Of triangles in one plane the first shows. So the smallest surface does, like a rug on a floor.
         kept = kept[np.argsort(mesh.areas[mesh.surfaces[kept]], kind="stable")]
-        triangles, shadows = self._in_cells(mesh.triangles[kept]), mesh.shadows[kept] / self.cell_size**2
-        batches = self._batches(triangles, shadows)
+        lows, highs = (self._in_cells(ends[kept]) for ends in bounds_of(mesh.triangles))
+        layers = np.floor(highs + _SEAM) + 1 - np.ceil(lows - _SEAM)  # of centres that each spans, along each axis
+        shadows = mesh.shadows[kept] / self.cell_size**2
+        costs = (shadows + layers).sum(axis=1)  # a row costs even if it crosses nothing
+        self._require_affordable(costs.sum())
+
+        def along(axis: int) -> list[tuple[Integers, Integers]]:
+            met = np.flatnonzero((layers[:, axis - 1] > 0) & (layers[:, axis - 2] > 0))  # few, if they are small
+            batches = np.split(met, np.flatnonzero(np.diff(np.cumsum(costs[met] + 8) // _CROSSINGS_AT_ONCE)) + 1)
+            found = (_crossings(self._in_cells(mesh.triangles[kept[part]]), part, axis, self.shape) for part in batches)
+            return _nearest(axis, self.shape, *map(np.concatenate, zip(*found, strict=True)))
+
         with ThreadPoolExecutor(3, "voxels") as pool:
-            axes = pool.map(lambda axis: self._along(axis, triangles, batches), range(3))
-            cells, owners = zip(*(side for sides in axes for side in sides), strict=True)
+            cells, owners = zip(*(side for sides in pool.map(along, range(3)) for side in sides), strict=True)
         slants = (shadows / np.linalg.norm(shadows, axis=1)[:, None]).astype(np.float32)
         return Cuts(
             np.concatenate(cells),
@@ -85,37 +94,13 @@ class Solid:
     def _in_cells(self, metres: Floats) -> Floats:
         return np.asarray((metres - self.origin) / self.cell_size - (0.5 + _SHIFT))
 
-    def _batches(self, triangles: Floats, shadows: Floats) -> list[slice]:
-        """Runs of triangles that take little memory each. Refuses what would take too much in all."""
-        costs = shadows.sum(axis=1) + np.ptp(triangles, axis=1).sum(axis=1)  # a row costs even if it crosses nothing
+    def _require_affordable(self, crossings: float) -> None:
         x, y, z = self.shape
-        if (total := costs.sum() + x * y + y * z + z * x) > MAX_CROSSINGS:
+        if (total := crossings + x * y + y * z + z * x) > MAX_CROSSINGS:
             raise TooLarge(
                 f"mesh: its walls and the grid's faces cross about {total:.3g} links, and the limit is "
                 f"{MAX_CROSSINGS}; the grid has shape {list(self.shape)} around {self.mesh.in_metres}"
             )
-        starts = [0, *np.flatnonzero(np.diff(np.cumsum(costs + 8) // _CROSSINGS_AT_ONCE)) + 1]
-        return list(map(slice, starts, [*starts[1:], len(costs)]))
-
-    def _along(self, axis: int, triangles: Floats, batches: list[slice]) -> list[tuple[Integers, NDArray[np.int32]]]:
-        """The cells whose link down `axis` is cut, each with the triangle that it meets first; then those for up."""
-        # A link is numbered like the cell above it, in a grid that has one more layer.
-        lattice = np.add(self.shape, np.eye(3, dtype=np.int64)[axis])
-        links, depths, owners = map(
-            np.concatenate, zip(*(_crossings(triangles, batch, axis, lattice) for batch in batches), strict=True)
-        )
-        order = np.argsort(links)
-        links, depths, owners = links[order], depths[order], owners[order]
-        new = np.diff(links, prepend=-1) > 0
-        starts, link_of = np.flatnonzero(new), np.cumsum(new) - 1
-        stride, sides = math.prod(self.shape[axis + 1 :]), []
-        rows, above = np.divmod(links[starts], stride * lattice[axis])
-        for within, distances in (above, 1 - depths), (above - stride, depths):
-            nearest = distances <= np.minimum.reduceat(distances, starts)[link_of] + _SEAM
-            shown = np.minimum.reduceat(np.where(nearest, owners, len(triangles)), starts)
-            inside = (within >= 0) & (within < stride * self.shape[axis])
-            sides.append(((rows * (stride * self.shape[axis]) + within)[inside], shown[inside]))
-        return sides
 
 
 def _fenced(triangles: Floats) -> tuple[Floats, Floats]:
@@ -129,38 +114,58 @@ def _fenced(triangles: Floats) -> tuple[Floats, Floats]:
     directions /= np.linalg.norm(directions, axis=2, keepdims=True)
     planes = np.empty((len(triangles), 10, 4))
     planes[:, :4, :3], planes[:, :4, 3] = directions, -(directions * triangles[:, [0, 0, 1, 2]]).sum(axis=2)
-    planes[:, 4:7, :3], planes[:, 4:7, 3] = np.eye(3), -triangles.min(axis=1)
-    planes[:, 7:, :3], planes[:, 7:, 3] = -np.eye(3), triangles.max(axis=1)
+    lows, highs = bounds_of(triangles)
+    planes[:, 4:7, :3], planes[:, 4:7, 3] = np.eye(3), -lows
+    planes[:, 7:, :3], planes[:, 7:, 3] = -np.eye(3), highs
     planes[:, 1:, 3] += _SEAM
     return planes[:, 0], planes[:, 1:]
 
 
 @np.errstate(all="ignore")
-def _crossings(
-    triangles: Floats, batch: slice, axis: int, lattice: Integers
-) -> tuple[Integers, NDArray[np.float32], NDArray[np.int32]]:
-    """Each link along `axis` that a triangle of the batch crosses, how far up it does, and that triangle."""
+def _crossings(triangles: Floats, numbers: Integers, axis: int, shape: Triple) -> tuple[Integers, Floats, Integers]:
+    """Each link along `axis` that a triangle crosses, how far up it does, and that triangle's number.
+
+    A link is counted like the cell above it, in a grid that has one more layer.
+    """
+    lattice = np.add(shape, np.eye(3, dtype=np.int64)[axis])
     u, v = (other for other in range(3) if other != axis)
-    corners = triangles[batch, :, u]
-    plane, fences = _fenced(triangles[batch])
+    plane, fences = _fenced(triangles)
     # Seen along the axis, the plane's height and the distance from each fence are linear in (u, v, 1).
     height = -plane[:, [u, v, 3]] / plane[:, [axis]]
     fences = fences[..., [u, v, 3]] + fences[..., [axis]] * height[:, None]
-    last_rows = np.where(np.abs(plane[:, axis]) > 1e-12, corners.max(axis=1) + _SEAM, -1)
-    owners, i = _whole_numbers(corners.min(axis=1) - _SEAM, last_rows, lattice[u])
+    low, high = bounds_of(triangles[..., u])
+    owners, i = _whole_numbers(low - _SEAM, np.where(np.abs(plane[:, axis]) > 1e-12, high + _SEAM, -1), shape[u])
 
     per_u, per_v, base = fences[owners].T
     meets = -(per_u * i + base) / per_v  # infinite if the fence runs along the row, on the side that keeps all or none
     first = np.fmax.reduce(np.where(np.signbit(per_v), -np.inf, meets))
     last = np.fmin.reduce(np.where(np.signbit(per_v), meets, np.inf))
-    rows, j = _whole_numbers(first, last, lattice[v])
+    rows, j = _whole_numbers(first, last, shape[v])
 
     per_u, per_v, base = height[owners].T
     heights = (per_u * i + base)[rows] + per_v[rows] * j
-    below = np.floor(heights).clip(-1, lattice[axis] - 2)
+    below = np.floor(heights).clip(-1, shape[axis] - 1)
     strides = lattice[1] * lattice[2], lattice[2], 1
     links = (i * strides[u])[rows] + j * strides[v] + (below.astype(np.int64) + 1) * strides[axis]
-    return links, (heights - below).astype(np.float32), (owners + batch.start).astype(np.int32)[rows]
+    return links, heights - below, numbers[owners][rows]
+
+
+def _nearest(
+    axis: int, shape: Triple, links: Integers, depths: Floats, owners: Integers
+) -> list[tuple[Integers, Integers]]:
+    """The cells whose link down `axis` is cut, each with the triangle that it meets first; then those for up."""
+    order = np.argsort(links)
+    links, depths, owners = links[order], depths[order], owners[order]
+    new = np.diff(links, prepend=-1) > 0
+    starts, link_of = np.flatnonzero(new), np.cumsum(new) - 1
+    stride, period, sides = math.prod(shape[axis + 1 :]), math.prod(shape[axis:]), []
+    rows, above = np.divmod(links[starts], period + stride)
+    for within, distances in (above, 1 - depths), (above - stride, depths):
+        nearest = distances <= np.minimum.reduceat(distances, starts)[link_of] + _SEAM
+        shown = np.minimum.reduceat(np.where(nearest, owners, np.iinfo(np.int64).max), starts)
+        inside = (within >= 0) & (within < period)
+        sides.append(((rows * period + within)[inside], shown[inside]))
+    return sides
 
 
 def _whole_numbers(firsts: Floats, lasts: Floats, count: int) -> tuple[Integers, Integers]:

@@ -19,6 +19,7 @@ Json = dict[str, Any]
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_REVISITS = 10_000  # glTF gives a node one parent, but some exporters give it more
 _COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
 
 
@@ -64,17 +65,17 @@ class _Document:
             roots = self._item("scenes", self._json.get("scene", 0)).get("nodes", [])
         else:
             roots = sorted(set(range(len(nodes))).difference(*(node.get("children", ()) for node in nodes)))
-        pending = [(root, np.eye(4), "", 0) for root in reversed(roots)]
+        pending, visits = [(root, np.eye(4), "") for root in reversed(roots)], 0
         while pending:
-            index, outer, group, depth = pending.pop()
-            if depth > len(nodes):
-                raise Unreadable(f"it is damaged: node {index} lies inside itself")
+            index, outer, group = pending.pop()
+            if (visits := visits + 1) > len(nodes) + _REVISITS:
+                raise Unreadable(f"it is damaged: node {index} lies inside itself, or inside too many others")
             node = self._item("nodes", index)
             matrix = outer @ _matrix(node)
             if "mesh" in node:
                 name = _name(node) or _name(self._item("meshes", node["mesh"]))
                 yield node, matrix @ self._copies(node), Label(group=group, object=name)
-            pending += [(child, matrix, _name(node) or group, depth + 1) for child in node.get("children", [])[::-1]]
+            pending += [(child, matrix, _name(node) or group) for child in node.get("children", [])[::-1]]
 
     def _copies(self, node: Json) -> Floats:
         given = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes", {})
