@@ -42,6 +42,7 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
         title="ringd",
         version=__version__,
         summary="FDTD acoustics on a resident GPU kernel.",
+        docs_url=None,  # `page` serves it, without a CDN
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )

@@ -1,0 +1,59 @@
+// Scales, ticks and axes, for plans and charts alike.
+
+import { svg } from "../ui/dom.js";
+import { significant } from "../ui/format.js";
+
+const PIXELS_A_TICK = { across: 70, up: 38 };
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** A function from a value in `domain` to a pixel in `range`, with `invert` and `ticks`. */
+export function scale(domain, range, logarithmic = false) {
+  const [warp, unwarp] = logarithmic ? [Math.log, Math.exp] : [Number, Number];
+  const low = warp(domain[0]);
+  const slope = (range[1] - range[0]) / (warp(domain[1]) - low);
+  return Object.assign((value) => range[0] + (warp(value) - low) * slope, {
+    range,
+    invert: (pixel) => unwarp(low + (pixel - range[0]) / slope),
+    ticks: (gap) => (logarithmic ? decadeTicks : roundTicks)(domain, Math.abs(range[1] - range[0]) / gap),
+  });
+}
+
+/** The least of 1, 2 or 5 times a power of ten that is at least `value`. */
+export function roundUp(value) {
+  const power = 10 ** Math.floor(Math.log10(value));
+  return power * [1, 2, 5, 10].find((factor) => factor * power >= value * (1 - 1e-9));
+}
+
+function roundTicks([low, high], most) {
+  if (!(high > low && most > 0)) return [];
+  const step = roundUp((high - low) / Math.max(most, 2));
+  const [first, last] = [Math.ceil(low / step - 1e-6), Math.floor(high / step + 1e-6)];
+  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
+}
+
+function decadeTicks([low, high]) {
+  const ticks = [];
+  for (let tick = roundUp(low); tick <= high; tick = roundUp(1.5 * tick)) ticks.push(tick);
+  return ticks;
+}
+
+export const tickText = (value) => significant(value, 9);
+
+/** Grid lines and ticks for two scales, and a title for each. */
+export function axes(x, y, [xTitle, yTitle]) {
+  const [[left, right], [bottom, top]] = [x.range, y.range];
+  const across = x.ticks(PIXELS_A_TICK.across).map((tick) => [
+    svg("line.grid", { x1: x(tick), x2: x(tick), y1: top, y2: bottom + 4 }),
+    svg("text.middle", { x: x(tick), y: bottom + 15 }, tickText(tick)),
+  ]);
+  const up = y.ticks(PIXELS_A_TICK.up).map((tick) => [
+    svg("line.grid", { x1: left - 4, x2: right, y1: y(tick), y2: y(tick) }),
+    svg("text.end", { x: left - 9, y: y(tick) }, tickText(tick)),
+  ]);
+  const titles = [
+    svg("text.title.middle", { x: (left + right) / 2, y: bottom + 31 }, xTitle),
+    svg("text.title.middle", { transform: `translate(${left - 42} ${(top + bottom) / 2}) rotate(-90)` }, yTitle),
+  ];
+  return svg("g.axes", across, up, titles);
+}

@@ -1,0 +1,68 @@
+// What a source can play. Each signal is a function from seconds to pascals at 1 m, called with rising times.
+
+import { Problem } from "../shell/notices.js";
+
+const TURN = 2 * Math.PI;
+const TUNE = [0, 7, 12, 7, 10, 7, 5, null, 3, 7, 10, 7, 5, 3, 0, null]; // semitones
+const BEAT_SECONDS = 0.28;
+const DECODING_RATES = [8000, 96000]; // which every browser takes
+
+/** The peak frequency of the shortest pulse that a grid carries cleanly. */
+export const pulseFrequency = (top) => 0.7 * top;
+
+export const silence = () => 0;
+
+/** Ricker wavelets, `period()` seconds apart. */
+export function pulses(top, period) {
+  const frequency = pulseFrequency(top);
+  let last = -Infinity;
+  return (time) => {
+    if (time - last > Math.max(period(), 4 / frequency)) last = time;
+    const a = (Math.PI * (frequency * (time - last) - 1.2)) ** 2;
+    return (1 - 2 * a) * Math.exp(-a);
+  };
+}
+
+/** A sine whose phase goes on when `frequency()` changes. */
+export function tone(frequency) {
+  let [phase, before] = [0, 0];
+  return (time) => {
+    phase += TURN * frequency() * (time - before);
+    before = time;
+    return 0.4 * Math.sin(phase);
+  };
+}
+
+/** Plucked notes, in the highest octave below `top` if that is low. */
+export function melody(top) {
+  const root = Math.min(top / 2.1, 196);
+  return (time) => {
+    const beat = Math.floor(time / BEAT_SECONDS);
+    const [note, since] = [TUNE[beat % TUNE.length], time - beat * BEAT_SECONDS];
+    if (note === null) return 0;
+    const phase = TURN * root * 2 ** (note / 12) * since;
+    const partials = [1, 2, 3, 4].map((number) => (Math.sin(number * phase) * Math.exp(-12 * number * since)) / number);
+    return 0.7 * partials.reduce((sum, partial) => sum + partial);
+  };
+}
+
+export const noise = () => 2 * Math.random() - 1;
+
+/** A sound file's channels, mixed, brought to full scale and looped. `rate` is how often it will be called. */
+export async function recording(file, rate) {
+  const decoding = Math.round(Math.min(Math.max(rate, DECODING_RATES[0]), DECODING_RATES[1]));
+  const decoder = new OfflineAudioContext(1, 1, decoding);
+  const audio = await decoder.decodeAudioData(await file.arrayBuffer()).catch(() => {
+    throw new Problem({ detail: `"${file.name}" is not a sound file that this browser can read` });
+  });
+  const mix = new Float32Array(audio.length);
+  for (let channel = 0; channel < audio.numberOfChannels; channel++) {
+    audio.getChannelData(channel).forEach((value, index) => (mix[index] += value));
+  }
+  const peak = mix.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+  return (time) => {
+    const place = time * decoding;
+    const [before, after] = [0, 1].map((offset) => mix[(Math.floor(place) + offset) % mix.length]);
+    return (before + (place % 1) * (after - before)) / peak;
+  };
+}

@@ -1,0 +1,55 @@
+// Plays streamed samples: a jitter buffer, then a high-pass, a volume and a limiter.
+//
+// It schedules buffers end to end, since a worklet would need HTTPS. The context runs at the stream's own rate,
+// so that the joins are exact.
+
+const PIECE_SECONDS = 0.02;
+const CUSHIONS = { least: 0.08, most: 0.4 }; // seconds held back. Each time that it runs dry, it holds more.
+const LOWEST_HERTZ = 20;
+
+export class Speaker {
+  #context;
+  #input;
+  #gain;
+  #pending = [];
+  #next = 0; // the sample of the context at which the next piece starts
+  #cushion = CUSHIONS.least;
+
+  constructor(sampleRate, volume) {
+    const context = (this.#context = new AudioContext({ sampleRate }));
+    const limiter = new DynamicsCompressorNode(context, { threshold: -9, knee: 3, ratio: 20, attack: 0.001 });
+    const ceiling = new WaveShaperNode(context, { curve: Float32Array.of(-0.9, 0.9) }); // for what outruns the limiter
+    this.#input = new BiquadFilterNode(context, { type: "highpass", frequency: LOWEST_HERTZ });
+    this.#gain = new GainNode(context, { gain: volume });
+    this.#input.connect(this.#gain).connect(limiter).connect(ceiling).connect(context.destination);
+  }
+
+  set volume(gain) {
+    this.#gain.gain.setTargetAtTime(gain, this.#context.currentTime, 0.02);
+  }
+
+  push(samples) {
+    for (const sample of samples) this.#pending.push(Number.isFinite(sample) ? sample : 0);
+    if (this.#pending.length >= PIECE_SECONDS * this.#context.sampleRate) this.#schedule(this.#pending.splice(0));
+  }
+
+  close() {
+    this.#context.close();
+  }
+
+  #schedule(samples) {
+    const { sampleRate, currentTime } = this.#context;
+    const ahead = this.#next / sampleRate - currentTime;
+    if (ahead > this.#cushion + CUSHIONS.most) return; // the run is catching up, and the sound should not lag it
+    if (ahead <= 0) {
+      if (this.#next) this.#cushion = Math.min(1.5 * this.#cushion, CUSHIONS.most);
+      this.#next = Math.ceil((currentTime + this.#cushion) * sampleRate);
+    }
+    const buffer = new AudioBuffer({ length: samples.length, sampleRate });
+    buffer.copyToChannel(Float32Array.from(samples), 0);
+    const piece = new AudioBufferSourceNode(this.#context, { buffer });
+    piece.connect(this.#input);
+    piece.start(this.#next / sampleRate);
+    this.#next += samples.length;
+  }
+}

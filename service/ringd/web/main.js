@@ -1,0 +1,44 @@
+// Starts the page, and shows the view that the address names: `#/` or `#/simulations/<id>`.
+
+import { get, simulationPath } from "./daemon/api.js";
+import { designView } from "./design/view.js";
+import { liveView } from "./live/view.js";
+import { responseView } from "./response/view.js";
+import { clearAlerts, report } from "./shell/notices.js";
+import { markCurrent, watchDaemon } from "./shell/overview.js";
+import { h } from "./ui/dom.js";
+
+const main = document.getElementById("view");
+let visit = new AbortController(); // a view lets go of what it holds when this aborts
+
+async function viewOf(id, signal) {
+  if (!id) return designView(signal);
+  const info = await get(simulationPath(id), { signal });
+  return (info.response ? responseView : liveView)(info, signal);
+}
+
+function failureView(error) {
+  const back = h("a.button.primary", { href: "#/" }, "Make a new room");
+  return h("div.blank", h("h1", "This cannot be shown"), h("p", error.message), back);
+}
+
+async function navigate() {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const id = location.hash.match(/^#\/simulations\/([\w-]+)$/)?.[1];
+  clearAlerts();
+  markCurrent(id);
+  main.replaceChildren();
+  const view = await viewOf(id, signal).catch(failureView);
+  if (signal.aborted) return;
+  main.replaceChildren(view);
+  document.title = `${view.querySelector("h1").textContent} · ringd`;
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+// So a handler need not catch what the daemon refuses.
+addEventListener("unhandledrejection", (event) => report(event.reason) && event.preventDefault());
+addEventListener("hashchange", navigate);
+watchDaemon();
+navigate();

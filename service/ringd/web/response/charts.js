@@ -1,0 +1,52 @@
+// A response's charts. Each has an `element`, and a `show` that takes the daemon's answer for one receiver.
+
+import { Chart } from "../draw/chart.js";
+import { seriesColour } from "../draw/colours.js";
+import { si } from "../ui/format.js";
+
+const DECAY_RANGE = 60; // dB
+const SPECTRUM_RANGE = 50;
+const LOWEST_HERTZ = 20;
+
+export function decayChart() {
+  const chart = new Chart("Decay curves by octave band");
+  const show = ({ bands, times, items: [{ levels }] }) =>
+    chart.show({
+      x: { domain: [0, times.at(-1)], title: "Time (s)" },
+      y: { domain: [-DECAY_RANGE, 0], title: "Energy to come (dB)" },
+      positions: times,
+      series: bands.map((band, index) => ({ name: si(band, "Hz"), colour: seriesColour(index), values: levels[index] })),
+    });
+  return { element: chart.element, show };
+}
+
+/** `mark(frequencies)` flags the resonances. */
+export function spectrumChart({ max_frequency }) {
+  const chart = new Chart("Spectrum");
+  const x = { domain: [Math.min(LOWEST_HERTZ, max_frequency / 4), max_frequency], title: "Frequency (Hz)", logarithmic: true };
+  let data = { x };
+  const update = (changes) => chart.show((data = { ...data, ...changes }));
+  function show({ frequencies, items: [{ level }] }) {
+    const shown = level.filter((value, index) => value !== null && frequencies[index] >= x.domain[0]);
+    const top = 10 * Math.ceil(shown.reduce((most, value) => Math.max(most, value), -200) / 10);
+    const y = { domain: [top - SPECTRUM_RANGE, top], title: "Level re 1 m (dB)" };
+    update({ y, positions: frequencies, series: [{ colour: seriesColour(0), values: level }] });
+  }
+  return { element: chart.element, show, mark: (marks) => update({ marks }) };
+}
+
+/** `show` takes samples at `rate`. */
+export function impulseChart({ max_frequency, response }) {
+  const chart = new Chart("Impulse response");
+  const rate = Math.ceil(8 * max_frequency);
+  function show({ values }) {
+    const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+    chart.show({
+      x: { domain: [0, response.duration], title: "Time (s)" },
+      y: { domain: [-1, 1], title: "Share of the peak" },
+      positions: Array.from(values, (_, index) => index / rate),
+      series: [{ colour: seriesColour(0), values: values.map((value) => value / peak) }],
+    });
+  }
+  return { element: chart.element, show, rate };
+}

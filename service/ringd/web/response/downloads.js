@@ -1,0 +1,52 @@
+// A response as files, and as sound.
+
+import { getArray, request, simulationPath } from "../daemon/api.js";
+import { card } from "../ui/controls.js";
+import { h } from "../ui/dom.js";
+
+const KEEP_MILLISECONDS = 60_000; // for the browser to save a file
+const RATE = 48_000;
+const PEAK = 0.7;
+
+const FILES = [
+  ["Impulse response", "/response", "audio/wav", "response.wav"],
+  ["Impulse response", "/response", "application/x-npy", "response.npy"],
+  ["Parameters", "/acoustics", "application/json", "acoustics.json"],
+  ["Decay curves", "/decay", "application/json", "decay.json"],
+  ["Spectrum", "/spectrum", "text/csv", "spectrum.csv"],
+  ["Resonances", "/modes", "application/json", "modes.json"],
+];
+
+/** Buttons and not links, since a link cannot carry the token. */
+export function downloadsCard({ id, receivers, response }) {
+  const maps = response.maps.map((_, n) => [`Map ${n + 1}`, `/maps/${n}`, "application/x-npy", `map-${n + 1}.npy`]);
+  const buttons = [...(receivers.length ? FILES : []), ...maps].map(([text, route, type, name]) => {
+    const onclick = () => save(simulationPath(id, route), type, `ringd-${id}-${name}`);
+    return h("button", { onclick }, `${text} `, h("span.tag", name.split(".").at(-1)));
+  });
+  return card("Downloads", null, h("div.row.wrapping", buttons));
+}
+
+async function save(path, type, name) {
+  const url = URL.createObjectURL(await (await request(path, { headers: { Accept: type } })).blob());
+  h("a", { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), KEEP_MILLISECONDS);
+}
+
+/** Plays the response at `receiver()`, brought to a fixed peak. */
+export function playButton({ id }, receiver, signal) {
+  let context = null;
+  async function onclick() {
+    context ??= new AudioContext();
+    const query = { receiver: receiver(), sample_rate: RATE };
+    const { values } = await getArray(simulationPath(id, "/response"), { query, signal });
+    const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+    const buffer = new AudioBuffer({ length: values.length, sampleRate: RATE });
+    buffer.copyToChannel(values.map((value) => (value * PEAK) / peak), 0);
+    const source = new AudioBufferSourceNode(context, { buffer });
+    source.connect(context.destination);
+    source.start();
+  }
+  signal.addEventListener("abort", () => context?.close());
+  return h("button", { onclick }, "Play");
+}

@@ -1,0 +1,83 @@
+// The view of an impulse response: its progress, and then its results.
+
+import { get, getArray, simulationPath } from "../daemon/api.js";
+import { Link, hasEnded } from "../daemon/link.js";
+import { heading } from "../shell/heading.js";
+import { card, field, select, warningList } from "../ui/controls.js";
+import { fill, h, setText } from "../ui/dom.js";
+import { duration } from "../ui/format.js";
+import { latestOnly } from "../ui/timing.js";
+import { decayChart, impulseChart, spectrumChart } from "./charts.js";
+import { downloadsCard, playButton } from "./downloads.js";
+import { mapCard } from "./map.js";
+import { modesList, parametersTable } from "./tables.js";
+
+export function responseView(info, signal) {
+  const link = new Link(info, signal);
+  const tools = h("div.row");
+  const body = h("div.stack", progressCard(link));
+  let shown = false;
+  function showWhenDone({ state }) {
+    if (state !== "completed" || shown) return;
+    shown = true;
+    showResults(link.info, tools, body, signal);
+  }
+  link.on("state", showWhenDone);
+  showWhenDone(info);
+  return h("div.view", heading(link, tools), body);
+}
+
+function progressCard(link) {
+  const { dt, step: first } = link.info;
+  const began = performance.now();
+  const [bar, text] = [h("progress", { "aria-label": "Progress" }), h("p.hint")];
+  function describe() {
+    if (link.info.state === "completed") return "Analysing…";
+    if (hasEnded(link.info) || link.info.state === "idle") return "It was stopped before its end, so it has no results.";
+    const left = (((performance.now() - began) / 1000) * (link.end - link.step)) / (link.step - first);
+    const done = `${duration(link.step * dt)} of ${duration(link.end * dt)} simulated`;
+    return link.step > first ? `${done}, and about ${duration(Math.ceil(left))} to go` : done;
+  }
+  function show() {
+    bar.value = link.step / (link.end || 1);
+    setText(text, describe());
+  }
+  for (const type of ["state", "progress"]) link.on(type, show);
+  show();
+  return card("Computing the response", null, bar, text, warningList(link.info.warnings));
+}
+
+async function showResults(info, tools, body, signal) {
+  const read = (rest, query) => get(simulationPath(info.id, rest), { query, signal });
+  const [acoustics, places] = await Promise.all([read("/acoustics"), read("/places")]);
+  const [parameters, modes] = [h("div.scroller", { tabindex: 0 }), h("p.hint", "Looking for resonances…")];
+  const [decay, spectrum, impulse] = [decayChart(), spectrumChart(info), impulseChart(info)];
+  let receiver = info.receivers[0];
+
+  const showReceiver = latestOnly(async () => {
+    const query = { receiver };
+    fill(parameters, parametersTable(acoustics, receiver));
+    const samples = { query: { ...query, sample_rate: impulse.rate }, signal };
+    await Promise.all([
+      read("/decay", query).then(decay.show),
+      read("/spectrum", query).then(spectrum.show),
+      getArray(simulationPath(info.id, "/response"), samples).then(impulse.show),
+    ]);
+  });
+
+  const heard = [
+    card("Parameters", null, parameters, warningList([...info.warnings, ...acoustics.warnings])),
+    card("Decay", null, decay.element),
+    card("Spectrum", null, spectrum.element, modes),
+    card("Impulse response", playButton(info, () => receiver, signal), impulse.element),
+  ];
+  const maps = info.response.maps.map((map, number) => mapCard(info, number, places, signal));
+  fill(body, h("div.results", receiver ? [heard.slice(0, 2), maps, heard.slice(2)] : maps), downloadsCard(info));
+  if (!receiver) return;
+  const options = info.receivers.map((name) => [name, name]);
+  fill(tools, field("Receiver", select("Receiver", options, receiver, (name) => showReceiver((receiver = name)))));
+  await showReceiver();
+  const { items } = await read("/modes");
+  spectrum.mark(items.map(({ frequency }) => frequency));
+  modes.replaceWith(modesList(items));
+}

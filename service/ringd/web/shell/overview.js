@@ -1,0 +1,74 @@
+// The side bar: the simulations with their state and rate, and the devices with their load.
+
+import { get } from "../daemon/api.js";
+import { h, keyedList, setText } from "../ui/dom.js";
+import { bytes, cellCount, duration, pace, si } from "../ui/format.js";
+import { sleep } from "../ui/timing.js";
+import { stateBadge, titleOf } from "./heading.js";
+import { report } from "./notices.js";
+
+const POLL_MILLISECONDS = 1000;
+const byId = (item) => item.id;
+const list = document.getElementById("simulations");
+const showSimulations = keyedList(list, byId, simulationRow);
+const showDevices = keyedList(document.getElementById("devices"), byId, deviceRow);
+let current = null;
+
+export function markCurrent(id) {
+  current = id;
+  for (const link of list.querySelectorAll("a")) link.ariaCurrent = link.dataset.id === id ? "page" : null;
+}
+
+export async function watchDaemon() {
+  get("v1/info").then(({ version }) => setText(document.getElementById("version"), `v${version}`));
+  let before = new Map();
+  for (; ; await sleep(POLL_MILLISECONDS)) {
+    if (document.hidden) continue;
+    try {
+      const [{ items }, devices] = await Promise.all([get("v1/simulations"), get("v1/devices")]);
+      const simulations = items.map((info) => withRate(info, before.get(info.id)));
+      before = new Map(simulations.map((info) => [info.id, info]));
+      showSimulations(simulations);
+      showDevices(devices.items.map((device) => ({ ...device, guests: simulations.filter(runsOn(device)) })));
+      markCurrent(current);
+    } catch (error) {
+      report(error);
+    }
+  }
+}
+
+const runsOn = (device) => (info) => info.device === device.id && info.state === "running";
+
+/** Adds `rate`, in steps a second since the reading before. */
+function withRate(info, before) {
+  const time = performance.now() / 1000;
+  const rate = before && info.state === "running" ? (info.step - before.step) / (time - before.time) : 0;
+  return { ...info, time, rate };
+}
+
+function simulationRow(first) {
+  const [badge, detail] = [stateBadge(), h("span.hint")];
+  const attributes = { href: `#/simulations/${first.id}`, "data-id": first.id };
+  return {
+    element: h("li", h("a", attributes, h("span.name", titleOf(first)), badge, detail)),
+    update(info) {
+      const progress = info.rate > 0 ? pace(info.rate * info.dt) : `at ${duration(info.step * info.dt)}`;
+      badge.set(info.state);
+      setText(detail, `${info.response ? "Response" : "Live"} · ${progress}`);
+    },
+  };
+}
+
+function deviceRow({ id, name, backend, memory_total }) {
+  const meter = h("meter", { max: memory_total, "aria-label": `Memory in use on device ${id}` });
+  const [memory, work] = [h("span.hint"), h("span.hint")];
+  return {
+    element: h("li", h("span.name", { title: name }, name), h("span.tag", `${backend} ${id}`), meter, memory, work),
+    update({ memory_free, guests }) {
+      const updates = guests.reduce((sum, info) => sum + info.rate * cellCount(info.shape), 0);
+      meter.value = memory_total - memory_free;
+      setText(memory, `${bytes(memory_free)} free of ${bytes(memory_total)}`);
+      setText(work, guests.length ? `${guests.length} running · ${si(updates, "cell/s")}` : "No simulation running");
+    },
+  };
+}
