@@ -83,6 +83,12 @@ class Actor:
     def blueprint(self) -> Blueprint:
         return self._body.blueprint
 
+    @property
+    def spots(self) -> tuple[dict[str, Spot], list[Spot]]:
+        """Where the sources, by name, and the receivers are or are going."""
+        sources = {name: source.track.stops[-1].spot for name, source in self._cast.sources.items()}
+        return sources, [track.stops[-1].spot for track in self._body.receivers]
+
     # The event loop's side. Each command returns its id.
 
     def post(self, command: Command) -> int:

@@ -24,7 +24,8 @@ class Cast:
 
     @property
     def sources(self) -> Mapping[str, Source]:
-        return {name: wired.source for name, wired in self._wired.items()}
+        """Any thread may ask."""
+        return {name: wired.source for name, wired in self._wired.copy().items()}
 
     def start(self, name: str, source: Source, most: int = MAX_SOURCES) -> None:
         """Add or replace a source, from the step at which the kernel hears of it. A tape needs the device's thread."""

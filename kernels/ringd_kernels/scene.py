@@ -118,6 +118,11 @@ class Scene:
         weights = {(i, j, k): x[i] * y[j] * z[k] for i, j, k in itertools.product((0, 1), repeat=3)}
         return Spot((corner[0], corner[1], corner[2]), {at: share for at, share in weights.items() if share})
 
+    def position_of(self, spot: Spot) -> Vector:
+        centre = sum(weight * np.add(cell, 0.5) for cell, weight in spot.cells())
+        x, y, z = np.round(np.add(self.origin, self.cell_size * centre), 9).tolist()
+        return x, y, z
+
     @property
     def listed_at_most(self) -> int:
         """A bound on the cells that need more than their cut links to say how they step: see `lining`."""

@@ -8,6 +8,7 @@ from .hashing import *
 from .jobs import *
 from .live import *
 from .meshes import *
+from .places import *
 from .responses import *
 from .simulations import *
 from .system import *

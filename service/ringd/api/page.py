@@ -1,7 +1,10 @@
 """The web page and the API reference, served from installed packages and nowhere else."""
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+
+from .. import example
 
 router = APIRouter(include_in_schema=False)
 
@@ -32,6 +35,11 @@ async def get_reference(request: Request) -> Response:
 @router.api_route("/favicon.ico", methods=_METHODS)
 async def get_icon(request: Request) -> Response:
     return await get_file("icon.svg", request)
+
+
+@router.api_route("/static/example/studio.obj", methods=_METHODS)
+async def get_example() -> Response:
+    return FileResponse(example.MESH, headers=_HEADERS, media_type="model/obj")
 
 
 @router.api_route("/static/{path:path}", methods=_METHODS)

@@ -1,5 +1,6 @@
 """Routes that create, read, command and delete simulations."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
@@ -46,6 +47,12 @@ async def list_simulations(registry: TheRegistry) -> Items[SimulationInfo]:
 @router.get("/{id}")
 async def get_simulation(id: str, registry: TheRegistry) -> SimulationInfo:
     return registry.find(id).describe()
+
+
+@router.get("/{id}/places")
+async def get_places(simulation: TheSimulation) -> models.Places:
+    """Where its sources and receivers are."""
+    return await asyncio.to_thread(simulation.places)
 
 
 @router.delete("/{id}", status_code=204)

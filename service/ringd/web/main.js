@@ -13,8 +13,9 @@ let visit = new AbortController(); // a view lets go of what it holds when this 
 
 async function viewOf(id, signal) {
   if (!id) return designView(signal);
-  const info = await get(simulationPath(id), { signal });
-  return (info.response ? responseView : liveView)(info, signal);
+  const [info, responses] = await Promise.all([get(simulationPath(id), { signal }), get("v1/responses", { signal })]);
+  if (!responses.items.some((each) => each.id === id)) return liveView(info, signal);
+  return responseView(await get(`v1/responses/${id}`, { signal }), signal);
 }
 
 function failureView(error) {

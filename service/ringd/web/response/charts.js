@@ -36,13 +36,13 @@ export function spectrumChart({ max_frequency }) {
 }
 
 /** `show` takes samples at `rate`. */
-export function impulseChart({ max_frequency, response }) {
+export function impulseChart({ max_frequency, duration }) {
   const chart = new Chart("Impulse response");
   const rate = Math.ceil(8 * max_frequency);
   function show({ values }) {
     const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
     chart.show({
-      x: { domain: [0, response.duration], title: "Time (s)" },
+      x: { domain: [0, duration], title: "Time (s)" },
       y: { domain: [-1, 1], title: "Share of the peak" },
       positions: Array.from(values, (_, index) => index / rate),
       series: [{ colour: seriesColour(0), values: values.map((value) => value / peak) }],

@@ -18,9 +18,9 @@ const FILES = [
 ];
 
 /** Buttons and not links, since a link cannot carry the token. */
-export function downloadsCard({ id, receivers, response }) {
-  const maps = response.maps.map((_, n) => [`Map ${n + 1}`, `/maps/${n}`, "application/x-npy", `map-${n + 1}.npy`]);
-  const buttons = [...(receivers.length ? FILES : []), ...maps].map(([text, route, type, name]) => {
+export function downloadsCard({ id, receivers, maps }) {
+  const planes = maps.map((_, n) => [`Map ${n + 1}`, `/maps/${n}`, "application/x-npy", `map-${n + 1}.npy`]);
+  const buttons = [...(receivers.length ? FILES : []), ...planes].map(([text, route, type, name]) => {
     const onclick = () => save(simulationPath(id, route), type, `ringd-${id}-${name}`);
     return h("button", { onclick }, `${text} `, h("span.tag", name.split(".").at(-1)));
   });

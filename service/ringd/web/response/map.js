@@ -17,7 +17,7 @@ const RANGE = 40; // dB
 const LOUDEST = 0.995; // the quantile that tops the scale, which leaves out the cells at the source
 
 export function mapCard(info, number, places, signal) {
-  const { frequencies, ...plane } = info.response.maps[number];
+  const { frequencies, ...plane } = info.maps[number];
   const where = `${plane.axis} = ${fixed(plane.position, 2)} m`;
   const [plan, scale, hertz] = [new Plan(`Level over the plane ${where}`), colourScale(), h("output")];
 

@@ -20,7 +20,7 @@ export function responseView(info, signal) {
   function showWhenDone({ state }) {
     if (state !== "completed" || shown) return;
     shown = true;
-    showResults(link.info, tools, body, signal);
+    showResults({ ...info, ...link.info }, tools, body, signal);
   }
   link.on("state", showWhenDone);
   showWhenDone(info);
@@ -71,7 +71,7 @@ async function showResults(info, tools, body, signal) {
     card("Spectrum", null, spectrum.element, modes),
     card("Impulse response", playButton(info, () => receiver, signal), impulse.element),
   ];
-  const maps = info.response.maps.map((map, number) => mapCard(info, number, places, signal));
+  const maps = info.maps.map((map, number) => mapCard(info, number, places, signal));
   fill(body, h("div.results", receiver ? [heard.slice(0, 2), maps, heard.slice(2)] : maps), downloadsCard(info));
   if (!receiver) return;
   const options = info.receivers.map((name) => [name, name]);

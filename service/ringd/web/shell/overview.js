@@ -52,9 +52,8 @@ function simulationRow(first) {
   return {
     element: h("li", h("a", attributes, h("span.name", titleOf(first)), badge, detail)),
     update(info) {
-      const progress = info.rate > 0 ? pace(info.rate * info.dt) : `at ${duration(info.step * info.dt)}`;
       badge.set(info.state);
-      setText(detail, `${info.response ? "Response" : "Live"} · ${progress}`);
+      setText(detail, info.rate > 0 ? `${pace(info.rate * info.dt)} · ${si(info.rate, "step/s", 2)}` : `${duration(info.step * info.dt)} simulated`);
     },
   };
 }
