@@ -5,23 +5,37 @@ import { markersOf } from "../draw/markers.js";
 import { AXES } from "../draw/plane.js";
 import { card, facts, field, numberInput, select } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
-import { metres, significant } from "../ui/format.js";
-import { wallRow } from "../ui/walls.js";
+import { fixed, metres, significant } from "../ui/format.js";
+import { FACES, absorptionOf, wallRow } from "../ui/walls.js";
 
 const UNITS = [["m", "Metres"], ["cm", "Centimetres"], ["mm", "Millimetres"], ["in", "Inches"], ["ft", "Feet"]];
 const SIDES = ["Length", "Width", "Height"];
+const SABINE = 0.161; // seconds a metre
 const LEAST_SIDE = 0.1;
 const LIKELY_SIDES = [0.5, 150]; // metres
 
-export function boxCard(draft, onChange) {
+/** `.update()` follows a change of the walls. */
+export function boxCard(draft, materials, onChange) {
   const inputs = SIDES.map((side, axis) =>
     numberInput(side, draft.size[axis], (length) => {
       draft.resize(draft.size.with(axis, Math.max(length, LEAST_SIDE)));
       inputs[axis].set(draft.size[axis]);
+      element.update();
       onChange();
     }),
   );
-  return card("Room", null, field("Size", inputs[0], "×", inputs[1], "×", inputs[2], "m"));
+  const figures = h("div");
+  const element = card("Room", null, field("Size", inputs[0], "×", inputs[1], "×", inputs[2], "m"), figures);
+  element.update = () => fill(figures, facts(textbookFigures(draft, materials)));
+  element.update();
+  return element;
+}
+
+function textbookFigures({ size, walls }, materials) {
+  const volume = size[0] * size[1] * size[2];
+  const absorbing = FACES.map((face, index) => (volume / size[index >> 1]) * absorptionOf(walls.get(face), materials)[0]);
+  const seconds = (SABINE * volume) / absorbing.reduce((sum, area) => sum + area);
+  return [["Volume", `${significant(volume)} m³`], ["Sabine’s T60 at 125 Hz", `${fixed(seconds, 2)} s`]];
 }
 
 /** `reload(file, {unit, up})` reads the file again. */

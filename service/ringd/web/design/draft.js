@@ -9,7 +9,7 @@ const FORMATS = ["obj", "stl", "glb", "ply"];
 const MOST_SURFACES = 40; // the largest get a material each, and `*` covers the rest
 const EAR_HEIGHT = 1.4;
 const MAP_FREQUENCIES = [31.5, 40, 50, 63, 80, 100, 125, 160, 250, 500, 1000];
-const LIVE_HISTORY = 10; // seconds
+const LIVE_POINTS = 7; // a wavelength: the top is 2% flat, and half as high again as at the default
 const NAMESAKES = [
   [/door/i, "wood_door"],
   [/window|glass|glaz/i, "glass_window"],
@@ -93,7 +93,7 @@ export class Draft {
     const walls = Object.fromEntries(this.walls);
     const room = this.mesh ? { mesh: this.mesh.id, materials: walls } : { size: this.size, walls };
     const common = { ...room, max_frequency: frequency, receivers: this.receivers, device: this.device };
-    if (this.mode === "live") return { ...common, history: LIVE_HISTORY };
+    if (this.mode === "live") return { ...common, points_per_wavelength: LIVE_POINTS };
     const frequencies = this.mapFrequencies ?? MAP_FREQUENCIES.filter((each) => each <= frequency);
     const maps = frequencies.length ? [{ ...this.plane, frequencies }] : [];
     return { ...common, source: this.sources[0].position, duration: this.duration, maps };

@@ -11,7 +11,7 @@ import { estimate } from "./estimate.js";
 
 const MODES = [["live", "Live room"], ["response", "Impulse response"]];
 const REST_MILLISECONDS = 400; // between estimates, each of which voxelises a mesh
-const PROGRESS_STEPS = 20;
+const LIVE = { progress_interval: 1000, history: 10 };
 
 /** `.update()` estimates the draft again. */
 export function launchCard(draft, devices, signal) {
@@ -76,7 +76,7 @@ export function launchCard(draft, devices, signal) {
       const live = draft.mode === "live";
       const spec = draft.spec(draft.frequency ?? (await estimate(draft, signal)).frequency);
       const { id } = await (live
-        ? create("v1/simulations", { ...spec, progress_interval: PROGRESS_STEPS })
+        ? create("v1/simulations", { ...spec, ...LIVE })
         : create("v1/responses", spec));
       remember(id, { title: draft.title, plane: draft.plane, source: draft.sources[0], driving: live });
       if (!signal.aborted) location.hash = `#/simulations/${id}`;

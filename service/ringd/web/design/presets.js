@@ -1,7 +1,6 @@
 // Rooms to start from. One with a `file` is a mesh.
 
 const made = (material) => ({ material });
-const table = (...values) => ({ absorption: Object.fromEntries(values.map((value, band) => [125 << band, value])) });
 const box = (z0, z1, x0, x1, y0, y1) => ({ z0, z1, x0, x1, y0, y1 });
 
 export const PRESETS = [
@@ -19,10 +18,10 @@ export const PRESETS = [
     about: "Two rooms with a door",
     file: "studio.obj",
     walls: {
-      Door: made("wood_door"),
+      Door: "transparent",
       Floor: made("wood_floor"),
       Ceiling: made("plasterboard"),
-      Walls: table(0.12, 0.08, 0.06, 0.05, 0.05, 0.05),
+      Walls: made("wood_panelling"),
       Absorbers: made("mineral_wool"),
       Curtain: made("curtain_heavy"),
       Sofa: made("seats_upholstered"),

@@ -83,11 +83,13 @@ class Design {
 
   #showRoom() {
     const reload = (file, options) => this.#load(draft.loadFile(file, options));
+    const shape = draft.mesh ? meshCard(draft, reload) : boxCard(draft, this.#materials, () => this.#showBounds());
     const relined = () => {
+      shape.update?.();
       this.#showWalls();
       this.#launch.update();
     };
-    fill(this.#shape, draft.mesh ? meshCard(draft, reload) : boxCard(draft, () => this.#showBounds()));
+    fill(this.#shape, shape);
     fill(this.#surfaces, materialsCard(draft, this.#materials, this.#plan, relined));
     this.#showBounds();
   }

@@ -8,9 +8,9 @@ import { key, swatch } from "./legend.js";
 const MARGIN = { left: 52, right: 14, top: 10, bottom: 40 };
 
 export class Chart {
+  key = key();
   #figure;
   #readout = h("div.readout", { hidden: true });
-  #key = key();
   #names = "";
   #data = null;
   #x = null;
@@ -18,9 +18,8 @@ export class Chart {
   constructor(label) {
     this.#figure = svg("svg", { role: "img", "aria-label": label });
     const pointer = { onpointermove: (event) => this.#read(event), onpointerleave: () => (this.#readout.hidden = true) };
-    const frame = h("div.frame", pointer, this.#figure, this.#readout);
-    this.element = h("div.chart", frame, this.#key);
-    new ResizeObserver(() => this.#draw()).observe(frame);
+    this.element = h("div.chart", pointer, this.#figure, this.#readout);
+    new ResizeObserver(() => this.#draw()).observe(this.element);
   }
 
   /**
@@ -30,7 +29,7 @@ export class Chart {
   show(data) {
     const named = data.series.filter(({ name }) => name);
     const names = JSON.stringify(named.map(({ name }) => name));
-    if (names !== this.#names) this.#key.set(named);
+    if (names !== this.#names) this.key.set(named);
     [this.#data, this.#names] = [data, names];
     this.#draw();
   }

@@ -8,7 +8,7 @@ const BEAT_SECONDS = 0.28;
 const DECODING_RATES = [8000, 96000]; // which every browser takes
 
 /** The peak frequency of the shortest pulse that a grid carries cleanly. */
-export const pulseFrequency = (top) => 0.7 * top;
+export const pulseFrequency = (top) => 0.6 * top;
 
 export const silence = () => 0;
 

@@ -5,10 +5,12 @@ import { Chart } from "../draw/chart.js";
 import { SOURCE, seriesColour } from "../draw/colours.js";
 import { card } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
+import { latestOnly } from "../ui/timing.js";
 
 const MOST_TRACES = 8;
 const MOST_POINTS = 4000;
 const REDRAW_MILLISECONDS = 80;
+const ENERGY_MILLISECONDS = 25;
 const ENERGY_RANGE = 60; // dB
 
 /** Rows of values against time, which forgets what has scrolled out of sight. */
@@ -51,9 +53,10 @@ export class Traces {
     const [pressure, energy] = this.#charts;
     this.#info = link.info;
     this.#pressures = new History(Math.min(link.info.receivers.length, MOST_TRACES));
-    this.element = h("div.pair", card("Receivers", null, pressure.element), card("Energy", null, energy.element));
+    this.element = h("div.pair", card("Receivers", pressure.key, pressure.element), card("Energy", null, energy.element));
     link.on("samples", (event) => this.#takeSamples(event));
-    link.on("progress", (event) => this.#takeEnergy(event));
+    // Periodic progress would be far too sparse in slow motion.
+    link.on("slice", latestOnly(async () => this.#takeEnergy(await link.send({ type: "get_progress" })), ENERGY_MILLISECONDS));
     this.#draw();
   }
 
@@ -89,7 +92,7 @@ export class Traces {
     this.#charts[1].show({
       ...energies.timeline(this.span),
       y: { domain: [top - ENERGY_RANGE, top], title: "Energy (dB)" },
-      series: [{ name: "Whole room", colour: SOURCE, values: energies.rows[0] }],
+      series: [{ colour: SOURCE, values: energies.rows[0] }],
     });
   }
 }

@@ -2,7 +2,7 @@
 
 import { latestOnly } from "../ui/timing.js";
 
-const LEAD_SECONDS = 0.5; // of wall time
+const LEADS = { least: 0.4, most: 2 }; // seconds of wall time. Each time that the source runs dry, it leads by more.
 const REST_MILLISECONDS = 80;
 const LOWEST = 0.04; // of the highest frequency
 const BUTTERWORTH = { second: [Math.SQRT1_2], fourth: [0.5412, 1.3066] }; // each section's Q
@@ -13,6 +13,7 @@ export class Voice {
   #speed;
   #filters;
   #signal = null;
+  #lead = LEADS.least;
   #time = 0; // of the signal
   #fedUntil = null; // a step; null until the source is set
 
@@ -44,7 +45,7 @@ export class Voice {
   /** How many values to feed now: none, or enough to be worth a command. */
   #wanted() {
     if (!this.#signal || !this.#link.connected) return 0;
-    const lead = Math.ceil((LEAD_SECONDS * this.#speed()) / this.#link.info.dt) + 1;
+    const lead = Math.ceil((this.#lead * this.#speed()) / this.#link.info.dt) + 1;
     const missing = lead - Math.max((this.#fedUntil ?? 0) - this.#link.step, 0);
     return missing >= lead / 4 ? missing : 0;
   }
@@ -58,7 +59,9 @@ export class Voice {
     const { step } = await this.#link.send(
       fresh ? { type: "set_source", name, position, signal: { type: "samples", values } } : { type: "feed", name, values },
     );
-    if (this.#fedUntil !== null) this.#fedUntil = Math.max(this.#fedUntil, step) + values.length;
+    if (this.#fedUntil === null) return; // it was restarted meanwhile
+    if (!fresh && step > this.#fedUntil) this.#lead = Math.min(1.5 * this.#lead, LEADS.most);
+    this.#fedUntil = Math.max(this.#fedUntil, step) + values.length;
   }, REST_MILLISECONDS);
 
   #next() {

@@ -17,7 +17,7 @@ export function decayChart() {
       positions: times,
       series: bands.map((band, index) => ({ name: si(band, "Hz"), colour: seriesColour(index), values: levels[index] })),
     });
-  return { element: chart.element, show };
+  return { element: chart.element, key: chart.key, show };
 }
 
 /** `mark(frequencies)` flags the resonances. */

@@ -67,12 +67,12 @@ async function showResults(info, tools, body, signal) {
 
   const heard = [
     card("Parameters", null, parameters, warningList([...info.warnings, ...acoustics.warnings])),
-    card("Decay", null, decay.element),
+    card("Decay", decay.key, decay.element),
     card("Spectrum", null, spectrum.element, modes),
     card("Impulse response", playButton(info, () => receiver, signal), impulse.element),
   ];
   const maps = info.maps.map((map, number) => mapCard(info, number, places, signal));
-  fill(body, h("div.results", receiver ? [heard.slice(0, 2), maps, heard.slice(2)] : maps), downloadsCard(info));
+  fill(body, h("div.results", receiver ? [heard.slice(0, 2), maps, heard.slice(2)] : maps, downloadsCard(info)));
   if (!receiver) return;
   const options = info.receivers.map((name) => [name, name]);
   fill(tools, field("Receiver", select("Receiver", options, receiver, (name) => showReceiver((receiver = name)))));

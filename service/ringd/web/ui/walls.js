@@ -70,7 +70,8 @@ const option = (wall, text) => h("option", { value: JSON.stringify(wall) }, text
 
 const sentence = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
-function absorptionOf(wall, materials) {
+/** In each octave band from 125 Hz to 4 kHz, where it is known. */
+export function absorptionOf(wall, materials) {
   const ideal = { rigid: 0, pressure_release: 0, anechoic: 1, transparent: 1 }[wall];
   const table = ideal ?? wall.absorption ?? materials.find(({ name }) => name === wall.material)?.absorption;
   return BANDS.map((band) => (typeof table === "number" ? table : table?.[band]));
