@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ringd_client import models
 from ringd_kernels.actor import Actor
 from ringd_kernels.body import Body, Floats
-from ringd_kernels.scene import Scene, Spot
+from ringd_kernels.scene import Scene
 from ringd_kernels.snapshot import Snapshot
 from ringd_kernels.tapes import Tape
 from ringd_kernels.tracks import Track
@@ -288,16 +288,6 @@ class Simulation:
 
     async def read_map(self, number: int) -> NDArray[np.complex64]:
         return await self._while_parked(lambda body: body.read_map(number))
-
-    def places(self) -> models.Places:
-        def place(name: str, spot: Spot) -> models.Place:
-            return models.Place(name=name, position=self.scene.position_of(spot))
-
-        sources, heard = self._actor.spots
-        return models.Places(
-            sources=[place(name, spot) for name, spot in sources.items()],
-            receivers=[place(each.name, spot) for each, spot in zip(self.spec.receivers, heard, strict=True)],
-        )
 
     async def _while_parked(self, work: Callable[[Body], T]) -> T:
         if self._gone:

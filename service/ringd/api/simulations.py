@@ -1,12 +1,12 @@
 """Routes that create, read, command and delete simulations."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
 from ringd_client import models
 from ringd_client.models import Estimate, EstimateSpec, Items, SimulationInfo, SimulationSpec
+from ringd_kernels.scene import Spot
 
 from ..errors import Invalid
 from ..registry import Registry
@@ -50,9 +50,17 @@ async def get_simulation(id: str, registry: TheRegistry) -> SimulationInfo:
 
 
 @router.get("/{id}/places")
-async def get_places(simulation: TheSimulation) -> models.Places:
+def get_places(simulation: TheSimulation) -> models.Places:
     """Where its sources and receivers are."""
-    return await asyncio.to_thread(simulation.places)
+
+    def place(name: str, spot: Spot) -> models.Place:
+        return models.Place(name=name, position=simulation.scene.position_of(spot))
+
+    sources, heard = simulation.actor.spots
+    return models.Places(
+        sources=[place(name, spot) for name, spot in sources.items()],
+        receivers=[place(each.name, spot) for each, spot in zip(simulation.spec.receivers, heard, strict=True)],
+    )
 
 
 @router.delete("/{id}", status_code=204)

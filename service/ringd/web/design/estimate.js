@@ -5,7 +5,7 @@ import { post } from "../daemon/api.js";
 // Among them are the upper edges of the octave bands.
 const FREQUENCIES = [45, 63, 90, 125, 150, 180, 220, 250, 300, 355, 420, 500, 600, 710, 850, 1000, 1200, 1400];
 const FIRST_TRY = 180;
-const BUDGETS = { live: 0.5, response: 15 }; // seconds of work: for a simulated second, and for a whole response
+const BUDGETS = { live: 0.4, response: 15 }; // seconds of work: for a simulated second, and for a whole response
 const MOST_TRIES = 4;
 
 /** The daemon's estimate, with the `frequency` that it is for. A live room's `seconds` are for a simulated one. */
