@@ -119,8 +119,12 @@ def test_a_text_stl_may_have_capitals_and_decimal_commas():
     assert parse("stl", text_stl(box((1, 2, 3))).upper().replace(".", ",").encode()).areas.sum() == 22
 
 
-@pytest.mark.parametrize("file", [binary_stl(), binary_stl(b"solid by Revit\n"), binary_stl() + b"\0\0"])
-def test_a_binary_stl_may_begin_like_text_or_be_padded(file):
+@pytest.mark.parametrize(
+    "file",
+    [binary_stl(), binary_stl(b"solid by Revit\n"), binary_stl() + b"\0\0", bytes(84) + binary_stl()[84:]],
+    ids=range(4),
+)
+def test_a_binary_stl_may_begin_like_text_be_padded_or_lack_its_count(file):
     assert areas(parse("stl", file)) == {"default": 22}
 
 

@@ -15,7 +15,8 @@ _LOOP = re.compile(r"\bouter\s+loop(.*?)(?:end[ \t]?loop|\Z)", re.DOTALL)
 
 def read(file: bytes, max_triangles: int) -> Faces:
     """Some programs begin a binary file with "solid" too. Its count of facets, read from text, is far too high."""
-    count = int.from_bytes(file[_HEADER - 4 : _HEADER], "little")
+    # A writer that streams its facets leaves their count at zero.
+    count = int.from_bytes(file[_HEADER - 4 : _HEADER], "little") or max(len(file) - _HEADER, 0) // _FACET.itemsize
     spare = len(file) - _HEADER - count * _FACET.itemsize
     utf16 = file.startswith((b"\xff\xfe", b"\xfe\xff"))
     if spare == 0 or (spare > 0 and not utf16):
