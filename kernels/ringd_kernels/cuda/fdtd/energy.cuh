@@ -10,7 +10,8 @@
 #define UNMEASURED (Measurement{__longlong_as_double(-1), __longlong_as_double(-1)})  // not a number
 
 __device__ __forceinline__ u32 share_count(const Setup& setup) {
-    return min((quad_count(setup) + WARP - 1) / WARP, u32(MAX_SHARES));
+    const u32 warps = (quad_count(setup) + WARP - 1) / WARP;
+    return min(warps, u32(warps < 32 * MAX_SHARES ? MAX_SHARES / 2 : MAX_SHARES));  // one warp sums them in the end
 }
 
 __device__ __forceinline__ Measurement sum_warp(Measurement sum) {
@@ -29,7 +30,10 @@ __device__ __forceinline__ void measure_shares(const Setup& setup, u32 now) {
         double kinetic = 0, potential = 0, squares = 0;
         for (u32 quad = share * WARP + lane; quad < quad_count(setup); quad += shares * WARP) {
             const float4 u = field[quad];
+            const u32 coming = quad + shares * WARP;
+            if (coming < quad_count(setup)) prefetch(field + coming);
             if (setup.track_energy) {
+                if (coming < quad_count(setup)) prefetch(before + coming), prefetch(setup.codes + coming);
                 const float4 older = before[quad];
                 const u32 codes = setup.codes[quad];
                 const Around around = load_around(setup, field, quad);

@@ -3,7 +3,7 @@
 from ... import protocol
 from ...structs import header, struct
 
-MAX_SHARES = 2048  # of the grid, for summing its energy
+MAX_SHARES = 4096  # of the grid, for summing its energy
 ROWS = 2  # that a thread steps when streaming
 LETTERS = 4  # that a thread carries on chip
 CELLS_PER_LETTER = 3

@@ -33,3 +33,7 @@ template <class T>
 __device__ __forceinline__ T* in_register(T* shared) {
     return (T*)__cvta_shared_to_generic(__shfl_sync(~0u, u32(__cvta_generic_to_shared(shared)), 0));
 }
+
+__device__ __forceinline__ void prefetch(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}

@@ -4,15 +4,9 @@
 // what no sound reaches, and puts the rest in the order of memory. Warps draw them in that order, so a group finds its
 // scattered pressures in the L2 cache, where the columns around it have just left them.
 #pragma once
+#include "dealer.cuh"
 #include "surveys.cuh"
 #include "walls.cuh"
-
-#ifndef DEAL
-#define DEAL 3
-#endif
-#ifndef AHEAD
-#define AHEAD 0
-#endif
 
 constexpr u32 ALL_LISTED = Cut::LISTED * 0x01010101u;
 
@@ -26,8 +20,10 @@ __device__ __forceinline__ void store_unlisted(float4* quad, float4 next, u32 co
         if (!(codes >> 8 * lane & Cut::LISTED)) ((float*)quad)[lane] = cell(next, lane);
 }
 
-// A quad and those above it, each of which is loaded once for the three steps that use it.
-__device__ __forceinline__ void step_column(const Setup& setup, const Rule* rules, u32 quad, u32 planes, u32 now, u32 tick) {
+// A quad and those above it, each of which is loaded once for the three steps that use it. Registers allow only one
+// plane's loads in flight, so the next plane's are sent to the cache meanwhile.
+__device__ __forceinline__ void step_column(const Setup& setup, const Rule* rules, u32 quad, u32 planes, u32 now,
+                                            u32 tick) {
     const float4* field = setup.fields[now];
     float4* other = setup.fields[now ^ 1];
     const u32 row = setup.quads, plane = row * setup.rows;
@@ -36,14 +32,10 @@ __device__ __forceinline__ void step_column(const Setup& setup, const Rule* rule
 #pragma unroll 1
     for (; planes; planes--, quad += plane) {
         const u32 codes = setup.codes[quad];
-        Step step = {u, other[quad], {at(quad - 1).w, at(quad + 1).x, at(quad - row), at(quad + row), below, at(quad + plane)}};
-#if AHEAD
-        if (planes > 1) {
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(other + (quad + plane)));
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(&at(quad + 2 * plane)));
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(setup.codes + (quad + plane)));
-        }
-#endif
+        Step step = {
+            u, other[quad], {at(quad - 1).w, at(quad + 1).x, at(quad - row), at(quad + row), below, at(quad + plane)}};
+        if (planes > 1)
+            prefetch(other + quad + plane), prefetch(&at(quad + 2 * plane)), prefetch(setup.codes + quad + plane);
         step.as_air(setup.air);
         // A listed cell has cut links too, but its rule here would go unused.
         step.mend_walls(rules, codes & ~((codes & ALL_LISTED) / Cut::LISTED * Cut::ALL));
@@ -69,67 +61,15 @@ __device__ __forceinline__ void do_chore(const Setup& setup, const Rule* rules, 
 // Take `steps` steps from `fields[now]`, and return the new `now`. The caller's barrier follows the last.
 __device__ __forceinline__ u32 advance(const Setup& setup, const Tiling& tiling, u32 now, u64 first_step, u32 steps) {
     const Rule* rules = in_register(wall_rules);
-    const u32 warps = blockDim.x / WARP, lane = threadIdx.x % WARP, count = tiling.chore_count;
-    const auto fetch = [&](u32 number) { return number < count ? tiling.chores[number] : Chore{}; };
+    const auto fetch = [&](u32 number) { return number < tiling.chore_count ? tiling.chores[number] : Chore{}; };
     for (u32 tick = 0; tick < steps; tick++, now ^= 1) {
         if (tick) sync_grid(setup);
-        const u32 parity = (first_step + tick) & 1;
-        u32* tickets = (u32*)&workspace(setup).tickets[parity].value;
-        if (grid_thread() == 0) workspace(setup).tickets[parity ^ 1].value = 0;
-        const u32 mine = grid_thread() / WARP, all = grid_threads() / WARP;
-#if DEAL == 0
-        Chore next = fetch(mine);
-        for (u32 number = mine; number < count; number += all) {
-            const Chore chore = next;
-            next = fetch(number + all);
-            do_chore(setup, rules, chore, now, tick);
-        }
-#elif DEAL == 1
-        Chore chore = fetch(mine);
-        for (u32 number = mine + all; chore.lanes;) {
-            const Chore next = fetch(number);
-            if (lane == 0 && number < count) number = 2 * all + atomicAdd(tickets, 1);
-            do_chore(setup, rules, chore, now, tick);
-            chore = next, number = __shfl_sync(ALL_LANES, number, 0);
-        }
-#elif DEAL == 2
-        __shared__ u32 drawn;
-        if (threadIdx.x == 0) drawn = warps;
-        __syncthreads();
-        for (Chore chore = fetch(mine); chore.lanes;) {
-            u32 n = 0;
-            if (lane == 0) n = atomicAdd(&drawn, 1);
-            n = __shfl_sync(ALL_LANES, n, 0);
-            const Chore next = fetch(n / warps * all + blockIdx.x * warps + n % warps);
+        const Dealer dealer(setup, first_step + tick);
+        for (Chore chore = fetch(dealer.first()); chore.lanes;) {
+            const Chore next = fetch(dealer.next());
             do_chore(setup, rules, chore, now, tick);
             chore = next;
         }
-#else
-        // The block draws a hand of 32 chores at a time, and its warps share it out through one word: the hand's
-        // number, and how many of it are taken. The warp that takes the first too many draws the next.
-        __shared__ u32 hand;
-        if (threadIdx.x == 0) hand = WARP;
-        __syncthreads();
-        for (Chore chore = fetch(mine); chore.lanes;) {
-            u32 number = 0;
-            if (lane == 0)
-                for (;;) {
-                    const u32 taken = atomicAdd(&hand, 1);
-                    number = all + taken / 256 * WARP + taken % 256;
-                    if (taken % 256 < WARP) break;
-                    if (taken % 256 == WARP) {
-                        const u32 drawn = atomicAdd(tickets, 1);
-                        atomicExch(&hand, drawn * 256 + 1);
-                        number = all + drawn * WARP;
-                        break;
-                    }
-                    while (*(volatile u32*)&hand % 256 > WARP) {}
-                }
-            const Chore next = fetch(__shfl_sync(ALL_LANES, number, 0));
-            do_chore(setup, rules, chore, now, tick);
-            chore = next;
-        }
-#endif
         survey(setup, now, first_step + tick);
     }
     return now;

@@ -15,7 +15,7 @@ __device__ __forceinline__ float* wall_states(const Setup& setup, u32 number) {
 __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 now, u32 tick) {
     const WallCell wall = setup.wall_cells[number];
     float* const states = wall_states(setup, number);
-    float v[MAX_BRANCHES], g[MAX_BRANCHES];
+    float v[MAX_BRANCHES] = {}, g[MAX_BRANCHES] = {};
 #pragma unroll
     for (u32 m = 0; m < MAX_BRANCHES; m++)
         if (m < setup.branch_count) v[m] = __ldcs(states + 2 * m * GROUP), g[m] = __ldcs(states + (2 * m + 1) * GROUP);
@@ -40,7 +40,8 @@ __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 no
         if (m < setup.branch_count) flows = fmaf(kind.weights[m], free_flow(m), flows);
     const Rule rule = kind.rule;
     float next = fmaf(rule.centre, centre, fmaf(rule.links, links.sum(), rule.older * older)) - flows;
-    if (driven) next = cell(drive(setup, find_driven(setup, wall.quad), tick, make_float4(next, next, next, next)), lane);
+    if (driven)
+        next = cell(drive(setup, find_driven(setup, wall.quad), tick, make_float4(next, next, next, next)), lane);
     *other = next;
 
 #pragma unroll
