@@ -13,6 +13,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from .blueprint import Blueprint
 from .body import Body, Floats
 from .cast import Cast
 from .device import Device
+from .drift import Bodies, stop_drift
 from .protocol import CORNERS, MAX_SOURCES, Cmd, Exit, Flag
 from .ring import Command, Event
 from .scene import Spot
@@ -132,12 +134,15 @@ class Actor:
 
         return self._change(move, self._parked)
 
-    def refit(self, blueprint: Blueprint) -> int:
-        """Change the walls to those of a built `Blueprint.with_scene`, and keep the field."""
+    def refit(self, blueprint: Blueprint, air: Bodies | None = None) -> int:
+        """Change the walls to those of a built `Blueprint.with_scene`, and keep the field. `drift` explains `air`."""
 
         def refit() -> None:
             self._body.refit(blueprint)
             self._cast.retune()
+            if air:
+                with suppress(MemoryError):  # the walls have changed all the same
+                    stop_drift(self._body, air, self._cast.sources.values())
 
         return self._change(refit, lambda work: self.device.submit(work, alone=True))
 

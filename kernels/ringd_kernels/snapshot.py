@@ -115,7 +115,7 @@ def _source_facts(source: Source, number: int, arrays: Arrays) -> dict[str, Any]
     if isinstance(signal, Waveform):
         return facts | {"wave": signal.wave.name, "rate": signal.rate, "delay": signal.delay}
     arrays[f"tail_{number}"], arrays[f"table_{number}"] = signal.tail, signal.table
-    return facts | {"ratio": signal.ratio, "count": signal.count, "played": signal.played}
+    return facts | {"ratio": signal.ratio, "count": signal.count, "played": signal.played, "sum": signal.played_sum}
 
 
 def _source(facts: dict[str, Any], number: int, arrays: Arrays) -> Source:
@@ -124,7 +124,7 @@ def _source(facts: dict[str, Any], number: int, arrays: Arrays) -> Source:
         signal = Waveform(Wave[facts["wave"]], facts["rate"], facts["delay"])
     else:
         tail, table = np.array(arrays[f"tail_{number}"]), np.array(arrays[f"table_{number}"])
-        signal = Tape(facts["ratio"], facts["count"], tail, table, facts["played"])
+        signal = Tape(facts["ratio"], facts["count"], tail, table, facts["played"], facts["sum"])
     return Source(_track(facts["track"]), signal, facts["amplitude"], facts["start"])
 
 

@@ -17,6 +17,7 @@ class Tape:
     tail: Floats  # the last of them, on which the table's end depends together with the next
     table: Floats  # one value a step
     played: int = 0  # steps before the table's first
+    played_sum: float = 0.0  # of their values
 
     @classmethod
     def of(cls, values: Floats, ratio: float) -> "Tape":
@@ -27,6 +28,10 @@ class Tape:
     def steps(self) -> int:
         return self.played + len(self.table)
 
+    def total(self, step: int) -> float:
+        """The sum of its values before that step."""
+        return self.played_sum + float(self.table[: step - self.played].sum(dtype=float))
+
     def extended(self, values: Floats, step: int) -> "Tape":
         """The tape with more values, less what was played before `step`, which is at most `steps`."""
         near, count = reach(self.ratio), self.count + len(values)
@@ -35,4 +40,4 @@ class Tape:
         fresh = resample(known, count - len(known), self.ratio, settled, math.ceil(count * self.ratio))
         table = np.concatenate([self.table[step - self.played : settled - self.played], fresh])
         tail = known[max(len(known) - 3 * near, 0) :].copy()
-        return Tape(self.ratio, count, tail, table, step)
+        return Tape(self.ratio, count, tail, table, step, self.total(step))

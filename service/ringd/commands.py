@@ -80,7 +80,8 @@ def prepare(command: models.Command, actor: Actor, room: Room, spec: models.Simu
             room = room.with_wall(command.name, command.wall, warnings)
             blueprint = actor.blueprint.with_scene(room.scene)
             blueprint.build()
-            return Prepared(partial(actor.refit, blueprint), room, warnings)
+            air = None if command.wall == "transparent" else room.bodies_of_air()  # an opening shuts off no flow
+            return Prepared(partial(actor.refit, blueprint, air), room, warnings)
     return simple(command, actor)
 
 

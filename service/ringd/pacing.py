@@ -1,7 +1,7 @@
 """Holds a run to so many simulated seconds a second, by moving the step that the kernel may not pass."""
 
 import math
-import time
+from time import monotonic
 from typing import NamedTuple
 
 from ringd_kernels.protocol import MAX_STEP
@@ -26,6 +26,10 @@ class Pacer:
     def __bool__(self) -> bool:
         return bool(self._runs or self.expected)
 
+    @property
+    def running(self) -> bool:
+        return bool(self._runs)
+
     def add(self, command_id: int, start: int, end: int, speed: float) -> None:
         self._runs[command_id] = _Run(start, end, speed / self._dt)
 
@@ -40,7 +44,7 @@ class Pacer:
         if run is None or paused or step < run.start:
             self._clock = None
             return max(step, run.start) if run else step if self.expected else MAX_STEP
-        now, due = time.monotonic(), float(step)
+        now, due = monotonic(), float(step)
         if self._clock and self._clock[2] == run.rate:
             due = self._clock[1] + (now - self._clock[0]) * run.rate
         furthest = step + MAX_LAG * run.rate + 1

@@ -332,6 +332,8 @@ class Tracker:
     def _add_run(self, id: int, start: int, end: int, run: _Run) -> None:
         self._runs[id] = run
         if run.speed:
+            if not self._pacer.running and _BEHIND in self.warnings:
+                self.warnings.remove(_BEHIND)
             self._pacer.add(id, start, end, run.speed)
 
     def _end_run(self, id: int, event: models.Event) -> None:

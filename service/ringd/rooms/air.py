@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd_kernels.drift import Bodies
 from ringd_kernels.grid import Triple
 from ringd_kernels.scene import Cuts
 
@@ -31,6 +32,10 @@ class Air:
         self._bodies = _components(len(self._starts) - 1, pairs)
         openings = np.concatenate([self._uncut_on_face(link) for link in range(6)])
         self.open: set[int] = self._bodies_of(openings)  # those that reach the grid's faces
+
+    @property
+    def bodies(self) -> Bodies:
+        return Bodies(self._starts, self._bodies)
 
     def around(self, cells: Iterable[Triple]) -> set[int]:
         """The bodies that these cells belong to."""

@@ -1,12 +1,14 @@
 """A room as its user described it: the scene that the kernels step, and what steering it needs."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ringd_client.models import EstimateSpec, ResponseSpec, Section, SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
+from ringd_kernels import drift
 from ringd_kernels.device import Device
 from ringd_kernels.errors import BadInput, in_bytes
 from ringd_kernels.grid import Triple
@@ -109,6 +111,15 @@ class Room:
             known = f"the mesh has {listed(self.solid.mesh.names)}, and its grid" if self.solid else "a box has"
             raise NotFound(f"name: there is no wall {name!r}; {known} {', '.join(FACES)}", "unknown_wall")
         return replace(self, faces=self.faces | {name: self.liner.face(wall, "wall", warnings)})._lined()
+
+    def bodies_of_air(self) -> drift.Bodies | None:
+        """None if the grid is too large to keep from drifting."""
+        shape = self.scene.grid.shape
+        if math.prod(shape) > drift.MAX_CELLS:
+            return None
+        if self.scene.cuts:
+            return Air(shape, self.scene.cuts).bodies
+        return drift.Bodies(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
 
     def _lined(self) -> "Room":
         """With the scene's walls set from the linings."""
