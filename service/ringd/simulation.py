@@ -282,6 +282,8 @@ class Simulation:
     async def read_receivers(
         self, start: int, stop: int | None, claim: Callable[[int, str], None] | None = None
     ) -> tuple[int, Floats]:
+        if isinstance(self._gone, NotFound):  # a stream may still be catching up
+            raise self._gone.anew()
         self.tracker.poll()
         stop = self.step if stop is None else min(stop, self.step)
         return await self.recording.read(min(start, stop), stop, claim)

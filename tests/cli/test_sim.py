@@ -134,3 +134,20 @@ def test_watch_until_idle_returns_when_the_steps_are_done(ringd, sim, id):
     sim("run", id, 20_000)
     last = ringd("sim", "watch", id, "--until-idle").out.splitlines()[-1]
     assert last == "state  state=idle step=20000 steps_remaining=0"
+
+
+def test_a_room_is_steered_as_the_client_steers_it(sim, client):
+    id = sim("create", "--shape", "8,6,4", "--receiver", "ear=0.1,0.1,0.1", "--history", "0.01")["id"]
+    sim("source", id, "hum", "--sine", "300", "--cell", "1,1,1")
+    sim("move", id, "hum", "--cell", "6,4,2")
+    sim("move", id, "ear", "--receiver", "--position", "0.3,0.2,0.1")
+    sim("wall", id, "x1", "0.4")
+    assert sim("run", id, 500, "--speed", 2, "--wait")["step"] == 500
+    twin = client.create_simulation(shape=(8, 6, 4), receivers=[{"name": "ear", "position": (0.1, 0.1, 0.1)}])
+    twin.set_source("hum", {"type": "sine", "frequency": 300}, cell=(1, 1, 1))
+    twin.move_source("hum", cell=(6, 4, 2))
+    twin.move_receiver("ear", position=(0.3, 0.2, 0.1))
+    twin.set_wall("x1", {"absorption": 0.4})
+    twin.run(500)
+    first, heard = client.simulation(id).recording()
+    assert first > 0 and heard.any() and (heard == twin.receivers(first)).all()

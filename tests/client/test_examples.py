@@ -46,7 +46,7 @@ def test_the_pipeline_example_gets_the_root_that_hashlib_does(capsys):
     assert ours == theirs
 
 
-@pytest.mark.parametrize("page", ["client.md", "hashing.md", "fft.md", "sharing.md"])
+@pytest.mark.parametrize("page", ["client.md", "hashing.md", "fft.md", "sharing.md", "steering.md"])
 def test_the_manuals_snippets_run(client, page):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     assert snippets
