@@ -9,7 +9,6 @@ import fcntl
 import mmap
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Callable
 from functools import partial
@@ -21,9 +20,8 @@ from .backend import Bytes
 from .counting import spans
 from .device import Device
 from .errors import Damaged, OutOfMemory, TooLarge, in_bytes
+from .orphans import PREFIX, SHARED_MEMORY
 
-SHARED_MEMORY = Path("/dev/shm") if Path("/dev/shm").is_dir() else Path(tempfile.gettempdir())
-_PREFIX = "ringd-buffer-"
 _UNMAPPED: Bytes = np.empty(0, np.uint8)
 _PIECE_BYTES = 16 << 20  # that a job copies, in a few milliseconds
 
@@ -64,7 +62,7 @@ class SharedStore:
         self._damage: str | None = None
         self._mapping = _UNMAPPED
         self.address: int | None = None
-        self.path = SHARED_MEMORY / f"{_PREFIX}{uuid.uuid4().hex}"
+        self.path = SHARED_MEMORY / f"{PREFIX}{uuid.uuid4().hex}"
         try:
             with contextlib.ExitStack() as undo:
                 self._descriptor = _create(self.path, size)
@@ -113,18 +111,6 @@ class SharedStore:
                 self._damage = "was truncated"
                 self.check()
             rest, offset = rest[count:], offset + count
-
-
-def remove_orphans() -> None:
-    """Remove the files of daemons that have died."""
-    for path in SHARED_MEMORY.glob(f"{_PREFIX}*"):
-        with contextlib.suppress(OSError):  # such as that of a live daemon's lock, or of another user's file
-            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                path.unlink()
-            finally:
-                os.close(descriptor)
 
 
 def _create(path: Path, size: int) -> int:

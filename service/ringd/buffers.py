@@ -13,9 +13,10 @@ from ringd_client.models import BufferInfo, BufferSpec
 from ringd_kernels.counting import spans
 from ringd_kernels.device import Device
 from ringd_kernels.errors import TooLarge
+from ringd_kernels.orphans import remove_orphans
 from ringd_kernels.protocol import MAX_STEP
 from ringd_kernels.remote import Remote, Store
-from ringd_kernels.stores import DeviceStore, SharedStore, remove_orphans
+from ringd_kernels.stores import DeviceStore, SharedStore
 
 from . import limits
 from .batches import Batches, Claim

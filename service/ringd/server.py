@@ -59,8 +59,10 @@ def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restart
 
 
 def _die(registry: Registry, device: Device, lifeline: Lifeline, cause: str) -> None:
-    registry.blame(device)
-    lifeline.die("device_failed", cause)
+    try:
+        registry.blame(device)
+    finally:
+        lifeline.die("device_failed", cause)
 
 
 class _Server(uvicorn.Server):

@@ -43,7 +43,8 @@ def owner(guarded):
 def _faulty_daemons(tmp_path_factory):
     def daemons():
         while True:
-            daemon = stack.enter_context(faulty_daemon(tmp_path_factory.mktemp("faulty"), "--token", TOKEN))
+            flags = "--token", TOKEN, "--log-level", "warning"
+            daemon = stack.enter_context(faulty_daemon(tmp_path_factory.mktemp("faulty"), *flags))
             while daemon.process.poll() is None:
                 yield daemon
 

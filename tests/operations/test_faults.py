@@ -16,35 +16,39 @@ from tests.wire import FOR_EVER, Sim, ok, wait_for
 pytestmark = pytest.mark.timeout(400)
 
 
-def strike(daemon, http, fault):
+def sounding(http):
+    sim = Sim(http, shape=[40, 40, 40], walls={"admittance": 0.1})
+    sim.do("set_source", name="hum", cell=[3, 4, 5], signal={"type": "sine", "frequency": 300, "amplitude": 1})
+    return sim
+
+
+def strike(daemon, http, fault, always=False):
     """Have a running simulation's kernel launched again, as that fault. A read of its field parks it."""
-    sim = Sim(http, shape=[16, 16, 16])
+    sim = sounding(http)
+    sim.run(100)
     sim.do("run", steps=FOR_EVER)
-    daemon.arm(fault)
+    daemon.arm(fault, always)
     with contextlib.suppress(httpx.TransportError):
         http.get(f"{sim.path}/field")
     return sim
 
 
-def ring(http):
-    sim = Sim(http, shape=[12, 12, 12], walls={"admittance": 0.1})
-    sim.do("inject", cell=[3, 4, 5], amplitude=1)
-    sim.run(50)
-    return sim.field()
-
-
 def restart_after(daemon, http, fault, cause):
-    """What a probe is told in between. The next server must compute as the last did."""
-    field, restarts, struck = ring(http), Scrape(http)("ringd_restarts_total", cause=cause), daemon.server_pid
-    strike(daemon, http, fault)
+    """What a probe is told in between. The run must go on unasked, as if nothing had happened."""
+    restarts, struck = Scrape(http)("ringd_restarts_total", cause=cause), daemon.server_pid
+    sim = strike(daemon, http, fault)
     wait_for(lambda: until_status(http, "/health/ready", 503).json()["code"] == "restarting", PATIENCE)
     refusal = http.get("/health/ready")
     assert http.get("/health/live").status_code == 200
 
     until_status(http, "/health/ready", 200)
+    assert sim.info()["state"] == "running"
+    sim.do("cancel")
     assert not psutil.pid_exists(struck)
     assert Scrape(http)("ringd_restarts_total", cause=cause) == restarts + 1
-    assert field.any() and np.array_equal(ring(http), field)
+    (field, step), undisturbed = sim.get("field"), sounding(http)
+    undisturbed.run(step)
+    assert step >= 100 and field.any() and np.array_equal(field, undisturbed.field())
     digests = ok(http.post("/v1/hash/sha256", json={"messages": ["00"]}))["digests"]
     assert digests == [hashlib.sha256(b"\0").hexdigest()]
     return refusal
@@ -70,6 +74,15 @@ def test_a_server_whose_cpu_kernel_faults_is_replaced(faulty, api):
 def test_a_server_whose_kernel_hangs_is_replaced(faulty, api):
     refusal = restart_after(faulty, api, "hang", "device_failed")
     assert_unavailable(refusal, "restarting", "a kernel hung", "ignored a park for 1")
+
+
+@pytest.mark.gpu
+def test_a_simulation_that_faults_at_every_launch_is_failed_and_the_daemon_serves_again(faulty, api):
+    sim = strike(faulty, api, "illegal_address", always=True)
+    until_status(api, "/health/ready", 503)
+    wait_for(lambda: until_status(api, sim.path, 200).json()["state"] == "failed", PATIENCE)
+    faulty.disarm()
+    assert sounding(api).run(10)["step"] == 10
 
 
 def test_sigterm_ends_a_daemon_whose_kernel_hangs(faulty, api):

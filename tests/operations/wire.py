@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import httpx
@@ -28,6 +29,7 @@ def connect(daemon, **options):
 
 def until_status(http, path, status):
     def attempt():
+        time.sleep(0.05)  # or the asking would slow the server's start
         try:
             response = http.get(path)
         except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):  # a dying server had accepted it

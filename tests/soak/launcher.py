@@ -17,7 +17,7 @@ import psutil
 from ringd import server
 from ringd.devices import Devices
 from ringd.settings import Settings
-from ringd_kernels.stores import SHARED_MEMORY
+from ringd_kernels.orphans import SHARED_MEMORY
 from tests.wire import wait_for
 
 
