@@ -18,12 +18,12 @@ MIDDLING = [(64, 64, 64), (97, 203, 51), (100, 100, 100), (128, 128, 128)]
 LARGE = [(149, 151, 157), (5, 1009, 1013), (2003, 7, 401)]
 
 
-def outcome(start, shape, **tuning):
+def outcome(start, shape, listen=(0, 0.13, 0.5, 1), sound=(0.5, 0.51), **tuning):
     """All that a run with walls, sources and receivers shows. Its pieces end off any multiple of a trip."""
-    actor = start(shape, listen=(0, 0.13, 0.5, 1), interval=17, **tuning)
+    actor = start(shape, listen=listen, interval=17, **tuning)
     scene = actor.blueprint.scene
     fill(actor, noise(shape), noise(shape, 1))
-    for share, waveform in ((0.5, Waveform(Wave.SINE, 0.07)), (0.51, Waveform(Wave.RICKER, 0.2, 9))):
+    for share, waveform in zip(sound, itertools.cycle([Waveform(Wave.SINE, 0.07), Waveform(Wave.RICKER, 0.2, 9)])):
         spot = scene.at_position(tuple(side * share for side in scene.size))
         actor.set_source(f"{share}", Source(Track.at(spot), waveform, 1))
     finish(actor, 23)
@@ -34,9 +34,9 @@ def outcome(start, shape, **tuning):
     return actor.blueprint.program, shown
 
 
-def assert_as_plain(start, shape, **tuning):
-    program, shown = outcome(start, shape, **tuning)
-    for actual, expected in zip(shown, outcome(start, shape, kernel="plain")[1], strict=True):
+def assert_as_plain(start, shape, *taps, **tuning):
+    program, shown = outcome(start, shape, *taps, **tuning)
+    for actual, expected in zip(shown, outcome(start, shape, *taps, kernel="plain")[1], strict=True):
         assert np.asarray(actual).tobytes() == np.asarray(expected).tobytes()
     return program
 
@@ -66,9 +66,17 @@ def test_plain_agrees_with_the_cpu(start, cpu, shape):
 
 
 @pytest.mark.parametrize("kernel", ["on_chip", "streaming"])
-@pytest.mark.parametrize("tile", [(8, 8, 8), (1, 19, 21), (5, 7, 12), (99, 3, 99)])
+@pytest.mark.parametrize("tile", [(8, 8, 8), (1, 19, 21), (5, 7, 12), (99, 3, 99), (4, 3, 99)])
 def test_any_tile_agrees_with_plain(start, kernel, tile):
     program = assert_as_plain(start, (13, 19, 24), kernel=kernel, tile=tile)
+    assert (program.kernel, program.warnings) == (kernel, [])
+
+
+@pytest.mark.parametrize("kernel", ["on_chip", "streaming"])
+@pytest.mark.parametrize("tile", [(3, 2, 99), (7, 9, 8)])
+def test_sources_and_receivers_in_every_rim_agree_with_plain(start, kernel, tile):
+    listen, sound = np.linspace(0, 1, 61), np.linspace(0, 1, 29)
+    program = assert_as_plain(start, (22, 27, 24), listen, sound, kernel=kernel, tile=tile)
     assert (program.kernel, program.warnings) == (kernel, [])
 
 

@@ -4,8 +4,8 @@ from ... import protocol
 from ...structs import header, struct
 
 MAX_SHARES = 4096  # of the grid, for summing its energy
-ROWS = 2  # that a thread steps when streaming
-LETTERS = 4  # that a thread carries on chip
+ROWS = 4  # that a thread steps when streaming
+LETTERS = 4  # the most that a thread carries on chip
 CELLS_PER_LETTER = 3
 
 MEASUREMENT = struct("Measurement", align=16, energy="double", squares="double")
@@ -26,8 +26,9 @@ WORKSPACE = struct(
     "Workspace", align=256, arrivals="Counter", tickets="Counter[2]", order="Order", shares=f"Measurement[{MAX_SHARES}]"
 )
 # One letter of a tile: the cells that it takes from, and the ghosts that the letter coming the other way fills, as
-# offsets in shared memory; the neighbour's box that it goes to; and the face, 2·axis + (1 if the upper one).
-ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", box="u16", face="u16")
+# offsets in shared memory; the neighbour's box that it goes to; and the way there, in two bits an axis: 0, 1 or 2
+# for a tile back, none or one on.
+ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", box="u16", heading="u16")
 # A warp's work under `walled`, a bit of `lanes` for each thread that has any: the quads from `first` on, each through
 # so many `planes`; or, with no planes, the listed cells from number `first` on.
 CHORE = struct("Chore", align=16, first="u32", lanes="u32", planes="u32")
@@ -35,11 +36,15 @@ TILING = struct(
     "Tiling",
     tile="u32[3]",  # the planes, rows and quads that a tile owns
     tiles="u32[3]",  # how many there are along each
-    run="u32",  # the rest is for `on_chip`: planes that a thread steps
-    pitch="u32",  # quads from row to row in shared memory
-    letters="u32",  # in a tile's faces
+    rim="u32[3]",  # how many more it steps on each side
+    halo="u32",  # for `on_chip`, as in `routes.Layout`
+    run="u32",
+    pitch="u32",
+    sheet="u32",
+    volume="u32",
+    letters="u32",
     routes="Route*",
-    boxes="uint4*",  # [step % 2][block][letter]
+    boxes="uint4*",  # [trade % 2][block][letter]
     chores="Chore*",  # for `walled`
     chore_count="u32",
 )

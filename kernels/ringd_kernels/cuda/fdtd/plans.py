@@ -12,13 +12,16 @@ from functools import lru_cache
 from ...counting import ceil_div, round_up
 from ...grid import Triple
 from ..card import Card
-from . import routes
 from .layouts import LETTERS, ROWS
+from .routes import Layout
 
 WARP = 32
 _QUAD_BYTES = 16
-_NOTES_BYTES = 8  # a quad's codes and its slots among the taps, on chip
-_STATIC_SHARED = 3584  # the rules, the coordinator and the order
+_DEPTH = 4  # steps a trip, when streaming
+_SLOTS_BYTES = 4  # a quad's places among the taps, on chip
+_LOOKOUT_BYTES = 12
+_LONGEST_RUN = 32  # a thread has a bit for each of its quads
+_STATIC_SHARED = 6656  # the rules, the coordinator and the order
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,15 @@ class Plan:
     shared_bytes: int = 0
     tile: Triple = (0, 0, 0)  # planes, rows and quads
     tiles: Triple = (0, 0, 0)
-    run: int = 0  # planes that a thread steps on chip
+    rim: Triple = (0, 0, 0)  # how many more it steps on each side
+    layout: Layout | None = None  # on chip
 
 
 def variants(card: Card) -> dict[str, Variant]:
-    streaming = Variant("streaming", 512, depth=3)
-    if _stage_bytes(streaming) + _STATIC_SHARED > card.shared_per_block:
-        streaming = Variant("streaming", 256, depth=3)
+    # Past 256 threads, each would have too few registers for its stages.
+    spare = card.shared_per_block - _STATIC_SHARED
+    threads = max(count for count in range(WARP, 256 + 1, WARP) if _streaming_bytes(count) <= spare)
+    streaming = Variant("streaming", threads, _DEPTH)
     return {variant.name: variant for variant in (Variant("on_chip", 512), streaming, Variant("plain", 1024))}
 
 
@@ -74,29 +79,31 @@ def _on_chip(card: Card, variant: Variant, extent: Triple, wanted: Triple | None
         return
     for tile in [wanted] if wanted else _divisions(extent, card.actor_blocks):
         tiles = _tile_counts(extent, tile)
-        columns, letters = tile[1] * tile[2], routes.letter_count(tile, tiles)
-        if math.prod(tiles) > card.actor_blocks or columns > variant.max_threads:
+        if math.prod(tiles) > card.actor_blocks:
             continue
-        run = ceil_div(tile[0], variant.max_threads // columns)
-        threads = min(round_up(max(columns * ceil_div(tile[0], run), letters), WARP), variant.max_threads)
-        shared = 2 * routes.volume(tile) * _QUAD_BYTES + run * threads * _NOTES_BYTES
-        if letters <= LETTERS * threads and shared + _STATIC_SHARED <= card.shared_per_block:
-            seconds = _on_chip_seconds(tile, tiles, letters)
-            yield Plan(variant, seconds, math.prod(tiles), threads, shared, tile, tiles, run)
+        for layout in _layouts(tile, tiles, variant.max_threads):
+            threads = min(round_up(max(layout.stacks, layout.letters), WARP), variant.max_threads)
+            shared = 2 * layout.volume * _QUAD_BYTES + layout.run * threads * _SLOTS_BYTES
+            fits = shared + _STATIC_SHARED <= card.shared_per_block
+            if fits and layout.letters <= LETTERS * threads and layout.run <= _LONGEST_RUN:
+                seconds = _on_chip_seconds(layout)
+                yield Plan(variant, seconds, math.prod(tiles), threads, shared, tile, tiles, layout.rim, layout)
 
 
 def _streaming(card: Card, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
     depth, blocks = variant.depth, card.actor_blocks
     for tile in [wanted] if wanted else _columns(variant, extent, blocks):
         tiles = _tile_counts(extent, tile)
-        width, height = tile[2] + 2 * (tiles[2] > 1), tile[1] + 2 * depth * (tiles[1] > 1)
-        threads = round_up(width * ceil_div(height, ROWS), WARP)
+        rim = depth * (tiles[0] > 1), depth * (tiles[1] > 1), int(tiles[2] > 1)
+        width = tile[2] + 2 * rim[2]
+        threads = round_up(width * ceil_div(tile[1] + 2 * rim[1], ROWS), WARP)
         if threads <= variant.max_threads:
             marched = ceil_div(math.prod(tiles), blocks) * (min(tile[0] + depth, extent[0]) + depth)
-            stepping = marched * depth * (0.145e-6 + 1.03e-9 * threads * (1 + 2 / width))
-            moving = _memory_seconds(card, math.prod(extent), held=68, moved=68)
-            seconds = (6.7e-6 + max(stepping, moving) + min(stepping, moving) / 5) / depth
-            yield Plan(variant, seconds, min(math.prod(tiles), blocks), threads, _stage_bytes(variant), tile, tiles)
+            stepping = marched * (0.4e-6 + 6e-9 * threads * (1 + 2 / width))
+            moving = _memory_seconds(card, math.prod(extent), held=64, moved=64)
+            seconds = (11e-6 + max(stepping, moving)) / depth
+            shared = _streaming_bytes(variant.max_threads)
+            yield Plan(variant, seconds, min(math.prod(tiles), blocks), threads, shared, tile, tiles, rim)
 
 
 _PLANNERS: dict[str, Callable[[Card, Variant, Triple, Triple | None], Iterator[Plan]]] = {
@@ -138,15 +145,25 @@ def _tile_counts(extent: Triple, tile: Triple) -> Triple:
     return ceil_div(extent[0], tile[0]), ceil_div(extent[1], tile[1]), ceil_div(extent[2], tile[2])
 
 
-def _stage_bytes(variant: Variant) -> int:
-    return 2 * variant.depth * ROWS * variant.max_threads * _QUAD_BYTES
+def _layouts(tile: Triple, tiles: Triple, threads: int) -> list[Layout]:
+    """Those in which each column can have a thread. A halo of four cells was slower than two at every size."""
+    thin = any(side < 2 and count > 1 for side, count in zip(tile, tiles, strict=True))
+    layouts = (Layout(tile, tiles, halo, threads) for halo in ((1,) if thin or tiles[2] > 1 else (1, 2)))
+    return [layout for layout in layouts if layout.columns <= threads]
 
 
-def _on_chip_seconds(tile: Triple, tiles: Triple, letters: int) -> float:
-    """Shared memory sets the pace, and its banks serve best rows of whole multiples of eight quads."""
-    column_cells = 2 * tile[0] * tile[1] * (tiles[2] > 1)
-    trading = 0.29e-6 + 0.25e-9 * letters + 0.18e-9 * column_cells + 0.6e-9 * math.prod(tiles) if letters else 0
-    return 0.56e-6 + trading + math.prod(tile) * (1e-9 if tile[2] % 8 else 0.76e-9)
+def _streaming_bytes(threads: int) -> int:
+    """The size of `Shared` in `streaming.cuh`."""
+    inboxes, edges = 2 * ROWS * (threads + 8), _DEPTH * 4 * (threads + 1)
+    return round_up((inboxes + edges) * _QUAD_BYTES + threads * _LOOKOUT_BYTES, 128)
+
+
+def _on_chip_seconds(layout: Layout) -> float:
+    """Shared memory's banks serve best rows that are whole, or multiples of eight quads."""
+    ragged = layout.counts[2] > 1 and layout.owned[2] % 8
+    stepping = 0.23e-6 + layout.run * (0.06e-6 + layout.stacks * (0.6e-9 if ragged else 0.4e-9))
+    trading = 0.47e-6 + 0.28e-9 * layout.letters + 0.67e-9 * math.prod(layout.counts) if layout.letters else 0
+    return stepping + trading / layout.halo
 
 
 def _memory_seconds(card: Card, quads: int, *, held: int, moved: int) -> float:

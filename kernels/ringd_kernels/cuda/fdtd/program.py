@@ -14,7 +14,7 @@ from ...grid import QUAD, Grid, Triple
 from ...lining import Lining
 from ..card import Card
 from ..compiler import Build, compile_for
-from . import chores, routes
+from . import chores
 from .layouts import CHORE, HEADER, ROUTE, TILING, WORKSPACE
 from .plans import Plan, Variant, best_plan
 
@@ -49,7 +49,7 @@ class CudaProgram:
         if tuning.barrier == "cooperative" and not cooperative:
             self.warnings.append("options.barrier: this card has no cooperative launch, so it is `software`")
         self._build = build_of(plan.variant, cooperative=cooperative, libcuxx=tuning.atomics != "fences")
-        self._letters = routes.letter_count(plan.tile, plan.tiles) if plan.run else 0
+        self._letters = plan.layout.letters if plan.layout else 0
 
         depth = plan.variant.depth
         self.kernel = plan.variant.name
@@ -87,19 +87,16 @@ class CudaProgram:
             raise DeviceFailed(f"{card.name} cannot hold the {plan.blocks} blocks of {self.kernel} at once")
 
         tiling = np.zeros(1, TILING.dtype)
-        tiling["tile"], tiling["tiles"] = plan.tile, plan.tiles
+        tiling["tile"], tiling["tiles"], tiling["rim"] = plan.tile, plan.tiles, plan.rim
         table = workspace + WORKSPACE.size
         if plan.variant == chores.WALLED:
             step = chores.chores(lining, plan.tile[0])
             self._backend.upload(table, step)
             tiling["chores"], tiling["chore_count"] = table, len(step)
-        if plan.run:
-            self._backend.upload(table, routes.routes(plan.tile, plan.tiles))
-            tiling["run"], tiling["pitch"], tiling["letters"] = (
-                plan.run,
-                routes.pitch(plan.tile),
-                self._letters,
-            )
+        if layout := plan.layout:
+            self._backend.upload(table, layout.routes())
+            for name in "halo", "run", "pitch", "sheet", "volume", "letters":
+                tiling[name] = getattr(layout, name)
             tiling["routes"], tiling["boxes"] = table, table + self._letters * ROUTE.size
         self._arguments = setup, tiling
 

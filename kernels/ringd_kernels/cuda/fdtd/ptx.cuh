@@ -37,3 +37,22 @@ __device__ __forceinline__ T* in_register(T* shared) {
 __device__ __forceinline__ void prefetch(const void* address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
+
+// Start to copy a quad from device memory to shared memory, or else to zero it there. Before sm_80 this is done at
+// once.
+__device__ __forceinline__ void start_copy(float4* target, const float4* source, bool wanted) {
+#if __CUDA_ARCH__ >= 800
+    const u32 address = __cvta_generic_to_shared(target);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(wanted ? 16 : 0)
+                 : "memory");
+#else
+    *target = wanted ? __ldcg(source) : float4{};
+#endif
+}
+
+// Wait for all the copies that this thread has started.
+__device__ __forceinline__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}

@@ -1,7 +1,7 @@
-// The update of one quad. Every variant calls it, and it spells out each rounding, so that a result never depends
-// on the variant, the tile or where a run was split.
+// The update of one quad. Every variant calls `Links::sum` and `by_rule`, which spell out each rounding, so that a
+// result never depends on the variant, the tile or where a run was split.
 //
-// What lies across a cut link is never used, not even as a factor of zero. Callers may pass anything there.
+// `Step` never uses what lies across a cut link, not even as a factor of zero. Callers may pass anything there.
 #pragma once
 #include "ptx.cuh"
 
@@ -44,6 +44,10 @@ __device__ __forceinline__ Links links(const float4& u, const Around& around, in
             cell(around.above, lane)};
 }
 
+__device__ __forceinline__ float by_rule(const Rule& rule, float u, float sum, float older) {
+    return fmaf(rule.centre, u, fmaf(rule.links, sum, rule.older * older));
+}
+
 // A quad in the middle of its step. All four cells step as open air, and those at a wall are then done again. A
 // block moves at the pace of its slowest warp, so that is done two cells at a time, without branches between them:
 // a wall across the rows needs only the outer two.
@@ -54,7 +58,7 @@ struct Step {
 
     __device__ __forceinline__ void as_air(const Rule& air) {
 #pragma unroll
-        for (int lane = 0; lane < 4; lane++) by_rule(air, links(u, around, lane), lane);
+        for (int lane = 0; lane < 4; lane++) step_cell(air, links(u, around, lane), lane);
     }
 
     __device__ __forceinline__ void mend_walls(const Rule* rules, u32 codes) {
@@ -65,13 +69,13 @@ struct Step {
     __device__ __forceinline__ float4 result() const { return make_float4(next[0], next[1], next[2], next[3]); }
 
 private:
-    __device__ __forceinline__ void by_rule(const Rule rule, const Links& links, int lane) {
-        next[lane] = fmaf(rule.centre, cell(u, lane), fmaf(rule.links, links.sum(), rule.older * cell(older, lane)));
+    __device__ __forceinline__ void step_cell(const Rule rule, const Links& links, int lane) {
+        next[lane] = by_rule(rule, cell(u, lane), links.sum(), cell(older, lane));
     }
 
     __device__ __forceinline__ void at_wall(const Rule* rules, u32 codes, int lane) {
         const u32 cuts = codes >> 8 * lane & Cut::ALL;
-        by_rule(rules[cuts], links(u, around, lane).uncut(cuts), lane);
+        step_cell(rules[cuts], links(u, around, lane).uncut(cuts), lane);
     }
 };
 

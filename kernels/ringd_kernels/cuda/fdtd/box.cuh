@@ -1,0 +1,84 @@
+// A box's walls without its codes. A cell's rule follows from where it lies along each axis, and whatever lies
+// outside the box stays +0, which is what `Links::uncut` puts across a cut link. So a cell at a wall takes the same
+// instructions as one in open air, and as long as the field is finite it gets the bits that `Step` gives it.
+#pragma once
+#include "stencil.cuh"
+
+// Where a quad lies along one axis. The only one of an axis is its FIRST.
+enum Side : u32 { INNER, FIRST, LAST, OUTSIDE, SIDES };
+
+// A place before the first has wrapped around, and so is OUTSIDE too.
+__device__ __forceinline__ Side side(u32 at, u32 count) {
+    return at >= count ? OUTSIDE : at == 0 ? FIRST : at == count - 1 ? LAST : INNER;
+}
+
+// The rules of a quad's four cells. Those of padding, and of a quad OUTSIDE, are all zeros.
+struct alignas(16) QuadRule {
+    float centre[4], links[4], older[4];
+
+    __device__ __forceinline__ float4 next(const float4& u, const Around& around, const float4& before) const {
+        const auto at = [&](int lane) {
+            const Rule rule = {centre[lane], links[lane], older[lane]};
+            return by_rule(rule, cell(u, lane), ::links(u, around, lane).sum(), cell(before, lane));
+        };
+        return make_float4(at(0), at(1), at(2), at(3));
+    }
+};
+
+// Those of one plane, by `kind_in_plane`.
+using PlaneRules = QuadRule[SIDES * SIDES];
+
+__device__ __forceinline__ u32 kind_in_plane(const Setup& setup, u32 y, u32 x) {
+    return side(y, setup.rows) * SIDES + side(x, setup.quads);
+}
+
+// The block reads each rule off the codes of one quad that lies so, and returns them by the side of their plane.
+// The caller's barrier follows.
+__device__ __forceinline__ const PlaneRules* load_box_rules(const Setup& setup) {
+    __shared__ PlaneRules table[SIDES];
+    const auto example = [](u32 side, u32 count) { return side == FIRST ? 0 : side == LAST ? count - 1 : count / 2; };
+    for (u32 i = threadIdx.x; i < SIDES * SIDES * SIDES; i += blockDim.x) {
+        const u32 z = i / (SIDES * SIDES), y = i / SIDES % SIDES, x = i % SIDES;
+        const u32 row = example(z, setup.planes) * setup.rows + example(y, setup.rows);
+        const u32 codes = setup.codes[row * setup.quads + example(x, setup.quads)];
+        QuadRule& rules = table[z][y * SIDES + x];
+#pragma unroll
+        for (u32 lane = 0; lane < 4; lane++) {
+            const u32 cuts = codes >> 8 * lane & Cut::ALL;
+            const bool padding = lane > 0 && cuts & Cut::WEST;
+            const Rule rule = padding || z == OUTSIDE || y == OUTSIDE || x == OUTSIDE ? Rule{} : wall_rules[cuts];
+            rules.centre[lane] = rule.centre, rules.links[lane] = rule.links, rules.older[lane] = rule.older;
+        }
+    }
+    return in_register(table);
+}
+
+// Where a tile lies among the others, along planes, rows and quads.
+struct Place {
+    u32 along[3];
+
+    __device__ __forceinline__ Place(const Tiling& tiling, u32 tile)
+        : along{tile / (tiling.tiles[1] * tiling.tiles[2]), tile / tiling.tiles[2] % tiling.tiles[1],
+                tile % tiling.tiles[2]} {}
+
+    // Its first plane, row or quad, rim included. This too may wrap around.
+    __device__ __forceinline__ u32 start(const Tiling& tiling, int axis) const {
+        return along[axis] * tiling.tile[axis] - tiling.rim[axis];
+    }
+};
+
+// A tile's planes, rows or quads, rim included.
+__device__ __forceinline__ u32 with_rim(const Tiling& tiling, int axis) {
+    return tiling.tile[axis] + 2 * tiling.rim[axis];
+}
+
+// How deep in the rim one of those lies: 0 if the tile owns it.
+__device__ __forceinline__ u32 depth_in_rim(const Tiling& tiling, int axis, u32 at) {
+    const u32 first = tiling.rim[axis], last = first + tiling.tile[axis] - 1;
+    return at < first ? first - at : at > last ? at - last : 0;
+}
+
+template <class Visit>
+__device__ __forceinline__ void for_each_bit(u32 bits, Visit visit) {
+    for (; bits; bits &= bits - 1) visit(__ffs(bits) - 1);
+}
