@@ -15,7 +15,7 @@ from websockets.sync import client as sync_client
 from ._call import Answer, Call
 from ._errors import Conflict, InvalidRequest, ProtocolError, TransportError, Unavailable, refusal
 from ._events import AsyncEventStream, EventStream, _Stream, as_event
-from .models import Ack, Error, Event, Ping, SamplesEvent, SliceEvent, Subscribe
+from .models import Ack, Error, Event, Ping, SamplesEvent, SliceEvent, State, Subscribe
 
 _SUBSCRIBED, _CAUGHT_UP = "subscribed", "caught up"  # request ids
 _WITH_ARRAY: dict[str, type[SamplesEvent | SliceEvent]] = {"samples": SamplesEvent, "slice": SliceEvent}
@@ -66,6 +66,7 @@ class _Live(_Stream):
             except ConnectionClosedOK:
                 if not self._subscribed:
                     raise Conflict("the simulation has ended, and streams no more", 409, "wrong_state") from None
+                self._require_no_gap()
                 self._release()
                 self._ended = True
             except InvalidStatus as error:
@@ -113,6 +114,15 @@ class _Live(_Stream):
         if not self._subscribed:
             self._release()
         self._accept(event)
+
+    def _require_no_gap(self) -> None:
+        """A simulation that ended while the connection was down takes no new subscription."""
+        state, asked = next(iter(self._held or ()), None), self._asked.receivers
+        if isinstance(state, State) and asked:
+            step = (asked.start or 0) + asked.offset / (asked.sample_rate * state.dt if asked.sample_rate else 1)
+            if round(step) < state.step:
+                detail = f"the simulation ended while its stream was cut off; `receivers({round(step)})` has the rest"
+                raise Conflict(detail, 409, "samples_gone")
 
     def _release(self) -> None:
         held, self._held = self._held, None

@@ -31,8 +31,8 @@ class Bodies(NamedTuple):
     starts: Indices  # of each run, and last the number of cells
     numbers: NDArray[np.int32]  # of each run's body
 
-    def of(self, cells: Indices) -> NDArray[np.int32]:
-        return self.numbers[np.searchsorted(self.starts, cells, side="right") - 1]
+    def of(self, cells: Indices | np.intp) -> NDArray[np.int32]:
+        return np.asarray(self.numbers[np.searchsorted(self.starts, cells, side="right") - 1])
 
     def totals(self, field: Floats) -> Doubles:
         return np.asarray(np.bincount(self.numbers, np.add.reduceat(field.ravel(), self.starts[:-1], dtype=float)))
@@ -44,9 +44,9 @@ def stop_drift(body: Body, bodies: Bodies, sources: Iterable[Source]) -> None:
     now, before, states = body.read_field(), body.read_field(1).copy(), body.read_walls()
     with np.errstate(all="ignore"):  # the field may have overflowed, and then nothing is done
         surplus, volume = bodies.totals(now - before), np.bincount(bodies.numbers, np.diff(bodies.starts))
-        cells, taken, leaks, losses = _wall_flows(lining, now, before, states)
+        cells, *by_cell = _wall_flows(lining, now, before, states)
         walled = bodies.of(cells)
-        taken, leaks, losses = (np.bincount(walled, values, len(volume)) for values in (taken, leaks, losses))
+        taken, leaks, losses = (np.bincount(walled, values, len(volume)).astype(float) for values in by_cell)
         surplus += taken
         leaks += volume * math.sqrt(ROUNDING)  # the rules' rounding pulls the mean back too, like a weak spring
         for source in sources:

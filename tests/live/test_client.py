@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -72,3 +74,25 @@ def test_a_subscription_that_is_refused_raises_at_once(daemon):
         room.delete()
         with pytest.raises(NotFound):
             room.subscribe(receivers={})
+
+
+def test_a_stream_that_broke_gives_the_samples_that_it_missed_before_the_end_of_their_run(client):
+    room = client.create_simulation(**ROOM)
+    room.inject(1, cell=(4, 3, 2))
+    with room.subscribe(receivers={}) as stream:
+        stream._disconnect()
+        room.run(700)
+        events = list(itertools.takewhile(lambda event: not isinstance(event, Completed), stream))
+    samples = [event.array for event in events if isinstance(event, SamplesEvent)]
+    np.testing.assert_array_equal(np.hstack(samples), room.receivers())
+
+
+def test_a_stream_that_broke_says_what_it_lacks_if_the_simulation_has_ended_meanwhile(client):
+    room = client.create_simulation(**ROOM)
+    room.run(20)
+    with room.subscribe(receivers={"sample_rate": 8000}) as stream:
+        stream._disconnect()
+        room.run(700)
+        room.terminate()
+        with pytest.raises(Conflict, match=r"receivers\(20\)"):
+            list(stream)

@@ -42,6 +42,7 @@ def test_a_steered_run_and_its_stream_go_on_through_a_crash_as_if_there_were_non
         events = [next(event for event in stream if isinstance(event, SamplesEvent))]
         steps = [command(room).step for command in script]
         frail.kill_server()  # while both moves are under way
+        room.ping()
         began, resumed = time.monotonic(), room.ping().step
         assert resumed >= steps[-1]
         for event in stream:
