@@ -21,6 +21,7 @@ def _normal(value: float) -> float:
 Real = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-FLOAT32_MAX, le=FLOAT32_MAX)]
 NonNegative = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=FLOAT32_MAX)]
 Positive = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0, le=FLOAT32_MAX), AfterValidator(_normal)]
+Fraction = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0, le=1), AfterValidator(_normal)]
 Index = Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)]
 Count = Annotated[int, Field(strict=True, ge=1, le=MAX_INTEGER)]
 Name = Annotated[str, Field(strict=True, min_length=1, max_length=256)]

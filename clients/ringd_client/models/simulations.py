@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
-from ._base import Count, Name, Placed, Positive, Reply, Request
+from ._base import Count, Fraction, Name, Placed, Positive, Real, Reply, Request
 from .meshes import MAX_SURFACES
 from .walls import Wall, WallInfo, Walls
 
@@ -39,14 +39,14 @@ class SimulationSpec(Request):
     mesh: Name | None = Field(None, description="A mesh's id.")
     cell_size: Positive | None = Field(None, description="Metres; 0.05 unless `max_frequency` is given.")
     max_frequency: Positive | None = Field(None, description="Hertz; sets the cell size.")
-    points_per_wavelength: Annotated[Positive, Field(ge=2)] = 10.5
+    points_per_wavelength: Annotated[Real, Field(ge=2)] = 10.5
     sound_speed: Positive = 343.0
     courant: Positive = Field(0.577, description="c·dt/h, at most 1/√3.")
     walls: Walls = Field("rigid", description="The grid's faces. Around a mesh they are `anechoic` by default.")
     materials: Annotated[dict[Name, Wall], Field(max_length=MAX_SURFACES, fail_fast=True)] | None = Field(
         None, description="A wall for each surface of the `mesh`; `*` covers the rest."
     )
-    damping: Annotated[Positive, Field(le=1)] = 1.0
+    damping: Fraction = 1.0
     receivers: Annotated[list[Receiver], Field(max_length=MAX_RECEIVERS, fail_fast=True)] = []
     history: Positive | None = Field(None, description="Seconds of receiver samples to keep; all by default.")
     progress_interval: Count = 100

@@ -5,7 +5,6 @@ from typing import Any
 from fastapi import FastAPI
 
 from .. import __version__
-from ..edge.scopes import HEALTH
 from ..registry import Registry
 from ..settings import Settings
 from . import (
@@ -19,6 +18,7 @@ from . import (
     problems,
     responses,
     results,
+    schema,
     simulations,
     streams,
     system,
@@ -27,14 +27,9 @@ from . import (
 
 class _Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """With the token, which no route knows of."""
-        schema = super().openapi()
-        token = {"type": "http", "scheme": "bearer", "description": "Needed if the daemon was started with one."}
-        schema.setdefault("components", {})["securitySchemes"] = {"token": token}
-        schema["security"] = [{"token": []}] if self.state.has_token else [{}, {"token": []}]
-        for path in HEALTH:
-            schema["paths"][path]["get"]["security"] = []
-        return schema
+        if not self.openapi_schema:
+            schema.complete(super().openapi(), has_token=self.state.has_token)
+        return super().openapi()
 
 
 def create_app(registry: Registry, settings: Settings) -> FastAPI:
@@ -43,6 +38,7 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
         version=__version__,
         summary="FDTD acoustics on a resident GPU kernel.",
         docs_url=None,  # `page` serves it, without a CDN
+        description=schema.DESCRIPTION,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )

@@ -6,6 +6,7 @@ from starlette.requests import ClientDisconnect
 from ringd_client.models import Items, JobInfo
 
 from .media import JSON
+from .outcomes import ANY_OUTCOME
 from .routing import TheRegistry, location, new_router
 
 router = new_router("/v1/jobs", "jobs")
@@ -33,7 +34,7 @@ async def get_job(id: str, registry: TheRegistry) -> JobInfo:
     return registry.jobs.get(id).describe()
 
 
-@router.get("/{id}/result", response_class=Response)
+@router.get("/{id}/result", response_class=Response, responses=ANY_OUTCOME)
 async def get_job_result(id: str, request: Request, registry: TheRegistry) -> Response:
     """Wait, and give the answer or the problem that the batch's own route would have."""
     job = registry.jobs.get(id)

@@ -16,7 +16,14 @@ from ringd_kernels.remote import Operand
 from .. import limits
 from ..errors import TooLarge
 from .arrays import BINARY, npy_response, raw_response
-from .media import JSON, NPY
+from .media import JSON, NPY, RAW
+
+_KERNEL = {"Ringd-Kernel": {"description": "What ran.", "required": True, "schema": {"type": "string"}}}
+_IN_BUFFERS = {"description": "The answer is in the `output` buffers.", "headers": _KERNEL}
+ANY_OUTCOME: dict[int | str, dict[str, Any]] = {
+    200: {"content": {JSON: {"schema": {"type": "object"}}, NPY: BINARY, RAW: BINARY}, "headers": _KERNEL},
+    204: _IN_BUFFERS,
+}
 
 
 class Outcome(NamedTuple):
@@ -52,7 +59,6 @@ def documented(
 ) -> dict[str, Any]:
     """A route's keywords for the OpenAPI schema, which cannot see a body that the route reads itself."""
     others = dict.fromkeys(binary, BINARY)
-    kernel = {"Ringd-Kernel": {"description": "What ran.", "schema": {"type": "string"}}}
     body = {
         "description": "Required, unless there is an `input`.",
         "content": {JSON: {"schema": request.model_json_schema()}, **others},
@@ -60,9 +66,9 @@ def documented(
     return {
         "response_model": answer,
         "responses": {
-            200: {"content": others if binary_answer else {}, "headers": kernel},
+            200: {"content": others if binary_answer else {}, "headers": _KERNEL},
             202: {"description": "A job, given `Prefer: respond-async`.", "model": JobInfo},
-            204: {"description": "The answer is in the `output` buffers.", "headers": kernel},
+            **({204: _IN_BUFFERS} if binary_answer else {}),
         },
         "openapi_extra": {"requestBody": body},
     }

@@ -16,11 +16,6 @@ from ringd_client.models import Problem
 from ..errors import EXPECTED, Invalid, Malformed, Refusal, as_refusal
 
 MEDIA_TYPE = "application/problem+json"
-# For the OpenAPI schema. Naming 4XX also keeps FastAPI from describing validation errors in its own way.
-DOCUMENTED: dict[int | str, dict[str, Any]] = {
-    statuses: {"description": "A problem.", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
-    for statuses in ("4XX", "5XX")
-}
 _SHOWN_ERRORS, _SHOWN_CHARACTERS = 5, 80
 
 

@@ -19,7 +19,6 @@ from ..simulation import Simulation
 from .arrays import unless_stalled
 from .documents import memory_for, parse_document
 from .media import JSON, require_content_type
-from .problems import DOCUMENTED
 
 
 async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[bytes], None]) -> bytes:
@@ -99,7 +98,8 @@ def _query_parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
 
 
 def new_router(prefix: str, tag: str) -> APIRouter:
-    return APIRouter(prefix=prefix, tags=[tag], route_class=StrictRoute, responses=DOCUMENTED)
+    """Naming 4XX keeps FastAPI from describing validation errors in its own way; `schema` describes ours."""
+    return APIRouter(prefix=prefix, tags=[tag], route_class=StrictRoute, responses={"4XX": {}})
 
 
 async def _registry(connection: HTTPConnection) -> Registry:
