@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ringd_kernels.errors import in_bytes
 
-from ..rooms.formats.faces import decode
+from ..charsets import decode
 from .cells import as_number
 
 T = TypeVar("T")

@@ -74,14 +74,6 @@ def require_few(triangles: int, limit: int) -> None:
         raise Oversized(f"it has more than {limit} triangles, the limit; export it without furniture and fine detail")
 
 
-def decode(text: bytes) -> str:
-    """No mesh format states its encoding, and programs on Windows write their own."""
-    try:
-        return text.decode("utf-16" if text.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return text.decode("cp1252", errors="replace")
-
-
 def numbers(text: str, subject: str) -> Floats:
     """All that `text` holds. Some exporters write their locale's decimal comma."""
     words = re.finditer(r"[^\s\0\x1a]+", text.replace(",", "."))

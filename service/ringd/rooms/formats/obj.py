@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .faces import Faces, Label, Unreadable, decode, require_few
+from ...charsets import decode
+from .faces import Faces, Label, Unreadable, require_few
 
 _LABELS = {"usemtl": "material", "g": "group", "o": "object"}
 _NO_NAME = "(null)"  # what Blender and Meshlab write for a face without a material

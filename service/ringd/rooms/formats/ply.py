@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .faces import Faces, Integers, Label, Unreadable, decode, numbers, require_few
+from ...charsets import decode
+from .faces import Faces, Integers, Label, Unreadable, numbers, require_few
 
 _BODY = re.compile(rb"[\r\n][ \t]*end_header[ \t]*")
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from .faces import Faces, Label, Unreadable, decode, numbers, require_few
+from ...charsets import decode
+from .faces import Faces, Label, Unreadable, numbers, require_few
 
 _HEADER = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
