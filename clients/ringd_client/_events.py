@@ -133,6 +133,7 @@ class EventStream(_Stream):
             response.close()
 
     def close(self) -> None:
+        """Stop reading. The simulation goes on."""
         self._ended = True
         self._events.clear()
         self._disconnect()
@@ -191,6 +192,7 @@ class AsyncEventStream(_Stream):
             await response.aclose()
 
     async def aclose(self) -> None:
+        """Stop reading. The simulation goes on."""
         self._ended = True
         self._events.clear()
         await self._disconnect()

@@ -30,6 +30,7 @@ class Digests:
     kernel: str
 
     def hex(self) -> list[str]:
+        """Each digest, in lower case."""
         return self.array.tobytes().hex(" ", 32).split()
 
 
