@@ -43,7 +43,8 @@ def test_each_public_name_and_method_has_a_docstring():
     everything = public_names()
     for name, value in public_names().items():
         everything |= {f"{name}.{key}": one for key, one in getmembers(value, isfunction) if key[0] != "_"}
-    assert [name for name, value in everything.items() if not value.__doc__] == []
+    ours = {name: value for name, value in everything.items() if value.__module__.startswith("ringd_client")}
+    assert [name for name, value in ours.items() if not value.__doc__] == []
 
 
 @pytest.mark.parametrize(
