@@ -140,6 +140,8 @@ class Registry:
     async def recover(self) -> None:
         """Restore what the store holds, one simulation at a time, and then let the runs go on."""
         began, records = time.monotonic(), self._store.records()
+        if records:
+            log.info("restoring %d simulations", len(records))
         await self.meshes.recover()
         for record in records:
             self.meshes.hold(json.loads(record.spec)["mesh"])
