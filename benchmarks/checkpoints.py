@@ -2,7 +2,7 @@
 
 python -m benchmarks.checkpoints [--seconds 100] [SIDE ...]      # cubes, such as 128 512
 
-The loss is the share of the steps that are missing, against the median of all windows of two seconds in the same run. The data
+The loss is the share of steps that are missing, against the median of the same run's windows of two seconds. The data
 directory is made in TMPDIR, and needs 20 bytes a cell.
 """
 
@@ -44,9 +44,7 @@ def watch(room: Simulation, seconds: float) -> tuple[float, float]:
 def measure(side: int, seconds: float) -> str:
     with local_daemon() as daemon, Client(daemon.url) as client:
         room = lossy_room(client, (side, side, side))
-        httpx.post(
-            f"{daemon.url}/v1/simulations/{room.id}/commands", json={"type": "run", "steps": FOR_EVER}, trust_env=False
-        ).raise_for_status()
+        room.submit(FOR_EVER)
         loss, slowest = watch(room, seconds)
         count = counter(daemon, 'checkpoints_total{outcome="written"}')
         parked, beside = (counter(daemon, f'checkpoint_seconds_total{{part="{p}"}}') for p in ("parked", "beside"))

@@ -26,6 +26,7 @@ class Orders:
     settings: Settings
     listener: int  # a descriptor
     restarts: dict[str, int] = field(default_factory=dict)  # so far, by cause
+    after_fault: bool = False  # the last server was ended by a signal of its own making, such as SIGSEGV
 
 
 class Beat:
@@ -47,6 +48,7 @@ class Unfit:
 class Dying:
     cause: str
     detail: str
+    fault: bool = False  # as in `Orders`
 
 
 Report = Beat | Prepared | Unfit | Dying
@@ -55,7 +57,8 @@ Report = Beat | Prepared | Unfit | Dying
 class Lifeline:
     """Without a connection there is no supervisor, and nobody to tell. Any thread may `report` or `die`."""
 
-    def __init__(self, connection: "Connection[Report, None] | None" = None) -> None:
+    def __init__(self, connection: "Connection[Report, None] | None" = None, *, after_fault: bool = False) -> None:
+        self.after_fault = after_fault
         self._connection = connection
         self._lock = threading.Lock()
 

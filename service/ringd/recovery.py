@@ -12,6 +12,7 @@ from dataclasses import replace
 from ringd_client import models
 from ringd_kernels.actor import spawn
 from ringd_kernels.device import Device
+from ringd_kernels.protocol import MAX_STEP
 from ringd_kernels.snapshot import Snapshot
 
 from .devices import Devices
@@ -29,6 +30,7 @@ log = logging.getLogger("ringd.store")
 
 _SPECS: dict[str, type[models.SimulationSpec]] = {"simulation": models.SimulationSpec, "response": models.ResponseSpec}
 _MOST_FAULTS = 2
+_TRIAL_BURSTS = 20
 _MOST_RESTORES = 5  # that end with the process. An operator's kills look the same, so two would be too few.
 
 
@@ -57,12 +59,18 @@ class Recovery:
         self.journal: Journal | None = None  # of the simulation that is being restored
         self._store, self._devices, self._meshes, self._poller = store, devices, meshes, poller
 
-    async def restore(self, record: Record) -> Simulation | Wreck:
-        """The simulation as it was, not yet released."""
+    async def restore(self, record: Record, *, after_fault: bool) -> Simulation | Wreck:
+        """The simulation as it was, not yet released.
+
+        A fault such as SIGSEGV leaves no word of whose it was. So the server `after_fault` takes each run a little
+        further while it is alone, and if that server dies too, the next one knows whom it was restoring.
+        """
         try:
             journal = self._store.journal(record.id)
         except Damaged as error:
             return _wreck(record, 0, str(error))
+        if after_fault and journal.restores:
+            journal.blame()
         if journal.faults >= _MOST_FAULTS:
             cause = f"its kernel crashed the server {journal.faults} times; the log has the faults"
         elif journal.restores >= _MOST_RESTORES:
@@ -71,7 +79,7 @@ class Recovery:
             self.journal = journal
             journal.count_restores(journal.restores + 1)
             try:
-                return await self._restore(record, journal)
+                return await self._restore(record, journal, _TRIAL_BURSTS * after_fault)
             except (Damaged, *EXPECTED) as error:
                 cause = f"it cannot be restored: {error if isinstance(error, Damaged) else as_refusal(error)}"
             except Exception:
@@ -83,7 +91,7 @@ class Recovery:
         journal.close()
         return _wreck(record, journal.position[1], cause)
 
-    async def _restore(self, record: Record, journal: Journal) -> Simulation:
+    async def _restore(self, record: Record, journal: Journal, bursts: int) -> Simulation:
         last_command, last_step = journal.position
         simulation = await self._start(record, journal)
         try:
@@ -92,7 +100,8 @@ class Recovery:
                     raise Damaged(journal.directory, f"no run leads to the step of command {entry.command_id}")
                 await simulation.replay(entry)
                 await asyncio.sleep(0)  # nothing else here need suspend
-            await simulation.tracker.advance(max(last_step, simulation.step))  # a power cut may have taken the run
+            last_step = max(last_step, simulation.step) + bursts * simulation.actor.blueprint.program.burst
+            await simulation.tracker.advance(min(last_step, MAX_STEP))  # a power cut may have taken the run
             simulation.actor.count_from(max(last_command, simulation.actor.commands))
             await journal.sweep(simulation.recording.path)
         except Exception:

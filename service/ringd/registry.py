@@ -137,7 +137,7 @@ class Registry:
 
     # Starting and stopping.
 
-    async def recover(self) -> None:
+    async def recover(self, *, after_fault: bool) -> None:
         """Restore what the store holds, one simulation at a time, and then let the runs go on."""
         began, records = time.monotonic(), self._store.records()
         if records:
@@ -147,7 +147,7 @@ class Registry:
             self.meshes.hold(json.loads(record.spec)["mesh"])
         await self._store.sweep(self.meshes.held)
         for record in records:
-            self._admit(await self._recovery.restore(record))
+            self._admit(await self._recovery.restore(record, after_fault=after_fault))
         if records:
             log.info(
                 "restored %d of %d simulations in %.1f s", len(self._live()), len(records), time.monotonic() - began

@@ -94,7 +94,7 @@ class _Server(uvicorn.Server):
         """Restore the simulations and take the socket over, unless a signal comes first."""
 
         async def prepare() -> None:
-            await self._registry.recover()
+            await self._registry.recover(after_fault=self._lifeline.after_fault)
             await self._lifeline.take_over()
 
         preparing = asyncio.create_task(prepare())

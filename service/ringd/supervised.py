@@ -30,7 +30,7 @@ def main() -> None:
 
     from . import server
 
-    lifeline = Lifeline(connection)
+    lifeline = Lifeline(connection, after_fault=orders.after_fault)
     try:
         server.run(orders.settings, socket.socket(fileno=orders.listener), lifeline, orders.restarts)
     except StartupError as error:

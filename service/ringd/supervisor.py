@@ -13,6 +13,7 @@ import os
 import signal
 import socket
 import time
+from dataclasses import replace
 
 import uvloop
 
@@ -35,6 +36,7 @@ STOP_SECONDS = 8.5  # after which the server is killed, to end the daemon within
 _STEADY_SECONDS = 30  # of serving, after which earlier deaths are forgotten
 _PATIENCE = 3  # starts that may fail in a row, before a start-up error is believed or the daemon is not live
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_PAUSE_AFTER_SERVING = 0.1, 30.0, 2.0
+_FAULTS = signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT
 _UNCAUGHT_EXCEPTION = 1  # Python's exit status
 
 
@@ -122,7 +124,8 @@ class _Supervisor:
             return Unfit("the server met an error as it started; the log has the details")
         if status and status < 0:
             hint = ", as when the host runs out of memory" if -status == signal.SIGKILL else ""
-            return Dying("crashed", f"the server was ended by signal {-status} ({signal.strsignal(-status)}){hint}")
+            detail = f"the server was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
+            return Dying("crashed", detail, fault=-status in _FAULTS)
         return Dying("crashed", "the server exited" + (f" with status {status}" if status else ""))
 
     def _count(self, end: Dying | Unfit) -> None:
@@ -133,6 +136,7 @@ class _Supervisor:
         if isinstance(end, Unfit) and not (self._has_served and self._stand_in.live):
             raise StartupError(end.detail)
         self._orders.restarts[end.cause if isinstance(end, Dying) else "crashed"] += 1
+        self._orders = replace(self._orders, after_fault=isinstance(end, Dying) and end.fault)
         if since and time.monotonic() - since > _STEADY_SECONDS:
             self._pause = 0.0
         else:

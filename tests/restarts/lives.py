@@ -61,12 +61,6 @@ class Lives:
     def files(self, sim):
         return self.directory / "simulations" / sim.created["id"]
 
-    def await_checkpoint(self, sim):
-        """One that begins after now."""
-        path = self.files(sim) / "checkpoint.npz"
-        began = time.time()
-        wait_for(lambda: path.exists() and path.stat().st_mtime > began, PATIENCE)
-
 
 def _has_ended(process):
     try:

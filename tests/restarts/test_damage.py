@@ -12,9 +12,9 @@ from ringd.store import Store
 from ringd.store.database import FORMAT
 from tests.operations.faults import faulty_daemon
 from tests.operations.wire import connect
-from tests.restarts.lives import PATIENCE, Lives
+from tests.restarts.lives import Lives
 from tests.restarts.scripts import BOX, ROOMS, Scripted, crowd, upload_rooms
-from tests.wire import Sim, assert_problem, ok, wait_for
+from tests.wire import Sim, assert_problem, ok
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -121,7 +121,7 @@ def test_a_simulation_that_keeps_crashing_the_server_fails(tmp_path):
         sim.run(10)
         daemon.arm("illegal_address", always=True)
         daemon.kill_server()
-        wait_for(lambda: http.get("/health/ready").status_code == 200 if "restored" in daemon.log() else 0, PATIENCE)
+        daemon.wait_until_ready()
         daemon.disarm()
         assert sim.info()["state"] == "failed" and "crashed the server 2 times" in sim.info()["error"]
         assert Sim(http, shape=[8, 8, 8]).run(10)["step"] == 10

@@ -1,5 +1,4 @@
 import errno
-import itertools
 import resource
 import shutil
 import subprocess
@@ -34,12 +33,10 @@ def fill(path):
 
 
 def inject_until_refused(sim):
-    for number in itertools.count():
-        fields = {"cell": [number % 13, 2, 3], "amplitude": 1}
-        answer = sim.post("inject", **fields)
-        if answer.status_code != 200:
-            return assert_problem(answer, 507, "make room")
+    fields = {"cell": [1, 2, 3], "amplitude": 1}
+    while (answer := sim.post("inject", **fields)).status_code == 200:
         sim.script.append((answer.json()["step"], "inject", fields))
+    assert_problem(answer, 507, "make room")
 
 
 def test_a_disk_that_is_full_to_the_last_byte_loses_nothing(tmp_path, http):

@@ -1,15 +1,17 @@
 """A simulation's events as server-sent events, and on a WebSocket that also takes its commands."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Depends, Query, WebSocket
+from fastapi import Depends, Query, WebSocket, WebSocketDisconnect
 from fastapi.responses import StreamingResponse
 
 from ..events import Subscription
+from ..simulation import Simulation
 from .conversation import Conversation
-from .routing import TheRegistry, TheSimulation, new_router
+from .routing import TheRegistry, new_router
 
 router = new_router("/v1/simulations", "events")
 
@@ -53,6 +55,13 @@ async def _frames(subscription: Subscription) -> AsyncIterator[str]:
 
 
 @router.websocket("/{id}/ws")
-async def converse(socket: WebSocket, simulation: TheSimulation, subscription: TheSubscription) -> None:
+async def converse(socket: WebSocket, id: str, registry: TheRegistry, subscription: TheSubscription) -> None:
+    simulation = registry.find(id)
     await socket.accept("ringd" if "ringd" in socket.scope["subprotocols"] else None)
-    await Conversation(socket, simulation, subscription).run()
+    if isinstance(simulation, Simulation):
+        await Conversation(socket, simulation, subscription).run()
+        return
+    with contextlib.suppress(WebSocketDisconnect):  # one that could not be restored has only its `state` to tell
+        for json in iter(subscription.take, None):
+            await socket.send_text(json)
+        await socket.close()

@@ -120,10 +120,11 @@ class Journal:
             await self.detach(name)
 
     def blame(self) -> None:
-        """The simulation's kernel has failed its device, and the process is about to end. Any thread may."""
+        """Count a crash of the server against the simulation. Any thread may."""
         now = int(time.time())
-        with suppress(OSError, ValueError):
-            self._marks.write(Slot.FAULTS, 1 + self.faults * (now - self._fault_time < _FORGIVEN_AFTER), now)
+        self.faults, self._fault_time = 1 + self.faults * (now - self._fault_time < _FORGIVEN_AFTER), now
+        with suppress(OSError, ValueError):  # it may have just been deleted
+            self._marks.write(Slot.FAULTS, self.faults, now)
 
     # After a restart.
 
