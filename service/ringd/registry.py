@@ -101,6 +101,7 @@ class Registry:
         if isinstance(simulation, Simulation):
             self._checkpoints.remove(simulation)
             await simulation.close()
+            simulation.journal.close()
         await self._store.discard(id)
         await self.meshes.let_go(simulation.describe().mesh)
 

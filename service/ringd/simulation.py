@@ -382,7 +382,6 @@ class Simulation:
         self._abandon(NotFound(f"simulation {self.id} was deleted"), "deleted")
         self.tracker.events.close()
         self.recording.close()
-        self.journal.close()
         if not self.actor.failure:
             await asyncio.wrap_future(self.actor.close())
 

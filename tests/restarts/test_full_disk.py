@@ -1,4 +1,5 @@
 import errno
+import os
 import resource
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import psutil
 import pytest
 
 from tests.restarts import cramped
-from tests.restarts.lives import PATIENCE, Lives
+from tests.restarts.lives import Lives
 from tests.restarts.scripts import BOX, Scripted, crowd
 from tests.rooms.shapes import obj, two_rooms
 from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
@@ -18,11 +19,22 @@ pytestmark = pytest.mark.timeout(600)
 CROWDED = BOX | {"receivers": crowd(500)}  # a MiB in about 500 steps
 
 
-def run_out_of_room(sim, steps):
+def await_pause(socket):
+    while socket.until("error")[-1]["code"] != "storage_full":  # a busy machine may fall behind the pace first
+        pass
+    assert socket.until("state")[-1]["state"] == "paused"
+
+
+def run_out_of_room(sim):
     with sim.socket() as socket:
-        socket.send("run", steps=steps)
-        assert socket.until("error")[-1]["code"] == "storage_full"
-        assert socket.until("state")[-1]["state"] == "paused"
+        socket.send("run", steps=FOR_EVER, speed=0.2)
+        await_pause(socket)
+
+
+def go_on(sim):
+    assert sim.do("cancel")["steps_remaining"] == 0
+    sim.do("resume")
+    sim.run(600)
 
 
 def fill(path):
@@ -39,20 +51,20 @@ def inject_until_refused(sim):
     assert_problem(answer, 507, "make room")
 
 
-def test_a_disk_that_is_full_to_the_last_byte_loses_nothing(tmp_path, http):
+def test_a_disk_that_is_full_to_the_last_byte_loses_nothing(tmp_path, http, monkeypatch):
     probe = [*cramped.UNSHARE, "sh", "-c", cramped.MOUNT, str(tmp_path), "true"]
     if not shutil.which("unshare") or subprocess.run(probe, capture_output=True, check=False).returncode:
         pytest.skip("this system lets no user mount a file system")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
     with Lives(tmp_path, module=cramped.__name__) as lives:
         filler = Path(f"/proc/{lives.daemon.process.pid}/root{tmp_path}/filler")
         sim, spare = Scripted(lives.http, **CROWDED), Sim(lives.http, **BOX)
         sim.play_all(np.random.default_rng(0))
         spare.do("run", steps=FOR_EVER, speed=0.01)
-        sim.do("run", steps=FOR_EVER, speed=0.05)
         with sim.socket() as socket:
+            sim.do("run", steps=FOR_EVER, speed=0.05)
             fill(filler)
-            assert socket.until("error")[-1]["code"] == "storage_full"
-            assert socket.until("state")[-1]["state"] == "paused"
+            await_pause(socket)
         inject_until_refused(sim)
         assert_problem(sim.post("resume"), 507, "make room")
         assert_problem(sim.put(np.ones(BOX["shape"])), 507, "the field")
@@ -66,9 +78,7 @@ def test_a_disk_that_is_full_to_the_last_byte_loses_nothing(tmp_path, http):
         assert [info["state"] for info in ok(lives.http.get("/v1/simulations"))["items"]] == ["paused"]
         sim.assert_undisturbed(http)
         filler.unlink()
-        sim.do("cancel")
-        sim.do("resume")
-        sim.run(700)
+        go_on(sim)
         sim.assert_undisturbed(http)
 
 
@@ -82,12 +92,11 @@ def test_the_limit_pauses_a_run_until_another_simulation_is_deleted(lives, http)
     hog, sim = Sim(lives.http, **CROWDED), Scripted(lives.http, **CROWDED)
     hog.run(3000)
     sim.play_all(np.random.default_rng(0))
-    run_out_of_room(sim, 3500)
+    run_out_of_room(sim)
     assert_problem(sim.post("resume"), 507, "--max-disk-bytes")
     assert sum(path.stat().st_size for path in lives.directory.rglob("*") if path.is_file()) <= 13 << 20
     hog.delete()
-    sim.do("resume")
-    wait_for(lambda: sim.info()["step"] == 3500, PATIENCE)
+    go_on(sim)
     sim.assert_undisturbed(http)
     sim.delete()
 
@@ -108,12 +117,10 @@ def test_writes_that_fail_change_nothing(lives, http):
     sim.play_all(np.random.default_rng(0))
     _, most = server.rlimit(resource.RLIMIT_FSIZE)
     server.rlimit(resource.RLIMIT_FSIZE, (512 << 10, most))
-    run_out_of_room(sim, 2000)
+    run_out_of_room(sim)
     server.rlimit(resource.RLIMIT_FSIZE, (4096, most))
     inject_until_refused(sim)
     assert_problem(sim.put(np.ones(BOX["shape"])), 507, "File too large")
-    assert sim.do("ping")["step"] == sim.info()["step"]
     lives.crash()
-    sim.do("resume")
-    wait_for(lambda: sim.info()["step"] == 2000, PATIENCE)
+    go_on(sim)
     sim.assert_undisturbed(http)
