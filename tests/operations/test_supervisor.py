@@ -22,7 +22,7 @@ from ringd_kernels.cpu.backend import CpuBackend
 from ringd_kernels.device import Device
 from tests.operations.faults import faulty_daemon
 from tests.operations.wire import BEARER, PATIENCE, TOKEN, Scrape, assert_unavailable, connect, until_status
-from tests.wire import assert_problem, ok, wait_for
+from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -135,6 +135,24 @@ def test_a_server_that_stops_answering_is_stood_in_for_and_then_replaced(tmp_pat
         wait_for(lambda: is_gone(server), PATIENCE)
         until_status(http, "/health/ready", 200)
         assert Scrape(http)("ringd_restarts_total", cause="unresponsive") == 1
+
+
+@pytest.mark.gpu
+def test_sigterm_checkpoints_a_large_running_grid_in_time(tmp_path):
+    with faulty_daemon(tmp_path) as daemon, connect(daemon) as http:
+        sim = Sim(http, shape=[512] * 3)
+        sim.do("inject", cell=[3, 4, 5], amplitude=1)
+        sim.do("run", steps=FOR_EVER)
+        step = wait_for(lambda: sim.info()["step"])
+        with http.stream("GET", f"{sim.path}/events") as stream:
+            daemon.process.terminate()
+            assert daemon.process.wait(10) == 0
+            assert b'"stopping"' in stream.read()
+    assert "did not stop in time" not in daemon.log()
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*")) > 2 * 4 * 512**3
+    with faulty_daemon(tmp_path) as daemon, connect(daemon) as sim.http:
+        assert sim.info()["state"] == "running" and sim.info()["step"] >= step
+        sim.delete()
 
 
 async def test_a_device_thread_that_never_returns_ends_its_server(monkeypatch):
