@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 import socket
 import ssl
@@ -73,7 +74,9 @@ def test_a_proxy_may_strip_the_root_path_or_keep_it(owner, stranger, prefix):
     assert created.headers["Location"] == f"/ringd/v1/jobs/{ok(created, 202)['id']}"
     assert stranger.get(f"{prefix}/health/ready").status_code == 200
     assert_problem(stranger.get(f"{prefix}/v1/info"), 401)
-    assert "'/ringd/openapi.json'" in stranger.get(f"{prefix}/docs").text
+    docs = stranger.get(f"{prefix}/docs")
+    script = docs.url.join(re.search(r'src="(.+?)"', docs.text)[1])
+    assert script.path.startswith(f"{prefix}/static/") and stranger.get(script).status_code == 200
     assert ok(stranger.get(f"{prefix}/openapi.json"))["servers"] == [{"url": "/ringd"}]
 
 
