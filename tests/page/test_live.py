@@ -1,0 +1,166 @@
+"""Watching, steering and hearing a room."""
+
+import io
+import re
+
+import numpy as np
+import pytest
+from scipy.io import wavfile
+
+from tests.page.user import button, colour_at, drag, pixel, places, start, until, view_of, wait_for_state
+from tests.wire import Sim, ok
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+# Lets a test hear whatever reaches the loudspeakers.
+TAP = """
+const connect = AudioNode.prototype.connect;
+AudioNode.prototype.connect = function (target) {
+    if (target instanceof AudioDestinationNode) connect.call(this, (window.tap = new AnalyserNode(this.context)));
+    return connect.call(this, target);
+};
+window.hear = () => {
+    const samples = new Float32Array(tap.fftSize);
+    tap.getFloatTimeDomainData(samples);
+    return [tap.context.sampleRate, [...samples]];
+};
+"""
+PIECES = """async () => {
+    const {Speaker} = await import("./static/live/speaker.js");
+    const pieces = [];
+    AudioBufferSourceNode.prototype.start = function (time) {
+        pieces.push([Math.round(time * 8000), time - this.context.currentTime, [...this.buffer.getChannelData(0)]]);
+    };
+    const speaker = new Speaker(8000, 1);
+    speaker.close(); // which stops its clock
+    for (let first = 0; first < 960; first += 40) speaker.push(Array.from({length: 40}, (_, index) => first + index));
+    return pieces;
+}"""
+
+
+def heard(page, hertz):
+    """The samples at the loudspeakers, if they are a clear tone of that pitch."""
+    rate, samples = page.evaluate("hear()")
+    power = np.abs(np.fft.rfft(samples * np.hanning(len(samples)))) ** 2
+    near = np.abs(np.fft.rfftfreq(len(samples), 1 / rate) - hertz) < 10
+    return samples if power[near].sum() > 0.8 * power.sum() > 1 else None
+
+
+def test_the_slice_is_drawn_where_the_axes_say_and_on_the_scale_shown(visit, daemon, http):
+    room = Sim(http, size=[4, 3, 1], cell_size=0.1)
+    field = np.zeros((40, 30, 10), np.float32)
+    field[5:15, 20:25], field[30:35, 2:12] = 1, -1
+    room.set_field(field)
+    page = visit(view_of(daemon, room.info()["id"]))
+    expect(page.get_by_role("group", name="Colour scale")).to_have_text("−920 mPa+920 mPa")  # 3.2 × RMS
+    assert colour_at(page, 1, 2.25) == [255, 236, 180]
+    assert colour_at(page, 3.25, 0.7) == [205, 240, 255]
+    assert colour_at(page, 1, 0.7) == colour_at(page, 3.25, 2.25) == [13, 17, 25]
+    expect(page.locator(".plan .axes .title")).to_have_text(["x (m)", "y (m)"])
+    expect(page.locator(".wall")).to_have_count(4)
+
+    page.get_by_label("x", exact=True).check()
+    page.get_by_label("Position of the plane").fill("0.25")
+    expect(page.locator(".plan .axes .title")).to_have_text(["y (m)", "z (m)"])
+    until(lambda: colour_at(page, 2.25, 0.5)[0] > 200)
+    assert room.info()["step"] == 0  # a room that is somebody else's is only watched
+
+
+def test_a_click_claps_and_the_traces_show_it(visit, daemon, http):
+    room = Sim(http, size=[4, 3, 2], cell_size=0.2, receivers=[{"name": "ear", "position": [3, 2, 1]}])
+    page = visit(view_of(daemon, room.info()["id"]))
+    button(page, "Run").click()
+    wait_for_state(page, "running")
+    page.mouse.click(*pixel(page, 1, 1))
+    until(lambda: np.abs(room.receivers()).max(initial=0) > 0.3)
+    assert places(http, f"/v1/simulations/{room.info()['id']}")["clap 1"] == pytest.approx([1, 1, 1], abs=0.03)
+    for name in "Pressure at the receivers", "Energy in the room":
+        trace = page.get_by_role("img", name=name).locator(".series")
+        until(lambda trace=trace: trace.evaluate_all("(paths) => paths[0]?.getBBox().height > 10"))
+
+
+def test_dragging_pausing_and_a_door_reach_the_daemon_and_survive_a_reload(page, http):
+    page.get_by_role("button", name="Studio and booth").click()
+    button(page, "Booth").wait_for()
+    path = start(page)
+    until(lambda: "Source" in places(http, path))
+    drag(page, "Source", 1.5, 2)
+    drag(page, "Listener", 5, 1.5)
+    until(lambda: places(http, path)["Listener"] == pytest.approx([5, 1.5, 1.4], abs=0.04))
+    assert places(http, path)["Source"] == pytest.approx([1.5, 2, 1.4], abs=0.04)
+
+    button(page, "Close Door").click()
+    expect(page.locator(".wall.door")).not_to_have_class(re.compile("open"))
+    assert ok(http.get(path))["materials"]["Door"]["wall"] == {"material": "wood_door"}
+    page.mouse.click(*pixel(page, 6, 1))
+    expect(page.locator(".wall.door")).to_have_class(re.compile("open"))
+    assert ok(http.get(path))["materials"]["Door"]["wall"] == "transparent"
+
+    button(page, "Pause").click()
+    wait_for_state(page, "paused")
+    step = ok(http.get(path))["step"]
+    page.reload()
+    marker = button(page, "Listener").bounding_box()
+    centre = marker["x"] + marker["width"] / 2, marker["y"] + marker["height"] / 2
+    assert centre == pytest.approx(pixel(page, 5, 1.5), abs=4)
+    assert ok(http.get(path))["step"] == step
+    button(page, "Resume").click()
+    until(lambda: ok(http.get(path))["step"] > step)
+
+    page.get_by_role("link", name="New room").click()
+    until(lambda: ok(http.get(path))["state"] == "idle")
+
+
+def test_a_tone_and_a_file_are_heard_at_their_pitch_and_never_too_loud(visit, daemon):
+    page = visit(daemon.url, script=TAP)
+    page.get_by_role("button", name="Bathroom").click()
+    start(page, 160)
+    button(page, "Listen").click()
+    expect(page.get_by_label("Real time")).to_be_checked()
+    page.get_by_label("What the source plays").select_option("tone")
+    page.get_by_label("Frequency of the tone").fill("110")
+    page.get_by_label("Volume").fill("20")
+    assert 0.3 < np.abs(until(lambda: heard(page, 110))).max() <= 0.91
+
+    file = io.BytesIO()
+    wavfile.write(file, 44100, (3000 * np.sin(2 * np.pi * 80 * np.arange(44100) / 44100)).astype(np.int16))
+    page.locator("input[type=file]").set_input_files({"name": "a.wav", "mimeType": "", "buffer": file.getvalue()})
+    assert until(lambda: heard(page, 80))
+    page.locator("input[type=file]").set_input_files({"name": "b.wav", "mimeType": "", "buffer": b"no sound"})
+    expect(page.locator("#alerts")).to_contain_text('"b.wav" is not a sound file')
+
+
+def test_the_jitter_buffer_holds_samples_back_and_plays_them_end_to_end(page):
+    starts, leads, pieces = zip(*page.evaluate(PIECES), strict=True)
+    assert np.concatenate(pieces).tolist() == list(range(960))
+    assert np.diff(starts).tolist() == [len(piece) for piece in pieces[:-1]]
+    assert 0.05 < leads[0] < 0.1
+
+
+def test_the_overview_shows_state_rate_and_load_and_deleting_asks_twice(page, http):
+    room = Sim(http, shape=[8, 8, 8])
+    row, device = page.locator("#simulations li"), page.locator("#devices li").first
+    expect(row).to_contain_text("idle")
+    expect(device).to_contain_text(ok(http.get("/v1/devices"))["items"][0]["name"])
+    room.do("run", steps=10**9, speed=0.25)
+    expect(row).to_contain_text(re.compile(r"running0\.2\d× real time"))
+    expect(page.locator("#devices")).to_contain_text(re.compile(r"1 running · 1\.\d+ Mcell/s"))
+
+    row.click()
+    expect(page.get_by_label("Real time")).to_be_disabled()  # it would replace somebody else's run
+    button(page, "Delete").click()
+    assert room.info()["state"] == "running"
+    button(page, "Really delete?").click()
+    expect(row).to_have_count(0)
+    page.go_back()
+    expect(page.get_by_text("there is no simulation")).to_be_visible()
+
+
+@pytest.mark.parametrize("ending", ["terminated", "deleted"])
+def test_a_room_that_ends_says_so_and_takes_no_more_commands(visit, daemon, http, ending):
+    room = Sim(http, shape=[8, 8, 8])
+    page = visit(view_of(daemon, room.info()["id"]))
+    expect(page.get_by_role("group", name="Colour scale")).to_contain_text("Pa")
+    room.delete() if ending == "deleted" else room.do("terminate")
+    wait_for_state(page, ending)
+    expect(button(page, "Pause")).to_be_disabled()
