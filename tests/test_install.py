@@ -56,6 +56,14 @@ def test_the_wheel_holds_the_cuda_sources_and_the_clients_types(wheel):
         assert sources | {"ringd_client/py.typed"} <= set(archive.namelist())
 
 
+def test_the_wheel_holds_the_page(wheel):
+    service = ROOT / "service"
+    files = {str(path.relative_to(service)) for path in (service / "ringd/web").rglob("*.*")}
+    with zipfile.ZipFile(wheel) as archive:
+        assert "ringd/web/index.html" in files
+        assert files | {"ringd/example/studio.obj"} <= set(archive.namelist())
+
+
 def test_the_demo_runs_from_a_wheel(wheel, home, tmp_path):
     assert demo_after_installing(wheel, home, tmp_path) >= {"room.png", "room.wav", "report.html"}
 

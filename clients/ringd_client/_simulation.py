@@ -22,6 +22,7 @@ from .models import (
     Command,
     Completed,
     Event,
+    Places,
     Progress,
     ReceiverStream,
     Signal,
@@ -65,6 +66,11 @@ class _Simulation(ResponseResults):
     def info(self) -> Call[SimulationInfo]:
         """The simulation as it reads now."""
         return Call("GET", self._path, as_model(SimulationInfo))
+
+    @operation
+    def places(self) -> Call[Places]:
+        """Where its sources and receivers are now."""
+        return Call("GET", f"{self._path}/places", as_model(Places))
 
     @operation
     def delete(self) -> Call[None]:

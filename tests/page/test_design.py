@@ -1,5 +1,6 @@
 """Making a room."""
 
+import numpy as np
 import pytest
 
 from tests.page.user import button, drag, enter, pixel, places, start, until
@@ -18,6 +19,10 @@ DROP = """([name, text]) => {
 def drop(page, name, content):
     button(page, "Start the live room").wait_for()
     page.evaluate(DROP, [name, content if isinstance(content, str) else content.decode()])
+
+
+def shell(*size):
+    return np.concatenate(list(box(size).values()))
 
 
 def estimate(page):
@@ -64,7 +69,7 @@ def test_a_box_is_created_as_it_was_drawn_and_estimated(page, http):
 
 def test_a_dropped_mesh_gets_its_unit_and_materials_and_leaves_nothing_behind(page, http):
     before = ok(http.get("/v1/meshes"))
-    drop(page, "Flat.OBJ", obj({"Shell": box((400, 300, 250)), "Front door": panel(200, (0, 100), (0, 200))}))
+    drop(page, "Flat.OBJ", obj({"Shell": shell(400, 300, 250), "Front door": panel(200, (0, 100), (0, 200))}))
     expect(page.get_by_text("Is the unit right?")).to_be_visible()
     page.get_by_label("Shell", exact=True).select_option(label="Brick")
     page.get_by_label("Unit of the file").select_option("cm")
@@ -99,7 +104,7 @@ def test_errors_are_shown_in_words_and_lose_nothing(page, http):
 
 def test_names_stay_text_in_every_view(page, http):
     hostile = '<img src=x onerror="throw 1"><b id=intruder>&amp;door'
-    drop(page, f"{hostile}.obj", obj({hostile: box((3, 3, 2)), "__proto__": panel(1), "constructor": panel(2)}))
+    drop(page, f"{hostile}.obj", obj({hostile: shell(3, 3, 2), "__proto__": panel(1), "constructor": panel(2)}))
     expect(page.get_by_label(hostile, exact=True)).to_be_visible()
     enter(page, "Name of the receiver", hostile)
     expect(button(page, hostile)).to_be_visible()

@@ -51,7 +51,7 @@ def test_the_slice_is_drawn_where_the_axes_say_and_on_the_scale_shown(visit, dae
     field = np.zeros((40, 30, 10), np.float32)
     field[5:15, 20:25], field[30:35, 2:12] = 1, -1
     room.set_field(field)
-    page = visit(view_of(daemon, room.info()["id"]))
+    page = visit(view_of(daemon, room.created["id"]))
     expect(page.get_by_role("group", name="Colour scale")).to_have_text("−920 mPa+920 mPa")  # 3.2 × RMS
     assert colour_at(page, 1, 2.25) == [255, 236, 180]
     assert colour_at(page, 3.25, 0.7) == [205, 240, 255]
@@ -68,12 +68,12 @@ def test_the_slice_is_drawn_where_the_axes_say_and_on_the_scale_shown(visit, dae
 
 def test_a_click_claps_and_the_traces_show_it(visit, daemon, http):
     room = Sim(http, size=[4, 3, 2], cell_size=0.2, receivers=[{"name": "ear", "position": [3, 2, 1]}])
-    page = visit(view_of(daemon, room.info()["id"]))
+    page = visit(view_of(daemon, room.created["id"]))
     button(page, "Run").click()
     wait_for_state(page, "running")
     page.mouse.click(*pixel(page, 1, 1))
     until(lambda: np.abs(room.receivers()).max(initial=0) > 0.3)
-    assert places(http, f"/v1/simulations/{room.info()['id']}")["clap 1"] == pytest.approx([1, 1, 1], abs=0.03)
+    assert places(http, room.path)["clap 1"] == pytest.approx([1, 1, 1], abs=0.03)
     for name in "Pressure at the receivers", "Energy in the room":
         trace = page.get_by_role("img", name=name).locator(".series")
         until(lambda trace=trace: trace.evaluate_all("(paths) => paths[0]?.getBBox().height > 10"))
@@ -159,7 +159,7 @@ def test_the_overview_shows_state_rate_and_load_and_deleting_asks_twice(page, ht
 @pytest.mark.parametrize("ending", ["terminated", "deleted"])
 def test_a_room_that_ends_says_so_and_takes_no_more_commands(visit, daemon, http, ending):
     room = Sim(http, shape=[8, 8, 8])
-    page = visit(view_of(daemon, room.info()["id"]))
+    page = visit(view_of(daemon, room.created["id"]))
     expect(page.get_by_role("group", name="Colour scale")).to_contain_text("Pa")
     room.delete() if ending == "deleted" else room.do("terminate")
     wait_for_state(page, ending)

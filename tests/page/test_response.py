@@ -55,7 +55,9 @@ def test_a_response_is_made_on_the_page_and_its_files_are_the_daemons(page, http
 
 def test_the_figures_are_the_daemons_and_the_map_shows_a_modes_node(visit, daemon, http):
     first_mode = 343 / (2 * 4)
-    id, acoustics = finished(http, receivers=RECEIVERS, maps=[{"axis": "z", "position": 1, "frequencies": [first_mode]}])
+    id, acoustics = finished(
+        http, receivers=RECEIVERS, maps=[{"axis": "z", "position": 1, "frequencies": [first_mode]}]
+    )
     page = visit(view_of(daemon, id))
     for item in acoustics["items"]:
         page.get_by_label("Receiver", exact=True).select_option(item["receiver"])
