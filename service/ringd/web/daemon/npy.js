@@ -6,7 +6,10 @@ export function readNpy(buffer) {
   const [start, length] = view.getUint8(6) === 1 ? [10, view.getUint16(8, true)] : [12, view.getUint32(8, true)];
   const header = new TextDecoder().decode(new Uint8Array(buffer, start, length));
   if (!header.includes("'<f4'") || header.includes("True")) throw new Error(`unexpected array: ${header}`);
-  const shape = header.match(/\((.*)\)/)[1].match(/\d+/g).map(Number);
+  const shape = header
+    .match(/\((.*)\)/)[1]
+    .match(/\d+/g)
+    .map(Number);
   return { shape, values: new Float32Array(buffer, start + length) };
 }
 

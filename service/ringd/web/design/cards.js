@@ -8,7 +8,13 @@ import { fill, h } from "../ui/dom.js";
 import { fixed, metres, significant } from "../ui/format.js";
 import { FACES, absorptionOf, wallRow } from "../ui/walls.js";
 
-const UNITS = [["m", "Metres"], ["cm", "Centimetres"], ["mm", "Millimetres"], ["in", "Inches"], ["ft", "Feet"]];
+const UNITS = [
+  ["m", "Metres"],
+  ["cm", "Centimetres"],
+  ["mm", "Millimetres"],
+  ["in", "Inches"],
+  ["ft", "Feet"],
+];
 const SIDES = ["Length", "Width", "Height"];
 const SABINE = 0.161; // seconds a metre
 const LEAST_SIDE = 0.1;
@@ -33,9 +39,14 @@ export function boxCard(draft, materials, onChange) {
 
 function textbookFigures({ size, walls }, materials) {
   const volume = size[0] * size[1] * size[2];
-  const absorbing = FACES.map((face, index) => (volume / size[index >> 1]) * absorptionOf(walls.get(face), materials)[0]);
+  const absorbing = FACES.map(
+    (face, index) => (volume / size[index >> 1]) * absorptionOf(walls.get(face), materials)[0],
+  );
   const seconds = (SABINE * volume) / absorbing.reduce((sum, area) => sum + area);
-  return [["Volume", `${significant(volume)} m³`], ["Sabine’s T60 at 125 Hz", `${fixed(seconds, 2)} s`]];
+  return [
+    ["Volume", `${significant(volume)} m³`],
+    ["Sabine’s T60 at 125 Hz", `${fixed(seconds, 2)} s`],
+  ];
 }
 
 /** `reload(file, {unit, up})` reads the file again. */
@@ -46,10 +57,24 @@ export function meshCard({ mesh }, reload) {
   return card(
     "Room",
     null,
-    facts([["Size", metres(size)], ["Triangles", triangles.toLocaleString("en")]]),
-    field("Unit", select("Unit of the file", UNITS, unit, (unit) => reload(file, { unit, up }))),
+    facts([
+      ["Size", metres(size)],
+      ["Triangles", triangles.toLocaleString("en")],
+    ]),
+    field(
+      "Unit",
+      select("Unit of the file", UNITS, unit, (unit) => reload(file, { unit, up })),
+    ),
     unlikely && h("p.problem", "That is an unlikely size for a room. Is the unit right?"),
-    field("Up is", select("Axis that points up", AXES.map((axis) => [axis, axis]), up, (up) => reload(file, { unit, up }))),
+    field(
+      "Up is",
+      select(
+        "Axis that points up",
+        AXES.map((axis) => [axis, axis]),
+        up,
+        (up) => reload(file, { unit, up }),
+      ),
+    ),
   );
 }
 
@@ -76,7 +101,13 @@ export function materialsCard(draft, materials, plan, onChange) {
 /** `.update()` follows a change that was made elsewhere. */
 export function placesCard(draft, onChange) {
   const rows = h("div.stack");
-  const heads = h("div.place.hint", { "aria-hidden": "true" }, h("span"), h("span"), AXES.map((axis) => h("span", `${axis} (m)`)));
+  const heads = h(
+    "div.place.hint",
+    { "aria-hidden": "true" },
+    h("span"),
+    h("span"),
+    AXES.map((axis) => h("span", `${axis} (m)`)),
+  );
   const element = card("Source and receivers", null, heads, rows);
 
   function row({ kind, colour, place }) {

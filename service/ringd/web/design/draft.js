@@ -83,7 +83,12 @@ export class Draft {
     if (this.mesh) return (await get(`v1/meshes/${this.mesh.id}/section`, { query: this.plane, signal })).items;
     const [across, up] = axesIn(this.plane);
     const [a, b] = [this.size[across], this.size[up]];
-    const sides = [[0, 0, 0, b], [a, 0, a, b], [0, 0, a, 0], [0, b, a, b]];
+    const sides = [
+      [0, 0, 0, b],
+      [a, 0, a, b],
+      [0, 0, a, 0],
+      [0, b, a, b],
+    ];
     const faces = [2 * across, 2 * across + 1, 2 * up, 2 * up + 1];
     return faces.map((face, side) => ({ surface: FACES[face], segments: [sides[side]] }));
   }
@@ -108,7 +113,9 @@ export class Draft {
   async #replaceMesh(source, { unit, up }) {
     const load = ++this.#loads;
     const file = await source;
-    const mesh = file ? { ...(await upload("v1/meshes", { format: formatOf(file), unit }, file)), file, unit, up } : null;
+    const mesh = file
+      ? { ...(await upload("v1/meshes", { format: formatOf(file), unit }, file)), file, unit, up }
+      : null;
     if (load !== this.#loads) {
       if (mesh) await remove(`v1/meshes/${mesh.id}`);
       throw new DOMException("another room was chosen", "AbortError");
@@ -126,7 +133,8 @@ export class Draft {
   /** At ear height, and at these shares of the floor's sides. */
   #pointAt(...shares) {
     const [low, high] = this.bounds;
-    const offset = (side, axis) => (AXES[axis] === this.mesh.up ? Math.min(EAR_HEIGHT, side / 2) : side * shares.shift());
+    const offset = (side, axis) =>
+      AXES[axis] === this.mesh.up ? Math.min(EAR_HEIGHT, side / 2) : side * shares.shift();
     return low.map((start, axis) => toCentimetres(start + offset(high[axis] - start, axis)));
   }
 }

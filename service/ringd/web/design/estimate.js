@@ -17,7 +17,7 @@ export async function estimate(draft, signal) {
   if (draft.frequency !== null) return at(draft.frequency);
   const budget = BUDGETS[draft.mode];
   const tried = new Map();
-  for (let frequency = FIRST_TRY; !tried.has(frequency) && tried.size < MOST_TRIES; ) {
+  for (let frequency = FIRST_TRY; !tried.has(frequency) && tried.size < MOST_TRIES;) {
     const result = await at(frequency);
     const affordable = frequency * (budget / result.seconds) ** (1 / 4); // three axes and time
     tried.set(frequency, result);

@@ -9,7 +9,10 @@ import { bytes, duration, pace, si } from "../ui/format.js";
 import { latestOnly } from "../ui/timing.js";
 import { estimate } from "./estimate.js";
 
-const MODES = [["live", "Live room"], ["response", "Impulse response"]];
+const MODES = [
+  ["live", "Live room"],
+  ["response", "Impulse response"],
+];
 const REST_MILLISECONDS = 400; // between estimates, each of which voxelises a mesh
 const LIVE = { progress_interval: 1000, history: 10 };
 
@@ -22,12 +25,18 @@ export function launchCard(draft, devices, signal) {
   const frequency = numberInput("Highest frequency", "", (value) => edit({ frequency: value }), { min: 1 });
   const automatic = h("input", {
     type: "checkbox",
-    onchange: () => edit({ frequency: automatic.checked ? null : frequency.valueAsNumber }),
+    onchange: () => edit({ frequency: automatic.checked ? null : frequency.valueAsNumber || null }),
   });
   const seconds = numberInput("Duration", "", (value) => edit({ duration: value }), { min: 0 });
   const mapped = h("input", {
     "aria-label": "Frequencies to map",
-    onchange: () => edit({ mapFrequencies: mapped.value.split(/[\s,;]+/).filter(Boolean).map(numberOrText) }),
+    onchange: () =>
+      edit({
+        mapFrequencies: mapped.value
+          .split(/[\s,;]+/)
+          .filter(Boolean)
+          .map(numberOrText),
+      }),
   });
   const options = [["", "The least busy"], ...devices.map(({ id, name }) => [id, `${id}: ${name}`])];
   const device = select("Device", options, draft.device ?? "", (id) => edit({ device: id || null }));
@@ -62,11 +71,16 @@ export function launchCard(draft, devices, signal) {
     const live = draft.mode === "live";
     const cost = live ? ["Speed", `about ${pace(1 / work)}`] : ["Time", `about ${duration(work)}`];
     const slow = live && work > 1 ? ["This is too slow to listen to; lower the frequency for that."] : [];
-    const grid = [["Grid", shape.join(" × ")], ["Cell", si(cell_size, "m")], ["Memory", bytes(memory_bytes)]];
+    const grid = [
+      ["Grid", shape.join(" × ")],
+      ["Cell", si(cell_size, "m")],
+      ["Memory", bytes(memory_bytes)],
+    ];
     fill(figures, facts([...grid, cost]));
     warnings.set([...slow, ...texts]);
     if (document.activeElement !== frequency) frequency.set(hertz);
-    if (!live && document.activeElement !== mapped) mapped.value = draft.spec(hertz).maps[0]?.frequencies.join(" ") ?? "";
+    if (!live && document.activeElement !== mapped)
+      mapped.value = draft.spec(hertz).maps[0]?.frequencies.join(" ") ?? "";
   }
 
   async function launch() {
@@ -75,9 +89,7 @@ export function launchCard(draft, devices, signal) {
     try {
       const live = draft.mode === "live";
       const spec = draft.spec(draft.frequency ?? (await estimate(draft, signal)).frequency);
-      const { id } = await (live
-        ? create("v1/simulations", { ...spec, ...LIVE })
-        : create("v1/responses", spec));
+      const { id } = await (live ? create("v1/simulations", { ...spec, ...LIVE }) : create("v1/responses", spec));
       remember(id, { title: draft.title, plane: draft.plane, source: draft.sources[0], driving: live });
       if (!signal.aborted) location.hash = `#/simulations/${id}`;
     } finally {

@@ -14,7 +14,10 @@ import { Draft, MESH_FILES } from "./draft.js";
 import { launchCard } from "./launch.js";
 import { PRESETS } from "./presets.js";
 
-const TOOLS = [["source", "Moves the source"], ["receiver", "Adds a receiver"]];
+const TOOLS = [
+  ["source", "Moves the source"],
+  ["receiver", "Adds a receiver"],
+];
 
 const draft = new Draft(); // it outlives the view, so that one can come back and change a room
 addEventListener("pagehide", (event) => event.persisted || draft.dropMesh());
@@ -33,7 +36,12 @@ class Design {
   });
   #places = placesCard(draft, () => this.#showPlaces());
   #presets = PRESETS.map((preset) =>
-    h("button.preset", { onclick: () => this.#load(draft.loadPreset(preset)) }, h("b", preset.title), h("span", preset.about)),
+    h(
+      "button.preset",
+      { onclick: () => this.#load(draft.loadPreset(preset)) },
+      h("b", preset.title),
+      h("span", preset.about),
+    ),
   );
   #cut = h("div");
   #shape = h("div.contents");
@@ -54,13 +62,20 @@ class Design {
     own.querySelector("button").classList.add("preset", "own");
     this.element = h(
       "div.view",
-      h("header.heading", h("div", h("h1", "New room"), h("p.hint", "Choose a room, then play it live or measure it."))),
+      h(
+        "header.heading",
+        h("div", h("h1", "New room"), h("p.hint", "Choose a room, then play it live or measure it.")),
+      ),
       h("div.presets", this.#presets, own),
       h(
         "div.columns",
         h(
           "div.stack",
-          h("section.card.stage", h("header", h("div.row", h("span.caption", "A click"), tools), this.#cut), this.#plan.element),
+          h(
+            "section.card.stage",
+            h("header", h("div.row", h("span.caption", "A click"), tools), this.#cut),
+            this.#plan.element,
+          ),
           h("div.pair", this.#shape, this.#places),
         ),
         h("div.stack", this.#launch, this.#surfaces),
@@ -72,12 +87,14 @@ class Design {
 
   async #load(loading) {
     clearAlerts();
-    this.element.ariaBusy = "true";
+    const focused = document.activeElement.ariaLabel;
+    this.element.ariaBusy = this.#launch.inert = true; // or it would start the room before
     try {
       await loading;
     } finally {
-      this.element.ariaBusy = "false";
+      this.element.ariaBusy = this.#launch.inert = false;
       this.#showRoom();
+      [...this.#shape.querySelectorAll("select")].find((list) => list.ariaLabel === focused)?.focus();
     }
   }
 
@@ -100,7 +117,10 @@ class Design {
       this.#showWalls();
     };
     PRESETS.forEach(({ title }, index) => (this.#presets[index].ariaPressed = String(title === draft.title)));
-    fill(this.#cut, planeControl(draft.bounds, draft.plane, () => draft.sources[0].position, cut));
+    fill(
+      this.#cut,
+      planeControl(draft.bounds, draft.plane, () => draft.sources[0].position, cut),
+    );
     cut(draft.plane);
     this.#places.update();
     this.#showPlaces();

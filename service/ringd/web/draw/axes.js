@@ -43,14 +43,18 @@ export const tickText = (value) => significant(value, 9);
 /** Grid lines and ticks for two scales, and a title for each. */
 export function axes(x, y, [xTitle, yTitle]) {
   const [[left, right], [bottom, top]] = [x.range, y.range];
-  const across = x.ticks(PIXELS_A_TICK.across).map((tick) => [
-    svg("line.grid", { x1: x(tick), x2: x(tick), y1: top, y2: bottom + 4 }),
-    svg("text.middle", { x: x(tick), y: bottom + 15 }, tickText(tick)),
-  ]);
-  const up = y.ticks(PIXELS_A_TICK.up).map((tick) => [
-    svg("line.grid", { x1: left - 4, x2: right, y1: y(tick), y2: y(tick) }),
-    svg("text.end", { x: left - 9, y: y(tick) }, tickText(tick)),
-  ]);
+  const across = x
+    .ticks(PIXELS_A_TICK.across)
+    .map((tick) => [
+      svg("line.grid", { x1: x(tick), x2: x(tick), y1: top, y2: bottom + 4 }),
+      svg("text.middle", { x: x(tick), y: bottom + 15 }, tickText(tick)),
+    ]);
+  const up = y
+    .ticks(PIXELS_A_TICK.up)
+    .map((tick) => [
+      svg("line.grid", { x1: left - 4, x2: right, y1: y(tick), y2: y(tick) }),
+      svg("text.end", { x: left - 9, y: y(tick) }, tickText(tick)),
+    ]);
   const titles = [
     svg("text.title.middle", { x: (left + right) / 2, y: bottom + 31 }, xTitle),
     svg("text.title.middle", { transform: `translate(${left - 42} ${(top + bottom) / 2}) rotate(-90)` }, yTitle),

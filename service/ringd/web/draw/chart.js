@@ -17,7 +17,10 @@ export class Chart {
 
   constructor(label) {
     this.#figure = svg("svg", { role: "img", "aria-label": label });
-    const pointer = { onpointermove: (event) => this.#read(event), onpointerleave: () => (this.#readout.hidden = true) };
+    const pointer = {
+      onpointermove: (event) => this.#read(event),
+      onpointerleave: () => (this.#readout.hidden = true),
+    };
     this.element = h("div.chart", pointer, this.#figure, this.#readout);
     new ResizeObserver(() => this.#draw()).observe(this.element);
   }
@@ -58,7 +61,10 @@ export class Chart {
     const { positions, series, x, y } = this.#data;
     const pixel = clamp(event.clientX - this.#figure.getBoundingClientRect().left, ...this.#x.range);
     const wanted = this.#x.invert(pixel);
-    const index = Math.max(positions.findLastIndex((position) => position <= wanted), 0);
+    const index = Math.max(
+      positions.findLastIndex((position) => position <= wanted),
+      0,
+    );
     const rows = series.map(({ colour, values }) =>
       h("div", swatch(colour), `${values[index] == null ? "–" : significant(values[index])} ${unitOf(y)}`),
     );

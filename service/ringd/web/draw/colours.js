@@ -26,7 +26,14 @@ export const PRESSURE = palette(
 );
 
 /** From quiet to loud, and steadily lighter. */
-export const LEVEL = palette([13, 17, 25], [54, 34, 112], [142, 48, 128], [214, 78, 92], [248, 152, 66], [252, 238, 170]);
+export const LEVEL = palette(
+  [13, 17, 25],
+  [54, 34, 112],
+  [142, 48, 128],
+  [214, 78, 92],
+  [248, 152, 66],
+  [252, 238, 170],
+);
 
 export const SOURCE = "#ffb454";
 

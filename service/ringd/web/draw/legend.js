@@ -23,6 +23,10 @@ export const swatch = (colour) => h("i.swatch", { style: { "--colour": colour } 
 /** `.set(series)`, each with a `name` and a `colour`. */
 export function key() {
   const element = h("ul.key");
-  element.set = (series) => fill(element, series.map(({ name, colour }) => h("li", swatch(colour), h("span", name))));
+  element.set = (series) =>
+    fill(
+      element,
+      series.map(({ name, colour }) => h("li", swatch(colour), h("span", name))),
+    );
   return element;
 }

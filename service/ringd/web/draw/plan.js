@@ -29,7 +29,11 @@ export class Plan {
   constructor(label, handlers = {}) {
     const markers = h("div.markers");
     this.#handlers = handlers;
-    this.#listMarkers = keyedList(markers, (marker) => marker.key, (marker) => this.#markerButton(marker));
+    this.#listMarkers = keyedList(
+      markers,
+      (marker) => marker.key,
+      (marker) => this.#markerButton(marker),
+    );
     this.#area = h("div.area", { role: "img", "aria-label": label }, this.#canvas);
     this.element = h("div.plan", this.#area, this.#figure, this.#cursor, markers, this.#readout);
     this.#area.addEventListener("pointermove", (event) => this.#point(this.#under(event)));
@@ -90,7 +94,11 @@ export class Plan {
     this.#scales = [x, y];
     this.#area.style.cssText = `left:${left}px; top:${top}px; width:${zoom * across}px; height:${zoom * up}px`;
     const titles = axesIn(this.#plane).map((axis) => `${AXES[axis]} (m)`);
-    fill(this.#figure, axes(x, y, titles), this.#walls.map((wall) => this.#wallPath(wall)));
+    fill(
+      this.#figure,
+      axes(x, y, titles),
+      this.#walls.map((wall) => this.#wallPath(wall)),
+    );
     this.#listMarkers(this.#markers);
     this.#point(this.#pointed);
   }
@@ -126,10 +134,11 @@ export class Plan {
       onMove(marker, point);
     };
     if (onMove) {
-      element.onpointerdown = (event) => element.setPointerCapture(event.pointerId);
-      element.onpointermove = (event) =>
-        element.hasPointerCapture(event.pointerId) && move(this.#under(event, marker.position));
-      element.onkeydown = (event) => event.key in ARROWS && move(this.#nudged(marker.position, event));
+      element.addEventListener("pointerdown", (event) => element.setPointerCapture(event.pointerId));
+      element.addEventListener("pointermove", (event) => {
+        if (element.hasPointerCapture(event.pointerId)) move(this.#under(event, marker.position));
+      });
+      element.addEventListener("keydown", (event) => event.key in ARROWS && move(this.#nudged(marker.position, event)));
     }
     const update = (latest) => {
       marker = latest;

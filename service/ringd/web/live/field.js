@@ -1,6 +1,5 @@
 // Shades the streamed slices: as pressure, or as a level that is averaged over the last few.
 
-import { roundUp } from "../draw/axes.js";
 import { LEVEL, PRESSURE } from "../draw/colours.js";
 import { colourScale } from "../draw/legend.js";
 import { si, significant } from "../ui/format.js";
@@ -63,7 +62,7 @@ export class Field {
 
   #levels() {
     const decibels = (square) => 10 * Math.log10(square / REFERENCE_PASCALS ** 2);
-    const top = 5 * Math.ceil(decibels(roundUp(this.#reach) ** 2) / 5 - 1);
+    const top = 5 * Math.round(decibels(this.#reach ** 2) / 5);
     const describe = (level) => `${significant(level)} dB SPL`;
     return [this.#squares.map(decibels), { palette: LEVEL, domain: [top - LEVEL_RANGE, top], describe }];
   }

@@ -52,8 +52,15 @@ export class Sound {
       null,
       field("Source", this.#list, open),
       this.#tuning,
-      receivers.length > 1 && field("Hear", select("Receiver to hear", options, "0", (row) => (this.#receiver = +row))),
-      field("Volume", slider("Volume", VOLUME, (decibels) => this.#setVolume(decibels))),
+      receivers.length > 1 &&
+        field(
+          "Hear",
+          select("Receiver to hear", options, "0", (row) => (this.#receiver = +row)),
+        ),
+      field(
+        "Volume",
+        slider("Volume", VOLUME, (decibels) => this.#setVolume(decibels)),
+      ),
       h("p.hint", `This room carries sound up to ${si(top, "Hz")}.${top < 500 ? " Headphones help." : ""}`),
     );
     link.on("samples", ({ array }) => this.#speaker?.push(rowOf(array, this.#receiver).values));

@@ -12,7 +12,10 @@ import { planWalls, wallOf } from "../ui/walls.js";
 import { Field } from "./field.js";
 import { pulseFrequency } from "./signals.js";
 
-const QUANTITIES = [["pressure", "Pressure"], ["level", "Level"]];
+const QUANTITIES = [
+  ["pressure", "Pressure"],
+  ["level", "Level"],
+];
 const SLICES_A_SECOND = 30;
 const MOVE_MILLISECONDS = 50;
 const CLAPS = ["clap 1", "clap 2", "clap 3", "clap 4"]; // used in turn, so that one need not cut the last short
@@ -44,7 +47,11 @@ export class Stage {
     this.#plane = recall(link.info.id).plane ?? planeThrough(focus(), "z");
     this.element = h(
       "section.card.stage",
-      h("header", this.#quantities, planeControl(bounds, this.#plane, focus, (plane) => this.#cut(plane))),
+      h(
+        "header",
+        this.#quantities,
+        planeControl(bounds, this.#plane, focus, (plane) => this.#cut(plane)),
+      ),
       this.plan.element,
       h("footer", h("p.hint", "Click to clap. Drag the source or a receiver."), this.#field.scale),
     );

@@ -53,15 +53,24 @@ export class Traces {
     const [pressure, energy] = this.#charts;
     this.#info = link.info;
     this.#pressures = new History(Math.min(link.info.receivers.length, MOST_TRACES));
-    this.element = h("div.pair", card("Receivers", pressure.key, pressure.element), card("Energy", null, energy.element));
+    this.element = h(
+      "div.pair",
+      card("Receivers", pressure.key, pressure.element),
+      card("Energy", null, energy.element),
+    );
     link.on("samples", (event) => this.#takeSamples(event));
     // Periodic progress would be far too sparse in slow motion.
-    link.on("slice", latestOnly(async () => this.#takeEnergy(await link.send({ type: "get_progress" })), ENERGY_MILLISECONDS));
+    link.on(
+      "slice",
+      latestOnly(async () => this.#takeEnergy(await link.send({ type: "get_progress" })), ENERGY_MILLISECONDS),
+    );
     this.#draw();
   }
 
   #takeSamples({ start, offset, sample_rate, array: { shape, values } }) {
-    const stride = Math.ceil(Math.min((this.span * sample_rate) / MOST_POINTS, sample_rate / this.#info.max_frequency / 4));
+    const stride = Math.ceil(
+      Math.min((this.span * sample_rate) / MOST_POINTS, sample_rate / this.#info.max_frequency / 4),
+    );
     for (let index = (stride - (offset % stride)) % stride; index < shape[1]; index += stride) {
       const time = start * this.#info.dt + (offset + index) / sample_rate;
       this.#pressures.add(time, (receiver) => values[receiver * shape[1] + index]);
@@ -87,7 +96,11 @@ export class Traces {
     this.#charts[0].show({
       ...pressures.timeline(this.span),
       y: { domain: [-reach, reach], title: "Pressure (Pa)" },
-      series: pressures.rows.map((values, row) => ({ name: this.#info.receivers[row], colour: seriesColour(row), values })),
+      series: pressures.rows.map((values, row) => ({
+        name: this.#info.receivers[row],
+        colour: seriesColour(row),
+        values,
+      })),
     });
     this.#charts[1].show({
       ...energies.timeline(this.span),

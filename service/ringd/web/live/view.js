@@ -17,8 +17,14 @@ import { Traces } from "./traces.js";
 import { Voice } from "./voice.js";
 import { Walls } from "./walls.js";
 
-const SPEEDS = [[1 / 500, "1/500"], [1 / 150, "1/150"], [1 / 20, "1/20"], [1, "Real time"]];
+const SPEEDS = [
+  [1 / 500, "1/500"],
+  [1 / 150, "1/150"],
+  [1 / 20, "1/20"],
+  [1, "Real time"],
+];
 const FIRST_SPEED = 1 / 150;
+const MOST_STREAMED = 64; // a stream has every receiver, and a browser cannot take thousands
 
 export async function liveView(info, signal) {
   const path = simulationPath(info.id, "/places");
@@ -72,7 +78,7 @@ class LiveRoom {
 
   async #subscribe() {
     const { info } = this.#link;
-    if (info.receivers.length) await this.#link.send({ type: "subscribe", receivers: { sample_rate: streamRate(info) } });
+    if (isAudible(info)) await this.#link.send({ type: "subscribe", receivers: { sample_rate: streamRate(info) } });
   }
 
   /** At real time a slice of pressures only flickers, and at any other speed there is nothing to hear. */
@@ -115,7 +121,8 @@ class LiveRoom {
   }
 
   async #complain(event, signal) {
-    if (event.code === "behind_pace") await this.#link.refresh(signal); // it is among the warnings
+    if (event.code === "behind_pace")
+      await this.#link.refresh(signal); // it is among the warnings
     else report(new Problem(event));
   }
 
@@ -129,13 +136,15 @@ class LiveRoom {
     const waiting = info.state === "idle" && !this.#driver.speed;
     setText(this.#hold, info.state === "paused" ? "Resume" : waiting ? "Run" : "Pause");
     setText(this.#listen, this.#sound.listening ? "Mute" : "Listen");
-    this.#listen.disabled = !info.receivers.length;
+    this.#listen.disabled = !isAudible(info);
     this.#speeds.set(this.#driver.speed);
     this.#speeds.disabled = this.#othersRun;
     this.#controls.disabled = this.#stage.element.inert = hasEnded(info);
     this.#warnings.set(info.warnings);
   }
 }
+
+const isAudible = ({ receivers }) => receivers.length > 0 && receivers.length <= MOST_STREAMED;
 
 function clock(link) {
   const [time, step] = [h("span"), h("span")];
@@ -145,5 +154,8 @@ function clock(link) {
   }
   for (const type of ["slice", "state"]) link.on(type, show);
   show();
-  return facts([["Time", time], ["Step", step]]);
+  return facts([
+    ["Time", time],
+    ["Step", step],
+  ]);
 }

@@ -57,7 +57,9 @@ export class Voice {
     const fresh = this.#fedUntil === null;
     this.#fedUntil ??= 0;
     const { step } = await this.#link.send(
-      fresh ? { type: "set_source", name, position, signal: { type: "samples", values } } : { type: "feed", name, values },
+      fresh
+        ? { type: "set_source", name, position, signal: { type: "samples", values } }
+        : { type: "feed", name, values },
     );
     if (this.#fedUntil === null) return; // it was restarted meanwhile
     if (!fresh && step > this.#fedUntil) this.#lead = Math.min(1.5 * this.#lead, LEADS.most);

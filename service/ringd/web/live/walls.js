@@ -47,6 +47,7 @@ export class Walls {
   #show() {
     const { info } = this.#link;
     for (const [name, row] of this.#rows) row.set(wallOf(info, name));
-    for (const [name, button] of this.#doors) setText(button, `${wallOf(info, name) === OPEN ? "Close" : "Open"} ${name}`);
+    for (const [name, button] of this.#doors)
+      setText(button, `${wallOf(info, name) === OPEN ? "Close" : "Open"} ${name}`);
   }
 }

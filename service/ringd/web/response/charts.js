@@ -15,7 +15,11 @@ export function decayChart() {
       x: { domain: [0, times.at(-1)], title: "Time (s)" },
       y: { domain: [-DECAY_RANGE, 0], title: "Energy to come (dB)" },
       positions: times,
-      series: bands.map((band, index) => ({ name: si(band, "Hz"), colour: seriesColour(index), values: levels[index] })),
+      series: bands.map((band, index) => ({
+        name: si(band, "Hz"),
+        colour: seriesColour(index),
+        values: levels[index],
+      })),
     });
   return { element: chart.element, key: chart.key, show };
 }
@@ -23,7 +27,11 @@ export function decayChart() {
 /** `mark(frequencies)` flags the resonances. */
 export function spectrumChart({ max_frequency }) {
   const chart = new Chart("Spectrum");
-  const x = { domain: [Math.min(LOWEST_HERTZ, max_frequency / 4), max_frequency], title: "Frequency (Hz)", logarithmic: true };
+  const x = {
+    domain: [Math.min(LOWEST_HERTZ, max_frequency / 4), max_frequency],
+    title: "Frequency (Hz)",
+    logarithmic: true,
+  };
   let data = { x };
   const update = (changes) => chart.show((data = { ...data, ...changes }));
   function show({ frequencies, items: [{ level }] }) {

@@ -42,7 +42,10 @@ export function playButton({ id }, receiver, signal) {
     const { values } = await getArray(simulationPath(id, "/response"), { query, signal });
     const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
     const buffer = new AudioBuffer({ length: values.length, sampleRate: RATE });
-    buffer.copyToChannel(values.map((value) => (value * PEAK) / peak), 0);
+    buffer.copyToChannel(
+      values.map((value) => (value * PEAK) / peak),
+      0,
+    );
     const source = new AudioBufferSourceNode(context, { buffer });
     source.connect(context.destination);
     source.start();

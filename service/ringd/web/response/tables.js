@@ -32,5 +32,12 @@ export function modesList(modes) {
 
 function table(corner, columns, rows) {
   const head = [corner, ...columns].map((text) => h("th", { scope: "col" }, text));
-  return h("table", h("thead", h("tr", head)), h("tbody", rows.map((cells) => h("tr", cells))));
+  return h(
+    "table",
+    h("thead", h("tr", head)),
+    h(
+      "tbody",
+      rows.map((cells) => h("tr", cells)),
+    ),
+  );
 }

@@ -33,7 +33,8 @@ function progressCard(link) {
   const [bar, text] = [h("progress", { "aria-label": "Progress" }), h("p.hint")];
   function describe() {
     if (link.info.state === "completed") return "Analysing…";
-    if (hasEnded(link.info) || link.info.state === "idle") return "It was stopped before its end, so it has no results.";
+    if (hasEnded(link.info) || link.info.state === "idle")
+      return "It was stopped before its end, so it has no results.";
     const left = (((performance.now() - began) / 1000) * (link.end - link.step)) / (link.step - first);
     const done = `${duration(link.step * dt)} of ${duration(link.end * dt)} simulated`;
     return link.step > first ? `${done}, and about ${duration(Math.ceil(left))} to go` : done;
@@ -69,13 +70,23 @@ async function showResults(info, tools, body, signal) {
     card("Parameters", null, parameters, warningList([...info.warnings, ...acoustics.warnings])),
     card("Decay", decay.key, decay.element),
     card("Spectrum", null, spectrum.element, modes),
-    card("Impulse response", playButton(info, () => receiver, signal), impulse.element),
+    card(
+      "Impulse response",
+      playButton(info, () => receiver, signal),
+      impulse.element,
+    ),
   ];
   const maps = info.maps.map((map, number) => mapCard(info, number, places, signal));
   fill(body, h("div.results", receiver ? [heard.slice(0, 2), maps, heard.slice(2)] : maps, downloadsCard(info)));
   if (!receiver) return;
   const options = info.receivers.map((name) => [name, name]);
-  fill(tools, field("Receiver", select("Receiver", options, receiver, (name) => showReceiver((receiver = name)))));
+  fill(
+    tools,
+    field(
+      "Receiver",
+      select("Receiver", options, receiver, (name) => showReceiver((receiver = name))),
+    ),
+  );
   await showReceiver();
   const { items } = await read("/modes");
   spectrum.mark(items.map(({ frequency }) => frequency));

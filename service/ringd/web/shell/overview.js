@@ -53,7 +53,12 @@ function simulationRow(first) {
     element: h("li", h("a", attributes, h("span.name", titleOf(first)), badge, detail)),
     update(info) {
       badge.set(info.state);
-      setText(detail, info.rate > 0 ? `${pace(info.rate * info.dt)} · ${si(info.rate, "step/s", 2)}` : `${duration(info.step * info.dt)} simulated`);
+      setText(
+        detail,
+        info.rate > 0
+          ? `${pace(info.rate * info.dt)} · ${si(info.rate, "step/s", 2)}`
+          : `${duration(info.step * info.dt)} simulated`,
+      );
     },
   };
 }

@@ -55,12 +55,20 @@ export const card = (title, tools, ...content) =>
   h("section.card", { "aria-label": title }, h("header", h("h2", title), tools), content);
 
 /** A list of `[term, value]`. */
-export const facts = (pairs) => h("dl.facts", pairs.map(([term, value]) => h("div", h("dt", term), h("dd", value))));
+export const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([term, value]) => h("div", h("dt", term), h("dd", value))),
+  );
 
 /** A list for the daemon's warnings, which `.set(texts)` fills. */
 export function warningList(texts = []) {
   const element = h("ul.warnings", { "aria-label": "Warnings" });
-  element.set = (warnings) => fill(element, warnings.map((text) => h("li", text)));
+  element.set = (warnings) =>
+    fill(
+      element,
+      warnings.map((text) => h("li", text)),
+    );
   element.set(texts);
   return element;
 }

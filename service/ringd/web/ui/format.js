@@ -26,7 +26,8 @@ export function duration(seconds) {
 }
 
 /** Simulated seconds a second. */
-export const pace = (speed) => `${speed < 0.1 ? `1/${significant(1 / speed, 2)}` : `${significant(speed, 2)}×`} real time`;
+export const pace = (speed) =>
+  `${speed < 0.1 ? `1/${significant(1 / speed, 2)}` : `${significant(speed, 2)}×`} real time`;
 
 export const metres = (size) => `${size.map((side) => significant(side, side < 10 ? 2 : 3)).join(" × ")} m`;
 

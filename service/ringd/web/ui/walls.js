@@ -35,13 +35,25 @@ export function wallRow({ name, note, meshed, materials, plan, onChange }) {
   const list = h(
     "select",
     { "aria-label": caption, onchange: () => (list.value === CUSTOM ? enter() : change(JSON.parse(list.value))) },
-    h("optgroup", { label: "Ideal" }, ideals.map((ideal) => option(ideal, IDEALS[ideal]))),
-    h("optgroup", { label: "Materials" }, materials.map(({ name }) => option({ material: name }, sentence(name)))),
+    h(
+      "optgroup",
+      { label: "Ideal" },
+      ideals.map((ideal) => option(ideal, IDEALS[ideal])),
+    ),
+    h(
+      "optgroup",
+      { label: "Materials" },
+      materials.map(({ name }) => option({ material: name }, sentence(name))),
+    ),
     h("option", { value: CUSTOM }, "Own figures…"),
   );
   const hint = `One coefficient, or one for each of ${BANDS.join(", ")} Hz`;
   const figures = h("input", { "aria-label": `Absorption of ${caption}`, title: hint, onchange: () => enter() });
-  const bars = h("span.bars", { "aria-hidden": "true" }, BANDS.map(() => h("i")));
+  const bars = h(
+    "span.bars",
+    { "aria-hidden": "true" },
+    BANDS.map(() => h("i")),
+  );
   const lighting = { onpointerenter: () => plan.highlight(name), onpointerleave: () => plan.highlight(null) };
   const label = h("span.name", { title: caption }, caption, note && h("small", note));
   const element = h("div.wall-row", lighting, label, list, bars, figures);
@@ -80,7 +92,10 @@ export function absorptionOf(wall, materials) {
 /** A comma between two digits is a decimal one, unless the text has decimal points. */
 function parseAbsorption(text) {
   const pointed = text.includes(".") ? text : text.replace(/(\d),(\d)/g, "$1.$2");
-  const values = pointed.split(/[\s,;]+/).filter(Boolean).map(Number);
+  const values = pointed
+    .split(/[\s,;]+/)
+    .filter(Boolean)
+    .map(Number);
   if (!values.every(Number.isFinite) || ![1, BANDS.length].includes(values.length)) {
     throw new Problem({ detail: `absorption: "${text}" should be one number, or six for 125 to 4000 Hz` });
   }
