@@ -1,4 +1,4 @@
-"""A real Chromium on a real daemon. Whatever a test does, the page may not fault, break its policy or leave its host."""
+"""A real Chromium on a real daemon. In any test, the page may not fault, break its policy or leave its host."""
 
 from contextlib import ExitStack, contextmanager
 from pathlib import Path

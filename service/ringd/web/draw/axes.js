@@ -3,7 +3,7 @@
 import { svg } from "../ui/dom.js";
 import { significant } from "../ui/format.js";
 
-const PIXELS_A_TICK = { across: 70, up: 30 };
+const PIXELS_A_TICK = { across: 50, up: 30 };
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 

@@ -3,6 +3,7 @@
 import { latestOnly } from "../ui/timing.js";
 
 const LEADS = { least: 0.4, most: 2 }; // seconds of wall time. Each time that the source runs dry, it leads by more.
+const EXTRA_PERIODS = 6; // of the highest frequency, so that in slow motion a whole pulse is ahead
 const REST_MILLISECONDS = 80;
 const LOWEST = 0.04; // of the highest frequency
 const BUTTERWORTH = { second: [Math.SQRT1_2], fourth: [0.5412, 1.3066] }; // each section's Q
@@ -45,7 +46,8 @@ export class Voice {
   /** How many values to feed now: none, or enough to be worth a command. */
   #wanted() {
     if (!this.#signal || !this.#link.connected) return 0;
-    const lead = Math.ceil((this.#lead * this.#speed()) / this.#link.info.dt) + 1;
+    const { dt, max_frequency } = this.#link.info;
+    const lead = Math.ceil((this.#lead * this.#speed() + EXTRA_PERIODS / max_frequency) / dt);
     const missing = lead - Math.max((this.#fedUntil ?? 0) - this.#link.step, 0);
     return missing >= lead / 4 ? missing : 0;
   }
