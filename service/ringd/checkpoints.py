@@ -37,7 +37,7 @@ class _Account:
     """What a simulation's last checkpoint covers."""
 
     step: int
-    replay_seconds: float  # `Simulation.replay_seconds` by then
+    replay_seconds: float  # `Dispatcher.replay_seconds` by then
     cost: float  # seconds
     behind_since: float | None = None
 
@@ -98,7 +98,7 @@ class Checkpoints:
         """A guess at the seconds that its replay would take."""
         account, step_seconds = self._accounts[simulation], simulation.actor.blueprint.program.step_seconds
         steps = max(simulation.step - account.step, 0)
-        return steps * step_seconds + simulation.replay_seconds - account.replay_seconds
+        return steps * step_seconds + simulation.dispatcher.replay_seconds - account.replay_seconds
 
     def _is_due(self, simulation: Simulation) -> bool:
         account, debt, now = self._accounts[simulation], self._debt(simulation), time.monotonic()
@@ -123,7 +123,7 @@ class Checkpoints:
             self._store.disk.require(size, "a checkpoint")
             with _host_memory(size):
                 room = await asyncio.to_thread(_room_for_fields, simulation.scene.grid)
-                replay_seconds = simulation.replay_seconds
+                replay_seconds = simulation.dispatcher.replay_seconds
                 checkpoint, snapshot = await simulation.capture(room)
                 await simulation.journal.checkpoint(checkpoint, snapshot.commands)
         except (StorageFull, KernelError, MemoryError) as error:

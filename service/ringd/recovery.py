@@ -98,7 +98,7 @@ class Recovery:
             for entry in journal.entries(after=simulation.actor.commands):
                 if not await simulation.tracker.advance(entry.step):
                     raise Damaged(journal.directory, f"no run leads to the step of command {entry.command_id}")
-                await simulation.replay(entry)
+                await simulation.dispatcher.replay(entry)
                 await asyncio.sleep(0)  # nothing else here need suspend
             last_step = max(last_step, simulation.step) + bursts * simulation.actor.blueprint.program.burst
             await simulation.tracker.advance(min(last_step, MAX_STEP))  # a power cut may have taken the run
@@ -126,7 +126,7 @@ class Recovery:
         actor = await asyncio.wrap_future(spawn(device, plan.blueprint, snapshot))
         simulation = Simulation(plan, actor, journal, self._store.keys, self._poller)
         try:
-            await (simulation.restore(checkpoint) if checkpoint else simulation.excite())
+            await (simulation.restore(checkpoint) if checkpoint else simulation.dispatcher.excite())
         except Exception:
             await simulation.close()
             raise

@@ -120,7 +120,7 @@ class Registry:
             actor = await asyncio.wrap_future(spawn(device, plan.blueprint))
         simulation = Simulation(plan, actor, journal, self.keys, self._poller)
         undo.push_async_callback(simulation.close)
-        await simulation.excite()
+        await simulation.dispatcher.excite()
         return simulation
 
     async def _plan(self, spec: SimulationSpec, device: Device) -> Plan:

@@ -93,6 +93,11 @@ class Tracker:
     def runs(self) -> list[int]:
         return list(self._runs)
 
+    @property
+    def responded(self) -> bool:
+        """Whether this is a response that has taken all its steps."""
+        return self.step == self.last_step
+
     # Commands.
 
     def post(
@@ -285,7 +290,7 @@ class Tracker:
         self._settle(paused=bool(event.flags & Flag.PAUSED))
 
     def _settle(self, *, paused: bool) -> None:
-        if self.step == self.last_step:
+        if self.responded:
             self.enter("completed")
         else:
             self.enter("paused" if paused else "running" if self.end > self.step else "idle")

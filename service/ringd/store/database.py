@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import __version__, limits
 from ..errors import StartupError, StorageFull
-from .disk import Disk, no_room, storing
+from .disk import Damaged, Disk, no_room, storing
 
 FORMAT = 1  # of the whole directory. Raise it for any change that an earlier release would misread.
 
@@ -60,12 +60,18 @@ class Database:
         try:
             self._connection = sqlite3.connect(self._path, isolation_level=None)
             self._set_up()
+            for table in ("simulations", "meshes"):  # without these nothing can be restored, or safely swept
+                self._connection.execute(f"SELECT * FROM {table}").fetchall()
         except sqlite3.Error as error:
             advice = "make room" if error.sqlite_errorcode == sqlite3.SQLITE_FULL else "restore it from a backup"
             raise StartupError(f"cannot open {self._path}: {error}; {advice}, or choose another --data-dir") from None
 
     def query(self, sql: str, *values: Any) -> list[Any]:
-        return self._connection.execute(sql, values).fetchall()
+        """Raises `Damaged`."""
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise Damaged(self._path, error) from None
 
     def commit(self, what: str, *statements: Statement, relief: bool = False) -> None:
         """Make these and all that were deferred last, or none. Raises `StorageFull`.
