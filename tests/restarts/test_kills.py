@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.restarts.lives import PATIENCE, Lives
-from tests.restarts.scripts import BOX, ROOMS, Scripted, crowd, upload_rooms
+from tests.restarts.scripts import BOX, RESPONSE, ROOMS, Response, Scripted, crowd, upload_rooms
 from tests.wire import ok, wait_for
 
 KILLS, SEED = int(os.environ.get("KILLS", 5)), int(os.environ.get("SEED", 0))
@@ -63,21 +63,31 @@ def test_simulations_end_bit_for_bit_where_undisturbed_ones_do(tmp_path):
         sim.do("inject", cell=[1, 2, 3], amplitude=1)
         sim.run(20)
 
+    def measure(http, undisturbed):
+        while not done.wait(0.05):
+            response = Response(http, **RESPONSE, duration=2)
+            assert [array.tobytes() for array in response.results()] == [array.tobytes() for array in undisturbed]
+            assert http.delete(response.path).status_code in (204, 404)  # the second, if a kill took the first
+
     with Lives(tmp_path, "--max-replay-seconds", "2") as lives, ThreadPoolExecutor() as pool:
         specs = [
             BOX | {"receivers": crowd(200)},
             BOX | {"receivers": crowd(400), "history": 0.15, "walls": "pressure_release"},
             ROOMS | {"mesh": upload_rooms(lives.http)["id"]},
         ]
+        first = Response(lives.http, **RESPONSE, duration=2)
+        measuring = pool.submit(measure, lives.http, first.results())
+        first.delete()
         sims = [Scripted(lives.http, **spec) for spec in specs]
         steering = [pool.submit(steer, sim, np.random.default_rng([SEED, n])) for n, sim in enumerate(sims)]
         try:
             rng = np.random.default_rng(SEED)
             for number in range(KILLS):
                 strike(lives, number, rng)
-                assert not [future.result() for future in steering if future.done()]
+                assert not [future.result() for future in (*steering, measuring) if future.done()]
         finally:
             done.set()
+        measuring.result()
         for sim, future in zip(sims, steering, strict=True):
             future.result()
             sim.assert_undisturbed(lives.http)
