@@ -1,0 +1,6 @@
+"""Many impulse responses on a Dask cluster, each worker beside a daemon. It needs the `sweeps` extra."""
+
+from ._case import Case, Outcome
+from ._dispatch import sweep
+
+__all__ = ["Case", "Outcome", "sweep"]

@@ -1,0 +1,52 @@
+"""A sweep's results on disk: a directory a case, whose `case.json` is written last and says what they are of."""
+
+import hashlib
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ._case import Case
+
+_RECORD = "case.json"
+_PLAIN_NAME = re.compile(r"\w[\w .,=+-]{0,63}(?<![ .])", re.ASCII)
+
+
+class Shelf:
+    def __init__(self, root: Path, sample_rate: int) -> None:
+        root.mkdir(parents=True, exist_ok=True)
+        self._root, self._sample_rate = root, sample_rate
+
+    def directory(self, case: Case) -> Path:
+        """A name that could mean something else in a path is cut down, and told from others by its hash."""
+        if _PLAIN_NAME.fullmatch(case.name):
+            return self._root / case.name
+        plain = re.sub(r"\W+", "_", case.name, flags=re.ASCII)[:48]
+        return self._root / f"{plain}~{hashlib.sha256(case.name.encode(errors='surrogatepass')).hexdigest()[:12]}"
+
+    def request(self, case: Case, digest: str | None) -> dict[str, Any]:
+        """All that the results depend on. `digest` is that of the mesh's file."""
+        mesh = digest and {"sha256": digest, "unit": case.unit, "names": case.names}
+        return {"name": case.name, "mesh": mesh, "sample_rate": self._sample_rate, "fields": case.fields}
+
+    def has(self, case: Case, request: dict[str, Any]) -> bool:
+        directory = self.directory(case)
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            record = json.loads((directory / _RECORD).read_bytes())
+            sizes = {name: (directory / name).stat().st_size for name in record["files"]}
+            return bool(record["request"] == request and record["files"] == sizes)
+        return False
+
+    def put(self, case: Case, request: dict[str, Any], files: dict[str, bytes]) -> None:
+        directory = self.directory(case)
+        directory.mkdir(exist_ok=True)
+        for stale in (directory / _RECORD, *directory.glob("map-[0-9]*.npy")):
+            stale.unlink(missing_ok=True)
+        record = {"request": request, "files": {name: len(data) for name, data in files.items()}}
+        for name, data in (*files.items(), (_RECORD, json.dumps(record, indent=1).encode())):
+            with (directory / name).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
