@@ -1,13 +1,15 @@
 """The figures and plots of docs/validation.md.
 
 python -m benchmarks.validation measure figures.json --church DIRECTORY
-python -m benchmarks.validation plot figures.json docs/validation
+python -m benchmarks.validation publish figures.json
 
-DIRECTORY holds church.obj, materials.json and pffdtd.json. Plotting needs matplotlib, and no daemon.
+DIRECTORY holds church.obj, materials.json and pffdtd.json. `publish` rewrites the tables and plots of the
+parts that were measured. It needs matplotlib, and no daemon.
 """
 
 import argparse
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -15,6 +17,9 @@ from ringd.local import local_daemon
 from ringd_client import Client
 
 from . import boxes, church
+from .tables import tables
+
+PAGE = Path(__file__).parents[2] / "docs/validation.md"
 
 
 def measure(arguments):
@@ -29,32 +34,34 @@ def measure(arguments):
             for max_frequency in arguments.max_frequency:
                 run = church.compare(client, arguments.church, max_frequency)
                 keep("church", [*figures.get("church", []), run])
-                print(church.table(run), flush=True)
         if not arguments.only_church:
             keep("modes", boxes.modes(client, max_frequency=500, top=150))
             keep("reflection", [boxes.reflection(client, name, max_frequency=2000) for name in boxes.MATERIALS])
-            keep("tilt", boxes.tilt(client, max_frequency=710))
-            print(boxes.summary(figures))
+            keep("tilt", boxes.tilt(client, max_frequency=500))
+    print(*tables(figures).values(), sep="\n\n")
     return 0 if all(map(church.passes, figures.get("church", []))) else 1
 
 
-def plot(arguments):
+def publish(arguments):
     from . import plots
 
-    plots.draw(json.loads(arguments.figures.read_text()), arguments.directory)
+    figures, page = json.loads(arguments.figures.read_text()), PAGE.read_text("utf-8")
+    for name, table in tables(figures).items():
+        page = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{table}\n\n", page)
+    PAGE.write_text(page, "utf-8")
+    plots.draw(figures, PAGE.with_suffix(""))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
-    measuring, plotting = commands.add_parser("measure"), commands.add_parser("plot")
-    for command, function in (measuring, measure), (plotting, plot):
+    measuring, publishing = commands.add_parser("measure"), commands.add_parser("publish")
+    for command, function in (measuring, measure), (publishing, publish):
         command.add_argument("figures", type=Path)
         command.set_defaults(function=function)
     measuring.add_argument("--church", type=Path, metavar="DIRECTORY")
     measuring.add_argument("--max-frequency", type=float, nargs="+", default=[355, 710, 1420], help="of the church")
     measuring.add_argument("--only-church", action="store_true")
-    plotting.add_argument("directory", type=Path)
     arguments = parser.parse_args()
     sys.exit(arguments.function(arguments))
 

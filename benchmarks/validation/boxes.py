@@ -97,21 +97,3 @@ def _decay(client, rotation, places, max_frequency):
         "times": decay.times,
         "curves": np.mean([item.levels for item in decay.items], 0).tolist(),
     }
-
-
-def summary(figures):
-    found, exact = figures["modes"]["found"], figures["modes"]["exact"]
-    off = {name: np.abs(np.divide(found[name], exact[name]) - 1).max() for name in found}
-    lines = [
-        f"{len(found['t60'])} of {figures['modes']['count']} modes: frequencies within {off['frequency']:.2%}, "
-        f"T60 within {off['t60']:.2%}"
-    ]
-    for wall in figures["reflection"]:
-        exact, grid = (np.abs(np.subtract(wall["found"], wall[name])).max() for name in ("exact", "on_the_grid"))
-        lines.append(f"{wall['material']}: |R| within {exact:.4f} of the admittance's, and {grid:.4f} of the scheme's")
-    aligned, tilted = figures["tilt"]["aligned"], figures["tilt"]["tilted"]
-    lines.append(
-        f"tilted over aligned, at {aligned['bands']} Hz: T20 {np.divide(tilted['t20'], aligned['t20']).round(3)}"
-    )
-    lines.append(f"  level, dB: {np.subtract(tilted['level'], aligned['level']).round(2)}")
-    return "\n".join(lines)

@@ -47,11 +47,3 @@ def differences(band):
 def passes(run):
     pairs = map(differences, run["bands"].values())
     return all(level <= MAX_LEVEL_DIFFERENCE and T20_RATIOS[0] <= ratio <= T20_RATIOS[1] for level, ratio in pairs)
-
-
-def table(run):
-    verdict = "within the bounds" if passes(run) else "OUT OF BOUNDS"
-    lines = [f"The church to {run['max_frequency']:g} Hz, {run['shape']} cells, {run['seconds']:.1f} s: {verdict}"]
-    for name, band in run["bands"].items():
-        lines.append("{:>6} Hz: levels differ by {:.2f} dB, T20 ratio {:.3f}".format(name, *differences(band)))
-    return "\n".join(lines)

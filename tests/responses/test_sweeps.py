@@ -23,7 +23,7 @@ STUDIO = {"materials": example.MATERIALS, "max_frequency": 100, "duration": 0.2,
 def cluster():
     with (
         distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=None
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", memory_limit=None
         ) as local,
         distributed.Client(local) as client,
     ):

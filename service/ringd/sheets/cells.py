@@ -1,13 +1,14 @@
 """What one cell of a spreadsheet holds."""
 
 import re
+import unicodedata
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?", re.IGNORECASE | re.ASCII)
 
 
 def as_number(cell: str) -> float | None:
     """With a decimal point or a decimal comma."""
-    text = cell.strip().replace("−", "-")
+    text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 

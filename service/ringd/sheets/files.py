@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 MAX_BYTES = 4 << 20
 _DELIMITERS = "\t;|,"  # the comma comes last, since it also stands in numbers
+_TOTALS = "total", "totals", "sum"
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -74,6 +75,12 @@ def parse_rows(text: str) -> list[Row]:
         return sum(len(row.filled) > 1 for row in rows) + numbers, numbers
 
     return max((_split(text, delimiter) for delimiter in _DELIMITERS), key=merit)
+
+
+def below(header: Row, rows: list[Row]) -> list[Row]:
+    """The rows of data, without repeats of the header and without a last row of totals."""
+    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    return body[:-1] if body and body[-1].filled[0].lower().rstrip(":") in _TOTALS else body
 
 
 def by_name(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:

@@ -8,7 +8,7 @@ from typing import Any
 from ringd_client.models.walls import BANDS
 
 from .cells import as_number
-from .files import BadSheet, Row, by_name, is_json, parse_json, parse_rows, read_text
+from .files import BadSheet, Row, below, by_name, is_json, parse_json, parse_rows, read_text
 
 _NAMED_WALLS = "rigid", "anechoic", "transparent"
 _NAME_TITLES = "surface", "surface name", "name", "layer", "material", "material name"  # the likeliest first
@@ -35,7 +35,8 @@ def _from_json(document: Any) -> dict[str, Any]:
 def _wall(value: Any) -> Any:
     """A wall as the API has it, or its short form: a built-in's name, a coefficient, or a table of them."""
     if isinstance(value, str):
-        return value.lower() if value.lower() in _NAMED_WALLS else {"material": value}
+        name = "_".join(value.lower().split())
+        return name if name in _NAMED_WALLS else {"material": name}
     bare = not isinstance(value, dict) or all(as_number(key) for key in value)
     return {"absorption": value} if bare else value
 
@@ -46,7 +47,7 @@ def _from_rows(rows: list[Row]) -> Iterator[tuple[str, Any]]:
         yield from (_without_bands(row) for row in rows if len(row.filled) > 1 and not _is_titles(row))
         return
     bands, titles = _bands(header), [cell.lower() for cell in header.cells]
-    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    body = below(header, rows)
     used = (column for column in range(max(len(titles), 1) + 1) if column not in bands and any(r[column] for r in body))
     names = next((titles.index(title) for title in _NAME_TITLES if title in titles), next(used, 0))
     walls = [column for column, title in enumerate(titles) if title in _WALL_TITLES and column != names]
@@ -104,6 +105,8 @@ def _bands(header: Row) -> dict[int, str]:
             if not band or band in bands.values():
                 raise header.fault(f"{cell!r:.80} should be an octave band of its own: {', '.join(BANDS)}")
             bands[column] = band
+        elif any(_band(float(digits)) for digits in re.findall(r"\d{2,5}", cell)):
+            raise header.fault(f"{cell!r:.80} looks like a band, and should be written as 125 or 125 Hz")
     return bands
 
 
@@ -111,7 +114,7 @@ def _hertz(title: str) -> float | None:
     """Of `125`, `125 Hz`, `α125`, `1k` or `1,000`."""
     match = _BAND_TITLE.fullmatch(title.lower())
     if not match:
-        return None
+        return as_number(title)
     digits = match[1] if match[2] else re.sub(r"(?<=[1-9])[.,'’\s](?=000\b)", "", match[1])
     number = as_number(digits)
     return number and number * (1000 if match[2] else 1)

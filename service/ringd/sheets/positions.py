@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .cells import as_number
-from .files import BadSheet, Row, is_json, parse_json, parse_rows, read_text
+from .files import BadSheet, Row, below, is_json, parse_json, parse_rows, read_text
 
 Position = tuple[float, float, float]
 Named = tuple[str, Position]  # the name is empty where none is given
@@ -29,8 +29,7 @@ def read_positions(path: Path) -> list[Named]:
 
 
 def _from_json(document: Any) -> Iterator[Named]:
-    is_one = isinstance(document, dict) and not isinstance(document.get("name", document.get("x", [])), list | dict)
-    if isinstance(document, dict) and not is_one:
+    if isinstance(document, dict) and "position" not in document and not isinstance(document.get("x"), int | float):
         return ((name, _entry(entry)[1]) for name, entry in document.items())
     if isinstance(document, list) and all(isinstance(entry, list | dict) for entry in document):
         return map(_entry, document)
@@ -56,8 +55,11 @@ def _from_rows(rows: list[Row]) -> Iterator[Named]:
         yield from (_without_header(row) for row in rows if numbered and row.line >= numbered[0] and row.filled[1:])
         return
     axes, titles = _axes(header), [cell.lower() for cell in header.cells]
-    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    body = below(header, rows)
     columns = [column for column, _ in axes.values()]
+    if body and all(body[0][column].strip("()[]") in (*_METRES, "-") for column in columns):  # a row of units
+        units = body.pop(0)
+        axes = {axis: (at, units[at].strip("()[]-") or unit) for axis, (at, unit) in axes.items()}
     others = (column for column in range(min(columns)) if any(row[column] for row in body))
     names = next((titles.index(title) for title in _NAME_TITLES if title in titles), next(others, None))
     for row in body:

@@ -20,7 +20,7 @@ from ringd_client.models.meshes import Naming, Unit
 
 from ...rooms.acoustics import BANDS
 from ...sheets.positions import Position
-from ..output import by, printable, progress_bar, warn
+from ..output import by, console, printable, progress_bar, warn
 
 PLOTTED = 8  # receivers whose curves are fetched
 _SPECTRUM_POINTS = 1200
@@ -108,7 +108,7 @@ def conduct(client: Client, study: Study, on_completed: Callable[[str, Simulatio
         warnings.extend(fresh)
         warn(fresh)
 
-    with uploaded(client, study) as mesh, progress_bar() as bar:
+    with uploaded(client, study) as mesh:
         _require_inside(study, mesh)
         body, top = study.body(mesh.id), study.fields["max_frequency"]
         duration = study.duration or _long_enough(mesh, client.estimate(**body).materials, body.get("sound_speed", 343))
@@ -118,30 +118,33 @@ def conduct(client: Client, study: Study, on_completed: Callable[[str, Simulatio
         body |= {"progress_interval": 1000, "options": {"track_energy": False}}
         hearings = []
         for name, position in study.sources.items():
-            task = bar.add_task(printable(f"{name}: {duration:g} s of sound"), total=None)
-            with client.create_response(**body, source=position) as simulation:
-                started = time.perf_counter()
-                bar.update(task, description=printable(f"{name}: {duration:g} s in {by(simulation.shape)} cells"))
-                for info in _progress(simulation):
-                    note(info.warnings)
-                    bar.update(task, completed=info.step, total=info.step + info.steps_remaining)
-                seconds = time.perf_counter() - started
-                on_completed(name, simulation)
-                hearings.append(_hear(simulation, name, seconds, len(planes)))
-            note(hearings[-1].acoustics.warnings)
+            with console(stderr=True).status("Laying the room on its grid"):
+                simulation = client.create_response(**body, source=position)
+            with simulation:
+                note(simulation.info().warnings)
+                seconds = _follow(simulation, f"{name}: {duration:g} s in {by(simulation.shape)} cells")
+                with console(stderr=True).status("Reading the results"):
+                    on_completed(name, simulation)
+                    hearings.append(_hear(simulation, name, seconds, len(planes)))
+            note(hearings[-1].info.warnings + hearings[-1].acoustics.warnings)
         sections = {plane: client.mesh_section(mesh.id, *plane) for plane in planes}
     device = next(device for device in client.devices() if device.id == hearings[0].info.device)
     return Findings(mesh, device, duration, tones, sections, hearings, warnings)
 
 
-def _progress(simulation: Simulation) -> Iterator[models.SimulationInfo]:
-    while True:
-        yield (info := simulation.info())
-        if info.state == "completed":
-            return
-        if info.state not in ("running", "paused"):
-            raise RingdError(f"the simulation ended at step {info.step}: {info.error or 'it was cancelled'}")
-        time.sleep(_POLL_SECONDS)
+def _follow(simulation: Simulation, title: str) -> float:
+    """Show its progress until it has completed, and give the seconds that took."""
+    started = time.perf_counter()
+    with progress_bar() as bar:
+        task = bar.add_task(printable(title))
+        while True:
+            info = simulation.info()
+            bar.update(task, completed=info.step, total=info.step + info.steps_remaining)
+            if info.state == "completed":
+                return time.perf_counter() - started
+            if info.state not in ("running", "paused"):
+                raise RingdError(f"the simulation ended at step {info.step}: {info.error or 'it was cancelled'}")
+            time.sleep(_POLL_SECONDS)
 
 
 def _hear(simulation: Simulation, source: str, seconds: float, maps: int) -> Hearing:

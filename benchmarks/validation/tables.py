@@ -1,0 +1,52 @@
+"""The figures of each part of the validation, in Markdown."""
+
+import numpy as np
+
+from .church import differences, passes
+
+
+def tables(figures):
+    parts = (part for part in (modes, reflection, tilt, church) if part.__name__ in figures)
+    return {"device": f"Measured on: {figures['device']}."} | {p.__name__: p(figures[p.__name__]) for p in parts}
+
+
+def modes(data):
+    found, exact = data["found"], data["exact"]
+    errors = (f"{np.abs(np.divide(found[name], exact[name]) - 1).max():.2%}" for name in ("frequency", "t60"))
+    row = f"{len(found['t60'])} of {data['count']}", *errors
+    return _table(["Modes found", "Largest error in frequency", "Largest error in T60"], [row])
+
+
+def reflection(walls):
+    def error(wall, name):
+        return f"{np.abs(np.subtract(wall['found'], wall[name])).max():.3f}"
+
+    rows = [(f"`{wall['material']}`", error(wall, "exact"), error(wall, "on_the_grid")) for wall in walls]
+    return _table(["Material", "Largest difference from the admittance", "From the scheme's closed form"], rows)
+
+
+def tilt(boxes):
+    aligned, tilted = boxes["aligned"], boxes["tilted"]
+    columns = aligned["t20"], tilted["t20"], np.divide(tilted["t20"], aligned["t20"])
+    columns += (np.subtract(tilted["level"], aligned["level"]),)
+    rows = [(band, *(f"{column[index]:.2f}" for column in columns)) for index, band in enumerate(aligned["bands"])]
+    return _table(["Band, Hz", "T20 aligned, s", "T20 tilted, s", "Ratio", "Tilted level over aligned, dB"], rows)
+
+
+def church(runs):
+    header = ["`max_frequency`", "Cells", *(f"{band} Hz" for band in runs[0]["bands"]), "Within the bounds"]
+    rows = [
+        (
+            f"{run['max_frequency']:g} Hz",
+            f"{np.prod(run['shape']) / 1e6:.3g} million",
+            *("{:.2f} dB, {:.2f}".format(*differences(band)) for band in run["bands"].values()),
+            "yes" if passes(run) else "no",
+        )
+        for run in runs
+    ]
+    return _table(header, rows)
+
+
+def _table(header, rows):
+    lines = [f"| {' | '.join(map(str, row))} |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
