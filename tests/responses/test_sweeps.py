@@ -1,6 +1,8 @@
 """Sweeps on a real Dask cluster, whose two workers each have a daemon."""
 
 import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -13,6 +15,7 @@ from ringd_client.sweeps import Case, sweep
 from tests.wire import wait_for
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.timeout(600)  # the first starts two daemons and a cluster
 
 EARS = [{"name": "ear", "position": (2.5, 2, 1.2)}]
 BOX = {"size": (4, 3, 2.5), "walls": {"absorption": 0.3}, "max_frequency": 120, "duration": 0.3, "receivers": EARS}
@@ -20,10 +23,16 @@ STUDIO = {"materials": example.MATERIALS, "max_frequency": 100, "duration": 0.2,
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(lab):
+    """A worker that is restarted finds `lab`."""
     with (
         distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", memory_limit=None
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            memory_limit=None,
+            env={"RINGD_URL": lab.url},
         ) as local,
         distributed.Client(local) as client,
     ):
@@ -45,35 +54,34 @@ def statuses(outcomes):
     return [outcome.status for outcome in outcomes]
 
 
-def kill(daemon):
+def kill_at_work(daemon):
     supervisor = psutil.Process(daemon.process.pid)
-    for process in (supervisor, *supervisor.children(recursive=True)):
+    processes = supervisor, *supervisor.children(recursive=True)
+    with Client(daemon.url) as witness:
+        wait_for(witness.simulations, 120)
+    for process in processes:
         process.kill()
 
 
 def test_a_sweep_outlives_one_of_its_daemons(cluster, lab, tmp_path):
-    cases = boxes(6)
-    with local_daemon() as doomed, Client(doomed.url) as witness:
+    cases, written = boxes(4), []
+
+    def count_files(outcome):
+        written.append(len(list(tmp_path.glob("*/response.npy"))))
+
+    with local_daemon() as doomed, ThreadPoolExecutor() as pool:
         place(cluster, lab.url, doomed.url)
-        cases[1] = Case("long", **BOX | {"duration": 100}, source=(1, 1, 1))  # which the second worker gets
-        written = []
-
-        def on_outcome(outcome):
-            written.append(outcome.response().shape)
-            if len(written) == 1:
-                wait_for(lambda: any(each.state == "running" for each in witness.simulations()), 60)
-                kill(doomed)
-
-        outcomes = sweep(cluster, cases, tmp_path, sample_rate=1000, on_outcome=on_outcome)
-        assert statuses(outcomes) == ["done"] * 6
-        assert sorted(written) == [(1, 300)] * 5 + [(1, 100_000)]
-        for case, outcome in zip(cases[2:], outcomes[2:], strict=True):
+        killing = pool.submit(kill_at_work, doomed)
+        outcomes = sweep(cluster, cases, tmp_path, sample_rate=1000, on_outcome=count_files)
+        killing.result()
+        assert (statuses(outcomes), written) == (["done"] * 4, [1, 2, 3, 4])
+        for case, outcome in zip(cases, outcomes, strict=True):
             with lab.create_response(**case.fields) as alone:
                 assert np.array_equal(outcome.response(), alone.response(1000))
                 assert outcome.acoustics() == alone.acoustics()
 
         place(cluster, doomed.url, doomed.url)
-        assert statuses(sweep(cluster, cases, tmp_path, sample_rate=1000)) == ["skipped"] * 6
+        assert statuses(sweep(cluster, cases, tmp_path, sample_rate=1000)) == ["skipped"] * 4
         [unserved] = sweep(cluster, boxes(1), tmp_path / "other", patience=0)
         assert unserved.status == "failed" and "cannot reach" in unserved.error
 
@@ -107,12 +115,17 @@ def test_a_refused_case_stops_no_other(cluster, lab, tmp_path):
 
 def test_a_case_goes_to_another_worker_when_its_own_leaves(cluster, lab, tmp_path):
     place(cluster, lab.url, lab.url)
-    cases, leaver = [*boxes(1), Case("long", **BOX | {"duration": 40}, source=(1, 1, 1))], list(cluster.nthreads())[1]
-    pid = cluster.run(os.getpid)[leaver]
-    outcomes = sweep(
-        cluster, cases, tmp_path, sample_rate=500, on_outcome=lambda done: done.name == "long" or os.kill(pid, 9)
-    )
-    assert statuses(outcomes) == ["done", "done"]
+    leaver, pid = cluster.run(os.getpid).popitem()
+
+    def kill_worker():
+        wait_for(lambda: cluster.processing()[leaver], 120)
+        os.kill(pid, signal.SIGKILL)
+
+    with ThreadPoolExecutor() as pool:
+        killing = pool.submit(kill_worker)
+        assert statuses(sweep(cluster, boxes(2, duration=5), tmp_path, sample_rate=500)) == ["done", "done"]
+        killing.result()
+    assert leaver not in cluster.nthreads()
 
 
 def test_wrong_cases_are_refused_before_anything_runs(cluster, tmp_path):

@@ -56,7 +56,7 @@ def _start(client: Client, case: Case, mesh: bytes | None) -> Simulation:
     format: Any = case.file.suffix[1:].lower()
     uploaded = client.upload_mesh(mesh, format=format, unit=case.unit, names=case.names)
     try:
-        return client.create_response(**case.fields | {"mesh": uploaded.id})
+        return client.create_response(**case.fields, mesh=uploaded.id)
     finally:
         with suppress(RingdError):
             client.delete_mesh(uploaded.id)
