@@ -47,7 +47,7 @@ def publish(arguments):
 
     figures, page = json.loads(arguments.figures.read_text()), PAGE.read_text("utf-8")
     for name, table in tables(figures).items():
-        page = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{table}\n\n", page)
+        page = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{table}\n\n", page, count=1)
     PAGE.write_text(page, "utf-8")
     plots.draw(figures, PAGE.with_suffix(""))
 
