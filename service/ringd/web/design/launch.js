@@ -14,7 +14,7 @@ const MODES = [
   ["response", "Impulse response"],
 ];
 const REST_MILLISECONDS = 400; // between estimates, each of which voxelises a mesh
-const LIVE = { progress_interval: 1000, history: 10 };
+const HISTORY_SECONDS = 10;
 
 /** `.update()` estimates the draft again. */
 export function launchCard(draft, devices, signal) {
@@ -89,7 +89,7 @@ export function launchCard(draft, devices, signal) {
     try {
       const live = draft.mode === "live";
       const spec = draft.spec(draft.frequency ?? (await estimate(draft, signal)).frequency);
-      const { id } = await (live ? create("v1/simulations", { ...spec, ...LIVE }) : create("v1/responses", spec));
+      const { id } = await (live ? create("v1/simulations", { ...spec, history: HISTORY_SECONDS }) : create("v1/responses", spec));
       remember(id, { title: draft.title, plane: draft.plane, source: draft.sources[0], driving: live });
       if (!signal.aborted) location.hash = `#/simulations/${id}`;
     } finally {

@@ -59,7 +59,8 @@ export class Traces {
       card("Energy", null, energy.element),
     );
     link.on("samples", (event) => this.#takeSamples(event));
-    // Periodic progress would be far too sparse in slow motion.
+    link.on("progress", (event) => this.#takeEnergy(event));
+    // Periodic progress alone would be far too sparse in slow motion.
     link.on(
       "slice",
       latestOnly(async () => this.#takeEnergy(await link.send({ type: "get_progress" })), ENERGY_MILLISECONDS),
