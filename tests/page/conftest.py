@@ -18,7 +18,8 @@ def browser():
     if not CHROMIUM.exists():
         pytest.skip("Chromium is not installed")
     api.expect.set_options(timeout=1000 * PATIENCE)
-    with api.sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
+    options = {"executable_path": CHROMIUM, "args": ["--disable-gpu"]}  # an emulated one is slower than none
+    with api.sync_playwright() as playwright, playwright.chromium.launch(**options) as browser:
         yield browser
 
 

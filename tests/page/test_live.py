@@ -111,6 +111,7 @@ def test_dragging_pausing_and_a_door_reach_the_daemon_and_survive_a_reload(page,
     until(lambda: ok(http.get(path))["state"] == "idle")
 
 
+@pytest.mark.timeout(600)  # Playwright relays every frame, which on a busy machine takes long
 def test_a_tone_and_a_file_are_heard_at_their_pitch_and_never_too_loud(visit, daemon):
     page = visit(daemon.url, script=TAP)
     page.get_by_role("button", name="Bathroom").click()

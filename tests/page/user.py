@@ -1,5 +1,7 @@
 """What a user does on the page, and sees there."""
 
+import time
+
 from tests.wire import ok, wait_for
 
 PATIENCE = 60
@@ -15,7 +17,8 @@ _COLOUR = """(canvas, [x, y]) => {
 
 
 def until(condition):
-    return wait_for(condition, PATIENCE)
+    """With rests, since asking a browser takes the time that it needs for the page."""
+    return wait_for(lambda: condition() or time.sleep(0.1), PATIENCE)
 
 
 def button(page, name):

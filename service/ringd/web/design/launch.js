@@ -89,7 +89,9 @@ export function launchCard(draft, devices, signal) {
     try {
       const live = draft.mode === "live";
       const spec = draft.spec(draft.frequency ?? (await estimate(draft, signal)).frequency);
-      const { id } = await (live ? create("v1/simulations", { ...spec, history: HISTORY_SECONDS }) : create("v1/responses", spec));
+      const { id } = await (live
+        ? create("v1/simulations", { ...spec, history: HISTORY_SECONDS })
+        : create("v1/responses", spec));
       remember(id, { title: draft.title, plane: draft.plane, source: draft.sources[0], driving: live });
       if (!signal.aborted) location.hash = `#/simulations/${id}`;
     } finally {

@@ -3,7 +3,7 @@
 import { get, simulationPath } from "../daemon/api.js";
 import { markersOf } from "../draw/markers.js";
 import { Plan } from "../draw/plan.js";
-import { boundsOf, centreOf, layerOf, planeControl, planeThrough } from "../draw/plane.js";
+import { axesIn, boundsOf, centreOf, layerOf, planeControl, planeThrough } from "../draw/plane.js";
 import { recall, remember } from "../shell/memory.js";
 import { choice } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
@@ -17,6 +17,7 @@ const QUANTITIES = [
   ["level", "Level"],
 ];
 const SLICES_A_SECOND = 30;
+const CELLS_A_SECOND = 2e6; // a large plane comes less often, or sound and replies would queue behind it
 const MOVE_MILLISECONDS = 50;
 const CLAPS = ["clap 1", "clap 2", "clap 3", "clap 4"]; // used in turn, so that one need not cut the last short
 
@@ -84,7 +85,9 @@ export class Stage {
   #follow = latestOnly(async () => {
     const { info, connected } = this.#link;
     const query = layerOf(info, this.#plane);
-    if (connected) await this.#link.send({ type: "subscribe", slice: { ...query, rate: SLICES_A_SECOND } });
+    const [across, up] = axesIn(this.#plane).map((axis) => info.shape[axis]);
+    const rate = Math.min(SLICES_A_SECOND, CELLS_A_SECOND / (across * up));
+    if (connected) await this.#link.send({ type: "subscribe", slice: { ...query, rate } });
     this.#section = (await get(simulationPath(info.id, "/section"), { query, signal: this.#signal })).items;
     this.#showWalls();
   });
