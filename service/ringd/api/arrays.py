@@ -102,7 +102,7 @@ class NpyReader:
         data = np.empty(header.nbytes, np.uint8)
         for start in range(0, len(data), _WINDOW):
             window, ahead = data[start : start + _WINDOW].data, data[start + _WINDOW :][:_WINDOW]
-            if ahead.size:  # another thread takes the page faults of what comes next
+            if start and ahead.size:  # once the body has proved long, another thread takes the coming page faults
                 await asyncio.gather(self.read_into(window), asyncio.to_thread(ahead[:: mmap.PAGESIZE].fill, 0))
             else:
                 await self.read_into(window)
