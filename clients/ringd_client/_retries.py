@@ -42,12 +42,7 @@ class Retries:
         usual = timeout if isinstance(timeout, int | float) else _USUAL_SECONDS
         self.seconds = usual if seconds is None else seconds
         self.answered = False  # by the daemon, since a call last gave up on it
-        self._asked_for = seconds is not None
-
-    @property
-    def expects_daemon(self) -> bool:
-        """Otherwise a wrong URL would take a minute to tell."""
-        return self.answered or self._asked_for
+        self.asked_for = seconds is not None
 
 
 class Patience:
@@ -91,14 +86,17 @@ class Patience:
     def _may_repeat(self, error: RingdError) -> bool:
         if self._call.repeat == "never":
             return False
+        expects_daemon = self._retries.asked_for or self._deadline < math.inf  # or a wrong URL would be slow to tell
         if _is_unsent(error):
-            return self._retries.expects_daemon or self._deadline < math.inf
+            return expects_daemon or self._retries.answered
         if isinstance(error, APIError) and error.status == 429:
             return error.code != "too_many"  # a queue drains by itself, but resources wait to be deleted
         if self._call.repeat == "unless_begun":
             return False
+        if isinstance(error, Unavailable):
+            return expects_daemon or error.retry_after is not None  # without that, it is a proxy's
         if isinstance(error, APIError):
-            return isinstance(error, Unavailable) or error.status in _GATEWAY
+            return error.status in _GATEWAY
         return isinstance(error.__cause__, _BROKEN)
 
 

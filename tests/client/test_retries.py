@@ -132,6 +132,18 @@ async def test_what_waiting_would_not_mend_is_raised_at_once(stub, handle, statu
     assert len(stub.requests) == 1
 
 
+async def test_a_proxys_bare_503_is_waited_out_in_an_outage_or_if_asked(stub, handle):
+    usual, patient = await handle(), await handle(retry_for=60)
+    stub.answer(status=503)
+    with pytest.raises(Unavailable):
+        await done(usual.pause())
+    for room, statuses in (usual, [502, 503]), (patient, [503]):
+        for status in statuses:
+            stub.answer(status=status)
+        stub.answer(ACK)
+        assert (await done(room.pause())).type == "ack"
+
+
 async def test_retry_for_0_sends_once(stub, handle):
     room = await handle(retry_for=0)
     refuse(stub, 503, "starting")

@@ -130,4 +130,5 @@ def test_a_batch_may_be_pinned_to_any_device(tmp_path):
 def test_the_schema_describes_each_form(http):
     route = http.get("/openapi.json").json()["paths"]["/v1/hash/sha256"]["post"]
     assert set(route["requestBody"]["content"]) == set(route["responses"]["200"]["content"]) == {JSON, NPY, RAW}
-    assert {one["name"] for one in route["parameters"]} == {"length", "kernel", "device", "shard", "input", "output"}
+    query = {one["name"] for one in route["parameters"] if one["in"] == "query"}
+    assert query == {"length", "kernel", "device", "shard", "input", "output"}
