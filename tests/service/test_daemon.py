@@ -2,7 +2,8 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import httpx
 import psutil
@@ -97,6 +98,17 @@ def test_flags_add_devices_hosts_and_origins(tmp_path):
 def test_only_loopback_is_served():
     with pytest.raises(StartupError, match="loopback"), local_daemon("--host", "0.0.0.0"):
         pass
+
+
+def test_a_request_that_outlasts_the_grace_gets_503(tmp_path):
+    with (
+        own_daemon("--data-dir", str(tmp_path)) as (daemon, http),
+        closing(HTTPConnection("127.0.0.1", daemon.port)) as slow,
+    ):
+        slow.request("POST", "/v1/simulations", b"{", {"Content-Type": "application/json", "Content-Length": "99"})
+        wait_for(lambda: 'ringd_requests_in_progress{protocol="http"} 2' in http.get("/metrics").text)
+        daemon.process.terminate()
+        assert slow.getresponse().status == 503
 
 
 def test_sigterm_lets_go_of_every_waiter_and_exits_cleanly(tmp_path):

@@ -1,5 +1,6 @@
 """What every route under /v1 shares: strict, bounded input, and the way to the registry."""
 
+import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Annotated, Any, get_args, get_origin
@@ -85,7 +86,14 @@ class StrictRoute(APIRoute):
             with Claim(request.app.state.registry.batches) as claim:
                 return await handle(_ParsedRequest(request, await read_json(request, claim)))
 
-        return handle_strictly
+        async def handle_or_stop(request: Request) -> Response:
+            try:
+                return await handle_strictly(request)
+            except asyncio.CancelledError:  # one that outlasts the grace at shutdown gets 503, and may be sent again
+                request.app.state.registry.require_serving()
+                raise
+
+        return handle_or_stop
 
 
 def _query_parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
