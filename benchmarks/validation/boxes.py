@@ -44,7 +44,7 @@ def reflection(client, material, max_frequency):
     with client.create_simulation(
         shape=(cells, 1, 1), max_frequency=max_frequency, walls=walls, receivers=[ear]
     ) as duct:
-        duct.set_source("pulse", {"type": "ricker", "frequency": max_frequency / 3}, cell=(0, 0, 0))
+        duct.set_source("pulse", {"type": "ricker", "frequency": max_frequency / 2.3}, cell=(0, 0, 0))
         window = round(cells * cell_size / SPEED / duct.dt)  # the pulse passes in the first, and its echo in the second
         duct.run(2 * window)
         incident, reflected = np.fft.rfft(duct.receivers()[0].reshape(2, window))

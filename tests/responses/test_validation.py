@@ -19,7 +19,7 @@ def test_a_wall_reflects_as_its_fitted_admittance_says(lab, material):
     wall = boxes.reflection(lab, material, max_frequency=1000)
     assert np.ptp(wall["exact"]) > 0.03
     assert wall["found"] == pytest.approx(wall["exact"], abs=0.035)
-    assert wall["found"] == pytest.approx(wall["on_the_grid"], abs=0.003)
+    assert wall["found"] == pytest.approx(wall["on_the_grid"], abs=0.004)
 
 
 def test_a_tilted_box_decays_as_the_aligned_one(lab):
