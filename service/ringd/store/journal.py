@@ -83,15 +83,21 @@ class Journal:
         self._defer_step(command_id, step)
 
     def reach(self, command_id: int, step: int) -> None:
-        """Make a step and an id last, before anyone is shown them. Raises `OSError` if files are copied on write."""
+        """Make steps and receipts last, before anyone is shown them. Raises `OSError` if files are copied on write."""
         while self._unwritten:
             self._marks.write(self._slot, *self._unwritten[0])
             self._slot += 1
             del self._unwritten[0]
         position = max(command_id, self.position[0]), max(step, self.position[1])
-        if position != self.position:
+        if step > self.position[1]:
             self._marks.write(Slot.POSITION, *position)
-            self.position = position
+        elif position != self.position:  # only a ping's id could be lost, so its reply need not wait for the write
+            asyncio.get_running_loop().call_soon(self._write_position)
+        self.position = position
+
+    def _write_position(self) -> None:
+        with suppress(OSError, ValueError):  # it may have just been deleted
+            self._marks.write(Slot.POSITION, *self.position)
 
     async def attach(self, arrays: Arrays, what: str) -> str:
         """Store arrays for a command to name. `adopt` or `detach` them."""
