@@ -11,7 +11,7 @@ SET_SOURCE, whose acknowledgement is the command's.
 import logging
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from .device import Device
 from .drift import Bodies, stop_drift
 from .protocol import CORNERS, MAX_SOURCES, Cmd, Exit, Flag
 from .ring import Command, Event
-from .scene import Spot
+from .scene import Spot, Vector
 from .snapshot import Snapshot
 from .tapes import Tape
 from .wiring import Source
@@ -91,6 +91,12 @@ class Actor:
         sources = {name: source.track.stops[-1].spot for name, source in self._cast.sources.items()}
         return sources, [track.stops[-1].spot for track in self._body.receivers]
 
+    @property
+    def positions(self) -> set[Vector]:
+        """Each `Spot.position` of the sources and receivers, as of the last command that was answered."""
+        tracks = *(source.track for source in self._cast.sources.values()), *self._body.receivers
+        return {stop.spot.position for track in tracks for stop in track.stops if stop.spot.position}
+
     # The event loop's side. Each command returns its id.
 
     def post(self, command: Command) -> int:
@@ -134,14 +140,19 @@ class Actor:
 
         return self._change(move, self._parked)
 
-    def refit(self, blueprint: Blueprint, air: Bodies | None = None) -> int:
-        """Change the walls to those of a built `Blueprint.with_scene`, and keep the field. `drift` explains `air`."""
+    def refit(self, blueprint: Blueprint, air: Bodies | None = None, spots: Mapping[Vector, Spot] = {}) -> int:
+        """Change the walls to those of a built `Blueprint.with_scene`, and keep the field.
+
+        `drift` explains `air`. `spots` are those of the `positions`, if the new walls spread them otherwise.
+        """
 
         def refit() -> None:
             self._body.refit(blueprint)
-            self._cast.retune()
-            if air:
-                with suppress(MemoryError):  # the walls have changed all the same
+            self._cast.retune(spots)
+            with suppress(MemoryError):  # the walls have changed all the same
+                if spots:
+                    self._body.set_receivers([track.respread(spots) for track in self._body.receivers])
+                if air:
                     stop_drift(self._body, air, self._cast.sources.values())
 
         return self._change(refit, lambda work: self.device.submit(work, alone=True))

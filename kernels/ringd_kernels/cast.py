@@ -10,7 +10,7 @@ from dataclasses import replace
 from .body import Body, Floats
 from .errors import BadInput, TooLarge, Unknown
 from .protocol import MAX_SOURCES, MAX_VOICES
-from .scene import Spot
+from .scene import Spot, Vector
 from .tapes import Tape
 from .wiring import Source, Wired, voices_of, write_wiring
 
@@ -67,10 +67,10 @@ class Cast:
         else:
             self.place(name, replace(source, signal=tape.extended(values, played)))
 
-    def retune(self) -> None:
-        """Follow a change of the walls, on which the gains depend."""
+    def retune(self, spots: Mapping[Vector, Spot]) -> None:
+        """Follow a change of the walls, on which the gains and these spots depend."""
         for name, source in self.sources.items():
-            self.place(name, source)
+            self.place(name, replace(source, track=source.track.respread(spots)))
 
     def stage(self) -> int:
         """Write the wiring to the mailbox, and return the value of the SET_SOURCE that adopts it."""

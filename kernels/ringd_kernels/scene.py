@@ -61,6 +61,7 @@ class Spot:
 
     corner: Triple
     weights: dict[Triple, float]  # by offset from the corner; none is zero
+    position: Vector | None = None  # that it stands for, if a change of the walls could change its weights
 
     def cells(self) -> Iterator[tuple[Triple, float]]:
         x, y, z = self.corner

@@ -133,6 +133,7 @@ def _track_facts(track: Track) -> list[dict[str, Any]]:
         {
             "corner": [int(index) for index in spot.corner],
             "weights": [[*map(int, offset), float(weight)] for offset, weight in spot.weights.items()],
+            "position": spot.position,
             "left": left,
             "reached": reached,
         }
@@ -143,6 +144,7 @@ def _track_facts(track: Track) -> list[dict[str, Any]]:
 def _track(facts: list[dict[str, Any]]) -> Track:
     stops = []
     for stop in facts:
-        spot = Spot(tuple(stop["corner"]), {(i, j, k): weight for i, j, k, weight in stop["weights"]})
+        weights, position = {(i, j, k): weight for i, j, k, weight in stop["weights"]}, stop["position"]
+        spot = Spot(tuple(stop["corner"]), weights, position and tuple(position))
         stops.append(Stop(spot, stop["left"], stop["reached"]))
     return Track(tuple(stops))

@@ -6,11 +6,11 @@ however fast a user drags.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .scene import Spot
+from .scene import Spot, Vector
 
 FADE_SECONDS = 0.06
 
@@ -36,6 +36,15 @@ class Track:
         stops = begun[-1:] if begun[-1].reached <= step else begun[-2:]
         left = max(step, stops[-1].reached)
         return Track((*stops, Stop(spot, left, left + math.ceil(FADE_SECONDS / dt))))
+
+    def respread(self, spots: Mapping[Vector, Spot]) -> "Track":
+        """With the spots that these positions now have."""
+        return Track(
+            tuple(
+                Stop(spots.get(spot.position, spot) if spot.position else spot, left, reached)
+                for spot, left, reached in self.stops
+            )
+        )
 
     def fades(self) -> Iterator[tuple[Spot, Fade]]:
         """Each spot and its share over time. The shares sum to 1."""

@@ -76,12 +76,7 @@ def prepare(command: models.Command, actor: Actor, room: Room, spec: models.Simu
         case models.MoveReceiver():
             return Prepared(partial(actor.move_receiver, _receiver(command.name, spec), room.locate(command)))
         case models.SetWall():
-            warnings: list[str] = []
-            room = room.with_wall(command.name, command.wall, warnings)
-            blueprint = actor.blueprint.with_scene(room.scene)
-            blueprint.build()
-            air = None if command.wall == "transparent" else room.bodies_of_air()  # an opening shuts off no flow
-            return Prepared(partial(actor.refit, blueprint, air), room, warnings)
+            return _new_wall(command, actor, room)
     return simple(command, actor)
 
 
@@ -111,6 +106,17 @@ def _source(command: models.SetSource, room: Room) -> Source | None:
     track = Track.at(room.locate(command))
     played = signals.tape(signal, dt) if isinstance(signal, models.Samples) else signals.waveform(signal, dt)
     return Source(track, played, signal.amplitude)
+
+
+def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
+    """Every earlier command must be answered, since a door that opens or shuts spreads the positions anew."""
+    warnings: list[str] = []
+    room = before.with_wall(command.name, command.wall, warnings)
+    blueprint = actor.blueprint.with_scene(room.scene)
+    blueprint.build()
+    air = None if command.wall == "transparent" else room.bodies_of_air()  # an opening shuts off no flow
+    spots = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.positions)
+    return Prepared(partial(actor.refit, blueprint, air, spots), room, warnings)
 
 
 def _receiver(name: str, spec: models.SimulationSpec) -> int:

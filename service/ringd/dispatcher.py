@@ -101,6 +101,8 @@ class Dispatcher:
     async def _prepared(self, command: models.Command) -> Prepared:
         if not commands.is_slow(command):
             return self._prepare(command)
+        if command.type == "set_wall":
+            await self._tracker.answered()  # one of them may place a source
         began = time.monotonic()
         prepared = await asyncio.to_thread(self._prepare, command)
         self.replay_seconds += time.monotonic() - began

@@ -7,7 +7,8 @@ import pytest
 
 from ringd.local import local_daemon
 from ringd_client import Client
-from ringd_client.models import Completed, Samples, SamplesEvent, SliceEvent
+from ringd_client.models import Completed, Samples, SamplesEvent, Sine, SliceEvent
+from tests.rooms.shapes import obj, two_rooms
 
 ROOM = {"shape": (10, 9, 8), "walls": {"x1": "anechoic"}, "receivers": [{"name": "ear", "cell": (1, 2, 3)}]}
 BANDS = {"absorption": {"125": 0.05, "500": 0.6}}
@@ -94,5 +95,14 @@ def test_steering_that_is_under_way_goes_on_from_a_checkpoint(tmp_path, client):
 
     with local_daemon("--data-dir", str(tmp_path)) as daemon, Client(daemon.url) as first:
         id = before(first.create_simulation(**ROOM)).id
+        mesh = first.upload_mesh(obj(two_rooms()), format="obj", unit="m")
+        ear = {"name": "ear", "position": (1.02, 0.8, 0.6)}
+        flat = first.create_simulation(mesh=mesh.id, cell_size=0.1, materials={"*": "rigid"}, receivers=[ear])
+        flat.set_wall("door", "transparent")
+        flat.set_source("in the doorway", Sine(frequency=200), position=(0.98, 0.8, 0.3))
     with local_daemon("--data-dir", str(tmp_path)) as daemon, Client(daemon.url) as second:
         np.testing.assert_array_equal(after(second.simulation(id)), after(before(client.create_simulation(**ROOM))))
+        flat = second.simulation(flat.id)
+        flat.set_wall("door", "rigid")
+        flat.run(100)
+        assert flat.field().any() and not flat.receivers().any()

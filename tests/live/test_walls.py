@@ -33,6 +33,21 @@ def test_an_opened_door_lets_sound_into_the_next_room(flat):
     assert next_door[1000:].std() > 0.2 * here[1000:].std() > 0
 
 
+@pytest.mark.parametrize(("was", "wall"), [("transparent", "rigid"), ("rigid", "transparent")])
+def test_whoever_stands_in_a_doorway_is_where_the_door_as_it_now_is_would_have_put_them(flat, was, wall):
+    changed, built = flat(was), flat(wall)
+    for sim in changed, built:
+        with sim.socket() as socket:  # without waiting, so that the wall is prepared while the moves are under way
+            socket.send("set_source", name="voice", position=[0.97, 0.7, 0.3], signal=PULSE)
+            socket.send("move_source", name="voice", position=[0.98, 0.8, 0.3])
+            socket.send("move_receiver", name="next door", position=[1.02, 0.8, 0.6])
+            socket.send("set_wall", name="door", wall=wall)
+            socket.send("run", steps=600)
+            socket.until("completed")
+    np.testing.assert_array_equal(changed.receivers(), built.receivers())
+    assert changed.receivers()[1].any() == (wall == "transparent")
+
+
 @pytest.mark.parametrize("wall", ["anechoic", "pressure_release", BANDS])
 def test_a_changed_face_acts_as_one_that_was_always_there(create, wall):
     room = {"shape": [24, 7, 6], "receivers": [{"name": "ear", "cell": [20, 2, 2]}]}

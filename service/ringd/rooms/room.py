@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -84,7 +86,15 @@ class Room:
             )
         weights = {at: weight for at, weight in spot.weights.items() if at in seen} or dict.fromkeys(seen, 1.0)
         total = sum(weights.values())
-        return Spot(spot.corner, {at: weight / total for at, weight in weights.items()})
+        return Spot(spot.corner, {at: weight / total for at, weight in weights.items()}, position)
+
+    def spread(self, positions: Iterable[Vector]) -> dict[Vector, Spot]:
+        """`at` for each position but those that are walled in."""
+        spots = {}
+        for position in positions:
+            with suppress(Invalid):
+                spots[position] = self.at(position, "position")
+        return spots
 
     def plane(self, axis: int, index: int | None) -> int:
         """A plane of cells that the grid has: the middle one by default."""
