@@ -25,6 +25,7 @@ from .body import Body, Floats
 from .cast import Cast
 from .device import Device
 from .drift import Bodies, stop_drift
+from .errors import OutOfMemory
 from .protocol import CORNERS, MAX_SOURCES, Cmd, Exit, Flag
 from .ring import Command, Event
 from .scene import Spot, Vector
@@ -149,7 +150,7 @@ class Actor:
         def refit() -> None:
             self._body.refit(blueprint)
             self._cast.retune(spots)
-            with suppress(MemoryError):  # the walls have changed all the same
+            with suppress(MemoryError, OutOfMemory):  # the walls have changed all the same
                 if spots:
                     self._body.set_receivers([track.respread(spots) for track in self._body.receivers])
                 if air:

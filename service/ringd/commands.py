@@ -114,7 +114,7 @@ def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
     room = before.with_wall(command.name, command.wall, warnings)
     blueprint = actor.blueprint.with_scene(room.scene)
     blueprint.build()
-    air = None if command.wall == "transparent" else room.bodies_of_air()  # an opening shuts off no flow
+    air = room.bodies_of_air() if room.stops_a_flow(before) else None
     spots = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.positions)
     return Prepared(partial(actor.refit, blueprint, air, spots), room, warnings)
 

@@ -102,6 +102,29 @@ def test_a_door_that_shuts_on_a_sounding_source_pumps_neither_room_up(flat, kind
     assert abs(sim.receivers()).max() < 4 * abs(shut.receivers()).max()
 
 
+@pytest.mark.parametrize("door", ["anechoic", BANDS])
+def test_what_flowed_into_a_door_does_not_pump_the_rooms_up_once_it_is_open(flat, door):
+    sim = flat(door)
+    sim.do("set_source", name="clap", position=[0.5, 0.5, 0.5], signal=PULSE)
+    sim.run(62)
+    sim.do("set_wall", name="door", wall="transparent")
+    sim.run(4000)
+    heard = sim.receivers()[0]
+    assert abs(heard[100:]).max() < 1.5 * abs(heard[:100]).max()
+
+
+@pytest.mark.parametrize(("was", "wall"), [("rigid", "anechoic"), ("rigid", BANDS), ({"admittance": 1e-3},) * 2])
+def test_a_change_that_stops_no_flow_keeps_the_step_before_too(create, was, wall):
+    changed, built = create(shape=[6, 5, 4], walls={"x1": was}), create(shape=[6, 5, 4], walls={"x1": wall})
+    fields = np.random.default_rng(2).random((2, 6, 5, 4)) * [[[[1]]], [[[-1]]]]  # the mean is rising fast
+    for sim in changed, built:
+        sim.set_field(fields)
+    changed.do("set_wall", name="x1", wall=wall)
+    changed.run(50)
+    built.run(50)
+    np.testing.assert_allclose(changed.field(), built.field(), rtol=1e-4)
+
+
 def test_a_wall_that_is_refused_changes_nothing(create, flat):
     box, rooms = create(shape=[4, 4, 4]), flat("rigid")
     assert_problem(box.post("set_wall", name="door", wall="rigid"), 404, "'door'", "x0")

@@ -122,6 +122,13 @@ class Room:
             raise NotFound(f"name: there is no wall {name!r}; {known} {', '.join(FACES)}", "unknown_wall")
         return replace(self, faces=self.faces | {name: self.liner.face(wall, "wall", warnings)})._lined()
 
+    def stops_a_flow(self, before: "Room") -> bool:
+        """Whether a wall or an opening has changed that air could have been flowing into."""
+        pairs = zip(
+            (*before.faces.values(), *before._by_surface), (*self.faces.values(), *self._by_surface), strict=True
+        )
+        return any(was.info.wall not in ("rigid", now.info.wall) for was, now in pairs)
+
     def bodies_of_air(self) -> drift.Bodies | None:
         """None if the grid is too large to keep from drifting."""
         shape = self.scene.grid.shape
@@ -131,13 +138,17 @@ class Room:
             return Air(shape, self.scene.cuts).bodies
         return drift.Bodies(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
 
+    @property
+    def _by_surface(self) -> list[Lining]:
+        return [self.surfaces.get(name) or self.surfaces[REST] for name in self.solid.mesh.names] if self.solid else []
+
     def _lined(self) -> "Room":
         """With the scene's walls set from the linings."""
         x0, x1, y0, y1, z0, z1 = (lining.boundary for lining in self.faces.values())
         scene = replace(self.scene, faces=((x0, x1), (y0, y1), (z0, z1)))
         if not self.solid:
             return replace(self, scene=scene)
-        linings = [self.surfaces.get(name) or self.surfaces[REST] for name in self.solid.mesh.names]
+        linings = self._by_surface
         solid = replace(self.solid, opaque=np.array([not lining.transparent for lining in linings]))
         return replace(self, scene=replace(scene, surfaces=tuple(lining.boundary for lining in linings)), solid=solid)
 
