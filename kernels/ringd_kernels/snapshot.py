@@ -144,7 +144,7 @@ def _track_facts(track: Track) -> list[dict[str, Any]]:
 def _track(facts: list[dict[str, Any]]) -> Track:
     stops = []
     for stop in facts:
-        weights, position = {(i, j, k): weight for i, j, k, weight in stop["weights"]}, stop["position"]
+        weights, position = {(i, j, k): weight for i, j, k, weight in stop["weights"]}, stop.get("position")
         spot = Spot(tuple(stop["corner"]), weights, position and tuple(position))
         stops.append(Stop(spot, stop["left"], stop["reached"]))
     return Track(tuple(stops))
