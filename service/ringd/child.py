@@ -15,6 +15,7 @@ from .lifeline import BEAT, Orders, Report
 
 MODULE = "ringd.supervised"
 _PACKAGES = ("ringd", "ringd_kernels", "ringd_client")
+_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # our matrices are small, and on a busy host its threads only spin
 
 
 class Child:
@@ -26,7 +27,7 @@ class Child:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", MODULE, str(theirs.fileno())],
-                env=environment("RINGD_TOKEN"),
+                env=_ONE_BLAS_THREAD | environment("RINGD_TOKEN"),
                 pass_fds=(theirs.fileno(), orders.listener),
             )
         self.pid = self._process.pid
