@@ -14,10 +14,9 @@ from itertools import pairwise
 
 import httpx
 
+from ringd.cli.bench.boxes import lossy_room
 from ringd.local import LocalDaemon, local_daemon
 from ringd_client import Client, Simulation
-
-from .fdtd import lossy_room
 
 FOR_EVER = 10**14
 WINDOW = 2.0  # seconds
