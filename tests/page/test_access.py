@@ -53,7 +53,9 @@ def test_the_keyboard_alone_makes_and_steers_a_room(page, http):
     path = f"/v1/simulations/{page.url.rpartition('/')[2]}"
     until(lambda: places(http, path).get("Source") == [2.5, 2.35, 1.2])
     press(page, "ArrowRight", "Enter")
-    until(lambda: places(http, path).get("clap 1") == [3.1, 2.25, 1.2])
+    length, width, _ = ok(http.get(path))["size"]  # as rounded to cells
+    clap = until(lambda: places(http, path).get("clap 1"))
+    assert clap == pytest.approx([length / 2 + 0.1, width / 2, 1.2], abs=0.01)
     tab_to(page, button(page, "Listener"))
     press(page, "ArrowDown", "ArrowDown")
     until(lambda: places(http, path)["Listener"] == [4.3, 2.7, 1.2])
