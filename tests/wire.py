@@ -11,9 +11,16 @@ NPY = {"Content-Type": "application/x-npy"}
 FOR_EVER = 10**14
 
 
-def npy(array):
+def npy(*arrays):
     file = io.BytesIO()
-    np.save(file, array)
+    for array in arrays:
+        np.save(file, array)
+    return file.getvalue()
+
+
+def npy_header(shape, dtype="|u1"):
+    file = io.BytesIO()
+    np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": shape})
     return file.getvalue()
 
 

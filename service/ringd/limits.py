@@ -10,7 +10,7 @@ from typing import Any
 
 from ringd_kernels import host
 
-KiB, MiB, GiB, TiB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
+KiB, MiB, TiB = 1 << 10, 1 << 20, 1 << 40
 
 
 @dataclass(frozen=True)

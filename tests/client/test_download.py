@@ -1,21 +1,19 @@
 """Large answers, which are read from the socket and not through httpx."""
 
 import gzip
-import io
 
 import numpy as np
 import pytest
 
 from ringd_client import TransportError
+from tests.wire import npy
 
 FIELD = np.arange(3_000_000, dtype=np.float32).reshape(300, 100, 100)
 
 
 @pytest.fixture
 def body():
-    file = io.BytesIO()
-    np.save(file, FIELD)
-    return file.getvalue()
+    return npy(FIELD)
 
 
 def headers(length, **more):

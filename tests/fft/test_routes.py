@@ -8,14 +8,13 @@ import scipy.fft
 
 from ringd_client import AsyncClient
 from tests.fft.signals import assert_close, noise
+from tests.wire import npy
 
 NPY = "application/x-npy"
 
 
 def post_npy(http, route, x, **headers):
-    body = io.BytesIO()
-    np.save(body, x)
-    return http.post(f"/v1/{route}", content=body.getvalue(), headers={"Content-Type": NPY, **headers})
+    return http.post(f"/v1/{route}", content=npy(x), headers={"Content-Type": NPY, **headers})
 
 
 def assert_refused(response, status, words):

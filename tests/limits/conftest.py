@@ -4,8 +4,8 @@ from unittest import mock
 
 import pytest
 
+from tests.daemons import own_daemon
 from tests.limits.tight import LIMITS
-from tests.sharing.daemons import own_daemon
 from tests.sharing.wire import clear
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from tests.limits.tight import LIMITS, MiB, answer, begin, connect, npy_header
-from tests.wire import Sim, assert_problem, ok
+from tests.limits.tight import LIMITS, MiB, answer, begin, connect
+from tests.wire import Sim, assert_problem, npy_header, ok
 
 JSON, NPY, RAW = "application/json", "application/x-npy", "application/octet-stream"
 BOUNDED = [

@@ -2,8 +2,8 @@
 
 import time
 
-from tests.limits.tight import LIMITS, MiB, answer, begin, connect, npy_header
-from tests.wire import NPY, Sim, assert_problem, wait_for
+from tests.limits.tight import LIMITS, MiB, answer, begin, connect
+from tests.wire import NPY, Sim, assert_problem, npy_header, wait_for
 
 MOST = (128, 256, 256)  # a field of 32 MiB: one fits the limit, and two do not
 

@@ -1,11 +1,9 @@
 """Limits that are low enough to reach, and requests that are sent a byte at a time if need be."""
 
-import io
 import socket
 from http.client import HTTPResponse
 
 import httpx
-from numpy.lib import format as npy
 
 KiB, MiB = 1 << 10, 1 << 20
 LIMITS = {
@@ -28,12 +26,6 @@ LIMITS = {
     "event_backlog": 64,
     "batch_bytes": 48 * MiB,
 }
-
-
-def npy_header(shape, dtype="|u1"):
-    file = io.BytesIO()
-    npy.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": shape})
-    return file.getvalue()
 
 
 def connect(http):

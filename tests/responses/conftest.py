@@ -1,20 +1,18 @@
-import httpx
 import pytest
 
-from ringd.local import local_daemon
 from ringd_client import Client
+from tests.daemons import own_daemon
 
 
 @pytest.fixture(scope="session")
-def lab(tmp_path_factory):
-    """A client of a daemon whose simulations outlive a test, so that several can read one response."""
-    log_path = tmp_path_factory.mktemp("lab") / "log"
-    with log_path.open("w") as log, local_daemon(log=log) as running, Client(running.url) as client:
-        yield client
-    assert "Traceback" not in log_path.read_text(), log_path.read_text()
+def wire():
+    """An HTTP client of a daemon whose simulations outlive a test, so that several can read one response."""
+    with own_daemon() as (_, http):
+        yield http
 
 
 @pytest.fixture(scope="session")
-def wire(lab):
-    with httpx.Client(base_url=lab.url, trust_env=False, timeout=120) as client:
+def lab(wire):
+    """The Python client of that daemon."""
+    with Client(str(wire.base_url)) as client:
         yield client

@@ -13,8 +13,8 @@ from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 
 from ringd.api.app import create_app
 from ringd.settings import Settings
+from tests.daemons import DEVICES, own_daemon
 from tests.schema.examples import BODIES, JSON, NPY, RAW, create_subject, query
-from tests.sharing.daemons import DEVICES, own_daemon
 from tests.wire import npy, ok
 
 schemathesis = pytest.importorskip("schemathesis")

@@ -2,26 +2,17 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
 
-import httpx
 import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
 
 from ringd.errors import StartupError
 from ringd.local import local_daemon
+from tests.daemons import own_daemon
 from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
-
-
-@contextmanager
-def own_daemon(*flags):
-    with (
-        local_daemon(*flags) as daemon,
-        httpx.Client(base_url=daemon.url, trust_env=False, timeout=60) as http,
-    ):
-        yield daemon, http
 
 
 def test_the_daemon_describes_itself(http):

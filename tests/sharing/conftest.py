@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sharing.daemons import DEVICES, own_daemon
+from tests.daemons import DEVICES, own_daemon
 from tests.sharing.wire import LOCATIONS, clear
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from tests.daemons import DEVICES
 from tests.hashing.reference import random_bytes
 from tests.sharing.cases import hashed
-from tests.sharing.daemons import DEVICES
 from tests.sharing.wire import Buffer, Job, arrays, batch, listed, post_buffer
 from tests.wire import FOR_EVER, Sim, assert_problem
 

@@ -8,10 +8,10 @@ import numpy as np
 import psutil
 import pytest
 
+from tests.daemons import own_daemon
 from tests.fft.signals import noise
 from tests.hashing.reference import random_bytes
 from tests.sharing.cases import hashed
-from tests.sharing.daemons import own_daemon
 from tests.sharing.wire import Buffer, Job, arrays, batch, no_content, post_buffer
 from tests.wire import assert_problem
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import scipy.fft
 
+from tests.daemons import own_daemon
 from tests.fft.signals import assert_close, noise
 from tests.hashing import reference
 from tests.hashing.reference import h, node, random_bytes, rows
 from tests.sharing import cases
-from tests.sharing.daemons import own_daemon
 from tests.sharing.wire import Buffer, Job, arrays, batch, listed, no_content, post_job, vanishing
 from tests.wire import assert_problem, ok, wait_for
 

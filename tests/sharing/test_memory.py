@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import scipy.fft
 
-from ringd.api.arrays import npy_header
 from tests.fft.signals import assert_close, noise
 from tests.hashing.reference import random_bytes
 from tests.sharing.cases import hashed
 from tests.sharing.wire import Buffer, Job, arrays, batch, listed, no_content, post_buffer
-from tests.wire import NPY, Sim, assert_problem, ok, wait_for
+from tests.wire import NPY, Sim, assert_problem, npy_header, ok, wait_for
 
 LONG_ROW = 1 << 21  # too long for the memory that a card keeps for passing batches
 REQUESTS = {
@@ -105,7 +104,7 @@ def test_a_full_device_leaves_the_others_their_memory(divided):
 def test_a_job_that_has_ended_claims_only_its_answer(divided):
     def fits(size):
         """The claim for a body is made on its header, so a body that ends there is 400 only if it had room."""
-        header = npy_header(np.broadcast_to(np.uint8(0), (size,)))
+        header = npy_header((size,))
         return divided.post("/v1/fft/fft", content=header, headers=NPY).status_code == 400
 
     budget = ok(divided.get("/v1/info"))["limits"]["batch_bytes"]

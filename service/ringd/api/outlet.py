@@ -5,11 +5,9 @@ that was queued after them: whoever has a run's `completed` has its samples too.
 """
 
 import asyncio
-import io
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, suppress
 
-import numpy as np
 from fastapi import WebSocket, WebSocketDisconnect, status
 
 from ringd_client import models
@@ -20,6 +18,7 @@ from ..events import Subscription
 from ..live.samples import SampleStream
 from ..live.slices import slices
 from ..simulation import Answer, Simulation, Waiter
+from .arrays import npy_header
 
 _PEER_GONE = WebSocketDisconnect, RuntimeError  # one or the other, depending on who noticed first
 _GATHER = 0.004  # seconds between two frames of samples, unless an event brings one forward
@@ -142,7 +141,7 @@ class Outlet:
         try:
             await self._socket.send_text(json)
             if array is not None:
-                await self._socket.send_bytes(_npy(array))
+                await self._socket.send_bytes(npy_header(array) + array.tobytes())
         except _PEER_GONE:
             self._subscription.close()
             self._listen(None)
@@ -152,9 +151,3 @@ class Outlet:
     def _report(self, error: BaseException) -> None:
         refusal = as_refusal(error)
         self._subscription.put(models.Error(code=refusal.code, detail=refusal.detail).model_dump_json())
-
-
-def _npy(array: Floats) -> bytes:
-    file = io.BytesIO()
-    np.save(file, np.ascontiguousarray(array))
-    return file.getvalue()

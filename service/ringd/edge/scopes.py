@@ -9,7 +9,8 @@ from starlette.types import Scope
 
 from ..errors import Refusal
 
-LIVE, READY = HEALTH = "/health/live", "/health/ready"
+LIVE = "/health/live"
+HEALTH = LIVE, "/health/ready"
 RESPONSE_STARTS = "http.response.start", "websocket.http.response.start"
 
 

@@ -10,4 +10,4 @@ MATERIALS = read_materials(MESH.with_name("materials.csv"))  # with the door ope
 RECEIVERS = dict(read_positions(MESH.with_name("receivers.csv")))
 SOURCE = 1.5, 3.1, 1.4
 
-DOOR, OPEN, CLOSED = "Door", "transparent", {"material": "wood_door"}
+DOOR = "Door"
