@@ -13,8 +13,14 @@ Position = tuple[float, float, float]
 Named = tuple[str, Position]  # the name is empty where none is given
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
-_UNITS = "|".join(_METRES)
-_AXIS_TITLE = re.compile(rf"(?:pos(?:ition)?[\s_.]*)?([xyz])(?:[\s_/(\[]+(?:in )?({_UNITS})[)\]]?)?")
+_SPELLINGS = {  # "in" comes last, for "x in mm"
+    "mm": r"mm|millim[eè]t\w+",
+    "cm": r"cm|[cz]entim[eè]t\w+",
+    "m": r"m|m[eè]t(er|re)s?",
+    "ft": r"ft|feet|foot",
+    "in": r"in|inch(es)?",
+}
+_AXIS_TITLE = re.compile(r"(?:(?:pos(?:ition)?|coord(?:inate)?)[\s_.]*)?([xyz])(?:[\s_/(\[-]+(.*))?")
 _NAME_TITLES = "name", "label", "receiver", "source", "id"  # the likeliest first
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -29,6 +35,9 @@ def read_positions(path: Path) -> list[Named]:
 
 
 def _from_json(document: Any) -> Iterator[Named]:
+    match list(document.values()) if isinstance(document, dict) else None:
+        case [[list() | dict(), *_] as entries]:  # as in {"receivers": [...]}
+            return map(_entry, entries)
     if isinstance(document, dict) and "position" not in document and not isinstance(document.get("x"), int | float):
         return ((name, _entry(entry)[1]) for name, entry in document.items())
     if isinstance(document, list) and all(isinstance(entry, list | dict) for entry in document):
@@ -57,9 +66,9 @@ def _from_rows(rows: list[Row]) -> Iterator[Named]:
     axes, titles = _axes(header), [cell.lower() for cell in header.cells]
     body = below(header, rows)
     columns = [column for column, _ in axes.values()]
-    if body and all(body[0][column].strip("()[]") in (*_METRES, "-") for column in columns):  # a row of units
+    if body and all(_only_a_unit(body[0][column]) for column in columns):
         units = body.pop(0)
-        axes = {axis: (at, units[at].strip("()[]-") or unit) for axis, (at, unit) in axes.items()}
+        axes = {axis: (at, _unit(units[at]) or unit) for axis, (at, unit) in axes.items()}
     others = (column for column in range(min(columns)) if any(row[column] for row in body))
     names = next((titles.index(title) for title in _NAME_TITLES if title in titles), next(others, None))
     for row in body:
@@ -71,9 +80,19 @@ def _from_rows(rows: list[Row]) -> Iterator[Named]:
 
 
 def _axes(row: Row) -> dict[str, tuple[int, str]]:
-    """The column and unit of each axis that the row has a title for."""
-    matches = ((column, _AXIS_TITLE.fullmatch(cell.lower())) for column, cell in enumerate(row.cells))
-    return {match[1]: (column, match[2] or "m") for column, match in matches if match}
+    """The first column with a title for each axis, and its unit."""
+    matches = [(column, _AXIS_TITLE.fullmatch(cell.lower())) for column, cell in enumerate(row.cells)]
+    return {match[1]: (column, _unit(match[2] or "") or "m") for column, match in reversed(matches) if match}
+
+
+def _unit(text: str) -> str | None:
+    words = re.findall(r"[^\W_]+", text.lower())
+    return next((unit for unit, spelling in _SPELLINGS.items() for word in words if re.fullmatch(spelling, word)), None)
+
+
+def _only_a_unit(cell: str) -> bool:
+    word = cell.strip("()[]")
+    return word == "-" or (word.isalpha() and _unit(word) is not None)
 
 
 def _without_header(row: Row) -> Named:
