@@ -89,6 +89,15 @@ def test_a_shoebox_sounds_like_the_box_of_its_size(http):
     assert sim.created["materials"]["*"]["wall"] == wall and sim.created["walls"]["x0"]["wall"] == "anechoic"
 
 
+def test_a_floor_that_the_file_has_rounded_takes_a_position_and_a_map(http):
+    floor = 100.3
+    mesh = upload(http, box((1, 1, 1), (0, 0, float(np.float32(floor)))))
+    maps = [{"axis": "z", "position": floor, "frequencies": [100]}]
+    spec = {"source": [0.5, 0.5, floor + 0.5], "duration": 0.1, "maps": maps}
+    assert not warnings(http, mesh, receivers=ears(low=[0.5, 0.5, floor]), **spec)
+    assert_problem(estimate(http, mesh, receivers=ears(low=[0.5, 0.5, floor - 0.001]), **spec), 422, "outside the grid")
+
+
 def test_a_tilted_room_keeps_its_energy_in(http):
     surfaces = turned(box((1, 1, 1)), (10, 35, 45))
     sim = Sim(http, mesh=upload(http, surfaces), materials=RIGID, cell_size=0.08)

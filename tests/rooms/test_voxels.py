@@ -100,6 +100,27 @@ def test_a_position_sees_the_cells_on_its_side_of_a_wall():
         assert solid.sees(position, cells).tolist() == [inside[cell] == (depth > 0) for cell in cells]
 
 
+@pytest.mark.parametrize("error", [0, 2e-5, -2e-5])
+@pytest.mark.parametrize("turn", [(0, 0, 0), (0, 0, 180), (0, 0, 30)])
+def test_a_position_on_a_wall_is_in_the_room_wherever_the_middle_of_the_mesh_lies(turn, error):
+    parts = {"room": box((3, 3, 3)), "shed": box((1, 1, 1), (9, 9, 9)), "desk": box((1, 1, 0.7), (1, 1, 0))}
+    surfaces = turned({name: np.concatenate(list(part.values())) for name, part in parts.items()}, turn)
+    solid = solid_of(surfaces, 0.13)
+    bodies = flooded(solid.shape, solid.cuts())
+
+    def cells_around(position):
+        corner = np.floor((position - solid.origin) / 0.13 - 0.5).astype(int)
+        return [tuple(corner + offset) for offset in itertools.product((0, 1), repeat=3)]
+
+    places = np.array([(1.5, 1.5, 2), (3, 1.4, 2), (1.2, 3, 1.5), (2, 2, 3), (1.5, 1.5, 0.7), (2, 1.5, 0.3)])
+    middle, *on_walls = turned({"": places + error}, turn)[""]
+    for position in on_walls:
+        cells = cells_around(position)
+        assert solid.sees(position, cells).tolist() == [
+            bodies[cell] == bodies[cells_around(middle)[0]] for cell in cells
+        ]
+
+
 @pytest.mark.parametrize("shape", [(5, 6, 7), (1, 9, 8), (7, 1, 3), (6, 5, 1), (1, 1, 1)])
 @pytest.mark.parametrize("share", [0, 0.6, 0.8, 1])
 def test_the_bodies_of_air_are_those_of_a_flood(shape, share):

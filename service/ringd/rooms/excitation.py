@@ -14,6 +14,7 @@ from ..errors import Invalid, TooLarge
 from .atmosphere import attenuation
 from .layout import max_frequency
 from .pulse import SILENT_FROM, Pulse
+from .voxels import ROUNDING
 
 MAX_STEPS = 1 << 25  # of a response, whose every receiver is transformed whole
 MAX_SAMPLES = 1 << 28  # of all its receivers
@@ -90,7 +91,8 @@ def _check_maps(surveys: tuple[Survey, ...], scene: Scene) -> None:
 def _survey(field: str, map: Map, spec: ResponseSpec | EstimateSpec, scene: Scene) -> Survey:
     axis, top, highest = "xyz".index(map.axis), max_frequency(spec), max(map.frequencies)
     low, high = scene.origin[axis], scene.origin[axis] + scene.size[axis]
-    if not 0 <= round((map.position - low) / scene.cell_size, 9) <= scene.grid.shape[axis]:
+    slack = ROUNDING * scene.cell_size
+    if not low - slack <= map.position <= high + slack:
         raise Invalid(
             f"{field}.position: {map.position:g} is outside the grid, which spans {low:.10g} to {high:.10g} m "
             f"along {map.axis}",

@@ -56,8 +56,8 @@ class Mesh:
         surfaces = [Surface(name=name, area=area) for name, area in zip(self.names, self.areas.tolist(), strict=True)]
         return MeshInfo(id=id, bounds=self.bounds.tolist(), triangles=len(self.triangles), surfaces=surfaces)
 
-    def near(self, point: Floats, distance: float) -> NDArray[np.int64]:
-        """The triangles whose bounds are within `distance` of `point` along every axis."""
+    def near(self, point: Floats, distance: Floats) -> NDArray[np.int64]:
+        """The triangles whose bounds are within that axis's `distance` of `point` along every axis."""
         blocks = np.flatnonzero(_close(*self._boxes, point, distance))
         triangles = (blocks[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
         triangles = triangles[triangles < len(self.triangles)]
@@ -96,5 +96,5 @@ def bounds_of(triangles: Floats) -> tuple[Floats, Floats]:
     return np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
 
 
-def _close(lows: Floats, highs: Floats, point: Floats, distance: float) -> NDArray[np.bool_]:
+def _close(lows: Floats, highs: Floats, point: Floats, distance: Floats) -> NDArray[np.bool_]:
     return np.asarray(((lows <= point + distance) & (highs >= point - distance)).all(axis=1))

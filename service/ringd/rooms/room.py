@@ -66,7 +66,7 @@ class Room:
     def at(self, position: Vector, field: str) -> Spot:
         """Spread a position over those of its eight nearest cells that no wall separates from it."""
         try:
-            spot = self.scene.at_position(position)
+            spot = self.scene.at_position(self.solid.snap(position) if self.solid else position)
         except BadInput as error:
             raise Invalid(f"{field}: {error}", "outside_grid") from None
         if not self.solid:

@@ -11,6 +11,7 @@ The work grows with the walls' area, not with the grid's volume. NumPy does it i
 would take, and the first room does not wait for a compiler.
 """
 
+import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -30,7 +31,9 @@ MAX_CROSSINGS = 1 << 26
 _CROSSINGS_AT_ONCE = 1 << 17
 _SHIFT = -np.sqrt([17.0, 29.0, 47.0]) / 1000
 _SEAM = 0.002
-_NUDGE = 1e-4  # by which a position on a wall is moved off it
+ROUNDING = 0.001  # a position this near to a wall is on it
+_NUDGES = ROUNDING * _SHIFT / _SHIFT[0] * list(itertools.product((1, -1), repeat=3))  # that move it off
+_NARROWEST_ROOM = 1.0  # metres
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,22 +77,37 @@ class Solid:
     def sees(self, position: Vector, cells: list[Triple]) -> NDArray[np.bool_]:
         """Which of some cells around a position no triangle separates from it.
 
-        A position on a wall belongs to the side that faces the middle of the mesh.
+        A position on a wall belongs to the side that is indoors, or else to the one that faces the middle of the mesh.
         """
-        near = self.mesh.near(np.array(position), 2 * self.cell_size)
-        triangles = self._in_cells(self.mesh.triangles[near[self.opaque[self.mesh.surfaces[near]]]])
+        point = self._in_cells(np.array(position))
+        triangles = self._around(point, np.full(3, 2))
         if not len(triangles):
             return np.ones(len(cells), bool)
-        point = self._in_cells(np.array(position))
-        inward = self._in_cells(self.mesh.bounds.mean(axis=0)) - point - _SHIFT
-        point += _NUDGE * np.sign(inward) * _SHIFT / _SHIFT[0]
-        ends = np.insert(np.vstack([point, cells]), 3, 1, axis=1).T
-        with np.errstate(all="ignore"):
-            plane, fences = _fenced(triangles)
-            heights, margins = plane @ ends, fences @ ends
-            shares = heights[:, :1] / (heights[:, :1] - heights[:, 1:])  # of the way to each cell
-            inside = margins[..., :1] + (margins[..., 1:] - margins[..., :1]) * shares[:, None] >= 0
-        return np.asarray(~((shares >= 0) & (shares <= 1) & inside.all(axis=1)).any(axis=0))
+        inward = np.copysign(1, self._in_cells(self.mesh.bounds.mean(axis=0)) - point - _SHIFT)
+        sides = point + inward * _NUDGES
+        views = _first_hits(triangles, sides, np.array(cells)) > 1
+        if (views == views[0]).all():
+            return np.asarray(views[0])
+        indoors = (view for side, view in zip(sides, views, strict=True) if view.any() and self._is_indoors(side))
+        return np.asarray(next(indoors, views[0]))
+
+    def snap(self, position: Vector) -> Vector:
+        """Onto the mesh's bounds, if only the rounding in its file has left a position outside them."""
+        x, y, z = inside = np.clip(position, *self.mesh.bounds).tolist()
+        return (x, y, z) if math.dist(inside, position) < ROUNDING * self.cell_size else position
+
+    def _is_indoors(self, point: Floats) -> bool:
+        """Whether there are walls in all six directions, and further apart than those of a slab or a desk."""
+        for way in np.diag(np.add(self.shape, 1)):
+            shares = _first_hits(self._around(point, way), point[None], np.array([point - way, point + way]))
+            if not _NARROWEST_ROOM < shares.sum() * way.sum() * self.cell_size < math.inf:
+                return False
+        return True
+
+    def _around(self, point: Floats, reach: Integers) -> Floats:
+        """The opaque triangles that may lie within `reach` of a point along each axis."""
+        near = self.mesh.near((point + 0.5 + _SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
+        return self._in_cells(self.mesh.triangles[near[self.opaque[self.mesh.surfaces[near]]]])
 
     def _in_cells(self, metres: Floats) -> Floats:
         return np.asarray((metres - self.origin) / self.cell_size - (0.5 + _SHIFT))
@@ -119,6 +137,17 @@ def _fenced(triangles: Floats) -> tuple[Floats, Floats]:
     planes[:, 7:, :3], planes[:, 7:, 3] = -np.eye(3), highs
     planes[:, 1:, 3] += _SEAM
     return planes[:, 0], planes[:, 1:]
+
+
+@np.errstate(all="ignore")
+def _first_hits(triangles: Floats, starts: Floats, ends: Floats) -> Floats:
+    """From each start to each end, the share of the way at which a triangle is first met; infinite if none is."""
+    plane, fences = _fenced(triangles)
+    starts, ends = (np.insert(points, 3, 1, axis=1).T for points in (starts, ends))
+    heights, margins = (plane @ starts)[..., None], (fences @ starts)[..., None]
+    shares = heights / (heights - (plane @ ends)[:, None])
+    inside = margins + ((fences @ ends)[:, :, None] - margins) * shares[:, None] >= 0
+    return np.asarray(shares.min(axis=0, where=(shares >= 0) & (shares <= 1) & inside.all(axis=1), initial=np.inf))
 
 
 @np.errstate(all="ignore")

@@ -169,7 +169,7 @@ def _require_inside(study: Study, mesh: models.MeshInfo) -> None:
     low, high = np.array(mesh.bounds)
     for kind, places in ("source", study.sources), ("receiver", study.receivers):
         for name, position in places.items():
-            if np.any(np.clip(position, low - 1e-6, high + 1e-6) != position):
+            if np.any(np.clip(position, low - 1e-4, high + 1e-4) != position):
                 spans = ", ".join(f"{axis} {a:.6g} to {b:.6g}" for axis, a, b in zip("xyz", low, high, strict=True))
                 raise RingdError(
                     f"{kind} {name!r} at {list(position)} is outside the mesh, which spans {spans}; "
