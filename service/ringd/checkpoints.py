@@ -104,7 +104,7 @@ class Checkpoints:
         account, debt, now = self._accounts[simulation], self._debt(simulation), time.monotonic()
         if not debt or simulation.state == "failed":
             return False
-        account.behind_since = account.behind_since or now
+        account.behind_since = account.behind_since or now - debt  # a restart must not start the wait afresh
         most = limits.current.replay_seconds
         interval = min(max(_PATIENCE * account.cost, _SOONEST * most), _LATEST * most)
         return now - account.behind_since >= interval and debt >= min(account.cost, _SOONEST * most)
