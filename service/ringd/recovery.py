@@ -69,15 +69,16 @@ class Recovery:
             journal = self._store.journal(record.id)
         except Damaged as error:
             return _wreck(record, 0, str(error))
-        if after_fault and journal.restores:
+        if after_fault and journal.restoring:
             journal.blame()
         if journal.faults >= _MOST_FAULTS:
             cause = f"its kernel crashed the server {journal.faults} times; the log has the faults"
         elif journal.restores >= _MOST_RESTORES:
             cause = f"the server died {journal.restores} times in a row while restoring it, perhaps for want of memory"
+            journal.count_restores(_MOST_RESTORES - 1)  # so that the next start tries once more
         else:
             self.journal = journal
-            journal.count_restores(journal.restores + 1)
+            journal.count_restores(journal.restores + 1, under_way=True)
             try:
                 return await self._restore(record, journal, _TRIAL_BURSTS * after_fault)
             except (Damaged, *EXPECTED) as error:
@@ -100,8 +101,10 @@ class Recovery:
                     raise Damaged(journal.directory, f"no run leads to the step of command {entry.command_id}")
                 await simulation.dispatcher.replay(entry)
                 await asyncio.sleep(0)  # nothing else here need suspend
+            if simulation.actor.commands < journal.last_receipt:
+                _warn_of_loss(simulation)
             last_step = max(last_step, simulation.step) + bursts * simulation.actor.blueprint.program.burst
-            await simulation.tracker.advance(min(last_step, MAX_STEP))  # a power cut may have taken the run
+            await simulation.tracker.advance(min(last_step, MAX_STEP))  # its run may be among what was lost
             simulation.actor.count_from(max(last_command, simulation.actor.commands))
             await journal.sweep(simulation.recording.path)
         except Exception:
@@ -138,6 +141,14 @@ def _moves(backend: str, was_on: str, device: Device) -> list[str]:
     if now != backend:
         return [f"device: it was created on the {backend} backend and went on with {now}, which agrees to rounding"]
     return [] if device.id == was_on else [f"device: a restart found no device {was_on}, and moved it to {device.id}"]
+
+
+def _warn_of_loss(simulation: Simulation) -> None:
+    """SQLite drops the end of its log in silence, from the first page that is missing or damaged."""
+    lost = f"its commands after command_id {simulation.actor.commands} were lost, to a power cut or a damaged disk"
+    log.warning("simulation %s: %s", simulation.id, lost)
+    if (warning := f"restart: {lost}") not in simulation.tracker.warnings:
+        simulation.tracker.warnings.append(warning)
 
 
 def _wreck(record: Record, step: int, cause: str) -> Wreck:

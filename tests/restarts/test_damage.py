@@ -1,5 +1,6 @@
 """What a daemon makes of a directory that is not as it left it."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -10,6 +11,7 @@ from ringd.errors import StartupError
 from ringd.settings import Settings, with_directory
 from ringd.store import Store
 from ringd.store.database import FORMAT
+from ringd.store.marks import Marks, Slot
 from tests.operations.faults import faulty_daemon
 from tests.operations.wire import connect
 from tests.restarts.lives import Lives
@@ -86,6 +88,39 @@ def test_the_rest_goes_on_and_litter_is_swept(damaged):
     sims["none", "none"].run(10)
     sims["none", "none"].assert_undisturbed(lives.http)
     assert not [path for path in lives.directory.glob("simulations/*/*") if path.read_bytes() == b"half"]
+
+
+def test_commands_that_the_database_has_lost_are_reported(tmp_path):
+    with Lives(tmp_path, "--max-replay-seconds", "86400") as lives:
+        whole, cut = Scripted(lives.http, **BOX), Scripted(lives.http, **BOX)
+        for sim in whole, cut:
+            sim.do("inject", cell=[1, 2, 3], amplitude=1)
+            last = sim.run(10)
+        cut.do("resume")  # whose commit has the run's step
+        log = tmp_path / "ringd.db-wal"
+        synced = log.stat().st_size
+        cut.post("inject", cell=[3, 2, 1], amplitude=1).raise_for_status()
+        lives.kill()
+        os.truncate(log, synced)
+        lives.start()
+        assert whole.info()["warnings"] == whole.created["warnings"]
+        assert f"after command_id {last['command_id']} were lost" in cut.info()["warnings"][-1]
+        cut.run(10)
+        cut.assert_undisturbed(lives.http)
+
+
+def test_one_whose_restores_kept_ending_in_a_kill_is_tried_at_the_next_start(tmp_path):
+    with Lives(tmp_path) as lives:
+        sim = Scripted(lives.http, **BOX)
+        sim.do("inject", cell=[1, 2, 3], amplitude=1)
+        sim.run(10)
+        lives.kill()
+        with closing(Marks(lives.files(sim) / "marks")) as marks:
+            marks.write(Slot.RESTORES, 5, True)
+        lives.start()
+        assert sim.info()["state"] == "failed" and "died 5 times" in sim.info()["error"]
+        lives.crash()
+        sim.assert_undisturbed(lives.http)
 
 
 def test_a_second_daemon_is_refused_the_directory(damaged):

@@ -40,9 +40,10 @@ class Journal:
         self._marks = marks = Marks(directory / "marks")
         self._found = dict(numbers for slot, numbers in marks.found.items() if slot >= Slot.RECEIPTS)
         command_id, step = marks.found[Slot.POSITION]
-        self.position = max([command_id, *self._found]), max([step, *self._found.values()])
+        self.last_receipt = max(self._found, default=0)  # the id of the last command that a replay should reach
+        self.position = max(command_id, self.last_receipt), max([step, *self._found.values()])
         self.faults, self._fault_time = marks.found.get(Slot.FAULTS, (0, 0))
-        self.restores, _ = marks.found.get(Slot.RESTORES, (0, 0))
+        self.restores, self.restoring = marks.found.get(Slot.RESTORES, (0, 0))
         self._slot = int(Slot.RECEIPTS)  # for the next receipt
         self._unwritten: list[tuple[int, int]] = []
         self._attachments: dict[str, int] = {}  # the id of the command that each belongs to
@@ -134,9 +135,9 @@ class Journal:
 
     # After a restart.
 
-    def count_restores(self, restores: int) -> None:
+    def count_restores(self, restores: int, *, under_way: bool = False) -> None:
         with suppress(OSError):
-            self._marks.write(Slot.RESTORES, restores)
+            self._marks.write(Slot.RESTORES, restores, under_way)
 
     async def read_checkpoint(self) -> Archive | None:
         """Raises `Damaged`."""

@@ -17,7 +17,7 @@ BLOCK = 4096
 class Slot(IntEnum):
     POSITION = 0  # the id of the last command that was answered, and the step that was reached
     FAULTS = 1  # how often in a row it has crashed the server, and the time of the last
-    RESTORES = 2  # how many were begun since one last ended
+    RESTORES = 2  # how many were begun since one last ended, and whether one is under way
     RECEIPTS = 3  # and on from here: a command's id, and the step at which it took effect
 
 
