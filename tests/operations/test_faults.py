@@ -3,15 +3,16 @@
 import contextlib
 import hashlib
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import httpx
 import numpy as np
 import psutil
 import pytest
 
-from tests.operations.faults import kernels
-from tests.operations.wire import PATIENCE, Scrape, assert_unavailable, until_status
-from tests.wire import FOR_EVER, Sim, ok, wait_for
+from tests.operations.faults import faulty_daemon, kernels
+from tests.operations.wire import PATIENCE, Scrape, assert_unavailable, connect, until_status
+from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -83,6 +84,20 @@ def test_a_simulation_that_faults_at_every_launch_is_failed_and_the_daemon_serve
     wait_for(lambda: until_status(api, sim.path, 200).json()["state"] == "failed", PATIENCE)
     faulty.disarm()
     assert sounding(api).run(10)["step"] == 10
+
+
+def test_commands_for_a_kernel_that_hangs_queue_only_up_to_their_limit(tmp_path):
+    with (
+        ThreadPoolExecutor() as pool,
+        faulty_daemon(tmp_path, "--max-pending-commands", "2", armed=["hang"]) as daemon,
+        connect(daemon) as http,
+    ):
+        sim = Sim(http, shape=[8, 8, 8])
+        pings = as_completed([pool.submit(sim.post, "ping") for _ in range(3)], PATIENCE)
+        refused = next(pings).result()
+        assert assert_problem(refused, 429, "2 commands")["code"] == "queue_full" and refused.headers["Retry-After"]
+        daemon.kill_server()
+        assert all(isinstance(ping.exception(), httpx.TransportError) for ping in pings)
 
 
 def test_sigterm_ends_a_daemon_whose_kernel_hangs(faulty, api):
