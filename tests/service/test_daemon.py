@@ -17,6 +17,7 @@ from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
 
 def test_the_daemon_describes_itself(http):
     assert http.get("/health/live").status_code == http.get("/health/ready").status_code == 200
+    assert http.head("/health/live").status_code == http.head("/health/ready").status_code == 200
     assert ok(http.get("/v1/info"))["limits"]["unfinished_runs"] == 128
     device = ok(http.get("/v1/devices"))["items"][0]
     assert 0 < device["memory_free"] <= device["memory_total"]
@@ -94,12 +95,14 @@ def test_only_loopback_is_served():
 def test_a_request_that_outlasts_the_grace_gets_503(tmp_path):
     with (
         own_daemon("--data-dir", str(tmp_path)) as (daemon, http),
-        closing(HTTPConnection("127.0.0.1", daemon.port)) as slow,
+        closing(HTTPConnection("127.0.0.1", daemon.port)) as create,
+        closing(HTTPConnection("127.0.0.1", daemon.port)) as batch,
     ):
-        slow.request("POST", "/v1/simulations", b"{", {"Content-Type": "application/json", "Content-Length": "99"})
-        wait_for(lambda: 'ringd_requests_in_progress{protocol="http"} 2' in http.get("/metrics").text)
+        for slow, path in (create, "/v1/simulations"), (batch, "/v1/transform"):
+            slow.request("POST", path, b"{", {"Content-Type": "application/json", "Content-Length": "99"})
+        wait_for(lambda: 'ringd_requests_in_progress{protocol="http"} 3' in http.get("/metrics").text)
         daemon.process.terminate()
-        assert slow.getresponse().status == 503
+        assert create.getresponse().status == batch.getresponse().status == 503
 
 
 def test_sigterm_lets_go_of_every_waiter_and_exits_cleanly(tmp_path):

@@ -158,9 +158,6 @@ async def _batch(
         batch = Batch(request, registry, chosen, kernel, named, held)
         try:
             yield batch
-        except asyncio.CancelledError:
-            registry.require_serving()  # a batch that outlasts the grace at shutdown gets 503, and may be sent again
-            raise
         finally:
             if not batch.is_job:
                 batch.claim.release()

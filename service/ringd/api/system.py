@@ -13,12 +13,14 @@ from .routing import TheRegistry, new_router
 router = new_router("", "system")
 
 
+@router.head("/health/live", include_in_schema=False)  # as `wget --spider` and many monitors ask
 @router.get("/health/live")
 async def live() -> Health:
     """The daemon needs no help: it serves, or its supervisor is starting a server."""
     return Health(status="live")
 
 
+@router.head("/health/ready", include_in_schema=False)
 @router.get("/health/ready")
 async def ready(registry: TheRegistry) -> Health:
     """Every device has answered lately."""
