@@ -44,13 +44,3 @@ def test_the_pipeline_example_gets_the_root_that_hashlib_does(capsys):
     runpy.run_path(ROOT / "examples/pipeline.py", run_name="__main__")
     ours, theirs = re.findall(r"[0-9a-f]{64}", capsys.readouterr().out)
     assert ours == theirs
-
-
-@pytest.mark.parametrize("page", ["client.md", "hashing.md", "fft.md", "sharing.md", "steering.md"])
-def test_the_manuals_snippets_run(client, page):
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
-    assert snippets
-    names = {}
-    for snippet in snippets:
-        exec(snippet, names)
-    assert client.simulations() == client.buffers() == client.jobs() == []

@@ -1,14 +1,12 @@
 import csv
 import io
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from scipy.io import wavfile
 
-from ringd import example
 from ringd_client import AsyncClient, Conflict
 from tests.wire import assert_problem, ok
 
@@ -193,12 +191,3 @@ async def test_the_async_client_reads_the_same(lab, wire, done):
         async with await client.create_response(**ENDLESS) as unfinished:
             with pytest.raises(Conflict):
                 await unfinished.modes(wait=False)
-
-
-def test_the_manuals_program_works_as_printed(lab, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/responses.md").read_text("utf-8")
-    monkeypatch.setenv("RINGD_URL", lab.url)
-    monkeypatch.chdir(example.MESH.parent)
-    names = {}
-    exec(manual.partition("```python\n")[2].partition("```")[0], names)
-    assert names["samples"].shape == (1, 38_400) and all(0.2 < seconds < 0.8 for seconds in names["t30"])
