@@ -98,6 +98,11 @@ def test_a_floor_that_the_file_has_rounded_takes_a_position_and_a_map(http):
     assert_problem(estimate(http, mesh, receivers=ears(low=[0.5, 0.5, floor - 0.001]), **spec), 422, "outside the grid")
 
 
+def test_a_position_outside_a_mesh_that_is_too_small_hints_at_its_unit(http):
+    mesh = upload(http, box((4, 3, 2)), unit="mm")
+    assert_problem(estimate(http, mesh, source=[1, 1, 1]), 422, "0.004 × 0.003 × 0.002 m", "unit")
+
+
 def test_a_tilted_room_keeps_its_energy_in(http):
     surfaces = turned(box((1, 1, 1)), (10, 35, 45))
     sim = Sim(http, mesh=upload(http, surfaces), materials=RIGID, cell_size=0.08)

@@ -121,6 +121,16 @@ def test_a_position_on_a_wall_is_in_the_room_wherever_the_middle_of_the_mesh_lie
         ]
 
 
+def test_a_position_on_the_inner_edge_of_an_l_shaped_room_is_indoors():
+    nook, hall = box((3, 2, 3), (3, 0, 0)), box((3, 4, 3))
+    del nook["west"]
+    hall["east"] = panel(3, y=(2, 4), z=(0, 3))
+    solid = solid_of({"walls": np.concatenate([*nook.values(), *hall.values()])}, 0.2)
+    cells = [(16 + i, 11 + j, 9) for i, j in itertools.product((0, 1), repeat=2)]
+    seen = solid.sees((3, 2, 1.5), cells)
+    assert seen.any() and not seen[-1]
+
+
 @pytest.mark.parametrize("shape", [(5, 6, 7), (1, 9, 8), (7, 1, 3), (6, 5, 1), (1, 1, 1)])
 @pytest.mark.parametrize("share", [0, 0.6, 0.8, 1])
 def test_the_bodies_of_air_are_those_of_a_flood(shape, share):

@@ -51,8 +51,7 @@ class Room:
     @property
     def extent(self) -> str:
         """It completes "... needs 3 GiB"."""
-        around = f" around {self.solid.mesh.in_metres}" if self.solid else ""
-        return f"a grid of shape {list(self.scene.grid.shape)}{around}"
+        return f"a grid of shape {list(self.scene.grid.shape)}{self._around}"
 
     def locate(self, place: Placed, prefix: str = "") -> Spot:
         """Where a `cell` or `position` is. `prefix` is the path of the field, for the error."""
@@ -68,7 +67,7 @@ class Room:
         try:
             spot = self.scene.at_position(self.solid.snap(position) if self.solid else position)
         except BadInput as error:
-            raise Invalid(f"{field}: {error}", "outside_grid") from None
+            raise Invalid(f"{field}: {error}{self._around}", "outside_grid") from None
         if not self.solid:
             return spot
         (x, y, z), (nx, ny, nz) = spot.corner, self.scene.grid.shape
@@ -137,6 +136,10 @@ class Room:
         if self.scene.cuts:
             return Air(shape, self.scene.cuts).bodies
         return drift.Bodies(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
+
+    @property
+    def _around(self) -> str:
+        return f" around {self.solid.mesh.in_metres}" if self.solid else ""
 
     @property
     def _by_surface(self) -> list[Lining]:

@@ -84,11 +84,12 @@ class Solid:
         if not len(triangles):
             return np.ones(len(cells), bool)
         inward = np.copysign(1, self._in_cells(self.mesh.bounds.mean(axis=0)) - point - _SHIFT)
-        sides = point + inward * _NUDGES
-        views = _first_hits(triangles, sides, np.array(cells)) > 1
+        nudges = inward * _NUDGES
+        views = _first_hits(triangles, point + nudges, np.array(cells)) > 1
         if (views == views[0]).all():
             return np.asarray(views[0])
-        indoors = (view for side, view in zip(sides, views, strict=True) if view.any() and self._is_indoors(side))
+        sides = zip(point + 10 * nudges, views, strict=True)  # clear of the seams
+        indoors = (view for side, view in sides if view.any() and self._is_indoors(side))
         return np.asarray(next(indoors, views[0]))
 
     def snap(self, position: Vector) -> Vector:
