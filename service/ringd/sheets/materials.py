@@ -48,8 +48,13 @@ def _from_rows(rows: list[Row]) -> Iterator[tuple[str, Any]]:
         return
     bands, titles = _bands(header), [cell.lower() for cell in header.cells]
     body = below(header, rows)
-    used = (column for column in range(max(len(titles), 1) + 1) if column not in bands and any(r[column] for r in body))
-    names = next((titles.index(title) for title in _NAME_TITLES if title in titles), next(used, 0))
+    others = [column for column in range(len(titles) + 1) if column not in bands and any(row[column] for row in body)]
+    numeric = [column for column in others if all(as_number(row[column] or "0") is not None for row in body)]
+    likeliest = min(others, key=lambda column: (column > min(bands), column in numeric), default=0)
+    names = next((titles.index(title) for title in _NAME_TITLES if title in titles), likeliest)
+    for column in numeric:
+        if names < column < max(bands) and header[column][:1] in ("", "#"):
+            raise header.fault(f"column {column + 1} has numbers, and {header[column]!r:.80} should give their band")
     walls = [column for column, title in enumerate(titles) if title in _WALL_TITLES and column != names]
     for row in body:
         if len(row.cells) > max(len(titles), names + 1) and as_number(row.cells[-1]) is not None:

@@ -170,7 +170,7 @@ def _require_inside(study: Study, mesh: models.MeshInfo) -> None:
     for kind, places in ("source", study.sources), ("receiver", study.receivers):
         for name, position in places.items():
             if np.any(np.clip(position, low - 1e-4, high + 1e-4) != position):
-                spans = ", ".join(f"{axis} {a:.6g} to {b:.6g}" for axis, a, b in zip("xyz", low, high, strict=True))
+                spans = ", ".join(f"{axis} {a:z.6g} to {b:z.6g}" for axis, a, b in zip("xyz", low, high, strict=True))
                 raise RingdError(
                     f"{kind} {name!r} at {list(position)} is outside the mesh, which spans {spans}; "
                     "positions are in metres, and --unit gives the mesh's unit"
