@@ -8,18 +8,13 @@ import scipy.fft
 
 from ringd_client import AsyncClient
 from tests.fft.signals import assert_close, noise
-from tests.wire import npy
+from tests.wire import assert_problem, npy
 
 NPY = "application/x-npy"
 
 
 def post_npy(http, route, x, **headers):
     return http.post(f"/v1/{route}", content=npy(x), headers={"Content-Type": NPY, **headers})
-
-
-def assert_refused(response, status, words):
-    assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
-    assert words in response.json()["detail"]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +53,7 @@ def test_large_json_is_in_double_precision(http, shape):
 
 @pytest.mark.parametrize("tail", [b"", b'"\xff"]}', b"[" * 100_000], ids=["cut", "not UTF-8", "deep"])
 def test_large_malformed_json_is_refused(http, tail):
-    assert_refused(http.post("/v1/fft/fft", content=b'{"real": [' + b"0," * 100_000 + tail), 400, "not JSON")
+    assert_problem(http.post("/v1/fft/fft", content=b'{"real": [' + b"0," * 100_000 + tail), 400, "not JSON")
 
 
 def test_accept_chooses_the_media_type(http):
@@ -107,7 +102,7 @@ async def test_the_async_client(daemon):
     ],
 )
 def test_bad_json_is_refused(http, route, body, words):
-    assert_refused(http.post(f"/v1/{route}", json=body), 422, words)
+    assert_problem(http.post(f"/v1/{route}", json=body), 422, words)
 
 
 @pytest.mark.parametrize(
@@ -128,14 +123,14 @@ def test_bad_json_is_refused(http, route, body, words):
     ],
 )
 def test_bad_options_are_refused(http, route, status, words):
-    assert_refused(post_npy(http, route, np.ones((3, 4))), status, words)
+    assert_problem(post_npy(http, route, np.ones((3, 4))), status, words)
 
 
 @pytest.mark.skipif(np.dtype(np.longdouble).itemsize == 8, reason="there is no extended precision here")
 def test_extended_precision_is_refused(http):
-    assert_refused(post_npy(http, "fft/fft", np.ones(4, np.longdouble)), 422, "double precision")
+    assert_problem(post_npy(http, "fft/fft", np.ones(4, np.longdouble)), 422, "double precision")
 
 
 @pytest.mark.parametrize(("route", "shape"), [(f"fft/fft?n={2**23}", (1,)), ("fft/fft", (10**9, 0, 1))])
 def test_an_answer_too_long_for_json_is_refused(http, route, shape):
-    assert_refused(post_npy(http, route, np.ones(shape), Accept="application/json"), 413, "JSON")
+    assert_problem(post_npy(http, route, np.ones(shape), Accept="application/json"), 413, "JSON")

@@ -38,7 +38,7 @@ function decadeTicks([low, high]) {
   return ticks;
 }
 
-export const tickText = (value) => significant(value, 9);
+const tickText = (value) => significant(value, 9);
 
 /** Grid lines and ticks for two scales, and a title for each. */
 export function axes(x, y, [xTitle, yTitle]) {
