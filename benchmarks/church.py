@@ -47,7 +47,7 @@ def main() -> None:
     cells, seconds = math.prod(info.shape), (ended - began) / (last - first)
     print(f"{card.name}: {cells / 1e6:.0f} million cells, on `{info.kernel}`")
     print(
-        f"{seconds * 1e6:.0f} µs a step: {cells / seconds / 1e9:.0f} Gcell/s, {cells / seconds / plain_rate:.2f}× plain"
+        f"{seconds * 1e6:.0f} µs a step: {cells / seconds / 1e9:.0f} Gcell/s, {cells / seconds / plain_rate:.3f}× plain"
     )
     print(f"{set_up:.1f} s from the upload to the first step; {taken / cells:.1f} bytes a cell")
 

@@ -23,15 +23,21 @@ ORDER = struct(
     exit="u32",
 )
 WORKSPACE = struct(
-    "Workspace", align=256, arrivals="Counter", tickets="Counter[2]", order="Order", shares=f"Measurement[{MAX_SHARES}]"
+    "Workspace",
+    align=256,
+    arrivals="Counter",
+    tickets="Counter[2]",
+    order="Order",
+    recoded="u32",  # quads may have gained codes since `walled` last looked
+    shares=f"Measurement[{MAX_SHARES}]",
 )
 # One letter of a tile: the cells that it takes from, and the ghosts that the letter coming the other way fills, as
 # offsets in shared memory; the neighbour's box that it goes to; and the way there, in two bits an axis: 0, 1 or 2
 # for a tile back, none or one on.
 ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", box="u16", heading="u16")
 # A warp's work under `walled`, a bit of `lanes` for each thread that has any: the quads from `first` on, each through
-# so many `planes`; or, with no planes, the listed cells from number `first` on.
-CHORE = struct("Chore", align=16, first="u32", lanes="u32", planes="u32")
+# so many `planes`; or, with no planes, the listed cells from number `first` on. The kernel fills in `coded`.
+CHORE = struct("Chore", align=16, first="u32", lanes="u32", planes="u32", coded="u32")
 TILING = struct(
     "Tiling",
     tile="u32[3]",  # the planes, rows and quads that a tile owns

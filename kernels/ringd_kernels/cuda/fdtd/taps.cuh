@@ -99,6 +99,7 @@ __device__ __forceinline__ void deliver_samples(const Setup& setup, u64 first_st
 
 __device__ __forceinline__ void mark_driven(const Setup& setup, u32 drives) {
     for (u32 i = threadIdx.x; i < drives; i += blockDim.x) atomicOr(&setup.codes[setup.wiring->drives[i].quad], DRIVEN);
+    if (threadIdx.x == 0) workspace(setup).recoded = true;
 }
 
 // While the kernel is parked, the host may replace the codes and move the receivers.

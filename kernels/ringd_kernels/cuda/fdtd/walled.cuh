@@ -22,8 +22,8 @@ __device__ __forceinline__ void store_unlisted(float4* quad, float4 next, u32 co
 
 // A quad and those above it, each of which is loaded once for the three steps that use it. Registers allow only one
 // plane's loads in flight, so the next plane's are sent to the cache meanwhile.
-__device__ __forceinline__ void step_column(const Setup& setup, const Rule* rules, u32 quad, u32 planes, u32 now,
-                                            u32 tick) {
+__device__ __forceinline__ void step_column(const Setup& setup, const Rule* rules, u32 quad, u32 planes, bool coded,
+                                            u32 now, u32 tick) {
     const float4* field = setup.fields[now];
     float4* other = setup.fields[now ^ 1];
     const u32 row = setup.quads, plane = row * setup.rows;
@@ -31,11 +31,13 @@ __device__ __forceinline__ void step_column(const Setup& setup, const Rule* rule
     float4 below = at(quad - plane), u = field[quad];
 #pragma unroll 1
     for (; planes; planes--, quad += plane) {
-        const u32 codes = setup.codes[quad];
+        const u32 codes = coded ? setup.codes[quad] : 0;
         Step step = {
             u, other[quad], {at(quad - 1).w, at(quad + 1).x, at(quad - row), at(quad + row), below, at(quad + plane)}};
-        if (planes > 1)
-            prefetch(other + quad + plane), prefetch(&at(quad + 2 * plane)), prefetch(setup.codes + quad + plane);
+        if (planes > 1) {
+            prefetch(other + (quad + plane)), prefetch(&at(quad + 2 * plane));
+            if (coded) prefetch(setup.codes + (quad + plane));
+        }
         step.as_air(setup.air);
         // A listed cell has cut links too, but its rule here would go unused.
         step.mend_walls(rules, codes & ~((codes & ALL_LISTED) / Cut::LISTED * Cut::ALL));
@@ -53,15 +55,31 @@ __device__ __forceinline__ void do_chore(const Setup& setup, const Rule* rules, 
     const u32 lane = threadIdx.x % WARP;
     if (!(chore.lanes >> lane & 1)) return;
     if (chore.planes)
-        step_column(setup, rules, chore.first + lane, chore.planes, now, tick);
+        step_column(setup, rules, chore.first + lane, chore.planes, chore.coded >> lane & 1, now, tick);
     else
         step_wall(setup, chore.first + lane, now, tick);
+}
+
+// Note which columns have any codes, so that a step need not read those of open air. The whole grid calls it.
+__device__ __forceinline__ void note_coded(const Setup& setup, const Tiling& tiling) {
+    const u32 lane = threadIdx.x % WARP;
+    for (u32 number = grid_thread() / WARP; number < tiling.chore_count; number += grid_threads() / WARP) {
+        const Chore chore = tiling.chores[number];
+        u32 codes = 0;
+        for (u32 up = 0; up < chore.planes && chore.lanes >> lane & 1; up++)
+            codes |= setup.codes[chore.first + lane + up * setup.quads * setup.rows];
+        const u32 coded = __ballot_sync(ALL_LANES, codes != 0);
+        if (lane == 0) tiling.chores[number].coded = coded;
+    }
+    sync_grid(setup);
+    if (grid_thread() == 0) workspace(setup).recoded = false;
 }
 
 // Take `steps` steps from `fields[now]`, and return the new `now`. The caller's barrier follows the last.
 __device__ __forceinline__ u32 advance(const Setup& setup, const Tiling& tiling, u32 now, u64 first_step, u32 steps) {
     const Rule* rules = in_register(wall_rules);
     const auto fetch = [&](u32 number) { return number < tiling.chore_count ? tiling.chores[number] : Chore{}; };
+    if (workspace(setup).recoded) note_coded(setup, tiling);
     for (u32 tick = 0; tick < steps; tick++, now ^= 1) {
         if (tick) sync_grid(setup);
         const Dealer dealer(setup, first_step + tick);
