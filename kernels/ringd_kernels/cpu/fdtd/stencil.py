@@ -17,7 +17,8 @@ _NEGLIGIBLE = np.float32(NEGLIGIBLE)
 _ZERO = np.float32(0)
 _RULE = RULE.dtype
 _EACH = 0x0101010101010101  # code of an octet
-_ALL_LISTED, _ALL_SILENT = Cut.LISTED.value * _EACH, (Cut.ALL.value | Cut.LISTED.value) * _EACH
+_LISTED, _SILENT = Cut.LISTED.value, Cut.ALL.value | Cut.LISTED.value
+_ALL_LISTED, _ALL_SILENT = _LISTED * _EACH, _SILENT * _EACH
 
 
 @compiled
@@ -64,7 +65,10 @@ def step(setup: Any, now: int, first: int, last: int) -> None:
         octet = _octet_at(address, i)
         if not octet:
             step_octet(air, 0, 0, u, other, i, row, plane)
-        elif ~octet & _ALL_LISTED:  # those like one of the first quad's inner cells at once, and the others singly
+        elif not octet & ~((octet & _ALL_LISTED) // _LISTED * _SILENT):  # listed cells, and perhaps open air
+            if ~octet & _ALL_LISTED:
+                step_octet(air, 0, octet, u, other, i, row, plane)
+        else:  # those like one of the first quad's inner cells at once, and the others singly
             usual = np.int64(codes[i + 2]) & Cut.ALL
             odd = octet ^ usual * _EACH
             step_octet(_coefficients(rules[usual]), usual, odd, u, other, i, row, plane)
