@@ -12,7 +12,7 @@
 class Stack {
     // Where a quad stands in the tables of `taps.cuh`, looked up once a burst.
     struct Slots {
-        u16 heard, driven;
+        u32 heard : 18, driven : 14;  // moving receivers can hear more quads than 16 bits count
     };
 
     const Setup& setup;
