@@ -143,6 +143,16 @@ def test_a_database_that_is_none_is_refused_by_name(tmp_path):
         Store(tmp_path)
 
 
+def test_simulations_are_not_swept_away_when_the_database_is_lost(tmp_path):
+    marks = tmp_path / "simulations" / ("a" * 16) / "marks"
+    marks.parent.mkdir(parents=True)
+    marks.touch()
+    for _ in range(2):
+        with pytest.raises(StartupError, match=r"ringd\.db is missing or empty"):
+            Store(tmp_path)
+    assert marks.exists()
+
+
 def test_daemons_without_a_directory_do_not_meet(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     with with_directory(Settings(port=9)) as fixed, with_directory(Settings(port=0)) as picked:

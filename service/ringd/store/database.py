@@ -117,6 +117,12 @@ class Database:
                 f"the store in {self._disk.root} has format version {found}, and ringd {__version__} reads up to "
                 f"version {FORMAT}; run the newer ringd that wrote it, or choose another --data-dir"
             )
+        if not found and any(self._disk.root.glob("simulations/*/marks")):  # which would all be swept away
+            self._connection.close()
+            raise StartupError(
+                f"{self._path} is missing or empty, but simulations are stored beside it; restore it from a backup, "
+                "or delete the directory `simulations`"
+            )
         log_bytes = min(_LOG_BYTES, limits.current.disk_bytes // 8)
         if not found:
             run("PRAGMA auto_vacuum = FULL")
@@ -126,6 +132,7 @@ class Database:
         run(f"PRAGMA journal_size_limit = {log_bytes * 9 // 8}")
         if not found:
             self._connection.executescript(_SCHEMA)
+            run("PRAGMA wal_checkpoint")  # so that no power cut leaves simulations beside an empty file
         self._has_spare = self._spare.exists() and self._spare.stat().st_size == _SPARE_BYTES
         self._count()
 
