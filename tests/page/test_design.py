@@ -41,6 +41,14 @@ def is_creation(request):
     return request.method == "POST" and request.url.endswith("/v1/simulations")
 
 
+def test_places_by_a_wall_move_in_with_it_when_the_box_is_rounded(page, http):
+    for name in "Source", "Listener":
+        enter(page, f"x of {name}", 5.99)
+    path = start(page, 150)  # 18 cells, which are 5.88 m
+    until(lambda: "Source" in places(http, path))
+    assert [x for x, _, _ in places(http, path).values()] == pytest.approx([5.88 * 17.5 / 18] * 2)
+
+
 def test_a_box_is_created_as_it_was_drawn_and_estimated(page, http):
     for side, metres in ("Length", 4), ("Width", 3), ("Height", 2.5):
         enter(page, side, metres)

@@ -9,7 +9,8 @@ const FORMATS = ["obj", "stl", "glb", "ply"];
 const MOST_SURFACES = 40; // the largest get a material each, and `*` covers the rest
 const EAR_HEIGHT = 1.4;
 const MAP_FREQUENCIES = [31.5, 40, 50, 63, 80, 100, 125, 160, 250, 500, 1000];
-const LIVE_POINTS = 7; // a wavelength: the top is 2% flat, and half as high again as at the default
+const POINTS = { live: 7, response: 10.5 }; // a wavelength. At 7 the top is 2% flat, and half as high again.
+const SOUND_SPEED = 343;
 const NAMESAKES = [
   [/door/i, "wood_door"],
   [/window|glass|glaz/i, "glass_window"],
@@ -97,11 +98,23 @@ export class Draft {
   spec(frequency) {
     const walls = Object.fromEntries(this.walls);
     const room = this.mesh ? { mesh: this.mesh.id, materials: walls } : { size: this.size, walls };
-    const common = { ...room, max_frequency: frequency, receivers: this.receivers, device: this.device };
-    if (this.mode === "live") return { ...common, points_per_wavelength: LIVE_POINTS };
+    const grid = { max_frequency: frequency, points_per_wavelength: POINTS[this.mode] };
+    const { sources, receivers } = this.placesAt(frequency);
+    const common = { ...room, ...grid, receivers, device: this.device };
+    if (this.mode === "live") return common;
     const frequencies = this.mapFrequencies ?? MAP_FREQUENCIES.filter((each) => each <= frequency);
     const maps = frequencies.length ? [{ ...this.plane, frequencies }] : [];
-    return { ...common, source: this.sources[0].position, duration: this.duration, maps };
+    return { ...common, source: sources[0].position, duration: this.duration, maps };
+  }
+
+  /** The `sources` and `receivers`. A box is rounded to whole cells, and one that this would shut out moves in. */
+  placesAt(frequency) {
+    const cell = SOUND_SPEED / frequency / POINTS[this.mode];
+    const rounded = (side) => Math.max(Math.round(side / cell - 1e-9), 1) * cell; // a tie goes down, to be safe
+    const inside = (metres, axis) =>
+      this.mesh || metres > this.size[axis] ? metres : Math.min(metres, rounded(this.size[axis]));
+    const moved = (place) => ({ ...place, position: place.position.map(inside) });
+    return { sources: this.sources.map(moved), receivers: this.receivers.map(moved) };
   }
 
   /** A simulation needs its mesh only to be created, so the draft's goes with the draft. */

@@ -11,7 +11,7 @@ const MOST_TRIES = 4;
 /** The daemon's estimate, with the `frequency` that it is for. A live room's `seconds` are for a simulated one. */
 export async function estimate(draft, signal) {
   async function at(frequency) {
-    const body = { source: draft.sources[0].position, duration: 1, ...draft.spec(frequency) };
+    const body = { source: draft.placesAt(frequency).sources[0].position, duration: 1, ...draft.spec(frequency) };
     return { ...(await post("v1/simulations/estimate", body, { signal })), frequency };
   }
   if (draft.frequency !== null) return at(draft.frequency);

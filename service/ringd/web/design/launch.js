@@ -88,11 +88,12 @@ export function launchCard(draft, devices, signal) {
     start.ariaBusy = "true";
     try {
       const live = draft.mode === "live";
-      const spec = draft.spec(draft.frequency ?? (await estimate(draft, signal)).frequency);
+      const hertz = draft.frequency ?? (await estimate(draft, signal)).frequency;
+      const [spec, [source]] = [draft.spec(hertz), draft.placesAt(hertz).sources];
       const { id } = await (live
         ? create("v1/simulations", { ...spec, history: HISTORY_SECONDS })
         : create("v1/responses", spec));
-      remember(id, { title: draft.title, plane: draft.plane, source: draft.sources[0], driving: live });
+      remember(id, { title: draft.title, plane: draft.plane, source, driving: live });
       if (!signal.aborted) location.hash = `#/simulations/${id}`;
     } finally {
       start.ariaBusy = "false";
