@@ -8,7 +8,7 @@ import pytest
 from scipy.io import wavfile
 
 from tests.page.user import button, colour_at, drag, pixel, places, start, until, view_of, wait_for_state
-from tests.wire import Sim, ok
+from tests.wire import NPY, Sim, npy, ok
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -35,6 +35,26 @@ PIECES = """async () => {
     speaker.close(); // which stops its clock
     for (let first = 0; first < 960; first += 40) speaker.push(Array.from({length: 40}, (_, index) => first + index));
     return pieces;
+}"""
+# A tone is restarted, then its page is left and opened again, and then it falls silent. The link stands for a daemon.
+CUT_SHORT = """async () => {
+    const {Voice} = await import("./static/live/voice.js");
+    const {silence, tone} = await import("./static/live/signals.js");
+    const [played, queue] = [[], []];
+    const link = {connected: true, step: 0, info: {id: "room", dt: 5e-4, max_frequency: 150}, on() {}};
+    link.send = async ({type, values}) => {
+        type === "feed" ? queue.push(...values) : queue.splice(0);
+        return {step: link.step};
+    };
+    const run = (steps) => (link.step = played.push(...queue.splice(0, steps)));
+    const open = (signal) => new Voice(link, {name: "voice", position: [1, 1, 1]}, () => 5, signal);
+    const visit = new AbortController();
+    const [first, hum] = [open(visit.signal), () => tone(() => 50)];
+    await first.play(hum), run(333);
+    await first.restart(), run(444);
+    visit.abort();
+    await open(new AbortController().signal).play(() => silence), run(4000);
+    return played;
 }"""
 
 
@@ -77,6 +97,61 @@ def test_a_click_claps_and_the_traces_show_it(visit, daemon, http):
     for name in "Pressure at the receivers", "Energy in the room":
         trace = page.get_by_role("img", name=name).locator(".series")
         until(lambda trace=trace: trace.evaluate_all("(paths) => paths[0]?.getBBox().height > 10"))
+
+
+def test_a_click_claps_in_a_room_of_millimetres(visit, daemon, http):
+    room = Sim(http, shape=[10, 10, 10], cell_size=0.0005)
+    page = visit(view_of(daemon, room.created["id"]))
+    expect(page.get_by_role("group", name="Colour scale")).to_contain_text("Pa")
+    page.mouse.click(*pixel(page, 0.001, 0.004))
+    assert until(lambda: places(http, room.path).get("clap 1")) == pytest.approx([0.001, 0.004, 0.0025], abs=5e-5)
+
+
+def result(http, path, name, **params):
+    return np.load(io.BytesIO(http.get(f"{path}/{name}", params=params).content))
+
+
+def run_on(http, path, seconds):
+    """Wait while the page runs the room for so many simulated seconds."""
+    info = ok(http.get(path))
+    until(lambda: ok(http.get(path))["step"] > info["step"] + seconds / info["dt"])
+
+
+def test_in_slow_motion_a_pulse_comes_at_once_after_a_slowing_and_after_a_drag(page, http):
+    def peak_after(action):
+        """The listener's peak in the first 40 ms after it, in a room that was silenced before."""
+        button(page, "Pause").click()
+        wait_for_state(page, "paused")
+        assert http.put(f"{path}/field", content=silence, headers=NPY).status_code == 204
+        began = ok(http.get(path))["step"]
+        action()
+        button(page, "Resume").click()
+        run_on(http, path, 0.04)
+        return abs(result(http, path, "receivers", start=began, stop=began + 60)).max()
+
+    path = start(page)
+    silence = npy(np.zeros_like(result(http, path, "field")))
+    page.get_by_label("Real time").check()
+    run_on(http, path, 2.2)
+    far = peak_after(page.get_by_label("1/150").check)
+    near = peak_after(lambda: drag(page, "Source", 4.3, 2.4))  # half a metre from the listener
+    assert near > 2 * far > 0.1
+
+
+def test_what_a_source_plays_sums_to_nothing_however_it_is_cut_short(page):
+    played = np.array(page.evaluate(CUT_SHORT))
+    assert abs(played.cumsum()).max() > 1 and abs(played.sum()) < 1e-3
+
+
+def test_a_steady_pressure_has_no_level(visit, daemon, http):
+    room = Sim(http, size=[4, 3, 1], cell_size=0.5, walls={"admittance": 1})
+    room.set_field(np.ones((8, 6, 2)))
+    page = visit(view_of(daemon, room.created["id"]))
+    page.get_by_label("Level").check()
+    until(lambda: sum(colour_at(page, 2, 1.5)) > 300)
+    room.do("run", steps=10**9, speed=1)
+    until(lambda: sum(colour_at(page, 2, 1.5)) < 80)
+    assert room.field().min() > 0.1
 
 
 def test_dragging_pausing_and_a_door_reach_the_daemon_and_survive_a_reload(page, http):

@@ -3,12 +3,11 @@
 import { fill, h, keyedList, setText, svg } from "../ui/dom.js";
 import { fixed } from "../ui/format.js";
 import { axes, clamp, roundUp, scale } from "./axes.js";
-import { AXES, axesIn, centreOf } from "./plane.js";
+import { AXES, axesIn, centreOf, decimalsFor } from "./plane.js";
 import { paint } from "./raster.js";
 
 const MARGIN = { left: 54, right: 18, top: 16, bottom: 42 };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
-const INSET = 0.01; // metres that a point keeps from the bounds
 
 export class Plan {
   #canvas = h("canvas");
@@ -143,7 +142,7 @@ export class Plan {
     const update = (latest) => {
       marker = latest;
       setText(name, marker.name);
-      element.ariaDescription = `${marker.kind} at ${describe(marker.position)}`;
+      element.ariaDescription = `${marker.kind} at ${this.#describe(marker.position)}`;
       element.style.setProperty("--colour", marker.colour);
       this.#place(element, marker.position);
     };
@@ -151,7 +150,7 @@ export class Plan {
   }
 
   #point(point, withCursor = true) {
-    setText(this.#readout, describe(point));
+    setText(this.#readout, this.#describe(point));
     if (withCursor) this.#place(this.#cursor, (this.#pointed = point));
   }
 
@@ -175,10 +174,14 @@ export class Plan {
     return this.#within(point.with(across, point[across] + right * stride).with(up, point[up] + above * stride));
   }
 
+  /** Rounded, and that far inside the bounds. */
   #within(point) {
-    const [low, high] = this.#bounds;
-    return point.map((metres, axis) => Number(clamp(metres, low[axis] + INSET, high[axis] - INSET).toFixed(2)));
+    const [[low, high], decimals] = [this.#bounds, decimalsFor(this.#bounds)];
+    const inset = 10 ** -decimals;
+    return point.map((metres, axis) => Number(clamp(metres, low[axis] + inset, high[axis] - inset).toFixed(decimals)));
+  }
+
+  #describe(point) {
+    return `${point.map((metres) => fixed(metres, decimalsFor(this.#bounds))).join(", ")} m`;
   }
 }
-
-const describe = (point) => `${point.map((metres) => fixed(metres, 2)).join(", ")} m`;

@@ -15,6 +15,10 @@ export const boundsOf = ({ origin, size }) => [origin, origin.map((low, axis) =>
 
 export const centreOf = ([low, high]) => low.map((side, axis) => (side + high[axis]) / 2);
 
+/** Of the metres that name a point within these bounds: centimetres, or finer where those would be coarse. */
+export const decimalsFor = ([low, high]) =>
+  clamp(2 - Math.floor(Math.log10(Math.max(...high.map((side, axis) => side - low[axis])))), 2, 9);
+
 export const planeThrough = (point, axis) => ({ axis, position: point[AXES.indexOf(axis)] });
 
 /** The query for the layer of a simulation's cells that holds a plane. */
@@ -33,7 +37,7 @@ export function planeControl([low, high], plane, focus, onChange) {
   function show() {
     const axis = AXES.indexOf(plane.axis);
     range.value = (plane.position - low[axis]) / (high[axis] - low[axis]);
-    setText(output, (range.ariaValueText = `${fixed(plane.position, 2)} m`));
+    setText(output, (range.ariaValueText = `${fixed(plane.position, decimalsFor([low, high]))} m`));
   }
   function change(chosen) {
     plane = chosen;

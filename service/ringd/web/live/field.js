@@ -1,4 +1,5 @@
-// Shades the streamed slices: as pressure, or as a level that is averaged over the last few.
+// Shades the streamed slices: as pressure, or as a level that is averaged over the last few. A steady pressure is no
+// sound, and so has no level.
 
 import { LEVEL, PRESSURE } from "../draw/colours.js";
 import { colourScale } from "../draw/legend.js";
@@ -10,6 +11,7 @@ const LEVEL_RANGE = 40; // dB
 const CREST = 3.2; // the scale's end, over the slice's RMS
 const RELEASE = 0.992; // of that end, a slice: slowly, so that a decay shows as one
 const AVERAGING = 0.18; // the newest slice's share of the mean square
+const SETTLING_SECONDS = 0.3; // of the room's time, over which a pressure has to last to count as steady
 const QUIETEST = 1e-4; // pascals
 
 export class Field {
@@ -17,6 +19,8 @@ export class Field {
   #plan;
   #quantity = "pressure";
   #slice = null;
+  #seconds = 0;
+  #steady = null;
   #squares = null;
   #reach = QUIETEST;
 
@@ -32,17 +36,23 @@ export class Field {
 
   /** Forgets the slices so far, which were of another plane. */
   clear() {
-    this.#slice = this.#squares = null;
+    this.#slice = this.#steady = this.#squares = null;
   }
 
-  take(slice) {
+  /** `seconds` is the room's time. */
+  take(slice, seconds) {
     const { values } = (this.#slice = slice);
     const squares = (this.#squares ??= values.map((value) => value * value));
+    const settling = this.#steady ? Math.min((seconds - this.#seconds) / SETTLING_SECONDS, AVERAGING) : 0;
+    const steady = (this.#steady ??= new Float32Array(values.length));
+    this.#seconds = seconds;
     let sum = 0;
     for (let cell = 0; cell < values.length; cell++) {
-      const square = Number.isFinite(values[cell]) ? values[cell] ** 2 : 0;
-      squares[cell] += AVERAGING * (square - squares[cell]);
-      sum += square;
+      const pressure = Number.isFinite(values[cell]) ? values[cell] : 0;
+      const sound = pressure - steady[cell];
+      steady[cell] += settling * sound;
+      squares[cell] += AVERAGING * (sound ** 2 - squares[cell]);
+      sum += (this.#quantity === "pressure" ? pressure : sound) ** 2;
     }
     this.#reach = Math.max(CREST * Math.sqrt(sum / values.length), RELEASE * this.#reach, QUIETEST);
     this.#paint();

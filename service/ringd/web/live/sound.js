@@ -81,7 +81,7 @@ export class Sound {
     const known = name in this.#signals ? name : "silence";
     this.#list.value = known;
     this.#tuning.hidden = known !== "tone";
-    await this.#voice.play(this.#signals[known]());
+    await this.#voice.play(this.#signals[known]);
   }
 
   async #load(file) {

@@ -19,7 +19,7 @@ const QUANTITIES = [
 const SLICES_A_SECOND = 30;
 const CELLS_A_SECOND = 2e6; // a large plane comes less often, or sound and replies would queue behind it
 const MOVE_MILLISECONDS = 50;
-const CLAPS = ["clap 1", "clap 2", "clap 3", "clap 4"]; // used in turn, so that one need not cut the last short
+const CLAPS = Array.from({ length: 16 }, (_, index) => `clap ${index + 1}`); // in turn, so that none is cut short
 
 export const isClap = ({ name }) => CLAPS.includes(name);
 
@@ -27,6 +27,7 @@ export class Stage {
   plan;
   #link;
   #places;
+  #onMoved;
   #signal;
   #plane;
   #field;
@@ -35,8 +36,9 @@ export class Stage {
   #moved = new Map(); // markers whose new place the daemon has yet to hear, by key
   #claps = 0;
 
-  constructor(link, places, onDoor, signal) {
-    [this.#link, this.#places, this.#signal] = [link, places, signal];
+  /** `onDoor(name)` hears of a click on one, and `onMoved(place)` of a move that the daemon has taken. */
+  constructor(link, places, { onDoor, onMoved }, signal) {
+    [this.#link, this.#places, this.#onMoved, this.#signal] = [link, places, onMoved, signal];
     const bounds = boundsOf(link.info);
     const focus = () => (places.sources[0] ?? places.receivers[0])?.position ?? centreOf(bounds);
     this.plan = new Plan("Sound in the room. Arrow keys move the cursor, and Enter claps.", {
@@ -58,7 +60,10 @@ export class Stage {
     );
     link.on("connected", () => this.#follow());
     link.on("state", () => this.#showWalls());
-    link.on("slice", ({ axis, array }) => axis === this.#plane.axis && this.#field.take(array));
+    link.on(
+      "slice",
+      ({ axis, array, step }) => axis === this.#plane.axis && this.#field.take(array, step * link.info.dt),
+    );
     this.#cut(this.#plane);
     this.showPlaces();
   }
@@ -118,6 +123,7 @@ export class Stage {
         this.showPlaces();
         throw error;
       });
+      this.#onMoved(place);
     }
   }, MOVE_MILLISECONDS);
 }

@@ -56,7 +56,9 @@ class LiveRoom {
     this.#source = places.sources[0] ?? memory.source ?? { name: "Source", position: centreOf(boundsOf(link.info)) };
     this.#driver = new Driver(link, signal);
     this.#voice = new Voice(link, this.#source, speed, signal);
-    this.#stage = new Stage(link, places, (door) => walls.swing(door), signal);
+    // In slow motion a move's fade would take many seconds.
+    const onMoved = (place) => place === this.#source && speed() < 1 && this.#voice.restart();
+    this.#stage = new Stage(link, places, { onDoor: (door) => walls.swing(door), onMoved }, signal);
     this.#traces = new Traces(link);
     this.#sound = new Sound(link, this.#voice, { period, onChoose: (name) => this.#choose(name) }, signal);
     const walls = new Walls(link, materials, this.#stage.plan, signal);

@@ -1,46 +1,55 @@
 // Plays a signal through a source, by feeding it a little ahead of the run.
+//
+// Whatever a source has played must come to sum to zero, or the room is left pumped up. A high-pass sees to that,
+// unless values are dropped before they are played. Then the next ones make up for the sum so far.
 
+import { recall, remember } from "../shell/memory.js";
 import { latestOnly } from "../ui/timing.js";
 
 const LEADS = { least: 0.4, most: 2 }; // seconds of wall time. Each time that the source runs dry, it leads by more.
 const EXTRA_PERIODS = 6; // of the highest frequency, so that in slow motion a whole pulse is ahead
 const REST_MILLISECONDS = 80;
 const LOWEST = 0.04; // of the highest frequency
-const BUTTERWORTH = { second: [Math.SQRT1_2], fourth: [0.5412, 1.3066] }; // each section's Q
+const BUTTERWORTH = { second: Math.SQRT1_2, fourth: [0.5412, 1.3066] }; // each section's Q
 
 export class Voice {
   #link;
   #source;
   #speed;
-  #filters;
+  #makeSignal = null;
   #signal = null;
-  #lead = LEADS.least;
   #time = 0; // of the signal
-  #fedUntil = null; // a step; null until the source is set
+  #filter = null; // null until the source is set
+  #lead = LEADS.least;
+  #fed; // the `sum` of all values, the step at which they `end`, and the `last`, which may not have been played
 
   /** `source` is `{name, position}`, and `speed()` says how fast the room runs. */
   constructor(link, source, speed, signal) {
-    const top = link.info.max_frequency * link.info.dt;
     [this.#link, this.#source, this.#speed] = [link, source, speed];
-    // The high-pass leaves no mean however a signal is cut off, and a mean would pump the room up.
-    this.#filters = [
-      ...BUTTERWORTH.second.map((q) => biquad("high", LOWEST * top, q)),
-      ...BUTTERWORTH.fourth.map((q) => biquad("low", top, q)),
-    ];
+    this.#fed = recall(link.info.id).fed ?? { sum: 0, end: 0, last: [] };
     link.on("connected", () => this.restart());
     for (const type of ["progress", "slice", "samples"]) link.on(type, () => this.#wanted() && this.#feed());
-    signal.addEventListener("abort", () => (this.#signal = null));
+    addEventListener("pagehide", () => this.#save(), { signal });
+    signal.addEventListener("abort", () => {
+      this.#makeSignal = this.#signal = null;
+      this.#save();
+    });
   }
 
-  async play(signal) {
-    [this.#signal, this.#time] = [signal, 0];
+  /** Plays what `makeSignal()` gives, after what has been fed. */
+  async play(makeSignal) {
+    [this.#makeSignal, this.#signal, this.#time] = [makeSignal, makeSignal?.(), 0];
     await this.#feed();
   }
 
-  /** Drops what has been fed and not yet played. */
+  /** Plays the signal from its start, at once and at the source's present position. */
   async restart() {
-    this.#fedUntil = null;
-    await this.play(this.#signal);
+    this.#filter = null;
+    await this.play(this.#makeSignal);
+  }
+
+  #save() {
+    remember(this.#link.info.id, { fed: this.#fed });
   }
 
   /** How many values to feed now: none, or enough to be worth a command. */
@@ -48,31 +57,56 @@ export class Voice {
     if (!this.#signal || !this.#link.connected) return 0;
     const { dt, max_frequency } = this.#link.info;
     const lead = Math.ceil((this.#lead * this.#speed() + EXTRA_PERIODS / max_frequency) / dt);
-    const missing = lead - Math.max((this.#fedUntil ?? 0) - this.#link.step, 0);
+    const missing = this.#filter ? lead - Math.max(this.#fed.end - this.#link.step, 0) : lead;
     return missing >= lead / 4 ? missing : 0;
   }
 
   #feed = latestOnly(async () => {
+    if (!this.#filter && this.#wanted()) await this.#setSource();
     const values = Array.from({ length: this.#wanted() }, () => this.#next());
     if (!values.length) return;
-    const { name, position } = this.#source;
-    const fresh = this.#fedUntil === null;
-    this.#fedUntil ??= 0;
-    const { step } = await this.#link.send(
-      fresh
-        ? { type: "set_source", name, position, signal: { type: "samples", values } }
-        : { type: "feed", name, values },
-    );
-    if (this.#fedUntil === null) return; // it was restarted meanwhile
-    if (!fresh && step > this.#fedUntil) this.#lead = Math.min(1.5 * this.#lead, LEADS.most);
-    this.#fedUntil = Math.max(this.#fedUntil, step) + values.length;
+    const before = this.#fed;
+    this.#fed = extended(before, values, this.#link.step); // in case the page is left before the reply
+    const { step } = await this.#link.send({ type: "feed", name: this.#source.name, values });
+    this.#fed = extended(before, values, step);
+    if (before.last.length && step > before.end) this.#lead = Math.min(1.5 * this.#lead, LEADS.most);
   }, REST_MILLISECONDS);
 
+  async #setSource() {
+    const { name, position } = this.#source;
+    const signal = { type: "samples", values: [] };
+    const { step } = await this.#link.send({ type: "set_source", name, position, signal });
+    const sum = this.#fed.sum - total(unplayed(this.#fed, step));
+    this.#fed = { sum, end: step, last: [] };
+    this.#filter = bandPass(this.#link.info.max_frequency * this.#link.info.dt, -sum);
+    if (position !== this.#source.position) await this.#setSource(); // it was dragged on meanwhile
+  }
+
   #next() {
-    const value = this.#filters.reduce((input, filter) => filter(input), this.#signal(this.#time));
+    const value = this.#filter(this.#signal(this.#time));
     this.#time += this.#link.info.dt;
     return Math.round(value * 1e7) / 1e7; // which halves the JSON
   }
+}
+
+const total = (values) => values.reduce((sum, value) => sum + value, 0);
+
+const unplayed = ({ end, last }, step) => (end > step ? last.slice(step - end) : []);
+
+function extended(fed, values, step) {
+  const last = [...unplayed(fed, step), ...values];
+  return { sum: fed.sum + total(values), end: step + last.length, last };
+}
+
+/** A filter for the band up to `top`, in cycles a sample. In time its output sums to `sum`. */
+function bandPass(top, sum) {
+  const high = biquad("high", LOWEST * top, BUTTERWORTH.second);
+  const lows = BUTTERWORTH.fourth.map((q) => biquad("low", top, q));
+  return (input) => {
+    const passed = high(input) + sum;
+    sum = 0;
+    return lows.reduce((value, low) => low(value), passed);
+  };
 }
 
 /** A second-order low-pass or high-pass, by the bilinear transform. `corner` is in cycles a sample. */
