@@ -47,6 +47,12 @@ def test_the_peak_arrives_at_the_speed_of_sound(free_field):
     assert arrivals[1:] == pytest.approx(DISTANCES[1:] / SPEED, abs=0.05 / TOP)
 
 
+def test_the_high_pass_leaves_the_direct_sound_the_loudest_in_a_narrow_band(lab):
+    fields = {"size": (12, 12, 12), "walls": "anechoic", "max_frequency": 150, "source": SOURCE, "duration": 0.3}
+    with lab.create_response(**fields, receivers=receivers([np.add(SOURCE, (1.5, 0, 0))])) as response:
+        assert np.abs(response.response()).argmax() / 48_000 == pytest.approx(1.5 / SPEED, abs=0.05 / 150)
+
+
 def test_the_band_ends_at_max_frequency(free_field):
     above = dft(free_field.response(), 48_000, np.linspace(1.35 * TOP, 20 * TOP, 500))
     assert decibels(above * DISTANCES[:, None]).max() < -30

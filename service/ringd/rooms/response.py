@@ -18,8 +18,9 @@ from .layout import max_frequency
 
 Floats = NDArray[np.float64]
 
-_HIGHPASS_HERTZ, _HIGHPASS_ORDER = 12.0, 3  # 0.2 dB down at 20 Hz, and one order more than a closed room's ramp
-_HIGHPASS_SECONDS = 0.2  # that it takes to settle
+_HIGHPASS_HERTZ, _HIGHPASS_ORDER = 10.0, 3  # 0.1 dB down at 20 Hz, and one order more than a closed room's ramp
+_HIGHPASS_SHARE = 0.05  # of the band, at most; past that its undershoot outgrows the direct sound
+_HIGHPASS_PERIODS = 2.4  # that it takes to settle
 
 
 class Response:
@@ -78,14 +79,14 @@ class Response:
         """Exchange the pulse's trough for the high-pass that keeps a closed room's mean pressure out."""
         from scipy import signal
 
-        if self.duration < arrival + _HIGHPASS_SECONDS:
+        corner = min(_HIGHPASS_HERTZ, _HIGHPASS_SHARE * self.max_frequency)
+        if self.duration < arrival + _HIGHPASS_PERIODS / corner:
             # Cutting its tail off would spoil the low end. In the open, where nothing drifts, it is better left out.
             pole = self.pulse.pole
             bare: Floats = signal.sosfilt([[1, -pole, 0, 1, -1, 0]] * 2, pressure)
             flat_gain = np.linalg.norm(bare) / np.linalg.norm(self.pulse.crest)
             if abs(bare.sum()) <= 1.5 * flat_gain:
                 return bare
-        corner = min(_HIGHPASS_HERTZ, self.max_frequency / 4)
         zeros, poles, gain = signal.butter(_HIGHPASS_ORDER, corner, "highpass", output="zpk", fs=1 / self.dt)
         zeros[:2] = self.pulse.pole
         filtered: Floats = signal.sosfilt(signal.zpk2sos(zeros, poles, gain), pressure)
