@@ -61,11 +61,15 @@ def step(setup: Any, now: int, first: int, last: int) -> None:
     stop = start + (last - start) // OCTET * OCTET
     for i in range(first, start):
         _step_cell(rules, codes[i], u, other, i, row, plane)
-    for i in range(start, stop, OCTET):
-        octet = _octet_at(address, i)
-        if not octet:
+    i = start
+    while i < stop:
+        while i < stop and not _octet_at(address, i):  # a loop of its own keeps its addresses in registers
             step_octet(air, 0, 0, u, other, i, row, plane)
-        elif not octet & ~((octet & _ALL_LISTED) // _LISTED * _SILENT):  # listed cells, and perhaps open air
+            i += OCTET
+        if i == stop:
+            break
+        octet = _octet_at(address, i)
+        if not octet & ~((octet & _ALL_LISTED) // _LISTED * _SILENT):  # listed cells, and perhaps open air
             if ~octet & _ALL_LISTED:
                 step_octet(air, 0, octet, u, other, i, row, plane)
         else:  # those like one of the first quad's inner cells at once, and the others singly
@@ -76,6 +80,7 @@ def step(setup: Any, now: int, first: int, last: int) -> None:
                 lane = trailing_zeros(odd) // 8
                 _step_cell(rules, codes[i + lane], u, other, i + lane, row, plane)
                 odd &= ~(0xFF << 8 * lane)
+        i += OCTET
     for i in range(stop, last):
         _step_cell(rules, codes[i], u, other, i, row, plane)
 

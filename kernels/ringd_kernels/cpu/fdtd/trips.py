@@ -19,7 +19,7 @@ from ...jit import compiled
 from . import stencil, taps, walls
 
 MAX_DEPTH = 4
-_BAND_CELLS = 1 << 14  # of a plane: with the planes around them, they stay in the caches
+_BAND_CELLS = 1 << 15  # of a plane: with the planes around them, they stay in the caches
 
 
 def band_count(grid: Grid, threads: int) -> int:
