@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from http import HTTPStatus
 from typing import Any
 
@@ -12,10 +13,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
 from ringd_client.models import Problem
+from ringd_client.models._base import FLOAT32_MAX
 
 from ..errors import EXPECTED, Invalid, Malformed, Refusal, as_refusal
 
 MEDIA_TYPE = "application/problem+json"
+_FLOAT32_MAX_IN_FULL = f"{Decimal(str(FLOAT32_MAX)):f}"  # as pydantic writes a bound
 _SHOWN_ERRORS, _SHOWN_CHARACTERS = 5, 80
 
 
@@ -69,6 +72,7 @@ def _explain(error: Mapping[str, Any], body: Any) -> str:
     if kind == "union_tag_not_found":
         return f"{field}{'.' if field else ''}type is required"
     reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ")[: 4 * _SHOWN_CHARACTERS]
+    reason = reason.replace(_FLOAT32_MAX_IN_FULL, f"{FLOAT32_MAX:.3g}, the range of float32")
     if kind == "union_tag_invalid":
         tag, expected = error["ctx"]["tag"], error["ctx"]["expected_tags"]
         return f"{field}{'.' if field else ''}type: should be one of {expected}; got {_show(tag)}"
