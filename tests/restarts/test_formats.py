@@ -19,7 +19,8 @@ class Found(Sim):
 def test_a_store_of_each_version_goes_on(tmp_path, version):
     """The samples are of a CPU device 7, so here they move to another device, and on a card to another backend."""
     with tarfile.open(SAMPLES / f"format_{version}.tar.xz") as sample:
-        sample.extractall(tmp_path, filter="data")
+        sample.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12's Python has none
+        sample.extractall(tmp_path)
     with Lives(tmp_path / "data") as lives:
         assert len(ok(lives.http.get("/v1/meshes"))["items"]) == 1
         for then in json.loads((tmp_path / "simulations.json").read_text()):
