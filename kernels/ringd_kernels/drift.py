@@ -51,7 +51,7 @@ def stop_drift(body: Body, bodies: Bodies, sources: Iterable[Source]) -> None:
         leaks += volume * math.sqrt(ROUNDING)  # the rules' rounding pulls the mean back too, like a weak spring
         for source in sources:
             cell, _ = next(source.track.stops[-1].spot.cells())
-            gain = 4 * math.pi * scene.courant_squared / scene.cell_size * source.amplitude
+            gain = scene.source_gain * source.amplitude
             surplus[bodies.of(np.ravel_multi_index(cell, scene.grid.shape))] -= gain * _played(source, body.step)
         drifts = (abs(surplus) > leaks * np.sqrt(bodies.totals(now * now) / volume)) & (losses < volume / 2)
         shifts = np.where(drifts & np.isfinite(surplus), surplus / (volume - losses), 0).astype(np.float32)

@@ -80,7 +80,7 @@ class Lining:
         return np.not_equal(self._reached.view(np.uint32), 0).reshape(planes, -1)
 
     def source_gain(self, cell: Triple) -> float:
-        """What a unit signal adds to a cell each step, so that its pressure in free field is 1/r."""
+        """`Scene.source_gain` at a cell, which its walls lessen."""
         scene = self.scene
         index = scene.grid.index(cell)
         place = int(np.searchsorted(self.cells, index))
@@ -88,7 +88,7 @@ class Lining:
             loss = self._kind_losses[self._kind_of[place]]
         else:
             loss = self._mask_losses[_face_cuts(scene.grid, np.array(index))]
-        return 4 * math.pi * scene.courant_squared / scene.cell_size / (1 + float(loss))
+        return scene.source_gain / (1 + float(loss))
 
     @property
     def states_shape(self) -> tuple[int, int, int, int]:

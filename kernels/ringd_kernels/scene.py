@@ -97,6 +97,11 @@ class Scene:
         """λ², held far enough below 1/3 that rounding cannot make the shortest wave grow."""
         return min(self.courant**2, 1 / 3 - ROUNDING)
 
+    @property
+    def source_gain(self) -> float:
+        """What a unit signal adds to a cell of open air each step, so that its pressure in free field is 1/r."""
+        return 4 * math.pi * self.courant_squared / self.cell_size
+
     def at_cell(self, cell: Triple) -> Spot:
         if any(index >= count for index, count in zip(cell, self.grid.shape, strict=True)):
             last = [count - 1 for count in self.grid.shape]
