@@ -16,6 +16,7 @@ from .. import limits
 from ..analyses import Analyses, response_spec
 from ..errors import Invalid, NotFound, TooLarge
 from ..pictures import level_png
+from ..recovery import Wreck
 from ..rooms import response as impulse
 from ..rooms import spectra
 from ..rooms.acoustics import CURVE_POINTS, analyse, bands_below
@@ -78,27 +79,21 @@ async def list_responses(registry: TheRegistry) -> Items[SimulationInfo]:
 @_collection.get("/{id}")
 async def get_response(simulation: TheSimulation) -> ResponseInfo:
     """The simulation, and what it was asked to measure."""
-    spec = response_spec(_as_response(simulation))
-    asked = spec.model_dump(include={"source", "duration", "air", "maps"})
+    _require_response(simulation)
+    asked = simulation.spec.model_dump(include={"source", "duration", "air", "maps"})
     return ResponseInfo(**dict(simulation.describe()), **asked)
 
 
 @_collection.delete("/{id}", status_code=204)
 async def delete_response(id: str, registry: TheRegistry) -> None:
     """As `DELETE /v1/simulations/{id}`."""
-    if registry.find(id).kind != "response":
-        raise _no_response(id)
+    _require_response(registry.find(id))
     await registry.delete(id)
 
 
-def _no_response(id: str) -> NotFound:
-    return NotFound(f"simulation {id} is not an impulse response; GET /v1/responses lists those")
-
-
-def _as_response(simulation: Simulation) -> Simulation:
-    if not isinstance(simulation.spec, ResponseSpec):
-        raise _no_response(simulation.id)
-    return simulation
+def _require_response(simulation: Simulation | Wreck) -> None:
+    if simulation.kind != "response":
+        raise NotFound(f"simulation {simulation.id} is not an impulse response; GET /v1/responses lists those")
 
 
 @_results.get("/response", **_answers_with(NPY, WAV))
