@@ -12,6 +12,7 @@ MAX_SURFACES = 16_384
 
 MeshFormat = Literal["obj", "stl", "glb", "ply"]
 Unit = Literal["m", "cm", "mm", "in", "ft"]
+METRES: dict[str, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}  # in each `Unit`
 Naming = Literal["material", "group", "object"]
 
 

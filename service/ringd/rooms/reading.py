@@ -13,13 +13,12 @@ import sys
 
 import numpy as np
 
-from ringd_client.models.meshes import MAX_SURFACES, MeshFormat, Naming, Unit
+from ringd_client.models.meshes import MAX_SURFACES, METRES, MeshFormat, Naming, Unit
 
 from ..errors import Invalid, TooLarge, Unavailable
 from . import formats
 from .mesh import Mesh
 
-_METRES: dict[Unit, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _MAX_SECONDS = 60  # of processor time
 _MAX_BYTES = 4 << 30
 
@@ -44,7 +43,7 @@ def read_mesh(file: bytes, format: MeshFormat, unit: Unit, naming: Naming | None
         raise (TooLarge if answer["oversized"] else Invalid)(f"{problem}: {answer['error']}")
     if len(names := answer["names"]) > MAX_SURFACES:
         raise TooLarge(f"the file has {len(names)} surfaces, and the limit is {MAX_SURFACES}; try names=material")
-    triangles *= _METRES[unit]
+    triangles *= METRES[unit]
     return Mesh(triangles, surfaces, tuple(names))
 
 

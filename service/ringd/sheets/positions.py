@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ringd_client.models.meshes import METRES
+
 from .cells import as_number
 from .files import BadSheet, Row, below, is_json, parse_json, parse_rows, read_text
 
 Position = tuple[float, float, float]
 Named = tuple[str, Position]  # the name is empty where none is given
 
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _SPELLINGS = {  # "in" comes last, for "x in mm"
     "mm": r"mm|millim[eè]t\w+",
     "cm": r"cm|[cz]entim[eè]t\w+",
@@ -109,4 +110,4 @@ def _coordinate(row: Row, cell: str, unit: str) -> float:
         raise row.fault(f"{cell!r:.80} should be a coordinate, such as 1.5")
     if unit == "mm" and _GROUPED.fullmatch(cell):
         raise row.fault(f"{cell!r} mm could be thousands or a fraction; write it without grouping the digits")
-    return round(number * _METRES[unit], 12)
+    return round(number * METRES[unit], 12)
