@@ -15,7 +15,7 @@ from itertools import pairwise
 import httpx
 
 from ringd.cli.bench.boxes import lossy_room
-from ringd.local import LocalDaemon, local_daemon
+from ringd.daemon.launcher import LocalDaemon, local_daemon
 from ringd_client import Client, Simulation
 
 FOR_EVER = 10**14

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from ringd.cli.bench.boxes import ADMITTANCE
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client, Simulation
 from ringd_kernels.cuda.bench.plain import plain_step_seconds
 

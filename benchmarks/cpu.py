@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 from ringd.cli.bench.boxes import lossy_room, step_seconds
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
-from ringd_kernels import host
+from ringd_kernels.util import host
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ringd.cli.bench.boxes import ADMITTANCE, lossy_room, step_seconds
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 from ringd_kernels.cuda.bench.plain import plain_step_seconds
 

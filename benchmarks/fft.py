@@ -23,8 +23,8 @@ from ringd_kernels.cuda.bench.timing import median_seconds
 from ringd_kernels.cuda.fft.executor import Executor
 from ringd_kernels.cuda.fft.plan import choose
 from ringd_kernels.cuda.fft.tuning import BLOCK, CLUSTER, CUFFT, PASSES
-from ringd_kernels.device import Device
-from ringd_kernels.fft import Fourier
+from ringd_kernels.fft.spec import Fourier
+from ringd_kernels.runtime.device import Device
 
 CHECKED_POINTS = 1 << 16  # at least
 BITS = range(4, 25)

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import scipy.fft
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 
 SHAPES = (1, 1024), (1024, 4096), (64, 65536), (1, 1 << 22), (1024, 4099)

@@ -15,17 +15,17 @@ from contextlib import closing, contextmanager
 import numpy as np
 from websockets.sync.client import ClientConnection, connect
 
+from ringd.daemon.launcher import local_daemon
 from ringd.devices import Devices
-from ringd.local import local_daemon
-from ringd.rooms.layout import bare_scene
+from ringd.rooms.grid import bare_scene
 from ringd.settings import Settings
 from ringd_client import Client
 from ringd_client.models import SimulationSpec
-from ringd_kernels.actor import spawn
-from ringd_kernels.backend import Tuning
-from ringd_kernels.blueprint import Blueprint
-from ringd_kernels.protocol import Cmd
-from ringd_kernels.ring import Command
+from ringd_kernels.fdtd.actor import spawn
+from ringd_kernels.fdtd.plan import Blueprint
+from ringd_kernels.fdtd.program import Tuning
+from ringd_kernels.mailbox.protocol import Cmd
+from ringd_kernels.mailbox.rings import Command
 
 SHAPE = 64, 64, 64
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from websockets.sync.client import ClientConnection, connect
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client, Simulation
 from ringd_client.models import Sine
 

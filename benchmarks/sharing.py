@@ -18,7 +18,7 @@ import httpx
 import numpy as np
 
 from benchmarks.hashing.common import median_seconds, random_bytes
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 
 NODES, SMALL_BATCH = 8_000_000, 1000
 LARGE_SIDE, SIDE = 512, 256

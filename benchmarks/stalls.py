@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 
 SIZE = 16 << 20
 

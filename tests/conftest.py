@@ -4,9 +4,10 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 from ringd_kernels.diagnosis import card_present
+from tests.daemons import own_daemon
 
 settings.register_profile(
     "ringd", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -38,6 +39,20 @@ def http(daemon):
 @pytest.fixture
 def client(daemon):
     with Client(daemon.url) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def wire():
+    """An HTTP client of a daemon whose simulations outlive a test, so that several can read one response."""
+    with own_daemon() as (_, http):
+        yield http
+
+
+@pytest.fixture(scope="session")
+def lab(wire):
+    """The Python client of that daemon."""
+    with Client(str(wire.base_url)) as client:
         yield client
 
 

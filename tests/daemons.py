@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 
 DEVICES = [str(number) for number in range(16)]
 

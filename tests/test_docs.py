@@ -14,9 +14,9 @@ from PIL import Image
 
 from ringd import example
 from ringd_client import models
+from tests.paths import ROOT
 from tests.surface.describe import surface
 
-ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A snippet with one of these installs, serves without end, takes hours or needs other machines.

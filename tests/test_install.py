@@ -5,13 +5,12 @@ import shutil
 import subprocess
 import venv
 import zipfile
-from pathlib import Path
 
 import pytest
 
-pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
+from tests.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
+pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
 
 def run(*command, cwd):

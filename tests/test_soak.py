@@ -16,9 +16,9 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 import pytest
 
-from tests.sharing.wire import listed
-from tests.soak.chores import CHORES
+from tests.service.batches.wire import listed
 from tests.soak.daemon import launched
+from tests.soak.tasks import CHORES
 from tests.wire import ok
 
 SECONDS = float(os.environ.get("RINGD_SOAK_SECONDS", 10))

@@ -8,10 +8,10 @@ from functools import partial
 
 from ringd_kernels.cuda.backend import CudaBackend
 from ringd_kernels.cuda.hash.kernels import AOS, FIXED, FOLD, HOST, SOA, TWIGS, WARP
-from ringd_kernels.device import Device
 from ringd_kernels.hashing.batches import Fixed, Nodes, Twigs, new_digests
 from ringd_kernels.hashing.hasher import Hasher
 from ringd_kernels.hashing.merkle import SCHEMES
+from ringd_kernels.runtime.device import Device
 
 from .common import median_seconds, random_bytes
 

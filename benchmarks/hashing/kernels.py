@@ -15,9 +15,9 @@ from ringd_kernels.cuda.bench.nodes import COUNT, LEVEL, plain_node_seconds
 from ringd_kernels.cuda.hash.kernels import AOS, FIXED, SOA, TWIGS, WARP, Kernels
 from ringd_kernels.cuda.hash.tree import CardTree
 from ringd_kernels.cuda.staging import Lane
-from ringd_kernels.device import Device
 from ringd_kernels.hashing.batches import new_digests
 from ringd_kernels.hashing.merkle import SCHEMES
+from ringd_kernels.runtime.device import Device
 
 from .common import median_seconds, random_bytes
 

@@ -19,7 +19,7 @@ import psutil
 import uvicorn
 from fastapi import FastAPI, Request, Response
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 
 from .common import random_bytes

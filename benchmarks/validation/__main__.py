@@ -13,7 +13,7 @@ import re
 import sys
 from pathlib import Path
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 
 from . import boxes, church

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
+from ringd.geometry.materials import MATERIALS as BUILT_IN
 from ringd.rooms.admittance import admittance_of, bank, fit
-from ringd.rooms.materials import MATERIALS as BUILT_IN
 
 SPEED = 343
 SIZE = np.array([5.2, 4.03, 2.86])

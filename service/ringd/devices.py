@@ -9,9 +9,9 @@ from functools import partial
 
 from ringd_client.models import DeviceInfo
 from ringd_kernels import diagnosis
-from ringd_kernels.backend import Tuning
-from ringd_kernels.device import Device
-from ringd_kernels.grid import Grid
+from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.fdtd.program import Tuning
+from ringd_kernels.runtime.device import Device
 
 from .errors import NotFound, StartupError
 from .settings import Settings

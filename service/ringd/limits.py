@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ringd_kernels import host
+from ringd_kernels.util import host
 
 KiB, MiB, TiB = 1 << 10, 1 << 20, 1 << 40
 
@@ -76,7 +76,7 @@ def adopt(limits: Limits) -> None:
 
 def published() -> dict[str, int]:
     """The current limits, and those that are built into the kernels."""
-    from ringd_kernels.grid import MAX_QUADS, QUAD
-    from ringd_kernels.protocol import MAX_RUNS
+    from ringd_kernels.fdtd.grid import MAX_QUADS, QUAD
+    from ringd_kernels.mailbox.protocol import MAX_RUNS
 
     return asdict(current) | {"cells": MAX_QUADS * QUAD, "unfinished_runs": MAX_RUNS}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client, NotFound, ProtocolError, TransportError
 from ringd_client.models import Cancelled, Completed, State
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 from numpy.testing import assert_array_equal
 
-from ringd.local import local_daemon
+from ringd.daemon.launcher import local_daemon
 from ringd_client import AsyncClient, Client
 from ringd_client.models import Completed, State
 from tests.wire import wait_for

@@ -4,13 +4,13 @@ import pytest
 
 from ringd.devices import Devices
 from ringd.settings import Settings
-from ringd_kernels.actor import spawn
-from ringd_kernels.backend import Tuning
-from ringd_kernels.blueprint import Blueprint
 from ringd_kernels.cpu.backend import CpuBackend
-from ringd_kernels.device import Device
-from ringd_kernels.grid import Grid
-from ringd_kernels.scene import Boundary, Scene
+from ringd_kernels.fdtd.actor import spawn
+from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.fdtd.plan import Blueprint
+from ringd_kernels.fdtd.program import Tuning
+from ringd_kernels.fdtd.scene import Boundary, Scene
+from ringd_kernels.runtime.device import Device
 
 SIX_WALLS = (
     (Boundary(0.1), Boundary(pressure_release=True)),

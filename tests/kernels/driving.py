@@ -1,7 +1,7 @@
 """Driving an actor by hand."""
 
-from ringd_kernels.protocol import Cmd, Reply
-from ringd_kernels.ring import Command
+from ringd_kernels.mailbox.protocol import Cmd, Reply
+from ringd_kernels.mailbox.rings import Command
 from tests.wire import wait_for
 
 PING = Command(Cmd.NOP)

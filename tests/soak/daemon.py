@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from ringd.local import START_SECONDS, STOP_SECONDS
+from ringd.daemon.launcher import START_SECONDS, STOP_SECONDS
 from tests.wire import wait_for
 
 PATIENCE = 90  # seconds, after which a request has hung

@@ -14,10 +14,10 @@ from unittest import mock
 
 import psutil
 
-from ringd import server
+from ringd.daemon import server
 from ringd.devices import Devices
 from ringd.settings import Settings
-from ringd_kernels.orphans import SHARED_MEMORY
+from ringd_kernels.buffers.shm_cleanup import SHARED_MEMORY
 from tests.wire import wait_for
 
 

@@ -10,14 +10,17 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from .. import host
-from ..backend import Bytes, Description, Program, Tuning, bytes_at
-from ..device import Device
-from ..errors import OutOfMemory, in_bytes
-from ..grid import Grid
-from ..hashing.hasher import HOST, Hasher
-from ..transformer import Transformer
-from . import fdtd, transformer
+from ringd_kernels.errors import OutOfMemory, in_bytes
+from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.fdtd.program import Program, Tuning
+from ringd_kernels.fft.engine import Transformer
+from ringd_kernels.hashing.hasher import HOST, Hasher
+from ringd_kernels.runtime.backend import Description
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util import host
+from ringd_kernels.util.arrays import Bytes, bytes_at
+
+from . import fdtd, fft
 from .hash import HostHasher
 
 USABLE_SHARE = 0.8  # of the host's memory; the rest is for the daemon and its answers
@@ -36,7 +39,7 @@ class CpuBackend:
             memory_total=total,
             capacity=int(total * USABLE_SHARE),
             kernels=(fdtd.KERNEL,),
-            batch_kernels=(HOST, *transformer.KERNELS),
+            batch_kernels=(HOST, *fft.KERNELS),
         )
 
     def program(self, grid: Grid, tuning: Tuning, listed: int | None = None) -> Program:
@@ -47,7 +50,7 @@ class CpuBackend:
         return HostHasher()
 
     def transformer(self, device: Device) -> Transformer:
-        return transformer.HostTransformer(device, self.cores)
+        return fft.HostTransformer(device, self.cores)
 
     def memory_free(self) -> int:
         return int(psutil.virtual_memory().available)

@@ -5,13 +5,13 @@ import time
 
 import numpy as np
 
-from ..abandon import stop_if_abandoned
-from ..backend import Bytes
-from ..counting import spans
-from ..hashing.batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests
-from ..hashing.hasher import HOST
-from ..hashing.plan import TWINS, Cap, Fold, Hash, Join, Load, Odd, Plan
-from ..remote import Operand
+from ringd_kernels.buffers.array import Operand
+from ringd_kernels.hashing.batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests
+from ringd_kernels.hashing.hasher import HOST
+from ringd_kernels.hashing.plan import TWINS, Cap, Fold, Hash, Join, Load, Odd, Plan
+from ringd_kernels.util.arrays import Bytes
+from ringd_kernels.util.cancellation import stop_if_abandoned
+from ringd_kernels.util.intmath import spans
 
 _STINT = 64 << 10  # bytes hashed between two offers of the GIL: about half a millisecond of short messages
 _PACKED_AT_ONCE = 1 << 14  # nodes or twigs

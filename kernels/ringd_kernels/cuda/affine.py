@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import cupy
 import numpy as np
 
-from ..counting import ceil_div
+from ringd_kernels.util.intmath import ceil_div
+
 from .compiler import SUBNORMAL_FLAGS, Build
 
 if TYPE_CHECKING:

@@ -15,16 +15,20 @@ import cupy
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
-from ..backend import Bytes, Description, Program, Tuning, bytes_at
-from ..device import Device
-from ..errors import OutOfMemory, in_bytes
-from ..grid import Grid
-from ..hashing.hasher import Hasher
-from ..transformer import Transformer
-from . import fdtd, hash, transformer
-from .card import Card
+from ringd_kernels.errors import OutOfMemory, in_bytes
+from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.fdtd.program import Program, Tuning
+from ringd_kernels.fft.engine import Transformer
+from ringd_kernels.hashing.hasher import Hasher
+from ringd_kernels.runtime.backend import Description
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util.arrays import Bytes, bytes_at
+
+from . import fdtd, hash
 from .clusters import largest_cluster
 from .compiler import Build, compile_for
+from .fft import engine
+from .properties import Card
 from .staging import Staging
 
 log = logging.getLogger("ringd.device")
@@ -76,7 +80,7 @@ class CudaBackend:
             memory_total=total,
             capacity=total - HEADROOM,
             kernels=fdtd.KERNELS,
-            batch_kernels=(*hash.KERNELS, *transformer.KERNELS),
+            batch_kernels=(*hash.KERNELS, *engine.KERNELS),
             watchdog=card.watchdog,
             frees_beside=card.memory_pools,
             details={
@@ -108,7 +112,7 @@ class CudaBackend:
         return hash.CudaHasher(self, device)
 
     def transformer(self, device: Device) -> Transformer:
-        return transformer.CudaTransformer(self, device)
+        return engine.CudaTransformer(self, device)
 
     def memory_free(self) -> int:
         return int(runtime.memGetInfo()[0])

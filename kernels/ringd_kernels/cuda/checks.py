@@ -6,8 +6,9 @@ import numpy as np
 from cuda.pathfinder import find_nvidia_header_directory
 from cupy.cuda import nvrtc, runtime
 
-from ..diagnosis import Finding, install_advice
-from ..errors import DeviceFailed
+from ringd_kernels.diagnosis import Finding, install_advice
+from ringd_kernels.errors import DeviceFailed
+
 from .backend import CudaBackend, card_count, query_card
 from .compiler import Build, CompileError
 from .fft import cufft

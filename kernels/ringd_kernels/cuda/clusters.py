@@ -12,8 +12,8 @@ from typing import Any
 import cupy
 from cupy.cuda import driver, runtime
 
-from .card import Card
 from .compiler import Build, compile_for
+from .properties import Card
 
 PROBE = Build("cluster_probe.cu")
 _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch

@@ -12,7 +12,7 @@ import cupy
 from cuda.pathfinder import find_nvidia_header_directory
 from cupy.cuda import nvrtc
 
-from ..paths import cache_directory, sources_digest
+from ringd_kernels.util.cache import cache_directory, sources_digest
 
 SOURCES = Path(__file__).parent
 # Subnormals are flushed, and nothing is fused that the source does not spell out as `fmaf`.

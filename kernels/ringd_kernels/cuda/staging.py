@@ -18,10 +18,10 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
-from ..abandon import stop_if_abandoned
-from ..counting import round_up
-from ..device import Device
-from ..remote import Operand, Remote
+from ringd_kernels.buffers.array import Operand, Remote
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util.cancellation import stop_if_abandoned
+from ringd_kernels.util.intmath import round_up
 
 if TYPE_CHECKING:
     from .backend import CudaBackend

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import Bytes
-from ..counting import spans
-from ..errors import BadInput
-from ..remote import Operand
+from ringd_kernels.buffers.array import Operand
+from ringd_kernels.errors import BadInput
+from ringd_kernels.util.arrays import Bytes
+from ringd_kernels.util.intmath import spans
 
 DIGEST = 32
 NODE = 1 + 2 * DIGEST

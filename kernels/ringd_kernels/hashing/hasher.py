@@ -2,8 +2,9 @@
 
 from typing import Protocol
 
-from ..backend import Bytes
-from ..remote import Operand
+from ringd_kernels.buffers.array import Operand
+from ringd_kernels.util.arrays import Bytes
+
 from .batches import Messages, Nodes, Twigs
 from .plan import Plan
 

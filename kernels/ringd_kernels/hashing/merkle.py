@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import Bytes
-from ..counting import ceil_div
-from ..errors import BadInput, TooLarge
-from ..remote import Operand
+from ringd_kernels.buffers.array import Operand
+from ringd_kernels.errors import BadInput, TooLarge
+from ringd_kernels.util.arrays import Bytes
+from ringd_kernels.util.intmath import ceil_div
+
 from .batches import DIGEST, PLAIN, Messages, Rule, new_digests, require_bytes
 from .hasher import MOST_WANTED, Hasher
 from .plan import TWINS, ZERO, Join, Odd, Plan, empty_subtrees

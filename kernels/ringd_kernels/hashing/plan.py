@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..remote import Operand
+from ringd_kernels.buffers.array import Operand
+
 from .batches import DIGEST, PLAIN, Messages, Rule
 
 ZERO = bytes(DIGEST)

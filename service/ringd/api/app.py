@@ -4,31 +4,31 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from .. import __version__
-from ..registry import Registry
-from ..settings import Settings
-from . import (
+from ringd import __version__
+from ringd.settings import Settings
+from ringd.simulations.registry import Registry
+
+from . import openapi, problems
+from .routes import (
     buffers,
+    events,
     fft,
+    fields,
     hashes,
+    impulse_responses,
     jobs,
     merkle,
     meshes,
-    page,
-    problems,
-    responses,
-    results,
-    schema,
     simulations,
-    streams,
     system,
+    web,
 )
 
 
 class _Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
         if not self.openapi_schema:
-            schema.complete(super().openapi(), has_token=self.state.has_token)
+            openapi.complete(super().openapi(), has_token=self.state.has_token)
         return super().openapi()
 
 
@@ -38,12 +38,25 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
         version=__version__,
         summary="FDTD acoustics on a resident GPU kernel.",
         docs_url=None,  # `page` serves it, without a CDN
-        description=schema.DESCRIPTION,
+        description=openapi.DESCRIPTION,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.registry, app.state.has_token = registry, bool(settings.token)
-    for module in (system, simulations, streams, results, meshes, responses, hashes, merkle, fft, buffers, jobs, page):
+    for module in (
+        system,
+        simulations,
+        events,
+        fields,
+        meshes,
+        impulse_responses,
+        hashes,
+        merkle,
+        fft,
+        buffers,
+        jobs,
+        web,
+    ):
         app.include_router(module.router)
     problems.install(app)
     return app

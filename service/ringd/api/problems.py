@@ -12,10 +12,9 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
+from ringd.errors import EXPECTED, Invalid, Malformed, Refusal, as_refusal
 from ringd_client.models import Problem
 from ringd_client.models._base import FLOAT32_MAX
-
-from ..errors import EXPECTED, Invalid, Malformed, Refusal, as_refusal
 
 MEDIA_TYPE = "application/problem+json"
 _FLOAT32_MAX_IN_FULL = f"{Decimal(str(FLOAT32_MAX)):f}"  # as pydantic writes a bound

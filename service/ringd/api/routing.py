@@ -10,16 +10,16 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.requests import HTTPConnection
 
+from ringd import limits
+from ringd.batches.executor import Claim
+from ringd.errors import Invalid, TooLarge
+from ringd.simulations.registry import Registry
+from ringd.simulations.simulation import Simulation
 from ringd_kernels.errors import in_bytes
 
-from .. import limits
-from ..batches import Claim
-from ..errors import Invalid, TooLarge
-from ..registry import Registry
-from ..simulation import Simulation
-from .arrays import unless_stalled
-from .documents import memory_for, parse_document
-from .media import JSON, require_content_type
+from .codecs.json_body import memory_for, parse_document
+from .codecs.negotiation import JSON, require_content_type
+from .codecs.npy import unless_stalled
 
 
 async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[bytes], None]) -> bytes:

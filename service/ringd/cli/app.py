@@ -5,8 +5,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from .. import __version__
-from . import commands, simulations
+from ringd import __version__
+
 from .bench import bench
 from .demo import demo
 from .devices import devices
@@ -15,8 +15,9 @@ from .hashing import hash_files, merkle
 from .output import printable
 from .response import response
 from .serve import forget_service_link, serve
+from .sim import commands, manage
+from .sim.watch import watch
 from .token import add_token_options
-from .watch import watch
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,7 +35,7 @@ app.command("hash")(hash_files)
 app.command()(merkle)
 
 sim = typer.Typer(no_args_is_help=True, help="List, create, command and watch a daemon's simulations.")
-sim.add_typer(simulations.app)
+sim.add_typer(manage.app)
 sim.command()(watch)
 sim.add_typer(commands.app)
 app.add_typer(sim, name="sim")
@@ -76,9 +77,8 @@ def main() -> NoReturn:
 
 def _is_for_users(error: Exception) -> bool:
     """Anything else is a bug, whose report needs the traceback."""
+    from ringd.errors import StartupError
     from ringd_client import RingdError
-
-    from ..errors import StartupError
 
     return isinstance(error, RingdError | StartupError | OSError)
 

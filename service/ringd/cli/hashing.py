@@ -96,12 +96,12 @@ def _one_of(**cuts: object) -> str | None:
 
 
 def _messages(path: Path, cut: str | None, block_size: int | None) -> dict[str, Any]:
-    from . import records
+    from . import hash_inputs
 
     if block_size:
-        data = records.content(path)
-        return {"messages": data, "offsets": records.block_offsets(len(data), block_size)}
-    messages = records.hex_lines(path) if cut == "hex" else records.lines(path)
+        data = hash_inputs.content(path)
+        return {"messages": data, "offsets": hash_inputs.block_offsets(len(data), block_size)}
+    messages = hash_inputs.hex_lines(path) if cut == "hex" else hash_inputs.lines(path)
     if cut == "lines" and messages and not messages[-1].strip():
         warn([f"{path} ends with a blank line, which counts as message {len(messages) - 1}"])
     return {"messages": messages}
@@ -112,15 +112,15 @@ def _leaves(path: Path, scheme: Scheme, cut: str | None, block_size: int | None)
 
     from ringd_kernels.hashing.merkle import BitTorrentV2
 
-    from . import records
+    from . import hash_inputs
 
     if cut == "leaves":
         order = -1 if scheme is Scheme.bitcoin else 1  # a txid is written backwards
-        return {"leaves": [leaf[::order] for leaf in records.hex_lines(path, 32)]}
+        return {"leaves": [leaf[::order] for leaf in hash_inputs.hex_lines(path, 32)]}
     if cut or scheme is Scheme.bittorrent_v2:
         return _messages(path, cut, block_size if cut else BitTorrentV2.BLOCK)
     if scheme is Scheme.ssz:
-        data = records.content(path)
+        data = hash_inputs.content(path)
         return {"leaves": np.pad(data, (0, -len(data) % 32)).reshape(-1, 32)}
     raise typer.BadParameter(f"{scheme} needs one of --lines, --hex, --block-size or --leaves")
 
@@ -140,14 +140,14 @@ def _hash_whole(client: "Client", files: list[Path], kernel: str | None) -> None
 
 
 def _batches(files: list[Path]) -> Iterator[tuple[list[Path], list[Any]]]:
-    from . import records
+    from . import hash_inputs
 
     paths: list[Path] = []
     contents: list[Any] = []
     size = 0
     for path in files:
         try:
-            data = records.content(path)
+            data = hash_inputs.content(path)
         except OSError as error:
             print("error:", printable(f"cannot read {path}: {error.strerror}"), file=sys.stderr)
             continue

@@ -10,9 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ringd.limits import Limits, Rule
 from ringd_kernels.errors import in_bytes
-
-from ..limits import Limits, Rule
 
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE | re.ASCII)
 

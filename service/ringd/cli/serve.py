@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..limits import Limits
+from ringd.limits import Limits
+
 from .limits import with_limit_flags
 from .token import choose_token
 
@@ -105,8 +106,8 @@ def serve(
     if (tls_cert is None) != (tls_key is None):
         raise typer.BadParameter("give both or neither", param_hint="'--tls-cert' and '--tls-key'")
 
-    from .. import supervisor
-    from ..settings import Settings
+    from ringd.daemon import supervisor
+    from ringd.settings import Settings
 
     supervisor.supervise(
         Settings(

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..sheets.materials import read_materials
-from ..sheets.positions import read_positions
+from ringd.tables.materials import read_materials
+from ringd.tables.positions import read_positions
 
 MESH = Path(__file__).with_name("studio.obj")
 MATERIALS = read_materials(MESH.with_name("materials.csv"))  # with the door open

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq, nnls
 
-from ringd_kernels.protocol import MAX_BRANCHES
-from ringd_kernels.scene import Boundary, Branch
+from ringd_kernels.fdtd.scene import Boundary, Branch
+from ringd_kernels.mailbox.protocol import MAX_BRANCHES
+from ringd_kernels.util.arrays import Float64Array
 
-Floats = NDArray[np.float64]
 Table = tuple[tuple[float, float], ...]  # frequency and absorption, by rising frequency
 
 # A wall of real admittance absorbs most, 0.951, at this admittance. Below it each absorption has one root.
@@ -58,14 +58,14 @@ def admittance_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: Arr
     return np.asarray(_basis(branches[: len(wall.weights)], frequencies) @ [wall.admittance, *wall.weights])
 
 
-def absorption_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: ArrayLike) -> Floats:
+def absorption_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: ArrayLike) -> Float64Array:
     """At random incidence."""
     if not wall.weights:
         return np.full(np.shape(frequencies), random_incidence_absorption(wall.admittance))
     return _absorption(admittance_of(wall, branches, frequencies))[0]
 
 
-def interpolate(table: Table, frequencies: ArrayLike) -> Floats:
+def interpolate(table: Table, frequencies: ArrayLike) -> Float64Array:
     """In log f, held beyond the table's ends, and no more than a wall can absorb."""
     known, absorption = np.transpose(table)
     return np.asarray(np.interp(np.log(frequencies), np.log(known), np.minimum(absorption, MAX_ABSORPTION)))
@@ -86,7 +86,7 @@ def fit(table: Table, max_frequency: float) -> Boundary:
     stress *= np.select([frequencies > 1.01 * top, frequencies < 40], [0.1, 0.3], 1.0)
     basis = _basis(bank(max_frequency), frequencies)
 
-    def solve(matrix: Floats, values: Floats) -> Floats:
+    def solve(matrix: Float64Array, values: Float64Array) -> Float64Array:
         return np.asarray(nnls(matrix * stress[:, None], values * stress, maxiter=1000)[0])
 
     weights = solve(basis.real, np.array([admittance_for(absorption) for absorption in wanted]))
@@ -105,7 +105,7 @@ def _basis(branches: tuple[Branch, ...], frequencies: ArrayLike) -> NDArray[np.c
     return np.asarray(1 / (mass * s + resistance + stiffness / s))
 
 
-def _absorption(admittance: NDArray[np.complex128]) -> tuple[Floats, NDArray[np.complex128]]:
+def _absorption(admittance: NDArray[np.complex128]) -> tuple[Float64Array, NDArray[np.complex128]]:
     """1 − |R|² averaged over a diffuse field, and its gradient in the complex plane."""
     y = admittance[:, None]
     squares = np.abs(_COSINES + y) ** 2

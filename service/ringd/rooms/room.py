@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ringd.errors import Invalid, NotFound, TooLarge
+from ringd.geometry.mesh import Mesh
 from ringd_client.models import EstimateSpec, ResponseSpec, Section, SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
-from ringd_kernels import drift
-from ringd_kernels.device import Device
 from ringd_kernels.errors import BadInput, in_bytes
-from ringd_kernels.grid import Triple
-from ringd_kernels.scene import Scene, Spot, Vector
+from ringd_kernels.fdtd import dc_drift
+from ringd_kernels.fdtd.grid import Triple
+from ringd_kernels.fdtd.scene import Scene, Spot, Vector
+from ringd_kernels.runtime.device import Device
 
-from ..errors import Invalid, NotFound, TooLarge
-from .air import Air
-from .layout import bare_scene, max_frequency
-from .mesh import Mesh
-from .voxels import Solid
+from .connectivity import Air
+from .grid import bare_scene, max_frequency
+from .voxelizer import Solid
 from .walls import FACES, REST, Liner, Lining, listed, spellings
 
 _LEAST_CELL_BYTES = 9  # two fields and the cut links
@@ -128,14 +128,14 @@ class Room:
         )
         return any(was.info.wall not in ("rigid", now.info.wall) for was, now in pairs)
 
-    def bodies_of_air(self) -> drift.Bodies | None:
+    def bodies_of_air(self) -> dc_drift.Bodies | None:
         """None if the grid is too large to keep from drifting."""
         shape = self.scene.grid.shape
-        if math.prod(shape) > drift.MAX_CELLS:
+        if math.prod(shape) > dc_drift.MAX_CELLS:
             return None
         if self.scene.cuts:
             return Air(shape, self.scene.cuts).bodies
-        return drift.Bodies(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
+        return dc_drift.Bodies(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
 
     @property
     def _around(self) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ringd.errors import Invalid
+from ringd.geometry.materials import MATERIALS
 from ringd_client.models import Absorption, Admittance, Faces, Material, Wall, WallInfo, Walls
 from ringd_client.models.walls import BANDS
-from ringd_kernels.scene import Boundary
+from ringd_kernels.fdtd.scene import Boundary
 
-from ..errors import Invalid
 from .admittance import MAX_ABSORPTION, absorption_of, admittance_for, bank, fit, interpolate
-from .materials import MATERIALS
 
 FACES = tuple(Faces.model_fields)
 REST = "*"

@@ -8,14 +8,15 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import StartupError
-from ..rooms.mesh import Mesh
-from . import archive
-from .archive import Archive
+from ringd.errors import StartupError
+from ringd.geometry.mesh import Mesh
+
+from . import npz
 from .database import Database
 from .disk import Disk, storing
+from .idempotency import Key, Keys, keeping
 from .journal import Journal
-from .keys import Key, Keys, keeping
+from .npz import Archive
 
 _LOCK_SECONDS = 2.5  # a server that was killed holds the lock until its memory, a card's too, is freed
 _ID = "[0-9a-f]" * 16
@@ -99,7 +100,7 @@ class Store:
         with storing("the mesh"):
             self._meshes.mkdir(exist_ok=True)
         try:
-            await archive.write(self.disk, self._mesh_path(id), stored, "the mesh")
+            await npz.write(self.disk, self._mesh_path(id), stored, "the mesh")
             self._database.commit("the mesh", ("INSERT INTO meshes VALUES (?)", (id,)), *keeping(key, answer))
         except BaseException:
             await self.discard_mesh(id)
@@ -107,7 +108,7 @@ class Store:
 
     async def read_mesh(self, id: str) -> Mesh:
         """Raises `Damaged`."""
-        facts, arrays = await asyncio.to_thread(archive.read, self._mesh_path(id))
+        facts, arrays = await asyncio.to_thread(npz.read, self._mesh_path(id))
         return Mesh(arrays["triangles"], arrays["surfaces"], tuple(facts["names"]))
 
     def delete_mesh(self, id: str) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
-from .. import __version__, limits
-from ..errors import StartupError, StorageFull
+from ringd import __version__, limits
+from ringd.errors import StartupError, StorageFull
+
 from .disk import Damaged, Disk, no_room, storing
 
 FORMAT = 1  # of the whole directory. Raise it for any change that an earlier release would misread.

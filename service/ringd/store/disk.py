@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ringd import limits
+from ringd.errors import StorageFull
 from ringd_kernels.errors import in_bytes
-
-from .. import limits
-from ..errors import StorageFull
 
 _SMALL_DISK = 1 << 30  # on one below this, no more than a sixteenth is kept free
 

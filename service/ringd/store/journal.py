@@ -12,13 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ringd_kernels.snapshot import Arrays
+from ringd_kernels.fdtd.snapshot import Arrays
 
-from . import archive
-from .archive import Archive
+from . import npz
 from .database import Database
 from .disk import Damaged, Disk, sync
-from .marks import BLOCK, Marks, Slot
+from .npz import Archive
+from .progress_file import BLOCK, Marks, Slot
 
 _LONG_COMMAND = 1 << 14  # characters; a shorter one may use the room that is kept free
 _FORGIVEN_AFTER = 3600  # seconds between two faults that are taken to be unrelated
@@ -103,7 +103,7 @@ class Journal:
     async def attach(self, arrays: Arrays, what: str) -> str:
         """Store arrays for a command to name. `adopt` or `detach` them."""
         name = f"{uuid.uuid4().hex}.npz"
-        await archive.write(self.disk, self.directory / name, Archive({}, arrays), what)
+        await npz.write(self.disk, self.directory / name, Archive({}, arrays), what)
         return name
 
     def adopt(self, name: str, command_id: int) -> None:
@@ -116,7 +116,7 @@ class Journal:
     async def checkpoint(self, checkpoint: Archive, command_id: int) -> None:
         """Replace the checkpoint with one from after that command, and drop what led to it. Raises `StorageFull`."""
         self._database.commit("a checkpoint")  # for the answers that no replay will bring again
-        await archive.write(self.disk, self._checkpoint, checkpoint, "a checkpoint")
+        await npz.write(self.disk, self._checkpoint, checkpoint, "a checkpoint")
         self._database.commit(
             "a checkpoint",
             ("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (self.id, command_id)),
@@ -144,7 +144,7 @@ class Journal:
         dropped = self._database.query("SELECT command_id FROM checkpoints WHERE simulation = ?", self.id)
         if not dropped and not self._checkpoint.exists():
             return None
-        checkpoint = await asyncio.to_thread(archive.read, self._checkpoint)
+        checkpoint = await asyncio.to_thread(npz.read, self._checkpoint)
         if dropped and checkpoint.facts["actor"]["commands"] < dropped[0][0]:
             raise Damaged(self._checkpoint, "it is older than the journal")
         return checkpoint
@@ -163,7 +163,7 @@ class Journal:
 
     async def read_attachment(self, name: str, command_id: int) -> Arrays:
         self.adopt(name, command_id)
-        return (await asyncio.to_thread(archive.read, self.directory / name)).arrays
+        return (await asyncio.to_thread(npz.read, self.directory / name)).arrays
 
     async def sweep(self, *others: Path) -> None:
         """After the replay, remove any file that it had no use for."""

@@ -5,10 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from ...atomics import acquire, release
-from ...jit import compiled
-from ...protocol import CORNERS, MAILBOX, MAX_RUNS, MAX_STEP, SLOTS, WIRING, Cmd, Exit, Fault, Flag, Reply
-from . import crew, stencil, taps
+from ringd_kernels.mailbox.protocol import (
+    CORNERS,
+    MAILBOX,
+    MAX_RUNS,
+    MAX_STEP,
+    SLOTS,
+    WIRING,
+    Cmd,
+    Exit,
+    Fault,
+    Flag,
+    Reply,
+)
+from ringd_kernels.util.atomics import acquire, release
+from ringd_kernels.util.jit import compiled
+
+from . import sources_receivers, stencil, threads
 from .native import MAX_RINGS, array_at, await_bell, nanoseconds, pointer
 
 _MAILBOX, _WIRING_BYTES, _STAGED_WIRING = MAILBOX.dtype, WIRING.size, MAILBOX.offset("wiring")
@@ -40,7 +53,7 @@ def serve(setups: Any, bell: int) -> None:
             busy_at = nanoseconds()
         elif now - busy_at > _PATIENCE_NS:
             await_bell(bell, 250, MAX_RINGS)
-    crew.dismiss(setup)
+    threads.dismiss(setup)
 
 
 @compiled
@@ -88,10 +101,10 @@ def _take_commands(setup: Any, mailbox: Any) -> bool:
         fault = _obey(setup, mailbox, command)
         reply, measured = Reply.ERROR.value if fault else Reply.ACK.value, _UNMEASURED
         if cmd == Cmd.TERMINATE:
-            reply, measured = Reply.TERMINATED.value, crew.measure(setup, mailbox.ledger.now)
+            reply, measured = Reply.TERMINATED.value, threads.measure(setup, mailbox.ledger.now)
         elif cmd == Cmd.GET_PROGRESS:
             reply = Reply.ENERGY.value if setup.track_energy else Reply.PROGRESS.value
-            measured = crew.measure(setup, mailbox.ledger.now)
+            measured = threads.measure(setup, mailbox.ledger.now)
         tail += 1
         _publish(mailbox)
         release(mailbox.commands_tail, tail)
@@ -180,17 +193,19 @@ def _take_steps(setup: Any, mailbox: Any) -> bool:
         last = min(last, acquire(mailbox.samples_tail) + setup.sample_slots)
     if last <= first:
         return False
-    taps.compute_levels(setup, first, last - first)
+    sources_receivers.compute_levels(setup, first, last - first)
     step = first
     while step < last:
-        taps.survey(setup, ledger.now, step)
-        taken = crew.advance(setup, ledger.now, step - first, min(last - step, taps.until_survey(setup, step)))
+        sources_receivers.survey(setup, ledger.now, step)
+        taken = threads.advance(
+            setup, ledger.now, step - first, min(last - step, sources_receivers.until_survey(setup, step))
+        )
         ledger.now ^= taken & 1
         step += taken
-    taps.deliver_samples(setup, first, last - first)
+    sources_receivers.deliver_samples(setup, first, last - first)
     ledger.step = last
     reporting = last % interval == 0 and _spare_slots(mailbox) > 2
-    measured = crew.measure(setup, ledger.now) if reporting or last == run_end else _UNMEASURED
+    measured = threads.measure(setup, ledger.now) if reporting or last == run_end else _UNMEASURED
     if reporting:
         _emit(mailbox, Reply.PROGRESS.value, np.uint64(0), measured, Fault.NONE.value)
     if last == run_end:

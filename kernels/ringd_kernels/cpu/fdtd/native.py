@@ -11,7 +11,7 @@ import numpy as np
 from numba import carray, types
 from numba.core import cgutils
 
-from ...jit import compiled, intrinsic
+from ringd_kernels.util.jit import compiled, intrinsic
 
 MAX_RINGS = 1024  # of a bell, in one call
 _MONOTONIC = time.CLOCK_MONOTONIC

@@ -10,12 +10,13 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ...backend import bytes_at
-from ...grid import Grid
-from ...jit import compile_now
-from ...lining import Lining
-from ...protocol import SETUP
-from . import coordinator, crew, trips
+from ringd_kernels.fdtd.boundaries import Lining
+from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.mailbox.protocol import SETUP
+from ringd_kernels.util.arrays import bytes_at
+from ringd_kernels.util.jit import compile_now
+
+from . import coordinator, threads, time_tiling
 
 KERNEL = "cpu"
 _CELLS_A_SECOND = 1.6e9  # on one core
@@ -30,16 +31,16 @@ _CHUNKS_A_THREAD = 4  # with fewer, handing them out costs more than another cor
 class CpuProgram:
     kernel = KERNEL
     fields = 2
-    workspace_bytes = crew.CREW.size
+    workspace_bytes = threads.CREW.size
 
     def __init__(self, grid: Grid, listed: int, cores: int) -> None:
-        chunks, _ = crew.chunking(grid.cells)
+        chunks, _ = threads.chunking(grid.cells)
         self._thread_count = max(min(cores, chunks // _CHUNKS_A_THREAD), 1)
         self.step_seconds = _STEP_OVERHEAD + (grid.cells + _LISTED_COST * listed) / (
             _CELLS_A_SECOND * self._thread_count**0.8
         )
-        self._bands = trips.band_count(grid, self._thread_count) if grid.cells > _CACHED_CELLS else 0
-        self._depth = min(math.ceil(_TRIP_SECONDS / self.step_seconds), trips.MAX_DEPTH) if self._bands else 1
+        self._bands = time_tiling.band_count(grid, self._thread_count) if grid.cells > _CACHED_CELLS else 0
+        self._depth = min(math.ceil(_TRIP_SECONDS / self.step_seconds), time_tiling.MAX_DEPTH) if self._bands else 1
         self.burst = math.ceil(_BURST_SECONDS / self.step_seconds / self._depth) * self._depth
         self.warnings: list[str] = []
         self._threads: list[threading.Thread] = []
@@ -49,18 +50,18 @@ class CpuProgram:
     def build(self) -> None:
         setups = numba.from_dtype(SETUP.dtype)[::1]
         compile_now(coordinator.serve, setups, numba.int64)
-        compile_now(crew.assist, setups)
+        compile_now(threads.assist, setups)
 
     def load(self, setup: NDArray[np.void], workspace: int, lining: Lining) -> None:
         self._setup = setup
-        self._crew = bytes_at(workspace, crew.CREW.size).view(crew.CREW.dtype)[0]
+        self._crew = bytes_at(workspace, threads.CREW.size).view(threads.CREW.dtype)[0]
         self._crew["max_depth"], self._crew["bands"] = self._depth, self._bands
         pipes = _bell(), _bell()
         (self._bell_out, self._bell_in), (self._crew["bell_out"], self._crew["bell_in"]) = self._pipes = pipes
 
     def launch(self) -> None:
         self._crew["dismissed"]["value"] = 0
-        serve, assist = partial(coordinator.serve, self._setup, self._bell_out), partial(crew.assist, self._setup)
+        serve, assist = partial(coordinator.serve, self._setup, self._bell_out), partial(threads.assist, self._setup)
         self._threads = [
             threading.Thread(target=target, name="ringd-actor", daemon=True)
             for target in [serve, *[assist] * (self._thread_count - 1)]

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ...jit import compiled, compiled_with
-from ...protocol import LINK_MASKS, RULE, Cut
+from ringd_kernels.mailbox.protocol import LINK_MASKS, RULE, Cut
+from ringd_kernels.util.jit import compiled, compiled_with
+
 from .native import array_at, fma, pointer
-from .octets import NEGLIGIBLE, OCTET, step_octet
+from .simd import NEGLIGIBLE, OCTET, step_octet
 
 _NEGLIGIBLE = np.float32(NEGLIGIBLE)
 _ZERO = np.float32(0)

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...jit import compiled
-from ...protocol import GROUP, WALL_CELL, WALL_KIND, WIRING
+from ringd_kernels.mailbox.protocol import GROUP, WALL_CELL, WALL_KIND, WIRING
+from ringd_kernels.util.jit import compiled
+
 from .native import array_at, fma, pointer
+from .sources_receivers import find_quad, level
 from .stencil import neighbours, next_pressure, strides
-from .taps import find_quad, level
 
 _WALL_CELL, _WALL_KIND, _WIRING = WALL_CELL.dtype, WALL_KIND.dtype, WIRING.dtype
 _KIND_FLOATS, _WEIGHTS = WALL_KIND.size // 4, WALL_KIND.offset("weights") // 4

@@ -8,8 +8,9 @@ import cupy
 import numpy as np
 from cupy.cuda import cufft
 
-from ...device import Device
-from ...fft import Fourier
+from ringd_kernels.fft.spec import Fourier
+from ringd_kernels.runtime.device import Device
+
 from ..backend import CudaBackend
 from ..fft.executor import Executor
 from ..fft.plan import Plan, choose

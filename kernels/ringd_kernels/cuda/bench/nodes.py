@@ -5,7 +5,8 @@ from pathlib import Path
 import cupy
 import numpy as np
 
-from ...device import Device
+from ringd_kernels.runtime.device import Device
+
 from ..backend import CudaBackend
 from ..compiler import SOURCES
 from ..hash.kernels import AOS, THREADS, Kernels

@@ -6,7 +6,8 @@ from pathlib import Path
 import cupy as cp
 import numpy as np
 
-from ...grid import Triple
+from ringd_kernels.fdtd.grid import Triple
+
 from .timing import median_seconds
 
 COURANT = 0.577

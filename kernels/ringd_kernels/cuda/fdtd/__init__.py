@@ -1,8 +1,8 @@
 """The FDTD actor on a card. `actor.cu` is the place to start reading."""
 
-from . import chores, plans
+from . import plans, work_list
 from .program import CudaProgram
 
-KERNELS = *plans.KERNELS, chores.WALLED.name
+KERNELS = *plans.KERNELS, work_list.WALLED.name
 
 __all__ = ["KERNELS", "CudaProgram"]

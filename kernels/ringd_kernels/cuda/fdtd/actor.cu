@@ -10,7 +10,7 @@
 #include "coordinator.cuh"
 #include "energy.cuh"
 #include "sync.cuh"
-#include "taps.cuh"
+#include "sources_receivers.cuh"
 #include VARIANT
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)

@@ -5,12 +5,12 @@
 // two cells, steps the inner one too, and trades at every other step. `routes.py` lays the tile and its halo out.
 #pragma once
 #include "box.cuh"
-#include "courier.cuh"
-#include "taps.cuh"
+#include "halo_exchange.cuh"
+#include "sources_receivers.cuh"
 
 // One thread's quads: `tiling.run` of them, one above the other, in the tile or its rim.
 class Stack {
-    // Where a quad stands in the tables of `taps.cuh`, looked up once a burst.
+    // Where a quad stands in the tables of `sources_receivers.cuh`, looked up once a burst.
     struct Slots {
         u32 heard : 18, driven : 14;  // moving receivers can hear more quads than 16 bits count
     };

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...counting import ceil_div, round_up
-from ...grid import Triple
-from ..card import Card
-from .layouts import LETTERS, ROWS
-from .routes import Layout
+from ringd_kernels.fdtd.grid import Triple
+from ringd_kernels.util.intmath import ceil_div, round_up
+
+from ..properties import Card
+from .halo_layout import Layout
+from .structs import LETTERS, ROWS
 
 WARP = 32
 _QUAD_BYTES = 16

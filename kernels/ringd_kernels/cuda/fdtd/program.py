@@ -7,16 +7,17 @@ import numpy as np
 from cupy.cuda import driver, runtime
 from numpy.typing import NDArray
 
-from ...backend import Tuning
-from ...counting import ceil_div
-from ...errors import DeviceFailed
-from ...grid import QUAD, Grid, Triple
-from ...lining import Lining
-from ..card import Card
+from ringd_kernels.errors import DeviceFailed
+from ringd_kernels.fdtd.boundaries import Lining
+from ringd_kernels.fdtd.grid import QUAD, Grid, Triple
+from ringd_kernels.fdtd.program import Tuning
+from ringd_kernels.util.intmath import ceil_div
+
 from ..compiler import Build, compile_for
-from . import chores
-from .layouts import CHORE, HEADER, ROUTE, TILING, WORKSPACE
+from ..properties import Card
+from . import work_list
 from .plans import Plan, Variant, best_plan
+from .structs import CHORE, HEADER, ROUTE, TILING, WORKSPACE
 
 if TYPE_CHECKING:
     from ..backend import CudaBackend
@@ -41,9 +42,9 @@ class CudaProgram:
     def __init__(self, backend: "CudaBackend", grid: Grid, tuning: Tuning, listed: int | None) -> None:
         self._backend = backend
         self.warnings: list[str] = []
-        walled = listed is not None or tuning.kernel == chores.WALLED.name
+        walled = listed is not None or tuning.kernel == work_list.WALLED.name
         self._plan = plan = (
-            chores.plan(backend.card, grid, listed or 0) if walled else self._choose(backend.card, grid, tuning)
+            work_list.plan(backend.card, grid, listed or 0) if walled else self._choose(backend.card, grid, tuning)
         )
         cooperative = tuning.barrier != "software" and backend.card.cooperative_launch
         if tuning.barrier == "cooperative" and not cooperative:
@@ -56,7 +57,7 @@ class CudaProgram:
         self.fields = 4 if depth > 1 else 2
         self.workspace_bytes = WORKSPACE.size + self._letters * (ROUTE.size + 2 * plan.blocks * _LETTER_BYTES)
         if walled:
-            self.workspace_bytes += chores.most_chores(grid, listed or 0, plan.tile[0]) * CHORE.size
+            self.workspace_bytes += work_list.most_chores(grid, listed or 0, plan.tile[0]) * CHORE.size
         self.step_seconds = plan.step_seconds
         self.burst = math.ceil(_BURST_SECONDS / plan.step_seconds / depth) * depth
 
@@ -89,8 +90,8 @@ class CudaProgram:
         tiling = np.zeros(1, TILING.dtype)
         tiling["tile"], tiling["tiles"], tiling["rim"] = plan.tile, plan.tiles, plan.rim
         table = workspace + WORKSPACE.size
-        if plan.variant == chores.WALLED:
-            step = chores.chores(lining, plan.tile[0])
+        if plan.variant == work_list.WALLED:
+            step = work_list.chores(lining, plan.tile[0])
             self._backend.upload(table, step)
             tiling["chores"], tiling["chore_count"] = table, len(step)
         if layout := plan.layout:

@@ -5,7 +5,7 @@
 #pragma once
 #include "ptx.cuh"
 
-// A quad's word of codes has two bits to spare in each byte. These say that it is in a table of `taps.cuh`.
+// A quad's word of codes has two bits to spare in each byte. These say that it is in a table of `sources_receivers.cuh`.
 constexpr u32 HEARD = 0x80, DRIVEN = 0x8000, CUTS = Cut::ALL * 0x01010101u;
 
 __shared__ Rule wall_rules[LINK_MASKS];

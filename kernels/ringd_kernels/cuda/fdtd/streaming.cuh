@@ -7,8 +7,8 @@
 // Errors creep in from a tile's rim by a cell a step, so tiles overlap by DEPTH cells and each writes only the part
 // that it owns. As the others still read the old values, it writes to a second pair of fields.
 #pragma once
-#include "lookout.cuh"
-#include "patch.cuh"
+#include "streaming_io.cuh"
+#include "register_tile.cuh"
 #include "sweep.cuh"
 
 static_assert(DEPTH <= 4, "the rim along a row is one quad");

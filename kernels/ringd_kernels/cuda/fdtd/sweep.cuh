@@ -1,7 +1,7 @@
 // One step of the whole grid, straight from device memory and in place: a thread reads the field before only where
 // it writes the next.
 #pragma once
-#include "taps.cuh"
+#include "sources_receivers.cuh"
 
 __device__ __forceinline__ void sweep(const Setup& setup, u32 now, u32 tick) {
     const float4* field = setup.fields[now];

@@ -4,8 +4,8 @@
 // what no sound reaches, and puts the rest in the order of memory. Warps draw them in that order, so a group finds its
 // scattered pressures in the L2 cache, where the columns around it have just left them.
 #pragma once
-#include "dealer.cuh"
-#include "surveys.cuh"
+#include "work_queue.cuh"
+#include "dft_monitors.cuh"
 #include "walls.cuh"
 
 constexpr u32 ALL_LISTED = Cut::LISTED * 0x01010101u;

@@ -3,7 +3,7 @@
 // It reads this step's field, and of the other only its own cell, which the sweep leaves alone. So it may run at any
 // time during the step. `protocol.py` gives the equations, and a warp takes a group.
 #pragma once
-#include "taps.cuh"
+#include "sources_receivers.cuh"
 
 static_assert(GROUP == WARP);
 

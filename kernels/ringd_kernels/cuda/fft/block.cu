@@ -3,7 +3,7 @@
 
 #include "rows.cuh"
 #include "stockham.cuh"
-#include "untangle.cuh"
+#include "real_unpack.cuh"
 
 using Line = Team<LENGTH>;
 constexpr int STRIDE = Line::STRIDE;

@@ -15,8 +15,8 @@ import cupy
 import numpy as np
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
-from ...device import Device
-from ...errors import DeviceFailed, OutOfMemory, TooLarge
+from ringd_kernels.errors import DeviceFailed, OutOfMemory, TooLarge
+from ringd_kernels.runtime.device import Device
 
 CACHE_BYTES = 256 << 20
 _LEAST_BYTES = 1 << 20  # that a plan counts for, since its tables are too small to see

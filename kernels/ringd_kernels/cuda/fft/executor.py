@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import cupy
 import numpy as np
 
-from ...device import Device
+from ringd_kernels.runtime.device import Device
+
 from ..clusters import Kernel
 from ..compiler import Build, compile_for
 from . import cufft

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...fft import Fourier, Shape
-from ..card import Card
+from ringd_kernels.fft.spec import Fourier, Shape
+
+from ..properties import Card
 from . import launches, tuning
 from .cufft import Cufft
 from .launches import Form, Launch, Precision

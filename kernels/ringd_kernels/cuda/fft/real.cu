@@ -2,7 +2,7 @@
 // FROM_REAL follows that transform, and otherwise this precedes it. A thread takes a bin and its mirror image.
 
 #include "rows.cuh"
-#include "untangle.cuh"
+#include "real_unpack.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS) run(Batch batch, Index half) {
     const Index pairs = half / 2 + 1, item = Index(blockIdx.x) * THREADS + threadIdx.x;

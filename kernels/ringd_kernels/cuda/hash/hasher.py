@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ...backend import Bytes
-from ...counting import spans
-from ...cpu.hash import HostHasher
-from ...device import Device
-from ...hashing.batches import DIGEST, NODE, PLAIN, Messages, Nodes, Twigs
-from ...hashing.hasher import HOST
-from ...hashing.plan import Plan
-from ...remote import Operand, Remote
+from ringd_kernels.buffers.array import Operand, Remote
+from ringd_kernels.cpu.hash import HostHasher
+from ringd_kernels.hashing.batches import DIGEST, NODE, PLAIN, Messages, Nodes, Twigs
+from ringd_kernels.hashing.hasher import HOST
+from ringd_kernels.hashing.plan import Plan
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util.arrays import Bytes
+from ringd_kernels.util.intmath import spans
+
 from ..staging import Lane, Piece
 from . import crossover
-from .division import Division
+from .host_split import Division
 from .kernels import AOS, FOLD, PIECE_BYTES, RAGGED, SOA, TWIGS, WARP, Kernels
 from .tree import CardTree
 

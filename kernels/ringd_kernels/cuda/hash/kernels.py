@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 import cupy
 import numpy as np
 
-from ...counting import ceil_div
-from ...device import Device
-from ...hashing.batches import DIGEST, Messages, Rule
-from ...hashing.hasher import HOST
-from ...hashing.plan import TWINS, Cap, Fold
+from ringd_kernels.hashing.batches import DIGEST, Messages, Rule
+from ringd_kernels.hashing.hasher import HOST
+from ringd_kernels.hashing.plan import TWINS, Cap, Fold
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util.intmath import ceil_div
+
 from ..compiler import Build, compile_for
 from ..staging import LANE_BYTES, Lane
 

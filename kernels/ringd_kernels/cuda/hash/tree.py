@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from ...backend import Bytes
-from ...counting import spans
-from ...hashing.batches import DIGEST
-from ...hashing.plan import Cap, Hash, Load, Plan
-from ...remote import Operand
+from ringd_kernels.buffers.array import Operand
+from ringd_kernels.hashing.batches import DIGEST
+from ringd_kernels.hashing.plan import Cap, Hash, Load, Plan
+from ringd_kernels.util.arrays import Bytes
+from ringd_kernels.util.intmath import spans
+
 from ..staging import LANE_BYTES, Lane, Piece
-from .division import Division
+from .host_split import Division
 from .kernels import FOLD, GATHER, PIECE_BYTES, TWIGS, Kernels
 
 

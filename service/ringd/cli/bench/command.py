@@ -28,10 +28,10 @@ def bench(
     It takes about a minute, starts a daemon of its own, and needs the card to itself. Without a card it gives the CPU
     backend's FDTD speed.
     """
+    from ringd.devices import Devices
+    from ringd.settings import Settings
     from ringd_kernels.diagnosis import card_present
 
-    from ...devices import Devices
-    from ...settings import Settings
     from . import rows
 
     card, parts, notes = device if card_present() else None, only or list(Part), console(stderr=True)

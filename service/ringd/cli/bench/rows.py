@@ -5,10 +5,10 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
-from ringd_kernels.device import Device
+from ringd_kernels.runtime.device import Device
 
-from ...local import local_daemon
 from .boxes import ADMITTANCE, lossy_room, step_seconds
 
 CARD_SIDES = 32, 64, 100, 128, 256, 512, 960

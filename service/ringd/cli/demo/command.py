@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..daemon import OwnBackend, any_daemon
+from ..connect import OwnBackend, any_daemon
 from ..output import by
 
 _SAMPLE_RATE = 48_000
@@ -23,11 +23,11 @@ def demo(
 
     It starts a daemon of its own, and stops it afterwards.
     """
+    from ringd.export.wav import audible_wav
     from ringd_client import Simulation
 
-    from ...wav import audible_wav
     from ..response.files import Folder, print_facts
-    from ..response.study import conduct
+    from ..response.run import conduct
     from . import picture, room
 
     folder = Folder(out, room.STUDY, _SAMPLE_RATE)

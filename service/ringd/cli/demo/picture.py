@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from ... import example, pictures
-from ..response.study import Findings, Hearing
+from ringd import example
+from ringd.export import png
+
+from ..response.run import Findings, Hearing
 from . import room
 
 Point = tuple[float, float]
@@ -41,7 +43,7 @@ class _Canvas:
         """Fill a rectangle with the colours of `values`, which are indexed `[x, y]` and run from −1 to 1."""
         upright = Image.fromarray(np.ascontiguousarray(values.T[::-1], np.float32))
         smooth = np.asarray(upright.resize(_scaled(size), Image.Resampling.BICUBIC))
-        self._image.paste(Image.fromarray(pictures.colour(smooth, _COLOURS)), _scaled(corner))
+        self._image.paste(Image.fromarray(png.colour(smooth, _COLOURS)), _scaled(corner))
 
     def finish(self) -> Image.Image:
         return self._image.reduce(_OVERSAMPLING)

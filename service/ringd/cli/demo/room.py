@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd import example
 from ringd_client import Client
 from ringd_client.models import DeviceInfo, Ricker
 
-from ... import example
-from ..response.study import Study, uploaded
+from ..response.run import Study, uploaded
 
 SECONDS = 0.8
 STUDY = Study(example.MESH, "m", None, {"speaker": example.SOURCE}, example.RECEIVERS, {}, SECONDS)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..daemon import OwnBackend, any_daemon
+from ..connect import OwnBackend, any_daemon
 
 _ROOM, _SIMULATION, _RESULTS, _DAEMON = "The room", "The simulation", "The results", "The daemon"
 _PLACE = "[NAME=]X,Y,Z|FILE"
@@ -64,7 +64,7 @@ def response(
     """
     from . import inputs
     from .files import Folder
-    from .study import Study, conduct
+    from .run import Study, conduct
 
     air = {name: value for name, value in (("temperature", temperature), ("humidity", humidity)) if value is not None}
     study = Study(

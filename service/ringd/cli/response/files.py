@@ -8,13 +8,13 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from ringd.tables.cells import as_text
 from ringd_client import Simulation
 
-from ...sheets.cells import as_text
 from ..output import print_table, printable
 from .parameters import PARAMETERS
 from .report import render
-from .study import Findings, Study
+from .run import Findings, Study
 
 _NAME_BYTES = 100
 

@@ -8,10 +8,11 @@ from typing import Any, Literal, TypeVar, cast
 
 import typer
 
-from ...sheets.files import BadSheet
-from ...sheets.materials import read_materials
-from ...sheets.positions import Named, Position, read_positions
-from .study import Plane
+from ringd.tables.files import BadSheet
+from ringd.tables.materials import read_materials
+from ringd.tables.positions import Named, Position, read_positions
+
+from .run import Plane
 
 T = TypeVar("T")
 

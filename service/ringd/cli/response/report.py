@@ -10,12 +10,14 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ... import __version__, pictures
-from ...wav import audible_wav
+from ringd import __version__
+from ringd.export import png
+from ringd.export.wav import audible_wav
+
 from ..output import printable
 from .charts import Axis, Chart
 from .parameters import PARAMETERS
-from .study import Findings, Hearing, Study
+from .run import Findings, Hearing, Study
 
 _MODES_LISTED = 24
 _ENVELOPE_POINTS = 420
@@ -40,7 +42,7 @@ def render(study: Study, findings: Findings, sounds: dict[tuple[str, str], str])
         parts=[_part(study, findings, hearing) for hearing in findings.hearings],
         sounds=sounds,
         parameters={parameter.field: parameter for parameter in PARAMETERS},
-        palette=", ".join(f"rgb({red} {green} {blue})" for red, green, blue in pictures.LEVEL_COLOURS),
+        palette=", ".join(f"rgb({red} {green} {blue})" for red, green, blue in png.LEVEL_COLOURS),
         version=__version__,
         today=date.today().isoformat(),
     )
@@ -100,8 +102,8 @@ def _planes(study: Study, findings: Findings, hearing: Hearing) -> Iterator[dict
             "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
             "places": [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places],
             "tones": [
-                (tone, _embedded("image/png", pictures.level_png(level)), top - pictures.LEVEL_RANGE, top)
-                for tone, level, top in zip(findings.tones, levels, map(pictures.loudest, levels), strict=True)
+                (tone, _embedded("image/png", png.level_png(level)), top - png.LEVEL_RANGE, top)
+                for tone, level, top in zip(findings.tones, levels, map(png.loudest, levels), strict=True)
             ],
         }
 

@@ -1,0 +1,1 @@
+"""Arrays in device memory or shared memory."""

@@ -1,0 +1,86 @@
+"""An array that the host must not touch in place: one in a device's memory, or in a file that clients share.
+
+It slices and reshapes as a contiguous NumPy array does, so a batch is cut into pieces the same way wherever its
+arrays are. A card copies a piece straight from its `address`. Host code gets a copy from `np.asarray`, and writes by
+assignment; both wait, so neither belongs on the event loop.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from types import EllipsisType
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ringd_kernels.util.arrays import Bytes
+
+
+class Store(Protocol):
+    """The bytes behind a `Remote`."""
+
+    address: int | None  # at which the device's copies reach them, if they can
+
+    def read(self, offset: int, target: Bytes) -> None: ...
+
+    def write(self, offset: int, source: Bytes) -> None: ...
+
+    def check(self) -> None:
+        """Raise `Damaged` if the bytes are no longer all there."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Remote:
+    store: Store
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    offset: int = 0
+
+    @property
+    def address(self) -> int | None:
+        return None if self.store.address is None else self.store.address + self.offset
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: int | slice | EllipsisType) -> "Remote":
+        """One row, a run of rows, or all."""
+        if isinstance(rows, EllipsisType):
+            return self
+        chosen, row = range(len(self))[rows], self.shape[1:]
+        first, shape = (chosen.start, (len(chosen), *row)) if isinstance(chosen, range) else (chosen, row)
+        return Remote(self.store, shape, self.dtype, self.offset + first * math.prod(row) * self.dtype.itemsize)
+
+    def __setitem__(self, rows: int | slice | EllipsisType, values: "ArrayLike | Remote") -> None:
+        part = self[rows]
+        array = np.ascontiguousarray(np.broadcast_to(np.asarray(values, self.dtype), part.shape))
+        self.store.write(part.offset, array.reshape(-1).view(np.uint8))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        array = np.empty(self.shape, self.dtype)
+        self.store.read(self.offset, array.reshape(-1).view(np.uint8))
+        return np.asarray(array, dtype)
+
+    def reshape(self, *shape: int) -> "Remote":
+        return replace(self, shape=np.broadcast_to(np.False_, self.shape).reshape(shape).shape)
+
+    def view(self, dtype: DTypeLike) -> "Remote":
+        """A flat array's bytes as another type."""
+        return replace(self, shape=(self.nbytes // np.dtype(dtype).itemsize,), dtype=np.dtype(dtype))
+
+
+Operand = NDArray[Any] | Remote

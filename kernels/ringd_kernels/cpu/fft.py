@@ -1,0 +1,75 @@
+"""FFTs with `scipy.fft`, and scale·x + bias with Numba. Both release the GIL."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from ringd_kernels.buffers.array import Operand
+from ringd_kernels.fft.spec import Array, Fourier, from_planes, to_planes
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util.intmath import spans
+from ringd_kernels.util.jit import compiled
+
+from .fdtd.native import fma
+
+SCIPY, FMA = KERNELS = "scipy", "transform_fma"
+_PIECE_BYTES = 16 << 20  # SciPy returns a new array, so a batch goes through in pieces
+_WORKING_COPIES = 3  # of a row, at most, counting its twiddle factors
+_BLUESTEIN_COPIES = 12  # for a length with a large factor: that algorithm pads the row, and keeps several
+_CACHED_PLANS = 16  # that SciPy keeps of each kind, however large
+_CACHED_ROW_BYTES = 12 << 20  # of working memory; a row that needs more leaves no plan behind
+
+
+class HostTransformer:
+    def __init__(self, device: Device, cores: int) -> None:
+        self._device, self._cores = device, cores
+
+    def fourier(self, fourier: Fourier, source: Operand, target: Operand, wish: str | None) -> str:
+        if not len(source):
+            return SCIPY
+        items = max(_PIECE_BYTES // fourier.source.nbytes, 1)
+        row_bytes = max(_working_bytes(length, fourier) for length in fourier.lengths)
+        working_bytes = 3 * target[:items].nbytes + row_bytes
+        self._device.reserve(working_bytes, "this transform")
+        try:
+            for span in spans(len(source), items):
+                target[span] = self._transform(fourier, np.asarray(source[span]))
+        finally:
+            if row_bytes > _CACHED_ROW_BYTES:
+                _evict_plans(fourier.precision)
+            self._device.release(working_bytes)
+        return SCIPY
+
+    def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:
+        for span in spans(len(source), _PIECE_BYTES // source.dtype.itemsize):
+            target[span] = _affine(np.float32(scale), np.float32(bias), np.asarray(source[span]))
+        return FMA
+
+    def _transform(self, fourier: Fourier, x: Array) -> Array:
+        if fourier.planar and (fourier.inverse or not fourier.real):
+            x = from_planes(x, np.result_type(x, np.complex64))
+        function = getattr(scipy.fft, "i" * fourier.inverse + "r" * fourier.real + "fftn")
+        scaled = fourier.power == 1
+        norm = "ortho" if fourier.power == 0.5 else "backward" if scaled == fourier.inverse else "forward"
+        y: Array = function(x, fourier.lengths, norm=norm, workers=self._cores)
+        return to_planes(y) if fourier.planar and y.dtype.kind == "c" else y
+
+
+def _working_bytes(length: int, fourier: Fourier) -> int:
+    copies = _WORKING_COPIES if scipy.fft.next_fast_len(length) == length else _BLUESTEIN_COPIES
+    return copies * 2 * length * fourier.precision.itemsize
+
+
+def _evict_plans(precision: np.dtype[Any]) -> None:
+    """SciPy has no call to clear its caches, so fill them with plans that weigh nothing."""
+    for length in range(1, _CACHED_PLANS + 1):
+        scipy.fft.ifft(scipy.fft.rfft(np.zeros(length, precision)), length)
+
+
+@compiled
+def _affine(scale: Any, bias: Any, source: Array) -> Array:
+    target = np.empty_like(source)
+    for i in range(len(source)):
+        target[i] = fma(scale, source[i], bias)
+    return target

@@ -1,0 +1,91 @@
+"""Takes arrays and buffers through a card's FFT and affine kernels, in pieces that fit the staging lanes."""
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ringd_kernels.buffers.array import Operand
+from ringd_kernels.fft.spec import Fourier
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util.intmath import round_up, spans
+
+from .. import affine
+from ..compiler import compile_for
+from ..staging import LANE_BYTES, Lane
+from . import tuning
+from .executor import Executor
+from .plan import Plan, choose
+
+if TYPE_CHECKING:
+    from ..backend import CudaBackend
+
+KERNELS = *tuning.KERNELS, affine.KERNEL
+_ALIGNMENT = 256
+_ROOM = LANE_BYTES - 4 * _ALIGNMENT  # for all the buffers of a piece
+_COPY_BYTES = LANE_BYTES // 4
+
+
+class CudaTransformer:
+    def __init__(self, backend: "CudaBackend", device: Device) -> None:
+        self._backend, self._device = backend, device
+        self._run = partial(backend.staging.run, device)
+        self._executor, self._affine = Executor(backend, device), affine.Affine(backend)
+
+    def fourier(self, fourier: Fourier, source: Operand, target: Operand, wish: str | None) -> str:
+        plan = choose(fourier, self._backend.card, wish)
+        if not len(source):
+            return plan.kernel
+        self._executor.prepare(plan)
+        if sum(plan.buffers) <= _ROOM:
+            self._through_lanes(plan, source, target)
+        else:
+            self._one_by_one(plan, source, target)
+        return plan.kernel
+
+    def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:
+        def piece(span: slice, lane: Lane) -> None:
+            address = lane.upload(source[span])
+            self._affine.run(scale, bias, address, address, len(source[span]), lane.stream)
+            lane.download(address, target[span])
+
+        compile_for(affine.BUILD, self._backend.card.arch)
+        pieces = (partial(piece, span) for span in spans(len(source), _COPY_BYTES // source.dtype.itemsize))
+        self._run(pieces, source.nbytes, alone=self._affine.may_block())
+        return affine.KERNEL
+
+    def _through_lanes(self, plan: Plan, source: Operand, target: Operand) -> None:
+        # A cuFFT plan is for one count of items. Every piece runs a power of two, so that few plans serve all
+        # batches; the items past a batch's end are whatever the lane held.
+        most = 1 << (_ROOM // sum(plan.buffers)).bit_length() - 1
+        items = min(1 << (len(source) - 1).bit_length(), most)
+
+        def piece(span: slice, lane: Lane) -> None:
+            count = items if plan.kernel == tuning.CUFFT else len(source[span])
+            buffers = [lane.scratch(count * size) for size in plan.buffers]
+            lane.upload(source[span], buffers[0])
+            self._executor.run(plan, count, buffers, lane.stream)
+            lane.download(buffers[1], target[span])
+
+        pieces = (partial(piece, span) for span in spans(len(source), items))
+        self._run(pieces, max(source.nbytes, target.nbytes), alone=self._executor.may_block(plan))
+
+    def _one_by_one(self, plan: Plan, source: Operand, target: Operand) -> None:
+        """Items that outgrow a lane get memory of their own."""
+        *offsets, size = itertools.accumulate((round_up(size, _ALIGNMENT) for size in plan.buffers), initial=0)
+        with self._backend.staging.memory(self._device, size, "this transform") as start:
+            buffers = [start + offset for offset in offsets]
+            for item in range(len(source)):
+                self._copy(source[item], buffers[0], lambda lane, address, part: lane.upload(part, address))
+                self._run([lambda lane: self._executor.run(plan, 1, buffers, lane.stream)], size, alone=True)
+                self._copy(target[item], buffers[1], Lane.download)
+
+    def _copy(self, array: Operand, address: int, move: Callable[[Lane, int, Operand], object]) -> None:
+        flat = array.reshape(-1).view(np.uint8)
+
+        def piece(span: slice, lane: Lane) -> None:
+            move(lane, address + span.start, flat[span])
+
+        self._run((partial(piece, span) for span in spans(len(flat), _COPY_BYTES)), 0)  # copies need no SM

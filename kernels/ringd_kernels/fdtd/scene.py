@@ -1,0 +1,145 @@
+"""A room as the kernels see it: cut links, what lies behind them, and spots that cells share.
+
+The scheme is Bilbao and Hamilton's finite-volume one. A wall is not a solid cell but a cut link between two
+cells, so a wall can be thinner than a cell, and no kernel needs to know where the grid ends.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringd_kernels.errors import BadInput
+
+from .grid import Grid, Triple
+
+Vector = tuple[float, float, float]
+
+ROUNDING = 2.0**-23  # of a float32 near 1
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """What lies behind a cut link."""
+
+    admittance: float = 0.0
+    pressure_release: bool = False  # the link still pulls, towards zero
+    weights: tuple[float, ...] = ()  # each at least 0: how much of each of `Scene.branches` adds to the admittance
+
+    @property
+    def banded(self) -> bool:
+        return any(self.weights)
+
+
+class Branch(NamedTuple):
+    """The admittance 1 / (mass·s + resistance + stiffness/s), for s in radians a second. Each is at least 0."""
+
+    mass: float
+    resistance: float
+    stiffness: float
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """The links that a mesh cuts, in any order, and each once from either of its cells.
+
+    One that leaves the grid has only the one cell, and takes the place of the grid's own face.
+    """
+
+    cells: NDArray[np.int64]  # counted in C order through the user's shape
+    links: NDArray[np.uint8]  # 2·axis, plus 1 for the link that leads up that axis
+    surfaces: NDArray[np.int32]  # which of `Scene.surfaces`
+    areas: NDArray[np.float32]  # |e·n|: the wall that the link stands for, in faces of a cell
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A place in the grid, as weights that sum to 1 on the two by two by two cells from `corner` up."""
+
+    corner: Triple
+    weights: dict[Triple, float]  # by offset from the corner; none is zero
+    position: Vector | None = None  # that it stands for, if a change of the walls could change its weights
+
+    def cells(self) -> Iterator[tuple[Triple, float]]:
+        x, y, z = self.corner
+        return (((x + i, y + j, z + k), weight) for (i, j, k), weight in self.weights.items())
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    grid: Grid
+    cell_size: float
+    sound_speed: float
+    courant: float
+    damping: float
+    faces: tuple[tuple[Boundary, Boundary], tuple[Boundary, Boundary], tuple[Boundary, Boundary]]  # x, y, z
+    origin: Vector = (0, 0, 0)  # the grid's lowest corner
+    branches: tuple[Branch, ...] = ()  # which all walls share: at most `protocol.MAX_BRANCHES`
+    surfaces: tuple[Boundary, ...] = ()
+    cuts: Cuts | None = None
+    # `np.packbits` of the cells that sound can reach, in C order. The others stay zero, and cost no time.
+    reach: NDArray[np.uint8] | None = None
+
+    @property
+    def dt(self) -> float:
+        return self.courant * self.cell_size / self.sound_speed
+
+    @property
+    def size(self) -> Vector:
+        x, y, z = (cells * self.cell_size for cells in self.grid.shape)
+        return x, y, z
+
+    @property
+    def courant_squared(self) -> float:
+        """λ², held far enough below 1/3 that rounding cannot make the shortest wave grow."""
+        return min(self.courant**2, 1 / 3 - ROUNDING)
+
+    @property
+    def source_gain(self) -> float:
+        """What a unit signal adds to a cell of open air each step, so that its pressure in free field is 1/r."""
+        return 4 * math.pi * self.courant_squared / self.cell_size
+
+    def at_cell(self, cell: Triple) -> Spot:
+        if any(index >= count for index, count in zip(cell, self.grid.shape, strict=True)):
+            last = [count - 1 for count in self.grid.shape]
+            raise BadInput(f"{list(cell)} is outside the grid, whose cells run from [0, 0, 0] to {last}")
+        return Spot(cell, {(0, 0, 0): 1.0})
+
+    def at_position(self, position: Vector) -> Spot:
+        """Spread a position over its nearest cells, leaving out those beyond the grid's faces."""
+        corner, shares = [], []
+        for metres, low_side, count in zip(position, self.origin, self.grid.shape, strict=True):
+            cells = round((metres - low_side) / self.cell_size, 9)  # so that a cell's centre or a wall is met exactly
+            if not 0 <= cells <= count:
+                ends = self.origin, np.add(self.origin, self.size)
+                near, far = (", ".join(f"{side:.10g}" for side in end) for end in ends)
+                raise BadInput(f"{list(position)} is outside the grid, which spans [{near}] to [{far}] m")
+            low, share = divmod(min(max(cells - 0.5, 0), count - 1), 1)
+            corner.append(int(low))
+            shares.append((1 - share, share))
+        x, y, z = shares
+        weights = {(i, j, k): x[i] * y[j] * z[k] for i, j, k in itertools.product((0, 1), repeat=3)}
+        return Spot((corner[0], corner[1], corner[2]), {at: share for at, share in weights.items() if share})
+
+    def position_of(self, spot: Spot) -> Vector:
+        centre = sum(weight * np.add(cell, 0.5) for cell, weight in spot.cells())
+        x, y, z = np.round(np.add(self.origin, self.cell_size * centre), 9).tolist()
+        return x, y, z
+
+    @property
+    def listed_at_most(self) -> int:
+        """A bound on the cells that need more than their cut links to say how they step: see `lining`."""
+        cells = math.prod(self.grid.shape)
+        sides = zip(self.grid.shape, self.faces, strict=True)
+        banded = sum(cells // count for count, pair in sides for face in pair if face.banded)
+        return min(banded + (len(self.cuts.cells) if self.cuts else 0), cells)
+
+    @property
+    def live_branches(self) -> tuple[Branch, ...]:
+        """`branches`, unless no wall uses them."""
+        walls = itertools.chain(self.surfaces, *self.faces)
+        return self.branches if any(wall.banded for wall in walls) else ()

@@ -1,0 +1,1 @@
+"""SciPy's rules for FFTs, and the engine that a backend supplies."""

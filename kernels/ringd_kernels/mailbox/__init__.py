@@ -1,0 +1,1 @@
+"""The memory that the host and a resident kernel share, and its protocol."""

@@ -1,0 +1,146 @@
+"""The host's end of an actor's mailbox: commands in; events and receiver samples out.
+
+One thread, the event loop's, posts and drains. The device's thread only reads counters, and writes the two that
+are its own: `parks` and `lease`. It also posts, but only a command that the event loop has handed it and waits for.
+"""
+
+import math
+import struct
+import time
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringd_kernels.util.arrays import Bytes
+from ringd_kernels.util.atomics import ordered_words
+
+from .protocol import MAILBOX, MAX_STEP, SLOT_BYTES, SLOTS, Reply
+
+_COMMAND = struct.Struct("<IIQQ32s8x")
+_EVENT = struct.Struct("<IIQQQdI4xd8x")
+_COMMANDS, _EVENTS = MAILBOX.offset("commands"), MAILBOX.offset("events")
+_COMMANDS_HEAD = MAILBOX.offset("commands_head") // 8
+_COMMANDS_TAIL = MAILBOX.offset("commands_tail") // 8
+_EVENTS_HEAD = MAILBOX.offset("events_head") // 8
+_EVENTS_TAIL = MAILBOX.offset("events_tail") // 8
+_SAMPLES_TAIL = MAILBOX.offset("samples_tail") // 8
+_GATE = MAILBOX.offset("gate") // 8
+_STEP = MAILBOX.offset("step") // 8
+_RUNNABLE = MAILBOX.offset("runnable") // 8
+_PARKS = MAILBOX.offset("parks") // 8
+_LEASE = MAILBOX.offset("lease") // 8
+_MEASURED = {Reply.PROGRESS, Reply.ENERGY, Reply.COMPLETED, Reply.TERMINATED}
+assert _COMMAND.size == _EVENT.size == SLOT_BYTES
+
+
+class Command(NamedTuple):
+    cmd: int
+    flags: int = 0
+    value: int = 0
+    amounts: bytes = b""  # eight float32
+
+
+class Event(NamedTuple):
+    type: int
+    flags: int
+    cmd_id: int
+    step: int
+    steps_remaining: int
+    energy: float
+    error: int
+    sum_squares: float
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether the field was measured, and holds an infinity or a NaN."""
+        return self.type in _MEASURED and not math.isfinite(self.sum_squares)
+
+
+class Rings:
+    def __init__(self, mailbox: Bytes, samples: NDArray[np.float32]) -> None:
+        self.record = mailbox.view(MAILBOX.dtype)[0]
+        self._bytes = mailbox.data
+        self._samples = samples
+        self._counters = ordered_words(mailbox)
+        self.posted = 0
+        self._full_at = SLOTS  # as far as the tail was last seen
+        self.received = 0
+        self._sampled = 0
+        self.gate = MAX_STEP
+
+    def resume(self, step: int, runnable: int) -> None:
+        """Have new rings go on from a step, with the gate shut."""
+        self._sampled = self.gate = self._counters[_STEP] = self._counters[_SAMPLES_TAIL] = step
+        self._counters[_RUNNABLE] = runnable
+
+    def post(self, cmd_id: int, command: Command) -> bool:
+        """Put a command in the ring, unless the ring is full."""
+        if self.posted == self._full_at:
+            self._full_at = self._counters[_COMMANDS_TAIL] + SLOTS
+            if self.posted == self._full_at:
+                return False
+        slot = _COMMANDS + self.posted % SLOTS * SLOT_BYTES
+        _COMMAND.pack_into(self._bytes, slot, command.cmd, command.flags, cmd_id, command.value, command.amounts)
+        self.posted += 1
+        self._counters[_COMMANDS_HEAD] = self.posted
+        return True
+
+    def await_events(self, seconds: float) -> None:
+        """Spin until there are events, or the time is up."""
+        deadline = time.perf_counter() + seconds
+        while self._counters[_EVENTS_HEAD] == self.received and time.perf_counter() < deadline:
+            pass
+
+    def take_events(self) -> list[Event]:
+        head = self._counters[_EVENTS_HEAD]
+        if head == self.received:
+            return []
+        events = []
+        while self.received < head:
+            slot = _EVENTS + self.received % SLOTS * SLOT_BYTES
+            events.append(tuple.__new__(Event, _EVENT.unpack_from(self._bytes, slot)))
+            self.received += 1
+        self._counters[_EVENTS_TAIL] = head
+        return events
+
+    @property
+    def step(self) -> int:
+        """The step that the kernel has reached. An event may show a later one first."""
+        return self._counters[_STEP]
+
+    @property
+    def gate(self) -> int:
+        return self._counters[_GATE]
+
+    @gate.setter
+    def gate(self, step: int) -> None:
+        self._counters[_GATE] = step
+
+    def take_samples(self, until: int) -> NDArray[np.float32]:
+        """The `(steps, receivers)` samples from those last taken up to a step that the kernel has shown."""
+        samples = self._samples.take(np.arange(self._sampled, until) % len(self._samples), axis=0)
+        self._sampled = until
+        self._counters[_SAMPLES_TAIL] = until
+        return samples
+
+    @property
+    def has_commands(self) -> bool:
+        """Whether commands wait that the kernel has not yet answered."""
+        return self._counters[_COMMANDS_TAIL] != self.posted
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether the kernel could step: it has steps queued, nothing holds them, and their samples have room."""
+        room = not self._samples.size or self.step - self._sampled < len(self._samples)
+        return room and self.step < self.gate and bool(self._counters[_RUNNABLE])
+
+    @property
+    def parks(self) -> int:
+        return self._counters[_PARKS]
+
+    def request_park(self) -> None:
+        self._counters[_PARKS] += 1
+
+    def renew_lease(self) -> None:
+        self._counters[_LEASE] += 1

@@ -1,0 +1,1 @@
+"""One device: its thread, its memory and its schedule."""

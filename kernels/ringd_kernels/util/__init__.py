@@ -1,0 +1,1 @@
+"""Helpers that know of no device and no solver."""

@@ -1,0 +1,53 @@
+"""How much of the host this process may use, inside a container too."""
+
+import os
+import threading
+from pathlib import Path
+
+import psutil
+
+from .intmath import ceil_div
+
+_SPENDABLE = 0.9  # of the memory; the rest is for the interpreter, its libraries and the system
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup_limit("cpu.max")
+    return min(usable, ceil_div(*quota)) if quota else usable
+
+
+def memory_total() -> int:
+    return min([psutil.virtual_memory().total, *_cgroup_limit("memory.max")])
+
+
+def _cgroup_limit(name: str) -> list[int]:
+    """The numbers of a container's limit, or none if it has no such limit."""
+    try:
+        return [int(word) for word in (Path("/sys/fs/cgroup") / name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+
+
+class Budget:
+    """Memory that several parties draw on, from any thread."""
+
+    def __init__(self, size: int) -> None:
+        self.free = size
+        self._lock = threading.Lock()
+
+    def take(self, size: int) -> bool:
+        """Unless less than that is free."""
+        with self._lock:
+            fits = size <= self.free
+            self.free -= size * fits
+            return fits
+
+    def give(self, size: int) -> None:
+        """A negative `size` takes what cannot be refused."""
+        with self._lock:
+            self.free += size
+
+
+# CPU devices and requests each have a limit of their own, and together they have this one.
+budget = Budget(int(memory_total() * _SPENDABLE))

@@ -1,0 +1,172 @@
+"""Room parameters by ISO 3382, from Schroeder's backward integral in octave bands."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from ringd_client.models import Acoustics, Decay, ReceiverAcoustics, ReceiverDecay
+from ringd_kernels.util.arrays import Float64Array
+
+from .impulse_response import Response
+
+BANDS = 63, 125, 250, 500, 1000, 2000, 4000, 8000, 16000
+CURVE_POINTS = 201
+
+_HALF_OCTAVE = 10**0.15  # of IEC 61260's base-ten bands
+_ORDER = 4  # of the Butterworth prototype
+_RINGING_SECONDS = 0.25  # of the lowest band's filter, to well below any decay that is read
+_RANGES = {"edt": (0, -10), "t20": (-5, -25), "t30": (-5, -35)}
+_HEADROOM = 10  # dB by which a decay must go on beyond its range
+_MIN_BANDWIDTH_TIME = {"edt": 4, "t20": 8, "t30": 8}  # below it, the decay is the filter's own
+_ONSET = 0.1  # of the peak
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    acoustics: Acoustics
+    times: Float64Array
+    curves: NDArray[np.float32]  # dB, by receiver, band and time
+
+    def decay(self, rows: Sequence[int]) -> Decay:
+        names = [item.receiver for item in self.acoustics.items]
+        items = [
+            ReceiverDecay(receiver=names[row], levels=self.curves[row].astype(float).round(2).tolist()) for row in rows
+        ]
+        return Decay(bands=self.acoustics.bands, times=self.times.round(9).tolist(), items=items)
+
+
+def centre(band: int) -> float:
+    return float(1000 * _HALF_OCTAVE ** (2 * round(math.log2(band / 1000))))
+
+
+def bands_below(max_frequency: float) -> list[int]:
+    """A round figure such as 1400 Hz counts as the edge that it stands for."""
+    return [band for band in BANDS if centre(band) * _HALF_OCTAVE <= 1.015 * max_frequency]
+
+
+def analyse(response: Response) -> Analysis:
+    bands, rate = bands_below(response.max_frequency), 6 * response.max_frequency
+    times = np.linspace(0, response.duration, CURVE_POINTS)
+    curves = np.empty((len(response.names), len(bands), CURVE_POINTS), np.float32)
+    items, unfinished, abrupt = [], set(), set()
+    for number, samples in enumerate(response.samples(rate)):
+        decays = decays_of(samples, rate, bands, response.arrivals[number])
+        items.append(parameters(response.names[number], decays))
+        for index, (band, decay) in enumerate(zip(bands, decays, strict=True)):
+            curves[number, index] = decay.curve[np.minimum(times * rate, len(samples) - 1).astype(int)]
+            if decay.energy and not decay.spans("t30"):
+                unfinished.add(band)
+            elif decay.energy and items[-1].t30[index] is None:
+                abrupt.add(band)
+    warnings = _warnings(response, bands, items, sorted(unfinished), sorted(abrupt))
+    return Analysis(Acoustics(bands=bands, items=items, warnings=warnings), times, curves)
+
+
+class BandDecay:
+    """The energy that is still to come in one band, at each moment."""
+
+    def __init__(self, power: Float64Array, lead: int, count: int, rate: float, onset: int, bandwidth: float) -> None:
+        """`power` has `count` samples of response, after `lead` samples in which only the filter rings."""
+        self.energy = float(power.sum())
+        self._rate, self._onset, self._bandwidth = rate, onset, bandwidth
+        unheard = _beyond_the_end(power[lead + onset : lead + count])
+        remaining = np.cumsum(power[::-1])[::-1][lead : lead + count] + unheard
+        remaining[: onset + 1] = self.energy + unheard  # what the filter spread to before the onset belongs to it
+        with np.errstate(divide="ignore", invalid="ignore"):
+            self.curve: Float64Array = 10 * np.log10(remaining / remaining[0])
+
+    def level(self) -> float | None:
+        return 10 * math.log10(self.energy) if self.energy else None
+
+    def spans(self, name: str) -> bool:
+        return bool(self.curve[-1] <= _RANGES[name][1] - _HEADROOM)
+
+    def time(self, name: str) -> float | None:
+        """Seconds for 60 dB, by a line through the curve's range of that name."""
+        upper, lower = _RANGES[name]
+        curve = self.curve[self._onset :]
+        within = np.flatnonzero((curve <= upper) & (curve >= lower))
+        if not self.spans(name) or len(within) < 3:
+            return None
+        slope = float(np.polyfit(within / self._rate, curve[within], 1)[0])
+        return -60 / slope if -60 * self._bandwidth / _MIN_BANDWIDTH_TIME[name] < slope < 0 else None
+
+    def late_share(self, seconds: float) -> float | None:
+        index = self._onset + round(seconds * self._rate)
+        if index >= len(self.curve) or not self.curve[-1] <= -_HEADROOM:
+            return None
+        return float(10 ** (self.curve[index] / 10))
+
+    def clarity(self, seconds: float) -> float | None:
+        late = self.late_share(seconds)
+        return 10 * math.log10((1 - late) / late) if late and late < 1 else None
+
+    def definition(self, seconds: float) -> float | None:
+        late = self.late_share(seconds)
+        return None if late is None else 1 - late
+
+
+def decays_of(samples: Float64Array, rate: float, bands: Sequence[int], arrival: float) -> list[BandDecay]:
+    """Each band's, scaled so that a unit impulse has unit energy. The filters have Butterworth's gain and no phase."""
+    if not bands:
+        return []
+    lead = math.ceil(_RINGING_SECONDS * rate)
+    size = fft.next_fast_len(len(samples) + 2 * lead, real=True)
+    spectrum, frequencies = fft.rfft(np.pad(samples, (lead, 0)), size), fft.rfftfreq(size, 1 / rate)
+    loud = int(np.argmax(np.abs(samples) >= _ONSET * np.abs(samples).max()))  # later, if a wall is in the way
+    onset = min(max(round(arrival * rate), loud), len(samples) - 1)
+    decays = []
+    for middle in map(centre, bands):
+        bandwidth = middle * (_HALF_OCTAVE - 1 / _HALF_OCTAVE)
+        gain = np.zeros(len(frequencies))
+        gain[1:] = (1 + ((frequencies[1:] - middle**2 / frequencies[1:]) / bandwidth) ** (2 * _ORDER)) ** -0.5
+        power = fft.irfft(spectrum * gain, size) ** 2 * size / (2 * np.sum(gain**2))
+        decays.append(BandDecay(power, lead, len(samples), rate, onset, bandwidth))
+    return decays
+
+
+def parameters(receiver: str, decays: Sequence[BandDecay]) -> ReceiverAcoustics:
+    return ReceiverAcoustics(
+        receiver=receiver,
+        level=[decay.level() for decay in decays],
+        edt=[decay.time("edt") for decay in decays],
+        t20=[decay.time("t20") for decay in decays],
+        t30=[decay.time("t30") for decay in decays],
+        c50=[decay.clarity(0.05) for decay in decays],
+        c80=[decay.clarity(0.08) for decay in decays],
+        d50=[decay.definition(0.05) for decay in decays],
+    )
+
+
+def _beyond_the_end(power: Float64Array) -> float:
+    """The energy that came too late to be recorded, if it went on falling as it did over the last two thirds."""
+    _, middle, last = (float(part.sum()) for part in np.array_split(power, 3))
+    ratio = min(last / middle, 0.75) if middle else 0.75
+    return last * ratio / (1 - ratio)
+
+
+def _warnings(
+    response: Response, bands: list[int], items: list[ReceiverAcoustics], unfinished: list[int], abrupt: list[int]
+) -> list[str]:
+    warnings = []
+    if not bands:
+        warnings.append(f"max_frequency: {response.max_frequency:g} Hz is below 89 Hz, where the lowest octave ends")
+    elif silent := [item.receiver for item in items if item.level[0] is None]:
+        others = f" and {len(silent) - 5} more" if len(silent) > 5 else ""
+        warnings.append(f"receivers: no sound reached {_listed([repr(name) for name in silent[:5]])}{others}")
+    if unfinished:
+        warnings.append(
+            f"duration: in {response.duration:g} s the sound at {_listed(unfinished)} Hz does not fall by the 45 dB "
+            "that T30 needs at every receiver (T20 needs 35, and EDT 20); simulate for longer"
+        )
+    if abrupt:
+        warnings.append(f"the decay at {_listed(abrupt)} Hz is in places too short to tell from an octave filter's own")
+    return warnings
+
+
+def _listed(things: Sequence[object]) -> str:
+    return ", ".join(map(str, things))

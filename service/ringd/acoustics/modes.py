@@ -1,0 +1,102 @@
+"""A room's resonances, from the ringing that its receivers share.
+
+Once the pulse is over, each recording is a sum of decaying tones, the same ones at every receiver. A narrow slice of
+the spectrum holds few enough of them for ESPRIT to solve for, which tells apart modes whose peaks have merged. The
+slices overlap by half and start at different times, and a mode counts only if both slices that hold it agree.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+from scipy.special import erfc
+
+from ringd_client.models import Mode
+from ringd_kernels.util.arrays import Float64Array
+
+from .impulse_response import Response
+
+Poles = NDArray[np.complex128]  # −decay + 2πi·frequency, in radians a second
+
+_MAX_RECEIVERS = 16
+_MAX_PERIODS = 8192  # of `max_frequency`, which bounds the work
+_LOWEST_HERTZ = 4.0  # below it lies the mean pressure
+_NOISE = 1e-6  # of float32's steps, next to the signal
+
+# A slice, in bins of the recording's DFT: flat to _FLAT on either side, and down to nothing at _HALF_WIDTH.
+_FLAT, _EDGE, _HALF_WIDTH = 16, 8.0, 72
+_SETTLING = 18  # samples of a slice that its filter smears each end of the recording over
+_DELAY = 3  # samples by which every other slice starts later
+
+_AGREEMENT = 0.03  # of a mode's decay rate
+_IMPERCEPTIBLE = 0.03  # nepers in the whole recording
+_LEAST_Q = 3
+_T60_NEPERS = math.log(1000)
+
+
+def find_modes(response: Response) -> list[Mode]:
+    chosen = np.linspace(0, len(response.names) - 1, min(len(response.names), _MAX_RECEIVERS)).round().astype(int)
+    start, stop = len(response.pulse.crest), math.ceil(_MAX_PERIODS / (response.max_frequency * response.dt))
+    recordings = [response.recorded(number)[start:stop].copy() for number in chosen]
+    heard = [recording / np.abs(recording).max() for recording in recordings if recording.any()]
+    modes = []
+    for pole in find_poles(np.array(heard), response.dt, response.max_frequency) if heard else ():
+        frequency = pole.imag / (2 * math.pi)
+        decay = float(response.air_decay(frequency)) - pole.real
+        modes.append(Mode(frequency=frequency, t60=_T60_NEPERS / decay if decay else None))
+    return modes
+
+
+def find_poles(signals: Float64Array, dt: float, top: float) -> list[complex]:
+    """In order of frequency, up to `top`. A decay that cannot be told from none is 0."""
+    signals = signals[:, : _audible_length(signals)]
+    seconds = signals.shape[1] * dt
+    if signals.shape[1] < 2 * _HALF_WIDTH:
+        return []
+    spectra = fft.fft(signals)
+    floor = _NOISE * np.linalg.norm(signals) / math.sqrt(len(signals))
+    slices = [_poles_near(spectra, index, floor) / seconds for index in range(math.ceil(top * seconds / _FLAT) + 2)]
+    found: list[complex] = []
+    for index in range(len(slices) - 1):
+        low, high = max(index * _FLAT / seconds, _LOWEST_HERTZ), min((index + 1) * _FLAT / seconds, top)
+        shared = _shared(slices[index], slices[index + 1], seconds)
+        found += (pole for pole in shared if low <= pole.imag / math.tau < high)
+    return sorted(found, key=lambda pole: pole.imag)
+
+
+def _audible_length(signals: Float64Array) -> int:
+    """Until the sound has fallen by 80 dB. A longer stretch would start a slice when it is all but over."""
+    remaining = np.cumsum(np.square(np.diff(signals)).sum(0)[::-1])[::-1]  # differences ignore the mean pressure
+    return int(np.count_nonzero(remaining >= 1e-8 * remaining[:1])) + 1
+
+
+def _poles_near(spectra: NDArray[np.complex128], index: int, floor: float) -> Poles:
+    """Those of one slice, in radians for each length of the recording."""
+    offsets = np.fft.ifftshift(np.arange(-_HALF_WIDTH, _HALF_WIDTH))
+    window = erfc((np.abs(offsets) - (_FLAT + _HALF_WIDTH) / 2) / _EDGE) / 2
+    narrow = fft.ifft(spectra.take(index * _FLAT + offsets, axis=1, mode="wrap") * window)
+    narrow = narrow[:, _SETTLING + index % 2 * _DELAY : -_SETTLING]
+
+    rows = narrow.shape[1] * min(len(narrow), 2) // (min(len(narrow), 2) + 1)
+    hankel = np.lib.stride_tricks.sliding_window_view(narrow, rows, axis=1).reshape(-1, rows).T
+    vectors, strengths, _ = np.linalg.svd(hankel, full_matrices=False)
+    rank = min(int(np.count_nonzero(strengths > max(floor, _NOISE * strengths[0]))), rows - 4)
+    if not rank:
+        return np.empty(0, np.complex128)
+    shift = np.linalg.lstsq(vectors[:-1, :rank], vectors[1:, :rank])[0]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        poles: Poles = np.log(np.linalg.eigvals(shift)) * len(offsets) + 1j * math.tau * index * _FLAT
+    return poles[np.isfinite(poles)]
+
+
+def _shared(first: Poles, second: Poles, seconds: float) -> Iterator[complex]:
+    for pole in first if len(second) else ():
+        twin = second[np.abs(second - pole).argmin()]
+        mean, doubt = complex(pole + twin) / 2, abs(pole - twin)
+        decay = -mean.real
+        if max(abs(decay), doubt) * seconds < _IMPERCEPTIBLE:
+            yield 1j * mean.imag
+        elif doubt < _AGREEMENT * decay and 2 * decay * _LEAST_Q < mean.imag:
+            yield mean

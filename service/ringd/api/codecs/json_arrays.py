@@ -1,0 +1,90 @@
+"""Arrays in JSON, as nested lists. Both directions work in stints, so that the event loop gets the GIL."""
+
+import itertools
+import math
+import reprlib
+from collections.abc import Iterator
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from ringd.errors import Invalid
+from ringd_client.models import JsonArray
+from ringd_kernels.fft.spec import Array, Shape
+
+_MAX_LEVELS = 32
+_STINT = 1 << 14  # numbers
+_NUMBERS = {int, float, NoneType}  # null reads as NaN, so that an answer can be sent back
+
+
+def read_array(given: JsonArray) -> Array:
+    real = _read("real", given.real)
+    if given.imag is None:
+        return real
+    imag = _read("imag", given.imag)
+    if imag.shape != real.shape:
+        raise Invalid(f"imag should have the shape of real, {real.shape}; got {imag.shape}")
+    array = real.astype(np.complex128)
+    array.imag = imag
+    return array
+
+
+def write_array(array: Array) -> dict[str, object]:
+    """Its lists are lazy, to be serialized once."""
+    parts = {"real": array.real, "imag": array.imag} if array.dtype.kind == "c" else {"real": array}
+    return {name: _write(part) for name, part in parts.items()}
+
+
+def least_json_bytes(shape: Shape, dtype: np.dtype[Any]) -> int:
+    """No entry is shorter than `[],`."""
+    return 3 * _innermost(shape) * (2 if dtype.kind == "c" else 1)
+
+
+def _read(name: str, value: Any) -> Array:
+    shape: Shape = ()
+    level = [value]
+    while level and isinstance(level[0], list):
+        if len(shape) == _MAX_LEVELS:
+            raise Invalid(f"{name} should have at most {_MAX_LEVELS} levels of lists; got more")
+        size, below = len(level[0]), []
+        for i, entry in enumerate(level):
+            if not isinstance(entry, list) or len(entry) != size:
+                got = f"a list of {len(entry)}" if isinstance(entry, list) else reprlib.repr(entry)
+                raise Invalid(f"{_path(name, i, shape)} should be a list of {size}, as the first is; got {got}")
+            below += entry
+        shape, level = (*shape, size), below
+
+    numbers = np.empty(len(level))
+    for start in range(0, len(level), _STINT):
+        stint = level[start : start + _STINT]
+        if not set(map(type, stint)) <= _NUMBERS:
+            i = next(i for i, entry in enumerate(stint, start) if type(entry) not in _NUMBERS)
+            raise Invalid(f"{_path(name, i, shape)} should be a number; got {reprlib.repr(level[i])}")
+        try:
+            numbers[start : start + _STINT] = stint
+        except OverflowError:
+            raise Invalid(f"{name} should hold numbers of double precision; got an integer beyond its range") from None
+    return numbers.reshape(shape)
+
+
+def _path(name: str, position: int, shape: Shape) -> str:
+    return name + "".join(f"[{index}]" for index in np.unravel_index(position, shape))
+
+
+def _innermost(shape: Shape) -> int:
+    """How many numbers an array has or, if it has none, how many empty lists."""
+    return math.prod(itertools.takewhile(bool, shape))
+
+
+def _write(array: Array) -> object:
+    return array.astype(np.float64).tolist() if _innermost(array.shape) <= _STINT else _entries(array)
+
+
+def _entries(array: Array) -> Iterator[object]:
+    step = _STINT // _innermost(array.shape[1:])
+    if not step:
+        yield from map(_entries, array)
+        return
+    for start in range(0, len(array), step):
+        yield from array[start : start + step].astype(np.float64).tolist()

@@ -1,0 +1,97 @@
+"""What the OpenAPI schema says beyond each route's own words: the token, the problems, the events, and more."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from ringd.middleware.scopes import HEALTH
+from ringd_client.models import Cancelled, Completed, Error, Problem, Progress, State, Terminated
+
+from .problems import MEDIA_TYPE
+
+DESCRIPTION = """\
+`/v1/simulations/{id}/ws` is a WebSocket, which this format cannot describe. It takes the bodies of `/commands` as text
+frames, and sends the events of `/events`.
+
+Arrays are `application/x-npy`, as `numpy.save` writes them. `GET /v1/info` gives the limits in force.
+"""
+
+_PROBLEMS = {
+    "400": "The body cannot be read, or has stalled.",
+    "401": "The token is missing or wrong.",
+    "403": "The Host or the Origin is not allowed.",
+    "404": "Something that the request names does not exist.",
+    "409": "The state of what it names forbids it.",
+    "413": "Past a limit, or more than the device could ever hold.",
+    "415": "The Content-Type is not one of the route's.",
+    "422": "A field or a query parameter is bad or unknown.",
+    "429": "A queue is full, or there are too many of these.",
+    "503": "The daemon is starting or stopping, or has no memory for it now.",
+    "507": "There is no room to store it.",
+    "4XX": "Any other problem of the request, such as headers that are too long.",
+    "5XX": "Any other problem of the daemon.",
+}
+_RETRY_AFTER = {"Retry-After": {"description": "Seconds.", "required": True, "schema": {"type": "integer"}}}
+_LOCATION = {"Location": {"description": "The path of what was made.", "required": True, "schema": {"type": "string"}}}
+
+
+def complete(schema: dict[str, Any], *, has_token: bool) -> None:
+    token = {"type": "http", "scheme": "bearer", "description": "Needed if the daemon was started with one."}
+    components = schema["components"]
+    components["securitySchemes"] = {"token": token}
+    components["schemas"]["Problem"] = Problem.model_json_schema()
+    components["responses"] = {status: _problem(status) for status in _PROBLEMS}
+    schema["security"] = [{"token": []}] if has_token else [{}, {"token": []}]
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            responses = operation["responses"]
+            responses |= {one: {"$ref": f"#/components/responses/{one}"} for one in _statuses(path, method, operation)}
+            for status in responses.keys() & {"201", "202"}:
+                responses[status]["headers"] = responses[status].get("headers", {}) | _LOCATION
+            operation["responses"] = dict(sorted(responses.items()))
+            if path in HEALTH:
+                operation["security"] = []
+    _describe_events(schema)
+    _simplify_tuples(schema)
+
+
+def _describe_events(schema: dict[str, Any]) -> None:
+    """By convention, the schema of a stream is that of each of its events."""
+    events: TypeAdapter[Any] = TypeAdapter(State | Progress | Completed | Cancelled | Terminated | Error)
+    event = events.json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
+    schema["components"]["schemas"] = event.pop("$defs") | schema["components"]["schemas"]
+    data = {"type": "string", "contentMediaType": "application/json", "contentSchema": event}
+    answer = schema["paths"]["/v1/simulations/{id}/events"]["get"]["responses"]["200"]
+    answer["content"]["text/event-stream"]["schema"] = {"type": "object", "properties": {"data": data}}
+
+
+def _simplify_tuples(node: Any) -> None:
+    """Many tools cannot read `prefixItems`. Where all are alike, `items` says as much."""
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _simplify_tuples(child)
+    if isinstance(node, dict) and (items := node.get("prefixItems")) and items.count(items[0]) == len(items):
+        node["items"] = node.pop("prefixItems")[0]
+
+
+def _problem(status: str) -> dict[str, Any]:
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    headers = {"headers": _RETRY_AFTER} if status in ("429", "503") else {}
+    return {"description": _PROBLEMS[status], "content": content, **headers}
+
+
+def _statuses(path: str, method: str, operation: dict[str, Any]) -> list[str]:
+    """The problems that a route of its kind can have."""
+    takes, is_batch = "requestBody" in operation, "202" in operation["responses"]
+    is_part = "{id}/" in path  # of a resource, such as its field
+    applies = {
+        "400": takes,
+        "401": path not in HEALTH,
+        "403": path not in HEALTH,
+        "404": takes or "{id}" in path,
+        "409": is_part or is_batch,
+        "413": is_part or takes,
+        "415": takes,
+        "429": method == "post" or path.endswith("/events"),
+        "507": method != "get" and not is_batch,
+    }
+    return [status for status in _PROBLEMS if applies.get(status, True)]

@@ -1,0 +1,38 @@
+"""Routes that follow, collect and drop jobs."""
+
+from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
+
+from ringd_client.models import Items, JobInfo
+
+from ..batch.result import ANY_OUTCOME
+from ..routing import TheRegistry, new_router
+
+router = new_router("/v1/jobs", "jobs")
+
+
+@router.get("")
+async def list_jobs(registry: TheRegistry) -> Items[JobInfo]:
+    return Items[JobInfo](items=[job.describe() for job in registry.jobs])
+
+
+@router.get("/{id}")
+async def get_job(id: str, registry: TheRegistry) -> JobInfo:
+    return registry.jobs.get(id).describe()
+
+
+@router.get("/{id}/result", response_class=Response, responses=ANY_OUTCOME)
+async def get_job_result(id: str, request: Request, registry: TheRegistry) -> Response:
+    """Wait, and give the answer or the problem that the batch's own route would have."""
+    job = registry.jobs.get(id)
+    await job.wait()
+    if await request.is_disconnected():
+        raise ClientDisconnect
+    response: Response = (await job.result())()
+    return response
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_job(id: str, registry: TheRegistry) -> None:
+    """Drop its answer, or its work if that is not done."""
+    registry.jobs.delete(id)

@@ -1,0 +1,108 @@
+"""The route that builds a Merkle tree. Bitcoin's display order is known here and nowhere below."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import Query, Response
+from numpy.typing import NDArray
+
+from ringd_client.models import MerkleBatch, MerkleOptions, MerkleProof, MerkleTree, Scheme
+from ringd_kernels.buffers.array import Operand
+from ringd_kernels.hashing.batches import DIGEST, Ragged, require_bytes
+from ringd_kernels.hashing.merkle import SCHEMES, Leaves, Tree
+
+from ..batch.context import Batch, TheBatch
+from ..batch.result import Outcome, documented
+from ..codecs.hex import read_hashes, read_messages
+from ..codecs.negotiation import JSON, NPY, RAW
+from ..routing import new_router
+from .hashes import hasher_of
+
+router = new_router("/v1/merkle", "hashes")
+
+Indices = Annotated[list[int] | None, Query()]
+Read = Callable[[], tuple[Leaves, NDArray[Any] | None]]
+
+
+@router.post("", **documented(MerkleBatch, MerkleTree, NPY, RAW, binary_answer=False))
+async def merkle(
+    batch: TheBatch,
+    scheme: Scheme | None = None,
+    prove: Indices = None,
+    inactive: Indices = None,
+    limit: int | None = None,
+    mix_in_length: int | None = None,
+) -> Response:
+    """A tree's root, and proofs of its leaves.
+
+    In binary: leaves `(n, 32)`, or flat records and n + 1 offsets. For qmdb, packed active bits may follow.
+    """
+    batch.intake.negotiate(JSON, NPY, RAW, answers=(JSON,))
+    query = {"scheme": scheme, "prove": prove, "inactive": inactive, "limit": limit, "mix_in_length": mix_in_length}
+    options: MerkleOptions
+    batch.named.targets()  # none, as the answer has no arrays
+    read: Read
+    if batch.intake.given == JSON:
+        options = spec = await batch.intake.json(MerkleBatch, **query)
+        leaves = await batch.run(_from_json, spec)
+        count, read = len(leaves), lambda: (leaves, None)
+    else:
+        options = batch.intake.options(MerkleOptions, **query)
+        count, read = await _from_binary(batch, options.scheme)
+    batch.claim.add(2 * DIGEST * count, "its tree")
+
+    def work() -> Outcome:
+        tree = _build(batch, options, *read())
+        return Outcome(tree.kernel, lambda: _document(tree, options.scheme))
+
+    return await batch.finish(work)
+
+
+def _order(scheme: Scheme) -> slice:
+    """Turns a hash as it is written into the bytes that are hashed, and back."""
+    return slice(None, None, -1 if scheme == "bitcoin" else 1)
+
+
+def _from_json(spec: MerkleBatch) -> Leaves:
+    if spec.messages is not None:
+        return read_messages(spec.messages, spec.encoding)
+    return read_hashes("leaves", spec.leaves or [])[:, _order(spec.scheme)]
+
+
+async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[int, Read]:
+    """The number of leaves, and how to read them and their active bits once the batch has its buffers."""
+    body = await batch.intake.binary(DIGEST)
+    own = 2 if body.outline.ndim == 1 else 1
+    expected = "(n, 32) leaves, or flat records and then offsets; and only for qmdb, active bits after them"
+    arrays: Sequence[Operand] = await body.arrays(own, own + (scheme == "qmdb"), expected=expected)
+
+    def read() -> tuple[Leaves, NDArray[Any] | None]:
+        leaves = arrays[0] if own == 1 else Ragged.checked(arrays[0], arrays[1])
+        return leaves, np.asarray(arrays[own]) if len(arrays) > own else None
+
+    if own == 1:
+        require_bytes("leaves", arrays[0], "n", DIGEST)
+        return len(arrays[0]), read
+    batch.claim.add(2 * 8 * arrays[1].size, "its offsets and lengths")
+    return arrays[1].size, read
+
+
+def _build(batch: Batch, options: MerkleOptions, leaves: Leaves, bits: NDArray[Any] | None) -> Tree:
+    given: dict[str, Any] = {"active_bits": bits, **options.model_dump(include=set(options.OWNERS))}
+    scheme = SCHEMES[options.scheme](leaves, **{name: one for name, one in given.items() if one is not None})
+    return scheme.build(hasher_of(batch.device), options.prove, batch.kernel)
+
+
+def _document(tree: Tree, scheme: Scheme) -> MerkleTree:
+    order = _order(scheme)
+    proofs = [
+        MerkleProof(
+            index=proof.index,
+            siblings=[sibling[order].hex() for sibling in proof.siblings],
+            active_page=proof.active_page.hex() if proof.active_page else None,
+            bytes=proof.encoded.hex() if proof.encoded else None,
+        )
+        for proof in tree.proofs
+    ]
+    return MerkleTree(root=tree.root[order].hex(), size=tree.size, proofs=proofs, mutated=tree.mutated)

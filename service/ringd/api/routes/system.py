@@ -1,0 +1,46 @@
+"""Routes about the daemon itself: health, metrics, version, limits and devices."""
+
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+
+from ringd import __version__, limits
+from ringd.devices import describe
+from ringd.errors import Unavailable
+from ringd_client.models import DeviceInfo, Health, Info, Items
+
+from ..routing import TheRegistry, new_router
+
+router = new_router("", "system")
+
+
+@router.head("/health/live", include_in_schema=False)  # as `wget --spider` and many monitors ask
+@router.get("/health/live")
+async def live() -> Health:
+    """The daemon needs no help: it serves, or its supervisor is starting a server."""
+    return Health(status="live")
+
+
+@router.head("/health/ready", include_in_schema=False)
+@router.get("/health/ready")
+async def ready(registry: TheRegistry) -> Health:
+    """Every device has answered lately."""
+    troubles = [f"device {device.id}: {device.trouble}" for device in registry.devices if device.trouble]
+    if troubles:
+        raise Unavailable("; ".join(troubles), "not_ready")
+    return Health(status="ready")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics() -> PlainTextResponse:
+    """Prometheus text."""
+    return PlainTextResponse(generate_latest(), media_type="text/plain; version=0.0.4")
+
+
+@router.get("/v1/info")
+async def info() -> Info:
+    return Info(version=__version__, limits=limits.published())
+
+
+@router.get("/v1/devices", response_model_exclude_none=True)
+async def list_devices(registry: TheRegistry) -> Items[DeviceInfo]:
+    return Items[DeviceInfo](items=[describe(device) for device in registry.devices])

@@ -1,0 +1,1 @@
+"""A simulation's WebSocket: commands in; events, samples and slices out."""

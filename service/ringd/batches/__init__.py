@@ -1,0 +1,1 @@
+"""The host's side of hash and FFT work: queues, buffers and jobs."""

@@ -1,0 +1,180 @@
+"""The buffers that a daemon keeps, and the order in which batches get to use them."""
+
+import asyncio
+import math
+import uuid
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from typing import Any
+
+import numpy as np
+
+from ringd import limits
+from ringd.devices import Devices
+from ringd.errors import Invalid, NotFound, QueueFull
+from ringd_client.models import BufferInfo, BufferSpec
+from ringd_kernels.buffers.array import Remote, Store
+from ringd_kernels.buffers.shm_cleanup import remove_orphans
+from ringd_kernels.buffers.storage import DeviceStore, SharedStore
+from ringd_kernels.errors import TooLarge
+from ringd_kernels.mailbox.protocol import MAX_STEP
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util.intmath import spans
+
+from .executor import Batches, Claim
+
+_FILLED_AT_ONCE = 1 << 20  # elements
+
+
+class Buffer:
+    def __init__(self, array: Remote, location: str, device: Device, claim: Claim) -> None:
+        self.id = uuid.uuid4().hex[:16]
+        self.array, self.location, self.device, self.claim = array, location, device, claim
+        self.uses: set[Use] = set()
+        self.deleted = False
+
+    def describe(self) -> BufferInfo:
+        array, store = self.array, self.array.store
+        return BufferInfo(
+            id=self.id,
+            shape=list(array.shape),
+            dtype=array.dtype.name,
+            location=self.location,
+            device=self.device.id,
+            bytes=array.nbytes,
+            path=str(store.path) if isinstance(store, SharedStore) else None,
+        )
+
+    def require_form(self, what: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        """Refuse an array that is not of the buffer's shape and type. Its byte order is free."""
+        if shape != self.array.shape or dtype.newbyteorder("=") != self.array.dtype:
+            holds = f"buffer {self.id} holds {self.array.dtype} of shape {self.array.shape}"
+            raise Invalid(f"{what} is {dtype.name} of shape {str(shape)[:200]}, but {holds}")
+
+
+class Use:
+    """A place in line at some buffers, behind every earlier use that writes what it reads or touches what it writes.
+
+    It is taken at all its buffers at once, so two uses never wait for each other.
+    """
+
+    def __init__(self, reads: Sequence[Buffer], writes: Sequence[Buffer]) -> None:
+        self._buffers, self._writes = {*reads, *writes}, set(writes)
+        for buffer in self._buffers:
+            if buffer.deleted:
+                raise NotFound(f"buffer {buffer.id} was deleted")
+            buffer.array.store.check()
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._ahead = {
+            use.ended
+            for buffer in self._buffers
+            for use in buffer.uses
+            if buffer in self._writes or buffer in use._writes
+        }
+        for buffer in self._buffers:
+            buffer.uses.add(self)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Wait for those ahead. A shared file must be whole both before the block and after it."""
+        try:
+            if self._ahead:
+                await asyncio.wait(self._ahead)
+            self._check()
+            yield
+            self._check()
+        finally:
+            self.end()
+
+    def end(self) -> None:
+        if not self.ended.done():
+            self.ended.set_result(None)
+            for buffer in self._buffers:
+                buffer.uses.remove(self)
+
+    def _check(self) -> None:
+        for buffer in self._buffers:
+            buffer.array.store.check()
+
+
+class Buffers:
+    def __init__(self, devices: Devices, batches: Batches) -> None:
+        self._devices, self._batches = devices, batches
+        self._buffers: dict[str, Buffer] = {}
+        self._creating = 0
+        remove_orphans()
+
+    def __iter__(self) -> Iterator[Buffer]:
+        return iter(self._buffers.values())
+
+    def get(self, id: str) -> Buffer:
+        if id not in self._buffers:
+            raise NotFound(f"there is no buffer {id[:64]!r}; GET /v1/buffers lists them")
+        return self._buffers[id]
+
+    async def create(self, spec: BufferSpec) -> Buffer:
+        if len(self._buffers) + self._creating >= limits.current.buffers:
+            raise QueueFull(f"there are {limits.current.buffers} buffers already; delete one", "too_many")
+        if math.prod(filter(None, spec.shape)) > MAX_STEP:
+            raise TooLarge(f"shape: no device could hold {spec.shape}")
+        fill, claim = _fill_value(spec), Claim(self._batches)
+        self._creating += 1
+        try:
+            with self._devices.placing(spec.device) as device, ExitStack() as undo:
+                undo.callback(claim.release)
+                if spec.location == "shared":
+                    claim.add(math.prod(spec.shape) * fill.itemsize, "a shared buffer")
+                array = await self._batches.run(_allocate, spec, device, fill)
+                undo.pop_all()
+        finally:
+            self._creating -= 1
+        buffer = Buffer(array, spec.location, device, claim)
+        self._buffers[buffer.id] = buffer
+        return buffer
+
+    async def delete(self, id: str) -> None:
+        """Nothing new can use it from now on, and it is freed once all that already does has ended."""
+        buffer = self._buffers.pop(self.get(id).id)
+        buffer.deleted = True
+        try:
+            if buffer.uses:
+                await asyncio.wait([use.ended for use in buffer.uses])
+        except asyncio.CancelledError:  # the daemon is going down
+            _unlink(buffer)
+            raise
+        try:
+            await self._batches.run(buffer.array.store.close)
+        finally:
+            buffer.claim.release()
+
+    def close(self) -> None:
+        """Remove what would outlive the process."""
+        for buffer in self:
+            _unlink(buffer)
+
+
+def _unlink(buffer: Buffer) -> None:
+    if isinstance(buffer.array.store, SharedStore):
+        buffer.array.store.unlink()
+
+
+def _fill_value(spec: BufferSpec) -> np.generic:
+    dtype = np.dtype(spec.dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        value: np.generic = np.array([spec.fill]).astype(dtype)[0]
+    if not (np.isfinite(value) if dtype.kind in "fc" else value.item() == spec.fill):
+        raise Invalid(f"fill: {spec.dtype} cannot hold {spec.fill}")
+    return value
+
+
+def _allocate(spec: BufferSpec, device: Device, fill: np.generic) -> Remote:
+    size = math.prod(spec.shape) * fill.itemsize
+    store: Store = SharedStore(device, size) if spec.location == "shared" else DeviceStore(device, size)
+    array = Remote(store, tuple(spec.shape), fill.dtype)
+    try:
+        for span in spans(array.size, _FILLED_AT_ONCE) if any(fill.tobytes()) else ():
+            array.reshape(-1)[span] = fill
+    except BaseException:
+        store.close()
+        raise
+    return array

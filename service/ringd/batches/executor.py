@@ -1,0 +1,101 @@
+"""What batches share on the host: a budget of memory, queues, and threads to work and to wait for a device on."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Self, TypeVar, TypeVarTuple
+
+from ringd import limits
+from ringd.errors import QueueFull
+from ringd_kernels.errors import OutOfMemory, TooLarge, in_bytes
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util import host
+from ringd_kernels.util.cancellation import abandoned, stop_if_abandoned
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+_THREADS = 64  # so many that long batches leave some to short ones
+_SMALL_BATCH = 1 << 20  # bytes, which a batch also gets whatever the others hold
+_SMALL_AT_ONCE, _LARGE_AT_ONCE = 8, 2  # on a device
+
+
+class Batches:
+    """Only the event loop uses it."""
+
+    def __init__(self) -> None:
+        self.claimed = 0
+        self._unfinished = 0
+        self._threads = ThreadPoolExecutor(_THREADS, "ringd-batch")
+        self._slots: dict[tuple[Device, bool], asyncio.Semaphore] = {}
+
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        """Count a batch from its arrival to the end of its work."""
+        if self._unfinished >= limits.current.unfinished_batches:
+            raise QueueFull(f"{self._unfinished} batches are unfinished; wait for one")
+        self._unfinished += 1
+        try:
+            yield
+        finally:
+            self._unfinished -= 1
+
+    def slots(self, device: Device, size: int) -> asyncio.Semaphore:
+        """The queue of a batch of `size` bytes. Small ones have their own, and so never wait behind a large one."""
+        large = size > _SMALL_BATCH
+        return self._slots.setdefault((device, large), asyncio.Semaphore(_LARGE_AT_ONCE if large else _SMALL_AT_ONCE))
+
+    async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Cancelling abandons the work, but returns only once the thread has let go of all that it was given."""
+        cancelled = threading.Event()
+
+        def attempt() -> T:
+            abandoned.set(cancelled)
+            stop_if_abandoned()
+            return work(*arguments)
+
+        future = asyncio.get_running_loop().run_in_executor(self._threads, attempt)
+        try:
+            return await asyncio.shield(future)
+        except asyncio.CancelledError:
+            cancelled.set()
+            await asyncio.gather(future, return_exceptions=True)
+            raise
+
+
+class Claim:
+    """One request's part of the budget. Leaving a `with` block releases it."""
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches, self.size = batches, 0
+
+    def add(self, size: int, purpose: str) -> None:
+        """Claim memory before allocating it. `purpose` completes "with ..., the request needs 3 GiB"."""
+        limit = limits.current.batch_bytes
+        if self.size + size <= _SMALL_BATCH:
+            host.budget.give(-size)
+        elif self._batches.claimed + size > limit or not host.budget.take(size):
+            needs = f"with {purpose}, the request needs {in_bytes(self.size + size)} of the host's memory"
+            if self.size + size > limit:
+                raise TooLarge(f"{needs}, and the limit is {in_bytes(limit)}")
+            others = "other batches and shared buffers" if self._batches.claimed + size > limit else "the CPU devices"
+            raise OutOfMemory(f"{needs}, and {others} hold too much of it now")
+        self.size += size
+        self._batches.claimed += size
+
+    def settle(self, size: int) -> None:
+        """Claim just what is still held. It is allocated already, so this cannot be refused."""
+        host.budget.give(self.size - size)
+        self._batches.claimed += size - self.size
+        self.size = size
+
+    def release(self) -> None:
+        self.settle(0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

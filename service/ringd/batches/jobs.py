@@ -1,0 +1,135 @@
+"""Batches whose clients do not wait for them, and their answers until those are collected or expire."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from ringd import limits
+from ringd.errors import EXPECTED, NotFound, QueueFull, Refusal, as_refusal
+from ringd_client.models import JobInfo
+
+from .executor import Claim
+
+T = TypeVar("T")
+Work = Callable[[Callable[[], Awaitable[None]]], Coroutine[Any, Any, T]]  # which awaits its argument as it starts
+log = logging.getLogger("ringd")
+
+KEPT, KEPT_ONCE_COLLECTED = 600, 60  # seconds
+
+
+class Job(Generic[T]):
+    def __init__(self, route: str, device: str, work: Work[T], claim: Claim, forget: Callable[[str], None]) -> None:
+        self.id = uuid.uuid4().hex[:16]
+        self.state = "queued"
+        self.collected = False
+        self._route, self._device, self._claim, self._forget = route, device, claim, forget
+        self._outcome: asyncio.Future[T | Refusal] = asyncio.get_running_loop().create_future()
+        self._error: str | None = None
+        self._dropped = False
+        self._expiry: asyncio.TimerHandle | None = None
+        self._keep_for(KEPT)
+        self.task = asyncio.create_task(work(self._start))
+        self.task.add_done_callback(self._finish)
+
+    def describe(self) -> JobInfo:
+        return JobInfo(
+            id=self.id,
+            state=self.state,
+            route=self._route,
+            device=self._device,
+            expires_at=self._expires_at,
+            error=self._error,
+        )
+
+    async def wait(self) -> None:
+        await asyncio.wait([self._outcome])
+
+    async def result(self) -> T:
+        """This collects the job, which is then kept only briefly."""
+        outcome = await asyncio.shield(self._outcome)
+        if not (self.collected or self._dropped):
+            self.collected = True
+            self._keep_for(KEPT_ONCE_COLLECTED)
+        if isinstance(outcome, Refusal):
+            raise outcome.anew()
+        return outcome
+
+    def drop(self, refusal: Refusal) -> None:
+        """Work that is queued never starts. Work that has started stops soon, and holds its buffers until then."""
+        self._dropped = True
+        if self._expiry:
+            self._expiry.cancel()
+        if self._outcome.done():
+            self._claim.release()
+            return
+        self._outcome.set_result(refusal)
+        self.task.cancel()
+
+    async def _start(self) -> None:
+        self.state = "running"
+
+    def _finish(self, task: asyncio.Task[T]) -> None:
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, EXPECTED):
+            log.error("job %s met a fault", self.id, exc_info=error)
+        if error or self._dropped:
+            self._claim.release()
+        if self._dropped or task.cancelled():
+            return
+        refusal = as_refusal(error).anew() if error else None
+        self.state, self._error = ("failed", refusal.detail) if refusal else ("completed", None)
+        self._outcome.set_result(refusal or task.result())
+        self._keep_for(KEPT)
+
+    def _keep_for(self, seconds: float) -> None:
+        if self._expiry:
+            self._expiry.cancel()
+        self._expires_at = datetime.now(UTC) + timedelta(seconds=seconds)
+        self._expiry = asyncio.get_running_loop().call_later(seconds, self._expire)
+
+    def _expire(self) -> None:
+        if self._outcome.done():
+            self._forget(self.id)
+        else:
+            self._keep_for(KEPT)
+
+
+class Jobs(Generic[T]):
+    def __init__(self) -> None:
+        self._jobs: dict[str, Job[T]] = {}
+
+    def __iter__(self) -> Iterator[Job[T]]:
+        return iter(list(self._jobs.values()))
+
+    def get(self, id: str) -> Job[T]:
+        if id not in self._jobs:
+            raise NotFound(f"there is no job {id[:64]!r}; it may have expired or been deleted")
+        return self._jobs[id]
+
+    def start(self, route: str, device: str, work: Work[T], claim: Claim) -> Job[T]:
+        """The job releases the `claim` when it no longer holds an answer."""
+        if len(self._jobs) >= limits.current.jobs:
+            self.drop_collected()
+        if len(self._jobs) >= limits.current.jobs:
+            raise QueueFull(
+                f"there are {limits.current.jobs} uncollected jobs already; collect or delete one", "too_many"
+            )
+        job = Job(route, device, work, claim, self.delete)
+        self._jobs[job.id] = job
+        return job
+
+    def delete(self, id: str) -> None:
+        self._jobs.pop(self.get(id).id).drop(NotFound(f"job {id} was deleted or has expired"))
+
+    def drop_collected(self) -> None:
+        """Make room at the cost of answers that were already given once."""
+        for job in self:
+            if job.collected:
+                self.delete(job.id)
+
+    def stop(self, refusal: Refusal) -> None:
+        while self._jobs:
+            self._jobs.popitem()[1].drop(refusal)

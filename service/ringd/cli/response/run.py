@@ -1,0 +1,194 @@
+"""A room with its sources and receivers, simulated through the client as any user's program would."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from ringd.acoustics.iso3382 import BANDS
+from ringd.tables.positions import Position
+from ringd_client import Client, RingdError, Simulation, models
+from ringd_client._errors import first_fault
+from ringd_client.models.meshes import Naming, Unit
+
+from ..output import by, console, printable, progress_bar, warn
+
+PLOTTED = 8  # receivers whose curves are fetched
+_SPECTRUM_POINTS = 1200
+_SHORTEST, _LONGEST = 0.4, 10.0  # seconds, of a duration that is left to us
+_POLL_SECONDS = 0.1
+
+
+class Plane(NamedTuple):
+    axis: Literal["x", "y", "z"]
+    position: float
+
+
+@dataclass(frozen=True)
+class Study:
+    """What is left empty is chosen to suit the room."""
+
+    mesh: Path
+    unit: Unit | None
+    names: Naming | None
+    sources: dict[str, Position]
+    receivers: dict[str, Position]
+    fields: dict[str, Any]  # of a `ResponseSpec`
+    duration: float | None = None
+    planes: Sequence[Plane] = ()
+    tones: Sequence[float] = ()
+
+    def body(self, mesh: str) -> dict[str, Any]:
+        receivers = [{"name": name, "position": position} for name, position in self.receivers.items()]
+        return self.fields | {"mesh": mesh, "receivers": receivers}
+
+    def check(self) -> None:
+        """Refuse what is wrong whatever the mesh holds, before a daemon is started for it."""
+        if not self.unit and self.mesh.suffix.lower() != ".glb":
+            raise typer.BadParameter("say which unit the mesh is in: m, cm, mm, in or ft", param_hint="'--unit'")
+        body = self.body("mesh") | {"duration": self.duration}
+        try:
+            models.EstimateSpec.model_validate(body)
+        except ValidationError as error:
+            raise typer.BadParameter(first_fault(error, body)) from None
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """What came of one source. The curves and `samples` are those of the first `PLOTTED` receivers."""
+
+    source: str
+    info: models.SimulationInfo
+    seconds: float
+    acoustics: models.Acoustics
+    decay: models.Decay
+    spectrum: models.Spectrum
+    modes: list[models.Mode]
+    maps: list[NDArray[np.float32]]
+    samples: NDArray[np.float32]
+    sample_rate: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    mesh: models.MeshInfo
+    device: models.DeviceInfo
+    duration: float
+    tones: Sequence[float]
+    sections: dict[Plane, models.Section]
+    hearings: list[Hearing]
+    warnings: list[str]
+
+
+@contextmanager
+def uploaded(client: Client, study: Study) -> Iterator[models.MeshInfo]:
+    mesh = client.upload_mesh(study.mesh, unit=study.unit, names=study.names)
+    try:
+        yield mesh
+    finally:
+        with suppress(RingdError):
+            client.delete_mesh(mesh.id)
+
+
+def conduct(client: Client, study: Study, on_completed: Callable[[str, Simulation], None]) -> Findings:
+    """Simulate one source after another, showing progress and warnings."""
+    warnings: list[str] = []
+
+    def note(news: list[str]) -> None:
+        fresh = [warning for warning in news if warning not in warnings]
+        warnings.extend(fresh)
+        warn(fresh)
+
+    with uploaded(client, study) as mesh:
+        _require_inside(study, mesh)
+        body, top = study.body(mesh.id), study.fields["max_frequency"]
+        duration = study.duration or _long_enough(mesh, client.estimate(**body).materials, body.get("sound_speed", 343))
+        planes = list(dict.fromkeys(study.planes)) or [_at_the_receivers(study, mesh)]
+        tones = study.tones or [band for band in BANDS if band <= top] or [top]
+        body |= {"duration": duration, "maps": [plane._asdict() | {"frequencies": tones} for plane in planes]}
+        body |= {"progress_interval": 1000, "options": {"track_energy": False}}
+        hearings = []
+        for name, position in study.sources.items():
+            with console(stderr=True).status("Laying the room on its grid"):
+                simulation = client.create_response(**body, source=position)
+            with simulation:
+                note(simulation.info().warnings)
+                seconds = _follow(simulation, f"{name}: {duration:g} s in {by(simulation.shape)} cells")
+                with console(stderr=True).status("Reading the results"):
+                    on_completed(name, simulation)
+                    hearings.append(_hear(simulation, name, seconds, len(planes)))
+            note(hearings[-1].info.warnings + hearings[-1].acoustics.warnings)
+        sections = {plane: client.mesh_section(mesh.id, *plane) for plane in planes}
+    device = next(device for device in client.devices() if device.id == hearings[0].info.device)
+    return Findings(mesh, device, duration, tones, sections, hearings, warnings)
+
+
+def _follow(simulation: Simulation, title: str) -> float:
+    """Show its progress until it has completed, and give the seconds that took."""
+    started = time.perf_counter()
+    with progress_bar() as bar:
+        task = bar.add_task(printable(title))
+        while True:
+            info = simulation.info()
+            bar.update(task, completed=info.step, total=info.step + info.steps_remaining)
+            if info.state == "completed":
+                return time.perf_counter() - started
+            if info.state not in ("running", "paused"):
+                raise RingdError(f"the simulation ended at step {info.step}: {info.error or 'it was cancelled'}")
+            time.sleep(_POLL_SECONDS)
+
+
+def _hear(simulation: Simulation, source: str, seconds: float, maps: int) -> Hearing:
+    info = simulation.info()
+    plotted, rate = info.receivers[:PLOTTED], 8000 * math.ceil(3 * info.max_frequency / 8000)
+    return Hearing(
+        source=source,
+        info=info,
+        seconds=seconds,
+        acoustics=simulation.acoustics(),
+        decay=simulation.decay(receivers=plotted),
+        spectrum=simulation.spectrum(step=info.max_frequency / _SPECTRUM_POINTS, receivers=plotted),
+        modes=simulation.modes(),
+        maps=[simulation.map(number) for number in range(maps)],
+        samples=simulation.response(rate, receivers=plotted),
+        sample_rate=rate,
+    )
+
+
+def _require_inside(study: Study, mesh: models.MeshInfo) -> None:
+    """By name, and before the first source has taken its time."""
+    low, high = np.array(mesh.bounds)
+    for kind, places in ("source", study.sources), ("receiver", study.receivers):
+        for name, position in places.items():
+            if np.any(np.clip(position, low - 1e-4, high + 1e-4) != position):
+                spans = ", ".join(f"{axis} {a:z.6g} to {b:z.6g}" for axis, a, b in zip("xyz", low, high, strict=True))
+                raise RingdError(
+                    f"{kind} {name!r} at {list(position)} is outside the mesh, which spans {spans}; "
+                    "positions are in metres, and --unit gives the mesh's unit"
+                )
+
+
+def _long_enough(mesh: models.MeshInfo, walls: dict[str, models.WallInfo], sound_speed: float) -> float:
+    """Sabine's time for the mesh's whole bounds in its least absorbed band, with a margin for uneven rooms."""
+    sides = np.ptp(mesh.bounds, axis=0)
+    absorption = [(surface.area, (walls.get(surface.name) or walls["*"]).absorption) for surface in mesh.surfaces]
+    bands = {band for _, table in absorption for band in table}
+    least = min((sum(area * table.get(band, 0) for area, table in absorption) for band in bands), default=0)
+    seconds = (1.25 * 55.3 * sides.prod() / max(least, 1e-9) + np.linalg.norm(sides)) / sound_speed
+    return math.ceil(10 * min(max(seconds, _SHORTEST), _LONGEST)) / 10
+
+
+def _at_the_receivers(study: Study, mesh: models.MeshInfo) -> Plane:
+    """Up is y in a GLB, and otherwise whichever of y and z the room is shorter along."""
+    _, depth, height = np.ptp(mesh.bounds, axis=0)
+    y_up = study.mesh.suffix.lower() == ".glb" or depth < height
+    return Plane("y" if y_up else "z", statistics.median_low(at[1 if y_up else 2] for at in study.receivers.values()))

@@ -1,0 +1,1 @@
+"""`ringd sim`: commands that create, steer and watch simulations."""

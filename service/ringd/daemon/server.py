@@ -1,0 +1,145 @@
+"""The server: opens the devices, restores the simulations, serves the API, and takes it all down in order."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import resource
+import socket
+import tempfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+
+from ringd import __version__, limits
+from ringd.api.app import create_app
+from ringd.api.http_protocol import Connection
+from ringd.api.routes.events import KEEP_AWAKE
+from ringd.devices import Devices
+from ringd.errors import StartupError
+from ringd.middleware import surround
+from ringd.middleware.listener import configure, listen, url_of
+from ringd.settings import Settings, with_directory
+from ringd.simulations.registry import Registry
+from ringd.telemetry import logs, metrics
+from ringd_kernels.runtime.device import Device
+
+from .ipc import CAUSES, Lifeline
+from .watchdog import keep_watch
+
+log = logging.getLogger("ringd.lifecycle")
+
+_IDLE_CONNECTION = 75  # seconds; longer than a proxy's usual 60, so that the proxy closes first
+_FAREWELL = 0.05  # seconds for the last events to be written, before uvicorn closes the WebSockets
+_GRACE = 3  # seconds for requests to finish at shutdown, which leaves five for checkpoints
+_OPEN_FILES = 10_240
+
+
+def serve(settings: Settings) -> None:
+    """Serve in this process, with no supervisor, until SIGINT or SIGTERM. Raises `StartupError`."""
+    with with_directory(settings) as settled:
+        run(settled, listen(settled), Lifeline(), {})
+
+
+def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restarts: Mapping[str, int]) -> None:
+    logs.install(settings)
+    limits.adopt(settings.limits)
+    _allow_open_files()
+    _prepare(settings.data_directory)
+    with listener, contextlib.closing(Devices(settings)) as devices:
+        _calm_the_collector()
+        registry = Registry(devices, settings.data_directory)
+        for device in devices:
+            device.on_failure = partial(_die, registry, device, lifeline)
+        metrics.watch(registry, {cause: restarts.get(cause, 0) for cause in CAUSES})
+        with contextlib.closing(registry.buffers):
+            _Server(registry, settings, lifeline, url_of(listener, settings)).run(sockets=[listener])
+
+
+def _die(registry: Registry, device: Device, lifeline: Lifeline, cause: str) -> None:
+    try:
+        registry.blame(device)
+    finally:
+        lifeline.die("device_failed", cause)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, registry: Registry, settings: Settings, lifeline: Lifeline, url: str) -> None:
+        self._registry, self._lifeline, self._url = registry, lifeline, url
+        super().__init__(
+            configure(
+                surround(create_app(registry, settings), settings, metrics.Requests()),
+                settings,
+                http=Connection,
+                ws_max_size=limits.current.json_bytes,
+                ws_per_message_deflate=False,
+                ws_ping_interval=KEEP_AWAKE,
+                ws_ping_timeout=None,  # a slow reader is judged by its backlog, not by its pongs
+                timeout_keep_alive=_IDLE_CONNECTION,
+                timeout_graceful_shutdown=_GRACE,
+            )
+        )
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        watch = asyncio.create_task(keep_watch(self._registry.devices, self._lifeline))
+        with self.capture_signals():
+            if await self._prepare():
+                await super().serve(sockets)
+            await self._registry.close()
+        watch.cancel()
+
+    async def _prepare(self) -> bool:
+        """Restore the simulations and take the socket over, unless a signal comes first."""
+
+        async def prepare() -> None:
+            await self._registry.recover(after_fault=self._lifeline.after_fault)
+            await self._lifeline.take_over()
+
+        preparing = asyncio.create_task(prepare())
+        while not preparing.done():
+            if self.should_exit and not preparing.cancelling():
+                preparing.cancel()
+            await asyncio.wait([preparing], timeout=0.1)
+        with contextlib.suppress(asyncio.CancelledError):
+            preparing.result()
+        return not self.should_exit
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        log.info("ringd %s (server %d) listening on %s", __version__, os.getpid(), self._url)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._registry.stop()  # uvicorn would wait for an open event stream
+        await asyncio.sleep(_FAREWELL)
+        await super().shutdown(sockets)
+
+    def handle_exit(self, sig: int, frame: object) -> None:
+        """Unlike uvicorn's own, this does not raise the signal again, and a second one changes nothing.
+
+        A terminal or an init system signals both processes, and the supervisor passes its own on.
+        """
+        self.should_exit = True
+
+
+def _prepare(directory: Path) -> None:
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=directory).close()
+    except OSError as error:
+        raise StartupError(f"cannot write to {directory}: {error.strerror}; choose another --data-dir") from None
+
+
+def _calm_the_collector() -> None:
+    """A full collection would walk all of Numba and SciPy, holding up every request while it does."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+def _allow_open_files() -> None:
+    """Each simulation holds a few descriptors and each client one, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))

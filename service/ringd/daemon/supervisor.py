@@ -1,0 +1,169 @@
+"""`ringd serve`: holds the socket, runs the server as a child, and replaces it when it dies or stops answering.
+
+A CUDA fault poisons a process for good, and only a process's end stops a kernel that hangs. So the server mends
+nothing: it exits, and the next one restores the simulations from the journal. This process never touches a card,
+and imports nothing heavy.
+"""
+
+import asyncio
+import contextlib
+import logging
+import math
+import os
+import signal
+import socket
+import time
+from dataclasses import replace
+
+import uvloop
+
+from ringd import __version__
+from ringd.errors import StartupError, Unavailable
+from ringd.middleware.listener import listen, url_of
+from ringd.settings import Settings, with_directory
+from ringd.telemetry import logs
+from ringd_kernels.buffers.shm_cleanup import remove_orphans
+
+from .fallback_server import StandIn
+from .ipc import CAUSES, Beat, Dying, Orders, Prepared, Unfit
+from .server_process import Child
+
+log = logging.getLogger("ringd.lifecycle")
+
+# Silence is counted in missed beats, not by the clock, so a daemon that was suspended as a whole is not restarted.
+FIRST_BEAT = 900  # a first start compiles kernels
+STALLED_AFTER, WEDGED_AFTER = 10, 30
+STOP_SECONDS = 8.5  # after which the server is killed, to end the daemon within ten
+_STEADY_SECONDS = 30  # of serving, after which earlier deaths are forgotten
+_PATIENCE = 3  # starts that may fail in a row, before a start-up error is believed or the daemon is not live
+_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_PAUSE_AFTER_SERVING = 0.1, 30.0, 2.0
+_FAULTS = signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT
+_UNCAUGHT_EXCEPTION = 1  # Python's exit status
+
+
+def supervise(settings: Settings) -> None:
+    """Serve until SIGINT or SIGTERM. Raises `StartupError`."""
+    logs.install(settings)
+    try:
+        with listen(settings) as listener, with_directory(settings) as settled:
+            uvloop.run(_Supervisor(settled, listener).run())
+    finally:
+        logs.flush()
+
+
+class _Supervisor:
+    def __init__(self, settings: Settings, listener: socket.socket) -> None:
+        self._url = url_of(listener, settings)
+        self._orders = Orders(settings, listener.fileno(), dict.fromkeys(CAUSES, 0))
+        self._stand_in = StandIn(listener, settings)
+        self._child: Child | None = None
+        self._serving_since: float | None = None  # of the present child
+        self._has_served = False
+        self._failed_starts = 0  # in a row
+        self._pause = 0.0
+
+    async def run(self) -> None:
+        keeper = asyncio.create_task(self._keep_a_server())
+        self._on_stop_signal(keeper)
+        try:
+            with contextlib.suppress(asyncio.CancelledError):
+                await keeper
+        finally:
+            await self._stop()
+
+    def _on_stop_signal(self, keeper: asyncio.Task[None]) -> None:
+        def stop(number: int) -> None:
+            if not keeper.cancel() and number == signal.SIGINT and self._child:  # a second Ctrl-C does not wait
+                self._child.signal(signal.SIGKILL)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+
+    async def _keep_a_server(self) -> None:
+        log.info("ringd %s starting on %s", __version__, self._url, extra={"fields": {"pid": os.getpid()}})
+        await self._stand_in.open(Unavailable("the daemon is starting", "starting"))
+        while True:
+            self._child, self._serving_since = Child(self._orders), None
+            end = await self._watch(self._child)
+            self._count(end)
+            refusal = Unavailable(f"the server is restarting: {end.detail}", "restarting")
+            log.error("%s; restarting the server", end.detail, extra={"fields": {"pause": self._pause}})
+            await self._stand_in.open(refusal, max(math.ceil(self._pause), 1))
+            await self._bury(self._child)
+            await asyncio.sleep(self._pause)
+            await self._stand_in.open(refusal)
+
+    async def _watch(self, child: Child) -> Dying | Unfit:
+        """Follow a server for as long as it is of use, and say why it no longer is."""
+        missed, allowed = 0, FIRST_BEAT
+        while missed < allowed:
+            try:
+                report = await child.listen()
+            except EOFError:
+                return self._explain(await child.wait(1))
+            missed = 0 if report else missed + 1
+            match report:
+                case Dying() | Unfit():
+                    return report
+                case Prepared():
+                    self._stand_in.close()
+                    child.hand_over()
+                    self._serving_since, self._has_served, self._stand_in.live = time.monotonic(), True, True
+                case Beat():
+                    allowed = WEDGED_AFTER
+                    if self._serving_since:
+                        self._stand_in.close()  # after a stall
+                case None if self._serving_since and missed >= STALLED_AFTER:
+                    detail = f"the server has not answered for {missed} s, and is restarted after {WEDGED_AFTER} s"
+                    await self._stand_in.open(Unavailable(detail, "restarting"))
+        child.signal(signal.SIGUSR1)  # for its threads' stacks
+        await child.wait(0.2)
+        return Dying("unresponsive", f"the server did not answer for {missed} s")
+
+    def _explain(self, status: int | None) -> Dying | Unfit:
+        if status == _UNCAUGHT_EXCEPTION and not self._serving_since:
+            return Unfit("the server met an error as it started; the log has the details")
+        if status and status < 0:
+            hint = ", as when the host runs out of memory" if -status == signal.SIGKILL else ""
+            detail = f"the server was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
+            return Dying("crashed", detail, fault=-status in _FAULTS)
+        return Dying("crashed", "the server exited" + (f" with status {status}" if status else ""))
+
+    def _count(self, end: Dying | Unfit) -> None:
+        """Choose the pause before the next server, or give up. After a crash, a card may need a moment."""
+        since = self._serving_since
+        self._failed_starts = 0 if since else self._failed_starts + 1
+        self._stand_in.live = self._failed_starts <= _PATIENCE
+        if isinstance(end, Unfit) and not (self._has_served and self._stand_in.live):
+            raise StartupError(end.detail)
+        self._orders.restarts[end.cause if isinstance(end, Dying) else "crashed"] += 1
+        self._orders = replace(self._orders, after_fault=isinstance(end, Dying) and end.fault)
+        if since and time.monotonic() - since > _STEADY_SECONDS:
+            self._pause = 0.0
+        else:
+            longest = _LONGEST_PAUSE_AFTER_SERVING if since else _LONGEST_PAUSE
+            self._pause = min(max(2 * self._pause, _FIRST_PAUSE), longest)
+
+    async def _bury(self, child: Child) -> None:
+        """Until the process is gone it holds the card's memory and the store's lock."""
+        child.signal(signal.SIGKILL)
+        while await child.wait(WEDGED_AFTER) is None:
+            self._stand_in.live = False
+            detail = f"the server, process {child.pid}, is stuck in the driver and cannot be killed"
+            log.critical(detail)
+            await self._stand_in.open(Unavailable(detail, "restarting"), WEDGED_AFTER)
+        child.close()
+        self._child = None
+        remove_orphans()
+
+    async def _stop(self) -> None:
+        if child := self._child:
+            child.signal(signal.SIGTERM)
+            await self._stand_in.open(Unavailable("the daemon is stopping", "stopping"))
+            if await child.wait(STOP_SECONDS) is None:
+                log.warning("the server did not stop in time, so the next start will replay more of its journal")
+                child.signal(signal.SIGKILL)
+                await child.wait(0.5)
+            child.close()
+        self._stand_in.close()
+        remove_orphans()

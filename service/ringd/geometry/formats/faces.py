@@ -1,0 +1,111 @@
+"""What a reader finds in a file, and how that becomes named triangles."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import mapbox_earcut
+import numpy as np
+from numpy.typing import NDArray
+
+from ringd_kernels.util.arrays import Float64Array
+
+Integers = NDArray[np.int64]
+
+UNNAMED = "default"
+_NAME_LENGTH = 256
+_FARTHEST = 1e12  # in the file's unit
+_SLIVER = 1e-12  # a triangle's height over its length, below which it is a line
+
+
+class Unreadable(Exception):
+    """Says what is wrong with a file, in words for its owner."""
+
+
+class Oversized(Unreadable):
+    pass
+
+
+class Label(NamedTuple):
+    """All that a file calls a face. What it does not say is empty."""
+
+    material: str = ""
+    group: str = ""
+    object: str = ""
+
+    def name(self, naming: str | None) -> str:
+        name: str = getattr(self, naming) if naming else self.material or self.group or self.object
+        return name.encode(errors="replace").decode()[:_NAME_LENGTH] or UNNAMED
+
+
+@dataclass(frozen=True)
+class Faces:
+    vertices: Float64Array  # (vertex, axis)
+    corners: Integers  # the vertices of each face, end to end
+    sizes: Integers  # how many each face has
+    labelled: Integers  # each face's index into `labels`
+    labels: list[Label]
+
+    def triangles(self, naming: str | None) -> tuple[Float64Array, NDArray[np.int32], list[str]]:
+        """The triangles in the file's order, the surface of each, and the surfaces' names."""
+        if len(self.corners) and not 0 <= self.corners.min() <= self.corners.max() < len(self.vertices):
+            raise Unreadable(f"a face has a vertex that is not among the file's {len(self.vertices)}")
+        points = self.vertices[self.corners]
+        if not (sound := np.abs(points) < _FARTHEST).all():
+            vertex = points[sound.all(axis=1).argmin()].tolist()
+            raise Unreadable(f"a vertex lies at {vertex}, and should be finite and within {_FARTHEST:g} of the origin")
+        corners, faces = _triangulate(points, self.sizes)
+        triangles = points[corners]
+        a, b = triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]
+        real = np.linalg.norm(np.cross(a, b), axis=1) > _SLIVER * ((a * a + b * b).sum(axis=1) + _SLIVER)
+        if not real.any():
+            raise Unreadable("it has no triangles" + (" with any area" if len(real) else ""))
+        # One without an area still counts, but shrinks onto a neighbour so that it cannot stretch the bounds.
+        neighbours = np.maximum.accumulate(np.where(real, np.arange(len(real)), real.argmax()))
+        triangles[~real] = triangles[neighbours[~real], :1]
+        labelled = self.labelled[faces]
+        names, surfaces = dict[str, int](), np.zeros(len(self.labels), np.int32)
+        for label in np.unique(labelled):
+            surfaces[label] = names.setdefault(self.labels[label].name(naming), len(names))
+        return triangles, surfaces[labelled], list(names)
+
+
+def require_few(triangles: int, limit: int) -> None:
+    if triangles > limit:
+        raise Oversized(f"it has more than {limit} triangles, the limit; export it without furniture and fine detail")
+
+
+def numbers(text: str, subject: str) -> Float64Array:
+    """All that `text` holds. Some exporters write their locale's decimal comma."""
+    words = re.finditer(r"[^\s\0\x1a]+", text.replace(",", "."))
+    try:
+        return np.fromiter((float(word[0]) for word in words), float)
+    except ValueError as error:
+        raise Unreadable(f"{subject} should be numbers: {error!s:.120}") from None
+
+
+def _triangulate(points: Float64Array, sizes: Integers) -> tuple[Integers, Integers]:
+    """Each triangle's corners among `points`, and its face."""
+    starts = np.cumsum(sizes) - sizes
+    threes, fours = np.flatnonzero(sizes == 3), np.flatnonzero(sizes == 4)
+    corners = [starts[threes, None] + np.arange(3), _split_quads(points, starts[fours, None] + np.arange(4))]
+    faces = [threes, np.repeat(fours, 2)]
+    for face in np.flatnonzero(sizes > 4):
+        corners.append(starts[face] + _clip_ears(points[starts[face] : starts[face] + sizes[face]]))
+        faces.append(np.full(len(corners[-1]), face))
+    order = np.argsort(np.concatenate(faces), kind="stable")
+    return np.concatenate(corners)[order], np.concatenate(faces)[order]
+
+
+def _split_quads(points: Float64Array, quads: Integers) -> Integers:
+    """Along the first diagonal, unless the halves would then face opposite ways, as they do outside a dart."""
+    a, b, c, d = points[quads].transpose(1, 0, 2)
+    folded = (np.cross(b - a, c - a) * np.cross(c - a, d - a)).sum(axis=1) <= 0
+    return np.where(folded[:, None], quads[:, [1, 2, 3, 1, 3, 0]], quads[:, [0, 1, 2, 0, 2, 3]]).reshape(-1, 3)
+
+
+def _clip_ears(polygon: Float64Array) -> Integers:
+    polygon = polygon - polygon[0]
+    normal = np.cross(polygon[:-1], polygon[1:]).sum(axis=0)
+    flat = np.ascontiguousarray(np.delete(polygon, np.abs(normal).argmax(), axis=1))
+    return mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32)).astype(np.int64).reshape(-1, 3)

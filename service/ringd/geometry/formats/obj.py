@@ -1,0 +1,78 @@
+"""Wavefront OBJ: its vertices, its faces and their names. Every other statement is passed over, `mtllib` too."""
+
+import io
+from array import array
+from collections.abc import Iterator
+
+import numpy as np
+
+from ringd.text import decode
+
+from .faces import Faces, Label, Unreadable, require_few
+
+_LABELS = {"usemtl": "material", "g": "group", "o": "object"}
+_NO_NAME = "(null)"  # what Blender and Meshlab write for a face without a material
+_MAX_INDEX = 2**62
+
+
+def read(file: bytes, max_triangles: int) -> Faces:
+    vertices, corners, sizes, labelled, lines = array("d"), array("q"), array("q"), array("q"), array("q")
+    labels, triangles, curved = [Label()], 0, False
+    for number, keyword, rest in _statements(decode(file)):
+        if keyword == "v":
+            vertices.extend(_vertex(rest, number))
+        elif keyword == "f":
+            face = _face(rest, len(vertices) // 3, number)
+            corners.extend(face)
+            sizes.append(len(face))
+            labelled.append(len(labels) - 1)
+            lines.append(number)
+            triangles += max(len(face) - 2, 0)
+            require_few(triangles, max_triangles)
+        elif keyword in _LABELS:
+            labels.append(labels[-1]._replace(**{_LABELS[keyword]: "" if rest == _NO_NAME else rest}))
+        elif keyword == "surf":
+            curved = True
+    if curved:
+        raise Unreadable("it holds NURBS surfaces, and only triangles and polygons are read; export it as a mesh")
+    faces = Faces(np.reshape(vertices, (-1, 3)), np.array(corners), np.array(sizes), np.array(labelled), labels)
+    if (missing := faces.corners >= len(faces.vertices)).any():  # only now, since a face may precede its vertices
+        line = np.repeat(lines, faces.sizes)[missing.argmax()]
+        vertex = faces.corners[missing.argmax()] + 1
+        raise Unreadable(f"line {line}: the face has vertex {vertex}, but the file has only {len(faces.vertices)}")
+    return faces
+
+
+def _statements(text: str) -> Iterator[tuple[int, str, str]]:
+    """Each one's last line, its keyword and the rest."""
+    pending: list[str] = []
+    for number, line in enumerate(io.StringIO(text.rstrip("\0\x1a") + "\n\n", newline=None), 1):
+        line = line.strip()
+        if line.endswith("\\") and not line.startswith("#"):
+            pending.append(line[:-1])
+            continue
+        if pending:
+            line, pending = " ".join([*pending, line]).strip(), []
+        if line:
+            keyword, *rest = line.split(None, 1)
+            yield number, keyword.lstrip("\ufeff"), rest[0] if rest else ""
+
+
+def _vertex(text: str, line: int) -> tuple[float, float, float]:
+    """A weight or a colour may follow. Some exporters write their locale's decimal comma."""
+    try:
+        x, y, z, *_ = text.partition("#")[0].replace(",", ".").split()
+        return float(x), float(y), float(z)
+    except ValueError:
+        raise Unreadable(f"line {line}: a vertex should be three numbers; got {text[:80]!r}") from None
+
+
+def _face(text: str, vertices: int, line: int) -> list[int]:
+    """Its vertices, counted from 0. The file counts from 1, or back from the latest."""
+    try:
+        indices = [int(corner.partition("/")[0]) for corner in text.partition("#")[0].split()]
+    except ValueError:
+        raise Unreadable(f"line {line}: a face should be the numbers of its vertices; got {text[:80]!r}") from None
+    if not all(index and -vertices <= index < _MAX_INDEX for index in indices):
+        raise Unreadable(f"line {line}: vertices count from 1, or back from -1 to -{vertices}; got {text[:80]!r}")
+    return [index - 1 if index > 0 else index + vertices for index in indices]

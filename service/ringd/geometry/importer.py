@@ -1,0 +1,60 @@
+"""From an uploaded file to a mesh.
+
+A child process reads the file, with its time and memory bounded. So no file can hold the daemon's GIL, exhaust its
+memory or crash it, whatever a parser makes of it.
+"""
+
+import contextlib
+import io
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from ringd.errors import Invalid, TooLarge, Unavailable
+from ringd_client.models.meshes import MAX_SURFACES, METRES, MeshFormat, Naming, Unit
+
+from . import formats
+from .mesh import Mesh
+
+_MAX_SECONDS = 60  # of processor time
+_MAX_BYTES = 4 << 30
+
+
+def read_mesh(file: bytes, format: MeshFormat, unit: Unit, naming: Naming | None, limit: int) -> Mesh:
+    """A mesh of at most `limit` triangles. This may take long."""
+    problem = f"the file cannot be read as {format.upper()}"
+    with _reader(format=format, naming=naming, max_triangles=limit) as reader:
+        assert isinstance(reader.stdin, io.BufferedWriter) and isinstance(reader.stdout, io.BufferedReader)
+        with contextlib.suppress(BrokenPipeError), reader.stdin:
+            reader.stdin.write(file)
+        answer = json.loads(reader.stdout.readline() or "{}")
+        count = answer.get("count", 0)
+        triangles, surfaces = np.empty((count, 3, 3)), np.empty(count, np.int32)
+        reader.stdout.readinto(triangles.data)
+        reader.stdout.readinto(surfaces.data)
+    if reader.returncode < 0:
+        raise TooLarge(f"{problem} within {_MAX_SECONDS} seconds and the memory at hand; simplify it")
+    if reader.returncode:
+        raise RuntimeError(f"the reader of {format} ended with status {reader.returncode}")
+    if "error" in answer:
+        raise (TooLarge if answer["oversized"] else Invalid)(f"{problem}: {answer['error']}")
+    if len(names := answer["names"]) > MAX_SURFACES:
+        raise TooLarge(f"the file has {len(names)} surfaces, and the limit is {MAX_SURFACES}; try names=material")
+    triangles *= METRES[unit]
+    return Mesh(triangles, surfaces, tuple(names))
+
+
+def _reader(**order: object) -> subprocess.Popen[bytes]:
+    order |= {"max_seconds": _MAX_SECONDS, "max_bytes": _MAX_BYTES}
+    command = [sys.executable, "-P", "-m", formats.__name__, json.dumps(order)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+    try:
+        # In a session of its own, it is spared a Ctrl-C that is meant for the daemon.
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+        )
+    except OSError as error:
+        raise Unavailable(f"no process can be started to read the file now: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Impulse responses: computing them, storing them and reading their results."""

@@ -1,0 +1,208 @@
+"""Which links of a grid a mesh cuts, and which cells a position can see.
+
+Lengths here are in cells, from the centre of cell (0, 0, 0). Two measures keep a closed mesh tight:
+
+- Every centre is taken to lie `_SHIFT` from its true place. Builders' planes, edges and corners pass through true
+  centres all the time and through shifted ones never, so each centre is plainly on one side of each wall.
+- Every triangle reaches `_SEAM` past its edges. So a link between two triangles is cut by both rather than by neither,
+  even if rounding in the file has left a crack between them.
+
+The work grows with the walls' area, not with the grid's volume. NumPy does it in about the time that compiled loops
+would take, and the first room does not wait for a compiler.
+"""
+
+import itertools
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringd.errors import TooLarge
+from ringd.geometry.mesh import Mesh, bounds_of
+from ringd_kernels.fdtd.grid import Triple
+from ringd_kernels.fdtd.scene import Cuts, Vector
+from ringd_kernels.util.arrays import Float64Array
+
+Integers = NDArray[np.int64]
+
+MAX_CROSSINGS = 1 << 26
+_CROSSINGS_AT_ONCE = 1 << 17
+_SHIFT = -np.sqrt([17.0, 29.0, 47.0]) / 1000
+_SEAM = 0.002
+ROUNDING = 0.001  # a position this near to a wall is on it
+_NUDGES = ROUNDING * _SHIFT / _SHIFT[0] * list(itertools.product((1, -1), repeat=3))  # that move it off
+_NARROWEST_ROOM = 1.0  # metres
+
+
+@dataclass(frozen=True, eq=False)
+class Solid:
+    """The surfaces of a mesh that stop sound, on a grid."""
+
+    mesh: Mesh
+    opaque: NDArray[np.bool_]  # by surface
+    shape: Triple
+    origin: Vector
+    cell_size: float
+
+    def cuts(self) -> Cuts:
+        """In the order of their links, and for each link in that of their cells."""
+        mesh = self.mesh
+        kept = np.flatnonzero(self.opaque[mesh.surfaces] & mesh.shadows.any(axis=1))
+        # Of triangles in one plane the first shows. So the smallest surface does, like a rug on a floor.
+        kept = kept[np.argsort(mesh.areas[mesh.surfaces[kept]], kind="stable")]
+        lows, highs = (self._in_cells(ends[kept]) for ends in bounds_of(mesh.triangles))
+        layers = np.floor(highs + _SEAM) + 1 - np.ceil(lows - _SEAM)  # of centres that each spans, along each axis
+        shadows = mesh.shadows[kept] / self.cell_size**2
+        costs = (shadows + layers).sum(axis=1)  # a row costs even if it crosses nothing
+        self._require_affordable(costs.sum())
+
+        def along(axis: int) -> list[tuple[Integers, Integers]]:
+            met = np.flatnonzero((layers[:, axis - 1] > 0) & (layers[:, axis - 2] > 0))  # few, if they are small
+            batches = np.split(met, np.flatnonzero(np.diff(np.cumsum(costs[met] + 8) // _CROSSINGS_AT_ONCE)) + 1)
+            found = (_crossings(self._in_cells(mesh.triangles[kept[part]]), part, axis, self.shape) for part in batches)
+            return _nearest(axis, self.shape, *map(np.concatenate, zip(*found, strict=True)))
+
+        with ThreadPoolExecutor(3, "voxels") as pool:
+            cells, owners = zip(*(side for sides in pool.map(along, range(3)) for side in sides), strict=True)
+        slants = (shadows / np.linalg.norm(shadows, axis=1)[:, None]).astype(np.float32)
+        return Cuts(
+            np.concatenate(cells),
+            np.repeat(np.arange(6, dtype=np.uint8), [len(side) for side in cells]),
+            mesh.surfaces[kept][np.concatenate(owners)],
+            np.concatenate([slants[side, link // 2] for link, side in enumerate(owners)]),
+        )
+
+    def sees(self, position: Vector, cells: list[Triple]) -> NDArray[np.bool_]:
+        """Which of some cells around a position no triangle separates from it.
+
+        A position on a wall belongs to the side that is indoors, or else to the one that faces the middle of the mesh.
+        """
+        point = self._in_cells(np.array(position))
+        triangles = self._around(point, np.full(3, 2))
+        if not len(triangles):
+            return np.ones(len(cells), bool)
+        inward = np.copysign(1, self._in_cells(self.mesh.bounds.mean(axis=0)) - point - _SHIFT)
+        nudges = inward * _NUDGES
+        views = _first_hits(triangles, point + nudges, np.array(cells)) > 1
+        if (views == views[0]).all():
+            return np.asarray(views[0])
+        sides = zip(point + 10 * nudges, views, strict=True)  # clear of the seams
+        indoors = (view for side, view in sides if view.any() and self._is_indoors(side))
+        return np.asarray(next(indoors, views[0]))
+
+    def snap(self, position: Vector) -> Vector:
+        """Onto the mesh's bounds, if only the rounding in its file has left a position outside them."""
+        x, y, z = inside = np.clip(position, *self.mesh.bounds).tolist()
+        return (x, y, z) if math.dist(inside, position) < ROUNDING * self.cell_size else position
+
+    def _is_indoors(self, point: Float64Array) -> bool:
+        """Whether there are walls in all six directions, and further apart than those of a slab or a desk."""
+        for way in np.diag(np.add(self.shape, 1)):
+            shares = _first_hits(self._around(point, way), point[None], np.array([point - way, point + way]))
+            if not _NARROWEST_ROOM < shares.sum() * way.sum() * self.cell_size < math.inf:
+                return False
+        return True
+
+    def _around(self, point: Float64Array, reach: Integers) -> Float64Array:
+        """The opaque triangles that may lie within `reach` of a point along each axis."""
+        near = self.mesh.near((point + 0.5 + _SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
+        return self._in_cells(self.mesh.triangles[near[self.opaque[self.mesh.surfaces[near]]]])
+
+    def _in_cells(self, metres: Float64Array) -> Float64Array:
+        return np.asarray((metres - self.origin) / self.cell_size - (0.5 + _SHIFT))
+
+    def _require_affordable(self, crossings: float) -> None:
+        x, y, z = self.shape
+        if (total := crossings + x * y + y * z + z * x) > MAX_CROSSINGS:
+            raise TooLarge(
+                f"mesh: its walls and the grid's faces cross about {total:.3g} links, and the limit is "
+                f"{MAX_CROSSINGS}; the grid has shape {list(self.shape)} around {self.mesh.in_metres}"
+            )
+
+
+def _fenced(triangles: Float64Array) -> tuple[Float64Array, Float64Array]:
+    """Each triangle's plane, and nine fences around it, as the (a, b, c, d) of distances a·x + b·y + c·z + d.
+
+    Three follow its edges. Six bound it along the axes, since a sharp corner would reach far once it is widened.
+    """
+    edges = np.roll(triangles, -1, axis=1) - triangles
+    normals = np.cross(edges[:, :1], edges[:, 1:2])
+    directions = np.concatenate([normals, np.cross(normals, edges)], axis=1)
+    directions /= np.linalg.norm(directions, axis=2, keepdims=True)
+    planes = np.empty((len(triangles), 10, 4))
+    planes[:, :4, :3], planes[:, :4, 3] = directions, -(directions * triangles[:, [0, 0, 1, 2]]).sum(axis=2)
+    lows, highs = bounds_of(triangles)
+    planes[:, 4:7, :3], planes[:, 4:7, 3] = np.eye(3), -lows
+    planes[:, 7:, :3], planes[:, 7:, 3] = -np.eye(3), highs
+    planes[:, 1:, 3] += _SEAM
+    return planes[:, 0], planes[:, 1:]
+
+
+@np.errstate(all="ignore")
+def _first_hits(triangles: Float64Array, starts: Float64Array, ends: Float64Array) -> Float64Array:
+    """From each start to each end, the share of the way at which a triangle is first met; infinite if none is."""
+    plane, fences = _fenced(triangles)
+    starts, ends = (np.insert(points, 3, 1, axis=1).T for points in (starts, ends))
+    heights, margins = (plane @ starts)[..., None], (fences @ starts)[..., None]
+    shares = heights / (heights - (plane @ ends)[:, None])
+    inside = margins + ((fences @ ends)[:, :, None] - margins) * shares[:, None] >= 0
+    return np.asarray(shares.min(axis=0, where=(shares >= 0) & (shares <= 1) & inside.all(axis=1), initial=np.inf))
+
+
+@np.errstate(all="ignore")
+def _crossings(
+    triangles: Float64Array, numbers: Integers, axis: int, shape: Triple
+) -> tuple[Integers, Float64Array, Integers]:
+    """Each link along `axis` that a triangle crosses, how far up it does, and that triangle's number.
+
+    A link is counted like the cell above it, in a grid that has one more layer.
+    """
+    lattice = np.add(shape, np.eye(3, dtype=np.int64)[axis])
+    u, v = (other for other in range(3) if other != axis)
+    plane, fences = _fenced(triangles)
+    # Seen along the axis, the plane's height and the distance from each fence are linear in (u, v, 1).
+    height = -plane[:, [u, v, 3]] / plane[:, [axis]]
+    fences = fences[..., [u, v, 3]] + fences[..., [axis]] * height[:, None]
+    low, high = bounds_of(triangles[..., u])
+    owners, i = _whole_numbers(low - _SEAM, np.where(np.abs(plane[:, axis]) > 1e-12, high + _SEAM, -1), shape[u])
+
+    per_u, per_v, base = fences[owners].T
+    meets = -(per_u * i + base) / per_v  # infinite if the fence runs along the row, on the side that keeps all or none
+    first = np.fmax.reduce(np.where(np.signbit(per_v), -np.inf, meets))
+    last = np.fmin.reduce(np.where(np.signbit(per_v), meets, np.inf))
+    rows, j = _whole_numbers(first, last, shape[v])
+
+    per_u, per_v, base = height[owners].T
+    heights = (per_u * i + base)[rows] + per_v[rows] * j
+    below = np.floor(heights).clip(-1, shape[axis] - 1)
+    strides = lattice[1] * lattice[2], lattice[2], 1
+    links = (i * strides[u])[rows] + j * strides[v] + (below.astype(np.int64) + 1) * strides[axis]
+    return links, heights - below, numbers[owners][rows]
+
+
+def _nearest(
+    axis: int, shape: Triple, links: Integers, depths: Float64Array, owners: Integers
+) -> list[tuple[Integers, Integers]]:
+    """The cells whose link down `axis` is cut, each with the triangle that it meets first; then those for up."""
+    order = np.argsort(links)
+    links, depths, owners = links[order], depths[order], owners[order]
+    new = np.diff(links, prepend=-1) > 0
+    starts, link_of = np.flatnonzero(new), np.cumsum(new) - 1
+    stride, period, sides = math.prod(shape[axis + 1 :]), math.prod(shape[axis:]), []
+    rows, above = np.divmod(links[starts], period + stride)
+    for within, distances in (above, 1 - depths), (above - stride, depths):
+        nearest = distances <= np.minimum.reduceat(distances, starts)[link_of] + _SEAM
+        shown = np.minimum.reduceat(np.where(nearest, owners, np.iinfo(np.int64).max), starts)
+        inside = (within >= 0) & (within < period)
+        sides.append(((rows * period + within)[inside], shown[inside]))
+    return sides
+
+
+def _whole_numbers(firsts: Float64Array, lasts: Float64Array, count: int) -> tuple[Integers, Integers]:
+    """Those of `range(count)` in each interval, end to end: which interval each is in, and the numbers."""
+    starts = np.ceil(firsts).clip(0, count).astype(np.int64)
+    lengths = np.maximum((np.floor(lasts) + 1).clip(0, count).astype(np.int64) - starts, 0)
+    intervals = np.repeat(np.arange(len(starts)), lengths)
+    return intervals, np.arange(len(intervals)) + (starts + lengths - np.cumsum(lengths))[intervals]

@@ -1,0 +1,1 @@
+"""Live simulations: commands in, events out, checkpoints and replay."""

@@ -1,0 +1,174 @@
+"""Between the wire and the rings: a user's command as the kernel's, and the kernel's event as a user's."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, TypeAdapter
+
+from ringd import limits
+from ringd.errors import Invalid, NotFound, QueueFull, Refusal, as_refusal
+from ringd.rooms.room import Room
+from ringd_client import models
+from ringd_kernels.errors import Unknown
+from ringd_kernels.fdtd.actor import Actor
+from ringd_kernels.fdtd.io_tables import Source
+from ringd_kernels.fdtd.trajectory import Track
+from ringd_kernels.mailbox.protocol import MAX_RUNS, MAX_STEP, Cmd, Fault, Flag, Reply
+from ringd_kernels.mailbox.rings import Command, Event
+
+from . import signals
+
+log = logging.getLogger("ringd")
+
+_SIMPLE = {
+    "ping": Command(Cmd.NOP),
+    "pause": Command(Cmd.PAUSE),
+    "resume": Command(Cmd.RESUME),
+    "cancel": Command(Cmd.CANCEL),
+    "get_progress": Command(Cmd.GET_PROGRESS),
+    "terminate": Command(Cmd.TERMINATE),
+}
+_LABELS = {"request_id", "idempotency_key"}
+_COMMAND: TypeAdapter[models.Command] = TypeAdapter(models.Command)
+_ANSWER: TypeAdapter[models.Event] = TypeAdapter(
+    Annotated[
+        models.Ack | models.Progress | models.Completed | models.Cancelled | models.Terminated,
+        Field(discriminator="type"),
+    ]
+)
+_FEW_VALUES = 1 << 12  # which are resampled in well under a millisecond
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A command that is checked, and ready for the kernel."""
+
+    post: Callable[[], int]  # which returns its id
+    room: Room | None = None  # once it has taken effect, if it changes the walls
+    warnings: list[str] = field(default_factory=list)
+
+
+def is_slow(command: models.Command) -> bool:
+    """Whether `prepare` belongs on a thread."""
+    if command.type == "set_source":
+        return isinstance(command.signal, models.Samples)
+    return command.type == "set_wall" or (command.type == "feed" and len(command.values) > _FEW_VALUES)
+
+
+def prepare(command: models.Command, actor: Actor, room: Room, spec: models.SimulationSpec) -> Prepared:
+    match command:
+        case models.Run():
+            return Prepared(partial(actor.post, Command(Cmd.RUN_STEPS, value=command.steps)))
+        case models.Inject():
+            return Prepared(partial(actor.inject, room.locate(command), command.amplitude, kick=command.mode == "kick"))
+        case models.SetSource():
+            return Prepared(partial(actor.set_source, command.name, _source(command, room), limits.current.sources))
+        case models.Feed():
+            return Prepared(
+                partial(actor.feed, command.name, np.array(command.values, np.float32), limits.current.signal_steps)
+            )
+        case models.MoveSource():
+            return Prepared(partial(actor.move_source, command.name, room.locate(command)))
+        case models.MoveReceiver():
+            return Prepared(partial(actor.move_receiver, _receiver(command.name, spec), room.locate(command)))
+        case models.SetWall():
+            return _new_wall(command, actor, room)
+    return simple(command, actor)
+
+
+def simple(command: models.Command, actor: Actor) -> Prepared:
+    """`prepare`, for a command that has no parameters."""
+    return Prepared(partial(actor.post, _SIMPLE[command.type]))
+
+
+def text(command: models.Command) -> str:
+    """What the command asks for, as JSON."""
+    return command.model_dump_json(exclude=_LABELS)
+
+
+def parse(document: Any) -> models.Command:
+    return _COMMAND.validate_python(document)
+
+
+def parse_event(json: str) -> models.Event:
+    """A reply or an ending."""
+    return _ANSWER.validate_json(json)
+
+
+def _source(command: models.SetSource, room: Room) -> Source | None:
+    signal, dt = command.signal, room.scene.dt
+    if signal is None:
+        return None
+    track = Track.at(room.locate(command))
+    played = signals.tape(signal, dt) if isinstance(signal, models.Samples) else signals.waveform(signal, dt)
+    return Source(track, played, signal.amplitude)
+
+
+def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
+    """Every earlier command must be answered, since a door that opens or shuts spreads the positions anew."""
+    warnings: list[str] = []
+    room = before.with_wall(command.name, command.wall, warnings)
+    blueprint = actor.blueprint.with_scene(room.scene)
+    blueprint.build()
+    air = room.bodies_of_air() if room.stops_a_flow(before) else None
+    spots = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.positions)
+    return Prepared(partial(actor.refit, blueprint, air, spots), room, warnings)
+
+
+def _receiver(name: str, spec: models.SimulationSpec) -> int:
+    for number, receiver in enumerate(spec.receivers):
+        if receiver.name == name:
+            return number
+    raise NotFound(f"name: there is no receiver {name!r}; the simulation's `receivers` lists them", "unknown_receiver")
+
+
+def took_effect(event: Event, actor: Actor) -> bool:
+    """Whether an event is a command's `reply`, and no refusal."""
+    return event.type != Reply.ERROR and event.cmd_id not in actor.refusals
+
+
+def reply(event: Event, actor: Actor) -> models.Event | Refusal:
+    """The answer to a command."""
+    if actor.refusals and (error := actor.refusals.pop(event.cmd_id, None)):
+        refusal = NotFound(str(error), "unknown_source") if isinstance(error, Unknown) else as_refusal(error)
+        if refusal.status == Refusal.status:
+            log.error("command %d failed", event.cmd_id, exc_info=error)
+        return refusal
+    if event.type == Reply.ACK:
+        return models.Ack(command_id=event.cmd_id, step=event.step, steps_remaining=event.steps_remaining)
+    return _refusal(event) if event.type == Reply.ERROR else measurement(event)
+
+
+def ending(event: Event) -> models.Event:
+    """The last event of a run."""
+    if event.type == Reply.COMPLETED:
+        return models.Completed(command_id=event.cmd_id, **_measured(event))
+    reason = "terminated" if event.flags & Flag.ENDING else "cancelled"
+    return models.Cancelled(command_id=event.cmd_id, step=event.step, reason=reason)
+
+
+def measurement(event: Event) -> models.Event:
+    return (models.Terminated if event.type == Reply.TERMINATED else models.Progress)(**_measured(event))
+
+
+def _measured(event: Event) -> dict[str, Any]:
+    return {
+        "step": event.step,
+        "steps_remaining": event.steps_remaining,
+        "energy": event.energy if math.isfinite(event.energy) else None,
+        "sum_squares": event.sum_squares if math.isfinite(event.sum_squares) else None,
+    }
+
+
+def _refusal(event: Event) -> Refusal:
+    if event.error == Fault.TOO_MANY_RUNS:
+        return QueueFull(f"{MAX_RUNS} runs are unfinished; wait for one to complete, or cancel them")
+    if event.error == Fault.BAD_STEP_COUNT:
+        room = MAX_STEP - event.step - event.steps_remaining
+        return Invalid(f"steps: the step count would pass 2^53; at most {room} more steps fit")
+    return Refusal(f"the kernel refused a command that the daemon had checked: {Fault(event.error).name}")

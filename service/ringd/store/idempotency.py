@@ -1,0 +1,99 @@
+"""Idempotency keys, and the first answer to each."""
+
+import asyncio
+import hashlib
+import time
+from typing import NamedTuple
+
+from ringd.errors import Invalid
+
+from .database import Database, Statement
+
+LIFETIME = 24 * 3600  # seconds
+_AT_ONCE = 2000  # keys that are removed in one commit, which takes some milliseconds
+
+
+class Key(NamedTuple):
+    scope: str  # a path, or for a command its simulation's id
+    name: str  # the user's
+    digest: bytes  # of the request
+
+    @classmethod
+    def of(cls, scope: str, name: str, *request: str | bytes | bytearray) -> "Key":
+        digest = hashlib.sha256()
+        for part in request:
+            digest.update(part.encode() if isinstance(part, str) else part)
+        return cls(scope, name, digest.digest())
+
+
+class Kept(NamedTuple):
+    digest: bytes
+    time: float
+    answer: str  # JSON
+    ending: str | None = None  # of a run
+
+
+class Keys:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._held: dict[tuple[str, str], asyncio.Event] = {}
+
+    async def take(self, key: Key) -> Kept | None:
+        """The first answer, once there is one. With `None` this request is the first, and must `release` the key."""
+        while released := self._held.get(key[:2]):
+            await released.wait()
+        if not (kept := self.first(key)):
+            self._held[key[:2]] = asyncio.Event()
+        return kept
+
+    def first(self, key: Key) -> Kept | None:
+        """The first answer, if it is kept. This is enough for a request that answers without a pause."""
+        kept = self.find(key.scope, key.name)
+        if kept and kept.digest != key.digest:
+            raise Invalid(
+                f"the idempotency key {key.name!r} was first used for another request; give each request its own",
+                "key_reused",
+            )
+        return kept
+
+    def release(self, key: Key) -> None:
+        """If no answer was kept, the request changed nothing, and a repeat is tried afresh."""
+        if released := self._held.pop(key[:2], None):
+            released.set()
+
+    def find(self, scope: str, name: str) -> Kept | None:
+        if deferred := self._database.deferred((scope, name)):
+            return Kept(*deferred[1][2:])
+        sql = "SELECT digest, time, answer, ending FROM keys WHERE scope = ? AND name = ? AND time > ?"
+        return next((Kept(*row) for row in self._database.query(sql, scope, name, time.time() - LIFETIME)), None)
+
+    def keep(self, key: Key, answer: str) -> None:
+        """With the next commit, unless a replay has brought an answer that is kept already."""
+        if not self.find(key.scope, key.name):
+            self._database.defer(key[:2], *keeping(key, answer))
+
+    def keep_ending(self, scope: str, name: str, answer: str, ending: str) -> None:
+        """Likewise for the end of a run, which may have outlived its key and its first `answer`."""
+        kept = self.find(scope, name)
+        if kept and kept.answer == answer and not kept.ending:
+            self._database.defer((scope, name), _storing(scope, name, kept._replace(ending=ending)))
+
+    def forget(self, scope: str) -> None:
+        """Those that are too many for now expire."""
+        self._remove("scope = ?", scope)
+
+    def expire(self) -> None:
+        self._remove("time <= ?", time.time() - LIFETIME)
+
+    def _remove(self, condition: str, value: object) -> None:
+        chosen = f"SELECT rowid FROM keys WHERE {condition} LIMIT {_AT_ONCE}"
+        self._database.tidy((f"DELETE FROM keys WHERE rowid IN ({chosen})", (value,)))
+
+
+def keeping(key: Key | None, answer: str) -> list[Statement]:
+    """What to commit along with a new resource, so that neither it nor its key can last alone."""
+    return [_storing(key.scope, key.name, Kept(key.digest, time.time(), answer))] if key else []
+
+
+def _storing(scope: str, name: str, kept: Kept) -> Statement:
+    return "INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?)", (scope, name, *kept)

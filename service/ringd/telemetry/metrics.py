@@ -1,0 +1,103 @@
+"""What `/metrics` shows. No label takes its value from a request, so the number of series is bounded."""
+
+from collections import Counter as Counts
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import prometheus_client as prometheus
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from starlette.types import Scope
+
+from ringd import __version__
+
+if TYPE_CHECKING:
+    from ringd.simulations.registry import Registry
+
+_SECONDS = 1e-4, 2.5e-4, 1e-3, 2.5e-3, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "WS"}
+_STATES = "idle", "running", "paused", "completed", "terminated", "failed"
+
+prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+_REQUESTS = prometheus.Counter("ringd_requests", "Requests that have ended.", ["method", "route", "status"])
+_DURATIONS = prometheus.Histogram(
+    "ringd_request_duration_seconds",
+    "From a request's head to its answer's end.",
+    ["method", "route"],
+    buckets=_SECONDS,
+)
+_OPEN = prometheus.Gauge("ringd_requests_in_progress", "Open requests and WebSockets.", ["protocol"])
+QUEUE_WAITS = prometheus.Histogram(
+    "ringd_queue_wait_seconds", "How long work waited for its turn.", ["queue", "device"], buckets=_SECONDS
+)
+CHECKPOINTS = prometheus.Counter("ringd_checkpoints", "Checkpoints that have ended.", ["outcome"])
+CHECKPOINT_SECONDS = prometheus.Counter(
+    "ringd_checkpoint_seconds", "Time for checkpoints, with the kernel parked or beside it.", ["part"]
+)
+
+
+class Requests:
+    """An `edge.tracing.Observer`."""
+
+    def __init__(self) -> None:
+        self._open = {protocol: _OPEN.labels(protocol) for protocol in ("http", "websocket")}
+
+    def began(self, scope: Scope) -> None:
+        self._open[scope["type"]].inc()
+
+    def ended(self, scope: Scope, status: int, seconds: float) -> None:
+        self._open[scope["type"]].dec()
+        method, route = scope.get("method", "WS"), getattr(scope.get("route"), "path", "other")
+        count, durations = _series(method if method in _METHODS else "other", route, status)
+        count.inc()
+        durations.observe(seconds)
+
+
+@cache
+def _series(method: str, route: str, status: int) -> tuple[prometheus.Counter, prometheus.Histogram]:
+    return _REQUESTS.labels(method, route, status), _DURATIONS.labels(method, route)
+
+
+def watch(registry: "Registry", restarts: Mapping[str, int]) -> None:
+    """Show this process's one daemon."""
+    for device in registry.devices:
+        device.on_job = QUEUE_WAITS.labels("device", device.id).observe
+    prometheus.REGISTRY.register(_Daemon(registry, restarts))
+
+
+class _Daemon(Collector):
+    """Reads what the daemon counts anyway, at each scrape."""
+
+    def __init__(self, registry: "Registry", restarts: Mapping[str, int]) -> None:
+        self._registry, self._restarts = registry, restarts
+
+    def collect(self) -> Iterator[Metric]:
+        counter, gauge, registry = CounterMetricFamily, GaugeMetricFamily, self._registry
+        states = Counts(dict.fromkeys(_STATES, 0))
+        states.update(simulation.state for simulation in registry)
+        yield _family(gauge, "build_info", "The release.", "version", {__version__: 1})
+        yield _family(counter, "restarts", "Servers that the supervisor has replaced.", "cause", self._restarts)
+        yield _family(gauge, "simulations", "Simulations.", "state", states)
+        yield gauge("ringd_batch_memory_bytes", "Host memory of batches and shared buffers.", registry.batches.claimed)
+        yield gauge("ringd_disk_bytes", "All that is in the data directory.", registry.disk_bytes)
+        for kind, name, about, read in (
+            (counter, "cell_updates", "Cells times steps.", lambda it: it.tally.cell_updates),
+            (counter, "parks", "Times that a kernel left the device.", lambda it: it.tally.parks),
+            (counter, "lease_expiries", "Parks for a stalled device thread.", lambda it: it.tally.lease_expiries),
+            (gauge, "device_ready", "Whether it has answered lately.", lambda it: not it.trouble),
+            (gauge, "device_queued_jobs", "Jobs that wait for its thread.", lambda it: it.queued_jobs),
+            (gauge, "device_memory_total_bytes", "Its memory.", lambda it: it.backend.description.memory_total),
+            (gauge, "device_memory_used_bytes", "What the daemon's work holds.", lambda it: it.load[1]),
+            (gauge, "device_memory_free_bytes", "What new work could have.", lambda it: it.memory_free),
+        ):
+            yield _family(kind, name, about, "device", {device.id: read(device) for device in registry.devices})
+
+
+def _family(
+    kind: type[CounterMetricFamily | GaugeMetricFamily], name: str, about: str, label: str, values: Mapping[Any, float]
+) -> Metric:
+    family = kind(f"ringd_{name}", about, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

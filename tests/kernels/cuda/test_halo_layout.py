@@ -1,0 +1,48 @@
+"""On-chip tiles' letters, carried by hand. No card is needed."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.nvrtc
+
+
+@pytest.mark.parametrize(
+    ("owned", "counts", "halo"),
+    [
+        ((3, 2, 2), (3, 3, 3), 1),
+        ((1, 1, 1), (2, 1, 4), 1),
+        ((2, 3, 2), (3, 3, 1), 2),
+        ((5, 2, 1), (1, 4, 1), 2),
+        ((2, 7, 5), (2, 1, 1), 2),
+    ],
+)
+def test_a_trade_fills_each_halo_from_the_grid(owned, counts, halo):
+    from ringd_kernels.cuda.fdtd.halo_layout import Layout
+
+    layout = Layout(owned, counts, halo, 512)
+    size = np.multiply(owned, (1, 1, 4))
+    cells = np.indices(size * counts).reshape(3, -1).T
+    grid = 1 + np.arange(2 * len(cells)).reshape(2, -1)
+
+    def tile(place, reach):
+        """Shared memory, holding this step's cells within `reach` links of the tile, and older ones within one less."""
+        memory = np.zeros((2, layout.volume * 4), int)
+        local = cells - size * place
+        links = (np.maximum(-local, 0) + np.maximum(local - size + 1, 0)).sum(axis=1)
+        offsets = (local + layout.rim + (1, 1, 0)) @ (layout.sheet * 4, layout.pitch * 4, 1)
+        for age in 0, 1:
+            held = links <= max(reach - age, 0)
+            memory[age, offsets[held]] = grid[age, held]
+        return memory.ravel()
+
+    tiles = {place: tile(place, 0) for place in itertools.product(*map(range, counts))}
+    routes = layout.routes()
+    for place, route in itertools.product(tiles, routes):
+        there = tuple(at + (int(route["heading"]) >> 2 * axis & 3) - 1 for axis, at in enumerate(place))
+        if there in tiles:
+            tiles[there][routes[route["box"]]["ghosts"]] = tiles[place][route["cells"]]
+
+    for place, memory in tiles.items():
+        np.testing.assert_array_equal(memory, tile(place, halo))

@@ -1,0 +1,137 @@
+"""What only a card does: each kernel by name, work in place and at any alignment, and cuFFT's plans."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import scipy.fft
+
+from ringd_kernels.fft.spec import Fourier
+from ringd_kernels.runtime.device import Device
+from tests.kernels.fft.signals import assert_close, noise
+
+pytest.importorskip("cupy")
+pytestmark = pytest.mark.gpu
+
+from ringd_kernels.cuda.affine import Affine  # noqa: E402
+from ringd_kernels.cuda.backend import CudaBackend  # noqa: E402
+from ringd_kernels.cuda.clusters import (  # noqa: E402
+    PROBE,
+    Geometry,
+    Kernel,
+)
+from ringd_kernels.cuda.fft import cufft  # noqa: E402
+from ringd_kernels.cuda.fft.executor import Executor  # noqa: E402
+from ringd_kernels.cuda.fft.plan import choose  # noqa: E402
+
+SINGLE = np.dtype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def device():
+    device = Device("0", partial(CudaBackend, 0))
+    yield device
+    device.close()
+
+
+def on(device, work):
+    return device.submit(work, alone=True).result()
+
+
+@contextmanager
+def on_card(device, array):
+    """The array's address on the card. What is there at the end is copied back."""
+    with device.backend.staging.memory(device, array.nbytes, "a test") as address:
+        on(device, lambda: device.backend.upload(address, array))
+        yield address
+        on(device, lambda: device.backend.download(address, array))
+
+
+def assert_right_in_place(device, executor, plan, rows):
+    x = noise((rows, *plan.fourier.lengths), plan.fourier.source.dtype)
+    expected = scipy.fft.fft(x)
+    with on_card(device, x) as at, on_card(device, x.copy()) as one, on_card(device, x.copy()) as other:
+        on(device, lambda: executor.run(plan, rows, [at, at, one, other], device.backend.stream))
+    assert_close(x, expected)
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.parametrize(
+    ("kernel", "bits"),
+    [("fft_block", 4), ("fft_cluster", 15), ("fft_cluster", 17), ("fft_passes", 13), ("cufft", 15)],
+)
+def test_a_kernel_can_be_asked_for_by_name(client, device, kernel, bits, dtype):
+    if kernel == "fft_cluster" and device.backend.card.max_cluster_size < 16:
+        pytest.skip("the card's clusters are too small")
+    x = noise((3, 1 << bits), dtype)
+    got = client.ifft(x, kernel=kernel)
+    assert got.kernel == kernel
+    assert_close(got, scipy.fft.ifft(x))
+
+
+def test_a_kernel_that_does_not_apply_gives_way(client):
+    assert client.fft(noise(12, "c8"), kernel="fft_block").kernel == "cufft"
+
+
+def test_the_device_reports_its_clusters(client):
+    card = client.devices()[0]
+    assert card.distributed_shared_memory == (float(card.compute_capability) >= 9)
+    assert card.max_cluster_size >= 8 if card.distributed_shared_memory else card.max_cluster_size == 1
+
+
+def test_a_grid_must_divide_into_its_clusters(device):
+    function = on(device, lambda: device.backend.module(PROBE).get_function("run"))
+    kernel = on(device, lambda: Kernel(function, Geometry(threads=32, cluster=4)))
+    with pytest.raises(ValueError, match="6 blocks does not divide into clusters of 4"):
+        kernel.launch(device.backend.stream, 6)
+
+
+@pytest.mark.parametrize(
+    ("wish", "shape"),
+    [
+        ("fft_block", (1001, 16)),
+        ("fft_cluster", (99, 1 << 15)),
+        ("fft_passes", (3, 1 << 19)),
+        ("cufft", (9, 1000)),
+    ],
+)
+def test_in_place(device, wish, shape):
+    plan = choose(Fourier(shape[1:], SINGLE), device.backend.card, wish)
+    assert_right_in_place(device, Executor(device.backend, device), plan, shape[0])
+
+
+@pytest.mark.parametrize("precision", [SINGLE, np.dtype(np.float64)])
+@pytest.mark.parametrize(("cluster", "bits"), [(1, 14), (1, 16), (1, 22), (8, 14), (8, 15), (8, 16)])
+def test_what_a_lesser_card_falls_back_on(device, precision, cluster, bits):
+    card = device.backend.card
+    lesser = replace(
+        card,
+        shared_per_block=min(card.shared_per_block, 99 << 10),
+        max_cluster_size=min(card.max_cluster_size, cluster),
+    )
+    plan = choose(Fourier((1 << bits,), precision), lesser)
+    assert_right_in_place(device, Executor(device.backend, device), plan, 3 if bits < 20 else 1)
+
+
+def test_cufft_keeps_no_more_plans_than_its_bytes_allow(device, monkeypatch):
+    monkeypatch.setattr(cufft, "CACHE_BYTES", 8 << 20)
+    executor, reserved = Executor(device.backend, device), device.load[1]
+    for n in (*range(3, 15), 1_000_003, 3):  # the prime's plan is larger than the whole cache
+        assert_right_in_place(device, executor, choose(Fourier((n,), SINGLE), device.backend.card, "cufft"), 1)
+        assert 0 < executor.cufft.nbytes == device.load[1] - reserved <= cufft.CACHE_BYTES
+
+
+@pytest.mark.parametrize("count", [1, 3, 4, 33, 37, 2049, 100_003])
+def test_the_transform_takes_any_alignment_and_writes_nothing_else(device, count):
+    affine, x = Affine(device.backend), noise(count + 8, "f4")
+    for skip, start in np.ndindex(4, 4):
+        got, expected = np.zeros_like(x), np.zeros_like(x)
+        expected[start : start + count] = 2 * x[skip : skip + count] + 1
+        with on_card(device, x) as source, on_card(device, got) as target:
+            on(
+                device,
+                partial(affine.run, 2, 1, source + 4 * skip, target + 4 * start, count, device.backend.stream),
+            )
+        np.testing.assert_array_equal(got, expected)

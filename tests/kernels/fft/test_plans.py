@@ -1,0 +1,90 @@
+"""The choice of kernels for cards that need not be here, and that each one compiles for them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from ringd_kernels.fft.spec import Fourier
+
+pytest.importorskip("cupy")
+
+from ringd_kernels.cuda import affine, clusters
+from ringd_kernels.cuda.compiler import compile_for
+from ringd_kernels.cuda.fft.plan import choose
+from ringd_kernels.cuda.properties import Card
+
+SINGLE, DOUBLE = PRECISIONS = np.dtype(np.float32), np.dtype(np.float64)
+OURS = "fft_block", "fft_cluster", "fft_passes"
+# The shared memory of a block in KiB, and the largest cluster.
+LIMITS = {75: (64, 1), 80: (163, 1), 86: (99, 1), 89: (99, 1), 90: (227, 16), 100: (227, 16), 120: (99, 8)}
+
+
+def card(arch):
+    shared, cluster = LIMITS[arch]
+    return Card("", arch, 64, shared << 10, 65536, 16, 0, 0, True, True, False, cluster)
+
+
+def our_plans(fourier, arch):
+    return [plan for name in OURS if (plan := choose(fourier, card(arch), name)).kernel == name]
+
+
+@pytest.mark.parametrize("arch", LIMITS)
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_every_card_has_a_kernel_that_fits_each_power_of_two(arch, precision):
+    for bits in range(28):
+        plans = our_plans(Fourier((1 << bits,), precision), arch)
+        geometries = [launch.geometry for plan in plans for launch in plan.launches]
+        assert max(geometry.shared_bytes for geometry in geometries) <= LIMITS[arch][0] << 10
+        assert max(geometry.cluster for geometry in geometries) <= LIMITS[arch][1]
+
+
+@pytest.mark.parametrize(
+    ("arch", "bits", "kernel", "passes"),
+    [
+        (90, 14, "fft_block", 1),
+        (90, 17, "fft_cluster", 1),
+        (90, 18, "fft_cluster", 1),
+        (90, 22, "fft_passes", 2),
+        (90, 23, "fft_passes", 3),
+        (120, 16, "fft_cluster", 1),
+        (120, 17, "fft_passes", 2),
+        (80, 15, "fft_passes", 2),
+        (75, 14, "fft_passes", 2),
+    ],
+)
+def test_a_row_takes_as_few_passes_as_the_card_allows(arch, bits, kernel, passes):
+    plan = our_plans(Fourier((1 << bits,), SINGLE, inverse=True, planar=True, power=1), arch)[0]
+    assert (plan.kernel, len(plan.steps)) == (kernel, passes)
+
+
+@pytest.mark.parametrize("lengths", [(12,), (8, 8), (1 << 28,)])
+def test_cufft_serves_the_rest(lengths):
+    assert choose(Fourier(lengths, SINGLE), card(90)).kernel == "cufft"
+
+
+def assert_compile(builds, arch):
+    with ThreadPoolExecutor() as pool:
+        assert all(code.startswith(b"\x7fELF") for code in pool.map(lambda build: compile_for(build, arch), builds))
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("arch", LIMITS)
+def test_each_kind_of_kernel_compiles(arch):
+    fouriers = [
+        Fourier((256,), SINGLE, real=True, planar=True),
+        Fourier((256,), DOUBLE, real=True, inverse=True),
+        Fourier((1 << 16,), SINGLE, real=True),
+        Fourier((1 << 15,), DOUBLE, planar=True),
+        Fourier((2, 2, 2, 3), SINGLE, real=True),
+    ]
+    plans = [choose(fourier, card(arch), wish) for fourier in fouriers for wish in OURS]
+    assert_compile({affine.BUILD, clusters.PROBE, *(launch.build for plan in plans for launch in plan.launches)}, arch)
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_each_length_compiles(precision):
+    """The kernels assert what they need of a tile, so this checks the tables."""
+    plans = [plan for bits in range(28) for plan in our_plans(Fourier((1 << bits,), precision), 90)]
+    assert_compile({launch.build for plan in plans for launch in plan.launches}, 90)

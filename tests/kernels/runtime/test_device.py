@@ -1,0 +1,120 @@
+"""Parking, the lease, memory and failure."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from ringd_kernels.cpu.backend import CpuBackend
+from ringd_kernels.errors import DeviceFailed, OutOfMemory, TooLarge
+from ringd_kernels.mailbox.protocol import Cmd
+from ringd_kernels.mailbox.rings import Command
+from ringd_kernels.runtime.device import Device
+from tests.kernels.driving import PING, ask, finish, run
+from tests.wire import FOR_EVER, wait_for
+
+
+@pytest.fixture
+def spare(start):
+    """A device that a test may break."""
+    device = Device("spare", CpuBackend)
+    yield device
+    start.close_all()
+    device.close()
+
+
+def test_a_job_parks_the_resident_only_if_it_needs_the_device_alone(start, device):
+    actor = start()
+    actor.post(run(FOR_EVER))
+    assert device.submit(lambda: actor.resident, alone=False).result()
+    assert not device.submit(lambda: actor.resident, alone=True).result()
+    step = actor.rings.step
+    wait_for(lambda: actor.rings.step > step)
+    assert actor.launches == 2
+
+
+def test_a_job_that_waits_for_the_kernel_costs_a_stall_and_a_warning(start, device, caplog):
+    actor, expiries = start(lease=0.4), device.tally.lease_expiries
+    device.submit(lambda: wait_for(lambda: not actor.running()), alone=False).result()
+    assert finish(actor, 10).step == 10
+    assert actor.launches == 2 and "parked itself" in caplog.text
+    assert device.tally.lease_expiries == expiries + 1
+
+
+@pytest.mark.gpu
+def test_the_lease_frees_a_blocking_cuda_call(start, device):
+    from cupy.cuda import runtime
+
+    actor = start(lease=0.4)
+    actor.post(run(FOR_EVER))
+    device.submit(lambda: runtime.free(runtime.malloc(1 << 20)), alone=False).result(20)
+    wait_for(lambda: actor.launches == 2)
+    assert ask(actor, PING).steps_remaining
+
+
+def test_a_stream_of_jobs_does_not_starve_an_actor(start, device):
+    actor = start()
+    actor.post(run(FOR_EVER))
+    jobs = [device.submit(lambda: time.sleep(0.01) or actor.rings.step, alone=True) for _ in range(30)]
+    assert len({job.result() for job in jobs}) > 2
+
+
+def test_a_card_with_a_watchdog_is_given_slices(start, spare):
+    spare.backend.description = replace(spare.backend.description, watchdog=True)
+    actor = start(on=spare)
+    actor.post(run(FOR_EVER))
+    wait_for(lambda: actor.launches > 2)
+
+
+def test_memory_is_refused_for_good_or_for_now(spare):
+    capacity = spare.backend.description.capacity
+    with pytest.raises(TooLarge):
+        spare.reserve(capacity + 1, "it")
+    spare.reserve(1000, "it")
+    with pytest.raises(OutOfMemory):
+        spare.reserve(capacity, "it")
+
+
+def test_a_failed_allocation_leaves_nothing_behind(start, spare, monkeypatch):
+    def refuse(size):
+        raise OutOfMemory("no")
+
+    monkeypatch.setattr(spare.backend, "map", refuse)
+    with pytest.raises(OutOfMemory):
+        start(on=spare)
+    assert spare.load == (0, 0) and not spare.trouble
+
+
+def test_a_poisoned_device_fails_its_actors_and_refuses_work(start, spare, monkeypatch):
+    def poisoned():
+        raise RuntimeError("illegal address")
+
+    actor = start(on=spare)
+    monkeypatch.setattr(spare.backend, "memory_free", poisoned)
+    assert "illegal address" in wait_for(lambda: actor.failure) and "illegal address" in spare.trouble
+    with pytest.raises(DeviceFailed):
+        spare.submit(print, alone=False).result()
+    actor.request_park()
+    wait_for(lambda: not actor.running())
+
+
+def test_a_park_does_not_wait_for_a_ring_full_of_measurements(start, device):
+    actor = start((200, 200, 200))
+
+    def flood_and_park():
+        device.park(actor)
+        sent = [actor.post(Command(Cmd.GET_PROGRESS)) for _ in range(200)]
+        device.admit(actor)
+        device.park(actor)
+        return sent, actor.poll()
+
+    sent, early = device.submit(flood_and_park, alone=True).result()
+    assert 0 < len(early) < 100
+    assert early[-1].cmd_id < ask(actor, PING).cmd_id == sent[-1] + 1
+
+
+def test_actors_that_take_turns_do_not_starve_a_job(start, device):
+    for _ in range(6):
+        start().post(run(FOR_EVER))
+    jobs = [device.submit(lambda: time.sleep(0.06), alone=True) for _ in range(5)]
+    assert [job.result(20) for job in jobs] == [None] * 5

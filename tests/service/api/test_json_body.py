@@ -1,0 +1,55 @@
+"""Long JSON is parsed in stints, and reads just as it would whole."""
+
+import asyncio
+import json
+from unittest import mock
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ringd.api.codecs import json_body
+from ringd.errors import Malformed
+
+TEXT = st.text('[]{},:"\\ aé', max_size=6)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | TEXT,
+    lambda inner: st.lists(inner, max_size=5) | st.dictionaries(TEXT, inner, max_size=5),
+    max_leaves=20,
+)
+STINTS = st.integers(1, 24)
+
+
+def parse(text, stint):
+    with mock.patch.object(json_body, "STINT", stint):
+        return asyncio.run(json_body.parse_document(text))
+
+
+@given(VALUES, st.sampled_from([None, 0, 3]), st.booleans(), STINTS)
+def test_a_text_reads_the_same_wherever_it_is_cut(value, indent, escaped, stint):
+    assert parse(json.dumps(value, indent=indent, ensure_ascii=escaped), stint) == value
+
+
+@given(VALUES, st.data(), STINTS)
+def test_a_damaged_text_is_refused_just_when_python_refuses_it(value, data, stint):
+    text = json.dumps([value, value], ensure_ascii=False)
+    at = data.draw(st.integers(0, len(text)))
+    text = text[:at] + data.draw(st.sampled_from(["", *'[]{},:"\\ 1'])) + text[at + data.draw(st.integers(0, 1)) :]
+    try:
+        expected = json.loads(text)
+    except ValueError:
+        with pytest.raises(Malformed):
+            parse(text, stint)
+    else:
+        assert parse(text, stint) == expected
+
+
+@pytest.mark.parametrize("member", ["0", "[]", '{"a": [1.5, "b"]}'])
+async def test_the_loop_has_a_round_for_each_stint(member):
+    text, rounds = f'{{"values": [{",".join([member] * 100_000)}]}}', 0
+    parsing = asyncio.create_task(json_body.parse_document(text))
+    while not parsing.done():
+        rounds += 1
+        await asyncio.sleep(0)
+    assert parsing.result() == json.loads(text)
+    assert rounds >= len(text) // json_body.STINT

@@ -1,0 +1,50 @@
+"""How long a job and its memory are kept, with the daemon's minutes cut to moments."""
+
+import asyncio
+
+import pytest
+
+from ringd import limits
+from ringd.batches import jobs
+from ringd.batches.executor import Batches, Claim
+from ringd.errors import NotFound, QueueFull
+
+
+def start(table, batches, seconds=0):
+    async def work(starting):
+        await starting()
+        await asyncio.sleep(seconds)
+        return "answer"
+
+    claim = Claim(batches)
+    claim.add(100, "its answer")
+    return table.start("/route", "0", work, claim)
+
+
+async def test_an_uncollected_job_expires_and_gives_its_memory_back(monkeypatch):
+    monkeypatch.setattr(jobs, "KEPT", 0.05)
+    table, batches = jobs.Jobs(), Batches()
+    job = start(table, batches)
+    await job.task
+    assert batches.claimed == 100
+    await asyncio.sleep(0.2)
+    with pytest.raises(NotFound):
+        table.get(job.id)
+    assert batches.claimed == 0
+
+
+async def test_work_that_outlasts_the_time_still_gives_its_answer(monkeypatch):
+    monkeypatch.setattr(jobs, "KEPT", 0.05)
+    assert await start(jobs.Jobs(), Batches(), seconds=0.2).result() == "answer"
+
+
+async def test_at_the_limit_only_collected_jobs_make_room(monkeypatch):
+    monkeypatch.setattr(limits, "current", limits.Limits(jobs=2))
+    table, batches = jobs.Jobs(), Batches()
+    first, second = start(table, batches), start(table, batches)
+    with pytest.raises(QueueFull):
+        start(table, batches)
+    await first.result()
+    third = start(table, batches)
+    assert list(table) == [second, third]
+    await third.result()

@@ -1,0 +1,28 @@
+"""`ringd bench` gives a row for each thing that it measured. How fast that was is no test's business."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from ringd.daemon.launcher import environment
+from ringd_kernels.diagnosis import card_present
+
+
+def bench(*flags):
+    command = [sys.executable, "-m", "ringd", "bench", *flags]
+    return subprocess.run(command, capture_output=True, text=True, env=environment(), check=True)
+
+
+def test_a_cube_gets_a_row_and_on_a_card_a_ratio():
+    run = bench("--only", "fdtd", "--side", "8")
+    _, header, row = run.stdout.splitlines()
+    assert row.startswith("FDTD 8³") and "Gcell/s" in row
+    assert ("RATIO" in header) == row.rstrip().endswith("×") == ("no NVIDIA card" not in run.stderr) == card_present()
+
+
+@pytest.mark.gpu
+def test_a_ratio_is_the_baselines_time_over_ours():
+    (row,) = json.loads(bench("--only", "hash", "--json").stdout)["items"]
+    assert row["kernel"] == "nodes_aos" and row["ratio"] == row["baseline_seconds"] / row["seconds"] > 0

@@ -1,0 +1,242 @@
+"""Watching, steering and hearing a room."""
+
+import io
+import re
+
+import numpy as np
+import pytest
+from scipy.io import wavfile
+
+from tests.service.web.user import button, colour_at, drag, pixel, places, start, until, view_of, wait_for_state
+from tests.wire import NPY, Sim, npy, ok
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+# Lets a test hear whatever reaches the loudspeakers.
+TAP = """
+const connect = AudioNode.prototype.connect;
+AudioNode.prototype.connect = function (target) {
+    if (target instanceof AudioDestinationNode) connect.call(this, (window.tap = new AnalyserNode(this.context)));
+    return connect.call(this, target);
+};
+window.hear = () => {
+    const samples = new Float32Array(tap.fftSize);
+    tap.getFloatTimeDomainData(samples);
+    return [tap.context.sampleRate, [...samples]];
+};
+"""
+PIECES = """async () => {
+    const {Speaker} = await import("./static/live/speaker.js");
+    const pieces = [];
+    AudioBufferSourceNode.prototype.start = function (time) {
+        pieces.push([Math.round(time * 8000), time - this.context.currentTime, [...this.buffer.getChannelData(0)]]);
+    };
+    const speaker = new Speaker(8000, 1);
+    speaker.close(); // which stops its clock
+    for (let first = 0; first < 960; first += 40) speaker.push(Array.from({length: 40}, (_, index) => first + index));
+    return pieces;
+}"""
+# A tone is restarted, then its page is left and opened again, and then it falls silent. The link stands for a daemon.
+CUT_SHORT = """async () => {
+    const {Voice} = await import("./static/live/voice.js");
+    const {silence, tone} = await import("./static/live/signals.js");
+    const [played, queue] = [[], []];
+    const link = {connected: true, step: 0, info: {id: "room", dt: 5e-4, max_frequency: 150}, on() {}};
+    link.send = async ({type, values}) => {
+        type === "feed" ? queue.push(...values) : queue.splice(0);
+        return {step: link.step};
+    };
+    const run = (steps) => (link.step = played.push(...queue.splice(0, steps)));
+    const open = (signal) => new Voice(link, {name: "voice", position: [1, 1, 1]}, () => 5, signal);
+    const visit = new AbortController();
+    const [first, hum] = [open(visit.signal), () => tone(() => 50)];
+    await first.play(hum), run(333);
+    await first.restart(), run(444);
+    visit.abort();
+    await open(new AbortController().signal).play(() => silence), run(4000);
+    return played;
+}"""
+
+
+def heard(page, hertz):
+    """The samples at the loudspeakers, if they are a clear tone of that pitch."""
+    rate, samples = page.evaluate("hear()")
+    power = np.abs(np.fft.rfft(samples * np.hanning(len(samples)))) ** 2
+    near = np.abs(np.fft.rfftfreq(len(samples), 1 / rate) - hertz) < 10
+    return samples if power[near].sum() > 0.8 * power.sum() > 1 else None
+
+
+def test_the_slice_is_drawn_where_the_axes_say_and_on_the_scale_shown(visit, daemon, http):
+    room = Sim(http, size=[4, 3, 1], cell_size=0.1)
+    field = np.zeros((40, 30, 10), np.float32)
+    field[5:15, 20:25], field[30:35, 2:12] = 1, -1
+    room.set_field(field)
+    page = visit(view_of(daemon, room.created["id"]))
+    expect(page.get_by_role("group", name="Colour scale")).to_have_text("−920 mPa+920 mPa")  # 3.2 × RMS
+    assert colour_at(page, 1, 2.25) == [255, 236, 180]
+    assert colour_at(page, 3.25, 0.7) == [205, 240, 255]
+    assert colour_at(page, 1, 0.7) == colour_at(page, 3.25, 2.25) == [13, 17, 25]
+    expect(page.locator(".plan .axes .title")).to_have_text(["x (m)", "y (m)"])
+    expect(page.locator(".wall")).to_have_count(4)
+
+    page.get_by_label("x", exact=True).check()
+    page.get_by_label("Position of the plane").fill("0.25")
+    expect(page.locator(".plan .axes .title")).to_have_text(["y (m)", "z (m)"])
+    until(lambda: colour_at(page, 2.25, 0.5)[0] > 200)
+    assert room.info()["step"] == 0  # a room that is somebody else's is only watched
+
+
+def test_a_click_claps_and_the_traces_show_it(visit, daemon, http):
+    room = Sim(http, size=[4, 3, 2], cell_size=0.2, receivers=[{"name": "ear", "position": [3, 2, 1]}])
+    page = visit(view_of(daemon, room.created["id"]))
+    button(page, "Run").click()
+    wait_for_state(page, "running")
+    page.mouse.click(*pixel(page, 1, 1))
+    until(lambda: np.abs(room.receivers()).max(initial=0) > 0.3)
+    assert places(http, room.path)["clap 1"] == pytest.approx([1, 1, 1], abs=0.03)
+    for name in "Pressure at the receivers", "Energy in the room":
+        trace = page.get_by_role("img", name=name).locator(".series")
+        until(lambda trace=trace: trace.evaluate_all("(paths) => paths[0]?.getBBox().height > 10"))
+
+
+def test_a_click_claps_in_a_room_of_millimetres(visit, daemon, http):
+    room = Sim(http, shape=[10, 10, 10], cell_size=0.0005)
+    page = visit(view_of(daemon, room.created["id"]))
+    expect(page.get_by_role("group", name="Colour scale")).to_contain_text("Pa")
+    page.mouse.click(*pixel(page, 0.001, 0.004))
+    assert until(lambda: places(http, room.path).get("clap 1")) == pytest.approx([0.001, 0.004, 0.0025], abs=5e-5)
+
+
+def result(http, path, name, **params):
+    return np.load(io.BytesIO(http.get(f"{path}/{name}", params=params).content))
+
+
+def run_on(http, path, seconds):
+    """Wait while the page runs the room for so many simulated seconds."""
+    info = ok(http.get(path))
+    until(lambda: ok(http.get(path))["step"] > info["step"] + seconds / info["dt"])
+
+
+def test_in_slow_motion_a_pulse_comes_at_once_after_a_slowing_and_after_a_drag(page, http):
+    def peak_after(action):
+        """The listener's peak in the first 40 ms after it, in a room that was silenced before."""
+        button(page, "Pause").click()
+        wait_for_state(page, "paused")
+        assert http.put(f"{path}/field", content=silence, headers=NPY).status_code == 204
+        began = ok(http.get(path))["step"]
+        action()
+        button(page, "Resume").click()
+        run_on(http, path, 0.04)
+        return abs(result(http, path, "receivers", start=began, stop=began + 60)).max()
+
+    path = start(page)
+    silence = npy(np.zeros_like(result(http, path, "field")))
+    page.get_by_label("Real time").check()
+    run_on(http, path, 2.2)
+    far = peak_after(page.get_by_label("1/150").check)
+    near = peak_after(lambda: drag(page, "Source", 4.3, 2.4))  # half a metre from the listener
+    assert near > 2 * far > 0.1
+
+
+def test_what_a_source_plays_sums_to_nothing_however_it_is_cut_short(page):
+    played = np.array(page.evaluate(CUT_SHORT))
+    assert abs(played.cumsum()).max() > 1 and abs(played.sum()) < 1e-3
+
+
+def test_a_steady_pressure_has_no_level(visit, daemon, http):
+    room = Sim(http, size=[4, 3, 1], cell_size=0.5, walls={"admittance": 1})
+    room.set_field(np.ones((8, 6, 2)))
+    page = visit(view_of(daemon, room.created["id"]))
+    page.get_by_label("Level").check()
+    until(lambda: sum(colour_at(page, 2, 1.5)) > 300)
+    room.do("run", steps=10**9, speed=1)
+    until(lambda: sum(colour_at(page, 2, 1.5)) < 80)
+    assert room.field().min() > 0.1
+
+
+def test_dragging_pausing_and_a_door_reach_the_daemon_and_survive_a_reload(page, http):
+    page.get_by_role("button", name="Studio and booth").click()
+    button(page, "Booth").wait_for()
+    path = start(page)
+    until(lambda: "Source" in places(http, path))
+    drag(page, "Source", 1.5, 2)
+    drag(page, "Listener", 5, 1.5)
+    until(lambda: places(http, path)["Listener"] == pytest.approx([5, 1.5, 1.4], abs=0.04))
+    assert places(http, path)["Source"] == pytest.approx([1.5, 2, 1.4], abs=0.04)
+
+    button(page, "Close Door").click()
+    expect(page.locator(".wall.door")).not_to_have_class(re.compile("open"))
+    assert ok(http.get(path))["materials"]["Door"]["wall"] == {"material": "wood_door"}
+    page.mouse.click(*pixel(page, 6, 1))
+    expect(page.locator(".wall.door")).to_have_class(re.compile("open"))
+    assert ok(http.get(path))["materials"]["Door"]["wall"] == "transparent"
+
+    button(page, "Pause").click()
+    wait_for_state(page, "paused")
+    step = ok(http.get(path))["step"]
+    page.reload()
+    marker = button(page, "Listener").bounding_box()
+    centre = marker["x"] + marker["width"] / 2, marker["y"] + marker["height"] / 2
+    assert centre == pytest.approx(pixel(page, 5, 1.5), abs=4)
+    assert ok(http.get(path))["step"] == step
+    button(page, "Resume").click()
+    until(lambda: ok(http.get(path))["step"] > step)
+
+    page.get_by_role("link", name="New room").click()
+    until(lambda: ok(http.get(path))["state"] == "idle")
+
+
+@pytest.mark.timeout(600)  # Playwright relays every frame, which on a busy machine takes long
+def test_a_tone_and_a_file_are_heard_at_their_pitch_and_never_too_loud(visit, daemon):
+    page = visit(daemon.url, script=TAP)
+    page.get_by_role("button", name="Bathroom").click()
+    start(page, 160)
+    button(page, "Listen").click()
+    expect(page.get_by_label("Real time")).to_be_checked()
+    page.get_by_label("What the source plays").select_option("tone")
+    page.get_by_label("Frequency of the tone").fill("110")
+    page.get_by_label("Volume").fill("20")
+    assert 0.3 < np.abs(until(lambda: heard(page, 110))).max() <= 0.91
+
+    file = io.BytesIO()
+    wavfile.write(file, 44100, (3000 * np.sin(2 * np.pi * 80 * np.arange(44100) / 44100)).astype(np.int16))
+    page.locator("input[type=file]").set_input_files({"name": "a.wav", "mimeType": "", "buffer": file.getvalue()})
+    assert until(lambda: heard(page, 80))
+    page.locator("input[type=file]").set_input_files({"name": "b.wav", "mimeType": "", "buffer": b"no sound"})
+    expect(page.locator("#alerts")).to_contain_text('"b.wav" is not a sound file')
+
+
+def test_the_jitter_buffer_holds_samples_back_and_plays_them_end_to_end(page):
+    starts, leads, pieces = zip(*page.evaluate(PIECES), strict=True)
+    assert np.concatenate(pieces).tolist() == list(range(960))
+    assert np.diff(starts).tolist() == [len(piece) for piece in pieces[:-1]]
+    assert 0.05 < leads[0] < 0.1
+
+
+def test_the_overview_shows_state_rate_and_load_and_deleting_asks_twice(page, http):
+    room = Sim(http, shape=[8, 8, 8])
+    row, device = page.locator("#simulations li"), page.locator("#devices li").first
+    expect(row).to_contain_text("idle")
+    expect(device).to_contain_text(ok(http.get("/v1/devices"))["items"][0]["name"])
+    room.do("run", steps=10**9, speed=0.25)
+    expect(row).to_contain_text(re.compile(r"running0\.2\d× real time"))
+    expect(page.locator("#devices")).to_contain_text(re.compile(r"1 running · 1\.\d+ Mcell/s"))
+
+    row.click()
+    expect(page.get_by_label("Real time")).to_be_disabled()  # it would replace somebody else's run
+    button(page, "Delete").click()
+    assert room.info()["state"] == "running"
+    button(page, "Really delete?").click()
+    expect(row).to_have_count(0)
+    page.go_back()
+    expect(page.get_by_text("there is no simulation")).to_be_visible()
+
+
+@pytest.mark.parametrize("ending", ["terminated", "deleted"])
+def test_a_room_that_ends_says_so_and_takes_no_more_commands(visit, daemon, http, ending):
+    room = Sim(http, shape=[8, 8, 8])
+    page = visit(view_of(daemon, room.created["id"]))
+    expect(page.get_by_role("group", name="Colour scale")).to_contain_text("Pa")
+    room.delete() if ending == "deleted" else room.do("terminate")
+    wait_for_state(page, ending)
+    expect(button(page, "Pause")).to_be_disabled()
