@@ -23,7 +23,7 @@ from ringd_kernels.cuda.bench.timing import median_seconds
 from ringd_kernels.cuda.fft.executor import Executor
 from ringd_kernels.cuda.fft.plan import choose
 from ringd_kernels.cuda.fft.tuning import BLOCK, CLUSTER, CUFFT, PASSES
-from ringd_kernels.fft.spec import Fourier
+from ringd_kernels.fft.spec import FftSpec
 from ringd_kernels.runtime.device import Device
 
 CHECKED_POINTS = 1 << 16  # at least
@@ -61,7 +61,7 @@ def speed(call, moved):
 
 def our_plan(series, bits, card):
     """The default, or where that is cuFFT, our own of fewest passes."""
-    fourier = Fourier((1 << bits,), np.dtype(series.precision), real=series.real)
+    fourier = FftSpec((1 << bits,), np.dtype(series.precision), real=series.real)
     plans = (choose(fourier, card, wish) for wish in (None, BLOCK, CLUSTER, PASSES))
     return next(plan for plan in plans if plan.kernel != CUFFT)
 
@@ -89,11 +89,11 @@ def measure_ffts(series, executor, card, pool):
     compiled = pool.map(executor.prepare, plans)
     truths = list(pool.map(partial(exact, series, x), BITS))
     list(compiled)
-    on_card = cupy.asarray(x)
+    on_gpu = cupy.asarray(x)
     print(f"\n{series.name}\n")
     print(f"| Length | Kernel | GB/s | cuFFT | Ratio | Error | cuFFT | Ratio |\n{'|---' * 8}|")
     for bits, plan, truth in zip(BITS, plans, truths, strict=True):
-        ours, theirs = compare(series, plan, executor, on_card, truth)
+        ours, theirs = compare(series, plan, executor, on_gpu, truth)
         print(
             f"| 2^{bits} | {plan.kernel} "
             f"| {ours.speed:.0f} | {theirs.speed:.0f} | {ours.speed / theirs.speed:.2f} "

@@ -22,7 +22,7 @@ from ringd.settings import Settings
 from ringd_client import Client
 from ringd_client.models import SimulationSpec
 from ringd_kernels.fdtd.actor import spawn
-from ringd_kernels.fdtd.plan import Blueprint
+from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.mailbox.protocol import Cmd
 from ringd_kernels.mailbox.rings import Command
@@ -50,13 +50,13 @@ def at_the_ring() -> None:
     with closing(Devices(Settings(devices=(0,)))) as devices:
         device = devices.choose(None)
         print(f"{device.backend.description.name}\n| Round trip | Median, µs | p99 | Worst |\n|---|---|---|---|")
-        blueprint = Blueprint(device.backend, bare_scene(SimulationSpec(shape=SHAPE), None, []), [], Tuning(), 100)
-        actor = spawn(device, blueprint).result()
+        plan = FdtdPlan(device.backend, bare_scene(SimulationSpec(shape=SHAPE), None, []), [], Tuning(), 100)
+        actor = spawn(device, plan).result()
         rings, ping = actor.rings, Command(Cmd.NOP)
 
         def round_trip() -> None:
             rings.post(1, ping)
-            blueprint.program.wake()
+            plan.program.wake()
             while not rings.take_events():
                 pass
 

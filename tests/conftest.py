@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
-from ringd_kernels.diagnosis import card_present
+from ringd_kernels.diagnosis import gpu_present
 from tests.daemons import own_daemon
 
 settings.register_profile(
@@ -16,7 +16,7 @@ settings.load_profile("ringd")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not card_present():
+    if item.get_closest_marker("gpu") and not gpu_present():
         pytest.skip("there is no NVIDIA card")
 
 

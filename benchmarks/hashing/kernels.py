@@ -27,13 +27,13 @@ class Bench:
         self.device, self.backend = device, device.backend
         self.kernels = Kernels(self.backend, device)
         self.kernels.require(AOS, FIXED, TWIGS)
-        self.lane = self.on_card(Lane, self.backend)
+        self.lane = self.on_gpu(Lane, self.backend)
         self.input = random_bytes(65 * COUNT)
-        self.source = self.on_card(self.backend.allocate, self.input.nbytes)
-        self.target = self.on_card(self.backend.allocate, 32 * COUNT)
-        self.on_card(self.backend.upload, self.source, self.input)
+        self.source = self.on_gpu(self.backend.allocate, self.input.nbytes)
+        self.target = self.on_gpu(self.backend.allocate, 32 * COUNT)
+        self.on_gpu(self.backend.upload, self.source, self.input)
 
-    def on_card(self, work: Callable, *arguments: object):
+    def on_gpu(self, work: Callable, *arguments: object):
         return self.device.submit(partial(work, *arguments), alone=True).result()
 
     def seconds(self, launch: Callable[[], object]) -> float:
@@ -45,18 +45,18 @@ class Bench:
             self.lane.finish()
             return cupy.cuda.get_elapsed_time(start, end) / 1e3
 
-        return statistics.median([self.on_card(once) for _ in range(16)][1:])
+        return statistics.median([self.on_gpu(once) for _ in range(16)][1:])
 
     def kernel(self, name: str, count: int, *arguments: int) -> float:
         return self.seconds(lambda: self.kernels.launch(self.lane, name, count, *arguments))
 
     def check(self, index: int, message: bytes) -> None:
         digest = new_digests()
-        self.on_card(self.backend.download, self.target + 32 * index, digest)
+        self.on_gpu(self.backend.download, self.target + 32 * index, digest)
         assert digest.tobytes() == hashlib.sha256(message).digest()
 
     def baseline(self) -> float:
-        seconds = self.on_card(plain_node_seconds, self.source, self.target)
+        seconds = self.on_gpu(plain_node_seconds, self.source, self.target)
         self.check(COUNT - 1, bytes([LEVEL]) + self.input[: 64 * COUNT][-64:].tobytes())
         return seconds
 

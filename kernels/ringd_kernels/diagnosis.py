@@ -26,10 +26,10 @@ _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
 class Finding:
     ok: bool
     what: str
-    mend: str | None = None
+    fix: str | None = None
 
 
-def card_present() -> bool:
+def gpu_present() -> bool:
     """Whether a card is there, usable or not. One that is hidden on purpose, or kept from us, is not."""
     if _hidden():
         return False
@@ -42,7 +42,7 @@ def card_present() -> bool:
 
 def wanted_extra() -> str | None:
     """The extra that suits this machine's card and driver, if any does."""
-    version = _driver_version() if card_present() else None
+    version = _driver_version() if gpu_present() else None
     return next((f"cuda{major}" for major in _DRIVERS if version and version[0] >= major), None)
 
 
@@ -64,14 +64,14 @@ def install_advice() -> str:
 
 
 def _check_card() -> Iterator[Finding]:
-    if card_present():
+    if gpu_present():
         yield Finding(True, "an NVIDIA card is present")
     elif _hidden():
         what = f"CUDA_VISIBLE_DEVICES={os.environ['CUDA_VISIBLE_DEVICES']!r} hides every card"
         yield Finding(False, what, "unset it to use a card")
     elif _card_nodes() or _in_container():
-        mend = "ask for one, as with `docker run --gpus all` or Slurm's `--gpus=1`"
-        yield Finding(False, "no NVIDIA card was given to this container or job", mend)
+        fix = "ask for one, as with `docker run --gpus all` or Slurm's `--gpus=1`"
+        yield Finding(False, "no NVIDIA card was given to this container or job", fix)
     else:
         yield Finding(False, "no NVIDIA card was found", "check that `lspci` lists one")
 
@@ -80,8 +80,8 @@ def _check_driver() -> Iterator[Finding]:
     version = _driver_version()
     update = f"install NVIDIA's driver {max(_DRIVERS.values())} or later, and reboot"
     if version is None:
-        mend = "start the container through NVIDIA's toolkit, as with `docker run --gpus all`"
-        yield Finding(False, "NVIDIA's driver (libcuda.so.1) cannot be loaded", mend if _in_container() else update)
+        fix = "start the container through NVIDIA's toolkit, as with `docker run --gpus all`"
+        yield Finding(False, "NVIDIA's driver (libcuda.so.1) cannot be loaded", fix if _in_container() else update)
     elif version[0] < min(_DRIVERS):
         what = f"the driver supports only CUDA {version[0]}.{version[1]}, and ringd needs {min(_DRIVERS)}"
         yield Finding(False, what, update)
@@ -94,8 +94,8 @@ def _check_driver() -> Iterator[Finding]:
         if _refusal(node) == errno.EACCES
     ]
     if closed:
-        mend = "join the group that owns them (see `ls -l /dev/nvidia*`), and log in again"
-        yield Finding(False, f"this user may not open {', '.join(map(str, closed))}", mend)
+        fix = "join the group that owns them (see `ls -l /dev/nvidia*`), and log in again"
+        yield Finding(False, f"this user may not open {', '.join(map(str, closed))}", fix)
 
 
 def _check_cupy() -> Iterator[Finding]:
@@ -127,8 +127,8 @@ def _check_with_cupy() -> Iterator[Finding]:
             checks = import_module(".cuda.checks", __package__)
     except Exception as error:  # a broken install fails in every way
         cause = " ".join(str(error.__cause__ or error).split())
-        mend = f"run `pip uninstall {' '.join(_installed_cupys())}`, then {install_advice()}"
-        yield Finding(False, f"CuPy cannot be imported: {cause}", mend)
+        fix = f"run `pip uninstall {' '.join(_installed_cupys())}`, then {install_advice()}"
+        yield Finding(False, f"CuPy cannot be imported: {cause}", fix)
     else:
         yield from checks.run()
 

@@ -21,7 +21,7 @@ class OutOfMemory(KernelError):
     """More than the device can hold just now."""
 
 
-class Damaged(KernelError):
+class SharedFileChanged(KernelError):
     """A client has resized or removed a file that it shares with the daemon."""
 
 

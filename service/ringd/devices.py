@@ -24,7 +24,7 @@ class Devices:
         numbers = settings.devices
         if numbers and len(set(numbers)) < len(numbers):
             raise StartupError(f"--devices names a device twice: {','.join(map(str, numbers))}")
-        cuda = settings.backend == "cuda" or (settings.backend == "auto" and diagnosis.card_present())
+        cuda = settings.backend == "cuda" or (settings.backend == "auto" and diagnosis.gpu_present())
         if settings.backend == "auto":
             log.info("backend auto: taking %s", "cuda" if cuda else "cpu, as there is no NVIDIA card")
         self._by_id = {device.id: device for device in (_open_cards if cuda else _open_cpu)(numbers)}
@@ -63,15 +63,15 @@ class Devices:
 
 
 def describe(device: Device) -> DeviceInfo:
-    facts = device.backend.description
+    metadata = device.backend.description
     return DeviceInfo(
         id=device.id,
-        backend=facts.backend,
-        name=facts.name,
-        memory_total=facts.memory_total,
+        backend=metadata.backend,
+        name=metadata.name,
+        memory_total=metadata.memory_total,
         memory_free=device.memory_free,
-        kernels=[*facts.kernels, *facts.batch_kernels],
-        **facts.details,
+        kernels=[*metadata.kernels, *metadata.batch_kernels],
+        **metadata.details,
     )
 
 
@@ -84,9 +84,9 @@ def _open_cpu(numbers: tuple[int, ...] | None) -> list[Device]:
 
 def _open_cards(numbers: tuple[int, ...] | None) -> list[Device]:
     try:
-        from ringd_kernels.cuda.backend import CudaBackend, card_count
+        from ringd_kernels.cuda.backend import CudaBackend, gpu_count
 
-        present = range(card_count())
+        present = range(gpu_count())
         for number in numbers or ():
             if number not in present:
                 raise StartupError(f"--devices names card {number}, but the cards are {list(present)}")
@@ -110,7 +110,7 @@ def _compiled(devices: list[Device]) -> list[Device]:
 
 
 def _unusable_card(error: Exception) -> StartupError:
-    causes = [": ".join(filter(None, (found.what, found.mend))) for found in diagnosis.diagnose() if not found.ok]
+    causes = [": ".join(filter(None, (found.what, found.fix))) for found in diagnosis.diagnose() if not found.ok]
     return StartupError(
         f"cannot use CUDA: {'; '.join(causes) or error}\n"
         "`ringd doctor` checks the card, and `--backend cpu` runs without it."

@@ -7,7 +7,7 @@ class StartupError(Exception):
     """The daemon cannot start until its user mends something."""
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     status = 500
     code = "internal"
 
@@ -16,68 +16,73 @@ class Refusal(Exception):
         self.detail = detail
         self.code = code or self.code
 
-    def anew(self) -> "Refusal":
+    def anew(self) -> "ApiError":
         """A copy to raise. One that is kept and raised again would collect every request's traceback."""
         return type(self)(self.detail, self.code)
 
 
-class Malformed(Refusal):
+class Malformed(ApiError):
     status, code = 400, "malformed"
 
 
-class Unauthorized(Refusal):
+class Unauthorized(ApiError):
     status, code = 401, "unauthorized"
 
 
-class Forbidden(Refusal):
+class Forbidden(ApiError):
     status, code = 403, "forbidden"
 
 
-class NotFound(Refusal):
+class NotFound(ApiError):
     status, code = 404, "not_found"
 
 
-class Conflict(Refusal):
+class Conflict(ApiError):
     status, code = 409, "wrong_state"
 
 
-class TooLarge(Refusal):
+class TooLarge(ApiError):
     status, code = 413, "too_large"
 
 
-class UnsupportedMedia(Refusal):
+class UnsupportedMedia(ApiError):
     status, code = 415, "unsupported_media_type"
 
 
-class Invalid(Refusal):
+class Invalid(ApiError):
     status, code = 422, "invalid"
 
 
-class QueueFull(Refusal):
+class QueueFull(ApiError):
     status, code = 429, "queue_full"
 
 
-class Unavailable(Refusal):
+class Unavailable(ApiError):
     status, code = 503, "unavailable"
 
 
-class StorageFull(Refusal):
+class StorageFull(ApiError):
     status, code = 507, "storage_full"
 
 
-EXPECTED = Refusal, kernels.KernelError, MemoryError
+def stopping() -> Unavailable:
+    """Return the error that a request gets while the daemon shuts down."""
+    return Unavailable("the daemon is stopping", "stopping")
 
 
-def as_refusal(error: BaseException) -> Refusal:
+EXPECTED = ApiError, kernels.KernelError, MemoryError
+
+
+def as_api_error(error: BaseException) -> ApiError:
     """What a client is told of an error. One that is not `EXPECTED` is a bug."""
     match error:
-        case Refusal():
+        case ApiError():
             return error
         case kernels.BadInput():
             return Invalid(str(error))
         case kernels.TooLarge():
             return TooLarge(str(error))
-        case kernels.Damaged():
+        case kernels.SharedFileChanged():
             return Conflict(str(error), "resized")
         case kernels.OutOfMemory():
             return Unavailable(str(error), "out_of_memory")
@@ -85,4 +90,4 @@ def as_refusal(error: BaseException) -> Refusal:
             return Unavailable("the host has no memory for this now", "out_of_memory")
         case kernels.DeviceFailed():
             return Unavailable(str(error), "device_failed")
-    return Refusal("the daemon met a fault of its own; its log has the details")
+    return ApiError("the daemon met a fault of its own; its log has the details")

@@ -7,7 +7,7 @@ from ringd.settings import Settings
 from ringd_kernels.cpu.backend import CpuBackend
 from ringd_kernels.fdtd.actor import spawn
 from ringd_kernels.fdtd.grid import Grid
-from ringd_kernels.fdtd.plan import Blueprint
+from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.fdtd.scene import Boundary, Scene
 from ringd_kernels.runtime.device import Device
@@ -38,13 +38,15 @@ def start(device):
     """Spawns actors, in a scene or a box of some shape. `listen` places receivers, as fractions of the room's size."""
     actors = []
 
-    def start(room=(4, 4, 4), *, listen=(), interval=10**9, lease=None, on=device, surveys=(), snapshot=None, **tuning):
+    def start(
+        room=(4, 4, 4), *, listen=(), interval=10**9, lease=None, on=device, monitors=(), snapshot=None, **tuning
+    ):
         scene = room if isinstance(room, Scene) else Scene(Grid(room), 0.05, 343, 0.577, 1, SIX_WALLS)
-        spots = [scene.at_position(tuple(side * share for side in scene.size)) for share in listen]
-        blueprint = Blueprint(on.backend, scene, spots, Tuning(**tuning), interval, surveys)
-        blueprint.lease = lease or blueprint.lease
-        blueprint.build()
-        actors.append(spawn(on, blueprint, snapshot).result())
+        points = [scene.at_position(tuple(side * share for side in scene.size)) for share in listen]
+        plan = FdtdPlan(on.backend, scene, points, Tuning(**tuning), interval, monitors)
+        plan.lease = lease or plan.lease
+        plan.build()
+        actors.append(spawn(on, plan, snapshot).result())
         return actors[-1]
 
     def close_all():

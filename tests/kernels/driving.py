@@ -34,7 +34,7 @@ def finish(actor, steps):
 
 
 def fill(actor, now, before):
-    fields = [actor.blueprint.scene.grid.pad(field.astype("f4")) for field in (now, before)]
+    fields = [actor.plan.scene.grid.pad(field.astype("f4")) for field in (now, before)]
     actor.while_parked(lambda body: body.write_field(*fields)).result()
 
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import scipy.fft
 
-from ringd_kernels.diagnosis import card_present
+from ringd_kernels.diagnosis import gpu_present
 from tests.kernels.fft.signals import assert_close, noise
 from tests.kernels.hashing.reference import SCHEMES
 from tests.service.batches.wire import LOCATIONS, Buffer, Job, arrays, batch, no_content, vanishing
@@ -128,7 +128,7 @@ def _steps(seed):
 
 @cache
 def _pace():
-    return 20 if card_present() else 1
+    return 20 if gpu_present() else 1
 
 
 def _root(response):

@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ringd_kernels.util.arrays import Bytes
 
 
-class Store(Protocol):
-    """The bytes behind a `Remote`."""
+class Storage(Protocol):
+    """The bytes behind a `BufferArray`."""
 
     address: int | None  # at which the device's copies reach them, if they can
 
@@ -32,8 +32,8 @@ class Store(Protocol):
 
 
 @dataclass(frozen=True)
-class Remote:
-    store: Store
+class BufferArray:
+    store: Storage
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     offset: int = 0
@@ -57,15 +57,15 @@ class Remote:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: int | slice | EllipsisType) -> "Remote":
+    def __getitem__(self, rows: int | slice | EllipsisType) -> "BufferArray":
         """One row, a run of rows, or all."""
         if isinstance(rows, EllipsisType):
             return self
         chosen, row = range(len(self))[rows], self.shape[1:]
         first, shape = (chosen.start, (len(chosen), *row)) if isinstance(chosen, range) else (chosen, row)
-        return Remote(self.store, shape, self.dtype, self.offset + first * math.prod(row) * self.dtype.itemsize)
+        return BufferArray(self.store, shape, self.dtype, self.offset + first * math.prod(row) * self.dtype.itemsize)
 
-    def __setitem__(self, rows: int | slice | EllipsisType, values: "ArrayLike | Remote") -> None:
+    def __setitem__(self, rows: int | slice | EllipsisType, values: "ArrayLike | BufferArray") -> None:
         part = self[rows]
         array = np.ascontiguousarray(np.broadcast_to(np.asarray(values, self.dtype), part.shape))
         self.store.write(part.offset, array.reshape(-1).view(np.uint8))
@@ -75,12 +75,12 @@ class Remote:
         self.store.read(self.offset, array.reshape(-1).view(np.uint8))
         return np.asarray(array, dtype)
 
-    def reshape(self, *shape: int) -> "Remote":
+    def reshape(self, *shape: int) -> "BufferArray":
         return replace(self, shape=np.broadcast_to(np.False_, self.shape).reshape(shape).shape)
 
-    def view(self, dtype: DTypeLike) -> "Remote":
+    def view(self, dtype: DTypeLike) -> "BufferArray":
         """A flat array's bytes as another type."""
         return replace(self, shape=(self.nbytes // np.dtype(dtype).itemsize,), dtype=np.dtype(dtype))
 
 
-Operand = NDArray[Any] | Remote
+Operand = NDArray[Any] | BufferArray

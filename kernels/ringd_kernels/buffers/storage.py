@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ringd_kernels.errors import Damaged, OutOfMemory, TooLarge, in_bytes
+from ringd_kernels.errors import OutOfMemory, SharedFileChanged, TooLarge, in_bytes
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Bytes
 from ringd_kernels.util.intmath import spans
@@ -92,7 +92,7 @@ class SharedStore:
         elif status.st_blocks * 512 < self._size:  # and grown again, around pages that the card does not have
             self._damage = self._damage or "was truncated"
         if self._damage:
-            raise Damaged(f"the shared file {self.path} {self._damage}; delete its buffer and make another")
+            raise SharedFileChanged(f"the shared file {self.path} {self._damage}; delete its buffer and make another")
 
     def unlink(self) -> None:
         self.path.unlink(missing_ok=True)

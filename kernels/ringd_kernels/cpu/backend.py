@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ringd_kernels.errors import OutOfMemory, in_bytes
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.program import Program, Tuning
-from ringd_kernels.fft.engine import Transformer
+from ringd_kernels.fft.engine import FftEngine
 from ringd_kernels.hashing.hasher import HOST, Hasher
 from ringd_kernels.runtime.backend import Description
 from ringd_kernels.runtime.device import Device
@@ -49,7 +49,7 @@ class CpuBackend:
     def hasher(self, device: Device) -> Hasher:
         return HostHasher()
 
-    def transformer(self, device: Device) -> Transformer:
+    def transformer(self, device: Device) -> FftEngine:
         return fft.HostTransformer(device, self.cores)
 
     def memory_free(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from ringd_kernels.buffers.array import Operand
-from ringd_kernels.fft.spec import Array, Fourier, from_planes, to_planes
+from ringd_kernels.fft.spec import Array, FftSpec, from_planes, to_planes
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.intmath import spans
 from ringd_kernels.util.jit import compiled
@@ -25,7 +25,7 @@ class HostTransformer:
     def __init__(self, device: Device, cores: int) -> None:
         self._device, self._cores = device, cores
 
-    def fourier(self, fourier: Fourier, source: Operand, target: Operand, wish: str | None) -> str:
+    def fourier(self, fourier: FftSpec, source: Operand, target: Operand, wish: str | None) -> str:
         if not len(source):
             return SCIPY
         items = max(_PIECE_BYTES // fourier.source.nbytes, 1)
@@ -46,7 +46,7 @@ class HostTransformer:
             target[span] = _affine(np.float32(scale), np.float32(bias), np.asarray(source[span]))
         return FMA
 
-    def _transform(self, fourier: Fourier, x: Array) -> Array:
+    def _transform(self, fourier: FftSpec, x: Array) -> Array:
         if fourier.planar and (fourier.inverse or not fourier.real):
             x = from_planes(x, np.result_type(x, np.complex64))
         function = getattr(scipy.fft, "i" * fourier.inverse + "r" * fourier.real + "fftn")
@@ -56,7 +56,7 @@ class HostTransformer:
         return to_planes(y) if fourier.planar and y.dtype.kind == "c" else y
 
 
-def _working_bytes(length: int, fourier: Fourier) -> int:
+def _working_bytes(length: int, fourier: FftSpec) -> int:
     copies = _WORKING_COPIES if scipy.fft.next_fast_len(length) == length else _BLUESTEIN_COPIES
     return copies * 2 * length * fourier.precision.itemsize
 

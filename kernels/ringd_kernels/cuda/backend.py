@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ringd_kernels.errors import OutOfMemory, in_bytes
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.program import Program, Tuning
-from ringd_kernels.fft.engine import Transformer
+from ringd_kernels.fft.engine import FftEngine
 from ringd_kernels.hashing.hasher import Hasher
 from ringd_kernels.runtime.backend import Description
 from ringd_kernels.runtime.device import Device
@@ -39,7 +39,7 @@ _ERROR_MEMORY_ALLOCATION = 2
 _REGISTER_PORTABLE = 1  # pinned for every card
 
 
-def card_count() -> int:
+def gpu_count() -> int:
     return int(runtime.getDeviceCount())
 
 
@@ -111,7 +111,7 @@ class CudaBackend:
     def hasher(self, device: Device) -> Hasher:
         return hash.CudaHasher(self, device)
 
-    def transformer(self, device: Device) -> Transformer:
+    def transformer(self, device: Device) -> FftEngine:
         return engine.CudaTransformer(self, device)
 
     def memory_free(self) -> int:

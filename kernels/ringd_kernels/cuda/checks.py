@@ -9,7 +9,7 @@ from cupy.cuda import nvrtc, runtime
 from ringd_kernels.diagnosis import Finding, install_advice
 from ringd_kernels.errors import DeviceFailed
 
-from .backend import CudaBackend, card_count, query_card
+from .backend import CudaBackend, gpu_count, query_card
 from .compiler import Build, CompileError
 from .fft import cufft
 
@@ -39,7 +39,7 @@ def run() -> Iterator[Finding]:
         return
     yield _check_cufft()
     try:
-        count = card_count()
+        count = gpu_count()
     except runtime.CUDARuntimeError as error:
         yield _failure("CUDA does not start", error)
         return
@@ -75,13 +75,13 @@ def _check_card(ordinal: int) -> Finding:
     card = query_card(ordinal)
     name = f"card {ordinal} ({card.name}, compute capability {card.arch / 10})"
     if card.arch < OLDEST_ARCH:
-        mend = "leave it out with `--devices`, or use `--backend cpu`"
-        return Finding(False, f"{name} is too old: ringd needs {OLDEST_ARCH / 10}", mend)
+        fix = "leave it out with `--devices`, or use `--backend cpu`"
+        return Finding(False, f"{name} is too old: ringd needs {OLDEST_ARCH / 10}", fix)
     if runtime.deviceGetAttribute(runtime.cudaDevAttrComputeMode, ordinal) == _COMPUTE_MODE_PROHIBITED:
         return Finding(False, f"{name} has its compute mode set to prohibited", "run `sudo nvidia-smi -c DEFAULT`")
     if _run_test_kernel(ordinal) != _ANSWER:
-        mend = "look for Xid errors in `dmesg`, and check the IOMMU's settings"
-        return Finding(False, f"{name} runs a kernel, but what that writes does not reach host memory", mend)
+        fix = "look for Xid errors in `dmesg`, and check the IOMMU's settings"
+        return Finding(False, f"{name} runs a kernel, but what that writes does not reach host memory", fix)
     return Finding(True, f"{name} compiles, loads and runs a kernel")
 
 
@@ -94,8 +94,8 @@ def _run_test_kernel(ordinal: int) -> int:
 
 
 def _failure(what: str, error: Exception) -> Finding:
-    mend = _MENDS.get(getattr(error, "status", 0), "see what `nvidia-smi` and `dmesg` report")
-    return Finding(False, f"{what}: {_one_line(error)}", mend)
+    fix = _MENDS.get(getattr(error, "status", 0), "see what `nvidia-smi` and `dmesg` report")
+    return Finding(False, f"{what}: {_one_line(error)}", fix)
 
 
 def _one_line(error: BaseException) -> str:

@@ -18,7 +18,7 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
-from ringd_kernels.buffers.array import Operand, Remote
+from ringd_kernels.buffers.array import BufferArray, Operand
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.cancellation import stop_if_abandoned
 from ringd_kernels.util.intmath import round_up
@@ -50,7 +50,7 @@ class Lane:
     def upload(self, source: Operand, address: int | None = None) -> int:
         """Copy an array of any strides to the device in C order: to `address`, or else to scratch."""
         address = self.scratch(source.nbytes) if address is None else address
-        if isinstance(source, Remote) and source.address:
+        if isinstance(source, BufferArray) and source.address:
             self._copy(address, source.address, source.nbytes)
         else:
             staged = self._stage(source)
@@ -60,7 +60,7 @@ class Lane:
 
     def download(self, address: int, target: Operand) -> None:
         """Have an array of any strides filled from the device by the time that the lane finishes."""
-        if isinstance(target, Remote) and target.address:
+        if isinstance(target, BufferArray) and target.address:
             self._copy(target.address, address, target.nbytes)
         else:
             staged = self._stage(target)

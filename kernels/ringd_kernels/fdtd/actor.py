@@ -26,14 +26,14 @@ from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array
 
 from . import snapshot as snapshots
-from .dc_drift import Bodies, stop_drift
+from .dc_drift import AirRegionLabels, stop_drift
 from .io_tables import Source
-from .memory import Body
-from .plan import Blueprint
-from .sampled_signal import Tape
-from .scene import Spot, Vector
+from .memory import FdtdMemory
+from .plan import FdtdPlan
+from .sampled_signal import SampledSignal
+from .scene import GridPoint, Vector
 from .snapshot import Snapshot
-from .sources import Cast
+from .sources import SourceSet
 
 T = TypeVar("T")
 log = logging.getLogger("ringd.actor")
@@ -47,11 +47,11 @@ class _Barrier:
     work: Future[Any] | None = None
 
 
-def spawn(device: Device, blueprint: Blueprint, snapshot: Snapshot | None = None) -> "Future[Actor]":
+def spawn(device: Device, plan: FdtdPlan, snapshot: Snapshot | None = None) -> "Future[Actor]":
     """Allocate and launch an actor whose blueprint is built. One from a snapshot starts with its gate shut."""
 
     def install() -> Actor:
-        body = Body(device, blueprint)
+        body = FdtdMemory(device, plan)
         try:
             actor = Actor(device, body, snapshot)
         except BaseException:
@@ -64,7 +64,7 @@ def spawn(device: Device, blueprint: Blueprint, snapshot: Snapshot | None = None
 
 
 class Actor:
-    def __init__(self, device: Device, body: Body, snapshot: Snapshot | None) -> None:
+    def __init__(self, device: Device, body: FdtdMemory, snapshot: Snapshot | None) -> None:
         self.device = device
         self.rings = body.rings
         self.commands = snapshot.commands if snapshot else 0  # which is also the id of the last
@@ -76,7 +76,7 @@ class Actor:
         self.on_failure: Callable[[], object] = lambda: None  # called on the device's thread
         self.refusals: dict[int, BaseException] = {}  # by command id: why a change was not made, though acknowledged
         self._body = body
-        self._cast = Cast(body)
+        self._cast = SourceSet(body)
         self._backlog: deque[tuple[int, Command | _Barrier]] = deque()
         self._adopting = 0  # the id of a SET_SOURCE on its way
         if snapshot:
@@ -85,20 +85,20 @@ class Actor:
             body.adopt_wiring()
 
     @property
-    def blueprint(self) -> Blueprint:
-        return self._body.blueprint
+    def plan(self) -> FdtdPlan:
+        return self._body.plan
 
     @property
-    def spots(self) -> tuple[dict[str, Spot], list[Spot]]:
+    def points(self) -> tuple[dict[str, GridPoint], list[GridPoint]]:
         """Where the sources, by name, and the receivers are or are going."""
-        sources = {name: source.track.stops[-1].spot for name, source in self._cast.sources.items()}
-        return sources, [track.stops[-1].spot for track in self._body.receivers]
+        sources = {name: source.track.stops[-1].point for name, source in self._cast.sources.items()}
+        return sources, [track.stops[-1].point for track in self._body.receivers]
 
     @property
     def positions(self) -> set[Vector]:
-        """Each `Spot.position` of the sources and receivers, as of the last command that was answered."""
+        """Each `GridPoint.position` of the sources and receivers, as of the last command that was answered."""
         tracks = *(source.track for source in self._cast.sources.values()), *self._body.receivers
-        return {stop.spot.position for track in tracks for stop in track.stops if stop.spot.position}
+        return {stop.point.position for track in tracks for stop in track.stops if stop.point.position}
 
     # The event loop's side. Each command returns its id.
 
@@ -112,56 +112,56 @@ class Actor:
             self._flush()
         return self.commands
 
-    def inject(self, spot: Spot, amplitude: float, *, kick: bool) -> int:
-        grid = self.blueprint.scene.grid
+    def inject(self, point: GridPoint, amplitude: float, *, kick: bool) -> int:
+        grid = self.plan.scene.grid
         amounts = np.zeros(CORNERS, np.float32)
-        for offset, weight in spot.weights.items():
+        for offset, weight in point.weights.items():
             plane, row, column = grid.stored(offset)
             amounts[plane << 2 | row << 1 | column] = amplitude * weight
         return self.post(
-            Command(Cmd.INJECT_IMPULSE, Flag.KICK if kick else 0, grid.index(spot.corner), amounts.tobytes())
+            Command(Cmd.INJECT_IMPULSE, Flag.KICK if kick else 0, grid.index(point.corner), amounts.tobytes())
         )
 
     def set_source(self, name: str, source: Source | None, most: int = MAX_SOURCES) -> int:
         """This alone among the changes never parks the kernel."""
         if source is None:
             return self._change(lambda: self._cast.remove(name), _at_once)
-        run = self._beside if isinstance(source.signal, Tape) else _at_once
+        run = self._beside if isinstance(source.signal, SampledSignal) else _at_once
         return self._change(lambda: self._cast.start(name, source, most), run)
 
-    def move_source(self, name: str, spot: Spot) -> int:
-        return self._change(lambda: self._cast.move(name, spot), self._parked)
+    def move_source(self, name: str, point: GridPoint) -> int:
+        return self._change(lambda: self._cast.move(name, point), self._parked)
 
     def feed(self, name: str, values: Float32Array, most_steps: int) -> int:
         return self._change(lambda: self._cast.feed(name, values, most_steps), self._parked)
 
-    def move_receiver(self, number: int, spot: Spot) -> int:
+    def move_receiver(self, number: int, point: GridPoint) -> int:
         def move() -> None:
             tracks = list(self._body.receivers)
-            tracks[number] = tracks[number].moved(spot, self._body.step, self.blueprint.scene.dt)
+            tracks[number] = tracks[number].moved(point, self._body.step, self.plan.scene.dt)
             self._body.set_receivers(tracks)
 
         return self._change(move, self._parked)
 
-    def refit(self, blueprint: Blueprint, air: Bodies | None = None, spots: Mapping[Vector, Spot] = {}) -> int:
-        """Change the walls to those of a built `Blueprint.with_scene`, and keep the field.
+    def refit(self, plan: FdtdPlan, air: AirRegionLabels | None = None, points: Mapping[Vector, GridPoint] = {}) -> int:
+        """Change the walls to those of a built `FdtdPlan.with_scene`, and keep the field.
 
-        `drift` explains `air`. `spots` are those of the `positions`, if the new walls spread them otherwise.
+        `drift` explains `air`. `points` are those of the `positions`, if the new walls spread them otherwise.
         """
 
         def refit() -> None:
-            self._body.refit(blueprint)
-            self._cast.retune(spots)
+            self._body.refit(plan)
+            self._cast.retune(points)
             with suppress(MemoryError, OutOfMemory):  # the walls have changed all the same
-                if spots:
-                    self._body.set_receivers([track.respread(spots) for track in self._body.receivers])
+                if points:
+                    self._body.set_receivers([track.respread(points) for track in self._body.receivers])
                 if air:
                     stop_drift(self._body, air, self._cast.sources.values())
 
         return self._change(refit, lambda work: self.device.submit(work, alone=True))
 
     def set_field(self, now: Float32Array, before: Float32Array) -> int:
-        """As `Body.write_field`."""
+        """As `FdtdMemory.write_field`."""
         return self._change(lambda: self._body.write_field(now, before), self._parked)
 
     def count_from(self, cmd_id: int) -> None:
@@ -171,7 +171,7 @@ class Actor:
     @property
     def snapshot_bytes(self) -> int:
         """Near enough."""
-        return snapshots.size(self.blueprint)
+        return snapshots.size(self.plan)
 
     def snapshot(self, room: tuple[Float32Array, Float32Array] | None = None) -> Future[Snapshot]:
         """The state after every command so far, and before any later one. It comes only if `poll` is called.
@@ -190,7 +190,7 @@ class Actor:
         self._flush()
         return taken
 
-    def set_gate(self, step: int) -> None:
+    def set_step_limit(self, step: int) -> None:
         """Let the kernel step no further than this. Commands go on, and a burst that is under way ends first."""
         self.rings.gate = step
         self._nudge()
@@ -218,7 +218,7 @@ class Actor:
         self._nudge()
         return samples
 
-    def while_parked(self, work: Callable[[Body], T]) -> Future[T]:
+    def while_parked(self, work: Callable[[FdtdMemory], T]) -> Future[T]:
         """Read or write the fields, between two steps."""
         return self._parked(lambda: work(self._body))
 
@@ -276,7 +276,7 @@ class Actor:
 
     def _nudge(self) -> None:
         if self.resident:
-            self.blueprint.program.wake()
+            self.plan.program.wake()
         else:
             self.device.stir()
 
@@ -292,27 +292,27 @@ class Actor:
 
     @property
     def cells(self) -> int:
-        return math.prod(self.blueprint.scene.grid.shape)
+        return math.prod(self.plan.scene.grid.shape)
 
     @property
     def burst_seconds(self) -> float:
-        return 20 * int(self._body.setup["burst"][0]) * self.blueprint.program.step_seconds  # the estimate is rough
+        return 20 * int(self._body.setup["burst"][0]) * self.plan.program.step_seconds  # the estimate is rough
 
     def launch(self) -> None:
         self._body.setup["parks"] = self.rings.parks
         self.resident = True  # first, so that a command posted during the launch still wakes the kernel
         self.launches += 1
-        self.blueprint.program.launch()
+        self.plan.program.launch()
 
     def running(self) -> bool:
-        return self.blueprint.program.running()
+        return self.plan.program.running()
 
     def renew_lease(self) -> None:
         self.rings.renew_lease()
 
     def request_park(self) -> None:
         self.rings.request_park()
-        self.blueprint.program.wake()
+        self.plan.program.wake()
 
     def parked(self) -> None:
         self.resident = False
@@ -320,7 +320,7 @@ class Actor:
             log.warning(
                 "device %s stalled for %g s, so its kernel parked itself",
                 self.device.id,
-                self.blueprint.lease,
+                self.plan.lease,
             )
 
     def fail(self, cause: str) -> None:

@@ -27,7 +27,7 @@ _AREA_STEPS = 1 << 12  # to a cell's face: an area is rounded so finely, so that
 _CELLS_AT_ONCE = 1 << 24
 
 
-class Lining:
+class BoundaryTables:
     """Making one takes a second or so for each few million listed cells."""
 
     def __init__(self, scene: Scene) -> None:
@@ -106,7 +106,7 @@ class Lining:
             states[ours // GROUP, :, :, ours % GROUP] = by_cell[theirs]
         return states
 
-    def shared_with(self, other: "Lining") -> Int64Array:
+    def shared_with(self, other: "BoundaryTables") -> Int64Array:
         """The listed cells that have the same walls in both. Other cells' branches could gain energy by the change."""
         _, ours, theirs = np.intersect1d(self.cells, other.cells, assume_unique=True, return_indices=True)
         weights = self.kinds["weights"][self._kind_of[ours]], other.kinds["weights"][other._kind_of[theirs]]

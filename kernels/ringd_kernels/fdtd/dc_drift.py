@@ -16,17 +16,17 @@ from numpy.typing import NDArray
 from ringd_kernels.mailbox.protocol import Cut, Wave
 from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 
-from .boundaries import LINKS, Lining
+from .boundaries import LINKS, BoundaryTables
 from .grid import QUAD
 from .io_tables import Source
-from .memory import Body
-from .sampled_signal import Tape
+from .memory import FdtdMemory
+from .sampled_signal import SampledSignal
 from .scene import ROUNDING
 
 MAX_CELLS = 1 << 27  # the host works on copies of the fields
 
 
-class Bodies(NamedTuple):
+class AirRegionLabels(NamedTuple):
     """The bodies of air, as runs of the user's cells in C order."""
 
     starts: Int64Array  # of each run, and last the number of cells
@@ -39,9 +39,9 @@ class Bodies(NamedTuple):
         return np.asarray(np.bincount(self.numbers, np.add.reduceat(field.ravel(), self.starts[:-1], dtype=float)))
 
 
-def stop_drift(body: Body, bodies: Bodies, sources: Iterable[Source]) -> None:
+def stop_drift(body: FdtdMemory, bodies: AirRegionLabels, sources: Iterable[Source]) -> None:
     """A body of air is left alone if its walls let the surplus out at less than the pressure that it has anyway."""
-    scene, lining = body.blueprint.scene, body.blueprint.lining
+    scene, lining = body.plan.scene, body.plan.lining
     now, before, states = body.read_field(), body.read_field(1).copy(), body.read_walls()
     with np.errstate(all="ignore"):  # the field may have overflowed, and then nothing is done
         surplus, volume = bodies.totals(now - before), np.bincount(bodies.numbers, np.diff(bodies.starts))
@@ -51,7 +51,7 @@ def stop_drift(body: Body, bodies: Bodies, sources: Iterable[Source]) -> None:
         surplus += taken
         leaks += volume * math.sqrt(ROUNDING)  # the rules' rounding pulls the mean back too, like a weak spring
         for source in sources:
-            cell, _ = next(source.track.stops[-1].spot.cells())
+            cell, _ = next(source.track.stops[-1].point.cells())
             gain = scene.source_gain * source.amplitude
             surplus[bodies.of(np.ravel_multi_index(cell, scene.grid.shape))] -= gain * _played(source, body.step)
         drifts = (abs(surplus) > leaks * np.sqrt(bodies.totals(now * now) / volume)) & (losses < volume / 2)
@@ -63,7 +63,7 @@ def stop_drift(body: Body, bodies: Bodies, sources: Iterable[Source]) -> None:
 
 
 def _wall_flows(
-    lining: Lining, now: Float32Array, before: Float32Array, states: Float32Array
+    lining: BoundaryTables, now: Float32Array, before: Float32Array, states: Float32Array
 ) -> tuple[Int64Array, Float64Array, Float64Array, Float64Array]:
     """The cells at walls; and for each its flow, the flow at a steady unit pressure, and the constant part of B."""
     scene, grid = lining.scene, lining.scene.grid
@@ -88,7 +88,7 @@ def _wall_flows(
 def _played(source: Source, step: int) -> float:
     """The sum of its signal before that step; for a formula, the integral that stands for it."""
     signal, steps = source.signal, step - source.start
-    if isinstance(signal, Tape):
+    if isinstance(signal, SampledSignal):
         return signal.total(steps)
     x, first = signal.rate * (steps - 0.5 - signal.delay), signal.rate * (-0.5 - signal.delay)
     if signal.wave == Wave.GAUSSIAN:

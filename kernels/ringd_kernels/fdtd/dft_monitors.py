@@ -13,7 +13,7 @@ SUM_BYTES = 8
 
 
 @dataclass(frozen=True)
-class Survey:
+class DftMonitor:
     """For each cell of a plane and each tone, Σ p(t)·exp(−(2πi·frequency + decay)·t) over all steps, from step 0."""
 
     axis: int

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ringd_kernels.mailbox.protocol import MAX_STOPS, PICKUP, Wave
 
-from .boundaries import Lining
+from .boundaries import BoundaryTables
 from .grid import QUAD, Grid
-from .sampled_signal import Tape
-from .trajectory import Fade, Track
+from .sampled_signal import SampledSignal
+from .trajectory import Fade, Trajectory
 
 
 class Waveform(NamedTuple):
@@ -26,8 +26,8 @@ class Waveform(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    track: Track
-    signal: Waveform | Tape
+    track: Trajectory
+    signal: Waveform | SampledSignal
     amplitude: float
     start: int = 0  # the kernel decides, and says so in its acknowledgement
 
@@ -45,11 +45,11 @@ class Wired(NamedTuple):
     table: int  # the address of its tape's table on the device, or 0
 
 
-def voices_of(source: Source, lining: Lining) -> list[Voice]:
+def voices_of(source: Source, lining: BoundaryTables) -> list[Voice]:
     voices = []
-    for spot, fade in source.track.fades():
+    for point, fade in source.track.fades():
         gains: dict[int, list[float]] = defaultdict(lambda: [0.0] * QUAD)
-        for cell, weight in spot.cells():
+        for cell, weight in point.cells():
             quad, lane = divmod(lining.scene.grid.index(cell), QUAD)
             gains[quad][lane] = source.amplitude * weight * lining.source_gain(cell)
         voices.append(Voice(gains, fade))
@@ -65,7 +65,7 @@ def write_wiring(wiring: np.void, sources: Iterable[Wired]) -> int:
     wiring["voice_count"], wiring["drive_count"] = len(voices), len(drives)
     for number, (wired, voice) in enumerate(voices):
         signal, start = wired.source.signal, wired.source.start
-        if isinstance(signal, Tape):
+        if isinstance(signal, SampledSignal):
             record = Wave.TABLE, start + signal.played, 0.0, 0.0, wired.table, len(signal.table)
         else:
             record = signal.wave, start, signal.rate, signal.delay, 0, 0
@@ -77,15 +77,15 @@ def write_wiring(wiring: np.void, sources: Iterable[Wired]) -> int:
     return len(voices)
 
 
-def wire_receivers(grid: Grid, tracks: Sequence[Track]) -> tuple[NDArray[np.uint32], NDArray[np.void]]:
+def wire_receivers(grid: Grid, tracks: Sequence[Trajectory]) -> tuple[NDArray[np.uint32], NDArray[np.void]]:
     """The quads that are heard, in order, and each receiver's `protocol.PICKUP`s."""
     pickups = np.zeros((len(tracks), MAX_STOPS), PICKUP.dtype)
     cells = np.full(pickups["cells"].shape, -1)
     for receiver, track in enumerate(tracks):
-        for stop, (spot, fade) in enumerate(track.fades()):
-            pickup, count = pickups[receiver, stop], len(spot.weights)
-            pickup["count"], pickup["fade"], pickup["weights"][:count] = count, fade, list(spot.weights.values())
-            cells[receiver, stop, :count] = [grid.index(cell) for cell, _ in spot.cells()]
+        for stop, (point, fade) in enumerate(track.fades()):
+            pickup, count = pickups[receiver, stop], len(point.weights)
+            pickup["count"], pickup["fade"], pickup["weights"][:count] = count, fade, list(point.weights.values())
+            cells[receiver, stop, :count] = [grid.index(cell) for cell, _ in point.cells()]
     quads, lanes = np.divmod(cells[cells >= 0], QUAD)
     heard, slots = np.unique(quads, return_inverse=True)
     pickups["cells"][cells >= 0] = slots * QUAD + lanes

@@ -9,43 +9,43 @@ from numpy.typing import NDArray
 
 from ringd_kernels.mailbox.protocol import MAILBOX, SETUP, TONE
 from ringd_kernels.mailbox.rings import Rings
-from ringd_kernels.runtime.arena import Block, Parts
+from ringd_kernels.runtime.arena import Arena, Parts
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array, Int64Array
 
 from .grid import QUAD
 from .io_tables import wire_receivers
-from .plan import FLOAT, Blueprint
-from .trajectory import Track
+from .plan import FLOAT, FdtdPlan
+from .trajectory import Trajectory
 
 
-class Body:
+class FdtdMemory:
     """All but the methods on tables need the kernel parked. One that finds no memory changes nothing."""
 
-    def __init__(self, device: Device, blueprint: Blueprint) -> None:
+    def __init__(self, device: Device, plan: FdtdPlan) -> None:
         """Allocate and fill everything and load the program, or else leave nothing behind."""
-        self.blueprint = blueprint
+        self.plan = plan
         self.setup = np.zeros(1, SETUP.dtype)
         self._device = device
         self._backend = backend = device.backend
-        self._grid = blueprint.scene.grid
+        self._grid = plan.scene.grid
         self._tables: set[int] = set()
         with ExitStack() as undo:
-            self._lasting = lasting = Block(device, "the simulation", blueprint.lasting_parts())
+            self._lasting = lasting = Arena(device, "the simulation", plan.lasting_parts())
             undo.callback(lasting.free)
             mailbox = backend.map(MAILBOX.size)
             undo.callback(backend.unmap, mailbox)
-            ring_shape = blueprint.sample_slots, len(blueprint.receivers)
+            ring_shape = plan.sample_slots, len(plan.receivers)
             samples = backend.map(ring_shape[0] * ring_shape[1] * FLOAT)
             undo.callback(backend.unmap, samples)
             self.rings = Rings(mailbox, samples.view(np.float32).reshape(ring_shape))
             fields = [lasting.get(f"field {number}", 0) for number in range(4)]
-            self._set(**blueprint.constants(), fields=fields, mailbox=mailbox.ctypes.data, samples=samples.ctypes.data)
+            self._set(**plan.constants(), fields=fields, mailbox=mailbox.ctypes.data, samples=samples.ctypes.data)
             self._set(**{part: address for part, address in lasting.items() if part in SETUP.declarations})
             self._upload_tones()
-            self._ears = self._wire([Track.at(spot) for spot in blueprint.receivers])
+            self._ears = self._wire([Trajectory.at(point) for point in plan.receivers])
             undo.callback(lambda: self._ears.free())
-            self._walls = self._line(blueprint, int(np.prod(blueprint.lining.states_shape)) * FLOAT)
+            self._walls = self._line(plan, int(np.prod(plan.lining.states_shape)) * FLOAT)
             undo.callback(lambda: self._unline())
             self._undo = undo.pop_all()
 
@@ -108,10 +108,10 @@ class Body:
         """Set both fields from contiguous arrays of the grid's `padded` shape, and put the walls at rest."""
         self._backend.upload(self._field(0), now)
         self._backend.upload(self._field(1), before)
-        self._backend.upload(self._walls["wall_states"], np.zeros(self.blueprint.lining.states_shape, np.float32))
+        self._backend.upload(self._walls["wall_states"], np.zeros(self.plan.lining.states_shape, np.float32))
 
     def read_map(self, number: int) -> NDArray[np.complex64]:
-        shape = self.blueprint.surveys[number].shape(self._grid)
+        shape = self.plan.monitors[number].shape(self._grid)
         return self._download(self._lasting[f"map {number}"], shape, np.complex64)
 
     def write_map(self, number: int, sums: NDArray[np.complex64]) -> None:
@@ -119,45 +119,45 @@ class Body:
 
     # Receivers and walls.
 
-    def set_receivers(self, tracks: Sequence[Track]) -> None:
+    def set_receivers(self, tracks: Sequence[Trajectory]) -> None:
         before, self._ears = self._ears, self._wire(tracks)
         before.free()
 
     def read_walls(self) -> Float32Array:
         """The branches of the lining's cells, as `(cells, branches, 2)`."""
-        lining = self.blueprint.lining
+        lining = self.plan.lining
         return lining.by_cell(self._download(self._walls["wall_states"], lining.states_shape, np.float32))
 
     def write_walls(self, cells: Int64Array, by_cell: Float32Array) -> None:
-        self._backend.upload(self._walls["wall_states"], self.blueprint.lining.states_from(cells, by_cell))
+        self._backend.upload(self._walls["wall_states"], self.plan.lining.states_from(cells, by_cell))
 
-    def refit(self, blueprint: Blueprint) -> None:
-        """Change to the walls and program of `Blueprint.with_scene`. This may block while another actor is resident."""
-        lining = self.blueprint.lining
-        kept = lining.shared_with(blueprint.lining)
-        walls = self._line(blueprint, blueprint.lining.states_from(lining.cells[kept], self.read_walls()[kept]))
+    def refit(self, plan: FdtdPlan) -> None:
+        """Change to the walls and program of `FdtdPlan.with_scene`. This may block while another actor is resident."""
+        lining = self.plan.lining
+        kept = lining.shared_with(plan.lining)
+        walls = self._line(plan, plan.lining.states_from(lining.cells[kept], self.read_walls()[kept]))
         self._unline()
-        self.blueprint, self._walls = blueprint, walls
-        self._set(burst=min(int(self.setup["burst"][0]), blueprint.program.burst))
+        self.plan, self._walls = plan, walls
+        self._set(burst=min(int(self.setup["burst"][0]), plan.program.burst))
 
-    def _wire(self, tracks: Sequence[Track]) -> Block:
+    def _wire(self, tracks: Sequence[Trajectory]) -> Arena:
         heard, pickups = wire_receivers(self._grid, tracks)
-        burst = self.blueprint.burst(len(heard))
+        burst = self.plan.burst(len(heard))
         parts: Parts = {"heard": heard, "pickups": pickups, "taps": burst * len(heard) * QUAD * FLOAT}
-        block = Block(self._device, "the receivers", parts)
+        block = Arena(self._device, "the receivers", parts)
         self._set(**block, heard_count=len(heard), burst=burst)
         self.receivers = tracks
         return block
 
-    def _line(self, blueprint: Blueprint, states: Float32Array | int) -> Block:
-        lining, program = blueprint.lining, blueprint.program
+    def _line(self, plan: FdtdPlan, states: Float32Array | int) -> Arena:
+        lining, program = plan.lining, plan.program
         parts: Parts = {
             "wall_cells": lining.wall_cells,
             "wall_kinds": lining.kinds,
             "wall_states": states,
             "workspace": program.workspace_bytes,
         }
-        block = Block(self._device, "the walls", parts)
+        block = Arena(self._device, "the walls", parts)
         try:
             program.load(self.setup, block["workspace"], lining)
         except BaseException:
@@ -173,13 +173,13 @@ class Body:
         return block
 
     def _unline(self) -> None:
-        self.blueprint.program.unload()
+        self.plan.program.unload()
         self._walls.free()
 
     def _upload_tones(self) -> None:
-        surveys = enumerate(self.blueprint.surveys)
-        scene, parts = self.blueprint.scene, self._lasting
-        tones = [tone for number, survey in surveys for tone in survey.tones(scene, parts[f"map {number}"])]
+        monitors = enumerate(self.plan.monitors)
+        scene, parts = self.plan.scene, self._lasting
+        tones = [tone for number, survey in monitors for tone in survey.tones(scene, parts[f"map {number}"])]
         self._backend.upload(parts["tones"], np.array(tones, TONE.dtype))
 
     def _set(self, **values: Any) -> None:

@@ -17,15 +17,15 @@ from ringd_kernels.mailbox.protocol import (
     WALL_CELL,
     WIRING,
 )
-from ringd_kernels.runtime.arena import block_bytes
+from ringd_kernels.runtime.arena import arena_bytes
 from ringd_kernels.runtime.backend import Backend
 from ringd_kernels.util.intmath import round_up
 
-from .boundaries import Lining
-from .dft_monitors import SUM_BYTES, Survey
+from .boundaries import BoundaryTables
+from .dft_monitors import SUM_BYTES, DftMonitor
 from .grid import QUAD
 from .program import Tuning
-from .scene import Scene, Spot
+from .scene import GridPoint, Scene
 
 LEASE = 2.0  # seconds that a kernel stays without word from its device's thread
 WATCHDOG_LEASE = 1.0
@@ -36,35 +36,35 @@ _SAMPLE_RING_FLOATS = 1 << 20
 _MIN_SAMPLE_SLOTS, _MAX_SAMPLE_SLOTS = 1 << 8, 1 << 16
 
 
-class Blueprint:
+class FdtdPlan:
     def __init__(
         self,
         backend: Backend,
         scene: Scene,
-        receivers: Sequence[Spot],
+        receivers: Sequence[GridPoint],
         tuning: Tuning,
         progress_interval: int,
-        surveys: Sequence[Survey] = (),
+        monitors: Sequence[DftMonitor] = (),
     ) -> None:
         self.scene = scene
         self.receivers = receivers
         self.tuning = tuning
         self.progress_interval = progress_interval
-        self.surveys = surveys
+        self.monitors = monitors
         self.lease = WATCHDOG_LEASE if backend.description.watchdog else LEASE
         slots = 1 << ((_SAMPLE_RING_FLOATS // max(len(receivers), 1)).bit_length() - 1)
         self.sample_slots = min(max(slots, _MIN_SAMPLE_SLOTS), _MAX_SAMPLE_SLOTS)
         self._backend = backend
-        listed = scene.listed_at_most if scene.listed_at_most or surveys or scene.reach is not None else None
+        listed = scene.listed_at_most if scene.listed_at_most or monitors or scene.reach is not None else None
         self.program = backend.program(scene.grid, tuning, listed)
         if self.program.fields > 2 and self.memory_bytes > backend.description.capacity:
             self.program = backend.program(scene.grid, replace(tuning, kernel="plain", tile=None))
             self.program.warnings.append("the grid fits only the plain kernel, which is slower but smaller")
 
-    def with_scene(self, scene: Scene) -> "Blueprint":
+    def with_scene(self, scene: Scene) -> "FdtdPlan":
         """For the same grid with other walls. It keeps its kernel if that can step them, and needs no more fields."""
         tuning = replace(self.tuning, kernel=self.program.kernel)
-        return Blueprint(self._backend, scene, self.receivers, tuning, self.progress_interval, self.surveys)
+        return FdtdPlan(self._backend, scene, self.receivers, tuning, self.progress_interval, self.monitors)
 
     def build(self) -> None:
         """Do the slow work that needs no device. Any thread may."""
@@ -72,14 +72,14 @@ class Blueprint:
         _ = self.lining
 
     @cached_property
-    def lining(self) -> Lining:
-        return Lining(self.scene)
+    def lining(self) -> BoundaryTables:
+        return BoundaryTables(self.scene)
 
     @property
     def memory_bytes(self) -> int:
         """On the device, near enough; this does not wait for the `lining`."""
         listed = round_up(self.scene.listed_at_most, GROUP)
-        cells = (cell for spot in self.receivers for cell, _ in spot.cells())
+        cells = (cell for point in self.receivers for cell, _ in point.cells())
         heard = len({self.scene.grid.index(cell) // QUAD for cell in cells})
         changing = {
             "walls": listed * (WALL_CELL.size + 2 * len(self.scene.live_branches) * FLOAT),
@@ -87,7 +87,7 @@ class Blueprint:
             "pickups": len(self.receivers) * MAX_STOPS * PICKUP.size,
             "taps": self.burst(heard) * heard * QUAD * FLOAT,
         }
-        return block_bytes(self.lasting_parts() | changing)
+        return arena_bytes(self.lasting_parts() | changing)
 
     def lasting_parts(self) -> dict[str, int]:
         """The bytes of each part that stays where it is for the actor's whole life."""
@@ -95,7 +95,8 @@ class Blueprint:
         return {
             **{f"field {number}": grid.cells * FLOAT for number in range(self.program.fields)},
             **{
-                f"map {number}": math.prod(survey.shape(grid)) * SUM_BYTES for number, survey in enumerate(self.surveys)
+                f"map {number}": math.prod(survey.shape(grid)) * SUM_BYTES
+                for number, survey in enumerate(self.monitors)
             },
             "codes": grid.cells,
             "rules": LINK_MASKS * RULE.size,
@@ -123,4 +124,4 @@ class Blueprint:
 
     @property
     def _tone_count(self) -> int:
-        return sum(len(survey.frequencies) for survey in self.surveys)
+        return sum(len(survey.frequencies) for survey in self.monitors)

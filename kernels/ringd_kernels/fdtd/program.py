@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .boundaries import Lining
+from .boundaries import BoundaryTables
 from .grid import Triple
 
 
@@ -35,7 +35,7 @@ class Program(Protocol):
     def build(self) -> None:
         """Compile. This needs no device, so any thread may do it."""
 
-    def load(self, setup: NDArray[np.void], workspace: int, lining: Lining) -> None:
+    def load(self, setup: NDArray[np.void], workspace: int, lining: BoundaryTables) -> None:
         """Bind to an actor's memory; each launch reads `setup` anew. It may block while another actor is resident."""
 
     def launch(self) -> None: ...

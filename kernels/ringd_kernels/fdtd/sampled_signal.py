@@ -10,7 +10,7 @@ from ringd_kernels.util.resampling import reach, resample
 
 
 @dataclass(frozen=True, eq=False)
-class Tape:
+class SampledSignal:
     """Its steps count from the one at which it began to play."""
 
     ratio: float  # steps to a value
@@ -21,7 +21,7 @@ class Tape:
     played_sum: float = 0.0  # of their values
 
     @classmethod
-    def of(cls, values: Float32Array, ratio: float) -> "Tape":
+    def of(cls, values: Float32Array, ratio: float) -> "SampledSignal":
         nothing = np.empty(0, np.float32)
         return cls(ratio, 0, nothing, nothing).extended(values, 0)
 
@@ -33,7 +33,7 @@ class Tape:
         """The sum of its values before that step."""
         return self.played_sum + float(self.table[: step - self.played].sum(dtype=float))
 
-    def extended(self, values: Float32Array, step: int) -> "Tape":
+    def extended(self, values: Float32Array, step: int) -> "SampledSignal":
         """The tape with more values, less what was played before `step`, which is at most `steps`."""
         near, count = reach(self.ratio), self.count + len(values)
         known = np.concatenate([self.tail, values])
@@ -41,4 +41,4 @@ class Tape:
         fresh = resample(known, count - len(known), self.ratio, settled, math.ceil(count * self.ratio))
         table = np.concatenate([self.table[step - self.played : settled - self.played], fresh])
         tail = known[max(len(known) - 3 * near, 0) :].copy()
-        return Tape(self.ratio, count, tail, table, step, self.total(step))
+        return SampledSignal(self.ratio, count, tail, table, step, self.total(step))

@@ -57,7 +57,7 @@ class Cuts:
 
 
 @dataclass(frozen=True)
-class Spot:
+class GridPoint:
     """A place in the grid, as weights that sum to 1 on the two by two by two cells from `corner` up."""
 
     corner: Triple
@@ -103,13 +103,13 @@ class Scene:
         """What a unit signal adds to a cell of open air each step, so that its pressure in free field is 1/r."""
         return 4 * math.pi * self.courant_squared / self.cell_size
 
-    def at_cell(self, cell: Triple) -> Spot:
+    def at_cell(self, cell: Triple) -> GridPoint:
         if any(index >= count for index, count in zip(cell, self.grid.shape, strict=True)):
             last = [count - 1 for count in self.grid.shape]
             raise BadInput(f"{list(cell)} is outside the grid, whose cells run from [0, 0, 0] to {last}")
-        return Spot(cell, {(0, 0, 0): 1.0})
+        return GridPoint(cell, {(0, 0, 0): 1.0})
 
-    def at_position(self, position: Vector) -> Spot:
+    def at_position(self, position: Vector) -> GridPoint:
         """Spread a position over its nearest cells, leaving out those beyond the grid's faces."""
         corner, shares = [], []
         for metres, low_side, count in zip(position, self.origin, self.grid.shape, strict=True):
@@ -123,10 +123,10 @@ class Scene:
             shares.append((1 - share, share))
         x, y, z = shares
         weights = {(i, j, k): x[i] * y[j] * z[k] for i, j, k in itertools.product((0, 1), repeat=3)}
-        return Spot((corner[0], corner[1], corner[2]), {at: share for at, share in weights.items() if share})
+        return GridPoint((corner[0], corner[1], corner[2]), {at: share for at, share in weights.items() if share})
 
-    def position_of(self, spot: Spot) -> Vector:
-        centre = sum(weight * np.add(cell, 0.5) for cell, weight in spot.cells())
+    def position_of(self, point: GridPoint) -> Vector:
+        centre = sum(weight * np.add(cell, 0.5) for cell, weight in point.cells())
         x, y, z = np.round(np.add(self.origin, self.cell_size * centre), 9).tolist()
         return x, y, z
 

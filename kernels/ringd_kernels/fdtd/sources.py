@@ -12,13 +12,13 @@ from ringd_kernels.mailbox.protocol import MAX_SOURCES, MAX_VOICES
 from ringd_kernels.util.arrays import Float32Array
 
 from .io_tables import Source, Wired, voices_of, write_wiring
-from .memory import Body
-from .sampled_signal import Tape
-from .scene import Spot, Vector
+from .memory import FdtdMemory
+from .sampled_signal import SampledSignal
+from .scene import GridPoint, Vector
 
 
-class Cast:
-    def __init__(self, body: Body) -> None:
+class SourceSet:
+    def __init__(self, body: FdtdMemory) -> None:
         self._body = body
         self._wired: dict[str, Wired] = {}
         self._starting: str | None = None
@@ -42,37 +42,38 @@ class Cast:
         before = self._wired.get(name)
         table = before.table if before else 0
         if not before or before.source.signal is not source.signal:
-            spent, table = table, self._body.add_table(source.signal.table) if isinstance(source.signal, Tape) else 0
+            spent, table = (
+                table,
+                self._body.add_table(source.signal.table) if isinstance(source.signal, SampledSignal) else 0,
+            )
             self._spent.append(spent)
-        self._wired[name] = Wired(source, voices_of(source, self._body.blueprint.lining), table)
+        self._wired[name] = Wired(source, voices_of(source, self._body.plan.lining), table)
 
     def remove(self, name: str) -> None:
         self._find(name, "remove")
         self._spent.append(self._wired.pop(name).table)
 
-    def move(self, name: str, spot: Spot) -> None:
+    def move(self, name: str, point: GridPoint) -> None:
         source = self._find(name, "move")
-        self.place(
-            name, replace(source, track=source.track.moved(spot, self._body.step, self._body.blueprint.scene.dt))
-        )
+        self.place(name, replace(source, track=source.track.moved(point, self._body.step, self._body.plan.scene.dt)))
 
     def feed(self, name: str, values: Float32Array, most_steps: int) -> None:
         source = self._find(name, "feed")
         tape, played = source.signal, self._body.step - source.start
-        if not isinstance(tape, Tape):
+        if not isinstance(tape, SampledSignal):
             raise BadInput(f"name: source {name!r} plays a formula, and only a `samples` source can be fed")
         waiting = max(tape.steps - played, 0) + round(len(values) * tape.ratio)
         if waiting > most_steps:
             raise TooLarge(f"values: source {name!r} would have {waiting} steps to play, and the limit is {most_steps}")
         if played > tape.steps:
-            self.place(name, replace(source, signal=Tape.of(values, tape.ratio), start=self._body.step))
+            self.place(name, replace(source, signal=SampledSignal.of(values, tape.ratio), start=self._body.step))
         else:
             self.place(name, replace(source, signal=tape.extended(values, played)))
 
-    def retune(self, spots: Mapping[Vector, Spot]) -> None:
+    def retune(self, points: Mapping[Vector, GridPoint]) -> None:
         """Follow a change of the walls, on which the gains and these spots depend."""
         for name, source in self.sources.items():
-            self.place(name, replace(source, track=source.track.respread(spots)))
+            self.place(name, replace(source, track=source.track.respread(points)))
 
     def stage(self) -> int:
         """Write the wiring to the mailbox, and return the value of the SET_SOURCE that adopts it."""

@@ -10,45 +10,45 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .scene import Spot, Vector
+from .scene import GridPoint, Vector
 
 FADE_SECONDS = 0.06
 
 Fade = tuple[float, float, float]  # a `protocol.FADE`
 
 
-class Stop(NamedTuple):
-    spot: Spot
+class Waypoint(NamedTuple):
+    point: GridPoint
     left: int  # the step at which the fade to it begins
     reached: int
 
 
 @dataclass(frozen=True)
-class Track:
-    stops: tuple[Stop, ...]
+class Trajectory:
+    stops: tuple[Waypoint, ...]
 
     @classmethod
-    def at(cls, spot: Spot) -> "Track":
-        return cls((Stop(spot, -1, 0),))
+    def at(cls, point: GridPoint) -> "Trajectory":
+        return cls((Waypoint(point, -1, 0),))
 
-    def moved(self, spot: Spot, step: int, dt: float) -> "Track":
+    def moved(self, point: GridPoint, step: int, dt: float) -> "Trajectory":
         begun = [stop for stop in self.stops if stop.left < step]
         stops = begun[-1:] if begun[-1].reached <= step else begun[-2:]
         left = max(step, stops[-1].reached)
-        return Track((*stops, Stop(spot, left, left + math.ceil(FADE_SECONDS / dt))))
+        return Trajectory((*stops, Waypoint(point, left, left + math.ceil(FADE_SECONDS / dt))))
 
-    def respread(self, spots: Mapping[Vector, Spot]) -> "Track":
+    def respread(self, points: Mapping[Vector, GridPoint]) -> "Trajectory":
         """With the spots that these positions now have."""
-        return Track(
+        return Trajectory(
             tuple(
-                Stop(spots.get(spot.position, spot) if spot.position else spot, left, reached)
-                for spot, left, reached in self.stops
+                Waypoint(points.get(point.position, point) if point.position else point, left, reached)
+                for point, left, reached in self.stops
             )
         )
 
-    def fades(self) -> Iterator[tuple[Spot, Fade]]:
+    def fades(self) -> Iterator[tuple[GridPoint, Fade]]:
         """Each spot and its share over time. The shares sum to 1."""
         ends = [-math.inf, *(stop.reached for stop in self.stops[1:]), math.inf]
         steps = self.stops[-1].reached - self.stops[-1].left
         for number, stop in enumerate(self.stops):
-            yield stop.spot, (ends[number], ends[number + 1], steps)
+            yield stop.point, (ends[number], ends[number + 1], steps)

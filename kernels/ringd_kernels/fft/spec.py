@@ -1,6 +1,6 @@
 """SciPy's rules for the arguments, dtypes and edge cases of an FFT, written once for both backends.
 
-`resolve` turns a call into a `Fourier`, the one thing that a backend computes: the same transform over the
+`resolve` turns a call into a `FftSpec`, the one thing that a backend computes: the same transform over the
 trailing axes of each item of a batch. The `Call` around it moves an array into that form, and the answer out.
 """
 
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.buffers.array import Operand, Remote
+from ringd_kernels.buffers.array import BufferArray, Operand
 from ringd_kernels.errors import BadInput, TooLarge
 
 Array = NDArray[Any]
@@ -36,7 +36,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Fourier:
+class FftSpec:
     """A transform of `lengths` points. If it is `real`, its spectrum keeps only half of the last axis."""
 
     lengths: Shape
@@ -77,7 +77,7 @@ class Fourier:
 class Call:
     """A transform, and where its axes lie in the caller's array."""
 
-    fourier: Fourier
+    fourier: FftSpec
     axes: Shape
     batch: Shape  # the sizes of the other axes
     planar: bool
@@ -110,7 +110,7 @@ class Call:
         """Whether a buffer can be the source as it lies."""
         source = self.fourier.source
         return (
-            isinstance(x, Remote)
+            isinstance(x, BufferArray)
             and self.in_order
             and (x.shape, x.dtype) == ((*self.batch, *source.shape), source.dtype)
         )
@@ -178,7 +178,7 @@ def resolve(
     batch = tuple(size for axis, size in enumerate(shape) if axis not in chosen)
     if math.prod(filter(None, batch + points)) > _MAX_POINTS:
         raise TooLarge(f"transforms of {points} points, in a batch of shape {batch}, are more than a device holds")
-    fourier = Fourier(
+    fourier = FftSpec(
         points,
         precision,
         inverse,

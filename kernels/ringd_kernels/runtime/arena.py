@@ -14,7 +14,7 @@ Parts = Mapping[str, NDArray[Any] | int]
 _ALIGNMENT = 256
 
 
-def block_bytes(sizes: Mapping[str, int]) -> int:
+def arena_bytes(sizes: Mapping[str, int]) -> int:
     return sum(map(_spaced, sizes.values()))
 
 
@@ -23,13 +23,13 @@ def _spaced(size: int) -> int:
     return round_up(size, _ALIGNMENT) + 5 * _ALIGNMENT
 
 
-class Block(dict[str, int]):
+class Arena(dict[str, int]):
     """Each part's address. A part is given as an array to upload, or as a number of bytes that start as zero."""
 
     def __init__(self, device: Device, purpose: str, parts: Parts) -> None:
         sizes = {name: part if isinstance(part, int) else part.nbytes for name, part in parts.items()}
         self._device = device
-        self._base = address = device.allocate(block_bytes(sizes), purpose)
+        self._base = address = device.allocate(arena_bytes(sizes), purpose)
         for name, part in parts.items():
             self[name], address = address, address + _spaced(sizes[name])
             if not isinstance(part, int):

@@ -14,7 +14,7 @@ from ringd_kernels.util.arrays import Bytes
 if TYPE_CHECKING:
     from ringd_kernels.fdtd.grid import Grid
     from ringd_kernels.fdtd.program import Program, Tuning
-    from ringd_kernels.fft.engine import Transformer
+    from ringd_kernels.fft.engine import FftEngine
     from ringd_kernels.hashing.hasher import Hasher
 
     from .device import Device
@@ -49,7 +49,7 @@ class Backend(Protocol):
     def hasher(self, device: "Device") -> "Hasher":
         """Hash primitives that work through `device`, which owns this backend. Any thread may make them."""
 
-    def transformer(self, device: "Device") -> "Transformer":
+    def transformer(self, device: "Device") -> "FftEngine":
         """FFTs and scale·x + bias, likewise. They keep plans, so make them once."""
 
     def memory_free(self) -> int: ...

@@ -23,8 +23,8 @@ from ringd_kernels.errors import DeviceFailed, KernelError, OutOfMemory, TooLarg
 from ringd_kernels.util import host
 
 from .backend import Backend
-from .residency import Stay, Tenant
-from .scheduler import TURN, Turns
+from .residency import Residency, ResidentKernel
+from .scheduler import TURN, FairScheduler
 
 T = TypeVar("T")
 log = logging.getLogger("ringd.device")
@@ -64,8 +64,8 @@ class Device:
         self.on_failure: Callable[[str], object] = lambda cause: None  # before any tenant or job is told
         self.on_job: Callable[[float], object] = lambda waited: None  # given its seconds in the queue
         self._jobs: deque[_Job] = deque()
-        self._turns: Turns[Tenant] = Turns()
-        self._stay: Stay | None = None
+        self._turns: FairScheduler[ResidentKernel] = FairScheduler()
+        self._stay: Residency | None = None
         self._tally = Tally()  # of the stays that have ended
         self._tenants_until = 0.0  # they are due as much time as jobs last kept them off the device
         self._heartbeat = time.monotonic()
@@ -152,7 +152,7 @@ class Device:
         return len(self._jobs) + self._turns.busy, self._reserved
 
     @property
-    def resident(self) -> Tenant | None:
+    def resident(self) -> ResidentKernel | None:
         stay = self._stay
         return stay.tenant if stay else None
 
@@ -181,17 +181,17 @@ class Device:
         self.stir()
         self._thread.join()
 
-    def admit(self, tenant: Tenant) -> None:
+    def admit(self, tenant: ResidentKernel) -> None:
         """Take on a tenant and launch it at once. The job must be running alone."""
         self._launch(tenant)
         self._turns.add(tenant)
 
-    def park(self, tenant: Tenant) -> None:
+    def park(self, tenant: ResidentKernel) -> None:
         """Have a tenant off the device for the rest of the job."""
         if tenant is self.resident:
             self._park()
 
-    def dismiss(self, tenant: Tenant) -> None:
+    def dismiss(self, tenant: ResidentKernel) -> None:
         self.park(tenant)
         self._turns.remove(tenant)
 
@@ -285,8 +285,8 @@ class Device:
         if not isinstance(error, KernelError):
             self.backend.memory_free()  # raises in turn if the error has poisoned the device
 
-    def _launch(self, tenant: Tenant) -> None:
-        self._stay = Stay(tenant)
+    def _launch(self, tenant: ResidentKernel) -> None:
+        self._stay = Residency(tenant)
 
     def _park(self) -> None:
         if not (stay := self._stay):
@@ -300,7 +300,7 @@ class Device:
             time.sleep(min(waited / 8, 0.01))
         self._vacate(stay)
 
-    def _vacate(self, stay: Stay) -> None:
+    def _vacate(self, stay: Residency) -> None:
         self._turns.charge(stay.tenant, stay.seconds)
         with self._lock:
             cell_updates, parks, lease_expiries = self._tally

@@ -11,7 +11,7 @@ from .scheduler import Contender
 SUSPECT_AFTER = 5.0  # seconds for which a kernel may have work and show no progress, beyond a burst's
 
 
-class Tenant(Contender, Protocol):
+class ResidentKernel(Contender, Protocol):
     """A kernel that stays on the device until it is asked to park."""
 
     rings: Rings
@@ -30,10 +30,10 @@ class Tenant(Contender, Protocol):
     def fail(self, cause: str) -> None: ...
 
 
-class Stay:
+class Residency:
     """Making one launches the tenant."""
 
-    def __init__(self, tenant: Tenant) -> None:
+    def __init__(self, tenant: ResidentKernel) -> None:
         self.tenant = tenant
         self._first_step = int(tenant.rings.record["ledger"]["step"])
         self._progress = self._first_step, tenant.rings.received

@@ -24,7 +24,7 @@ class Contender(Protocol):
 C = TypeVar("C", bound=Contender)
 
 
-class Turns(Generic[C]):
+class FairScheduler(Generic[C]):
     def __init__(self) -> None:
         self._served: dict[C, float] = {}
 

@@ -6,10 +6,10 @@ from contextvars import ContextVar
 abandoned: ContextVar[threading.Event] = ContextVar("abandoned")  # whoever starts the work may supply one
 
 
-class Abandoned(Exception):
+class Cancelled(Exception):
     """The work stopped halfway, as its result is no longer wanted."""
 
 
 def stop_if_abandoned() -> None:
     if (event := abandoned.get(None)) and event.is_set():
-        raise Abandoned
+        raise Cancelled

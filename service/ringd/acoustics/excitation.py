@@ -10,7 +10,7 @@ from ringd.errors import Invalid, TooLarge
 from ringd.rooms.grid import max_frequency
 from ringd.rooms.voxelizer import ROUNDING
 from ringd_client.models import EstimateSpec, Map, ResponseSpec
-from ringd_kernels.fdtd.dft_monitors import Survey
+from ringd_kernels.fdtd.dft_monitors import DftMonitor
 from ringd_kernels.fdtd.scene import Scene
 
 from .air_absorption import attenuation
@@ -27,24 +27,24 @@ _ACCURATE_POINTS = 7
 class Excitation:
     values: NDArray[np.float32]  # the source's signal, one value a step from step 0
     steps: int
-    surveys: tuple[Survey, ...]  # one for each of the `maps`
+    monitors: tuple[DftMonitor, ...]  # one for each of the `maps`
 
 
 def excite(spec: ResponseSpec | EstimateSpec, scene: Scene, warnings: list[str]) -> Excitation:
     """For a spec that has a `duration`."""
-    surveys = tuple(_survey(f"maps[{number}]", map, spec, scene) for number, map in enumerate(spec.maps))
+    monitors = tuple(_survey(f"maps[{number}]", map, spec, scene) for number, map in enumerate(spec.maps))
     steps = count_steps(spec, scene)
     if not spec.source:  # an estimate of a plain run, which may be of any length
-        return Excitation(np.zeros(1, np.float32), steps, surveys)
+        return Excitation(np.zeros(1, np.float32), steps, monitors)
 
     _check_length(spec, scene, steps)
-    _check_maps(surveys, scene)
+    _check_maps(monitors, scene)
     if spec.points_per_wavelength < _ACCURATE_POINTS:
         warnings.append(
             f"points_per_wavelength: at {spec.points_per_wavelength:g}, levels near max_frequency may be off by "
             "several dB, and frequencies by over 2%"
         )
-    return Excitation(pulse_of(spec, scene).values()[:steps], steps, surveys)
+    return Excitation(pulse_of(spec, scene).values()[:steps], steps, monitors)
 
 
 def count_steps(spec: ResponseSpec | EstimateSpec, scene: Scene) -> int:
@@ -81,14 +81,14 @@ def _check_length(spec: ResponseSpec | EstimateSpec, scene: Scene, steps: int) -
         )
 
 
-def _check_maps(surveys: tuple[Survey, ...], scene: Scene) -> None:
+def _check_maps(monitors: tuple[DftMonitor, ...], scene: Scene) -> None:
     shape = scene.grid.shape
-    values = sum(len(survey.frequencies) * math.prod(shape) // shape[survey.axis] for survey in surveys)
+    values = sum(len(survey.frequencies) * math.prod(shape) // shape[survey.axis] for survey in monitors)
     if values > MAX_MAP_VALUES:
         raise TooLarge(f"maps: they hold {values} values, and the limit is {MAX_MAP_VALUES}; ask for fewer frequencies")
 
 
-def _survey(field: str, map: Map, spec: ResponseSpec | EstimateSpec, scene: Scene) -> Survey:
+def _survey(field: str, map: Map, spec: ResponseSpec | EstimateSpec, scene: Scene) -> DftMonitor:
     axis, top, highest = "xyz".index(map.axis), max_frequency(spec), max(map.frequencies)
     low, high = scene.origin[axis], scene.origin[axis] + scene.size[axis]
     slack = ROUNDING * scene.cell_size
@@ -102,4 +102,4 @@ def _survey(field: str, map: Map, spec: ResponseSpec | EstimateSpec, scene: Scen
         raise Invalid(f"{field}.frequencies: {highest:g} Hz should be at most max_frequency, {top:g} Hz")
     every = max(int(1 / ((SILENT_FROM * top + highest) * scene.dt)), 1)  # so that only silence folds onto a tone
     decays = tuple(air_decay(spec, scene, map.frequencies).tolist())
-    return Survey(axis, min(max(map.position, low), high), tuple(map.frequencies), decays, every)
+    return DftMonitor(axis, min(max(map.position, low), high), tuple(map.frequencies), decays, every)

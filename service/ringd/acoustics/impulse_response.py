@@ -22,7 +22,7 @@ _HIGHPASS_SHARE = 0.05  # of the band, at most; past that its undershoot outgrow
 _HIGHPASS_PERIODS = 2.4  # that it takes to settle
 
 
-class Response:
+class ImpulseResponse:
     """A completed response at some of its receivers. Its methods take long, and any thread may call them."""
 
     def __init__(self, spec: ResponseSpec, scene: Scene, recording: NDArray[np.float32], rows: Sequence[int]) -> None:

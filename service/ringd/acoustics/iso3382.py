@@ -11,7 +11,7 @@ from scipy import fft
 from ringd_client.models import Acoustics, Decay, ReceiverAcoustics, ReceiverDecay
 from ringd_kernels.util.arrays import Float64Array
 
-from .impulse_response import Response
+from .impulse_response import ImpulseResponse
 
 BANDS = 63, 125, 250, 500, 1000, 2000, 4000, 8000, 16000
 CURVE_POINTS = 201
@@ -48,7 +48,7 @@ def bands_below(max_frequency: float) -> list[int]:
     return [band for band in BANDS if centre(band) * _HALF_OCTAVE <= 1.015 * max_frequency]
 
 
-def analyse(response: Response) -> Analysis:
+def analyse(response: ImpulseResponse) -> Analysis:
     bands, rate = bands_below(response.max_frequency), 6 * response.max_frequency
     times = np.linspace(0, response.duration, CURVE_POINTS)
     curves = np.empty((len(response.names), len(bands), CURVE_POINTS), np.float32)
@@ -150,7 +150,11 @@ def _beyond_the_end(power: Float64Array) -> float:
 
 
 def _warnings(
-    response: Response, bands: list[int], items: list[ReceiverAcoustics], unfinished: list[int], abrupt: list[int]
+    response: ImpulseResponse,
+    bands: list[int],
+    items: list[ReceiverAcoustics],
+    unfinished: list[int],
+    abrupt: list[int],
 ) -> list[str]:
     warnings = []
     if not bands:

@@ -16,7 +16,7 @@ from scipy.special import erfc
 from ringd_client.models import Mode
 from ringd_kernels.util.arrays import Float64Array
 
-from .impulse_response import Response
+from .impulse_response import ImpulseResponse
 
 Poles = NDArray[np.complex128]  # −decay + 2πi·frequency, in radians a second
 
@@ -36,7 +36,7 @@ _LEAST_Q = 3
 _T60_NEPERS = math.log(1000)
 
 
-def find_modes(response: Response) -> list[Mode]:
+def find_modes(response: ImpulseResponse) -> list[Mode]:
     chosen = np.linspace(0, len(response.names) - 1, min(len(response.names), _MAX_RECEIVERS)).round().astype(int)
     start, stop = len(response.pulse.crest), math.ceil(_MAX_PERIODS / (response.max_frequency * response.dt))
     recordings = [response.recorded(number)[start:stop].copy() for number in chosen]

@@ -11,7 +11,7 @@ from ringd.tables.cells import as_text
 from ringd_client.models import ReceiverSpectrum, Spectrum
 from ringd_kernels.util.arrays import Float64Array
 
-from .impulse_response import Response, decibels
+from .impulse_response import ImpulseResponse, decibels
 
 BYTES_A_NUMBER = 9  # at most, with its comma
 _LOWEST_HERTZ = 10.0
@@ -30,7 +30,7 @@ def multiples(step: float, max_frequency: float) -> range:
     return range(max(math.ceil(round(lowest / step, 6)), 1), math.floor(max_frequency / step * (1 + 1e-12)) + 1)
 
 
-def spectrum_json(response: Response, step: float) -> str:
+def spectrum_json(response: ImpulseResponse, step: float) -> str:
     frequencies = _frequencies(response, step)
     items = [
         ReceiverSpectrum(receiver=name, level=level, phase=phase)
@@ -39,7 +39,7 @@ def spectrum_json(response: Response, step: float) -> str:
     return Spectrum(frequencies=frequencies.tolist(), items=items).model_dump_json()
 
 
-def spectrum_csv(response: Response, step: float) -> str:
+def spectrum_csv(response: ImpulseResponse, step: float) -> str:
     """A row a frequency, with each receiver's level and phase."""
     frequencies, file = _frequencies(response, step), io.StringIO()
     table = csv.writer(file)
@@ -50,12 +50,14 @@ def spectrum_csv(response: Response, step: float) -> str:
     return file.getvalue()
 
 
-def _frequencies(response: Response, step: float) -> Float64Array:
+def _frequencies(response: ImpulseResponse, step: float) -> Float64Array:
     counts = multiples(step, response.max_frequency)
     return np.asarray(np.minimum((np.arange(counts.start, counts.stop) * step).round(9), response.max_frequency))
 
 
-def _columns(response: Response, frequencies: Float64Array) -> Iterator[tuple[list[float | None], list[float | None]]]:
+def _columns(
+    response: ImpulseResponse, frequencies: Float64Array
+) -> Iterator[tuple[list[float | None], list[float | None]]]:
     for transfer in response.transfer(frequencies):
         level, phase = decibels(np.abs(transfer)).round(3), np.trunc(np.angle(transfer) * 1e5) / 1e5
         heard = np.isfinite(level)

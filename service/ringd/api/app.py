@@ -6,7 +6,6 @@ from fastapi import FastAPI
 
 from ringd import __version__
 from ringd.settings import Settings
-from ringd.simulations.registry import Registry
 
 from . import openapi, problems
 from .routes import (
@@ -23,6 +22,7 @@ from .routes import (
     system,
     web,
 )
+from .state import ServerState
 
 
 class _Application(FastAPI):
@@ -32,7 +32,7 @@ class _Application(FastAPI):
         return super().openapi()
 
 
-def create_app(registry: Registry, settings: Settings) -> FastAPI:
+def create_app(state: ServerState, settings: Settings) -> FastAPI:
     app = _Application(
         title="ringd",
         version=__version__,
@@ -42,7 +42,7 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.registry, app.state.has_token = registry, bool(settings.token)
+    app.state.server, app.state.has_token = state, bool(settings.token)
     for module in (
         system,
         simulations,

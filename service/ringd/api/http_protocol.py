@@ -5,7 +5,7 @@ import asyncio
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from ringd import limits
-from ringd.errors import Refusal
+from ringd.errors import ApiError
 from ringd_kernels.errors import in_bytes
 
 from .problems import problem
@@ -92,7 +92,7 @@ class Connection(HttpToolsProtocol):
                 return
             self.cycle.disconnected = True
             self.cycle.message_event.set()
-        refusal = Refusal(detail, code)
+        refusal = ApiError(detail, code)
         refusal.status = status
         answer = problem(refusal, {"Connection": "close"})
         lines = b"".join(b"%s: %s\r\n" % header for header in answer.raw_headers)

@@ -16,7 +16,7 @@ from ringd_client.models.commands import MAX_KEY_LENGTH
 from .codecs.negotiation import JSON
 from .routing import location
 
-TheKey = Annotated[
+KeyDep = Annotated[
     str | None,
     Header(
         alias="Idempotency-Key",
@@ -63,7 +63,7 @@ async def create_once(
     request: Request, collection: str, key: Key | None, create: Callable[[], Awaitable[str]]
 ) -> Response:
     """Answer 201 with the JSON that `create` gives, or gave before. If what it made lasts, it has kept the key."""
-    keys: Keys = request.app.state.registry.keys
+    keys: Keys = request.app.state.server.keys
     if not key:
         answer = await create()
     elif kept := await keys.take(key):

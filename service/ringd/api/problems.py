@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
-from ringd.errors import EXPECTED, Invalid, Malformed, Refusal, as_refusal
+from ringd.errors import EXPECTED, ApiError, Invalid, Malformed, as_api_error
 from ringd_client.models import Problem
 from ringd_client.models._base import FLOAT32_MAX
 
@@ -26,7 +26,7 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, _handle)
 
 
-def problem(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Response:
+def problem(refusal: ApiError, headers: Mapping[str, str] | None = None) -> Response:
     status = refusal.status
     detail = refusal.detail.encode(errors="backslashreplace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, code=refusal.code, detail=detail)
@@ -54,10 +54,10 @@ async def _handle(connection: HTTPConnection, error: Exception) -> Response:
         return problem(Malformed("the body ended early"))
     if isinstance(error, HTTPException):
         request = f"{connection.scope.get('method', 'GET')} {connection.scope['path'][:256]!r}"
-        refusal = Refusal(f"{request}: {error.detail}", HTTPStatus(error.status_code).name.lower())
+        refusal = ApiError(f"{request}: {error.detail}", HTTPStatus(error.status_code).name.lower())
         refusal.status = error.status_code
         return problem(refusal, error.headers)
-    return problem(as_refusal(error))
+    return problem(as_api_error(error))
 
 
 def _explain(error: Mapping[str, Any], body: Any) -> str:

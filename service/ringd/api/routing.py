@@ -1,4 +1,4 @@
-"""What every route under /v1 shares: strict, bounded input, and the way to the registry."""
+"""What every route under /v1 shares: strict, bounded input, and the way to the state."""
 
 import asyncio
 from collections import Counter
@@ -11,15 +11,15 @@ from fastapi.routing import APIRoute
 from starlette.requests import HTTPConnection
 
 from ringd import limits
-from ringd.batches.executor import Claim
+from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid, TooLarge
-from ringd.simulations.registry import Registry
 from ringd.simulations.simulation import Simulation
 from ringd_kernels.errors import in_bytes
 
 from .codecs.json_body import memory_for, parse_document
 from .codecs.negotiation import JSON, require_content_type
 from .codecs.npy import unless_stalled
+from .state import ServerState
 
 
 async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[bytes], None]) -> bytes:
@@ -39,9 +39,9 @@ async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[
     return b"".join(chunks)
 
 
-async def read_json(request: Request, claim: Claim) -> Any:
+async def read_json(request: Request, reservation: MemoryReservation) -> Any:
     def arrived(chunk: bytes) -> None:
-        claim.add(memory_for(chunk), "its JSON")
+        reservation.add(memory_for(chunk), "its JSON")
 
     return await parse_document(await read_body(request, limits.current.json_bytes, "JSON", arrived))
 
@@ -83,14 +83,14 @@ class StrictRoute(APIRoute):
             if not self.body_field:
                 return await handle(request)
             require_content_type(request, JSON)
-            with Claim(request.app.state.registry.batches) as claim:
-                return await handle(_ParsedRequest(request, await read_json(request, claim)))
+            with MemoryReservation(request.app.state.server.batches) as reservation:
+                return await handle(_ParsedRequest(request, await read_json(request, reservation)))
 
         async def handle_or_stop(request: Request) -> Response:
             try:
                 return await handle_strictly(request)
             except asyncio.CancelledError:  # one that outlasts the grace at shutdown gets 503, and may be sent again
-                request.app.state.registry.require_serving()
+                request.app.state.server.require_serving()
                 raise
 
         return handle_or_stop
@@ -110,25 +110,27 @@ def new_router(prefix: str, tag: str) -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], route_class=StrictRoute, responses={"4XX": {}})
 
 
-async def _registry(connection: HTTPConnection) -> Registry:
-    registry: Registry = connection.app.state.registry
-    registry.require_serving()
-    return registry
+async def _state(connection: HTTPConnection) -> ServerState:
+    state: ServerState = connection.app.state.server
+    state.require_serving()
+    return state
 
 
-TheRegistry = Annotated[Registry, Depends(_registry)]
+StateDep = Annotated[ServerState, Depends(_state)]
 
 
-async def _simulation(id: str, registry: TheRegistry) -> Simulation:
-    return registry.get(id)
+async def _simulation(id: str, state: StateDep) -> Simulation:
+    return state.simulations.get(id)
 
 
-TheSimulation = Annotated[Simulation, Depends(_simulation)]
+SimulationDep = Annotated[Simulation, Depends(_simulation)]
 
 
-async def _claim(registry: TheRegistry) -> AsyncIterator[Claim]:
-    with Claim(registry.batches) as claim:
-        yield claim
+async def _reservation(state: StateDep) -> AsyncIterator[MemoryReservation]:
+    with MemoryReservation(state.batches) as reservation:
+        yield reservation
 
 
-TheClaim = Annotated[Claim, Depends(_claim)]  # on the host's memory, until the answer has been sent
+ReservationDep = Annotated[
+    MemoryReservation, Depends(_reservation)
+]  # on the host's memory, until the answer has been sent

@@ -13,7 +13,7 @@ from ringd import limits
 from ringd.devices import Devices
 from ringd.errors import Invalid, NotFound, QueueFull
 from ringd_client.models import BufferInfo, BufferSpec
-from ringd_kernels.buffers.array import Remote, Store
+from ringd_kernels.buffers.array import BufferArray, Storage
 from ringd_kernels.buffers.shm_cleanup import remove_orphans
 from ringd_kernels.buffers.storage import DeviceStore, SharedStore
 from ringd_kernels.errors import TooLarge
@@ -21,16 +21,16 @@ from ringd_kernels.mailbox.protocol import MAX_STEP
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.intmath import spans
 
-from .executor import Batches, Claim
+from .executor import Batches, MemoryReservation
 
 _FILLED_AT_ONCE = 1 << 20  # elements
 
 
 class Buffer:
-    def __init__(self, array: Remote, location: str, device: Device, claim: Claim) -> None:
+    def __init__(self, array: BufferArray, location: str, device: Device, reservation: MemoryReservation) -> None:
         self.id = uuid.uuid4().hex[:16]
-        self.array, self.location, self.device, self.claim = array, location, device, claim
-        self.uses: set[Use] = set()
+        self.array, self.location, self.device, self.reservation = array, location, device, reservation
+        self.uses: set[BufferLock] = set()
         self.deleted = False
 
     def describe(self) -> BufferInfo:
@@ -52,7 +52,7 @@ class Buffer:
             raise Invalid(f"{what} is {dtype.name} of shape {str(shape)[:200]}, but {holds}")
 
 
-class Use:
+class BufferLock:
     """A place in line at some buffers, behind every earlier use that writes what it reads or touches what it writes.
 
     It is taken at all its buffers at once, so two uses never wait for each other.
@@ -117,18 +117,18 @@ class Buffers:
             raise QueueFull(f"there are {limits.current.buffers} buffers already; delete one", "too_many")
         if math.prod(filter(None, spec.shape)) > MAX_STEP:
             raise TooLarge(f"shape: no device could hold {spec.shape}")
-        fill, claim = _fill_value(spec), Claim(self._batches)
+        fill, reservation = _fill_value(spec), MemoryReservation(self._batches)
         self._creating += 1
         try:
             with self._devices.placing(spec.device) as device, ExitStack() as undo:
-                undo.callback(claim.release)
+                undo.callback(reservation.release)
                 if spec.location == "shared":
-                    claim.add(math.prod(spec.shape) * fill.itemsize, "a shared buffer")
+                    reservation.add(math.prod(spec.shape) * fill.itemsize, "a shared buffer")
                 array = await self._batches.run(_allocate, spec, device, fill)
                 undo.pop_all()
         finally:
             self._creating -= 1
-        buffer = Buffer(array, spec.location, device, claim)
+        buffer = Buffer(array, spec.location, device, reservation)
         self._buffers[buffer.id] = buffer
         return buffer
 
@@ -145,7 +145,7 @@ class Buffers:
         try:
             await self._batches.run(buffer.array.store.close)
         finally:
-            buffer.claim.release()
+            buffer.reservation.release()
 
     def close(self) -> None:
         """Remove what would outlive the process."""
@@ -167,10 +167,10 @@ def _fill_value(spec: BufferSpec) -> np.generic:
     return value
 
 
-def _allocate(spec: BufferSpec, device: Device, fill: np.generic) -> Remote:
+def _allocate(spec: BufferSpec, device: Device, fill: np.generic) -> BufferArray:
     size = math.prod(spec.shape) * fill.itemsize
-    store: Store = SharedStore(device, size) if spec.location == "shared" else DeviceStore(device, size)
-    array = Remote(store, tuple(spec.shape), fill.dtype)
+    store: Storage = SharedStore(device, size) if spec.location == "shared" else DeviceStore(device, size)
+    array = BufferArray(store, tuple(spec.shape), fill.dtype)
     try:
         for span in spans(array.size, _FILLED_AT_ONCE) if any(fill.tobytes()) else ():
             array.reshape(-1)[span] = fill

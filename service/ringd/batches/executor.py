@@ -65,7 +65,7 @@ class Batches:
             raise
 
 
-class Claim:
+class MemoryReservation:
     """One request's part of the budget. Leaving a `with` block releases it."""
 
     def __init__(self, batches: Batches) -> None:

@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from ringd import limits
-from ringd.errors import EXPECTED, NotFound, QueueFull, Refusal, as_refusal
+from ringd.errors import EXPECTED, ApiError, NotFound, QueueFull, as_api_error
 from ringd_client.models import JobInfo
 
-from .executor import Claim
+from .executor import MemoryReservation
 
 T = TypeVar("T")
 Work = Callable[[Callable[[], Awaitable[None]]], Coroutine[Any, Any, T]]  # which awaits its argument as it starts
@@ -21,12 +21,14 @@ KEPT, KEPT_ONCE_COLLECTED = 600, 60  # seconds
 
 
 class Job(Generic[T]):
-    def __init__(self, route: str, device: str, work: Work[T], claim: Claim, forget: Callable[[str], None]) -> None:
+    def __init__(
+        self, route: str, device: str, work: Work[T], reservation: MemoryReservation, forget: Callable[[str], None]
+    ) -> None:
         self.id = uuid.uuid4().hex[:16]
         self.state = "queued"
         self.collected = False
-        self._route, self._device, self._claim, self._forget = route, device, claim, forget
-        self._outcome: asyncio.Future[T | Refusal] = asyncio.get_running_loop().create_future()
+        self._route, self._device, self._claim, self._forget = route, device, reservation, forget
+        self._outcome: asyncio.Future[T | ApiError] = asyncio.get_running_loop().create_future()
         self._error: str | None = None
         self._dropped = False
         self._expiry: asyncio.TimerHandle | None = None
@@ -53,11 +55,11 @@ class Job(Generic[T]):
         if not (self.collected or self._dropped):
             self.collected = True
             self._keep_for(KEPT_ONCE_COLLECTED)
-        if isinstance(outcome, Refusal):
+        if isinstance(outcome, ApiError):
             raise outcome.anew()
         return outcome
 
-    def drop(self, refusal: Refusal) -> None:
+    def drop(self, refusal: ApiError) -> None:
         """Work that is queued never starts. Work that has started stops soon, and holds its buffers until then."""
         self._dropped = True
         if self._expiry:
@@ -79,7 +81,7 @@ class Job(Generic[T]):
             self._claim.release()
         if self._dropped or task.cancelled():
             return
-        refusal = as_refusal(error).anew() if error else None
+        refusal = as_api_error(error).anew() if error else None
         self.state, self._error = ("failed", refusal.detail) if refusal else ("completed", None)
         self._outcome.set_result(refusal or task.result())
         self._keep_for(KEPT)
@@ -109,15 +111,15 @@ class Jobs(Generic[T]):
             raise NotFound(f"there is no job {id[:64]!r}; it may have expired or been deleted")
         return self._jobs[id]
 
-    def start(self, route: str, device: str, work: Work[T], claim: Claim) -> Job[T]:
-        """The job releases the `claim` when it no longer holds an answer."""
+    def start(self, route: str, device: str, work: Work[T], reservation: MemoryReservation) -> Job[T]:
+        """The job releases the `reservation` when it no longer holds an answer."""
         if len(self._jobs) >= limits.current.jobs:
             self.drop_collected()
         if len(self._jobs) >= limits.current.jobs:
             raise QueueFull(
                 f"there are {limits.current.jobs} uncollected jobs already; collect or delete one", "too_many"
             )
-        job = Job(route, device, work, claim, self.delete)
+        job = Job(route, device, work, reservation, self.delete)
         self._jobs[job.id] = job
         return job
 
@@ -130,6 +132,6 @@ class Jobs(Generic[T]):
             if job.collected:
                 self.delete(job.id)
 
-    def stop(self, refusal: Refusal) -> None:
+    def stop(self, refusal: ApiError) -> None:
         while self._jobs:
             self._jobs.popitem()[1].drop(refusal)

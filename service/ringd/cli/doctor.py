@@ -1,6 +1,5 @@
 """`ringd doctor`."""
 
-import dataclasses
 import json
 from typing import Annotated
 
@@ -17,18 +16,18 @@ def doctor(
 
     It needs no daemon, and exits with 1 if a check fails.
     """
-    from ringd_kernels.diagnosis import card_present, diagnose
+    from ringd_kernels.diagnosis import diagnose, gpu_present
 
     findings = diagnose()
     if as_json:
-        print(json.dumps({"items": [dataclasses.asdict(finding) for finding in findings]}))
+        print(json.dumps({"items": [{"ok": it.ok, "what": it.what, "mend": it.fix} for it in findings]}))
     else:
         terminal = console()
         for finding in findings:
             verdict = ("ok    ", "green") if finding.ok else ("FAIL  ", "bold red")
             terminal.print(Text.assemble(verdict, printable(finding.what)))
-            if finding.mend:
-                terminal.print(f"      {finding.mend}")
-        if not card_present():
+            if finding.fix:
+                terminal.print(f"      {finding.fix}")
+        if not gpu_present():
             terminal.print("Without a card, ringd runs on the CPU.")
     raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from ringd.errors import Unavailable
-from ringd.middleware import surround
+from ringd.middleware import wrap
 from ringd.middleware.listener import configure
 from ringd.middleware.scopes import LIVE, refuse, route_path
 from ringd.settings import Settings
@@ -25,7 +25,7 @@ class StandIn:
         self._listener = listener
         self._refusal = Unavailable("the daemon is starting", "starting")
         self._retry_after = 1
-        self._app = surround(self._answer, settings)
+        self._app = wrap(self._answer, settings)
         config = configure(
             self,
             settings,

@@ -1,10 +1,10 @@
 """What the supervisor and its server tell each other, and the server's end of the line between them.
 
-1. The supervisor sends `Orders`.
-2. The server reports `Beat` each second from when its event loop runs.
-3. Once it has restored the simulations it reports `Prepared`. The supervisor stops accepting connections and says
+1. The supervisor sends `StartConfig`.
+2. The server reports `Heartbeat` each second from when its event loop runs.
+3. Once it has restored the simulations it reports `Ready`. The supervisor stops accepting connections and says
    so, and only then does the server start to: no client sees a 503 after a 200.
-4. A server that cannot start or go on reports `Unfit` or `Dying`.
+4. A server that cannot start or go on reports `StartupFailed` or `Exiting`.
 """
 
 import asyncio
@@ -22,36 +22,36 @@ CAUSES = "device_failed", "unresponsive", "crashed"  # of a restart
 
 
 @dataclass(frozen=True)
-class Orders:
+class StartConfig:
     settings: Settings
     listener: int  # a descriptor
     restarts: dict[str, int] = field(default_factory=dict)  # so far, by cause
     after_fault: bool = False  # the last server was ended by a signal of its own making, such as SIGSEGV
 
 
-class Beat:
+class Heartbeat:
     """The event loop runs."""
 
 
-class Prepared:
+class Ready:
     """The server waits for the socket."""
 
 
 @dataclass(frozen=True)
-class Unfit:
+class StartupFailed:
     """A `StartupError`."""
 
     detail: str
 
 
 @dataclass(frozen=True)
-class Dying:
+class Exiting:
     cause: str
     detail: str
-    fault: bool = False  # as in `Orders`
+    fault: bool = False  # as in `StartConfig`
 
 
-Report = Beat | Prepared | Unfit | Dying
+Report = Heartbeat | Ready | StartupFailed | Exiting
 
 
 class Lifeline:
@@ -77,7 +77,7 @@ class Lifeline:
         loop, answered = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(self._connection.fileno(), answered.set)
         try:
-            self.report(Prepared())
+            self.report(Ready())
             await answered.wait()
         finally:
             loop.remove_reader(self._connection.fileno())
@@ -85,5 +85,5 @@ class Lifeline:
     def die(self, cause: str, detail: str) -> NoReturn:
         """Exit with no cleanup, which would wait for the device. The journal has all that was acknowledged."""
         logs.flush()
-        self.report(Dying(cause, detail))
+        self.report(Exiting(cause, detail))
         os._exit(os.EX_SOFTWARE)

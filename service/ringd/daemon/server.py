@@ -18,12 +18,12 @@ from ringd import __version__, limits
 from ringd.api.app import create_app
 from ringd.api.http_protocol import Connection
 from ringd.api.routes.events import KEEP_AWAKE
+from ringd.api.state import ServerState
 from ringd.devices import Devices
 from ringd.errors import StartupError
-from ringd.middleware import surround
+from ringd.middleware import wrap
 from ringd.middleware.listener import configure, listen, url_of
 from ringd.settings import Settings, with_directory
-from ringd.simulations.registry import Registry
 from ringd.telemetry import logs, metrics
 from ringd_kernels.runtime.device import Device
 
@@ -51,27 +51,33 @@ def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restart
     _prepare(settings.data_directory)
     with listener, contextlib.closing(Devices(settings)) as devices:
         _calm_the_collector()
-        registry = Registry(devices, settings.data_directory)
+        state = ServerState(devices, settings.data_directory, settings.limits)
         for device in devices:
-            device.on_failure = partial(_die, registry, device, lifeline)
-        metrics.watch(registry, {cause: restarts.get(cause, 0) for cause in CAUSES})
-        with contextlib.closing(registry.buffers):
-            _Server(registry, settings, lifeline, url_of(listener, settings)).run(sockets=[listener])
+            device.on_failure = partial(_die, state, device, lifeline)
+        metrics.Readings(
+            devices,
+            restarts={cause: restarts.get(cause, 0) for cause in CAUSES},
+            states=lambda: (simulation.state for simulation in state.simulations),
+            batch_bytes=lambda: state.batches.claimed,
+            disk_bytes=lambda: state.store.disk.used,
+        ).publish()
+        with contextlib.closing(state.buffers):
+            _Server(state, settings, lifeline, url_of(listener, settings)).run(sockets=[listener])
 
 
-def _die(registry: Registry, device: Device, lifeline: Lifeline, cause: str) -> None:
+def _die(state: ServerState, device: Device, lifeline: Lifeline, cause: str) -> None:
     try:
-        registry.blame(device)
+        state.simulations.blame(device)
     finally:
         lifeline.die("device_failed", cause)
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, registry: Registry, settings: Settings, lifeline: Lifeline, url: str) -> None:
-        self._registry, self._lifeline, self._url = registry, lifeline, url
+    def __init__(self, state: ServerState, settings: Settings, lifeline: Lifeline, url: str) -> None:
+        self._state, self._lifeline, self._url = state, lifeline, url
         super().__init__(
             configure(
-                surround(create_app(registry, settings), settings, metrics.Requests()),
+                wrap(create_app(state, settings), settings, metrics.Requests()),
                 settings,
                 http=Connection,
                 ws_max_size=limits.current.json_bytes,
@@ -84,18 +90,18 @@ class _Server(uvicorn.Server):
         )
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        watch = asyncio.create_task(keep_watch(self._registry.devices, self._lifeline))
+        watch = asyncio.create_task(keep_watch(self._state.devices, self._lifeline))
         with self.capture_signals():
             if await self._prepare():
                 await super().serve(sockets)
-            await self._registry.close()
+            await self._state.close()
         watch.cancel()
 
     async def _prepare(self) -> bool:
         """Restore the simulations and take the socket over, unless a signal comes first."""
 
         async def prepare() -> None:
-            await self._registry.recover(after_fault=self._lifeline.after_fault)
+            await self._state.recover(after_fault=self._lifeline.after_fault)
             await self._lifeline.take_over()
 
         preparing = asyncio.create_task(prepare())
@@ -112,7 +118,7 @@ class _Server(uvicorn.Server):
         log.info("ringd %s (server %d) listening on %s", __version__, os.getpid(), self._url)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._registry.stop()  # uvicorn would wait for an open event stream
+        self._state.stop()  # uvicorn would wait for an open event stream
         await asyncio.sleep(_FAREWELL)
         await super().shutdown(sockets)
 

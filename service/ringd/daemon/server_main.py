@@ -11,7 +11,7 @@ from typing import Any
 
 from ringd.errors import StartupError
 
-from .ipc import Lifeline, Orders, Unfit
+from .ipc import Lifeline, StartConfig, StartupFailed
 
 _PR_SET_PDEATHSIG = 1
 
@@ -23,7 +23,7 @@ def main() -> None:
     if sys.platform == "linux":  # elsewhere, the next beat finds that the supervisor is gone
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     connection: Connection[Any, Any] = Connection(int(sys.argv[1]))
-    orders: Orders = connection.recv()
+    orders: StartConfig = connection.recv()
     if connection.poll():  # the line is closed: the supervisor died before we asked to die with it
         return
     for descriptor in (connection.fileno(), orders.listener):
@@ -35,7 +35,7 @@ def main() -> None:
     try:
         server.run(orders.settings, socket.socket(fileno=orders.listener), lifeline, orders.restarts)
     except StartupError as error:
-        lifeline.report(Unfit(str(error)))
+        lifeline.report(StartupFailed(str(error)))
 
 
 if __name__ == "__main__":

@@ -11,17 +11,17 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from .ipc import BEAT, Orders, Report
+from .ipc import BEAT, Report, StartConfig
 
 MODULE = "ringd.daemon.server_main"
 _PACKAGES = ("ringd", "ringd_kernels", "ringd_client")
 _ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # our matrices are small, and on a busy host its threads only spin
 
 
-class Child:
+class ServerProcess:
     """The main thread must make it, since Linux kills it when that thread ends."""
 
-    def __init__(self, orders: Orders) -> None:
+    def __init__(self, orders: StartConfig) -> None:
         self._connection, theirs = multiprocessing.Pipe()
         self._connection.send(orders)  # rather than in arguments, where any user could read the token
         with theirs:

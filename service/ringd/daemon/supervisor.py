@@ -25,8 +25,8 @@ from ringd.telemetry import logs
 from ringd_kernels.buffers.shm_cleanup import remove_orphans
 
 from .fallback_server import StandIn
-from .ipc import CAUSES, Beat, Dying, Orders, Prepared, Unfit
-from .server_process import Child
+from .ipc import CAUSES, Exiting, Heartbeat, Ready, StartConfig, StartupFailed
+from .server_process import ServerProcess
 
 log = logging.getLogger("ringd.lifecycle")
 
@@ -54,9 +54,9 @@ def supervise(settings: Settings) -> None:
 class _Supervisor:
     def __init__(self, settings: Settings, listener: socket.socket) -> None:
         self._url = url_of(listener, settings)
-        self._orders = Orders(settings, listener.fileno(), dict.fromkeys(CAUSES, 0))
+        self._orders = StartConfig(settings, listener.fileno(), dict.fromkeys(CAUSES, 0))
         self._stand_in = StandIn(listener, settings)
-        self._child: Child | None = None
+        self._child: ServerProcess | None = None
         self._serving_since: float | None = None  # of the present child
         self._has_served = False
         self._failed_starts = 0  # in a row
@@ -83,7 +83,7 @@ class _Supervisor:
         log.info("ringd %s starting on %s", __version__, self._url, extra={"fields": {"pid": os.getpid()}})
         await self._stand_in.open(Unavailable("the daemon is starting", "starting"))
         while True:
-            self._child, self._serving_since = Child(self._orders), None
+            self._child, self._serving_since = ServerProcess(self._orders), None
             end = await self._watch(self._child)
             self._count(end)
             refusal = Unavailable(f"the server is restarting: {end.detail}", "restarting")
@@ -93,7 +93,7 @@ class _Supervisor:
             await asyncio.sleep(self._pause)
             await self._stand_in.open(refusal)
 
-    async def _watch(self, child: Child) -> Dying | Unfit:
+    async def _watch(self, child: ServerProcess) -> Exiting | StartupFailed:
         """Follow a server for as long as it is of use, and say why it no longer is."""
         missed, allowed = 0, FIRST_BEAT
         while missed < allowed:
@@ -103,13 +103,13 @@ class _Supervisor:
                 return self._explain(await child.wait(1))
             missed = 0 if report else missed + 1
             match report:
-                case Dying() | Unfit():
+                case Exiting() | StartupFailed():
                     return report
-                case Prepared():
+                case Ready():
                     self._stand_in.close()
                     child.hand_over()
                     self._serving_since, self._has_served, self._stand_in.live = time.monotonic(), True, True
-                case Beat():
+                case Heartbeat():
                     allowed = WEDGED_AFTER
                     if self._serving_since:
                         self._stand_in.close()  # after a stall
@@ -118,33 +118,33 @@ class _Supervisor:
                     await self._stand_in.open(Unavailable(detail, "restarting"))
         child.signal(signal.SIGUSR1)  # for its threads' stacks
         await child.wait(0.2)
-        return Dying("unresponsive", f"the server did not answer for {missed} s")
+        return Exiting("unresponsive", f"the server did not answer for {missed} s")
 
-    def _explain(self, status: int | None) -> Dying | Unfit:
+    def _explain(self, status: int | None) -> Exiting | StartupFailed:
         if status == _UNCAUGHT_EXCEPTION and not self._serving_since:
-            return Unfit("the server met an error as it started; the log has the details")
+            return StartupFailed("the server met an error as it started; the log has the details")
         if status and status < 0:
             hint = ", as when the host runs out of memory" if -status == signal.SIGKILL else ""
             detail = f"the server was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
-            return Dying("crashed", detail, fault=-status in _FAULTS)
-        return Dying("crashed", "the server exited" + (f" with status {status}" if status else ""))
+            return Exiting("crashed", detail, fault=-status in _FAULTS)
+        return Exiting("crashed", "the server exited" + (f" with status {status}" if status else ""))
 
-    def _count(self, end: Dying | Unfit) -> None:
+    def _count(self, end: Exiting | StartupFailed) -> None:
         """Choose the pause before the next server, or give up. After a crash, a card may need a moment."""
         since = self._serving_since
         self._failed_starts = 0 if since else self._failed_starts + 1
         self._stand_in.live = self._failed_starts <= _PATIENCE
-        if isinstance(end, Unfit) and not (self._has_served and self._stand_in.live):
+        if isinstance(end, StartupFailed) and not (self._has_served and self._stand_in.live):
             raise StartupError(end.detail)
-        self._orders.restarts[end.cause if isinstance(end, Dying) else "crashed"] += 1
-        self._orders = replace(self._orders, after_fault=isinstance(end, Dying) and end.fault)
+        self._orders.restarts[end.cause if isinstance(end, Exiting) else "crashed"] += 1
+        self._orders = replace(self._orders, after_fault=isinstance(end, Exiting) and end.fault)
         if since and time.monotonic() - since > _STEADY_SECONDS:
             self._pause = 0.0
         else:
             longest = _LONGEST_PAUSE_AFTER_SERVING if since else _LONGEST_PAUSE
             self._pause = min(max(2 * self._pause, _FIRST_PAUSE), longest)
 
-    async def _bury(self, child: Child) -> None:
+    async def _bury(self, child: ServerProcess) -> None:
         """Until the process is gone it holds the card's memory and the store's lock."""
         child.signal(signal.SIGKILL)
         while await child.wait(WEDGED_AFTER) is None:

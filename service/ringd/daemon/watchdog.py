@@ -7,7 +7,7 @@ from collections import Counter
 from ringd.devices import Devices
 from ringd_kernels.runtime.device import Device
 
-from .ipc import BEAT, Beat, Lifeline
+from .ipc import BEAT, Heartbeat, Lifeline
 
 WEDGED_AFTER = 50  # beats for which a device may be unready, as it is from ten seconds into one job
 
@@ -16,7 +16,7 @@ async def keep_watch(devices: Devices, lifeline: Lifeline) -> None:
     """A batch kernel that hangs, or a driver call that never returns, holds its device's thread for good."""
     unready: Counter[Device] = Counter()
     while True:
-        lifeline.report(Beat())
+        lifeline.report(Heartbeat())
         for device in devices:
             trouble = device.trouble
             unready[device] = unready[device] + 1 if trouble else 0

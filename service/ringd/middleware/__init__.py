@@ -15,7 +15,7 @@ from .root_path import Prefix
 _EXPOSED = "Ringd-Step", "Ringd-Kernel", "Location", "Retry-After", "Preference-Applied", "X-Request-Id"
 
 
-def surround(app: ASGIApp, settings: Settings, observer: Observer | None = None) -> ASGIApp:
+def wrap(app: ASGIApp, settings: Settings, observer: Observer | None = None) -> ASGIApp:
     """From the inside out. A preflight carries no token, and a page must be able to read its 401."""
     origins = [canonical_origin(origin) for origin in settings.allow_origins]
     if settings.token:

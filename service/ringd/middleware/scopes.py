@@ -7,7 +7,7 @@ from http import HTTPStatus
 from starlette.responses import Response
 from starlette.types import Scope
 
-from ringd.errors import Refusal
+from ringd.errors import ApiError
 
 LIVE = "/health/live"
 HEALTH = LIVE, "/health/ready"
@@ -29,7 +29,7 @@ def header(scope: Scope, name: bytes) -> bytes | None:
     return None
 
 
-def refuse(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Response:
+def refuse(refusal: ApiError, headers: Mapping[str, str] | None = None) -> Response:
     """The problem that `api.problems` would send. It also denies a WebSocket."""
     status = HTTPStatus(refusal.status)
     body = {

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from ringd.acoustics.impulse_response import Response
-from ringd.batches.executor import Claim
+from ringd.acoustics.impulse_response import ImpulseResponse
+from ringd.batches.executor import MemoryReservation
 from ringd.errors import Conflict
 from ringd.simulations.simulation import Simulation
 from ringd_client.models import ResponseSpec
@@ -35,20 +35,26 @@ class Analyses:
         self._kept: WeakKeyDictionary[Simulation, dict[object, _Kept]] = WeakKeyDictionary()
 
     async def compute(
-        self, simulation: Simulation, rows: Sequence[int], work: Callable[[Response], T], claim: Claim
+        self,
+        simulation: Simulation,
+        rows: Sequence[int],
+        work: Callable[[ImpulseResponse], T],
+        reservation: MemoryReservation,
     ) -> T:
         """`work` on the response at those of its receivers, once it has completed."""
         await simulation.completion(wait=True)
         async with self._turns:
-            _, recording = await simulation.read_receivers(0, None, claim.add)
+            _, recording = await simulation.read_receivers(0, None, reservation.add)
             spec, scene = response_spec(simulation), simulation.scene
-            return await asyncio.to_thread(lambda: work(Response(spec, scene, recording, rows)))
+            return await asyncio.to_thread(lambda: work(ImpulseResponse(spec, scene, recording, rows)))
 
-    async def kept(self, simulation: Simulation, work: Callable[[Response], T], claim: Claim) -> T:
+    async def kept(
+        self, simulation: Simulation, work: Callable[[ImpulseResponse], T], reservation: MemoryReservation
+    ) -> T:
         """`work` on all the receivers, done once for as long as the simulation lives."""
         entry = self._kept.setdefault(simulation, {}).setdefault(work, _Kept())
         async with entry.turn:
             if entry.result is None:
-                entry.result = await self.compute(simulation, range(len(simulation.spec.receivers)), work, claim)
+                entry.result = await self.compute(simulation, range(len(simulation.spec.receivers)), work, reservation)
         result: T = entry.result
         return result

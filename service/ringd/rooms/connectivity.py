@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.fdtd.dc_drift import Bodies
+from ringd_kernels.fdtd.dc_drift import AirRegionLabels
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import Cuts
 
@@ -19,7 +19,7 @@ Integers = NDArray[np.int64]
 _LEAST_ROOM = 0.05  # of the grid; closed air that fills less is furniture
 
 
-class Air:
+class AirRegions:
     """A body is known by the number of its first run."""
 
     def __init__(self, shape: Triple, cuts: Cuts) -> None:
@@ -34,8 +34,8 @@ class Air:
         self.open: set[int] = self._bodies_of(openings)  # those that reach the grid's faces
 
     @property
-    def bodies(self) -> Bodies:
-        return Bodies(self._starts, self._bodies)
+    def bodies(self) -> AirRegionLabels:
+        return AirRegionLabels(self._starts, self._bodies)
 
     def around(self, cells: Iterable[Triple]) -> set[int]:
         """The bodies that these cells belong to."""

@@ -15,13 +15,13 @@ from ringd_client.models._base import Placed
 from ringd_kernels.errors import BadInput, in_bytes
 from ringd_kernels.fdtd import dc_drift
 from ringd_kernels.fdtd.grid import Triple
-from ringd_kernels.fdtd.scene import Scene, Spot, Vector
+from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
 from ringd_kernels.runtime.device import Device
 
-from .connectivity import Air
+from .connectivity import AirRegions
 from .grid import bare_scene, max_frequency
 from .voxelizer import Solid
-from .walls import FACES, REST, Liner, Lining, listed, spellings
+from .walls import FACES, REST, FittedWall, WallFitter, listed, spellings
 
 _LEAST_CELL_BYTES = 9  # two fields and the cut links
 
@@ -31,9 +31,9 @@ class Room:
     """It never changes, so any thread may use it."""
 
     scene: Scene
-    liner: Liner
-    faces: dict[str, Lining]
-    surfaces: dict[str, Lining]  # by name, with `REST` for those that it lacks
+    liner: WallFitter
+    faces: dict[str, FittedWall]
+    surfaces: dict[str, FittedWall]  # by name, with `REST` for those that it lacks
     solid: Solid | None  # a box has none
 
     @property
@@ -53,7 +53,7 @@ class Room:
         """It completes "... needs 3 GiB"."""
         return f"a grid of shape {list(self.scene.grid.shape)}{self._around}"
 
-    def locate(self, place: Placed, prefix: str = "") -> Spot:
+    def locate(self, place: Placed, prefix: str = "") -> GridPoint:
         """Where a `cell` or `position` is. `prefix` is the path of the field, for the error."""
         if place.position:
             return self.at(place.position, f"{prefix}position")
@@ -62,15 +62,15 @@ class Room:
         except BadInput as error:
             raise Invalid(f"{prefix}cell: {error}", "outside_grid") from None
 
-    def at(self, position: Vector, field: str) -> Spot:
+    def at(self, position: Vector, field: str) -> GridPoint:
         """Spread a position over those of its eight nearest cells that no wall separates from it."""
         try:
-            spot = self.scene.at_position(self.solid.snap(position) if self.solid else position)
+            point = self.scene.at_position(self.solid.snap(position) if self.solid else position)
         except BadInput as error:
             raise Invalid(f"{field}: {error}{self._around}", "outside_grid") from None
         if not self.solid:
-            return spot
-        (x, y, z), (nx, ny, nz) = spot.corner, self.scene.grid.shape
+            return point
+        (x, y, z), (nx, ny, nz) = point.corner, self.scene.grid.shape
         offsets: list[Triple] = list(
             itertools.product(range(min(nx - x, 2)), range(min(ny - y, 2)), range(min(nz - z, 2)))
         )
@@ -83,17 +83,17 @@ class Room:
                 f"{self.scene.cell_size:.3g} m apart; move it into the open, or use smaller cells",
                 "walled_in",
             )
-        weights = {at: weight for at, weight in spot.weights.items() if at in seen} or dict.fromkeys(seen, 1.0)
+        weights = {at: weight for at, weight in point.weights.items() if at in seen} or dict.fromkeys(seen, 1.0)
         total = sum(weights.values())
-        return Spot(spot.corner, {at: weight / total for at, weight in weights.items()}, position)
+        return GridPoint(point.corner, {at: weight / total for at, weight in weights.items()}, position)
 
-    def spread(self, positions: Iterable[Vector]) -> dict[Vector, Spot]:
+    def spread(self, positions: Iterable[Vector]) -> dict[Vector, GridPoint]:
         """`at` for each position but those that are walled in."""
-        spots = {}
+        points = {}
         for position in positions:
             with suppress(Invalid):
-                spots[position] = self.at(position, "position")
-        return spots
+                points[position] = self.at(position, "position")
+        return points
 
     def plane(self, axis: int, index: int | None) -> int:
         """A plane of cells that the grid has: the middle one by default."""
@@ -128,21 +128,21 @@ class Room:
         )
         return any(was.info.wall not in ("rigid", now.info.wall) for was, now in pairs)
 
-    def bodies_of_air(self) -> dc_drift.Bodies | None:
+    def bodies_of_air(self) -> dc_drift.AirRegionLabels | None:
         """None if the grid is too large to keep from drifting."""
         shape = self.scene.grid.shape
         if math.prod(shape) > dc_drift.MAX_CELLS:
             return None
         if self.scene.cuts:
-            return Air(shape, self.scene.cuts).bodies
-        return dc_drift.Bodies(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
+            return AirRegions(shape, self.scene.cuts).bodies
+        return dc_drift.AirRegionLabels(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
 
     @property
     def _around(self) -> str:
         return f" around {self.solid.mesh.in_metres}" if self.solid else ""
 
     @property
-    def _by_surface(self) -> list[Lining]:
+    def _by_surface(self) -> list[FittedWall]:
         return [self.surfaces.get(name) or self.surfaces[REST] for name in self.solid.mesh.names] if self.solid else []
 
     def _lined(self) -> "Room":
@@ -175,7 +175,7 @@ def build_room(spec: SimulationSpec, mesh: Mesh | None, device: Device, warnings
 
 
 def _uncut(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Room:
-    scene, liner = bare_scene(spec, mesh, warnings), Liner(max_frequency(spec), meshed=bool(mesh))
+    scene, liner = bare_scene(spec, mesh, warnings), WallFitter(max_frequency(spec), meshed=bool(mesh))
     faces = liner.faces(spec.walls, warnings)
     if not mesh:
         return Room(scene, liner, faces, {}, None)._lined()
@@ -187,10 +187,10 @@ def _uncut(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Room
 def _surveyed(room: Room, spec: SimulationSpec, warnings: list[str]) -> Room:
     """Warn of leaks and of receivers that can hear nothing. A response learns which cells it need not step."""
     assert room.scene.cuts
-    air = Air(room.scene.grid.shape, room.scene.cuts)
+    air = AirRegions(room.scene.grid.shape, room.scene.cuts)
 
-    def around(spot: Spot) -> set[int]:
-        return air.around(cell for cell, _ in spot.cells())
+    def around(point: GridPoint) -> set[int]:
+        return air.around(cell for cell, _ in point.cells())
 
     source = spec.source if isinstance(spec, EstimateSpec | ResponseSpec) else None
     heard = {

@@ -31,7 +31,7 @@ _NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Lining:
+class FittedWall:
     """A wall, made for one simulation's band."""
 
     boundary: Boundary
@@ -43,23 +43,25 @@ class Lining:
 
 
 @dataclass(frozen=True)
-class Liner:
+class WallFitter:
     """Makes the walls of one room. A `field` is the path of what the user gave, for errors and warnings."""
 
     max_frequency: float
     meshed: bool
 
-    def faces(self, walls: Walls, warnings: list[str]) -> dict[str, Lining]:
+    def faces(self, walls: Walls, warnings: list[str]) -> dict[str, FittedWall]:
         if isinstance(walls, Faces):
             return {face: self.face(wall, f"walls.{face}", warnings) for face, wall in walls}
         return dict.fromkeys(FACES, self.face(walls, "walls", warnings))
 
-    def face(self, wall: Wall, field: str, warnings: list[str]) -> Lining:
+    def face(self, wall: Wall, field: str, warnings: list[str]) -> FittedWall:
         if wall == "transparent":
             raise Invalid(f'{field}: "transparent" is for the surfaces of a mesh; "anechoic" opens a face of the grid')
         return self.line(wall, field, warnings)
 
-    def surfaces(self, names: Collection[str], materials: Mapping[str, Wall], warnings: list[str]) -> dict[str, Lining]:
+    def surfaces(
+        self, names: Collection[str], materials: Mapping[str, Wall], warnings: list[str]
+    ) -> dict[str, FittedWall]:
         """`materials`, under the mesh's own `names` and `REST`."""
         known = spellings(names)
         if unknown := [name for name in materials if name not in known]:
@@ -74,7 +76,7 @@ class Liner:
             )
         return {name: self.line(wall, f"materials.{name}", warnings) for name, wall in walls.items()}
 
-    def line(self, wall: Wall, field: str, warnings: list[str]) -> Lining:
+    def line(self, wall: Wall, field: str, warnings: list[str]) -> FittedWall:
         match wall:
             case Admittance():
                 return self._lining(wall, Boundary(wall.admittance))
@@ -91,7 +93,7 @@ class Liner:
         assert isinstance(wall, str)
         return self._lining(wall, _NAMED[wall])
 
-    def _fitted(self, wall: Wall, bands: Mapping[Any, float], field: str, warnings: list[str]) -> Lining:
+    def _fitted(self, wall: Wall, bands: Mapping[Any, float], field: str, warnings: list[str]) -> FittedWall:
         table = tuple(sorted((float(band), absorption) for band, absorption in bands.items()))
         if excess := [f"{band:g}" for band, absorption in table if absorption >= MAX_ABSORPTION]:
             warnings.append(_clamped(field, f"at {', '.join(excess)} Hz"))
@@ -107,11 +109,11 @@ class Liner:
             )
         return lining
 
-    def _lining(self, wall: Wall, boundary: Boundary) -> Lining:
+    def _lining(self, wall: Wall, boundary: Boundary) -> FittedWall:
         bands = [band for band in BANDS if _LOWEST_BAND <= float(band) <= max(self.max_frequency, _LOWEST_BAND)]
         absorbed = absorption_of(boundary, bank(self.max_frequency), [float(band) for band in bands])
         absorption = {} if wall == "transparent" else dict(zip(bands, np.round(absorbed, 4).tolist(), strict=True))
-        return Lining(boundary, WallInfo(wall=wall if isinstance(wall, str) else dict(wall), absorption=absorption))
+        return FittedWall(boundary, WallInfo(wall=wall if isinstance(wall, str) else dict(wall), absorption=absorption))
 
 
 def spellings(names: Collection[str]) -> dict[str, str]:

@@ -97,7 +97,7 @@ class Checkpoints:
 
     def _debt(self, simulation: Simulation) -> float:
         """A guess at the seconds that its replay would take."""
-        account, step_seconds = self._accounts[simulation], simulation.actor.blueprint.program.step_seconds
+        account, step_seconds = self._accounts[simulation], simulation.actor.plan.program.step_seconds
         steps = max(simulation.step - account.step, 0)
         return steps * step_seconds + simulation.dispatcher.replay_seconds - account.replay_seconds
 

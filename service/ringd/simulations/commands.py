@@ -11,13 +11,13 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 
 from ringd import limits
-from ringd.errors import Invalid, NotFound, QueueFull, Refusal, as_refusal
+from ringd.errors import ApiError, Invalid, NotFound, QueueFull, as_api_error
 from ringd.rooms.room import Room
 from ringd_client import models
 from ringd_kernels.errors import Unknown
 from ringd_kernels.fdtd.actor import Actor
 from ringd_kernels.fdtd.io_tables import Source
-from ringd_kernels.fdtd.trajectory import Track
+from ringd_kernels.fdtd.trajectory import Trajectory
 from ringd_kernels.mailbox.protocol import MAX_RUNS, MAX_STEP, Cmd, Fault, Flag, Reply
 from ringd_kernels.mailbox.rings import Command, Event
 
@@ -104,7 +104,7 @@ def _source(command: models.SetSource, room: Room) -> Source | None:
     signal, dt = command.signal, room.scene.dt
     if signal is None:
         return None
-    track = Track.at(room.locate(command))
+    track = Trajectory.at(room.locate(command))
     played = signals.tape(signal, dt) if isinstance(signal, models.Samples) else signals.waveform(signal, dt)
     return Source(track, played, signal.amplitude)
 
@@ -113,11 +113,11 @@ def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
     """Every earlier command must be answered, since a door that opens or shuts spreads the positions anew."""
     warnings: list[str] = []
     room = before.with_wall(command.name, command.wall, warnings)
-    blueprint = actor.blueprint.with_scene(room.scene)
-    blueprint.build()
+    fdtd = actor.plan.with_scene(room.scene)
+    fdtd.build()
     air = room.bodies_of_air() if room.stops_a_flow(before) else None
-    spots = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.positions)
-    return Prepared(partial(actor.refit, blueprint, air, spots), room, warnings)
+    points = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.positions)
+    return Prepared(partial(actor.refit, fdtd, air, points), room, warnings)
 
 
 def _receiver(name: str, spec: models.SimulationSpec) -> int:
@@ -132,11 +132,11 @@ def took_effect(event: Event, actor: Actor) -> bool:
     return event.type != Reply.ERROR and event.cmd_id not in actor.refusals
 
 
-def reply(event: Event, actor: Actor) -> models.Event | Refusal:
+def reply(event: Event, actor: Actor) -> models.Event | ApiError:
     """The answer to a command."""
     if actor.refusals and (error := actor.refusals.pop(event.cmd_id, None)):
-        refusal = NotFound(str(error), "unknown_source") if isinstance(error, Unknown) else as_refusal(error)
-        if refusal.status == Refusal.status:
+        refusal = NotFound(str(error), "unknown_source") if isinstance(error, Unknown) else as_api_error(error)
+        if refusal.status == ApiError.status:
             log.error("command %d failed", event.cmd_id, exc_info=error)
         return refusal
     if event.type == Reply.ACK:
@@ -165,10 +165,10 @@ def _measured(event: Event) -> dict[str, Any]:
     }
 
 
-def _refusal(event: Event) -> Refusal:
+def _refusal(event: Event) -> ApiError:
     if event.error == Fault.TOO_MANY_RUNS:
         return QueueFull(f"{MAX_RUNS} runs are unfinished; wait for one to complete, or cancel them")
     if event.error == Fault.BAD_STEP_COUNT:
         room = MAX_STEP - event.step - event.steps_remaining
         return Invalid(f"steps: the step count would pass 2^53; at most {room} more steps fit")
-    return Refusal(f"the kernel refused a command that the daemon had checked: {Fault(event.error).name}")
+    return ApiError(f"the kernel refused a command that the daemon had checked: {Fault(event.error).name}")

@@ -6,19 +6,19 @@ import time
 from functools import partial
 
 from ringd import limits
-from ringd.errors import Conflict, QueueFull, Refusal, StorageFull
+from ringd.errors import ApiError, Conflict, QueueFull, StorageFull
 from ringd.store.idempotency import Key, Keys
 from ringd.store.journal import Entry, Journal
 from ringd_client import models
 from ringd_kernels.fdtd.actor import Actor
 from ringd_kernels.fdtd.io_tables import Source
-from ringd_kernels.fdtd.sampled_signal import Tape
-from ringd_kernels.fdtd.trajectory import Track
+from ringd_kernels.fdtd.sampled_signal import SampledSignal
+from ringd_kernels.fdtd.trajectory import Trajectory
 from ringd_kernels.util.arrays import Float32Array
 
 from . import commands
 from .commands import Prepared
-from .planning import Plan
+from .planning import SimulationPlan
 from .recording import Recording
 from .tracker import OVERFLOWED, Answer, Tracker, Waiter
 
@@ -32,13 +32,13 @@ _CARRIER = models.Ping()  # stands for a change that is no command of the API's
 
 class Dispatcher:
     def __init__(
-        self, plan: Plan, actor: Actor, tracker: Tracker, recording: Recording, journal: Journal, keys: Keys
+        self, plan: SimulationPlan, actor: Actor, tracker: Tracker, recording: Recording, journal: Journal, keys: Keys
     ) -> None:
         self.room = plan.room  # as of the last command that was answered
         self.walls = dict(plan.walls)  # the last `set_wall` for each name
         self.edits = 0  # how often the field was changed by other means than a step
         self.replay_seconds = 0.0  # a guess at what the commands so far would take to give again
-        self.closed: Refusal | None = None  # what a command now gets
+        self.closed: ApiError | None = None  # what a command now gets
         self._id, self._plan, self._actor, self._tracker = journal.id, plan, actor, tracker
         self._recording, self._journal, self._keys = recording, journal, keys
         self._writing = asyncio.Lock()  # holds commands back while the field or the walls are replaced
@@ -56,7 +56,7 @@ class Dispatcher:
 
         await self.send(command, settle)
         answer = await outcome
-        if isinstance(answer, Refusal):
+        if isinstance(answer, ApiError):
             raise answer.anew()
         if isinstance(answer, models.Cancelled):
             raise Conflict(f"the run was cancelled at step {answer.step} ({answer.reason})", "cancelled")
@@ -113,7 +113,7 @@ class Dispatcher:
         self, command: models.Command, prepared: Prepared, waiter: Waiter, text: str | None, key: Key | None = None
     ) -> None:
         def settle(answer: Answer) -> None:
-            if not isinstance(answer, Refusal):
+            if not isinstance(answer, ApiError):
                 self._follow_effect(command, prepared)
             waiter(answer)
 
@@ -130,7 +130,7 @@ class Dispatcher:
         answers: list[Answer] = []
         self._post(command, prepared, answers.append, text, key)
         await self._tracker.answered()
-        if isinstance(answers[0], Refusal):
+        if isinstance(answers[0], ApiError):
             raise answers[0].anew()
 
     def _follow_effect(self, command: models.Command, prepared: Prepared) -> None:
@@ -188,7 +188,7 @@ class Dispatcher:
                 self.require_still()
                 self._journal.adopt(name, self._actor.commands + 1)
                 await self._set_field(now, before, json.dumps({"type": _SET_FIELD, "file": name}))
-        except Refusal:
+        except ApiError:
             await self._journal.detach(name)
             raise
 
@@ -205,7 +205,7 @@ class Dispatcher:
         """If this is a response, have it play its excitation and queue its steps."""
         excitation, source = self._plan.excitation, self._plan.source
         if excitation and source:
-            played = Source(Track.at(source), Tape.of(excitation.values, 1), 1)
+            played = Source(Trajectory.at(source), SampledSignal.of(excitation.values, 1), 1)
             await self._perform(_CARRIER, Prepared(partial(self._actor.set_source, "source", played)))
             run = models.Run(steps=excitation.steps)
             await self._perform(run, self._prepare(run))

@@ -11,9 +11,9 @@ from ringd.geometry.mesh import Mesh
 from ringd.rooms.room import Room, build_room
 from ringd_client.models import Estimate, EstimateSpec, ResponseSpec, SetWall, SimulationSpec
 from ringd_kernels.errors import KernelError, TooLarge
-from ringd_kernels.fdtd.plan import Blueprint
+from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
-from ringd_kernels.fdtd.scene import Spot
+from ringd_kernels.fdtd.scene import GridPoint
 from ringd_kernels.mailbox.protocol import MAX_STEP
 from ringd_kernels.runtime.device import Device
 
@@ -21,13 +21,13 @@ _voxelising = asyncio.Semaphore(2)  # more would take the threads and memory of 
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class SimulationPlan:
     spec: SimulationSpec
     device: Device
     room: Room
-    blueprint: Blueprint
+    fdtd: FdtdPlan
     walls: dict[str, SetWall]  # that were changed since the spec, by name
-    source: Spot | None  # of a response
+    source: GridPoint | None  # of a response
     excitation: Excitation | None
     warnings: list[str]
 
@@ -37,7 +37,7 @@ class Plan:
         return math.ceil(min(self.spec.history / self.room.scene.dt, MAX_STEP)) if self.spec.history else None
 
     def require_room(self) -> None:
-        self.device.require_room(self.blueprint.memory_bytes, self.room.extent)
+        self.device.require_room(self.fdtd.memory_bytes, self.room.extent)
         if not self.room.scene.grid.addressable:
             most = f"{limits.published()['cells']} cells, or 2^31 a side"
             raise TooLarge(f"{self.room.extent} is past the {most}, that a kernel can index")
@@ -55,8 +55,8 @@ class Plan:
             cell_size=scene.cell_size,
             max_frequency=room.max_frequency,
             dt=scene.dt,
-            memory_bytes=self.blueprint.memory_bytes,
-            seconds=duration and duration / scene.dt * self.blueprint.program.step_seconds,
+            memory_bytes=self.fdtd.memory_bytes,
+            seconds=duration and duration / scene.dt * self.fdtd.program.step_seconds,
             mesh=self.spec.mesh,
             walls=room.walls,
             materials=room.materials,
@@ -64,29 +64,31 @@ class Plan:
         )
 
 
-async def make_plan(spec: SimulationSpec, mesh: Mesh | None, device: Device, walls: Sequence[SetWall] = ()) -> Plan:
+async def make_plan(
+    spec: SimulationSpec, mesh: Mesh | None, device: Device, walls: Sequence[SetWall] = ()
+) -> SimulationPlan:
     if not mesh:
         return await asyncio.to_thread(_plan, spec, None, device, walls)
     async with _voxelising:
         return await asyncio.to_thread(_plan, spec, mesh, device, walls)
 
 
-def _plan(spec: SimulationSpec, mesh: Mesh | None, device: Device, walls: Sequence[SetWall]) -> Plan:
+def _plan(spec: SimulationSpec, mesh: Mesh | None, device: Device, walls: Sequence[SetWall]) -> SimulationPlan:
     warnings: list[str] = []
     room = build_room(spec, mesh, device, warnings)
     scene = room.scene
-    spots = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
-    heard = spots if scene.grid.addressable else []  # such a grid gets no further than an estimate
+    points = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
+    heard = points if scene.grid.addressable else []  # such a grid gets no further than an estimate
     source = excitation = None
     if isinstance(spec, ResponseSpec | EstimateSpec) and spec.source:
         source = room.at(spec.source, "source")
         excitation = excite(spec, scene, warnings) if spec.duration else None
-    surveys = excitation.surveys if excitation else ()
-    blueprint = Blueprint(device.backend, scene, heard, Tuning(**dict(spec.options)), spec.progress_interval, surveys)
-    warnings += blueprint.program.warnings
+    monitors = excitation.monitors if excitation else ()
+    fdtd = FdtdPlan(device.backend, scene, heard, Tuning(**dict(spec.options)), spec.progress_interval, monitors)
+    warnings += fdtd.program.warnings
     for command in walls:
         room = room.with_wall(command.name, command.wall, [])
     if walls:
-        blueprint = blueprint.with_scene(room.scene)
+        fdtd = fdtd.with_scene(room.scene)
     changed = {command.name: command for command in walls}
-    return Plan(spec, device, room, blueprint, changed, source, excitation, warnings)
+    return SimulationPlan(spec, device, room, fdtd, changed, source, excitation, warnings)

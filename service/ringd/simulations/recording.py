@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.store.disk import Damaged, Disk, storing, sync, write_at
+from ringd.store.disk import Corrupt, Disk, storing, sync, write_at
 from ringd_kernels.mailbox.protocol import MAX_STEP
 
 SPILL_BYTES = 1 << 20
@@ -65,18 +65,18 @@ class Recording:
         self._newest, self.spilled = bytearray(), Spilled(self.steps, size, checked, checksum)
 
     async def read(
-        self, start: int, stop: int, claim: Callable[[int, str], None] | None
+        self, start: int, stop: int, reservation: Callable[[int, str], None] | None
     ) -> tuple[int, NDArray[np.float32]]:
         """What is kept of those steps, as the first one's number and `(receivers, steps)` samples.
 
-        `claim` is told of their size, and may refuse it, before they are allocated.
+        `reservation` is told of their size, and may refuse it, before they are allocated.
         """
         if not self.receivers:
             return start, np.empty((0, stop - start), np.float32)
         start = max(start, self.steps - self._keep)
         stop = max(stop, start)
-        if claim:
-            claim((stop - start) * self._row, f"steps {start} to {stop} (`start` and `stop` ask for fewer)")
+        if reservation:
+            reservation((stop - start) * self._row, f"steps {start} to {stop} (`start` and `stop` ask for fewer)")
         samples = np.empty((stop - start, self.receivers), np.float32)
         split = min(max(self.spilled.steps, start), stop)
         samples[split - start :].ravel()[:] = np.frombuffer(self._from_memory(split, stop), np.float32)
@@ -95,16 +95,16 @@ class Recording:
                 await asyncio.to_thread(sync, self.path)
         return spilled._replace(steps=min(first, step))._asdict(), samples.T
 
-    async def restore(self, facts: dict[str, Any], samples: NDArray[np.float32]) -> None:
-        """From what `capture` gave. Raises `Damaged`."""
-        self.spilled = Spilled(**facts)
+    async def restore(self, metadata: dict[str, Any], samples: NDArray[np.float32]) -> None:
+        """From what `capture` gave. Raises `Corrupt`."""
+        self.spilled = Spilled(**metadata)
         self.steps = self.spilled.steps
         self.append(samples)
         try:
             if self.spilled.size:
                 self._file = await asyncio.to_thread(self._open_checked)
         except OSError as error:
-            raise Damaged(self.path, error) from None
+            raise Corrupt(self.path, error) from None
 
     def close(self) -> None:
         if self._file:
@@ -120,7 +120,7 @@ class Recording:
             for offset in range(0, self.spilled.checked, SPILL_BYTES):
                 checksum = zlib.crc32(file.read(min(self.spilled.checked - offset, SPILL_BYTES)), checksum)
         if self.path.stat().st_size < self.spilled.size or checksum != self.spilled.checksum:
-            raise Damaged(self.path, "it no longer holds the samples that were written to it")
+            raise Corrupt(self.path, "it no longer holds the samples that were written to it")
         return self._open()
 
     def _from_memory(self, first: int, last: int) -> bytearray:

@@ -10,9 +10,9 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from ringd.devices import Devices
-from ringd.errors import EXPECTED, Conflict, as_refusal
+from ringd.errors import EXPECTED, Conflict, as_api_error
 from ringd.store import Record, Store
-from ringd.store.disk import Damaged
+from ringd.store.disk import Corrupt
 from ringd.store.journal import Journal
 from ringd.store.meshes import Meshes
 from ringd_client import models
@@ -34,7 +34,7 @@ _TRIAL_BURSTS = 20
 _MOST_RESTORES = 5  # that end with the process. An operator's kills look the same, so two would be too few.
 
 
-class Wreck:
+class FailedSimulation:
     """A simulation that could not be restored. Its files stay until it is deleted, and each start tries again."""
 
     state = "failed"
@@ -59,7 +59,7 @@ class Recovery:
         self.journal: Journal | None = None  # of the simulation that is being restored
         self._store, self._devices, self._meshes, self._poller = store, devices, meshes, poller
 
-    async def restore(self, record: Record, *, after_fault: bool) -> Simulation | Wreck:
+    async def restore(self, record: Record, *, after_fault: bool) -> Simulation | FailedSimulation:
         """The simulation as it was, not yet released.
 
         A fault such as SIGSEGV leaves no word of whose it was. So the server `after_fault` takes each run a little
@@ -67,7 +67,7 @@ class Recovery:
         """
         try:
             journal = self._store.journal(record.id)
-        except Damaged as error:
+        except Corrupt as error:
             return _wreck(record, 0, str(error))
         if after_fault and journal.restoring:
             journal.blame()
@@ -81,8 +81,8 @@ class Recovery:
             journal.count_restores(journal.restores + 1, under_way=True)
             try:
                 return await self._restore(record, journal, _TRIAL_BURSTS * after_fault)
-            except (Damaged, *EXPECTED) as error:
-                cause = f"it cannot be restored: {error if isinstance(error, Damaged) else as_refusal(error)}"
+            except (Corrupt, *EXPECTED) as error:
+                cause = f"it cannot be restored: {error if isinstance(error, Corrupt) else as_api_error(error)}"
             except Exception:
                 log.exception("simulation %s cannot be restored", record.id)
                 cause = "it cannot be restored; the daemon's log has the details"
@@ -98,12 +98,12 @@ class Recovery:
         try:
             for entry in journal.entries(after=simulation.actor.commands):
                 if not await simulation.tracker.advance(entry.step):
-                    raise Damaged(journal.directory, f"no run leads to the step of command {entry.command_id}")
+                    raise Corrupt(journal.directory, f"no run leads to the step of command {entry.command_id}")
                 await simulation.dispatcher.replay(entry)
                 await asyncio.sleep(0)  # nothing else here need suspend
             if simulation.actor.commands < journal.last_receipt:
                 _warn_of_loss(simulation)
-            last_step = max(last_step, simulation.step) + bursts * simulation.actor.blueprint.program.burst
+            last_step = max(last_step, simulation.step) + bursts * simulation.actor.plan.program.burst
             await simulation.tracker.advance(min(last_step, MAX_STEP))  # its run may be among what was lost
             simulation.actor.count_from(max(last_command, simulation.actor.commands))
             await journal.sweep(simulation.recording.path)
@@ -117,16 +117,16 @@ class Recovery:
         spec, was_on = _SPECS[record.kind].model_validate(json.loads(record.spec)), json.loads(record.info)["device"]
         mesh = await self._meshes.stored(spec.mesh) if spec.mesh else None
         checkpoint = await journal.read_checkpoint()
-        facts = checkpoint.facts if checkpoint else {}
+        metadata = checkpoint.metadata if checkpoint else {}
         device = self._devices.choose(was_on if was_on in [device.id for device in self._devices] else None)
-        walls = [models.SetWall.model_validate(json.loads(wall)) for wall in facts.get("walls", ())]
+        walls = [models.SetWall.model_validate(json.loads(wall)) for wall in metadata.get("walls", ())]
         plan = await make_plan(spec, mesh, device, walls)
-        warnings = [*facts.get("warnings", plan.warnings), *_moves(record.backend, was_on, device)]
+        warnings = [*metadata.get("warnings", plan.warnings), *_moves(record.backend, was_on, device)]
         plan = replace(plan, warnings=list(dict.fromkeys(warnings)))
         plan.require_room()
-        await asyncio.to_thread(plan.blueprint.build)
-        snapshot = Snapshot(facts["actor"], checkpoint.arrays) if checkpoint else None
-        actor = await asyncio.wrap_future(spawn(device, plan.blueprint, snapshot))
+        await asyncio.to_thread(plan.fdtd.build)
+        snapshot = Snapshot(metadata["actor"], checkpoint.arrays) if checkpoint else None
+        actor = await asyncio.wrap_future(spawn(device, plan.fdtd, snapshot))
         simulation = Simulation(plan, actor, journal, self._store.keys, self._poller)
         try:
             await (simulation.restore(checkpoint) if checkpoint else simulation.dispatcher.excite())
@@ -151,6 +151,6 @@ def _warn_of_loss(simulation: Simulation) -> None:
         simulation.tracker.warnings.append(warning)
 
 
-def _wreck(record: Record, step: int, cause: str) -> Wreck:
+def _wreck(record: Record, step: int, cause: str) -> FailedSimulation:
     log.error("simulation %s failed: %s", record.id, cause)
-    return Wreck(record, step, cause)
+    return FailedSimulation(record, step, cause)

@@ -7,15 +7,10 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
-from pathlib import Path
-from typing import Any
 
 from ringd import limits
-from ringd.batches.buffers import Buffers
-from ringd.batches.executor import Batches
-from ringd.batches.jobs import Jobs
 from ringd.devices import Devices
-from ringd.errors import Invalid, NotFound, QueueFull, Unavailable
+from ringd.errors import Invalid, NotFound, QueueFull, stopping
 from ringd.store import Record, Store
 from ringd.store.idempotency import Key
 from ringd.store.meshes import Meshes
@@ -24,9 +19,9 @@ from ringd_kernels.fdtd.actor import spawn
 from ringd_kernels.runtime.device import Device
 
 from .checkpoints import Checkpoints
-from .planning import Plan, make_plan
+from .planning import SimulationPlan, make_plan
 from .poller import Poller
-from .recovery import Recovery, Wreck
+from .recovery import FailedSimulation, Recovery
 from .simulation import Simulation
 
 log = logging.getLogger("ringd.store")
@@ -35,31 +30,19 @@ _LAST_CHECKPOINTS = 6.5  # seconds from `stop`; the supervisor allows the server
 
 
 class Registry:
-    def __init__(self, devices: Devices, data_directory: Path) -> None:
-        """Raises `StartupError`."""
-        self.devices = devices
-        self.stopping = False
-        self._store = Store(data_directory)
-        self._simulations: dict[str, Simulation | Wreck] = {}
+    def __init__(self, store: Store, devices: Devices, meshes: Meshes) -> None:
+        self._store, self._devices, self._meshes = store, devices, meshes
+        self._simulations: dict[str, Simulation | FailedSimulation] = {}
         self._creating = 0
         self._poller = Poller()
-        self._checkpoints = Checkpoints(self._store)
+        self._checkpoints = Checkpoints(store)
         self._finishing: asyncio.Task[None] | None = None
-        self.keys = self._store.keys
-        self.meshes = Meshes(self._store)
-        self.batches = Batches()
-        self.buffers = Buffers(devices, self.batches)
-        self.jobs: Jobs[Any] = Jobs()
-        self._recovery = Recovery(self._store, devices, self.meshes, self._poller)
+        self._recovery = Recovery(store, devices, meshes, self._poller)
 
-    def __iter__(self) -> Iterator[Simulation | Wreck]:
+    def __iter__(self) -> Iterator[Simulation | FailedSimulation]:
         return iter(self._simulations.values())
 
-    @property
-    def disk_bytes(self) -> int:
-        return self._store.disk.used
-
-    def find(self, id: str) -> Simulation | Wreck:
+    def find(self, id: str) -> Simulation | FailedSimulation:
         if id not in self._simulations:
             raise NotFound(f"there is no simulation {id[:64]!r}; GET /v1/simulations lists them")
         return self._simulations[id]
@@ -67,12 +50,12 @@ class Registry:
     def get(self, id: str) -> Simulation:
         """One that can take commands and give results."""
         simulation = self.find(id)
-        if isinstance(simulation, Wreck):
+        if isinstance(simulation, FailedSimulation):
             raise simulation.refusal.anew()
         return simulation
 
     async def estimate(self, spec: EstimateSpec) -> Estimate:
-        return (await self._plan(spec, self.devices.choose(spec.device))).estimate(spec.duration)
+        return (await self._plan(spec, self._devices.choose(spec.device))).estimate(spec.duration)
 
     async def create(self, spec: SimulationSpec, key: Key | None = None) -> SimulationInfo:
         """The simulation lasts, and the answer with it under `key`, or else nothing does."""
@@ -82,7 +65,8 @@ class Registry:
         try:
             async with AsyncExitStack() as undo:
                 simulation = await self._start(spec, undo)
-                self.require_serving()
+                if self._finishing:
+                    raise stopping()
                 info, backend = simulation.describe(), simulation.actor.device.backend.description.backend
                 self._store.add(
                     Record(info.id, simulation.kind, backend, spec.model_dump_json(), info.model_dump_json()), key
@@ -103,32 +87,32 @@ class Registry:
             await simulation.close()
             simulation.journal.close()
         await self._store.discard(id)
-        await self.meshes.let_go(simulation.describe().mesh)
+        await self._meshes.let_go(simulation.describe().mesh)
 
     async def _start(self, spec: SimulationSpec, undo: AsyncExitStack) -> Simulation:
         id = uuid.uuid4().hex[:16]
-        self.meshes.hold(spec.mesh)
+        self._meshes.hold(spec.mesh)
         if spec.mesh:
-            undo.push_async_callback(self.meshes.let_go, spec.mesh)
-        with self.devices.placing(spec.device) as device:
+            undo.push_async_callback(self._meshes.let_go, spec.mesh)
+        with self._devices.placing(spec.device) as device:
             plan = await self._plan(spec, device)
             plan.require_room()
-            await asyncio.to_thread(plan.blueprint.build)
+            await asyncio.to_thread(plan.fdtd.build)
             undo.push_async_callback(self._store.discard, id)
             journal = await self._store.new_journal(id)
             undo.callback(journal.close)
-            actor = await asyncio.wrap_future(spawn(device, plan.blueprint))
-        simulation = Simulation(plan, actor, journal, self.keys, self._poller)
+            actor = await asyncio.wrap_future(spawn(device, plan.fdtd))
+        simulation = Simulation(plan, actor, journal, self._store.keys, self._poller)
         undo.push_async_callback(simulation.close)
         await simulation.dispatcher.excite()
         return simulation
 
-    async def _plan(self, spec: SimulationSpec, device: Device) -> Plan:
+    async def _plan(self, spec: SimulationSpec, device: Device) -> SimulationPlan:
         if len(spec.receivers) > limits.current.receivers:
             raise Invalid(f"receivers: should have at most {limits.current.receivers} items; got {len(spec.receivers)}")
-        return await make_plan(spec, self.meshes.get(spec.mesh) if spec.mesh else None, device)
+        return await make_plan(spec, self._meshes.get(spec.mesh) if spec.mesh else None, device)
 
-    def _admit(self, simulation: Simulation | Wreck) -> None:
+    def _admit(self, simulation: Simulation | FailedSimulation) -> None:
         self._simulations[simulation.id] = simulation
         if isinstance(simulation, Simulation):
             self._checkpoints.add(simulation)
@@ -143,10 +127,10 @@ class Registry:
         began, records = time.monotonic(), self._store.records()
         if records:
             log.info("restoring %d simulations", len(records))
-        await self.meshes.recover()
+        await self._meshes.recover()
         for record in records:
-            self.meshes.hold(json.loads(record.spec)["mesh"])
-        await self._store.sweep(self.meshes.held)
+            self._meshes.hold(json.loads(record.spec)["mesh"])
+        await self._store.sweep(self._meshes.held)
         for record in records:
             self._admit(await self._recovery.restore(record, after_fault=after_fault))
         if records:
@@ -165,26 +149,11 @@ class Registry:
         for journal in [self._recovery.journal] if self._recovery.journal else journals:
             journal.blame()
 
-    def require_serving(self) -> None:
-        if self.stopping:
-            raise _stopping()
-
     def stop(self) -> None:
-        """End every stream and wait, so that the server's connections can close, and begin the last checkpoints."""
-        if self.stopping:
-            return
-        self.stopping = True
-        self.jobs.stop(_stopping())
         for simulation in self._live():
-            simulation.stop(_stopping())
+            simulation.stop(stopping())
         self._finishing = asyncio.create_task(self._checkpoints.finish(_LAST_CHECKPOINTS))
 
     async def close(self) -> None:
-        self.stop()
         assert self._finishing
         await self._finishing
-        self._store.close()
-
-
-def _stopping() -> Unavailable:
-    return Unavailable("the daemon is stopping", "stopping")

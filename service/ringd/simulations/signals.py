@@ -8,7 +8,7 @@ from ringd import limits
 from ringd.errors import Invalid, TooLarge
 from ringd_client.models import Gaussian, Ricker, Samples, Sine
 from ringd_kernels.fdtd.io_tables import Waveform
-from ringd_kernels.fdtd.sampled_signal import Tape
+from ringd_kernels.fdtd.sampled_signal import SampledSignal
 from ringd_kernels.mailbox.protocol import Wave
 
 _MAX_RATIO = 1 << 16  # between two rates, which bounds the length of the filter
@@ -29,7 +29,7 @@ def waveform(signal: Sine | Ricker | Gaussian, dt: float) -> Waveform:
     return Waveform(Wave.RICKER, math.pi * signal.frequency * dt, delay / dt)
 
 
-def tape(signal: Samples, dt: float) -> Tape:
+def tape(signal: Samples, dt: float) -> SampledSignal:
     """One value a step: band-limited, so that a faster recording does not alias, and without delay."""
     ratio = 1 / (signal.sample_rate * dt) if signal.sample_rate else 1.0
     if not 1 / _MAX_RATIO <= ratio <= _MAX_RATIO:
@@ -42,4 +42,6 @@ def tape(signal: Samples, dt: float) -> Tape:
             f"signal.values: {len(signal.values)} values last {math.ceil(len(signal.values) * ratio)} steps, "
             f"and the limit is {limits.current.signal_steps}"
         )
-    return Tape.of(np.array(signal.values, np.float32), 1.0 if math.isclose(ratio, 1, rel_tol=1e-12) else ratio)
+    return SampledSignal.of(
+        np.array(signal.values, np.float32), 1.0 if math.isclose(ratio, 1, rel_tol=1e-12) else ratio
+    )

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.errors import Conflict, NotFound, Refusal
+from ringd.errors import ApiError, Conflict, NotFound
 from ringd.rooms.room import Room
 from ringd.store.idempotency import Keys
 from ringd.store.journal import Entry, Journal
 from ringd.store.npz import Archive
 from ringd_client import models
 from ringd_kernels.fdtd.actor import Actor
-from ringd_kernels.fdtd.memory import Body
+from ringd_kernels.fdtd.memory import FdtdMemory
 from ringd_kernels.fdtd.scene import Scene
 from ringd_kernels.fdtd.snapshot import Snapshot
 from ringd_kernels.util.arrays import Float32Array
@@ -26,7 +26,7 @@ from ringd_kernels.util.arrays import Float32Array
 from . import commands
 from .dispatcher import Dispatcher
 from .events import Subscription
-from .planning import Plan
+from .planning import SimulationPlan
 from .poller import Poller
 from .recording import Recording
 from .tracker import Answer, Tracker, Waiter
@@ -39,7 +39,7 @@ T = TypeVar("T")
 class Simulation:
     """It takes no step until `release`."""
 
-    def __init__(self, plan: Plan, actor: Actor, journal: Journal, keys: Keys, poller: Poller) -> None:
+    def __init__(self, plan: SimulationPlan, actor: Actor, journal: Journal, keys: Keys, poller: Poller) -> None:
         self.id = journal.id
         self.spec = plan.spec
         self.kind = "response" if plan.excitation else "simulation"
@@ -52,7 +52,7 @@ class Simulation:
         self.dispatcher = dispatcher = Dispatcher(plan, actor, self.tracker, self.recording, journal, keys)
         self.send, self.execute = dispatcher.send, dispatcher.execute
         self.require_still, self.write_field = dispatcher.require_still, dispatcher.write_field
-        self._gone: Refusal | None = None  # what a request for results now gets
+        self._gone: ApiError | None = None  # what a request for results now gets
         loop = asyncio.get_running_loop()
         actor.on_failure = lambda: loop.call_soon_threadsafe(self._fail)
 
@@ -97,7 +97,7 @@ class Simulation:
             materials=self.room.materials,
             receivers=[receiver.name for receiver in spec.receivers],
             device=actor.device.id,
-            kernel=actor.blueprint.program.kernel,
+            kernel=actor.plan.program.kernel,
             resident=actor.resident and tracker.state != "terminated",
             stats=models.Stats(launches=actor.launches, commands=actor.commands, events=actor.rings.received),
             warnings=tracker.warnings,
@@ -138,18 +138,18 @@ class Simulation:
         return await self._while_parked(lambda body: (body.step, body.read_slice(axis, index)))
 
     async def read_receivers(
-        self, start: int, stop: int | None, claim: Callable[[int, str], None] | None = None
+        self, start: int, stop: int | None, reservation: Callable[[int, str], None] | None = None
     ) -> tuple[int, Float32Array]:
         if isinstance(self._gone, NotFound):  # a stream may still be catching up
             raise self._gone.anew()
         self.tracker.poll()
         stop = self.step if stop is None else min(stop, self.step)
-        return await self.recording.read(min(start, stop), stop, claim)
+        return await self.recording.read(min(start, stop), stop, reservation)
 
     async def read_map(self, number: int) -> NDArray[np.complex64]:
         return await self._while_parked(lambda body: body.read_map(number))
 
-    async def _while_parked(self, work: Callable[[Body], T]) -> T:
+    async def _while_parked(self, work: Callable[[FdtdMemory], T]) -> T:
         if self._gone:
             raise self._gone.anew()
         result = await asyncio.wrap_future(self.actor.while_parked(work))
@@ -160,22 +160,26 @@ class Simulation:
 
     async def capture(self, room: tuple[Float32Array, Float32Array]) -> tuple[Archive, Snapshot]:
         """A checkpoint, from after every command so far. Its fields come to lie in `room`."""
-        tracker, walls, facts = self.tracker, self.dispatcher.walls.values(), dict[str, Any]()
+        tracker, walls, metadata = self.tracker, self.dispatcher.walls.values(), dict[str, Any]()
         spilled, taken = self.recording.spilled, self.actor.snapshot(room)
-        tracker.after_commands(lambda: facts.update(tracker=tracker.facts(), walls=[*map(commands.text, walls)]))
+        tracker.after_commands(lambda: metadata.update(tracker=tracker.metadata(), walls=[*map(commands.text, walls)]))
         tracker.listen()
         snapshot = await asyncio.wrap_future(taken)
         tracker.poll()
-        facts |= {"actor": snapshot.facts, "endings": tracker.endings(snapshot), "warnings": list(tracker.warnings)}
-        facts["samples"], samples = await self.recording.capture(spilled, snapshot.step)
-        return Archive(facts, {**snapshot.arrays, "samples": samples}), snapshot
+        metadata |= {
+            "actor": snapshot.metadata,
+            "endings": tracker.endings(snapshot),
+            "warnings": list(tracker.warnings),
+        }
+        metadata["samples"], samples = await self.recording.capture(spilled, snapshot.step)
+        return Archive(metadata, {**snapshot.arrays, "samples": samples}), snapshot
 
     async def restore(self, checkpoint: Archive) -> None:
         """Take up what the actor, which was spawned from the same checkpoint, knows nothing of."""
-        facts, snapshot = checkpoint.facts, Snapshot(checkpoint.facts["actor"], {})
-        await self.recording.restore(facts["samples"], checkpoint.arrays["samples"])
-        self.tracker.restore(snapshot, facts["tracker"], facts["endings"])
-        if facts["tracker"]["terminated"]:
+        metadata, snapshot = checkpoint.metadata, Snapshot(checkpoint.metadata["actor"], {})
+        await self.recording.restore(metadata["samples"], checkpoint.arrays["samples"])
+        self.tracker.restore(snapshot, metadata["tracker"], metadata["endings"])
+        if metadata["tracker"]["terminated"]:
             await self.dispatcher.replay(
                 Entry(snapshot.commands, snapshot.step, None, commands.text(models.Terminate()))
             )
@@ -194,7 +198,7 @@ class Simulation:
         if not self.actor.failure:
             await asyncio.wrap_future(self.actor.close())
 
-    def stop(self, refusal: Refusal) -> None:
+    def stop(self, refusal: ApiError) -> None:
         """The daemon is going down: stop stepping, and let go of everyone who waits. The next one goes on."""
         if not self._gone:
             self.dispatcher.closed = self._gone = refusal
@@ -211,6 +215,6 @@ class Simulation:
         self.tracker.enter("failed")
         self.tracker.events.close()
 
-    def _abandon(self, refusal: Refusal, reason: str) -> None:
+    def _abandon(self, refusal: ApiError, reason: str) -> None:
         self.dispatcher.closed = self._gone = refusal
         self.tracker.abandon(refusal, reason)

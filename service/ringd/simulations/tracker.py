@@ -17,7 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ringd.errors import Refusal, StorageFull
+from ringd.errors import ApiError, StorageFull
 from ringd.store.disk import no_room
 from ringd.store.idempotency import Key, Keys
 from ringd.store.journal import Journal
@@ -35,7 +35,7 @@ from .pacing import Pacer
 from .poller import Poller
 from .recording import Recording
 
-Answer = models.Event | Refusal
+Answer = models.Event | ApiError
 Waiter = Callable[[Answer], None]
 
 OVERFLOWED = "the field has overflowed float32; lower the amplitudes, then set a new field or start again"
@@ -75,12 +75,12 @@ class Tracker:
         self.on_state: Callable[[], object] = lambda: None
         self.full: StorageFull | None = None  # why it was paused, until it is resumed
         self._actor, self._journal, self._keys, self._recording, self._poller = actor, journal, keys, recording, poller
-        self._pacer = Pacer(actor.blueprint.scene.dt)
+        self._pacer = Pacer(actor.plan.scene.dt)
         self._pending: dict[int, _Pending] = {}  # commands that await their reply, by id
         self._runs: dict[int, _Run] = {}  # that are acknowledged and unfinished
         self._held: int | None = None  # the step that the kernel may not pass, whatever the pace
         self._arrival: asyncio.Future[bool] | None = None
-        self._dismissal: Refusal | None = None  # what waiting for a run now gets
+        self._dismissal: ApiError | None = None  # what waiting for a run now gets
         self._abandoned = False
         self._ending = False  # `terminate` is posted
         self.hold()
@@ -158,13 +158,13 @@ class Tracker:
 
     def hold(self) -> None:
         self._held = self._actor.rings.step
-        self._actor.set_gate(self._held)
+        self._actor.set_step_limit(self._held)
 
     async def advance(self, step: int) -> bool:
         """Let a held kernel go as far as that step, at full speed, and say whether its runs took it there."""
         self._held, self._arrival = step, asyncio.get_running_loop().create_future()
         arrival = self._arrival
-        self._actor.set_gate(step)
+        self._actor.set_step_limit(step)
         self.listen()
         return await arrival
 
@@ -173,10 +173,10 @@ class Tracker:
         if self._pacer:
             self._pace(self.step)
         else:
-            self._actor.set_gate(MAX_STEP)
+            self._actor.set_step_limit(MAX_STEP)
         self.listen()
 
-    def facts(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         """What a snapshot does not say of its runs. Take them `after_commands`, as the snapshot is."""
         return {
             "runs": {str(id): {"speed": run.speed, "key": run.key} for id, run in self._runs.items()},
@@ -188,10 +188,10 @@ class Tracker:
         last = min([snapshot.commands, *(id - 1 for id, _ in snapshot.runs)])
         return [ending.model_dump() for ending in self.events.endings if ending.command_id <= last]
 
-    def restore(self, snapshot: Snapshot, facts: dict[str, Any], endings: list[dict[str, Any]]) -> None:
+    def restore(self, snapshot: Snapshot, metadata: dict[str, Any], endings: list[dict[str, Any]]) -> None:
         self.step = self.end = snapshot.step
         for id, end in snapshot.runs:
-            run = facts["runs"][str(id)]
+            run = metadata["runs"][str(id)]
             self._add_run(id, self.end, end, _Run(run["speed"], run["key"] and tuple(run["key"])))
             self.end = end
         for ending in endings:
@@ -200,7 +200,7 @@ class Tracker:
 
     # Endings.
 
-    def dismiss(self, refusal: Refusal) -> None:
+    def dismiss(self, refusal: ApiError) -> None:
         """Let go of everyone who waits for a run. The runs themselves stay."""
         self._dismissal = refusal
         for run in self._runs.values():
@@ -208,7 +208,7 @@ class Tracker:
             for waiter in waiters:
                 waiter(refusal)
 
-    def abandon(self, refusal: Refusal, reason: str) -> None:
+    def abandon(self, refusal: ApiError, reason: str) -> None:
         """End every run and answer every command, without the kernel."""
         self.poll()
         self._abandoned, self.end = True, self.step
@@ -302,7 +302,7 @@ class Tracker:
 
     def _pace(self, reached: int) -> None:
         if self._held is None:
-            self._actor.set_gate(self._pacer.gate(reached, paused=self.state == "paused"))
+            self._actor.set_step_limit(self._pacer.gate(reached, paused=self.state == "paused"))
             if self._pacer.behind:
                 self._warn("behind_pace", _BEHIND)
 
@@ -316,7 +316,7 @@ class Tracker:
         pending = self._pending.pop(command_id)
         command, key, kept = pending.command, pending.key, None
         if key:
-            if not isinstance(answer, Refusal):
+            if not isinstance(answer, ApiError):
                 kept = key.name, answer.model_dump_json()
                 self._keys.keep(key, kept[1])
             self._keys.release(key)

@@ -108,8 +108,8 @@ class Store:
 
     async def read_mesh(self, id: str) -> Mesh:
         """Raises `Damaged`."""
-        facts, arrays = await asyncio.to_thread(npz.read, self._mesh_path(id))
-        return Mesh(arrays["triangles"], arrays["surfaces"], tuple(facts["names"]))
+        metadata, arrays = await asyncio.to_thread(npz.read, self._mesh_path(id))
+        return Mesh(arrays["triangles"], arrays["surfaces"], tuple(metadata["names"]))
 
     def delete_mesh(self, id: str) -> None:
         """Its file stays until `discard_mesh`."""

@@ -8,7 +8,7 @@ from typing import Any
 from ringd import __version__, limits
 from ringd.errors import StartupError, StorageFull
 
-from .disk import Damaged, Disk, no_room, storing
+from .disk import Corrupt, Disk, no_room, storing
 
 FORMAT = 1  # of the whole directory. Raise it for any change that an earlier release would misread.
 
@@ -68,11 +68,11 @@ class Database:
             raise StartupError(f"cannot open {self._path}: {error}; {advice}, or choose another --data-dir") from None
 
     def query(self, sql: str, *values: Any) -> list[Any]:
-        """Raises `Damaged`."""
+        """Raises `Corrupt`."""
         try:
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.DatabaseError as error:
-            raise Damaged(self._path, error) from None
+            raise Corrupt(self._path, error) from None
 
     def commit(self, what: str, *statements: Statement, relief: bool = False) -> None:
         """Make these and all that were deferred last, or none. Raises `StorageFull`.

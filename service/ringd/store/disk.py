@@ -14,7 +14,7 @@ from ringd_kernels.errors import in_bytes
 _SMALL_DISK = 1 << 30  # on one below this, no more than a sixteenth is kept free
 
 
-class Damaged(Exception):
+class Corrupt(Exception):
     """A file is not what was written."""
 
     def __init__(self, path: Path, cause: object) -> None:

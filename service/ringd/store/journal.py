@@ -16,7 +16,7 @@ from ringd_kernels.fdtd.snapshot import Arrays
 
 from . import npz
 from .database import Database
-from .disk import Damaged, Disk, sync
+from .disk import Corrupt, Disk, sync
 from .npz import Archive
 from .progress_file import BLOCK, Marks, Slot
 
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
 
 class Journal:
     def __init__(self, id: str, directory: Path, disk: Disk, database: Database) -> None:
-        """Open one that exists. Raises `Damaged`."""
+        """Open one that exists. Raises `Corrupt`."""
         self.id, self.directory, self.disk = id, directory, disk
         self._database = database
         self._checkpoint = directory / "checkpoint.npz"
@@ -140,13 +140,13 @@ class Journal:
             self._marks.write(Slot.RESTORES, restores, under_way)
 
     async def read_checkpoint(self) -> Archive | None:
-        """Raises `Damaged`."""
+        """Raises `Corrupt`."""
         dropped = self._database.query("SELECT command_id FROM checkpoints WHERE simulation = ?", self.id)
         if not dropped and not self._checkpoint.exists():
             return None
         checkpoint = await asyncio.to_thread(npz.read, self._checkpoint)
-        if dropped and checkpoint.facts["actor"]["commands"] < dropped[0][0]:
-            raise Damaged(self._checkpoint, "it is older than the journal")
+        if dropped and checkpoint.metadata["actor"]["commands"] < dropped[0][0]:
+            raise Corrupt(self._checkpoint, "it is older than the journal")
         return checkpoint
 
     def entries(self, after: int) -> list[Entry]:

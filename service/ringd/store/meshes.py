@@ -12,7 +12,7 @@ from ringd.geometry.mesh import Mesh
 from ringd_client.models import MeshInfo
 
 from . import Store
-from .disk import Damaged
+from .disk import Corrupt
 from .idempotency import Key
 
 log = logging.getLogger("ringd.store")
@@ -21,7 +21,7 @@ log = logging.getLogger("ringd.store")
 class Meshes:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._meshes: dict[str, Mesh | Damaged] = {}
+        self._meshes: dict[str, Mesh | Corrupt] = {}
         self._holds: Counter[str] = Counter()  # on each file: one while it is listed, and one for each simulation
         self._adding = 0
 
@@ -34,7 +34,7 @@ class Meshes:
 
     def get(self, id: str) -> Mesh:
         mesh = self._find(id)
-        if isinstance(mesh, Damaged):
+        if isinstance(mesh, Corrupt):
             raise Conflict(f"mesh {id} is lost, as {mesh}; delete it and upload it again", "failed")
         return mesh
 
@@ -74,16 +74,16 @@ class Meshes:
             self.hold(id)
             try:
                 self._meshes[id] = await self._store.read_mesh(id)
-            except Damaged as error:
+            except Corrupt as error:
                 log.error("mesh %s is lost: %s", id, error)
                 self._meshes[id] = error
 
     async def stored(self, id: str) -> Mesh:
-        """One that may have been deleted. Raises `Damaged`."""
+        """One that may have been deleted. Raises `Corrupt`."""
         mesh = self._meshes.get(id)
         return mesh if isinstance(mesh, Mesh) else await self._store.read_mesh(id)
 
-    def _find(self, id: str) -> Mesh | Damaged:
+    def _find(self, id: str) -> Mesh | Corrupt:
         if id not in self._meshes:
             raise NotFound(f"there is no mesh {id[:64]!r}; GET /v1/meshes lists them")
         return self._meshes[id]

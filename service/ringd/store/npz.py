@@ -14,9 +14,9 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ringd_kernels.fdtd.snapshot import Arrays
-from ringd_kernels.util.cancellation import Abandoned
+from ringd_kernels.util.cancellation import Cancelled
 
-from .disk import Damaged, Disk, sync
+from .disk import Corrupt, Disk, sync
 
 _FACTS = "facts.json"
 _PIECE = 4 << 20
@@ -25,18 +25,18 @@ _OVERHEAD = 512  # bytes for each member
 
 
 class Archive(NamedTuple):
-    facts: dict[str, Any]
+    metadata: dict[str, Any]
     arrays: Arrays
 
 
 async def write(disk: Disk, path: Path, archive: Archive, what: str) -> None:
     """Replace `path`, on a thread that stops if this is cancelled. Raises `StorageFull`."""
     draft, abandoned = path.with_suffix(".draft"), threading.Event()
-    facts = json.dumps(archive.facts)
-    size = len(facts) + sum(array.nbytes + _OVERHEAD for array in archive.arrays.values())
+    metadata = json.dumps(archive.metadata)
+    size = len(metadata) + sum(array.nbytes + _OVERHEAD for array in archive.arrays.values())
     try:
         with disk.writing(draft, size, what):
-            writing = asyncio.create_task(asyncio.to_thread(_write, draft, path, facts, archive.arrays, abandoned))
+            writing = asyncio.create_task(asyncio.to_thread(_write, draft, path, metadata, archive.arrays, abandoned))
             try:
                 await asyncio.shield(writing)
             finally:
@@ -47,7 +47,7 @@ async def write(disk: Disk, path: Path, archive: Archive, what: str) -> None:
 
 
 def read(path: Path) -> Archive:
-    """This belongs on a thread. Raises `Damaged`."""
+    """This belongs on a thread. Raises `Corrupt`."""
     try:
         with zipfile.ZipFile(path) as file:
             names = [name for name in file.namelist() if name != _FACTS]
@@ -56,7 +56,7 @@ def read(path: Path) -> Archive:
     except MemoryError:
         raise
     except Exception as error:  # zipfile and NumPy raise a dozen kinds between them
-        raise Damaged(path, error) from None
+        raise Corrupt(path, error) from None
 
 
 def _read_array(file: zipfile.ZipFile, name: str) -> NDArray[Any]:
@@ -67,11 +67,11 @@ def _read_array(file: zipfile.ZipFile, name: str) -> NDArray[Any]:
         return array
 
 
-def _write(draft: Path, path: Path, facts: str, arrays: Arrays, abandoned: threading.Event) -> None:
+def _write(draft: Path, path: Path, metadata: str, arrays: Arrays, abandoned: threading.Event) -> None:
     """`np.savez` would do, but that it holds the GIL for long, and cannot be stopped."""
     try:
         with draft.open("wb") as raw, zipfile.ZipFile(raw, "w") as file:
-            file.writestr(_FACTS, facts)
+            file.writestr(_FACTS, metadata)
             synced = 0
             for name, array in arrays.items():
                 with file.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -79,7 +79,7 @@ def _write(draft: Path, path: Path, facts: str, arrays: Arrays, abandoned: threa
                     npy.write_array_header_1_0(member, header)
                     for piece in _pieces(array):
                         if abandoned.is_set():
-                            raise Abandoned
+                            raise Cancelled
                         member.write(piece)
                         if raw.tell() - synced > _UNSYNCED:
                             os.fsync(raw.fileno())

@@ -8,7 +8,7 @@ import zlib
 from enum import IntEnum
 from pathlib import Path
 
-from .disk import Damaged, write_at
+from .disk import Corrupt, write_at
 
 _NUMBERS, _SLOT = struct.Struct("<QQ"), struct.Struct("<16sI")
 BLOCK = 4096
@@ -23,7 +23,7 @@ class Slot(IntEnum):
 
 class Marks:
     def __init__(self, path: Path) -> None:
-        """Open and read the file. Raises `Damaged`."""
+        """Open and read the file. Raises `Corrupt`."""
         self.path = path
         try:
             data = path.read_bytes()
@@ -35,10 +35,10 @@ class Marks:
                 if zlib.crc32(numbers) == checksum
             }
             if Slot.POSITION not in self.found or self.size < BLOCK:
-                raise Damaged(path, "it does not say which step was reached")
+                raise Corrupt(path, "it does not say which step was reached")
             self._file = path.open("r+b", buffering=0)
         except OSError as error:
-            raise Damaged(path, error) from None
+            raise Corrupt(path, error) from None
 
     @staticmethod
     def create(path: Path) -> None:

@@ -1,9 +1,10 @@
 """What `/metrics` shows. No label takes its value from a request, so the number of series is bounded."""
 
 from collections import Counter as Counts
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -11,9 +12,7 @@ from prometheus_client.registry import Collector
 from starlette.types import Scope
 
 from ringd import __version__
-
-if TYPE_CHECKING:
-    from ringd.simulations.registry import Registry
+from ringd.devices import Devices
 
 _SECONDS = 1e-4, 2.5e-4, 1e-3, 2.5e-3, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "WS"}
@@ -59,28 +58,31 @@ def _series(method: str, route: str, status: int) -> tuple[prometheus.Counter, p
     return _REQUESTS.labels(method, route, status), _DURATIONS.labels(method, route)
 
 
-def watch(registry: "Registry", restarts: Mapping[str, int]) -> None:
-    """Show this process's one daemon."""
-    for device in registry.devices:
-        device.on_job = QUEUE_WAITS.labels("device", device.id).observe
-    prometheus.REGISTRY.register(_Daemon(registry, restarts))
+@dataclass(eq=False)
+class Readings(Collector):
+    """Reads, at each scrape, what the server counts anyway."""
 
+    devices: Devices
+    restarts: Mapping[str, int]  # by cause
+    states: Callable[[], Iterable[str]]  # of the simulations
+    batch_bytes: Callable[[], int]
+    disk_bytes: Callable[[], int]
 
-class _Daemon(Collector):
-    """Reads what the daemon counts anyway, at each scrape."""
-
-    def __init__(self, registry: "Registry", restarts: Mapping[str, int]) -> None:
-        self._registry, self._restarts = registry, restarts
+    def publish(self) -> None:
+        """Add these readings to `/metrics`. A process may do so once."""
+        for device in self.devices:
+            device.on_job = QUEUE_WAITS.labels("device", device.id).observe
+        prometheus.REGISTRY.register(self)
 
     def collect(self) -> Iterator[Metric]:
-        counter, gauge, registry = CounterMetricFamily, GaugeMetricFamily, self._registry
+        counter, gauge = CounterMetricFamily, GaugeMetricFamily
         states = Counts(dict.fromkeys(_STATES, 0))
-        states.update(simulation.state for simulation in registry)
+        states.update(self.states())
         yield _family(gauge, "build_info", "The release.", "version", {__version__: 1})
-        yield _family(counter, "restarts", "Servers that the supervisor has replaced.", "cause", self._restarts)
+        yield _family(counter, "restarts", "Servers that the supervisor has replaced.", "cause", self.restarts)
         yield _family(gauge, "simulations", "Simulations.", "state", states)
-        yield gauge("ringd_batch_memory_bytes", "Host memory of batches and shared buffers.", registry.batches.claimed)
-        yield gauge("ringd_disk_bytes", "All that is in the data directory.", registry.disk_bytes)
+        yield gauge("ringd_batch_memory_bytes", "Host memory of batches and shared buffers.", self.batch_bytes())
+        yield gauge("ringd_disk_bytes", "All that is in the data directory.", self.disk_bytes())
         for kind, name, about, read in (
             (counter, "cell_updates", "Cells times steps.", lambda it: it.tally.cell_updates),
             (counter, "parks", "Times that a kernel left the device.", lambda it: it.tally.parks),
@@ -91,7 +93,7 @@ class _Daemon(Collector):
             (gauge, "device_memory_used_bytes", "What the daemon's work holds.", lambda it: it.load[1]),
             (gauge, "device_memory_free_bytes", "What new work could have.", lambda it: it.memory_free),
         ):
-            yield _family(kind, name, about, "device", {device.id: read(device) for device in registry.devices})
+            yield _family(kind, name, about, "device", {device.id: read(device) for device in self.devices})
 
 
 def _family(

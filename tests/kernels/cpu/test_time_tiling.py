@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from ringd_kernels.cpu.fdtd import program, time_tiling
-from ringd_kernels.fdtd.dft_monitors import Survey
+from ringd_kernels.fdtd.dft_monitors import DftMonitor
 from ringd_kernels.fdtd.io_tables import Source, Waveform
-from ringd_kernels.fdtd.trajectory import Track
+from ringd_kernels.fdtd.trajectory import Trajectory
 from ringd_kernels.mailbox.protocol import Wave
 from tests.kernels.driving import field_of, fill, finish
 from tests.kernels.fdtd.random_room import lined_scene
@@ -17,15 +17,15 @@ from tests.reference import noise
 def test_trips_agree_with_single_steps(start, cpu, monkeypatch, shape):
     def outcome():
         scene = lined_scene(shape, 0.02)
-        actor = start(scene, on=cpu, listen=np.linspace(0, 1, 33), surveys=[Survey(0, 0, (99.0,), (0.0,), 7)])
+        actor = start(scene, on=cpu, listen=np.linspace(0, 1, 33), monitors=[DftMonitor(0, 0, (99.0,), (0.0,), 7)])
         fill(actor, noise(shape), noise(shape, 1))
-        for number, spot in enumerate(actor.blueprint.receivers):
-            actor.set_source(f"{number}", Source(Track.at(spot), Waveform(Wave.SINE, 0.1), 1))
+        for number, point in enumerate(actor.plan.receivers):
+            actor.set_source(f"{number}", Source(Trajectory.at(point), Waveform(Wave.SINE, 0.1), 1))
         finish(actor, 13)
         energy = finish(actor, 30).energy
         sums = actor.while_parked(lambda body: body.read_map(0)).result()
         shown = energy, field_of(actor).tobytes(), actor.take_samples(43).tobytes(), sums.tobytes()
-        return actor.blueprint.program._depth, shown
+        return actor.plan.program._depth, shown
 
     single = outcome()
     monkeypatch.setattr(program, "_CACHED_CELLS", 0)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ringd_kernels.fdtd.io_tables import Source, Waveform
-from ringd_kernels.fdtd.trajectory import Track
+from ringd_kernels.fdtd.trajectory import Trajectory
 from ringd_kernels.mailbox.protocol import Wave
 from tests.kernels.driving import field_of, fill, finish
 from tests.reference import noise
@@ -21,17 +21,17 @@ LARGE = [(149, 151, 157), (5, 1009, 1013), (2003, 7, 401)]
 def outcome(start, shape, listen=(0, 0.13, 0.5, 1), sound=(0.5, 0.51), **tuning):
     """All that a run with walls, sources and receivers shows. Its pieces end off any multiple of a trip."""
     actor = start(shape, listen=listen, interval=17, **tuning)
-    scene = actor.blueprint.scene
+    scene = actor.plan.scene
     fill(actor, noise(shape), noise(shape, 1))
     for share, waveform in zip(sound, itertools.cycle([Waveform(Wave.SINE, 0.07), Waveform(Wave.RICKER, 0.2, 9)])):
-        spot = scene.at_position(tuple(side * share for side in scene.size))
-        actor.set_source(f"{share}", Source(Track.at(spot), waveform, 1))
+        point = scene.at_position(tuple(side * share for side in scene.size))
+        actor.set_source(f"{share}", Source(Trajectory.at(point), waveform, 1))
     finish(actor, 23)
-    actor.inject(spot, 1, kick=True)
+    actor.inject(point, 1, kick=True)
     done = finish(actor, 20)
     shown = field_of(actor), actor.take_samples(43), done.energy, done.sum_squares
     start.close_all()
-    return actor.blueprint.program, shown
+    return actor.plan.program, shown
 
 
 def assert_as_plain(start, shape, *taps, **tuning):
@@ -100,8 +100,8 @@ def test_every_option_agrees_with_plain(start, kernel, barrier, atomics):
 def test_the_far_corner_of_2_to_the_32_cells_steps_as_that_of_a_small_room(start, device, kernel):
     def corner(side):
         actor = start((side,) * 3, listen=(1,), kernel=kernel)
-        scene = actor.blueprint.scene
-        actor.set_source("s", Source(Track.at(scene.at_cell((side - 3,) * 3)), Waveform(Wave.SINE, 0.1), 1))
+        scene = actor.plan.scene
+        actor.set_source("s", Source(Trajectory.at(scene.at_cell((side - 3,) * 3)), Waveform(Wave.SINE, 0.1), 1))
         actor.inject(scene.at_cell((side - 2,) * 3), 1, kick=False)
         done = finish(actor, 8)
         plane = actor.while_parked(lambda body: body.read_slice(0, side - 2)).result()

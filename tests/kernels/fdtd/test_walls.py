@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ringd_kernels.fdtd.dft_monitors import Survey
+from ringd_kernels.fdtd.dft_monitors import DftMonitor
 from ringd_kernels.fdtd.io_tables import Source, Waveform
-from ringd_kernels.fdtd.sampled_signal import Tape
+from ringd_kernels.fdtd.sampled_signal import SampledSignal
 from ringd_kernels.fdtd.scene import Boundary, Branch, Cuts
-from ringd_kernels.fdtd.trajectory import Track
+from ringd_kernels.fdtd.trajectory import Trajectory
 from ringd_kernels.mailbox.protocol import MAX_STEP, Cmd, Reply, Wave
 from ringd_kernels.mailbox.rings import Command
 from tests.kernels.driving import ask, collect, field_of, fill, finish, run
@@ -24,10 +24,10 @@ def test_a_lined_room_follows_the_equations(start, shape):
     scene, signal = lined_scene(shape), noise(50, 2)
     actor, room = start(scene, listen=(0, 1)), LinedRoom(scene, noise(shape), noise(shape, 1))
     fill(actor, room.now, room.before)
-    spot, shares = scene.at_position(tuple(side * 0.4 for side in scene.size)), np.zeros(shape)
-    for cell, weight in spot.cells():
+    point, shares = scene.at_position(tuple(side * 0.4 for side in scene.size)), np.zeros(shape)
+    for cell, weight in point.cells():
         shares[cell] = weight
-    actor.set_source("s", Source(Track.at(spot), Tape.of(signal, 1), 0.1))
+    actor.set_source("s", Source(Trajectory.at(point), SampledSignal.of(signal, 1), 0.1))
     heard = []
     for value in signal:
         heard.append(room.now.flat[[0, -1]])
@@ -94,7 +94,7 @@ def test_cells_out_of_reach_change_nothing(start):
 def test_a_map_is_the_fields_fourier_sum(start, axis, every):
     shape, frequencies, decays = (7, 9, 2), np.array([200.0, 900]), np.array([0.0, 40])
     scene = lined_scene(shape, 0)
-    actor = start(scene, surveys=[Survey(axis, 0.05 * 0.75, tuple(frequencies), tuple(decays), every)])
+    actor = start(scene, monitors=[DftMonitor(axis, 0.05 * 0.75, tuple(frequencies), tuple(decays), every)])
     room, expected = LinedRoom(scene, noise(shape), noise(shape, 1)), 0
     fill(actor, room.now, room.before)
     for step in range(40):
@@ -109,10 +109,10 @@ def test_a_map_is_the_fields_fourier_sum(start, axis, every):
 def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
     shape = 11, 12, 13
     scene = lined_scene(shape)
-    options = {"listen": (0.3, 0.8), "surveys": [Survey(1, 0.3, (300.0,), (0.0,))]}
+    options = {"listen": (0.3, 0.8), "monitors": [DftMonitor(1, 0.3, (300.0,), (0.0,))]}
     first = start(scene, **options)
-    first.set_source("sine", Source(Track.at(scene.at_cell((1, 2, 3))), Waveform(Wave.SINE, 0.05), 1))
-    first.set_source("tape", Source(Track.at(scene.at_cell((5, 5, 5))), Tape.of(noise(90), 1.7), 1))
+    first.set_source("sine", Source(Trajectory.at(scene.at_cell((1, 2, 3))), Waveform(Wave.SINE, 0.05), 1))
+    first.set_source("tape", Source(Trajectory.at(scene.at_cell((5, 5, 5))), SampledSignal.of(noise(90), 1.7), 1))
     finish(first, 20)
     first.move_source("sine", scene.at_position((0.4, 0.4, 0.4)))
     first.move_receiver(1, scene.at_cell((0, 0, 0)))
@@ -123,7 +123,7 @@ def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
     collect(first, lambda events: taking.done())
     first.take_samples(41)
     second = start(scene, snapshot=taking.result(), **options)
-    second.set_gate(MAX_STEP)
+    second.set_step_limit(MAX_STEP)
 
     def rest(actor):
         actor.feed("tape", noise(50, 1), 10**6)
@@ -137,9 +137,9 @@ def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
 
 def test_the_gate_holds_steps_but_not_commands(start):
     actor = start()
-    actor.set_gate(7)
+    actor.set_step_limit(7)
     actor.post(run(100))
     collect(actor, lambda events: actor.rings.step == 7)
     assert ask(actor, Command(Cmd.GET_PROGRESS)).step == 7
-    actor.set_gate(MAX_STEP)
+    actor.set_step_limit(MAX_STEP)
     assert collect(actor, bool)[-1].step == 100

@@ -9,7 +9,7 @@ import pytest
 
 from ringd_kernels.cpu.backend import CpuBackend
 from ringd_kernels.errors import TooLarge
-from ringd_kernels.fft.spec import Fourier, resolve
+from ringd_kernels.fft.spec import FftSpec, resolve
 from ringd_kernels.runtime.device import Device
 
 DOUBLE = np.dtype(np.float64)
@@ -29,9 +29,9 @@ def transform_a_row(device, fourier):
 
 def test_only_a_length_with_a_large_factor_needs_room_for_bluestein(device):
     device.backend.description = replace(device.backend.description, capacity=8 << 20)
-    transform_a_row(device, Fourier((65_536,), DOUBLE))
+    transform_a_row(device, FftSpec((65_536,), DOUBLE))
     with pytest.raises(TooLarge):
-        transform_a_row(device, Fourier((65_537,), DOUBLE))
+        transform_a_row(device, FftSpec((65_537,), DOUBLE))
 
 
 @pytest.mark.parametrize("real", [False, True])
@@ -39,7 +39,7 @@ def test_long_rows_leave_no_plans_behind(device, real):
     """SciPy would keep about 18 MiB for each of these primes."""
     resident = []
     for length in 300_007, 300_017, 300_023, 300_043, 300_073, 300_089, 300_109, 300_119:
-        transform_a_row(device, Fourier((length,), DOUBLE, real=real))
+        transform_a_row(device, FftSpec((length,), DOUBLE, real=real))
         resident.append(psutil.Process().memory_info().rss)
     assert resident[-1] - resident[1] < 50 << 20
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.fft
 
-from ringd_kernels.fft.spec import Fourier
+from ringd_kernels.fft.spec import FftSpec
 from ringd_kernels.runtime.device import Device
 from tests.kernels.fft.signals import assert_close, noise
 
@@ -41,7 +41,7 @@ def on(device, work):
 
 
 @contextmanager
-def on_card(device, array):
+def on_gpu(device, array):
     """The array's address on the card. What is there at the end is copied back."""
     with device.backend.staging.memory(device, array.nbytes, "a test") as address:
         on(device, lambda: device.backend.upload(address, array))
@@ -52,7 +52,7 @@ def on_card(device, array):
 def assert_right_in_place(device, executor, plan, rows):
     x = noise((rows, *plan.fourier.lengths), plan.fourier.source.dtype)
     expected = scipy.fft.fft(x)
-    with on_card(device, x) as at, on_card(device, x.copy()) as one, on_card(device, x.copy()) as other:
+    with on_gpu(device, x) as at, on_gpu(device, x.copy()) as one, on_gpu(device, x.copy()) as other:
         on(device, lambda: executor.run(plan, rows, [at, at, one, other], device.backend.stream))
     assert_close(x, expected)
 
@@ -98,7 +98,7 @@ def test_a_grid_must_divide_into_its_clusters(device):
     ],
 )
 def test_in_place(device, wish, shape):
-    plan = choose(Fourier(shape[1:], SINGLE), device.backend.card, wish)
+    plan = choose(FftSpec(shape[1:], SINGLE), device.backend.card, wish)
     assert_right_in_place(device, Executor(device.backend, device), plan, shape[0])
 
 
@@ -111,7 +111,7 @@ def test_what_a_lesser_card_falls_back_on(device, precision, cluster, bits):
         shared_per_block=min(card.shared_per_block, 99 << 10),
         max_cluster_size=min(card.max_cluster_size, cluster),
     )
-    plan = choose(Fourier((1 << bits,), precision), lesser)
+    plan = choose(FftSpec((1 << bits,), precision), lesser)
     assert_right_in_place(device, Executor(device.backend, device), plan, 3 if bits < 20 else 1)
 
 
@@ -119,7 +119,7 @@ def test_cufft_keeps_no_more_plans_than_its_bytes_allow(device, monkeypatch):
     monkeypatch.setattr(cufft, "CACHE_BYTES", 8 << 20)
     executor, reserved = Executor(device.backend, device), device.load[1]
     for n in (*range(3, 15), 1_000_003, 3):  # the prime's plan is larger than the whole cache
-        assert_right_in_place(device, executor, choose(Fourier((n,), SINGLE), device.backend.card, "cufft"), 1)
+        assert_right_in_place(device, executor, choose(FftSpec((n,), SINGLE), device.backend.card, "cufft"), 1)
         assert 0 < executor.cufft.nbytes == device.load[1] - reserved <= cufft.CACHE_BYTES
 
 
@@ -129,7 +129,7 @@ def test_the_transform_takes_any_alignment_and_writes_nothing_else(device, count
     for skip, start in np.ndindex(4, 4):
         got, expected = np.zeros_like(x), np.zeros_like(x)
         expected[start : start + count] = 2 * x[skip : skip + count] + 1
-        with on_card(device, x) as source, on_card(device, got) as target:
+        with on_gpu(device, x) as source, on_gpu(device, got) as target:
             on(
                 device,
                 partial(affine.run, 2, 1, source + 4 * skip, target + 4 * start, count, device.backend.stream),

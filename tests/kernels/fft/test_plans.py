@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from ringd_kernels.fft.spec import Fourier
+from ringd_kernels.fft.spec import FftSpec
 
 pytest.importorskip("cupy")
 
@@ -33,7 +33,7 @@ def our_plans(fourier, arch):
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_every_card_has_a_kernel_that_fits_each_power_of_two(arch, precision):
     for bits in range(28):
-        plans = our_plans(Fourier((1 << bits,), precision), arch)
+        plans = our_plans(FftSpec((1 << bits,), precision), arch)
         geometries = [launch.geometry for plan in plans for launch in plan.launches]
         assert max(geometry.shared_bytes for geometry in geometries) <= LIMITS[arch][0] << 10
         assert max(geometry.cluster for geometry in geometries) <= LIMITS[arch][1]
@@ -54,13 +54,13 @@ def test_every_card_has_a_kernel_that_fits_each_power_of_two(arch, precision):
     ],
 )
 def test_a_row_takes_as_few_passes_as_the_card_allows(arch, bits, kernel, passes):
-    plan = our_plans(Fourier((1 << bits,), SINGLE, inverse=True, planar=True, power=1), arch)[0]
+    plan = our_plans(FftSpec((1 << bits,), SINGLE, inverse=True, planar=True, power=1), arch)[0]
     assert (plan.kernel, len(plan.steps)) == (kernel, passes)
 
 
 @pytest.mark.parametrize("lengths", [(12,), (8, 8), (1 << 28,)])
 def test_cufft_serves_the_rest(lengths):
-    assert choose(Fourier(lengths, SINGLE), card(90)).kernel == "cufft"
+    assert choose(FftSpec(lengths, SINGLE), card(90)).kernel == "cufft"
 
 
 def assert_compile(builds, arch):
@@ -72,11 +72,11 @@ def assert_compile(builds, arch):
 @pytest.mark.parametrize("arch", LIMITS)
 def test_each_kind_of_kernel_compiles(arch):
     fouriers = [
-        Fourier((256,), SINGLE, real=True, planar=True),
-        Fourier((256,), DOUBLE, real=True, inverse=True),
-        Fourier((1 << 16,), SINGLE, real=True),
-        Fourier((1 << 15,), DOUBLE, planar=True),
-        Fourier((2, 2, 2, 3), SINGLE, real=True),
+        FftSpec((256,), SINGLE, real=True, planar=True),
+        FftSpec((256,), DOUBLE, real=True, inverse=True),
+        FftSpec((1 << 16,), SINGLE, real=True),
+        FftSpec((1 << 15,), DOUBLE, planar=True),
+        FftSpec((2, 2, 2, 3), SINGLE, real=True),
     ]
     plans = [choose(fourier, card(arch), wish) for fourier in fouriers for wish in OURS]
     assert_compile({affine.BUILD, clusters.PROBE, *(launch.build for plan in plans for launch in plan.launches)}, arch)
@@ -86,5 +86,5 @@ def test_each_kind_of_kernel_compiles(arch):
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_each_length_compiles(precision):
     """The kernels assert what they need of a tile, so this checks the tables."""
-    plans = [plan for bits in range(28) for plan in our_plans(Fourier((1 << bits,), precision), 90)]
+    plans = [plan for bits in range(28) for plan in our_plans(FftSpec((1 << bits,), precision), 90)]
     assert_compile({launch.build for plan in plans for launch in plan.launches}, 90)

@@ -2,11 +2,11 @@ import pytest
 
 
 @pytest.fixture
-def on_card(client):
+def on_gpu(client):
     return client.devices()[0].backend == "cuda"
 
 
 @pytest.fixture
-def ran(on_card):
+def ran(on_gpu):
     """What the answer should name, where a card would run this kernel."""
-    return lambda kernel: kernel if on_card else "host"
+    return lambda kernel: kernel if on_gpu else "host"

@@ -62,12 +62,12 @@ def test_twigs_at_every_count(client, ran, kernel):
         assert kernel is None or tops.kernel == ran(kernel)
 
 
-def test_long_messages_among_short_ones_go_to_the_host(client, on_card):
+def test_long_messages_among_short_ones_go_to_the_host(client, on_gpu):
     lengths = [3, LONGEST_ON_CARD, LONGEST_ON_CARD + 1, *range(200), 9_000_001, 0, 3_000_000, 70_000, 5]
     messages = [random_bytes(length).tobytes() for length in lengths]
     answer = client.sha256(messages, kernel="sha256_ragged")
     assert rows(answer.array) == digests_of(messages)
-    assert answer.kernel == ("sha256_ragged+host" if on_card else "host")
+    assert answer.kernel == ("sha256_ragged+host" if on_gpu else "host")
 
 
 def test_rows_of_megabytes_go_to_the_host(client):

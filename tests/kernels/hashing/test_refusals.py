@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from ringd import limits
-from ringd.batches.executor import Batches, Claim
+from ringd.batches.executor import Batches, MemoryReservation
 from ringd_client import InvalidRequest
 from ringd_kernels.errors import OutOfMemory
 from tests.kernels.hashing.reference import random_bytes as b
@@ -141,7 +141,7 @@ def test_refused_batches_give_their_memory_back(http):
 
 def test_a_batch_that_does_not_fit_beside_another_may_try_again():
     batches = Batches()
-    first, second = Claim(batches), Claim(batches)
+    first, second = MemoryReservation(batches), MemoryReservation(batches)
     first.add(limits.current.batch_bytes, "its body")
     second.add(1000, "its body")  # a small one always fits
     with pytest.raises(OutOfMemory, match="other batches"):

@@ -14,7 +14,7 @@ import pytest
 from ringd import limits
 from ringd.api import routing
 from ringd.api.codecs import npy as npy_codec
-from ringd.batches.executor import Batches, Claim
+from ringd.batches.executor import Batches, MemoryReservation
 from ringd.daemon.launcher import local_daemon
 from ringd.errors import Malformed
 from ringd_client import AsyncClient, Client
@@ -108,7 +108,9 @@ async def test_a_json_body_that_stalls_is_refused_too(monkeypatch):
 
     monkeypatch.setattr(limits, "current", limits.Limits(stall_seconds=0.05))
     with pytest.raises(Malformed, match="nothing more of the body"):
-        await asyncio.wait_for(routing.read_json(SimpleNamespace(stream=chunks, headers={}), Claim(Batches())), 10)
+        await asyncio.wait_for(
+            routing.read_json(SimpleNamespace(stream=chunks, headers={}), MemoryReservation(Batches())), 10
+        )
 
 
 async def test_a_long_batch_gets_503_and_lets_the_daemon_stop(tmp_path):

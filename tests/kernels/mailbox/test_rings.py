@@ -16,7 +16,7 @@ ONES = np.ones(8, np.float32).tobytes()
 
 def test_the_host_reads_an_event_as_its_struct_lays_it_out(start):
     actor = start()
-    actor.inject(actor.blueprint.scene.at_cell((1, 1, 1)), 3, kick=True)
+    actor.inject(actor.plan.scene.at_cell((1, 1, 1)), 3, kick=True)
     event = finish(actor, 5)
     slot = actor.rings.record["events"][actor.rings.received - 1]
     assert event._fields == EVENT.dtype.names and event == slot.item()
@@ -56,7 +56,7 @@ def test_cancelling_every_run_has_room_in_a_full_ring(start):
 
 def test_a_full_sample_ring_stops_steps_but_never_commands(start):
     actor = start(listen=np.linspace(0, 1, 4000))
-    slots = actor.blueprint.sample_slots
+    slots = actor.plan.sample_slots
     actor.post(run(slots + 50))
     wait_for(lambda: actor.rings.step == slots)
     assert ask(actor, PING).step == slots

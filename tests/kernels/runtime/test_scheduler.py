@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from ringd_kernels.runtime.scheduler import TURN, Turns
+from ringd_kernels.runtime.scheduler import TURN, FairScheduler
 
 TICK = 0.001
 
@@ -19,7 +19,7 @@ class Tenant:
 
 def share_out(tenants, ticks, each_tick=lambda tick: None):
     """Who held the device at each tick."""
-    turns, resident, held, holders = Turns(), None, 0, []
+    turns, resident, held, holders = FairScheduler(), None, 0, []
     for tenant in tenants:
         turns.add(tenant)
     for tick in range(ticks):

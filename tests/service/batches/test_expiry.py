@@ -6,7 +6,7 @@ import pytest
 
 from ringd import limits
 from ringd.batches import jobs
-from ringd.batches.executor import Batches, Claim
+from ringd.batches.executor import Batches, MemoryReservation
 from ringd.errors import NotFound, QueueFull
 
 
@@ -16,9 +16,9 @@ def start(table, batches, seconds=0):
         await asyncio.sleep(seconds)
         return "answer"
 
-    claim = Claim(batches)
-    claim.add(100, "its answer")
-    return table.start("/route", "0", work, claim)
+    reservation = MemoryReservation(batches)
+    reservation.add(100, "its answer")
+    return table.start("/route", "0", work, reservation)
 
 
 async def test_an_uncollected_job_expires_and_gives_its_memory_back(monkeypatch):

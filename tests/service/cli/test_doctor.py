@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from ringd_kernels import diagnosis
-from ringd_kernels.diagnosis import Finding, card_present, diagnose, wanted_extra
+from ringd_kernels.diagnosis import Finding, diagnose, gpu_present, wanted_extra
 
 CHECKS = "ringd_kernels.cuda.checks"
 
@@ -79,32 +79,32 @@ def test_findings_come_as_json(machine, ringd):
 @pytest.mark.parametrize(("visible", "present"), [("", False), ("-1", False), ("0,1", True), ("GPU-1a2b", True)])
 def test_a_card_hidden_on_purpose_is_not_present(machine, monkeypatch, visible, present):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert card_present() == present
+    assert gpu_present() == present
     assert ("CUDA_VISIBLE_DEVICES" in diagnose()[0].what) != present
 
 
 def test_a_card_without_a_driver_is_present_but_unusable(machine):
     machine.remove_driver()
-    assert card_present()
-    assert "install NVIDIA's driver" in failure().mend
+    assert gpu_present()
+    assert "install NVIDIA's driver" in failure().fix
 
 
 def test_a_card_that_was_not_passed_into_the_container_is_not_present(machine):
     machine.remove_driver()
     machine.write(".dockerenv")
-    assert not card_present()
-    assert "--gpus all" in failure().mend
+    assert not gpu_present()
+    assert "--gpus all" in failure().fix
 
 
 def test_a_card_that_the_jobs_cgroup_denies_is_not_present(machine):
     machine.refusal = errno.EPERM
-    assert not card_present()
+    assert not gpu_present()
 
 
 def test_a_card_set_aside_for_a_virtual_machine_is_not_present(machine):
     machine.remove_driver()
     (machine.root / "sys/bus/pci/devices/0/driver").symlink_to("../../drivers/vfio-pci")
-    assert not card_present()
+    assert not gpu_present()
 
 
 @pytest.mark.parametrize(("file", "text"), [("vendor", "0x1002\n"), ("class", "0x040300\n")])
@@ -117,14 +117,14 @@ def test_other_devices_on_the_bus_are_not_cards(machine, file, text):
 def test_under_wsl_the_driver_tells_whose_card_it_is(machine):
     machine.remove_driver()
     machine.write("dev/dxg")
-    assert not card_present()
+    assert not gpu_present()
     machine.driver = (13, 0)
-    assert card_present()
+    assert gpu_present()
 
 
 def test_devices_that_the_user_may_not_open_are_named(machine):
     machine.refusal = errno.EACCES
-    assert card_present()
+    assert gpu_present()
     assert "dev/nvidia0" in failure().what
 
 
@@ -144,8 +144,8 @@ def test_a_driver_too_old_for_any_extra_is_to_be_updated(machine):
 
 def test_a_driver_too_old_for_its_cupy_has_two_mends(machine):
     machine.driver = (12, 4)
-    assert "driver 580" in failure().mend
-    assert ".[cuda12]" in failure().mend
+    assert "driver 580" in failure().fix
+    assert ".[cuda12]" in failure().fix
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_a_driver_too_old_for_its_cupy_has_two_mends(machine):
 )
 def test_a_wrong_cupy_is_to_be_replaced(machine, packages):
     machine.packages = packages
-    assert f"pip uninstall {' '.join(packages)}" in failure().mend
+    assert f"pip uninstall {' '.join(packages)}" in failure().fix
 
 
 @pytest.mark.parametrize("name", ["cupy", "cupy_cuda12x"])

@@ -17,7 +17,7 @@ def card():
 @pytest.fixture
 def checks(card, monkeypatch):
     checks = import_module("ringd_kernels.cuda.checks")
-    monkeypatch.setattr(checks, "card_count", lambda: 1)
+    monkeypatch.setattr(checks, "gpu_count", lambda: 1)
     monkeypatch.setattr(checks, "query_card", lambda ordinal: card)
     monkeypatch.setattr(checks.runtime, "deviceGetAttribute", lambda attribute, ordinal: card.compute_mode)
     return checks
@@ -59,8 +59,8 @@ class TestWithAMadeUpCard:
             checks.cufft.library()
 
     def test_a_driver_updated_since_boot_needs_a_reboot(self, checks, monkeypatch):
-        monkeypatch.setattr(checks, "card_count", raising(checks.runtime.CUDARuntimeError(803)))
-        assert "reboot" in failure(checks).mend
+        monkeypatch.setattr(checks, "gpu_count", raising(checks.runtime.CUDARuntimeError(803)))
+        assert "reboot" in failure(checks).fix
 
     def test_an_old_card_is_named(self, checks, card):
         card.arch = 61
@@ -68,11 +68,11 @@ class TestWithAMadeUpCard:
 
     def test_a_prohibited_card_is_named(self, checks, card):
         card.compute_mode = 2
-        assert "nvidia-smi -c DEFAULT" in failure(checks).mend
+        assert "nvidia-smi -c DEFAULT" in failure(checks).fix
 
     def test_a_card_that_another_process_holds_is_named(self, checks, monkeypatch):
         monkeypatch.setattr(checks, "CudaBackend", raising(checks.runtime.CUDARuntimeError(46)))
-        assert "exclusive" in failure(checks).mend
+        assert "exclusive" in failure(checks).fix
 
 
 @pytest.mark.gpu

@@ -7,7 +7,7 @@ import pytest
 from scipy.ndimage import label
 from scipy.spatial import ConvexHull
 
-from ringd.rooms.connectivity import Air
+from ringd.rooms.connectivity import AirRegions
 from ringd.rooms.voxelizer import Solid
 from ringd_kernels.fdtd.scene import Cuts
 from tests.service.geometry.shapes import box, mesh_of, panel, turned
@@ -140,7 +140,7 @@ def test_the_bodies_of_air_are_those_of_a_flood(shape, share):
         cells += [np.flatnonzero(np.delete(cut, end, axis)) for end in (-1, 0)]
     links = np.repeat(np.arange(6, dtype=np.uint8), [len(part) for part in cells])
     cuts = Cuts(np.concatenate(cells), links, None, None)
-    air, bodies = Air(shape, cuts), flooded(shape, cuts)
+    air, bodies = AirRegions(shape, cuts), flooded(shape, cuts)
     for cell in np.ndindex(shape):
         found = air.open if air.around([cell]) <= air.open else air.around([cell])
         assert (found is air.open) == (bodies[cell] == 1)

@@ -12,6 +12,6 @@ def test_a_restart_does_not_put_off_a_checkpoint_that_was_due(replay_seconds, is
     """Or servers that each lasted a few seconds would leave an ever longer replay."""
     restored, checkpoints = mock.Mock(step=1000 * replay_seconds), Checkpoints(mock.Mock())
     restored.actor.first_step = restored.actor.snapshot_bytes = restored.dispatcher.replay_seconds = 0
-    restored.actor.blueprint.program.step_seconds = 0.001
+    restored.actor.plan.program.step_seconds = 0.001
     checkpoints.add(restored)
     assert checkpoints._is_due(restored) == is_due

@@ -51,7 +51,8 @@ def test_a_users_text_stays_one_value_of_a_text_line():
 def test_a_log_that_nobody_reads_costs_lines_and_no_waiting():
     program = """
 import logging, sys
-from ringd import logs, settings
+from ringd import settings
+from ringd.telemetry import logs
 logs.install(settings.Settings())
 for number in range(30_000):
     logging.warning("line %d", number)

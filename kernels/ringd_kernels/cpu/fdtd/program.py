@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.fdtd.boundaries import Lining
+from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.mailbox.protocol import SETUP
 from ringd_kernels.util.arrays import bytes_at
@@ -52,7 +52,7 @@ class CpuProgram:
         compile_now(coordinator.serve, setups, numba.int64)
         compile_now(threads.assist, setups)
 
-    def load(self, setup: NDArray[np.void], workspace: int, lining: Lining) -> None:
+    def load(self, setup: NDArray[np.void], workspace: int, lining: BoundaryTables) -> None:
         self._setup = setup
         self._crew = bytes_at(workspace, threads.CREW.size).view(threads.CREW.dtype)[0]
         self._crew["max_depth"], self._crew["bands"] = self._depth, self._bands

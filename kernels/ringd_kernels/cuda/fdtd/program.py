@@ -8,7 +8,7 @@ from cupy.cuda import driver, runtime
 from numpy.typing import NDArray
 
 from ringd_kernels.errors import DeviceFailed
-from ringd_kernels.fdtd.boundaries import Lining
+from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import QUAD, Grid, Triple
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.util.intmath import ceil_div
@@ -76,7 +76,7 @@ class CudaProgram:
     def build(self) -> None:
         compile_for(self._build, self._backend.card.arch)
 
-    def load(self, setup: NDArray[np.void], workspace: int, lining: Lining) -> None:
+    def load(self, setup: NDArray[np.void], workspace: int, lining: BoundaryTables) -> None:
         plan, card = self._plan, self._backend.card
         self._kernel = kernel = self._backend.module(self._build, cooperative=card.cooperative_launch).get_function(
             "actor"

@@ -37,7 +37,7 @@ WORKSPACE = struct(
 ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", box="u16", heading="u16")
 # A warp's work under `walled`, a bit of `lanes` for each thread that has any: the quads from `first` on, each through
 # so many `planes`; or, with no planes, the listed cells from number `first` on. The kernel fills in `coded`.
-CHORE = struct("Chore", align=16, first="u32", lanes="u32", planes="u32", coded="u32")
+CHORE = struct("WorkItem", align=16, first="u32", lanes="u32", planes="u32", coded="u32")
 TILING = struct(
     "Tiling",
     tile="u32[3]",  # the planes, rows and quads that a tile owns

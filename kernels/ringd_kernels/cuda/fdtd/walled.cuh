@@ -51,7 +51,7 @@ __device__ __forceinline__ void step_column(const Setup& setup, const Rule* rule
     }
 }
 
-__device__ __forceinline__ void do_chore(const Setup& setup, const Rule* rules, const Chore chore, u32 now, u32 tick) {
+__device__ __forceinline__ void do_chore(const Setup& setup, const Rule* rules, const WorkItem chore, u32 now, u32 tick) {
     const u32 lane = threadIdx.x % WARP;
     if (!(chore.lanes >> lane & 1)) return;
     if (chore.planes)
@@ -64,7 +64,7 @@ __device__ __forceinline__ void do_chore(const Setup& setup, const Rule* rules, 
 __device__ __forceinline__ void note_coded(const Setup& setup, const Tiling& tiling) {
     const u32 lane = threadIdx.x % WARP;
     for (u32 number = grid_thread() / WARP; number < tiling.chore_count; number += grid_threads() / WARP) {
-        const Chore chore = tiling.chores[number];
+        const WorkItem chore = tiling.chores[number];
         u32 codes = 0;
         for (u32 up = 0; up < chore.planes && chore.lanes >> lane & 1; up++)
             codes |= setup.codes[chore.first + lane + up * setup.quads * setup.rows];
@@ -78,13 +78,13 @@ __device__ __forceinline__ void note_coded(const Setup& setup, const Tiling& til
 // Take `steps` steps from `fields[now]`, and return the new `now`. The caller's barrier follows the last.
 __device__ __forceinline__ u32 advance(const Setup& setup, const Tiling& tiling, u32 now, u64 first_step, u32 steps) {
     const Rule* rules = in_register(wall_rules);
-    const auto fetch = [&](u32 number) { return number < tiling.chore_count ? tiling.chores[number] : Chore{}; };
+    const auto fetch = [&](u32 number) { return number < tiling.chore_count ? tiling.chores[number] : WorkItem{}; };
     if (workspace(setup).recoded) note_coded(setup, tiling);
     for (u32 tick = 0; tick < steps; tick++, now ^= 1) {
         if (tick) sync_grid(setup);
         const Dealer dealer(setup, first_step + tick);
-        for (Chore chore = fetch(dealer.first()); chore.lanes;) {
-            const Chore next = fetch(dealer.next());
+        for (WorkItem chore = fetch(dealer.first()); chore.lanes;) {
+            const WorkItem next = fetch(dealer.next());
             do_chore(setup, rules, chore, now, tick);
             chore = next;
         }

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.fdtd.boundaries import Lining
+from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.mailbox.protocol import GROUP
 from ringd_kernels.util.intmath import ceil_div, round_up
@@ -34,7 +34,7 @@ def most_chores(grid: Grid, listed: int, column: int) -> int:
     return ceil_div(planes, column) * ceil_div(rows * quads, WARP) + ceil_div(listed, GROUP)
 
 
-def chores(lining: Lining, column: int) -> NDArray[np.void]:
+def chores(lining: BoundaryTables, column: int) -> NDArray[np.void]:
     """For each slab of `column` planes, its columns and then its listed cells."""
     live = lining.live_quads()
     planes, quads = live.shape

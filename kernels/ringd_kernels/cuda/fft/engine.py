@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ringd_kernels.buffers.array import Operand
-from ringd_kernels.fft.spec import Fourier
+from ringd_kernels.fft.spec import FftSpec
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.intmath import round_up, spans
 
@@ -34,7 +34,7 @@ class CudaTransformer:
         self._run = partial(backend.staging.run, device)
         self._executor, self._affine = Executor(backend, device), affine.Affine(backend)
 
-    def fourier(self, fourier: Fourier, source: Operand, target: Operand, wish: str | None) -> str:
+    def fourier(self, fourier: FftSpec, source: Operand, target: Operand, wish: str | None) -> str:
         plan = choose(fourier, self._backend.card, wish)
         if not len(source):
             return plan.kernel

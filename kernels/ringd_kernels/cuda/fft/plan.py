@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ringd_kernels.fft.spec import Fourier, Shape
+from ringd_kernels.fft.spec import FftSpec, Shape
 
 from ..properties import Card
 from . import launches, tuning
@@ -22,7 +22,7 @@ Step = Launch | Cufft
 class Plan:
     """Steps that each feed the next. Between them an item is at most `between` bytes."""
 
-    fourier: Fourier
+    fourier: FftSpec
     kernel: str
     steps: Sequence[Step]
     between: int
@@ -39,7 +39,7 @@ class Plan:
 
 
 @lru_cache(maxsize=1024)
-def choose(fourier: Fourier, card: Card, wish: str | None = None) -> Plan:
+def choose(fourier: FftSpec, card: Card, wish: str | None = None) -> Plan:
     """The kernel wished for if it applies, and otherwise the fastest that does."""
     *leading, last = fourier.lengths
     halved = fourier.real and last % 2 == 0 and math.prod(leading) == 1
@@ -94,7 +94,7 @@ def _cufft(precision: Precision, lengths: Shape, planar: bool) -> Sequence[Step]
     return steps
 
 
-def _halved(fourier: Fourier, kernel: str, steps: Sequence[Step]) -> Sequence[Step]:
+def _halved(fourier: FftSpec, kernel: str, steps: Sequence[Step]) -> Sequence[Step]:
     """A real row as half as many complex points. A block untangles them itself."""
     precision, half, forward = fourier.precision, fourier.lengths[-1] // 2, not fourier.inverse
     if kernel == BLOCK:
@@ -104,7 +104,7 @@ def _halved(fourier: Fourier, kernel: str, steps: Sequence[Step]) -> Sequence[St
     return [*steps, untangle] if forward else [untangle, *steps]
 
 
-def _widened(fourier: Fourier, steps: Sequence[Step]) -> Sequence[Step]:
+def _widened(fourier: FftSpec, steps: Sequence[Step]) -> Sequence[Step]:
     """A real transform of odd length, or of several axes, as a complex one of the same size.
 
     cuFFT's own real transforms differ from SciPy's: they leave undefined a spectrum that is not Hermitian.

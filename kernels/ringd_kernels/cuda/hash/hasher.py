@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ringd_kernels.buffers.array import Operand, Remote
+from ringd_kernels.buffers.array import BufferArray, Operand
 from ringd_kernels.cpu.hash import HostHasher
 from ringd_kernels.hashing.batches import DIGEST, NODE, PLAIN, Messages, Nodes, Twigs
 from ringd_kernels.hashing.hasher import HOST
@@ -99,7 +99,7 @@ class CudaHasher:
 
 def _least(crossover: int, *arrays: Operand) -> int:
     """The smallest batch for the card. One that uses a buffer stays there, however small."""
-    return 1 if any(isinstance(array, Remote) for array in arrays) else crossover
+    return 1 if any(isinstance(array, BufferArray) for array in arrays) else crossover
 
 
 def _choose(wish: str | None, count: int, crossover: int, usual: str, *others: str) -> str:

@@ -8,14 +8,14 @@ from fastapi import Request
 from ringd.batches.buffers import Buffer
 from ringd.devices import Devices
 from ringd.errors import Invalid
-from ringd_kernels.buffers.array import Remote
+from ringd_kernels.buffers.array import BufferArray
 from ringd_kernels.fft.spec import Side
 
 from ..codecs.npy import NpyReader
 
 
 @dataclass(frozen=True)
-class Named:
+class BufferArgs:
     inputs: list[Buffer]
     outputs: list[Buffer]
 
@@ -36,7 +36,7 @@ class Named:
                 chosen = buffer.device.id
         return chosen
 
-    def targets(self, *forms: Side, in_place: bool = False) -> list[Remote]:
+    def targets(self, *forms: Side, in_place: bool = False) -> list[BufferArray]:
         """The outputs, if there are any, once they are known to have the forms of the answer's arrays."""
         if not self.outputs:
             return []
@@ -49,23 +49,23 @@ class Named:
         return [buffer.array for buffer in self.outputs]
 
 
-class Held:
+class BufferInputs:
     """Inputs, read as a `bodies.Binary` is."""
 
-    def __init__(self, arrays: list[Remote]) -> None:
+    def __init__(self, arrays: list[BufferArray]) -> None:
         self._arrays = arrays
 
     @classmethod
-    async def of(cls, request: Request, named: Named) -> Self:
+    async def of(cls, request: Request, named: BufferArgs) -> Self:
         if not await NpyReader(request).at_end():
             raise Invalid("input stands for the body, so there should be none; give options in the query")
         return cls([buffer.array for buffer in named.inputs])
 
     @property
-    def outline(self) -> Remote:
+    def outline(self) -> BufferArray:
         return self._arrays[0]
 
-    async def arrays(self, *counts: int, expected: str) -> list[Remote]:
+    async def arrays(self, *counts: int, expected: str) -> list[BufferArray]:
         if len(self._arrays) not in counts:
             got = ", ".join(f"{array.dtype} {array.shape}" for array in self._arrays[:8])
             raise Invalid(f"input: should be {expected}; got {got}")

@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect
 
 from ringd import limits
-from ringd.batches.buffers import Use
-from ringd.batches.executor import Claim
+from ringd.batches.buffers import BufferLock
+from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid
-from ringd.simulations.registry import Registry
 from ringd.telemetry import metrics
 from ringd_client.models import JobInfo
 from ringd_kernels.runtime.device import Device
 
 from ..codecs.negotiation import JSON
-from ..idempotency import KeyedRequest, TheKey
-from ..routing import TheRegistry, location
-from .buffer_args import Named
-from .request import Intake
+from ..idempotency import KeyDep, KeyedRequest
+from ..routing import StateDep, location
+from ..state import ServerState
+from .buffer_args import BufferArgs
+from .request import BatchRequest
 from .result import Outcome, require_room_in_json
 
 T = TypeVar("T")
@@ -48,16 +48,22 @@ class Batch:
     """One request. A route reads its `intake`, and ends with `finish` or `stream`."""
 
     def __init__(
-        self, request: Request, registry: Registry, device: Device, kernel: str | None, named: Named, held: ExitStack
+        self,
+        request: Request,
+        state: ServerState,
+        device: Device,
+        kernel: str | None,
+        named: BufferArgs,
+        held: ExitStack,
     ) -> None:
         self.device, self.kernel, self.named = device, kernel, named
-        self.claim = Claim(registry.batches)
-        self.intake = Intake(request, named, self.claim)
+        self.reservation = MemoryReservation(state.batches)
+        self.intake = BatchRequest(request, named, self.reservation)
         self.deferred = prefers_async(request)
         self.is_job = False  # once it is, the job releases the claim
         self._held = held  # released when the work ends, which for a job is after the request has
-        self._request, self._batches, self._jobs = request, registry.batches, registry.jobs
-        self._keys, self._require_serving = registry.keys, registry.require_serving
+        self._request, self._batches, self._jobs = request, state.batches, state.jobs
+        self._keys, self._require_serving = state.keys, state.require_serving
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Prepare something on another thread. The body must have been read, and buffers are not yet this batch's."""
@@ -67,30 +73,30 @@ class Batch:
         """Claim the host's memory for an answer, or refuse one that would be too large, before the work is done."""
         if self._answer_type == JSON:
             require_room_in_json(size_in_json)
-        self.claim.add(size, "its answer")
+        self.reservation.add(size, "its answer")
 
     async def finish(self, work: Callable[[], Outcome]) -> Response:
         """Queue the work, behind earlier uses of its buffers. Answer with its outcome, or with a job."""
         key = self._request.key() if isinstance(self._request, KeyedRequest) else None
         if key and (kept := self._keys.first(key)):
             return accepted(JobInfo.model_validate_json(kept.answer), self._request)
-        use = Use(self.named.inputs, self.named.outputs)
+        use = BufferLock(self.named.inputs, self.named.outputs)
         self._held.callback(use.end)
 
         async def perform(starting: Callable[[], Awaitable[None]]) -> Callable[[], Response]:
             queued = time.monotonic()
-            async with use.turn(), self._batches.slots(self.device, self.claim.size + self.named.nbytes):
+            async with use.turn(), self._batches.slots(self.device, self.reservation.size + self.named.nbytes):
                 metrics.QUEUE_WAITS.labels("batch", self.device.id).observe(time.monotonic() - queued)
                 if self.named.inputs:
                     self._require_serving()  # or the jobs that were to write them have been dropped
                 await starting()
                 respond = await self._batches.run(lambda: work().render(self._answer_type))
             if self.deferred:
-                self.claim.settle(int(respond().headers.get("content-length", 0)))
+                self.reservation.settle(int(respond().headers.get("content-length", 0)))
             return respond
 
         if self.deferred:
-            job = self._jobs.start(self._request.url.path, self.device.id, perform, self.claim)
+            job = self._jobs.start(self._request.url.path, self.device.id, perform, self.reservation)
             self.is_job, task = True, job.task
             if key:
                 self._keys.keep(key, job.describe().model_dump_json())
@@ -146,33 +152,33 @@ class Batch:
 
 async def _batch(
     request: Request,
-    registry: TheRegistry,
+    state: StateDep,
     kernel: Annotated[str | None, Query(description="A hint. Where it does not apply, another runs.")] = None,
     device: Annotated[str | None, Query(description="A device's id; by default the least busy.")] = None,
     shard: Annotated[int | None, Query(ge=0, description="Or the k-th device, modulo their count.")] = None,
     input: Annotated[list[str] | None, Query(description="A buffer for each array, in place of a body.")] = None,
     output: Annotated[list[str] | None, Query(description="A buffer for each array of the answer.")] = None,
-    key: TheKey = None,
+    key: KeyDep = None,
 ) -> AsyncIterator[Batch]:
     if key and prefers_async(request):
         request = KeyedRequest(request, key)
     if device is not None and shard is not None:
         raise Invalid("give at most one of device or shard; got both")
     if shard is not None:
-        devices = list(registry.devices)
+        devices = list(state.devices)
         device = devices[shard % len(devices)].id
-    named = Named(*([registry.buffers.get(id) for id in ids or ()] for ids in (input, output)))
-    if registry.batches.claimed > limits.current.batch_bytes // 2:
-        registry.jobs.drop_collected()
+    named = BufferArgs(*([state.buffers.get(id) for id in ids or ()] for ids in (input, output)))
+    if state.batches.claimed > limits.current.batch_bytes // 2:
+        state.jobs.drop_collected()
     with ExitStack() as held:
-        held.enter_context(registry.batches.admit())
-        chosen = held.enter_context(registry.devices.placing(named.device(device, registry.devices)))
-        batch = Batch(request, registry, chosen, kernel, named, held)
+        held.enter_context(state.batches.admit())
+        chosen = held.enter_context(state.devices.placing(named.device(device, state.devices)))
+        batch = Batch(request, state, chosen, kernel, named, held)
         try:
             yield batch
         finally:
             if not batch.is_job:
-                batch.claim.release()
+                batch.reservation.release()
 
 
-TheBatch = Annotated[Batch, Depends(_batch)]
+BatchDep = Annotated[Batch, Depends(_batch)]

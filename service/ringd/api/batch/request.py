@@ -5,24 +5,24 @@ from typing import Any, TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
-from ringd.batches.executor import Claim
+from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid
 
 from ..codecs.binary_body import Binary
 from ..codecs.negotiation import JSON, NPY, RAW, preferred, require_content_type
 from ..problems import invalid_body
 from ..routing import read_json
-from .buffer_args import Held, Named
+from .buffer_args import BufferArgs, BufferInputs
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Intake:
+class BatchRequest:
     """A route begins with `negotiate`, and then reads `json`, or `options` and `binary`."""
 
-    def __init__(self, request: Request, named: Named, claim: Claim) -> None:
+    def __init__(self, request: Request, named: BufferArgs, reservation: MemoryReservation) -> None:
         self.given = self.wanted = JSON  # the media types of the request and of its answer
-        self._request, self._named, self._claim = request, named, claim
+        self._request, self._named, self._claim = request, named, reservation
 
     def negotiate(self, *known: str, answers: tuple[str, ...] = ()) -> None:
         """The answer has the request's media type, unless `Accept` names another or `answers` lacks it."""
@@ -43,13 +43,13 @@ class Intake:
         """Query parameters, less those that are `None`, held to the same model as JSON would be."""
         return _validated(model, {}, query)
 
-    async def binary(self, width: int = 1, *, streamed: bool = False) -> Binary | Held:
+    async def binary(self, width: int = 1, *, streamed: bool = False) -> Binary | BufferInputs:
         """The body, or the buffers that stand for it.
 
         If it is raw, its rows have `width` bytes. Only one that is to be `streamed` may be left `Unmeasured`.
         """
         if self._named.inputs:
-            return await Held.of(self._request, self._named)
+            return await BufferInputs.of(self._request, self._named)
         if self.given != RAW:
             return await Binary.npy(self._request, self._claim)
         body = Binary.raw(self._request, self._claim, width)

@@ -9,7 +9,7 @@ import numpy as np
 from fastapi import Request
 from numpy.typing import NDArray
 
-from ringd.batches.executor import Claim
+from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid, Malformed, TooLarge
 from ringd_kernels.util.intmath import ceil_div
 
@@ -22,22 +22,22 @@ _MAX_AXES, _MAX_ELEMENTS = 32, 2**53  # NumPy has limits even for an empty array
 class Binary:
     """A body whose next array has been announced, but not read."""
 
-    def __init__(self, reader: NpyReader, first: Header, claim: Claim) -> None:
-        self._reader, self._next, self._claim = reader, _plausible(first), claim
+    def __init__(self, reader: NpyReader, first: Header, reservation: MemoryReservation) -> None:
+        self._reader, self._next, self._claim = reader, _plausible(first), reservation
 
     @classmethod
-    async def npy(cls, request: Request, claim: Claim) -> Self:
+    async def npy(cls, request: Request, reservation: MemoryReservation) -> Self:
         reader = NpyReader(request)
         if await reader.at_end():
             raise Malformed("the body is empty, and should be a .npy array")
-        return cls(reader, await reader.header(), claim)
+        return cls(reader, await reader.header(), reservation)
 
     @staticmethod
-    def raw(request: Request, claim: Claim, width: int) -> "Binary":
+    def raw(request: Request, reservation: MemoryReservation, width: int) -> "Binary":
         """Rows of `width` bytes, end to end."""
         if declared := request.headers.get("content-length"):
-            return Binary(NpyReader(request), _rows(int(declared), width), claim)
-        return Unmeasured(NpyReader(request), _rows(0, width), claim)
+            return Binary(NpyReader(request), _rows(int(declared), width), reservation)
+        return Unmeasured(NpyReader(request), _rows(0, width), reservation)
 
     async def measure(self) -> None:
         """Make sure that `outline` has its number of rows."""

@@ -7,69 +7,69 @@ changes nothing.
 import numpy as np
 from fastapi import Request, Response
 
-from ringd.batches.buffers import Use
+from ringd.batches.buffers import BufferLock
 from ringd.errors import Invalid
 from ringd_client.models import BufferInfo, BufferSpec, Items
 
 from ..codecs.binary_body import Binary
 from ..codecs.negotiation import NPY, RAW, preferred, require_content_type
 from ..codecs.npy import BINARY, npy_response, raw_response
-from ..idempotency import TheKey, create_once, fleeting, key_for
-from ..routing import TheClaim, TheRegistry, new_router
+from ..idempotency import KeyDep, create_once, fleeting, key_for
+from ..routing import ReservationDep, StateDep, new_router
 
 router = new_router("/v1/buffers", "buffers")
 _ARRAY = {"content": {NPY: BINARY, RAW: BINARY}}
 
 
 @router.post("", status_code=201, response_model=BufferInfo)
-async def create_buffer(spec: BufferSpec, registry: TheRegistry, request: Request, key: TheKey = None) -> Response:
+async def create_buffer(spec: BufferSpec, state: StateDep, request: Request, key: KeyDep = None) -> Response:
     async def create() -> str:
-        return (await registry.buffers.create(spec)).describe().model_dump_json(exclude_none=True)
+        return (await state.buffers.create(spec)).describe().model_dump_json(exclude_none=True)
 
     return await create_once(request, router.prefix, key_for(fleeting(router.prefix), key, spec), create)
 
 
 @router.get("", response_model_exclude_none=True)
-async def list_buffers(registry: TheRegistry) -> Items[BufferInfo]:
-    return Items[BufferInfo](items=[buffer.describe() for buffer in registry.buffers])
+async def list_buffers(state: StateDep) -> Items[BufferInfo]:
+    return Items[BufferInfo](items=[buffer.describe() for buffer in state.buffers])
 
 
 @router.get("/{id}", response_model_exclude_none=True)
-async def get_buffer(id: str, registry: TheRegistry) -> BufferInfo:
-    return registry.buffers.get(id).describe()
+async def get_buffer(id: str, state: StateDep) -> BufferInfo:
+    return state.buffers.get(id).describe()
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_buffer(id: str, registry: TheRegistry) -> None:
+async def delete_buffer(id: str, state: StateDep) -> None:
     """Free it, once the batches that already use it have ended."""
-    await registry.buffers.delete(id)
+    await state.buffers.delete(id)
 
 
 @router.put("/{id}/data", status_code=204, openapi_extra={"requestBody": {"required": True, **_ARRAY}})
-async def put_buffer_data(id: str, request: Request, registry: TheRegistry, claim: TheClaim) -> None:
+async def put_buffer_data(id: str, request: Request, state: StateDep, reservation: ReservationDep) -> None:
     """Fill it from an array of its shape and dtype, or from as many raw bytes."""
-    buffer = registry.buffers.get(id)
+    buffer = state.buffers.get(id)
     target = buffer.array
     if require_content_type(request, NPY, RAW) == RAW:
-        body, target = Binary.raw(request, claim, 1), target.reshape(-1).view(np.uint8)
+        body, target = Binary.raw(request, reservation, 1), target.reshape(-1).view(np.uint8)
         await body.measure()
         if body.outline.size != target.size:
             raise Invalid(f"the body is {body.outline.size} bytes, but buffer {id} holds {target.size}")
         target = target.reshape(target.size, 1)
     else:
-        body = await Binary.npy(request, claim)
+        body = await Binary.npy(request, reservation)
         buffer.require_form("the array", body.outline.shape, body.outline.dtype)
     (array,) = await body.arrays(1, expected="one array")
-    async with Use([], [buffer]).turn():
-        await registry.batches.run(target.__setitem__, ..., array)
+    async with BufferLock([], [buffer]).turn():
+        await state.batches.run(target.__setitem__, ..., array)
 
 
 @router.get("/{id}/data", response_class=Response, responses={200: _ARRAY})
-async def get_buffer_data(id: str, request: Request, registry: TheRegistry, claim: TheClaim) -> Response:
+async def get_buffer_data(id: str, request: Request, state: StateDep, reservation: ReservationDep) -> Response:
     """Its array, once the batches that were already to write it have."""
-    buffer = registry.buffers.get(id)
-    claim.add(buffer.array.nbytes, "a copy of the buffer")
-    async with Use([buffer], []).turn():
-        registry.require_serving()  # or the jobs that were to write it have been dropped
-        array = await registry.batches.run(np.asarray, buffer.array)
+    buffer = state.buffers.get(id)
+    reservation.add(buffer.array.nbytes, "a copy of the buffer")
+    async with BufferLock([buffer], []).turn():
+        state.require_serving()  # or the jobs that were to write it have been dropped
+        array = await state.batches.run(np.asarray, buffer.array)
     return (npy_response if preferred(request, NPY, RAW) == NPY else raw_response)(array, headers={"Vary": "Accept"})

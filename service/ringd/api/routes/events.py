@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from ringd.simulations.events import Subscription
 from ringd.simulations.simulation import Simulation
 
-from ..routing import TheRegistry, new_router
+from ..routing import StateDep, new_router
 from ..websocket.session import Conversation
 
 router = new_router("/v1/simulations", "events")
@@ -25,20 +25,20 @@ class _EventStream(StreamingResponse):
 
 async def _subscription(
     id: str,
-    registry: TheRegistry,
+    state: StateDep,
     after: Annotated[
         int | None, Query(ge=0, description="A run's `command_id`: the endings of later runs follow the first `state`.")
     ] = None,
 ) -> AsyncIterator[Subscription]:
-    with registry.find(id).subscribe(after) as subscription:
+    with state.simulations.find(id).subscribe(after) as subscription:
         yield subscription
 
 
-TheSubscription = Annotated[Subscription, Depends(_subscription)]  # refused, if at all, before the answer begins
+SubscriptionDep = Annotated[Subscription, Depends(_subscription)]  # refused, if at all, before the answer begins
 
 
 @router.get("/{id}/events", response_class=_EventStream)
-async def stream_events(subscription: TheSubscription) -> _EventStream:
+async def stream_events(subscription: SubscriptionDep) -> _EventStream:
     """The events, from a first `state` until the simulation ends."""
     return _EventStream(_frames(subscription), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
 
@@ -56,8 +56,8 @@ async def _frames(subscription: Subscription) -> AsyncIterator[str]:
 
 
 @router.websocket("/{id}/ws")
-async def converse(socket: WebSocket, id: str, registry: TheRegistry, subscription: TheSubscription) -> None:
-    simulation = registry.find(id)
+async def converse(socket: WebSocket, id: str, state: StateDep, subscription: SubscriptionDep) -> None:
+    simulation = state.simulations.find(id)
     await socket.accept("ringd" if "ringd" in socket.scope["subprotocols"] else None)
     if isinstance(simulation, Simulation):
         await Conversation(socket, simulation, subscription).run()

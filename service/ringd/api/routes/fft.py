@@ -20,12 +20,12 @@ from ringd_client.models import (
     TransformBatch,
     TransformOptions,
 )
-from ringd_kernels.buffers.array import Operand, Remote
-from ringd_kernels.fft.engine import Transformer
+from ringd_kernels.buffers.array import BufferArray, Operand
+from ringd_kernels.fft.engine import FftEngine
 from ringd_kernels.fft.spec import Array, Call, Side, resolve
 from ringd_kernels.runtime.device import Device
 
-from ..batch.context import Batch, TheBatch
+from ..batch.context import Batch, BatchDep
 from ..batch.result import Outcome, documented
 from ..codecs.json_arrays import least_json_bytes, read_array, write_array
 from ..codecs.negotiation import JSON, NPY
@@ -43,13 +43,13 @@ router = new_router("/v1", "fft")
 
 
 @cache
-def transformer_of(device: Device) -> Transformer:
+def transformer_of(device: Device) -> FftEngine:
     return device.backend.transformer(device)
 
 
 def _over_one_axis(function: str) -> Route:
     async def route(
-        batch: TheBatch,
+        batch: BatchDep,
         n: int | None = None,
         axis: int | None = None,
         norm: Norm | None = None,
@@ -64,7 +64,7 @@ def _over_one_axis(function: str) -> Route:
 
 def _over_many_axes(function: str) -> Route:
     async def route(
-        batch: TheBatch,
+        batch: BatchDep,
         s: PerAxis = None,
         axes: PerAxis = None,
         norm: Norm | None = None,
@@ -89,7 +89,7 @@ for _function in "fft", "ifft", "rfft", "irfft":
 
 
 @router.post("/transform", **documented(TransformBatch, JsonArray, NPY))
-async def transform(batch: TheBatch, scale: float | None = None, bias: float | None = None) -> Response:
+async def transform(batch: BatchDep, scale: float | None = None, bias: float | None = None) -> Response:
     """scale·x + bias on float32, rounded once. Numbers in JSON are rounded to float32 first."""
     x, asked = await _receive(batch, TransformBatch, TransformOptions, scale=scale, bias=bias)
     if x.dtype.char != ("d" if batch.intake.given == JSON else "f"):
@@ -100,8 +100,8 @@ async def transform(batch: TheBatch, scale: float | None = None, bias: float | N
 
     def work() -> Outcome:
         with np.errstate(over="ignore"):
-            source = x if isinstance(x, Remote) else np.require(x, np.float32, ("C", "A", "W"))
-        y = targets[0] if targets else np.empty(x.shape, np.float32) if isinstance(x, Remote) else source
+            source = x if isinstance(x, BufferArray) else np.require(x, np.float32, ("C", "A", "W"))
+        y = targets[0] if targets else np.empty(x.shape, np.float32) if isinstance(x, BufferArray) else source
         return _outcome(y, transformer.affine(asked.scale, asked.bias, source.reshape(-1), y.reshape(-1)))
 
     return await batch.finish(work)
@@ -126,7 +126,7 @@ async def _fft(batch: Batch, x: Operand, call: Call | None) -> Response:
     direct, shape = bool(targets) and call.in_order, (call.items, *fourier.target.shape)
     copies = 2 if call.planar and not fourier.planar else 1  # planes along another axis go by way of pairs
     size = copies * call.items * (fourier.source.nbytes * (not call.takes(x)) + fourier.target.nbytes * (not direct))
-    fetched = x.nbytes if isinstance(x, Remote) and not call.takes(x) else 0
+    fetched = x.nbytes if isinstance(x, BufferArray) and not call.takes(x) else 0
     batch.expect_answer(size + fetched, least_json_bytes(call.shape, fourier.target.dtype))
     transformer = transformer_of(batch.device)
 
@@ -145,11 +145,11 @@ async def _fft(batch: Batch, x: Operand, call: Call | None) -> Response:
 async def _unchanged(batch: Batch, x: Operand) -> Response:
     """A transform over no axes."""
     targets = batch.named.targets(Side(x.shape, x.dtype), in_place=True)
-    batch.expect_answer(x.nbytes * isinstance(x, Remote), least_json_bytes(x.shape, x.dtype))
+    batch.expect_answer(x.nbytes * isinstance(x, BufferArray), least_json_bytes(x.shape, x.dtype))
     return await batch.finish(lambda: _deliver(np.asarray(x), targets, "none"))
 
 
-def _deliver(y: Array, targets: list[Remote], kernel: str) -> Outcome:
+def _deliver(y: Array, targets: list[BufferArray], kernel: str) -> Outcome:
     for target in targets:
         target[...] = y
     return _outcome(y, kernel)

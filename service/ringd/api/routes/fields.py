@@ -15,7 +15,7 @@ from ringd_kernels.util.arrays import Float32Array
 
 from ..codecs.negotiation import NPY, PNG, preferred, require_content_type
 from ..codecs.npy import BINARY, NpyReader, npy_response
-from ..routing import TheClaim, TheSimulation, new_router
+from ..routing import ReservationDep, SimulationDep, new_router
 
 router = new_router("/v1/simulations/{id}", "results")
 
@@ -27,15 +27,15 @@ def _answers_with(*media_types: str) -> dict[str, Any]:
 
 
 @router.get("/field", **_answers_with(NPY))
-async def get_field(simulation: TheSimulation, claim: TheClaim) -> Response:
+async def get_field(simulation: SimulationDep, reservation: ReservationDep) -> Response:
     """The pressure of every cell at one step: float32 `(nx, ny, nz)`."""
-    claim.add(_stored_bytes(simulation.scene.grid), "a copy of the field")
+    reservation.add(_stored_bytes(simulation.scene.grid), "a copy of the field")
     step, field = await simulation.read_field()
     return npy_response(field, headers={"Ringd-Step": str(step)})
 
 
 @router.put("/field", status_code=204, openapi_extra={"requestBody": {"required": True, "content": {NPY: BINARY}}})
-async def put_field(simulation: TheSimulation, request: Request, claim: TheClaim) -> None:
+async def put_field(simulation: SimulationDep, request: Request, reservation: ReservationDep) -> None:
     """Set the field at rest from `(nx, ny, nz)`, or this step's and the one before from `(2, nx, ny, nz)`."""
     require_content_type(request, NPY)
     simulation.require_still()
@@ -47,7 +47,7 @@ async def put_field(simulation: TheSimulation, request: Request, claim: TheClaim
     if header.dtype.kind == "c":
         raise Invalid(f"the array's dtype is {header.dtype}, and a pressure is real")
     copies = 1 if header.shape == grid.shape else 2
-    claim.add(header.nbytes + copies * _stored_bytes(grid), "the field")
+    reservation.add(header.nbytes + copies * _stored_bytes(grid), "the field")
     fields = (await reader.array(header)).reshape(-1, *grid.shape)
     await reader.require_end()
     stored = [await asyncio.to_thread(_store, grid, field) for field in fields]
@@ -70,7 +70,7 @@ def _store(grid: Grid, field: NDArray[Any]) -> Float32Array:
 
 @router.get("/slice", **_answers_with(NPY, PNG))
 async def get_slice(
-    simulation: TheSimulation,
+    simulation: SimulationDep,
     request: Request,
     axis: Literal["x", "y", "z"] = "z",
     index: Annotated[int | None, Query(ge=0, description="The middle plane by default.")] = None,
@@ -86,13 +86,13 @@ async def get_slice(
 
 @router.get("/receivers", **_answers_with(NPY))
 async def get_receivers(
-    simulation: TheSimulation,
-    claim: TheClaim,
+    simulation: SimulationDep,
+    reservation: ReservationDep,
     start: Annotated[int, Query(ge=0, le=MAX_STEP, description="The first step.")] = 0,
     stop: Annotated[int | None, Query(ge=0, le=MAX_STEP, description="The step after the last.")] = None,
 ) -> Response:
     """Each receiver's pressure at each step so far: float32 `(receivers, steps)`."""
     if stop is not None and stop < start:
         raise Invalid(f"stop: {stop} should be at least start, {start}")
-    first, samples = await simulation.read_receivers(start, stop, claim.add)
+    first, samples = await simulation.read_receivers(start, stop, reservation.add)
     return npy_response(samples, headers={"Ringd-Step": str(first)})

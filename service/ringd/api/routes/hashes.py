@@ -18,8 +18,8 @@ from ringd_kernels.hashing.hasher import Hasher
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Bytes
 
-from ..batch.buffer_args import Held
-from ..batch.context import Batch, TheBatch
+from ..batch.buffer_args import BufferInputs
+from ..batch.context import Batch, BatchDep
 from ..batch.result import Outcome, documented
 from ..codecs.binary_body import Binary, Unmeasured
 from ..codecs.hex import JSON_DIGEST, read_hashes, read_messages, write_hashes
@@ -36,7 +36,7 @@ def hasher_of(device: Device) -> Hasher:
 
 @router.post("/sha256", **documented(Sha256Batch, DigestList, NPY, RAW))
 async def hash_sha256(
-    batch: TheBatch,
+    batch: BatchDep,
     length: Annotated[int | None, Query(ge=1, description=f"The bytes of each message in {RAW}.")] = None,
 ) -> Response:
     """Each message's hash. In binary: `(n, length)`; or flat data, then n + 1 offsets. Gives `(n, 32)`."""
@@ -56,7 +56,7 @@ async def hash_sha256(
 
 
 @router.post("/nodes", **documented(NodesBatch, DigestList, NPY, RAW))
-async def hash_nodes(batch: TheBatch) -> Response:
+async def hash_nodes(batch: BatchDep) -> Response:
     """SHA-256(level ‖ left ‖ right). In binary: `(n, 65)`; or the three parts. Gives `(n, 32)`."""
     batch.intake.negotiate(JSON, NPY, RAW)
     primitive = hasher_of(batch.device).nodes
@@ -75,7 +75,7 @@ async def hash_nodes(batch: TheBatch) -> Response:
 
 
 @router.post("/twigs", **documented(TwigsBatch, TwigList, NPY))
-async def hash_twigs(batch: TheBatch) -> Response:
+async def hash_twigs(batch: BatchDep) -> Response:
     """The tops of QMDB twigs. In binary: l1 `(n, 4, 32)` and left roots `(n, 32)`. Gives roots, l2 and l3."""
     batch.intake.negotiate(JSON, NPY)
     given: Sequence[Operand]
@@ -105,7 +105,12 @@ async def _hash(batch: Batch, primitive: Primitive, count: int, read: Callable[.
 
 
 async def _hash_rows(
-    batch: Batch, primitive: Primitive, body: Binary | Held, read: Callable[..., Any], expected: str, *leading: Operand
+    batch: Batch,
+    primitive: Primitive,
+    body: Binary | BufferInputs,
+    read: Callable[..., Any],
+    expected: str,
+    *leading: Operand,
 ) -> Response:
     """Hash the rows of the last array, each with its rows of the `leading` ones: as they arrive, if that may be."""
     count = len(read(*leading, body.outline))

@@ -18,7 +18,7 @@ from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.export.png import level_png
 from ringd.export.wav import wav_bytes
 from ringd.responses.results import Analyses, response_spec
-from ringd.simulations.recovery import Wreck
+from ringd.simulations.recovery import FailedSimulation
 from ringd.simulations.simulation import Simulation
 from ringd_client.models import Acoustics, Decay, Items, Mode, ResponseInfo, ResponseSpec, SimulationInfo, Spectrum
 from ringd_client.models._base import FLOAT32_MAX
@@ -26,8 +26,8 @@ from ringd_kernels.errors import in_bytes
 
 from ..codecs.negotiation import JSON, NPY, PNG, preferred
 from ..codecs.npy import BINARY, npy_response
-from ..idempotency import TheKey, key_for
-from ..routing import TheClaim, TheRegistry, TheSimulation, new_router
+from ..idempotency import KeyDep, key_for
+from ..routing import ReservationDep, SimulationDep, StateDep, new_router
 from .simulations import start_once
 
 WAV, CSV = "audio/wav", "text/csv"
@@ -47,7 +47,7 @@ _analyses = Analyses()
 
 
 async def _completing(
-    simulation: TheSimulation,
+    simulation: SimulationDep,
     wait: Annotated[bool, Query(description="Answer once the response has completed, and not with 409.")] = False,
 ) -> Simulation:
     """The waiting itself is left to the route, which first refuses what it can."""
@@ -57,7 +57,7 @@ async def _completing(
     return simulation
 
 
-TheResponse = Annotated[Simulation, Depends(_completing)]
+ResponseDep = Annotated[Simulation, Depends(_completing)]
 
 
 def _answers_with(*media_types: str) -> dict[str, Any]:
@@ -65,19 +65,19 @@ def _answers_with(*media_types: str) -> dict[str, Any]:
 
 
 @_collection.post("", status_code=201, response_model=SimulationInfo)
-async def create_response(spec: ResponseSpec, registry: TheRegistry, request: Request, key: TheKey = None) -> Response:
+async def create_response(spec: ResponseSpec, state: StateDep, request: Request, key: KeyDep = None) -> Response:
     """Start a simulation that plays an impulse at `source`, runs for `duration`, and is then `completed`."""
-    return await start_once(spec, registry, request, key_for(_collection.prefix, key, spec))
+    return await start_once(spec, state, request, key_for(_collection.prefix, key, spec))
 
 
 @_collection.get("")
-async def list_responses(registry: TheRegistry) -> Items[SimulationInfo]:
+async def list_responses(state: StateDep) -> Items[SimulationInfo]:
     """Those of the simulations that are impulse responses."""
-    return Items[SimulationInfo](items=[each.describe() for each in registry if each.kind == "response"])
+    return Items[SimulationInfo](items=[each.describe() for each in state.simulations if each.kind == "response"])
 
 
 @_collection.get("/{id}")
-async def get_response(simulation: TheSimulation) -> ResponseInfo:
+async def get_response(simulation: SimulationDep) -> ResponseInfo:
     """The simulation, and what it was asked to measure."""
     _require_response(simulation)
     asked = simulation.spec.model_dump(include={"source", "duration", "air", "maps"})
@@ -85,21 +85,21 @@ async def get_response(simulation: TheSimulation) -> ResponseInfo:
 
 
 @_collection.delete("/{id}", status_code=204)
-async def delete_response(id: str, registry: TheRegistry) -> None:
+async def delete_response(id: str, state: StateDep) -> None:
     """As `DELETE /v1/simulations/{id}`."""
-    _require_response(registry.find(id))
-    await registry.delete(id)
+    _require_response(state.simulations.find(id))
+    await state.simulations.delete(id)
 
 
-def _require_response(simulation: Simulation | Wreck) -> None:
+def _require_response(simulation: Simulation | FailedSimulation) -> None:
     if simulation.kind != "response":
         raise NotFound(f"simulation {simulation.id} is not an impulse response; GET /v1/responses lists those")
 
 
 @_results.get("/response", **_answers_with(NPY, WAV))
 async def get_impulse_response(
-    simulation: TheResponse,
-    claim: TheClaim,
+    simulation: ResponseDep,
+    reservation: ReservationDep,
     request: Request,
     sample_rate: Annotated[int, Query(ge=1, le=1_000_000, description="Hertz.")] = 48_000,
     names: Chosen = None,
@@ -116,36 +116,36 @@ async def get_impulse_response(
     if as_wav and not rows:
         raise Invalid("Accept: this response has no receivers, and a WAV needs at least one channel")
 
-    def sample(response: impulse.Response) -> NDArray[np.float32]:
+    def sample(response: impulse.ImpulseResponse) -> NDArray[np.float32]:
         return np.fromiter(response.samples(sample_rate), (np.float32, (count,)), len(rows))
 
-    claim.add(count * (4 * len(rows) * (3 if as_wav else 1) + _WORKING_BYTES), "the samples")
-    samples = await _analyses.compute(simulation, rows, sample, claim)
+    reservation.add(count * (4 * len(rows) * (3 if as_wav else 1) + _WORKING_BYTES), "the samples")
+    samples = await _analyses.compute(simulation, rows, sample, reservation)
     if as_wav:
         return Response(await asyncio.to_thread(wav_bytes, samples, sample_rate), headers=_VARIES, media_type=WAV)
     return npy_response(samples, headers=_VARIES)
 
 
 @_results.get("/acoustics")
-async def get_acoustics(simulation: TheResponse, claim: TheClaim) -> Acoustics:
+async def get_acoustics(simulation: ResponseDep, reservation: ReservationDep) -> Acoustics:
     """Levels, reverberation times and clarity in octave bands, by ISO 3382."""
-    return (await _analyses.kept(simulation, analyse, claim)).acoustics
+    return (await _analyses.kept(simulation, analyse, reservation)).acoustics
 
 
 @_results.get("/decay", response_model=Decay)
-async def get_decay(simulation: TheResponse, claim: TheClaim, names: Chosen = None) -> Response:
+async def get_decay(simulation: ResponseDep, reservation: ReservationDep, names: Chosen = None) -> Response:
     """The backward-integrated energy in each octave band, which `/acoustics` is read from."""
     spec = response_spec(simulation)
     rows, bands = _rows(spec, names), bands_below(simulation.room.max_frequency)
     _require_fit(len(rows) * len(bands) * CURVE_POINTS, "ask for some receivers with ?receiver=")
-    analysis = await _analyses.kept(simulation, analyse, claim)
+    analysis = await _analyses.kept(simulation, analyse, reservation)
     return Response(await asyncio.to_thread(lambda: analysis.decay(rows).model_dump_json()), media_type=JSON)
 
 
 @_results.get("/spectrum", response_model=Spectrum, responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}})
 async def get_spectrum(
-    simulation: TheResponse,
-    claim: TheClaim,
+    simulation: ResponseDep,
+    reservation: ReservationDep,
     request: Request,
     step: Annotated[
         float | None, Query(ge=1e-6, le=FLOAT32_MAX, description="Hertz between frequencies; at most 1 by default.")
@@ -162,20 +162,20 @@ async def get_spectrum(
     _require_fit((2 * len(rows) + 2) * count, "ask for some receivers with ?receiver=, or for a wider ?step=")
     media_type = preferred(request, JSON, CSV)
     write = spectra.spectrum_csv if media_type == CSV else spectra.spectrum_json
-    text = await _analyses.compute(simulation, rows, lambda response: write(response, spacing), claim)
+    text = await _analyses.compute(simulation, rows, lambda response: write(response, spacing), reservation)
     return Response(text, headers=_VARIES, media_type=media_type)
 
 
 @_results.get("/modes")
-async def get_modes(simulation: TheResponse, claim: TheClaim) -> Items[Mode]:
+async def get_modes(simulation: ResponseDep, reservation: ReservationDep) -> Items[Mode]:
     """The resonances that the receivers' ringing tells apart, from the lowest up."""
-    return Items[Mode](items=await _analyses.kept(simulation, find_modes, claim))
+    return Items[Mode](items=await _analyses.kept(simulation, find_modes, reservation))
 
 
 @_results.get("/maps/{n}", **_answers_with(NPY, PNG))
 async def get_map(
-    simulation: TheResponse,
-    claim: TheClaim,
+    simulation: ResponseDep,
+    reservation: ReservationDep,
     request: Request,
     n: Annotated[int, Path(ge=0, description="Which of the response's `maps`, from 0.")],
     frequency: Annotated[float | None, Query(description="Only this one. A PNG shows the first by default.")] = None,
@@ -189,7 +189,9 @@ async def get_map(
         raise Invalid(f"frequency: {frequency:g} should be one of this map's: {', '.join(map(str, frequencies)):.400}")
     await simulation.completion(wait=True)
     shape = simulation.scene.grid.shape
-    claim.add(_MAP_BYTES * len(frequencies) * math.prod(shape) // shape["xyz".index(spec.maps[n].axis)], "the map")
+    reservation.add(
+        _MAP_BYTES * len(frequencies) * math.prod(shape) // shape["xyz".index(spec.maps[n].axis)], "the map"
+    )
     levels = await asyncio.to_thread(impulse.map_levels, spec, simulation.scene, n, await simulation.read_map(n))
     if frequency is not None:
         levels = levels[frequencies.index(frequency), None]

@@ -6,25 +6,25 @@ from starlette.requests import ClientDisconnect
 from ringd_client.models import Items, JobInfo
 
 from ..batch.result import ANY_OUTCOME
-from ..routing import TheRegistry, new_router
+from ..routing import StateDep, new_router
 
 router = new_router("/v1/jobs", "jobs")
 
 
 @router.get("")
-async def list_jobs(registry: TheRegistry) -> Items[JobInfo]:
-    return Items[JobInfo](items=[job.describe() for job in registry.jobs])
+async def list_jobs(state: StateDep) -> Items[JobInfo]:
+    return Items[JobInfo](items=[job.describe() for job in state.jobs])
 
 
 @router.get("/{id}")
-async def get_job(id: str, registry: TheRegistry) -> JobInfo:
-    return registry.jobs.get(id).describe()
+async def get_job(id: str, state: StateDep) -> JobInfo:
+    return state.jobs.get(id).describe()
 
 
 @router.get("/{id}/result", response_class=Response, responses=ANY_OUTCOME)
-async def get_job_result(id: str, request: Request, registry: TheRegistry) -> Response:
+async def get_job_result(id: str, request: Request, state: StateDep) -> Response:
     """Wait, and give the answer or the problem that the batch's own route would have."""
-    job = registry.jobs.get(id)
+    job = state.jobs.get(id)
     await job.wait()
     if await request.is_disconnected():
         raise ClientDisconnect
@@ -33,6 +33,6 @@ async def get_job_result(id: str, request: Request, registry: TheRegistry) -> Re
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_job(id: str, registry: TheRegistry) -> None:
+async def delete_job(id: str, state: StateDep) -> None:
     """Drop its answer, or its work if that is not done."""
-    registry.jobs.delete(id)
+    state.jobs.delete(id)

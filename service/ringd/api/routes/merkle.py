@@ -12,7 +12,7 @@ from ringd_kernels.buffers.array import Operand
 from ringd_kernels.hashing.batches import DIGEST, Ragged, require_bytes
 from ringd_kernels.hashing.merkle import SCHEMES, Leaves, Tree
 
-from ..batch.context import Batch, TheBatch
+from ..batch.context import Batch, BatchDep
 from ..batch.result import Outcome, documented
 from ..codecs.hex import read_hashes, read_messages
 from ..codecs.negotiation import JSON, NPY, RAW
@@ -27,7 +27,7 @@ Read = Callable[[], tuple[Leaves, NDArray[Any] | None]]
 
 @router.post("", **documented(MerkleBatch, MerkleTree, NPY, RAW, binary_answer=False))
 async def merkle(
-    batch: TheBatch,
+    batch: BatchDep,
     scheme: Scheme | None = None,
     prove: Indices = None,
     inactive: Indices = None,
@@ -50,7 +50,7 @@ async def merkle(
     else:
         options = batch.intake.options(MerkleOptions, **query)
         count, read = await _from_binary(batch, options.scheme)
-    batch.claim.add(2 * DIGEST * count, "its tree")
+    batch.reservation.add(2 * DIGEST * count, "its tree")
 
     def work() -> Outcome:
         tree = _build(batch, options, *read())
@@ -84,7 +84,7 @@ async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[int, Read]:
     if own == 1:
         require_bytes("leaves", arrays[0], "n", DIGEST)
         return len(arrays[0]), read
-    batch.claim.add(2 * 8 * arrays[1].size, "its offsets and lengths")
+    batch.reservation.add(2 * 8 * arrays[1].size, "its offsets and lengths")
     return arrays[1].size, read
 
 

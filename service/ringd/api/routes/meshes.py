@@ -16,8 +16,8 @@ from ringd_client.models.meshes import MeshFormat, Naming, Unit
 
 from ..codecs.negotiation import RAW
 from ..codecs.npy import BINARY
-from ..idempotency import TheKey, create_once
-from ..routing import TheClaim, TheRegistry, TheSimulation, new_router, read_body
+from ..idempotency import KeyDep, create_once
+from ..routing import ReservationDep, SimulationDep, StateDep, new_router, read_body
 
 router = new_router("/v1", "rooms")
 _readers = asyncio.Semaphore(2)
@@ -31,20 +31,20 @@ _readers = asyncio.Semaphore(2)
 )
 async def upload_mesh(
     request: Request,
-    registry: TheRegistry,
-    claim: TheClaim,
+    state: StateDep,
+    reservation: ReservationDep,
     format: MeshFormat,
     unit: Annotated[Unit | None, Query(description="Of the file's lengths. Required, except for GLB.")] = None,
     names: Annotated[
         Naming | None, Query(description="What names a surface: by default its material, else its group or object.")
     ] = None,
-    key: TheKey = None,
+    key: KeyDep = None,
 ) -> Response:
     """Read a CAD file, which is the body whatever its Content-Type."""
     if not unit and format != "glb":
         raise Invalid(f"unit is required, since {format.upper()} files do not state theirs: m, cm, mm, in or ft")
     file = await read_body(
-        request, limits.current.mesh_bytes, "a mesh", lambda chunk: claim.add(len(chunk), "its file")
+        request, limits.current.mesh_bytes, "a mesh", lambda chunk: reservation.add(len(chunk), "its file")
     )
     if not file:
         raise Invalid("the body is empty, so it has no triangles; it should be the mesh's file")
@@ -54,36 +54,36 @@ async def upload_mesh(
     async def create() -> str:
         async with _readers:
             mesh = await asyncio.to_thread(read_mesh, file, format, unit or "m", names, limits.current.mesh_triangles)
-        return (await registry.meshes.add(mesh, once)).model_dump_json()
+        return (await state.meshes.add(mesh, once)).model_dump_json()
 
     return await create_once(request, path, once, create)
 
 
 @router.get("/meshes")
-async def list_meshes(registry: TheRegistry) -> Items[MeshInfo]:
-    meshes = list(registry.meshes)
+async def list_meshes(state: StateDep) -> Items[MeshInfo]:
+    meshes = list(state.meshes)
     return await asyncio.to_thread(lambda: Items[MeshInfo](items=[mesh.describe(id) for id, mesh in meshes]))
 
 
 @router.get("/meshes/{id}")
-async def get_mesh(id: str, registry: TheRegistry) -> MeshInfo:
-    return await asyncio.to_thread(registry.meshes.get(id).describe, id)
+async def get_mesh(id: str, state: StateDep) -> MeshInfo:
+    return await asyncio.to_thread(state.meshes.get(id).describe, id)
 
 
 @router.get("/meshes/{id}/section")
 async def get_mesh_section(
     id: str,
-    registry: TheRegistry,
+    state: StateDep,
     axis: Literal["x", "y", "z"],
     position: Annotated[float, Query(ge=-FLOAT32_MAX, le=FLOAT32_MAX, description="Metres along the `axis`.")],
 ) -> Section:
     """The lines in which the mesh meets a plane, for drawing its walls on a plan."""
-    return await asyncio.to_thread(registry.meshes.get(id).section, "xyz".index(axis), position)
+    return await asyncio.to_thread(state.meshes.get(id).section, "xyz".index(axis), position)
 
 
 @router.get("/simulations/{id}/section")
 async def get_simulation_section(
-    simulation: TheSimulation,
+    simulation: SimulationDep,
     axis: Literal["x", "y", "z"] = "z",
     index: Annotated[int | None, Query(ge=0, description="The middle plane by default.")] = None,
 ) -> Section:
@@ -93,9 +93,9 @@ async def get_simulation_section(
 
 
 @router.delete("/meshes/{id}", status_code=204)
-async def delete_mesh(id: str, registry: TheRegistry) -> None:
+async def delete_mesh(id: str, state: StateDep) -> None:
     """Simulations of it go on."""
-    await registry.meshes.delete(id)
+    await state.meshes.delete(id)
 
 
 @router.get("/materials")

@@ -8,7 +8,7 @@ from ringd.devices import describe
 from ringd.errors import Unavailable
 from ringd_client.models import DeviceInfo, Health, Info, Items
 
-from ..routing import TheRegistry, new_router
+from ..routing import StateDep, new_router
 
 router = new_router("", "system")
 
@@ -22,9 +22,9 @@ async def live() -> Health:
 
 @router.head("/health/ready", include_in_schema=False)
 @router.get("/health/ready")
-async def ready(registry: TheRegistry) -> Health:
+async def ready(state: StateDep) -> Health:
     """Every device has answered lately."""
-    troubles = [f"device {device.id}: {device.trouble}" for device in registry.devices if device.trouble]
+    troubles = [f"device {device.id}: {device.trouble}" for device in state.devices if device.trouble]
     if troubles:
         raise Unavailable("; ".join(troubles), "not_ready")
     return Health(status="ready")
@@ -42,5 +42,5 @@ async def info() -> Info:
 
 
 @router.get("/v1/devices", response_model_exclude_none=True)
-async def list_devices(registry: TheRegistry) -> Items[DeviceInfo]:
-    return Items[DeviceInfo](items=[describe(device) for device in registry.devices])
+async def list_devices(state: StateDep) -> Items[DeviceInfo]:
+    return Items[DeviceInfo](items=[describe(device) for device in state.devices])

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 
 from fastapi import WebSocket, WebSocketDisconnect, status
 
-from ringd.errors import EXPECTED, as_refusal
+from ringd.errors import EXPECTED, as_api_error
 from ringd.simulations.events import Subscription
 from ringd.simulations.simulation import Answer, Simulation, Waiter
 from ringd.simulations.streams.samples import SampleStream
@@ -149,5 +149,5 @@ class Outlet:
         return True
 
     def _report(self, error: BaseException) -> None:
-        refusal = as_refusal(error)
+        refusal = as_api_error(error)
         self._subscription.put(models.Error(code=refusal.code, detail=refusal.detail).model_dump_json())

@@ -8,7 +8,7 @@ from fastapi import WebSocket
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ringd import limits
-from ringd.errors import EXPECTED, Malformed, Refusal, as_refusal
+from ringd.errors import EXPECTED, ApiError, Malformed, as_api_error
 from ringd.simulations.events import Subscription
 from ringd.simulations.simulation import Answer, Simulation
 from ringd_client import models
@@ -56,7 +56,7 @@ class Conversation:
                 await self._simulation.send(command, partial(self._answer, command.request_id))
         except EXPECTED as error:
             await self._until_unanswered(1)
-            self._answer(_request_id(document), as_refusal(error))
+            self._answer(_request_id(document), as_api_error(error))
         if self._unanswered > self._window:
             await self._until_unanswered(self._window)
 
@@ -66,7 +66,7 @@ class Conversation:
             await self._answered.wait()
 
     def _answer(self, request_id: RequestId | None, answer: Answer) -> None:
-        event = models.Error(code=answer.code, detail=answer.detail) if isinstance(answer, Refusal) else answer
+        event = models.Error(code=answer.code, detail=answer.detail) if isinstance(answer, ApiError) else answer
         if request_id is not None:
             event = event.model_copy(update={"request_id": request_id})
         self._subscription.put(event.model_dump_json())

@@ -30,11 +30,11 @@ def bench(
     """
     from ringd.devices import Devices
     from ringd.settings import Settings
-    from ringd_kernels.diagnosis import card_present
+    from ringd_kernels.diagnosis import gpu_present
 
     from . import rows
 
-    card, parts, notes = device if card_present() else None, only or list(Part), console(stderr=True)
+    card, parts, notes = device if gpu_present() else None, only or list(Part), console(stderr=True)
     devices = Devices(Settings(backend="cpu" if card is None else "cuda", devices=(device,)))  # or say why not
     name = devices.choose(None).backend.description.name
     devices.close()

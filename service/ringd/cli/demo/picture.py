@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from ringd import example
 from ringd.export import png
 
-from ..response.run import Findings, Hearing
+from ..response.run import Results, SourceResult
 from . import room
 
 Point = tuple[float, float]
@@ -85,15 +85,15 @@ class _Axes:
             self.plot(canvas, self.x_range, (y, y), _RULE, 0.5)
 
 
-def draw(findings: Findings, frames: Sequence[NDArray[np.float32]]) -> Image.Image:
+def draw(findings: Results, frames: Sequence[NDArray[np.float32]]) -> Image.Image:
     canvas, [hearing] = _Canvas(), findings.hearings
     info = hearing.info
-    facts = (
+    metadata = (
         f"Up to {info.max_frequency:.0f} Hz: {math.prod(info.shape):,} cells of {info.cell_size * 100:.2g} cm, "
         f"{info.step:,} steps in {hearing.seconds:.1f} s on {findings.device.name}, kernel {info.kernel}"
     )
     canvas.text((64, 62), "A pulse in a studio, with the door to its booth open", size=30, colour=_INK)
-    canvas.text((64, 92), facts, size=16)
+    canvas.text((64, 92), metadata, size=16)
     limit = float(f"{np.abs(frames[1]).max():.1g}")
     _draw_scale(canvas, limit)
     for column, (moment, frame) in enumerate(zip(room.FRAME_TIMES, frames, strict=True)):
@@ -110,7 +110,7 @@ def _draw_scale(canvas: _Canvas, limit: float) -> None:
 
 
 def _draw_frame(
-    canvas: _Canvas, corner: Point, findings: Findings, moment: float, frame: NDArray[np.floating], named: bool
+    canvas: _Canvas, corner: Point, findings: Results, moment: float, frame: NDArray[np.floating], named: bool
 ) -> None:
     length, depth, _ = findings.mesh.bounds[1]
     axes = _Axes(corner, (408, 408 * depth / length), (0, length), (0, depth))
@@ -126,7 +126,7 @@ def _draw_frame(
             canvas.text((x + 11, y), name, "lm", colour=_INK)
 
 
-def _draw_trace(canvas: _Canvas, hearing: Hearing) -> None:
+def _draw_trace(canvas: _Canvas, hearing: SourceResult) -> None:
     pressure = hearing.samples[0] / np.abs(hearing.samples[0]).max()
     axes = _Axes((64, 480), (864, 240), (0, room.SECONDS), (-1, 1))
     axes.rule(canvas, [0])
@@ -134,7 +134,7 @@ def _draw_trace(canvas: _Canvas, hearing: Hearing) -> None:
     axes.plot(canvas, np.arange(len(pressure)) / hearing.sample_rate, pressure, _WARM, 1)
 
 
-def _draw_decay(canvas: _Canvas, hearing: Hearing) -> None:
+def _draw_decay(canvas: _Canvas, hearing: SourceResult) -> None:
     decay, ticks = hearing.decay, range(-60, 1, 10)
     axes = _Axes((976, 480), (408, 240), (0, room.SECONDS), (ticks[0], 0))
     axes.rule(canvas, ticks)

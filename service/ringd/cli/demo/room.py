@@ -9,10 +9,10 @@ from ringd import example
 from ringd_client import Client
 from ringd_client.models import DeviceInfo, Ricker
 
-from ..response.run import Study, uploaded
+from ..response.run import ResponseJob, uploaded
 
 SECONDS = 0.8
-STUDY = Study(example.MESH, "m", None, {"speaker": example.SOURCE}, example.RECEIVERS, {}, SECONDS)
+STUDY = ResponseJob(example.MESH, "m", None, {"speaker": example.SOURCE}, example.RECEIVERS, {}, SECONDS)
 FRAME_TIMES = (0.005, 0.012, 0.019)  # seconds after the pulse's peak
 
 _MAX_FREQUENCIES = {"cuda": (2840, 1420, 710), "cpu": (355,)}  # each ends an octave band
@@ -20,7 +20,7 @@ _FILM_FREQUENCY = 710  # at least, since so few steps cost little
 _PATIENCE_SECONDS = 5
 
 
-def film(client: Client) -> tuple[Study, list[NDArray[np.float32]]]:
+def film(client: Client) -> tuple[ResponseJob, list[NDArray[np.float32]]]:
     """The study that suits the device, and a pulse's pressure at the source's height at each of `FRAME_TIMES`."""
     device = client.devices()[0]
     with uploaded(client, STUDY) as mesh:

@@ -64,10 +64,10 @@ def response(
     """
     from . import inputs
     from .files import Folder
-    from .run import Study, conduct
+    from .run import ResponseJob, conduct
 
     air = {name: value for name, value in (("temperature", temperature), ("humidity", humidity)) if value is not None}
-    study = Study(
+    study = ResponseJob(
         mesh=mesh,
         unit=unit,
         names=names,

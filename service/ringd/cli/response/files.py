@@ -14,13 +14,13 @@ from ringd_client import Simulation
 from ..output import print_table, printable
 from .parameters import PARAMETERS
 from .report import render
-from .run import Findings, Study
+from .run import ResponseJob, Results
 
 _NAME_BYTES = 100
 
 
 class Folder:
-    def __init__(self, path: Path, study: Study, sample_rate: int) -> None:
+    def __init__(self, path: Path, study: ResponseJob, sample_rate: int) -> None:
         """Raises `OSError` now if it cannot be written, and not after the simulation."""
         path.mkdir(parents=True, exist_ok=True)
         try:
@@ -36,7 +36,7 @@ class Folder:
             wav = simulation.response_wav(self._sample_rate, receivers=receiver)
             (self._path / self._sounds[source, receiver]).write_bytes(wav)
 
-    def finish(self, study: Study, findings: Findings) -> None:
+    def finish(self, study: ResponseJob, findings: Results) -> None:
         with self.table.open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file)
             table.writerow(["source", "receiver", "band", *(parameter.field for parameter in PARAMETERS), "wav"])
@@ -45,7 +45,7 @@ class Folder:
                 table.writerow([as_text(source), as_text(receiver), band, *rounded, self._sounds[source, receiver]])
         self.report.write_text(render(study, findings, self._sounds), "utf-8")
 
-    def announce(self, findings: Findings) -> None:
+    def announce(self, findings: Results) -> None:
         rows = [
             [source, receiver, band, *(each.show(value) for each, value in zip(PARAMETERS, values, strict=True))]
             for source, receiver, band, values in _rows(findings)
@@ -57,8 +57,8 @@ class Folder:
         print_facts({"Report": self.report, "Table": self.table, "Sounds": sounds})
 
 
-def print_facts(facts: dict[str, object]) -> None:
-    for name, value in facts.items():
+def print_facts(metadata: dict[str, object]) -> None:
+    for name, value in metadata.items():
         print(f"{name:9}{printable(str(value))}")
 
 
@@ -79,7 +79,7 @@ def _plain(name: str) -> str:
     return plain.encode()[:_NAME_BYTES].decode(errors="ignore") or "_"
 
 
-def _rows(findings: Findings) -> Iterator[tuple[str, str, int, list[float | None]]]:
+def _rows(findings: Results) -> Iterator[tuple[str, str, int, list[float | None]]]:
     for hearing in findings.hearings:
         for item in hearing.acoustics.items:
             for index, band in enumerate(hearing.acoustics.bands):

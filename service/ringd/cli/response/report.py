@@ -17,14 +17,14 @@ from ringd.export.wav import audible_wav
 from ..output import printable
 from .charts import Axis, Chart
 from .parameters import PARAMETERS
-from .run import Findings, Hearing, Study
+from .run import ResponseJob, Results, SourceResult
 
 _MODES_LISTED = 24
 _ENVELOPE_POINTS = 420
 _MAP_WIDTH, _MAP_HEIGHT = 440, 400  # at most
 
 
-def render(study: Study, findings: Findings, sounds: dict[tuple[str, str], str]) -> str:
+def render(study: ResponseJob, findings: Results, sounds: dict[tuple[str, str], str]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -48,7 +48,7 @@ def render(study: Study, findings: Findings, sounds: dict[tuple[str, str], str])
     )
 
 
-def _part(study: Study, findings: Findings, hearing: Hearing) -> dict[str, Any]:
+def _part(study: ResponseJob, findings: Results, hearing: SourceResult) -> dict[str, Any]:
     return {
         "hearing": hearing,
         "reverberation": _reverberation(hearing),
@@ -60,7 +60,7 @@ def _part(study: Study, findings: Findings, hearing: Hearing) -> dict[str, Any]:
     }
 
 
-def _reverberation(hearing: Hearing) -> Chart | None:
+def _reverberation(hearing: SourceResult) -> Chart | None:
     bands = hearing.acoustics.bands
     times = [time for item in hearing.acoustics.items for time in item.edt + item.t20 + item.t30 if time]
     if not times:
@@ -68,14 +68,14 @@ def _reverberation(hearing: Hearing) -> Chart | None:
     return Chart(Axis(bands[0] / 1.4, bands[-1] * 1.4, "Hz", True, bands), Axis(0, 1.1 * max(times), "s"), 440, 220)
 
 
-def _spectrum(hearing: Hearing) -> Chart:
+def _spectrum(hearing: SourceResult) -> Chart:
     levels = [level for item in hearing.spectrum.items for level in item.level if level is not None]
     top, highest = 10 * math.ceil(max(levels, default=0) / 10), hearing.info.max_frequency
     lowest = max(hearing.spectrum.frequencies[0], min(20, highest / 4))
     return Chart(Axis(lowest, highest, "Hz", True), Axis(top - 60, top, "dB"), 1030, 280)
 
 
-def _echoes(hearing: Hearing) -> Iterator[dict[str, str]]:
+def _echoes(hearing: SourceResult) -> Iterator[dict[str, str]]:
     """Each response's outline and its sound, both scaled to its own peak."""
     for samples in hearing.samples:
         pieces = np.array_split(samples / (np.abs(samples).max() or 1), min(_ENVELOPE_POINTS, len(samples)))
@@ -85,7 +85,7 @@ def _echoes(hearing: Hearing) -> Iterator[dict[str, str]]:
         yield {"outline": chart.path(range(len(extremes)), extremes), "sound": sound}
 
 
-def _planes(study: Study, findings: Findings, hearing: Hearing) -> Iterator[dict[str, Any]]:
+def _planes(study: ResponseJob, findings: Results, hearing: SourceResult) -> Iterator[dict[str, Any]]:
     info = hearing.info
     for (plane, section), levels in zip(findings.sections.items(), hearing.maps, strict=True):
         a, b = ("xyz".index(axis) for axis in section.axes)

@@ -34,7 +34,7 @@ class Plane(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Study:
+class ResponseJob:
     """What is left empty is chosen to suit the room."""
 
     mesh: Path
@@ -63,7 +63,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Hearing:
+class SourceResult:
     """What came of one source. The curves and `samples` are those of the first `PLOTTED` receivers."""
 
     source: str
@@ -79,18 +79,18 @@ class Hearing:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Results:
     mesh: models.MeshInfo
     device: models.DeviceInfo
     duration: float
     tones: Sequence[float]
     sections: dict[Plane, models.Section]
-    hearings: list[Hearing]
+    hearings: list[SourceResult]
     warnings: list[str]
 
 
 @contextmanager
-def uploaded(client: Client, study: Study) -> Iterator[models.MeshInfo]:
+def uploaded(client: Client, study: ResponseJob) -> Iterator[models.MeshInfo]:
     mesh = client.upload_mesh(study.mesh, unit=study.unit, names=study.names)
     try:
         yield mesh
@@ -99,7 +99,7 @@ def uploaded(client: Client, study: Study) -> Iterator[models.MeshInfo]:
             client.delete_mesh(mesh.id)
 
 
-def conduct(client: Client, study: Study, on_completed: Callable[[str, Simulation], None]) -> Findings:
+def conduct(client: Client, study: ResponseJob, on_completed: Callable[[str, Simulation], None]) -> Results:
     """Simulate one source after another, showing progress and warnings."""
     warnings: list[str] = []
 
@@ -129,7 +129,7 @@ def conduct(client: Client, study: Study, on_completed: Callable[[str, Simulatio
             note(hearings[-1].info.warnings + hearings[-1].acoustics.warnings)
         sections = {plane: client.mesh_section(mesh.id, *plane) for plane in planes}
     device = next(device for device in client.devices() if device.id == hearings[0].info.device)
-    return Findings(mesh, device, duration, tones, sections, hearings, warnings)
+    return Results(mesh, device, duration, tones, sections, hearings, warnings)
 
 
 def _follow(simulation: Simulation, title: str) -> float:
@@ -147,10 +147,10 @@ def _follow(simulation: Simulation, title: str) -> float:
             time.sleep(_POLL_SECONDS)
 
 
-def _hear(simulation: Simulation, source: str, seconds: float, maps: int) -> Hearing:
+def _hear(simulation: Simulation, source: str, seconds: float, maps: int) -> SourceResult:
     info = simulation.info()
     plotted, rate = info.receivers[:PLOTTED], 8000 * math.ceil(3 * info.max_frequency / 8000)
-    return Hearing(
+    return SourceResult(
         source=source,
         info=info,
         seconds=seconds,
@@ -164,7 +164,7 @@ def _hear(simulation: Simulation, source: str, seconds: float, maps: int) -> Hea
     )
 
 
-def _require_inside(study: Study, mesh: models.MeshInfo) -> None:
+def _require_inside(study: ResponseJob, mesh: models.MeshInfo) -> None:
     """By name, and before the first source has taken its time."""
     low, high = np.array(mesh.bounds)
     for kind, places in ("source", study.sources), ("receiver", study.receivers):
@@ -187,7 +187,7 @@ def _long_enough(mesh: models.MeshInfo, walls: dict[str, models.WallInfo], sound
     return math.ceil(10 * min(max(seconds, _SHORTEST), _LONGEST)) / 10
 
 
-def _at_the_receivers(study: Study, mesh: models.MeshInfo) -> Plane:
+def _at_the_receivers(study: ResponseJob, mesh: models.MeshInfo) -> Plane:
     """Up is y in a GLB, and otherwise whichever of y and z the room is shorter along."""
     _, depth, height = np.ptp(mesh.bounds, axis=0)
     y_up = study.mesh.suffix.lower() == ".glb" or depth < height

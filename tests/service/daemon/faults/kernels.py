@@ -15,7 +15,7 @@ def install(faults):
     launch = Actor.launch
 
     def launch_or_fault(actor):
-        program, backend = actor.blueprint.program, actor.device.backend
+        program, backend = actor.plan.program, actor.device.backend
         if name := next(filter(faults.strikes, NAMES), None):
             fault = on_the_card if backend.description.backend == "cuda" else on_the_cpu
             program.launch = lambda: fault(name, program, backend)

@@ -1,0 +1,53 @@
+"""Everything that one server holds, and the order in which it starts and stops."""
+
+from pathlib import Path
+from typing import Any
+
+from ringd.batches.buffers import Buffers
+from ringd.batches.executor import Batches
+from ringd.batches.jobs import Jobs
+from ringd.devices import Devices
+from ringd.errors import stopping
+from ringd.limits import Limits
+from ringd.simulations.registry import Registry
+from ringd.store import Store
+from ringd.store.meshes import Meshes
+
+
+class ServerState:
+    """The parts of a server. Routes reach them through `routing.StateDep`."""
+
+    def __init__(self, devices: Devices, data_directory: Path, limits: Limits) -> None:
+        """Open the data directory. Raises `StartupError`."""
+        self.limits = limits
+        self.devices = devices
+        self.stopping = False
+
+        self.batches = Batches()
+        self.buffers = Buffers(devices, self.batches)
+        self.jobs: Jobs[Any] = Jobs()
+
+        self.store = Store(data_directory)
+        self.keys = self.store.keys
+        self.meshes = Meshes(self.store)
+        self.simulations = Registry(self.store, devices, self.meshes)
+
+    async def recover(self, *, after_fault: bool) -> None:
+        """Restore what the store holds, and let the runs go on."""
+        await self.simulations.recover(after_fault=after_fault)
+
+    def require_serving(self) -> None:
+        if self.stopping:
+            raise stopping()
+
+    def stop(self) -> None:
+        """End every stream and wait, so that the server's connections can close, and begin the last checkpoints."""
+        if not self.stopping:
+            self.stopping = True
+            self.jobs.stop(stopping())
+            self.simulations.stop()
+
+    async def close(self) -> None:
+        self.stop()
+        await self.simulations.close()
+        self.store.close()
