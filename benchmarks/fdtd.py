@@ -1,6 +1,6 @@
 """FDTD speed and memory through the daemon, beside the plain kernel on the same card.
 
-python -m benchmarks.fdtd [--plot docs/fdtd.png] [SHAPE ...]      # such as 128 or 97x203x51
+python -m benchmarks.fdtd [--plot docs/reference/fdtd.png] [SHAPE ...]      # such as 128 or 97x203x51
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Our FFT kernels beside cuFFT, and the transform beside a device copy, on data that is already on the card.
 
-    python -m benchmarks.fft [--plot docs/fft.png]
+    python -m benchmarks.fft [--plot docs/reference/fft.png]
 
 Needs a card, and matplotlib for the plot. Speeds are medians, and count the input's and the output's bytes
 once each. Errors are relative, in the 2-norm, against SciPy in the next higher precision.

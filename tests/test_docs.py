@@ -17,7 +17,7 @@ from ringd_client import models
 from tests.paths import ROOT
 from tests.surface.describe import surface
 
-PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A snippet with one of these installs, serves without end, takes hours or needs other machines.
 CANNOT_RUN = "make demo", "ringd serve", "docker compose", "-m benchmarks", "tcp://HEAD"
@@ -46,7 +46,7 @@ def test_links_lead_somewhere(name):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"\(docs/(\w+\.md)", prose(PAGES["README.md"]))) == PAGES.keys() - {"README.md"}
+    assert set(re.findall(r"\(docs/(?:\w+/)?(\w+\.md)", prose(PAGES["README.md"]))) == PAGES.keys() - {"README.md"}
 
 
 def test_the_source_files_that_are_named_exist():

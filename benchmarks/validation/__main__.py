@@ -1,4 +1,4 @@
-"""The figures and plots of docs/validation.md.
+"""The figures and plots of docs/reference/validation.md.
 
 python -m benchmarks.validation measure figures.json --church DIRECTORY
 python -m benchmarks.validation publish figures.json
@@ -19,7 +19,7 @@ from ringd_client import Client
 from . import boxes, church
 from .tables import tables
 
-PAGE = Path(__file__).parents[2] / "docs/validation.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/validation.md"
 
 
 def measure(arguments):

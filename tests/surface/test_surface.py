@@ -34,7 +34,7 @@ def test_nothing_that_was_recorded_is_removed_or_narrowed():
 
 
 def test_the_docs_list_just_the_public_names():
-    section = (ROOT / "docs/client.md").read_text().partition("## What is public")[2]
+    section = (ROOT / "docs/reference/client.md").read_text().partition("## What is public")[2]
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", section)))
     assert sorted(listed) == sorted(name.rpartition(".")[2] for name in public_names())
 

@@ -1,4 +1,4 @@
-"""The data directory, in which all that has been acknowledged lasts. `docs/restarts.md` gives its format."""
+"""The data directory, in which all that has been acknowledged lasts. `docs/guides/restarts.md` gives its format."""
 
 import asyncio
 import fcntl

@@ -59,6 +59,6 @@ def test_a_bad_value_is_refused_by_its_flag(flag, text, words):
 
 
 def test_the_docs_list_just_the_flags_that_there_are():
-    page = (ROOT / "docs/limits.md").read_text()
+    page = (ROOT / "docs/reference/limits.md").read_text()
     flags = {f"--{limit.metadata['rule'].side}-{limit.name.replace('_', '-')}" for limit in fields(Limits)}
     assert set(re.findall(r"(?m)^\| `(--[a-z-]+)`", page)) == flags

@@ -1,4 +1,4 @@
-"""The checks of docs/validation.md that need no other people's data, on coarse grids."""
+"""The checks of docs/reference/validation.md that need no other people's data, on coarse grids."""
 
 import numpy as np
 import pytest

@@ -68,6 +68,6 @@ def test_waits_are_timed_in_both_queues(owner):
 
 
 def test_the_manual_lists_every_metric(owner):
-    text, manual = Scrape(owner).response.text, (DOCKER.parent / "docs/operations.md").read_text()
+    text, manual = Scrape(owner).response.text, (DOCKER.parent / "docs/guides/operations.md").read_text()
     served = {family.name for family in text_string_to_metric_families(text) if family.name.startswith("ringd_")}
     assert served == {name.removesuffix("_total") for name in re.findall(r"\bringd_\w+", manual)}

@@ -1,6 +1,6 @@
 """The smallest batches with which the card is done sooner than the host.
 
-The figures are from `benchmarks.hashing.crossovers`, and docs/hashing.md has its table.
+The figures are from `benchmarks.hashing.crossovers`, and docs/guides/hashing.md has its table.
 """
 
 HASHES = 128  # nodes or short messages
