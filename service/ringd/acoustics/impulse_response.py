@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
-from ringd.rooms.grid import max_frequency
-from ringd_client.models import Receiver, ResponseSpec
-from ringd_kernels.fdtd.scene import Scene
+from ringd_client.models import EstimateSpec, Receiver, ResponseSpec
 from ringd_kernels.util.arrays import Float64Array
 
 from . import lowpass
-from .air_absorption import absorb
-from .excitation import air_decay, count_steps, pulse_of
+from .air_absorption import absorb, attenuation
+from .lattice import Lattice, max_frequency
+from .pulse import SILENT_FROM, Pulse
+from .spectra import decibels
 
 _HIGHPASS_HERTZ, _HIGHPASS_ORDER = 10.0, 3  # 0.1 dB down at 20 Hz, and one order more than a closed room's ramp
 _HIGHPASS_SHARE = 0.05  # of the band, at most; past that its undershoot outgrows the direct sound
@@ -25,19 +25,21 @@ _HIGHPASS_PERIODS = 2.4  # that it takes to settle
 class ImpulseResponse:
     """A completed response at some of its receivers. Its methods take long, and any thread may call them."""
 
-    def __init__(self, spec: ResponseSpec, scene: Scene, recording: NDArray[np.float32], rows: Sequence[int]) -> None:
+    def __init__(
+        self, spec: ResponseSpec, lattice: Lattice, recording: NDArray[np.float32], rows: Sequence[int]
+    ) -> None:
         """`recording` has a row for each of the spec's receivers, of which `rows` are wanted."""
         self.names = [spec.receivers[row].name for row in rows]
         self.duration = spec.duration
         self.max_frequency = max_frequency(spec)
-        self.dt = scene.dt
-        self.pulse = pulse_of(spec, scene)
-        self.air_decay = partial(air_decay, spec, scene)
-        places = [_place(spec.receivers[row], scene) for row in rows]
+        self.dt = lattice.dt
+        self.pulse = pulse_of(spec, lattice)
+        self.air_decay = partial(air_decay, spec, lattice)
+        places = [_place(spec.receivers[row], lattice) for row in rows]
         # The earliest that sound can arrive at each, in seconds.
-        self.arrivals = [math.dist(spec.source, place) / scene.sound_speed for place in places]
-        self._blurs = [partial(_blur, scene, [*enumerate(spec.source), *enumerate(place)]) for place in places]
-        self._steps = count_steps(spec, scene)
+        self.arrivals = [math.dist(spec.source, place) / lattice.sound_speed for place in places]
+        self._blurs = [partial(_blur, lattice, [*enumerate(spec.source), *enumerate(place)]) for place in places]
+        self._steps = count_steps(spec, lattice)
         self._recording, self._rows, self._has_air = recording, rows, spec.air is not None
 
     def recorded(self, number: int) -> Float64Array:
@@ -96,31 +98,41 @@ def count_samples(duration: float, rate: float) -> int:
     return max(round(duration * rate), 1)
 
 
-def map_levels(spec: ResponseSpec, scene: Scene, number: int, sums: NDArray[np.complex64]) -> NDArray[np.float32]:
+def map_levels(spec: ResponseSpec, lattice: Lattice, number: int, sums: NDArray[np.complex64]) -> NDArray[np.float32]:
     """From a survey's sums. Where no sound came, the level is −∞."""
     map = spec.maps[number]
-    blur = _blur(scene, [*enumerate(spec.source), ("xyz".index(map.axis), map.position)], np.array(map.frequencies))
-    played = (blur * np.abs(pulse_of(spec, scene).spectrum(map.frequencies))).astype(np.float32)
+    blur = _blur(lattice, [*enumerate(spec.source), ("xyz".index(map.axis), map.position)], np.array(map.frequencies))
+    played = (blur * np.abs(pulse_of(spec, lattice).spectrum(map.frequencies))).astype(np.float32)
     return decibels(np.abs(sums) / played[:, None, None]).astype(np.float32, copy=False)
 
 
-def decibels(amplitudes: NDArray[np.floating]) -> NDArray[np.floating]:
-    with np.errstate(divide="ignore"):
-        return np.asarray(20 * np.log10(amplitudes))
+def count_steps(spec: ResponseSpec | EstimateSpec, lattice: Lattice) -> int:
+    assert spec.duration
+    return max(math.ceil(round(spec.duration / lattice.dt, 6)), 1)
 
 
-def _blur(scene: Scene, coordinates: Sequence[tuple[int, float]], frequencies: Float64Array) -> Float64Array:
+def pulse_of(spec: ResponseSpec | EstimateSpec, lattice: Lattice) -> Pulse:
+    return Pulse.design(lattice.dt, max_frequency(spec), count_steps(spec, lattice))
+
+
+def air_decay(spec: ResponseSpec | EstimateSpec, lattice: Lattice, frequencies: ArrayLike) -> Float64Array:
+    """Return the air's loss in nepers per second. Above the range that the pulse excites, it is held constant."""
+    excited = np.minimum(frequencies, SILENT_FROM * max_frequency(spec))
+    return attenuation(spec.air, excited) * lattice.sound_speed if spec.air else np.zeros(excited.shape)
+
+
+def _blur(lattice: Lattice, coordinates: Sequence[tuple[int, float]], frequencies: Float64Array) -> Float64Array:
     """The gain of interpolating between cells at each axis and coordinate, averaged over the sound's directions."""
     variance = 0.0
     for axis, metres in coordinates:
-        share = min(max((metres - scene.origin[axis]) / scene.cell_size - 0.5, 0), scene.grid.shape[axis] - 1) % 1
+        share = min(max((metres - lattice.origin[axis]) / lattice.cell_size - 0.5, 0), lattice.shape[axis] - 1) % 1
         variance += share * (1 - share)
-    radians = np.minimum(math.tau * frequencies * scene.cell_size / scene.sound_speed, 1)  # from cell to cell
+    radians = np.minimum(math.tau * frequencies * lattice.cell_size / lattice.sound_speed, 1)  # from cell to cell
     return np.asarray(np.exp(-variance * radians**2 / 6))
 
 
-def _place(receiver: Receiver, scene: Scene) -> Sequence[float]:
+def _place(receiver: Receiver, lattice: Lattice) -> Sequence[float]:
     if receiver.cell:
-        return [low + (index + 0.5) * scene.cell_size for low, index in zip(scene.origin, receiver.cell, strict=True)]
+        return [lattice.centre(axis, index) for axis, index in enumerate(receiver.cell)]
     assert receiver.position
     return receiver.position

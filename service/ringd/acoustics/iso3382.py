@@ -1,7 +1,7 @@
 """Room parameters by ISO 3382, from Schroeder's backward integral in octave bands."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,6 @@ from scipy import fft
 
 from ringd_client.models import Acoustics, Decay, ReceiverAcoustics, ReceiverDecay
 from ringd_kernels.util.arrays import Float64Array
-
-from .impulse_response import ImpulseResponse
 
 BANDS = 63, 125, 250, 500, 1000, 2000, 4000, 8000, 16000
 CURVE_POINTS = 201
@@ -48,36 +46,33 @@ def bands_below(max_frequency: float) -> list[int]:
     return [band for band in BANDS if centre(band) * _HALF_OCTAVE <= 1.015 * max_frequency]
 
 
-def analyse(response: ImpulseResponse) -> Analysis:
-    bands, rate = bands_below(response.max_frequency), 6 * response.max_frequency
-    times = np.linspace(0, response.duration, CURVE_POINTS)
-    curves = np.empty((len(response.names), len(bands), CURVE_POINTS), np.float32)
-    items, unfinished, abrupt = [], set(), set()
-    for number, samples in enumerate(response.samples(rate)):
-        decays = decays_of(samples, rate, bands, response.arrivals[number])
-        items.append(parameters(response.names[number], decays))
-        for index, (band, decay) in enumerate(zip(bands, decays, strict=True)):
-            curves[number, index] = decay.curve[np.minimum(times * rate, len(samples) - 1).astype(int)]
-            if decay.energy and not decay.spans("t30"):
-                unfinished.add(band)
-            elif decay.energy and items[-1].t30[index] is None:
-                abrupt.add(band)
-    warnings = _warnings(response, bands, items, sorted(unfinished), sorted(abrupt))
-    return Analysis(Acoustics(bands=bands, items=items, warnings=warnings), times, curves)
-
-
 class BandDecay:
-    """The energy that is still to come in one band, at each moment."""
+    """The decay curve of one band at one receiver, and the parameters that are read from it."""
 
-    def __init__(self, power: Float64Array, lead: int, count: int, rate: float, onset: int, bandwidth: float) -> None:
-        """`power` has `count` samples of response, after `lead` samples in which only the filter rings."""
-        self.energy = float(power.sum())
+    def __init__(
+        self,
+        energies: Float64Array,
+        rate: float,
+        onset: int,
+        bandwidth: float = math.inf,
+        padding: tuple[int, int] = (0, 0),
+    ) -> None:
+        """`energies` has the energy of each sample or histogram bin. The direct sound arrives at index `onset`.
+
+        Filtered samples also come with the filter's `bandwidth` in hertz, and with `padding`: the number of values
+        before and after the response in which only the filter rings. `onset` does not count the padding.
+        """
+        self.energy = float(energies.sum())
         self._rate, self._onset, self._bandwidth = rate, onset, bandwidth
-        unheard = _beyond_the_end(power[lead + onset : lead + count])
-        remaining = np.cumsum(power[::-1])[::-1][lead : lead + count] + unheard
-        remaining[: onset + 1] = self.energy + unheard  # what the filter spread to before the onset belongs to it
+        start, stop = padding[0], len(energies) - padding[1]
+        tail = _extrapolate_tail(energies[start + onset : stop])
+        remaining = np.cumsum(energies[::-1])[::-1][start:stop] + tail
+        remaining[: onset + 1] = self.energy + tail  # energy that the filter spread to before the onset counts too
         with np.errstate(divide="ignore", invalid="ignore"):
             self.curve: Float64Array = 10 * np.log10(remaining / remaining[0])
+
+    def curve_at(self, times: Float64Array) -> Float64Array:
+        return self.curve[np.minimum(times * self._rate, len(self.curve) - 1).astype(int)]
 
     def level(self) -> float | None:
         return 10 * math.log10(self.energy) if self.energy else None
@@ -124,9 +119,28 @@ def decays_of(samples: Float64Array, rate: float, bands: Sequence[int], arrival:
         bandwidth = middle * (_HALF_OCTAVE - 1 / _HALF_OCTAVE)
         gain = np.zeros(len(frequencies))
         gain[1:] = (1 + ((frequencies[1:] - middle**2 / frequencies[1:]) / bandwidth) ** (2 * _ORDER)) ** -0.5
-        power = fft.irfft(spectrum * gain, size) ** 2 * size / (2 * np.sum(gain**2))
-        decays.append(BandDecay(power, lead, len(samples), rate, onset, bandwidth))
+        energies = fft.irfft(spectrum * gain, size) ** 2 * size / (2 * np.sum(gain**2))
+        decays.append(BandDecay(energies, rate, onset, bandwidth, (lead, size - lead - len(samples))))
     return decays
+
+
+def analyse_decays(
+    names: Sequence[str], decays: Iterable[Sequence[BandDecay]], bands: list[int], duration: float
+) -> Analysis:
+    """Collect the parameters, curves and warnings of some receivers. `decays` gives each one's decay in each band."""
+    times = np.linspace(0, duration, CURVE_POINTS)
+    curves = np.empty((len(names), len(bands), CURVE_POINTS), np.float32)
+    items, unfinished, abrupt = [], set(), set()
+    for number, (name, by_band) in enumerate(zip(names, decays, strict=True)):
+        items.append(parameters(name, by_band))
+        for index, (band, decay) in enumerate(zip(bands, by_band, strict=True)):
+            curves[number, index] = decay.curve_at(times)
+            if decay.energy and not decay.spans("t30"):
+                unfinished.add(band)
+            elif decay.energy and items[-1].t30[index] is None:
+                abrupt.add(band)
+    warnings = _warnings(duration, items, sorted(unfinished), sorted(abrupt))
+    return Analysis(Acoustics(bands=bands, items=items, warnings=warnings), times, curves)
 
 
 def parameters(receiver: str, decays: Sequence[BandDecay]) -> ReceiverAcoustics:
@@ -142,35 +156,27 @@ def parameters(receiver: str, decays: Sequence[BandDecay]) -> ReceiverAcoustics:
     )
 
 
-def _beyond_the_end(power: Float64Array) -> float:
+def _extrapolate_tail(energies: Float64Array) -> float:
     """The energy that came too late to be recorded, if it went on falling as it did over the last two thirds."""
-    _, middle, last = (float(part.sum()) for part in np.array_split(power, 3))
+    _, middle, last = (float(part.sum()) for part in np.array_split(energies, 3))
     ratio = min(last / middle, 0.75) if middle else 0.75
     return last * ratio / (1 - ratio)
 
 
-def _warnings(
-    response: ImpulseResponse,
-    bands: list[int],
-    items: list[ReceiverAcoustics],
-    unfinished: list[int],
-    abrupt: list[int],
-) -> list[str]:
+def _warnings(duration: float, items: list[ReceiverAcoustics], unfinished: list[int], abrupt: list[int]) -> list[str]:
     warnings = []
-    if not bands:
-        warnings.append(f"max_frequency: {response.max_frequency:g} Hz is below 89 Hz, where the lowest octave ends")
-    elif silent := [item.receiver for item in items if item.level[0] is None]:
+    if silent := [item.receiver for item in items if item.level[:1] == [None]]:
         others = f" and {len(silent) - 5} more" if len(silent) > 5 else ""
-        warnings.append(f"receivers: no sound reached {_listed([repr(name) for name in silent[:5]])}{others}")
+        warnings.append(f"receivers: no sound reached {_join([repr(name) for name in silent[:5]])}{others}")
     if unfinished:
         warnings.append(
-            f"duration: in {response.duration:g} s the sound at {_listed(unfinished)} Hz does not fall by the 45 dB "
+            f"duration: in {duration:g} s the sound at {_join(unfinished)} Hz does not fall by the 45 dB "
             "that T30 needs at every receiver (T20 needs 35, and EDT 20); simulate for longer"
         )
     if abrupt:
-        warnings.append(f"the decay at {_listed(abrupt)} Hz is in places too short to tell from an octave filter's own")
+        warnings.append(f"the decay at {_join(abrupt)} Hz is in places too short to tell from an octave filter's own")
     return warnings
 
 
-def _listed(things: Sequence[object]) -> str:
+def _join(things: Sequence[object]) -> str:
     return ", ".join(map(str, things))

@@ -6,7 +6,7 @@ slices overlap by half and start at different times, and a mode counts only if b
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,8 @@ from scipy.special import erfc
 from ringd_client.models import Mode
 from ringd_kernels.util.arrays import Float64Array
 
-from .impulse_response import ImpulseResponse
-
 Poles = NDArray[np.complex128]  # −decay + 2πi·frequency, in radians a second
 
-_MAX_RECEIVERS = 16
-_MAX_PERIODS = 8192  # of `max_frequency`, which bounds the work
 _LOWEST_HERTZ = 4.0  # below it lies the mean pressure
 _NOISE = 1e-6  # of float32's steps, next to the signal
 
@@ -36,15 +32,18 @@ _LEAST_Q = 3
 _T60_NEPERS = math.log(1000)
 
 
-def find_modes(response: ImpulseResponse) -> list[Mode]:
-    chosen = np.linspace(0, len(response.names) - 1, min(len(response.names), _MAX_RECEIVERS)).round().astype(int)
-    start, stop = len(response.pulse.crest), math.ceil(_MAX_PERIODS / (response.max_frequency * response.dt))
-    recordings = [response.recorded(number)[start:stop].copy() for number in chosen]
-    heard = [recording / np.abs(recording).max() for recording in recordings if recording.any()]
+def modes_of(
+    recordings: Iterable[Float64Array], dt: float, top: float, air_decay: Callable[[float], Float64Array]
+) -> list[Mode]:
+    """Find the modes up to `top` hertz in recordings of a free decay.
+
+    `air_decay` gives the air's loss at a frequency, in nepers per second. It is added to each mode's own decay.
+    """
+    signals = [recording / np.abs(recording).max() for recording in recordings if recording.any()]
     modes = []
-    for pole in find_poles(np.array(heard), response.dt, response.max_frequency) if heard else ():
+    for pole in find_poles(np.array(signals), dt, top) if signals else ():
         frequency = pole.imag / (2 * math.pi)
-        decay = float(response.air_decay(frequency)) - pole.real
+        decay = float(air_decay(frequency)) - pole.real
         modes.append(Mode(frequency=frequency, t60=_T60_NEPERS / decay if decay else None))
     return modes
 

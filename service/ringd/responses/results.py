@@ -45,8 +45,8 @@ class Analyses:
         await simulation.completion(wait=True)
         async with self._turns:
             _, recording = await simulation.read_receivers(0, None, reservation.add)
-            spec, scene = response_spec(simulation), simulation.scene
-            return await asyncio.to_thread(lambda: work(ImpulseResponse(spec, scene, recording, rows)))
+            spec, lattice = response_spec(simulation), simulation.room.lattice
+            return await asyncio.to_thread(lambda: work(ImpulseResponse(spec, lattice, recording, rows)))
 
     async def kept(
         self, simulation: Simulation, work: Callable[[ImpulseResponse], T], reservation: MemoryReservation

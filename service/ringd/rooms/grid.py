@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ringd.acoustics import lattice
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd_client.models import SimulationSpec
@@ -12,7 +13,6 @@ from ringd_kernels.fdtd.scene import Boundary, Scene, Vector
 
 from .admittance import bank
 
-DEFAULT_CELL_SIZE = 0.05
 _COUNTABLE_CELLS = 2**46  # so that even an estimate of their bytes stays below 2⁵³
 _SMALL_COURANT = 0.05
 _FEW_CELLS = 4  # along a mesh's longest side
@@ -20,7 +20,7 @@ _RIGID = Boundary(), Boundary()
 
 
 def bare_scene(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Scene:
-    cell_size = _cell_size(spec)
+    cell_size = lattice.cell_size(spec)
     origin: Vector = (0, 0, 0)
     if mesh:
         origin, shape = tuple(mesh.bounds[0].tolist()), _shape_around(mesh, cell_size, warnings)
@@ -32,18 +32,8 @@ def bare_scene(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> 
         raise TooLarge(f"{field}: no device could hold {cells} cells{around}")
     if spec.courant < _SMALL_COURANT:
         warnings.append(f"courant: at {spec.courant:g}, float32 rounding shifts the lowest frequencies")
-    faces, branches = (_RIGID, _RIGID, _RIGID), bank(max_frequency(spec))
+    faces, branches = (_RIGID, _RIGID, _RIGID), bank(lattice.max_frequency(spec))
     return Scene(Grid(shape), cell_size, spec.sound_speed, spec.courant, spec.damping, faces, origin, branches)
-
-
-def max_frequency(spec: SimulationSpec) -> float:
-    return spec.max_frequency or spec.sound_speed / (_cell_size(spec) * spec.points_per_wavelength)
-
-
-def _cell_size(spec: SimulationSpec) -> float:
-    if spec.max_frequency:
-        return spec.sound_speed / (spec.max_frequency * spec.points_per_wavelength)
-    return spec.cell_size or DEFAULT_CELL_SIZE
 
 
 def _shape_of(spec: SimulationSpec, cell_size: float, warnings: list[str]) -> Triple:

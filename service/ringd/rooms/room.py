@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ringd.acoustics.lattice import Lattice, max_frequency
 from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd_client.models import EstimateSpec, ResponseSpec, Section, SimulationSpec, Wall, WallInfo
@@ -19,7 +20,7 @@ from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
 from ringd_kernels.runtime.device import Device
 
 from .connectivity import AirRegions
-from .grid import bare_scene, max_frequency
+from .grid import bare_scene
 from .voxelizer import Solid
 from .walls import FACES, REST, FittedWall, WallFitter, listed, spellings
 
@@ -35,6 +36,11 @@ class Room:
     faces: dict[str, FittedWall]
     surfaces: dict[str, FittedWall]  # by name, with `REST` for those that it lacks
     solid: Solid | None  # a box has none
+
+    @property
+    def lattice(self) -> Lattice:
+        scene = self.scene
+        return Lattice(scene.grid.shape, scene.origin, scene.cell_size, scene.dt, scene.sound_speed)
 
     @property
     def max_frequency(self) -> float:
@@ -96,17 +102,10 @@ class Room:
         return points
 
     def plane(self, axis: int, index: int | None) -> int:
-        """A plane of cells that the grid has: the middle one by default."""
-        count = self.scene.grid.shape[axis]
-        if index is not None and index >= count:
-            span = f"along {'xyz'[axis]} it runs from 0 to {count - 1}"
-            raise Invalid(f"index: {index} is outside the grid; {span}", "outside_grid")
-        return count // 2 if index is None else index
+        return self.lattice.plane(axis, index)
 
     def section(self, axis: int, index: int) -> Section:
-        scene = self.scene
-        mesh = self.solid.mesh if self.solid else Mesh.box(scene.size, FACES)
-        return mesh.section(axis, scene.origin[axis] + (index + 0.5) * scene.cell_size)
+        return self.lattice.section(self.solid.mesh if self.solid else None, axis, index)
 
     def with_wall(self, name: str, wall: Wall, warnings: list[str]) -> "Room":
         """The same room and grid with one face or surface changed. This takes long if a surface opens or closes."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ringd import limits
-from ringd.acoustics.excitation import Excitation, excite
 from ringd.geometry.mesh import Mesh
+from ringd.rooms.excitation import Excitation, excite
 from ringd.rooms.room import Room, build_room
 from ringd_client.models import Estimate, EstimateSpec, ResponseSpec, SetWall, SimulationSpec
 from ringd_kernels.errors import KernelError, TooLarge
@@ -82,7 +82,7 @@ def _plan(spec: SimulationSpec, mesh: Mesh | None, device: Device, walls: Sequen
     source = excitation = None
     if isinstance(spec, ResponseSpec | EstimateSpec) and spec.source:
         source = room.at(spec.source, "source")
-        excitation = excite(spec, scene, warnings) if spec.duration else None
+        excitation = excite(spec, room.lattice, warnings) if spec.duration else None
     monitors = excitation.monitors if excitation else ()
     fdtd = FdtdPlan(device.backend, scene, heard, Tuning(**dict(spec.options)), spec.progress_interval, monitors)
     warnings += fdtd.program.warnings

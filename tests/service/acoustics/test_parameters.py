@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ringd.acoustics.iso3382 import bands_below, decays_of, parameters
+from ringd.acoustics.iso3382 import BandDecay, analyse_decays, bands_below, decays_of, parameters
 from ringd.acoustics.modes import find_poles
 
 RATE = 8000
@@ -25,6 +25,18 @@ def test_an_exponential_decay_has_its_closed_forms(delay):
     assert found.edt + found.t20 + found.t30 == pytest.approx([1.2] * 3, rel=0.005)
     assert found.c50 + found.c80 == pytest.approx(10 * np.log10([1 / late50 - 1, 1 / late80 - 1]), abs=0.05)
     assert found.d50 == pytest.approx([1 - late50], abs=0.005)
+
+
+def test_a_histogram_of_energies_is_analysed_without_samples():
+    times = np.arange(2000) / 1000 - 0.02
+    histograms = [np.where(times >= 0, 1e6 ** (-times / t60), 0) for t60 in (1.2, 0.4)]
+    decays = [BandDecay(energies, rate=1000, onset=20) for energies in histograms]
+    analysis = analyse_decays(["ear"], [decays], [500, 1000], duration=2)
+    [found] = analysis.acoustics.items
+    assert found.edt + found.t30 == pytest.approx([1.2, 0.4] * 2)
+    assert found.d50 == pytest.approx([1 - 1e6 ** (-0.05 / t60) for t60 in (1.2, 0.4)])
+    assert analysis.curves[0, :, 42] == pytest.approx([-20, -60], abs=0.2)  # at 0.42 s
+    assert analysis.acoustics.warnings == []
 
 
 def test_each_band_has_its_own_decay():

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from ringd import limits
 from ringd.acoustics import impulse_response as impulse
 from ringd.acoustics import spectra
-from ringd.acoustics.excitation import MAX_SAMPLES
-from ringd.acoustics.iso3382 import CURVE_POINTS, analyse, bands_below
-from ringd.acoustics.modes import find_modes
+from ringd.acoustics.analysis import analyse, find_modes, spectrum_csv, spectrum_json
+from ringd.acoustics.iso3382 import CURVE_POINTS, bands_below
 from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.export.png import level_png
 from ringd.export.wav import wav_bytes
 from ringd.responses.results import Analyses, response_spec
+from ringd.rooms.excitation import MAX_SAMPLES
 from ringd.simulations.recovery import FailedSimulation
 from ringd.simulations.simulation import Simulation
 from ringd_client.models import Acoustics, Decay, Items, Mode, ResponseInfo, ResponseSpec, SimulationInfo, Spectrum
@@ -161,7 +161,7 @@ async def get_spectrum(
         raise Invalid(f"step: {spacing:g} Hz should be at most half of max_frequency, {top:g} Hz")
     _require_fit((2 * len(rows) + 2) * count, "ask for some receivers with ?receiver=, or for a wider ?step=")
     media_type = preferred(request, JSON, CSV)
-    write = spectra.spectrum_csv if media_type == CSV else spectra.spectrum_json
+    write = spectrum_csv if media_type == CSV else spectrum_json
     text = await _analyses.compute(simulation, rows, lambda response: write(response, spacing), reservation)
     return Response(text, headers=_VARIES, media_type=media_type)
 
@@ -192,7 +192,7 @@ async def get_map(
     reservation.add(
         _MAP_BYTES * len(frequencies) * math.prod(shape) // shape["xyz".index(spec.maps[n].axis)], "the map"
     )
-    levels = await asyncio.to_thread(impulse.map_levels, spec, simulation.scene, n, await simulation.read_map(n))
+    levels = await asyncio.to_thread(impulse.map_levels, spec, simulation.room.lattice, n, await simulation.read_map(n))
     if frequency is not None:
         levels = levels[frequencies.index(frequency), None]
     if preferred(request, NPY, PNG) == PNG:

@@ -1,0 +1,54 @@
+"""The numbers that describe a wave solver's grid, without its walls or its memory layout."""
+
+from dataclasses import dataclass
+
+from ringd.errors import Invalid
+from ringd.geometry.mesh import Mesh
+from ringd_client.models import Faces, Section, SimulationSpec
+
+DEFAULT_CELL_SIZE = 0.05
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Where and when a field is sampled. With the spec, this is all that is needed to interpret a recording."""
+
+    shape: tuple[int, int, int]  # cells along x, y and z
+    origin: tuple[float, float, float]  # the lowest corner, in metres
+    cell_size: float  # metres
+    dt: float  # seconds per step
+    sound_speed: float  # metres per second
+
+    @property
+    def size(self) -> tuple[float, float, float]:
+        x, y, z = (cells * self.cell_size for cells in self.shape)
+        return x, y, z
+
+    def centre(self, axis: int, index: int) -> float:
+        """Return the coordinate, in metres, of the centres of a plane of cells."""
+        return self.origin[axis] + (index + 0.5) * self.cell_size
+
+    def plane(self, axis: int, index: int | None) -> int:
+        """Check the index of a plane of cells and return it. None means the middle plane."""
+        count = self.shape[axis]
+        if index is not None and index >= count:
+            span = f"along {'xyz'[axis]} it runs from 0 to {count - 1}"
+            raise Invalid(f"index: {index} is outside the grid; {span}", "outside_grid")
+        return count // 2 if index is None else index
+
+    def section(self, mesh: Mesh | None, axis: int, index: int) -> Section:
+        """Cut the mesh at a plane of cells. Without a mesh, the walls are the faces of the grid."""
+        walls = mesh or Mesh.box(self.size, tuple(Faces.model_fields))
+        return walls.section(axis, self.centre(axis, index))
+
+
+def cell_size(spec: SimulationSpec) -> float:
+    """Return the cell size in metres, which the spec gives either directly or through `max_frequency`."""
+    if spec.max_frequency:
+        return spec.sound_speed / (spec.max_frequency * spec.points_per_wavelength)
+    return spec.cell_size or DEFAULT_CELL_SIZE
+
+
+def max_frequency(spec: SimulationSpec) -> float:
+    """Return the highest frequency that the spec's grid resolves, in hertz."""
+    return spec.max_frequency or spec.sound_speed / (cell_size(spec) * spec.points_per_wavelength)
