@@ -17,14 +17,13 @@ import scipy.fft
 from cupy.cuda import cufft, runtime
 
 from ringd_kernels.cuda.affine import Affine
-from ringd_kernels.cuda.backend import CudaBackend
 from ringd_kernels.cuda.bench.ffts import BATCH_BYTES, rivals
 from ringd_kernels.cuda.bench.timing import median_seconds
+from ringd_kernels.cuda.device import CudaDevice
 from ringd_kernels.cuda.fft.executor import Executor
 from ringd_kernels.cuda.fft.plan import choose
 from ringd_kernels.cuda.fft.tuning import BLOCK, CLUSTER, CUFFT, PASSES
 from ringd_kernels.fft.spec import FftSpec
-from ringd_kernels.runtime.device import Device
 
 CHECKED_POINTS = 1 << 16  # at least
 BITS = range(4, 25)
@@ -139,7 +138,7 @@ def plot(speeds, copy, title, path):
 
 
 def measure(device, plot_path):
-    card = device.backend.card
+    card = device.backend.gpu
     major, minor = divmod(cufft.getVersion() // 100, 10)
     title = f"{card.name}, cuFFT {major}.{minor}, batches of {BATCH_BYTES >> 20} MiB"
     print(title)
@@ -154,7 +153,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--plot", metavar="FILE", help="draw the speeds to this image")
     arguments = parser.parse_args()
-    device = Device("0", partial(CudaBackend, 0))
+    device = CudaDevice(0)
     device.submit(partial(measure, device, arguments.plot), alone=True).result()
     device.close()
 

@@ -50,7 +50,7 @@ def at_the_ring() -> None:
     with closing(Devices(Settings(devices=(0,)))) as devices:
         device = devices.choose(None)
         print(f"{device.backend.description.name}\n| Round trip | Median, µs | p99 | Worst |\n|---|---|---|---|")
-        plan = FdtdPlan(device.backend, bare_scene(SimulationSpec(shape=SHAPE), None, []), [], Tuning(), 100)
+        plan = FdtdPlan(device.fdtd, bare_scene(SimulationSpec(shape=SHAPE), None, []), [], Tuning(), 100)
         actor = spawn(device, plan).result()
         rings, ping = actor.rings, Command(Cmd.NOP)
 

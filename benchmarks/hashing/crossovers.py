@@ -6,12 +6,11 @@ python -m benchmarks.hashing.crossovers
 from collections.abc import Callable
 from functools import partial
 
-from ringd_kernels.cuda.backend import CudaBackend
+from ringd_kernels.cuda.device import CudaDevice
 from ringd_kernels.cuda.hash.kernels import AOS, FIXED, FOLD, HOST, SOA, TWIGS, WARP
 from ringd_kernels.hashing.batches import Fixed, Nodes, Twigs, new_digests
 from ringd_kernels.hashing.hasher import Hasher
 from ringd_kernels.hashing.merkle import SCHEMES
-from ringd_kernels.runtime.device import Device
 
 from .common import median_seconds, random_bytes
 
@@ -56,8 +55,8 @@ CASES = (
 
 
 def main() -> None:
-    device = Device("0", lambda: CudaBackend(0))
-    hasher = device.backend.hasher(device)
+    device = CudaDevice(0)
+    hasher = device.hasher
     print(f"{device.backend.description.name}; µs a batch, with a star on what runs unasked")
     for title, prepare, counts, kernels in CASES:
         works = [prepare(hasher, count) for count in counts]

@@ -10,20 +10,19 @@ from functools import partial
 
 import cupy
 
-from ringd_kernels.cuda.backend import CudaBackend
 from ringd_kernels.cuda.bench.nodes import COUNT, LEVEL, plain_node_seconds
+from ringd_kernels.cuda.device import CudaDevice
 from ringd_kernels.cuda.hash.kernels import AOS, FIXED, SOA, TWIGS, WARP, Kernels
 from ringd_kernels.cuda.hash.tree import CardTree
 from ringd_kernels.cuda.staging import Lane
 from ringd_kernels.hashing.batches import new_digests
 from ringd_kernels.hashing.merkle import SCHEMES
-from ringd_kernels.runtime.device import Device
 
 from .common import median_seconds, random_bytes
 
 
 class Bench:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: CudaDevice) -> None:
         self.device, self.backend = device, device.backend
         self.kernels = Kernels(self.backend, device)
         self.kernels.require(AOS, FIXED, TWIGS)
@@ -84,13 +83,13 @@ class Bench:
         plan = SCHEMES[scheme](self.input[: 32 * COUNT].reshape(-1, 32)).plan
         tree = CardTree(self.kernels, plan, [plan.steps[-1].top[0]], new_digests(1))
         tree.prepare()
-        with self.backend.staging.memory(self.device, plan.size, "the tree") as slots:
-            self.backend.staging.run(self.device, tree.fill(slots), plan.size)
+        with self.device.staging.memory(plan.size, "the tree") as slots:
+            self.device.staging.run(tree.fill(slots), plan.size)
             return self.seconds(lambda: tree.climb(slots, self.lane))
 
 
 def main() -> None:
-    bench = Bench(Device("0", lambda: CudaBackend(0)))
+    bench = Bench(CudaDevice(0))
     print(f"{bench.backend.description.name}; 2^24 hashes\n")
     rows = [row.tobytes() for row in random_bytes(100_000, 65)]
     host = median_seconds(lambda: [hashlib.sha256(row).digest() for row in rows], 3) / len(rows)

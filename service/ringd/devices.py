@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 
 from ringd_client.models import DeviceInfo
 from ringd_kernels import diagnosis
+from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.program import Tuning
-from ringd_kernels.runtime.device import Device
+from ringd_kernels.util import host
 
 from .errors import NotFound, StartupError
 from .settings import Settings
@@ -27,15 +27,17 @@ class Devices:
         cuda = settings.backend == "cuda" or (settings.backend == "auto" and diagnosis.gpu_present())
         if settings.backend == "auto":
             log.info("backend auto: taking %s", "cuda" if cuda else "cpu, as there is no NVIDIA card")
-        self._by_id = {device.id: device for device in (_open_cards if cuda else _open_cpu)(numbers)}
-        self._arriving: Counter[Device] = Counter()
+        self.host_memory = host.memory_budget()  # shared by CPU devices, requests and checkpoints
+        opened = _open_gpus(numbers) if cuda else _open_cpu(numbers, self.host_memory)
+        self._by_id = {device.id: device for device in opened}
+        self._arriving: Counter[ComputeDevice] = Counter()
         for device in self:
             log.info("device %s: %s", device.id, device.backend.description.name)
 
-    def __iter__(self) -> Iterator[Device]:
+    def __iter__(self) -> Iterator[ComputeDevice]:
         return iter(self._by_id.values())
 
-    def choose(self, id: str | None) -> Device:
+    def choose(self, id: str | None) -> ComputeDevice:
         """The device of that id, or else the least busy one that works."""
         if id is None:
             return min(self, key=self._busyness)
@@ -44,7 +46,7 @@ class Devices:
         return self._by_id[id]
 
     @contextmanager
-    def placing(self, id: str | None) -> Iterator[Device]:
+    def placing(self, id: str | None) -> Iterator[ComputeDevice]:
         """`choose`, for work that takes a while to arrive. It counts against its device meanwhile."""
         device = self.choose(id)
         self._arriving[device] += 1
@@ -53,7 +55,7 @@ class Devices:
         finally:
             self._arriving[device] -= 1
 
-    def _busyness(self, device: Device) -> tuple[bool, int, int]:
+    def _busyness(self, device: ComputeDevice) -> tuple[bool, int, int]:
         work, memory = device.load
         return device.failure is not None, work + self._arriving[device], memory
 
@@ -62,7 +64,7 @@ class Devices:
             device.close()
 
 
-def describe(device: Device) -> DeviceInfo:
+def describe(device: ComputeDevice) -> DeviceInfo:
     metadata = device.backend.description
     return DeviceInfo(
         id=device.id,
@@ -70,39 +72,38 @@ def describe(device: Device) -> DeviceInfo:
         name=metadata.name,
         memory_total=metadata.memory_total,
         memory_free=device.memory_free,
-        kernels=[*metadata.kernels, *metadata.batch_kernels],
+        kernels=device.kernels,
         **metadata.details,
     )
 
 
-def _open_cpu(numbers: tuple[int, ...] | None) -> list[Device]:
-    from ringd_kernels.cpu.backend import CpuBackend
+def _open_cpu(numbers: tuple[int, ...] | None, host_memory: host.MemoryBudget) -> list[ComputeDevice]:
+    from ringd_kernels.cpu.device import CpuDevice
 
     numbers = numbers or (0,)
-    return _compiled([Device(str(number), partial(CpuBackend, len(numbers))) for number in numbers])
+    return _compiled([CpuDevice(str(number), host_memory, len(numbers)) for number in numbers])
 
 
-def _open_cards(numbers: tuple[int, ...] | None) -> list[Device]:
+def _open_gpus(numbers: tuple[int, ...] | None) -> list[ComputeDevice]:
     try:
-        from ringd_kernels.cuda.backend import CudaBackend, gpu_count
+        from ringd_kernels.cuda.backend import gpu_count
+        from ringd_kernels.cuda.device import CudaDevice
 
         present = range(gpu_count())
         for number in numbers or ():
             if number not in present:
                 raise StartupError(f"--devices names card {number}, but the cards are {list(present)}")
-        return _compiled([Device(str(number), partial(CudaBackend, number)) for number in numbers or present])
+        return _compiled([CudaDevice(number) for number in numbers or present])
     except StartupError:
         raise
     except Exception as error:
         raise _unusable_card(error) from error
 
 
-def _compiled(devices: list[Device]) -> list[Device]:
+def _compiled(devices: list[ComputeDevice]) -> list[ComputeDevice]:
     """Build the usual kernels, or read them from the cache, so that no request waits for a compiler."""
     programs = [
-        device.backend.program(Grid((1, 1, 1)), Tuning(kernel))
-        for device in devices
-        for kernel in device.backend.description.kernels
+        device.fdtd.program(Grid((1, 1, 1)), Tuning(kernel)) for device in devices for kernel in device.fdtd.kernels
     ]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda program: program.build(), programs))

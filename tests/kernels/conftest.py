@@ -4,13 +4,13 @@ import pytest
 
 from ringd.devices import Devices
 from ringd.settings import Settings
-from ringd_kernels.cpu.backend import CpuBackend
+from ringd_kernels.cpu.device import CpuDevice
 from ringd_kernels.fdtd.actor import spawn
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.fdtd.scene import Boundary, Scene
-from ringd_kernels.runtime.device import Device
+from ringd_kernels.util import host
 
 SIX_WALLS = (
     (Boundary(0.1), Boundary(pressure_release=True)),
@@ -28,7 +28,7 @@ def device():
 
 @pytest.fixture(scope="session")
 def cpu():
-    device = Device("cpu", CpuBackend)
+    device = CpuDevice("cpu", host.memory_budget())
     yield device
     device.close()
 
@@ -43,7 +43,7 @@ def start(device):
     ):
         scene = room if isinstance(room, Scene) else Scene(Grid(room), 0.05, 343, 0.577, 1, SIX_WALLS)
         points = [scene.at_position(tuple(side * share for side in scene.size)) for share in listen]
-        plan = FdtdPlan(on.backend, scene, points, Tuning(**tuning), interval, monitors)
+        plan = FdtdPlan(on.fdtd, scene, points, Tuning(**tuning), interval, monitors)
         plan.lease = lease or plan.lease
         plan.build()
         actors.append(spawn(on, plan, snapshot).result())

@@ -30,7 +30,7 @@ _PIECE_BYTES = 16 << 20  # that a job copies, in a few milliseconds
 class DeviceStore:
     def __init__(self, device: Device, size: int) -> None:
         self._device = device
-        device.require_room(size, "the buffer")  # before anyone is parked for it
+        device.require_capacity(size, "the buffer")  # before anyone is parked for it
         self._base = device.submit(partial(device.allocate, size, "the buffer"), alone=size > _PIECE_BYTES).result()
         self.address: int | None = self._base
 

@@ -11,17 +11,9 @@ import psutil
 from numpy.typing import NDArray
 
 from ringd_kernels.errors import OutOfMemory, in_bytes
-from ringd_kernels.fdtd.grid import Grid
-from ringd_kernels.fdtd.program import Program, Tuning
-from ringd_kernels.fft.engine import FftEngine
-from ringd_kernels.hashing.hasher import HOST, Hasher
 from ringd_kernels.runtime.backend import Description
-from ringd_kernels.runtime.device import Device
 from ringd_kernels.util import host
 from ringd_kernels.util.arrays import Bytes, bytes_at
-
-from . import fdtd, fft
-from .hash import HostHasher
 
 USABLE_SHARE = 0.8  # of the host's memory; the rest is for the daemon and its answers
 
@@ -38,19 +30,7 @@ class CpuBackend:
             name=f"{platform.machine()} CPU, {self.cores} {'core' if self.cores == 1 else 'cores'}",
             memory_total=total,
             capacity=int(total * USABLE_SHARE),
-            kernels=(fdtd.KERNEL,),
-            batch_kernels=(HOST, *fft.KERNELS),
         )
-
-    def program(self, grid: Grid, tuning: Tuning, listed: int | None = None) -> Program:
-        """There is one kernel here, and it has no blocks, barriers or polling to tune."""
-        return fdtd.CpuProgram(grid, listed or 0, self.cores)
-
-    def hasher(self, device: Device) -> Hasher:
-        return HostHasher()
-
-    def transformer(self, device: Device) -> FftEngine:
-        return fft.HostTransformer(device, self.cores)
 
     def memory_free(self) -> int:
         return int(psutil.virtual_memory().available)

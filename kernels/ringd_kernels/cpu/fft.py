@@ -13,7 +13,7 @@ from ringd_kernels.util.jit import compiled
 
 from .fdtd.native import fma
 
-SCIPY, FMA = KERNELS = "scipy", "transform_fma"
+SCIPY, FMA = "scipy", "transform_fma"
 _PIECE_BYTES = 16 << 20  # SciPy returns a new array, so a batch goes through in pieces
 _WORKING_COPIES = 3  # of a row, at most, counting its twiddle factors
 _BLUESTEIN_COPIES = 12  # for a length with a large factor: that algorithm pads the row, and keeps several
@@ -21,7 +21,9 @@ _CACHED_PLANS = 16  # that SciPy keeps of each kind, however large
 _CACHED_ROW_BYTES = 12 << 20  # of working memory; a row that needs more leaves no plan behind
 
 
-class HostTransformer:
+class CpuFftEngine:
+    kernels: tuple[str, ...] = (SCIPY, FMA)
+
     def __init__(self, device: Device, cores: int) -> None:
         self._device, self._cores = device, cores
 

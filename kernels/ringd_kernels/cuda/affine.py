@@ -1,16 +1,12 @@
 """scale·x + bias on data that is already on the card."""
 
-from typing import TYPE_CHECKING
-
 import cupy
 import numpy as np
 
 from ringd_kernels.util.intmath import ceil_div
 
+from .backend import CudaBackend
 from .compiler import SUBNORMAL_FLAGS, Build
-
-if TYPE_CHECKING:
-    from .backend import CudaBackend
 
 KERNEL = "transform_pipeline"
 _THREADS, _TILES = 128, 4  # a block takes so many tiles, each of four floats a thread
@@ -18,7 +14,7 @@ BUILD = Build("affine.cu", (("THREADS", _THREADS), ("TILES", _TILES)), flags=SUB
 
 
 class Affine:
-    def __init__(self, backend: "CudaBackend") -> None:
+    def __init__(self, backend: CudaBackend) -> None:
         self._backend = backend
         self._kernel: cupy.RawKernel | None = None
 

@@ -16,20 +16,12 @@ from cupy.cuda import runtime
 from numpy.typing import NDArray
 
 from ringd_kernels.errors import OutOfMemory, in_bytes
-from ringd_kernels.fdtd.grid import Grid
-from ringd_kernels.fdtd.program import Program, Tuning
-from ringd_kernels.fft.engine import FftEngine
-from ringd_kernels.hashing.hasher import Hasher
 from ringd_kernels.runtime.backend import Description
-from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Bytes, bytes_at
 
-from . import fdtd, hash
 from .clusters import largest_cluster
 from .compiler import Build, compile_for
-from .fft import engine
-from .properties import Card
-from .staging import Staging
+from .properties import GpuProperties
 
 log = logging.getLogger("ringd.device")
 
@@ -43,9 +35,9 @@ def gpu_count() -> int:
     return int(runtime.getDeviceCount())
 
 
-def query_card(ordinal: int) -> Card:
+def query_gpu(ordinal: int) -> GpuProperties:
     attributes = cupy.cuda.Device(ordinal).attributes
-    return Card(
+    return GpuProperties(
         name=runtime.getDeviceProperties(ordinal)["name"].decode(),
         arch=int(cupy.cuda.Device(ordinal).compute_capability),
         sms=attributes["MultiProcessorCount"],
@@ -66,21 +58,18 @@ class CudaBackend:
 
     def __init__(self, ordinal: int) -> None:
         runtime.setDevice(ordinal)
-        self.card = card = query_card(ordinal)
+        self.gpu = card = query_gpu(ordinal)
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self.actor_stream = cupy.cuda.Stream(non_blocking=True)
         self.stream.use()
         self._modules: dict[tuple[Build, bool], cupy.RawModule] = {}
         self._unmapped: defaultdict[int, list[int]] = defaultdict(list)
-        self.staging = Staging(self)
         total = runtime.memGetInfo()[1]
         self.description = Description(
             backend="cuda",
             name=card.name,
             memory_total=total,
             capacity=total - HEADROOM,
-            kernels=fdtd.KERNELS,
-            batch_kernels=(*hash.KERNELS, *engine.KERNELS),
             watchdog=card.watchdog,
             frees_beside=card.memory_pools,
             details={
@@ -98,35 +87,26 @@ class CudaBackend:
         """A build, loaded once and for good. Loading, and a kernel's first use, wait for a resident actor."""
         if (build, cooperative) not in self._modules:
             with tempfile.NamedTemporaryFile() as file:  # CuPy takes compiled code only from a file
-                file.write(compile_for(build, self.card.arch))
+                file.write(compile_for(build, self.gpu.arch))
                 file.flush()
                 module = cupy.RawModule(path=file.name, enable_cooperative_groups=cooperative)
                 module.compile()
             self._modules[build, cooperative] = module
         return self._modules[build, cooperative]
 
-    def program(self, grid: Grid, tuning: Tuning, listed: int | None = None) -> Program:
-        return fdtd.CudaProgram(self, grid, tuning, listed)
-
-    def hasher(self, device: Device) -> Hasher:
-        return hash.CudaHasher(self, device)
-
-    def transformer(self, device: Device) -> FftEngine:
-        return engine.CudaTransformer(self, device)
-
     def memory_free(self) -> int:
         return int(runtime.memGetInfo()[0])
 
     def allocate(self, size: int) -> int:
         with _or_out_of_memory(f"the card has no room for {in_bytes(size)} now"):
-            pooled = self.card.memory_pools
+            pooled = self.gpu.memory_pools
             address: int = runtime.mallocAsync(size, self.stream.ptr) if pooled else runtime.malloc(size)
         runtime.memsetAsync(address, 0, size, self.stream.ptr)
         self.stream.synchronize()
         return address
 
     def free(self, address: int) -> None:
-        if self.card.memory_pools:
+        if self.gpu.memory_pools:
             runtime.freeAsync(address, self.stream.ptr)
             self.stream.synchronize()  # which is when the pool hands it back
         else:

@@ -9,7 +9,7 @@ from cupy.cuda import nvrtc, runtime
 from ringd_kernels.diagnosis import Finding, install_advice
 from ringd_kernels.errors import DeviceFailed
 
-from .backend import CudaBackend, gpu_count, query_card
+from .backend import CudaBackend, gpu_count, query_gpu
 from .compiler import Build, CompileError
 from .fft import cufft
 
@@ -72,7 +72,7 @@ def _check_cufft() -> Finding:
 
 
 def _check_card(ordinal: int) -> Finding:
-    card = query_card(ordinal)
+    card = query_gpu(ordinal)
     name = f"card {ordinal} ({card.name}, compute capability {card.arch / 10})"
     if card.arch < OLDEST_ARCH:
         fix = "leave it out with `--devices`, or use `--backend cpu`"

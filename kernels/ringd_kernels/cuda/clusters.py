@@ -13,7 +13,7 @@ import cupy
 from cupy.cuda import driver, runtime
 
 from .compiler import Build, compile_for
-from .properties import Card
+from .properties import GpuProperties
 
 PROBE = Build("cluster_probe.cu")
 _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch
@@ -29,7 +29,7 @@ class Geometry:
     shared_bytes: int = 0
     cluster: int = 1
 
-    def fits(self, card: Card) -> bool:
+    def fits(self, card: GpuProperties) -> bool:
         return self.shared_bytes <= card.shared_per_block and self.cluster <= card.max_cluster_size
 
 

@@ -6,7 +6,7 @@ SPARE_SMS = 4  # left to batches, so that small ones run beside a resident actor
 
 
 @dataclass(frozen=True)
-class Card:
+class GpuProperties:
     name: str
     arch: int  # 90 for sm_90
     sms: int

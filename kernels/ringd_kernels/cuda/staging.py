@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cupy
 import numpy as np
@@ -20,11 +20,10 @@ from numpy.typing import NDArray
 
 from ringd_kernels.buffers.array import BufferArray, Operand
 from ringd_kernels.runtime.device import Device
-from ringd_kernels.util.cancellation import stop_if_abandoned
+from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import round_up
 
-if TYPE_CHECKING:
-    from .backend import CudaBackend
+from .backend import CudaBackend
 
 LANE_BYTES = 16 << 20  # of each kind of memory
 SMALL_BATCH = 16 << 20  # bytes of input that the spare SMs get through in about a millisecond
@@ -35,7 +34,7 @@ _ALIGNMENT = 256
 class Lane:
     """What a piece works with. Every call only queues work, and all the memory is taken back by `finish`."""
 
-    def __init__(self, backend: "CudaBackend") -> None:
+    def __init__(self, backend: CudaBackend) -> None:
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self._pinned = backend.map(LANE_BYTES)
         self._address = backend.allocate(LANE_BYTES)
@@ -88,24 +87,25 @@ Piece = Callable[[Lane], object]
 class Staging:
     """Made on the device's thread. Its methods wait for that thread, so they belong on any other."""
 
-    def __init__(self, backend: "CudaBackend") -> None:
-        self._backend = backend
+    def __init__(self, backend: CudaBackend, device: Device) -> None:
+        self._backend, self._device = backend, device
         self._lanes = Lane(backend), Lane(backend)
 
-    def run(self, device: Device, pieces: Iterable[Piece], size: int, *, alone: bool = False) -> None:
+    def run(self, pieces: Iterable[Piece], size: int, *, alone: bool = False) -> None:
         """Run pieces that do not depend on each other, and wait.
 
         A batch of a small `size` runs beside a resident actor, and a larger one takes turns with it.
         So does one that asks to run `alone`, as it must if it may block: by a kernel's first launch, say.
         """
         remaining = iter(pieces)
-        while device.submit(lambda: self._advance(remaining), alone=alone or self._is_large(size)).result():
-            stop_if_abandoned()
+        while self._device.submit(lambda: self._advance(remaining), alone=alone or self._is_large(size)).result():
+            raise_if_cancelled()
 
     @contextmanager
-    def memory(self, device: Device, size: int, purpose: str) -> Iterator[int]:
+    def memory(self, size: int, purpose: str) -> Iterator[int]:
         """The address of device memory, for what outlasts a piece or outgrows a lane."""
-        device.require_room(size, purpose)
+        device = self._device
+        device.require_capacity(size, purpose)
         address = device.submit(partial(device.allocate, size, purpose), alone=self._is_large(size)).result()
         try:
             yield address
@@ -113,7 +113,7 @@ class Staging:
             device.free_later(address).result()
 
     def _is_large(self, size: int) -> bool:
-        card = self._backend.card
+        card = self._backend.gpu
         return size > SMALL_BATCH or card.actor_blocks == card.sms
 
     def _advance(self, pieces: Iterator[Piece]) -> bool:

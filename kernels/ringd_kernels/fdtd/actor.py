@@ -278,7 +278,7 @@ class Actor:
         if self.resident:
             self.plan.program.wake()
         else:
-            self.device.stir()
+            self.device.wake()
 
     # The device thread's side: a `device.Tenant`.
 

@@ -18,11 +18,11 @@ from ringd_kernels.mailbox.protocol import (
     WIRING,
 )
 from ringd_kernels.runtime.arena import arena_bytes
-from ringd_kernels.runtime.backend import Backend
 from ringd_kernels.util.intmath import round_up
 
 from .boundaries import BoundaryTables
 from .dft_monitors import SUM_BYTES, DftMonitor
+from .engine import FdtdEngine
 from .grid import QUAD
 from .program import Tuning
 from .scene import GridPoint, Scene
@@ -39,7 +39,7 @@ _MIN_SAMPLE_SLOTS, _MAX_SAMPLE_SLOTS = 1 << 8, 1 << 16
 class FdtdPlan:
     def __init__(
         self,
-        backend: Backend,
+        engine: FdtdEngine,
         scene: Scene,
         receivers: Sequence[GridPoint],
         tuning: Tuning,
@@ -51,20 +51,20 @@ class FdtdPlan:
         self.tuning = tuning
         self.progress_interval = progress_interval
         self.monitors = monitors
-        self.lease = WATCHDOG_LEASE if backend.description.watchdog else LEASE
+        self.lease = WATCHDOG_LEASE if engine.description.watchdog else LEASE
         slots = 1 << ((_SAMPLE_RING_FLOATS // max(len(receivers), 1)).bit_length() - 1)
         self.sample_slots = min(max(slots, _MIN_SAMPLE_SLOTS), _MAX_SAMPLE_SLOTS)
-        self._backend = backend
+        self._engine = engine
         listed = scene.listed_at_most if scene.listed_at_most or monitors or scene.reach is not None else None
-        self.program = backend.program(scene.grid, tuning, listed)
-        if self.program.fields > 2 and self.memory_bytes > backend.description.capacity:
-            self.program = backend.program(scene.grid, replace(tuning, kernel="plain", tile=None))
+        self.program = engine.program(scene.grid, tuning, listed)
+        if self.program.fields > 2 and self.memory_bytes > engine.description.capacity:
+            self.program = engine.program(scene.grid, replace(tuning, kernel="plain", tile=None))
             self.program.warnings.append("the grid fits only the plain kernel, which is slower but smaller")
 
     def with_scene(self, scene: Scene) -> "FdtdPlan":
         """For the same grid with other walls. It keeps its kernel if that can step them, and needs no more fields."""
         tuning = replace(self.tuning, kernel=self.program.kernel)
-        return FdtdPlan(self._backend, scene, self.receivers, tuning, self.progress_interval, self.monitors)
+        return FdtdPlan(self._engine, scene, self.receivers, tuning, self.progress_interval, self.monitors)
 
     def build(self) -> None:
         """Do the slow work that needs no device. Any thread may."""

@@ -14,6 +14,8 @@ class FftEngine(Protocol):
     returns the name of the kernel that did, which is `wish` if that one applies.
     """
 
+    kernels: tuple[str, ...]
+
     def fourier(self, fourier: FftSpec, source: Operand, target: Operand, wish: str | None) -> str: ...
 
     def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:

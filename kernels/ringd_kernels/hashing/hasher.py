@@ -19,6 +19,8 @@ class Hasher(Protocol):
     belongs neither on the event loop nor on the device's thread.
     """
 
+    kernels: tuple[str, ...]
+
     def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str: ...
 
     def nodes(self, nodes: Nodes, digests: Operand, wish: str | None) -> str: ...

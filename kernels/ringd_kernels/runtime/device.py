@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from ringd_kernels.errors import DeviceFailed, KernelError, OutOfMemory, TooLarge, in_bytes
-from ringd_kernels.util import host
+from ringd_kernels.util.host import MemoryBudget
 
 from .backend import Backend
 from .residency import Residency, ResidentKernel
@@ -58,8 +58,10 @@ class _Job:
 class Device:
     """Any thread may call it, but for `allocate`, `free`, `admit`, `park` and `dismiss`, which belong in a job."""
 
-    def __init__(self, id: str, open_backend: Callable[[], Backend]) -> None:
+    def __init__(self, id: str, open_backend: Callable[[], Backend], host_memory: MemoryBudget | None = None) -> None:
+        """Start the thread and open the backend on it. Give `host_memory` if the device's memory is the host's."""
         self.id = id
+        self._host_memory = host_memory
         self.failure: str | None = None
         self.on_failure: Callable[[str], object] = lambda cause: None  # before any tenant or job is told
         self.on_job: Callable[[float], object] = lambda waited: None  # given its seconds in the queue
@@ -90,18 +92,18 @@ class Device:
                 future.set_exception(self._refusal())
             else:
                 self._jobs.append(_Job(work, alone, future))
-        self.stir()
+        self.wake()
         return future
 
     def call(self, work: Callable[[], T]) -> T:
         """Run `work` beside the resident and wait for it, or run it at once if this is already a job."""
         return work() if threading.current_thread() is self._thread else self.submit(work, alone=False).result()
 
-    def stir(self) -> None:
+    def wake(self) -> None:
         """Have the thread look again at who wants the device."""
         self._stirred.set()
 
-    def require_room(self, size: int, purpose: str) -> None:
+    def require_capacity(self, size: int, purpose: str) -> None:
         """Refuse what would not fit. `purpose` completes "... needs 3 GiB"."""
         capacity, needs = self.backend.description.capacity, f"{purpose} needs {in_bytes(size)}"
         if size > capacity:
@@ -112,16 +114,16 @@ class Device:
     def reserve(self, size: int, purpose: str) -> None:
         """Claim memory before allocating it."""
         with self._lock:
-            self.require_room(size, purpose)
-            if self._on_host and not host.budget.take(size):
+            self.require_capacity(size, purpose)
+            if self._host_memory and not self._host_memory.take(size):
                 raise OutOfMemory(f"{purpose} needs {in_bytes(size)}, and the host has too little free now")
             self._reserved += size
 
     def release(self, size: int) -> None:
         with self._lock:
             self._reserved -= size
-            if self._on_host:
-                host.budget.give(size)
+            if self._host_memory:
+                self._host_memory.give(size)
 
     def allocate(self, size: int, purpose: str) -> int:
         """The address of zeroed memory that counts against the budget until `free`."""
@@ -144,7 +146,7 @@ class Device:
     @property
     def memory_free(self) -> int:
         free = min(self.backend.description.capacity - self._reserved, self._unused)
-        return max(min(free, host.budget.free), 0) if self._on_host else free
+        return max(min(free, self._host_memory.free), 0) if self._host_memory else free
 
     @property
     def load(self) -> tuple[int, int]:
@@ -161,13 +163,13 @@ class Device:
         return len(self._jobs)
 
     @property
-    def tally(self) -> Tally:
+    def counters(self) -> Tally:
         with self._lock:
             under_way = self._stay.cell_updates if self._stay else 0
             return self._tally._replace(cell_updates=self._tally.cell_updates + under_way)
 
     @property
-    def trouble(self) -> str | None:
+    def problem(self) -> str | None:
         """Why the device is not ready for work, if it is not."""
         silence = time.monotonic() - self._heartbeat
         if not self.failure and silence > STALLED_AFTER:
@@ -178,7 +180,7 @@ class Device:
         """Finish the queued jobs, park the resident and end the thread."""
         with self._lock:
             self._closing = True
-        self.stir()
+        self.wake()
         self._thread.join()
 
     def admit(self, tenant: ResidentKernel) -> None:
@@ -194,10 +196,6 @@ class Device:
     def dismiss(self, tenant: ResidentKernel) -> None:
         self.park(tenant)
         self._turns.remove(tenant)
-
-    @property
-    def _on_host(self) -> bool:
-        return self.backend.description.backend == "cpu"
 
     def _own(self, open_backend: Callable[[], Backend], opened: Future[Backend]) -> None:
         try:

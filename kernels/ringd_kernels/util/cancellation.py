@@ -3,13 +3,13 @@
 import threading
 from contextvars import ContextVar
 
-abandoned: ContextVar[threading.Event] = ContextVar("abandoned")  # whoever starts the work may supply one
+cancel_event: ContextVar[threading.Event] = ContextVar("cancel_event")  # whoever starts the work may supply one
 
 
 class Cancelled(Exception):
     """The work stopped halfway, as its result is no longer wanted."""
 
 
-def stop_if_abandoned() -> None:
-    if (event := abandoned.get(None)) and event.is_set():
+def raise_if_cancelled() -> None:
+    if (event := cancel_event.get(None)) and event.is_set():
         raise Cancelled

@@ -29,7 +29,7 @@ def _cgroup_limit(name: str) -> list[int]:
         return []
 
 
-class Budget:
+class MemoryBudget:
     """Memory that several parties draw on, from any thread."""
 
     def __init__(self, size: int) -> None:
@@ -49,5 +49,6 @@ class Budget:
             self.free += size
 
 
-# CPU devices and requests each have a limit of their own, and together they have this one.
-budget = Budget(int(memory_total() * _SPENDABLE))
+def memory_budget() -> MemoryBudget:
+    """Make a budget of all the host memory that this process may allocate."""
+    return MemoryBudget(int(memory_total() * _SPENDABLE))

@@ -23,9 +23,9 @@ class ServerState:
         self.devices = devices
         self.stopping = False
 
-        self.batches = Batches()
-        self.buffers = Buffers(devices, self.batches)
-        self.jobs: Jobs[Any] = Jobs()
+        self.batches = Batches(limits, devices.host_memory)
+        self.buffers = Buffers(devices, self.batches, limits)
+        self.jobs: Jobs[Any] = Jobs(limits)
 
         self.store = Store(data_directory)
         self.keys = self.store.keys

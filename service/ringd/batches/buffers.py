@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ringd import limits
 from ringd.devices import Devices
 from ringd.errors import Invalid, NotFound, QueueFull
+from ringd.limits import Limits
 from ringd_client.models import BufferInfo, BufferSpec
 from ringd_kernels.buffers.array import BufferArray, Storage
 from ringd_kernels.buffers.shm_cleanup import remove_orphans
@@ -98,8 +98,8 @@ class BufferLock:
 
 
 class Buffers:
-    def __init__(self, devices: Devices, batches: Batches) -> None:
-        self._devices, self._batches = devices, batches
+    def __init__(self, devices: Devices, batches: Batches, limits: Limits) -> None:
+        self._devices, self._batches, self._limits = devices, batches, limits
         self._buffers: dict[str, Buffer] = {}
         self._creating = 0
         remove_orphans()
@@ -113,8 +113,8 @@ class Buffers:
         return self._buffers[id]
 
     async def create(self, spec: BufferSpec) -> Buffer:
-        if len(self._buffers) + self._creating >= limits.current.buffers:
-            raise QueueFull(f"there are {limits.current.buffers} buffers already; delete one", "too_many")
+        if len(self._buffers) + self._creating >= self._limits.buffers:
+            raise QueueFull(f"there are {self._limits.buffers} buffers already; delete one", "too_many")
         if math.prod(filter(None, spec.shape)) > MAX_STEP:
             raise TooLarge(f"shape: no device could hold {spec.shape}")
         fill, reservation = _fill_value(spec), MemoryReservation(self._batches)

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Self, TypeVar, TypeVarTuple
 
-from ringd import limits
 from ringd.errors import QueueFull
+from ringd.limits import Limits
 from ringd_kernels.errors import OutOfMemory, TooLarge, in_bytes
 from ringd_kernels.runtime.device import Device
-from ringd_kernels.util import host
-from ringd_kernels.util.cancellation import abandoned, stop_if_abandoned
+from ringd_kernels.util.cancellation import cancel_event, raise_if_cancelled
+from ringd_kernels.util.host import MemoryBudget
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -25,8 +25,9 @@ _SMALL_AT_ONCE, _LARGE_AT_ONCE = 8, 2  # on a device
 class Batches:
     """Only the event loop uses it."""
 
-    def __init__(self) -> None:
-        self.claimed = 0
+    def __init__(self, limits: Limits, host_memory: MemoryBudget) -> None:
+        self.limits, self.host_memory = limits, host_memory
+        self.reserved = 0
         self._unfinished = 0
         self._threads = ThreadPoolExecutor(_THREADS, "ringd-batch")
         self._slots: dict[tuple[Device, bool], asyncio.Semaphore] = {}
@@ -34,7 +35,7 @@ class Batches:
     @contextmanager
     def admit(self) -> Iterator[None]:
         """Count a batch from its arrival to the end of its work."""
-        if self._unfinished >= limits.current.unfinished_batches:
+        if self._unfinished >= self.limits.unfinished_batches:
             raise QueueFull(f"{self._unfinished} batches are unfinished; wait for one")
         self._unfinished += 1
         try:
@@ -52,8 +53,8 @@ class Batches:
         cancelled = threading.Event()
 
         def attempt() -> T:
-            abandoned.set(cancelled)
-            stop_if_abandoned()
+            cancel_event.set(cancelled)
+            raise_if_cancelled()
             return work(*arguments)
 
         future = asyncio.get_running_loop().run_in_executor(self._threads, attempt)
@@ -73,22 +74,22 @@ class MemoryReservation:
 
     def add(self, size: int, purpose: str) -> None:
         """Claim memory before allocating it. `purpose` completes "with ..., the request needs 3 GiB"."""
-        limit = limits.current.batch_bytes
+        limit, host_memory = self._batches.limits.batch_bytes, self._batches.host_memory
         if self.size + size <= _SMALL_BATCH:
-            host.budget.give(-size)
-        elif self._batches.claimed + size > limit or not host.budget.take(size):
+            host_memory.give(-size)
+        elif self._batches.reserved + size > limit or not host_memory.take(size):
             needs = f"with {purpose}, the request needs {in_bytes(self.size + size)} of the host's memory"
             if self.size + size > limit:
                 raise TooLarge(f"{needs}, and the limit is {in_bytes(limit)}")
-            others = "other batches and shared buffers" if self._batches.claimed + size > limit else "the CPU devices"
+            others = "other batches and shared buffers" if self._batches.reserved + size > limit else "the CPU devices"
             raise OutOfMemory(f"{needs}, and {others} hold too much of it now")
         self.size += size
-        self._batches.claimed += size
+        self._batches.reserved += size
 
     def settle(self, size: int) -> None:
         """Claim just what is still held. It is allocated already, so this cannot be refused."""
-        host.budget.give(self.size - size)
-        self._batches.claimed += size - self.size
+        self._batches.host_memory.give(self.size - size)
+        self._batches.reserved += size - self.size
         self.size = size
 
     def release(self) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
-from ringd import limits
 from ringd.errors import EXPECTED, ApiError, NotFound, QueueFull, as_api_error
+from ringd.limits import Limits
 from ringd_client.models import JobInfo
 
 from .executor import MemoryReservation
@@ -100,7 +100,8 @@ class Job(Generic[T]):
 
 
 class Jobs(Generic[T]):
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self._jobs: dict[str, Job[T]] = {}
 
     def __iter__(self) -> Iterator[Job[T]]:
@@ -113,11 +114,11 @@ class Jobs(Generic[T]):
 
     def start(self, route: str, device: str, work: Work[T], reservation: MemoryReservation) -> Job[T]:
         """The job releases the `reservation` when it no longer holds an answer."""
-        if len(self._jobs) >= limits.current.jobs:
+        if len(self._jobs) >= self._limits.jobs:
             self.drop_collected()
-        if len(self._jobs) >= limits.current.jobs:
+        if len(self._jobs) >= self._limits.jobs:
             raise QueueFull(
-                f"there are {limits.current.jobs} uncollected jobs already; collect or delete one", "too_many"
+                f"there are {self._limits.jobs} uncollected jobs already; collect or delete one", "too_many"
             )
         job = Job(route, device, work, reservation, self.delete)
         self._jobs[job.id] = job

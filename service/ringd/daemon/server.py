@@ -58,7 +58,7 @@ def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restart
             devices,
             restarts={cause: restarts.get(cause, 0) for cause in CAUSES},
             states=lambda: (simulation.state for simulation in state.simulations),
-            batch_bytes=lambda: state.batches.claimed,
+            batch_bytes=lambda: state.batches.reserved,
             disk_bytes=lambda: state.store.disk.used,
         ).publish()
         with contextlib.closing(state.buffers):

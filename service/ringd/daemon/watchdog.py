@@ -18,7 +18,7 @@ async def keep_watch(devices: Devices, lifeline: Lifeline) -> None:
     while True:
         lifeline.report(Heartbeat())
         for device in devices:
-            trouble = device.trouble
+            trouble = device.problem
             unready[device] = unready[device] + 1 if trouble else 0
             if unready[device] >= WEDGED_AFTER:
                 faulthandler.dump_traceback()

@@ -19,8 +19,8 @@ from ringd.store import Store
 from ringd.telemetry import metrics
 from ringd_kernels.errors import KernelError, OutOfMemory, in_bytes
 from ringd_kernels.fdtd.grid import Grid
-from ringd_kernels.util import host
 from ringd_kernels.util.arrays import Float32Array
+from ringd_kernels.util.host import MemoryBudget
 
 from .simulation import Simulation
 
@@ -44,8 +44,8 @@ class _Account:
 
 
 class Checkpoints:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, host_memory: MemoryBudget) -> None:
+        self._store, self._host_memory = store, host_memory
         self._accounts: dict[Simulation, _Account] = {}
         self._writing: dict[Simulation, asyncio.Task[float]] = {}
         self._keeping: asyncio.Task[None] | None = None
@@ -122,7 +122,7 @@ class Checkpoints:
         account.behind_since = began
         try:
             self._store.disk.require(size, "a checkpoint")
-            with _host_memory(size):
+            with _reserved(self._host_memory, size):
                 room = await asyncio.to_thread(_room_for_fields, simulation.scene.grid)
                 replay_seconds = simulation.dispatcher.replay_seconds
                 checkpoint, snapshot = await simulation.capture(room)
@@ -146,13 +146,13 @@ class Checkpoints:
 
 
 @contextmanager
-def _host_memory(size: int) -> Iterator[None]:
-    if not host.budget.take(size):
+def _reserved(host_memory: MemoryBudget, size: int) -> Iterator[None]:
+    if not host_memory.take(size):
         raise OutOfMemory(f"it needs {in_bytes(size)} of the host's memory, and too little is free now")
     try:
         yield
     finally:
-        host.budget.give(size)
+        host_memory.give(size)
 
 
 def _room_for_fields(grid: Grid) -> tuple[Float32Array, Float32Array]:

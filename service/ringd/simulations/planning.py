@@ -10,12 +10,12 @@ from ringd.geometry.mesh import Mesh
 from ringd.rooms.excitation import Excitation, excite
 from ringd.rooms.room import Room, build_room
 from ringd_client.models import Estimate, EstimateSpec, ResponseSpec, SetWall, SimulationSpec
+from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.errors import KernelError, TooLarge
 from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.fdtd.scene import GridPoint
 from ringd_kernels.mailbox.protocol import MAX_STEP
-from ringd_kernels.runtime.device import Device
 
 _voxelising = asyncio.Semaphore(2)  # more would take the threads and memory of other requests
 
@@ -23,7 +23,7 @@ _voxelising = asyncio.Semaphore(2)  # more would take the threads and memory of 
 @dataclass(frozen=True, eq=False)
 class SimulationPlan:
     spec: SimulationSpec
-    device: Device
+    device: ComputeDevice
     room: Room
     fdtd: FdtdPlan
     walls: dict[str, SetWall]  # that were changed since the spec, by name
@@ -37,7 +37,7 @@ class SimulationPlan:
         return math.ceil(min(self.spec.history / self.room.scene.dt, MAX_STEP)) if self.spec.history else None
 
     def require_room(self) -> None:
-        self.device.require_room(self.fdtd.memory_bytes, self.room.extent)
+        self.device.require_capacity(self.fdtd.memory_bytes, self.room.extent)
         if not self.room.scene.grid.addressable:
             most = f"{limits.published()['cells']} cells, or 2^31 a side"
             raise TooLarge(f"{self.room.extent} is past the {most}, that a kernel can index")
@@ -65,7 +65,7 @@ class SimulationPlan:
 
 
 async def make_plan(
-    spec: SimulationSpec, mesh: Mesh | None, device: Device, walls: Sequence[SetWall] = ()
+    spec: SimulationSpec, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall] = ()
 ) -> SimulationPlan:
     if not mesh:
         return await asyncio.to_thread(_plan, spec, None, device, walls)
@@ -73,7 +73,7 @@ async def make_plan(
         return await asyncio.to_thread(_plan, spec, mesh, device, walls)
 
 
-def _plan(spec: SimulationSpec, mesh: Mesh | None, device: Device, walls: Sequence[SetWall]) -> SimulationPlan:
+def _plan(spec: SimulationSpec, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall]) -> SimulationPlan:
     warnings: list[str] = []
     room = build_room(spec, mesh, device, warnings)
     scene = room.scene
@@ -84,7 +84,7 @@ def _plan(spec: SimulationSpec, mesh: Mesh | None, device: Device, walls: Sequen
         source = room.at(spec.source, "source")
         excitation = excite(spec, room.lattice, warnings) if spec.duration else None
     monitors = excitation.monitors if excitation else ()
-    fdtd = FdtdPlan(device.backend, scene, heard, Tuning(**dict(spec.options)), spec.progress_interval, monitors)
+    fdtd = FdtdPlan(device.fdtd, scene, heard, Tuning(**dict(spec.options)), spec.progress_interval, monitors)
     warnings += fdtd.program.warnings
     for command in walls:
         room = room.with_wall(command.name, command.wall, [])

@@ -15,6 +15,7 @@ from ringd.store import Record, Store
 from ringd.store.idempotency import Key
 from ringd.store.meshes import Meshes
 from ringd_client.models import Estimate, EstimateSpec, SimulationInfo, SimulationSpec
+from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.fdtd.actor import spawn
 from ringd_kernels.runtime.device import Device
 
@@ -35,7 +36,7 @@ class Registry:
         self._simulations: dict[str, Simulation | FailedSimulation] = {}
         self._creating = 0
         self._poller = Poller()
-        self._checkpoints = Checkpoints(store)
+        self._checkpoints = Checkpoints(store, devices.host_memory)
         self._finishing: asyncio.Task[None] | None = None
         self._recovery = Recovery(store, devices, meshes, self._poller)
 
@@ -107,7 +108,7 @@ class Registry:
         await simulation.dispatcher.excite()
         return simulation
 
-    async def _plan(self, spec: SimulationSpec, device: Device) -> SimulationPlan:
+    async def _plan(self, spec: SimulationSpec, device: ComputeDevice) -> SimulationPlan:
         if len(spec.receivers) > limits.current.receivers:
             raise Invalid(f"receivers: should have at most {limits.current.receivers} items; got {len(spec.receivers)}")
         return await make_plan(spec, self._meshes.get(spec.mesh) if spec.mesh else None, device)

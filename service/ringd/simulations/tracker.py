@@ -332,7 +332,7 @@ class Tracker:
         self._reply(command_id, event)
         self.events.publish(event)
         self.events.close()
-        self._actor.device.stir()
+        self._actor.device.wake()
 
     def _add_run(self, id: int, start: int, end: int, run: _Run) -> None:
         self._runs[id] = run

@@ -84,10 +84,10 @@ class Readings(Collector):
         yield gauge("ringd_batch_memory_bytes", "Host memory of batches and shared buffers.", self.batch_bytes())
         yield gauge("ringd_disk_bytes", "All that is in the data directory.", self.disk_bytes())
         for kind, name, about, read in (
-            (counter, "cell_updates", "Cells times steps.", lambda it: it.tally.cell_updates),
-            (counter, "parks", "Times that a kernel left the device.", lambda it: it.tally.parks),
-            (counter, "lease_expiries", "Parks for a stalled device thread.", lambda it: it.tally.lease_expiries),
-            (gauge, "device_ready", "Whether it has answered lately.", lambda it: not it.trouble),
+            (counter, "cell_updates", "Cells times steps.", lambda it: it.counters.cell_updates),
+            (counter, "parks", "Times that a kernel left the device.", lambda it: it.counters.parks),
+            (counter, "lease_expiries", "Parks for a stalled device thread.", lambda it: it.counters.lease_expiries),
+            (gauge, "device_ready", "Whether it has answered lately.", lambda it: not it.problem),
             (gauge, "device_queued_jobs", "Jobs that wait for its thread.", lambda it: it.queued_jobs),
             (gauge, "device_memory_total_bytes", "Its memory.", lambda it: it.backend.description.memory_total),
             (gauge, "device_memory_used_bytes", "What the daemon's work holds.", lambda it: it.load[1]),

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from ringd_kernels.cuda.properties import Card
+from ringd_kernels.cuda.properties import GpuProperties
 from ringd_kernels.fdtd.grid import Grid
 
 pytestmark = pytest.mark.nvrtc
@@ -26,7 +26,7 @@ KERNELS = ["on_chip", "streaming", "plain"]
 
 def card(arch):
     sms, shared = CARDS[arch]
-    return Card(f"sm_{arch}", arch, sms, shared * KIB, 64 * KIB, 16, 4 << 20, 1e12, True, True, False, 1)
+    return GpuProperties(f"sm_{arch}", arch, sms, shared * KIB, 64 * KIB, 16, 4 << 20, 1e12, True, True, False, 1)
 
 
 @pytest.mark.parametrize("arch", CARDS)

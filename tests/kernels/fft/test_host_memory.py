@@ -7,24 +7,24 @@ import numpy as np
 import psutil
 import pytest
 
-from ringd_kernels.cpu.backend import CpuBackend
+from ringd_kernels.cpu.device import CpuDevice
 from ringd_kernels.errors import TooLarge
 from ringd_kernels.fft.spec import FftSpec, resolve
-from ringd_kernels.runtime.device import Device
+from ringd_kernels.util import host
 
 DOUBLE = np.dtype(np.float64)
 
 
 @pytest.fixture
 def device():
-    device = Device("0", CpuBackend)
+    device = CpuDevice("0", host.memory_budget())
     yield device
     device.close()
 
 
 def transform_a_row(device, fourier):
     source, target = (np.ones((1, *side.shape), side.dtype) for side in (fourier.source, fourier.target))
-    device.backend.transformer(device).fourier(fourier, source, target, None)
+    device.fft.fourier(fourier, source, target, None)
 
 
 def test_only_a_length_with_a_large_factor_needs_room_for_bluestein(device):

@@ -9,19 +9,18 @@ import pytest
 import scipy.fft
 
 from ringd_kernels.fft.spec import FftSpec
-from ringd_kernels.runtime.device import Device
 from tests.kernels.fft.signals import assert_close, noise
 
 pytest.importorskip("cupy")
 pytestmark = pytest.mark.gpu
 
 from ringd_kernels.cuda.affine import Affine  # noqa: E402
-from ringd_kernels.cuda.backend import CudaBackend  # noqa: E402
 from ringd_kernels.cuda.clusters import (  # noqa: E402
     PROBE,
     Geometry,
     Kernel,
 )
+from ringd_kernels.cuda.device import CudaDevice  # noqa: E402
 from ringd_kernels.cuda.fft import cufft  # noqa: E402
 from ringd_kernels.cuda.fft.executor import Executor  # noqa: E402
 from ringd_kernels.cuda.fft.plan import choose  # noqa: E402
@@ -31,7 +30,7 @@ SINGLE = np.dtype(np.float32)
 
 @pytest.fixture(scope="module")
 def device():
-    device = Device("0", partial(CudaBackend, 0))
+    device = CudaDevice(0)
     yield device
     device.close()
 
@@ -43,7 +42,7 @@ def on(device, work):
 @contextmanager
 def on_gpu(device, array):
     """The array's address on the card. What is there at the end is copied back."""
-    with device.backend.staging.memory(device, array.nbytes, "a test") as address:
+    with device.staging.memory(array.nbytes, "a test") as address:
         on(device, lambda: device.backend.upload(address, array))
         yield address
         on(device, lambda: device.backend.download(address, array))
@@ -63,7 +62,7 @@ def assert_right_in_place(device, executor, plan, rows):
     [("fft_block", 4), ("fft_cluster", 15), ("fft_cluster", 17), ("fft_passes", 13), ("cufft", 15)],
 )
 def test_a_kernel_can_be_asked_for_by_name(client, device, kernel, bits, dtype):
-    if kernel == "fft_cluster" and device.backend.card.max_cluster_size < 16:
+    if kernel == "fft_cluster" and device.backend.gpu.max_cluster_size < 16:
         pytest.skip("the card's clusters are too small")
     x = noise((3, 1 << bits), dtype)
     got = client.ifft(x, kernel=kernel)
@@ -98,14 +97,14 @@ def test_a_grid_must_divide_into_its_clusters(device):
     ],
 )
 def test_in_place(device, wish, shape):
-    plan = choose(FftSpec(shape[1:], SINGLE), device.backend.card, wish)
+    plan = choose(FftSpec(shape[1:], SINGLE), device.backend.gpu, wish)
     assert_right_in_place(device, Executor(device.backend, device), plan, shape[0])
 
 
 @pytest.mark.parametrize("precision", [SINGLE, np.dtype(np.float64)])
 @pytest.mark.parametrize(("cluster", "bits"), [(1, 14), (1, 16), (1, 22), (8, 14), (8, 15), (8, 16)])
 def test_what_a_lesser_card_falls_back_on(device, precision, cluster, bits):
-    card = device.backend.card
+    card = device.backend.gpu
     lesser = replace(
         card,
         shared_per_block=min(card.shared_per_block, 99 << 10),
@@ -119,7 +118,7 @@ def test_cufft_keeps_no_more_plans_than_its_bytes_allow(device, monkeypatch):
     monkeypatch.setattr(cufft, "CACHE_BYTES", 8 << 20)
     executor, reserved = Executor(device.backend, device), device.load[1]
     for n in (*range(3, 15), 1_000_003, 3):  # the prime's plan is larger than the whole cache
-        assert_right_in_place(device, executor, choose(FftSpec((n,), SINGLE), device.backend.card, "cufft"), 1)
+        assert_right_in_place(device, executor, choose(FftSpec((n,), SINGLE), device.backend.gpu, "cufft"), 1)
         assert 0 < executor.cufft.nbytes == device.load[1] - reserved <= cufft.CACHE_BYTES
 
 

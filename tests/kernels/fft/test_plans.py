@@ -12,7 +12,7 @@ pytest.importorskip("cupy")
 from ringd_kernels.cuda import affine, clusters
 from ringd_kernels.cuda.compiler import compile_for
 from ringd_kernels.cuda.fft.plan import choose
-from ringd_kernels.cuda.properties import Card
+from ringd_kernels.cuda.properties import GpuProperties
 
 SINGLE, DOUBLE = PRECISIONS = np.dtype(np.float32), np.dtype(np.float64)
 OURS = "fft_block", "fft_cluster", "fft_passes"
@@ -22,7 +22,7 @@ LIMITS = {75: (64, 1), 80: (163, 1), 86: (99, 1), 89: (99, 1), 90: (227, 16), 10
 
 def card(arch):
     shared, cluster = LIMITS[arch]
-    return Card("", arch, 64, shared << 10, 65536, 16, 0, 0, True, True, False, cluster)
+    return GpuProperties("", arch, 64, shared << 10, 65536, 16, 0, 0, True, True, False, cluster)
 
 
 def our_plans(fourier, arch):

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from ringd import limits
 from ringd.batches.executor import Batches, MemoryReservation
+from ringd.limits import Limits
 from ringd_client import InvalidRequest
 from ringd_kernels.errors import OutOfMemory
+from ringd_kernels.util import host
 from tests.kernels.hashing.reference import random_bytes as b
 from tests.kernels.hashing.wire import JSON, accepting, npy, npy_claiming, raw
 
@@ -135,14 +136,14 @@ def test_no_arrays_cause_a_500(http, path, body):
 
 
 def test_refused_batches_give_their_memory_back(http):
-    nearly_all = npy_claiming(1, limits.current.batch_bytes * 2 // 3)
+    nearly_all = npy_claiming(1, Limits().batch_bytes * 2 // 3)
     assert [http.post(SHA, **nearly_all).status_code for _ in range(3)] == [400] * 3
 
 
 def test_a_batch_that_does_not_fit_beside_another_may_try_again():
-    batches = Batches()
+    batches = Batches(Limits(), host.memory_budget())
     first, second = MemoryReservation(batches), MemoryReservation(batches)
-    first.add(limits.current.batch_bytes, "its body")
+    first.add(Limits().batch_bytes, "its body")
     second.add(1000, "its body")  # a small one always fits
     with pytest.raises(OutOfMemory, match="other batches"):
         second.add(2**20, "its answer")

@@ -18,6 +18,7 @@ from ringd.batches.executor import Batches, MemoryReservation
 from ringd.daemon.launcher import local_daemon
 from ringd.errors import Malformed
 from ringd_client import AsyncClient, Client
+from ringd_kernels.util import host
 from tests.kernels.hashing import reference
 from tests.kernels.hashing.reference import h, random_bytes, rows
 from tests.kernels.hashing.wire import npy
@@ -109,7 +110,11 @@ async def test_a_json_body_that_stalls_is_refused_too(monkeypatch):
     monkeypatch.setattr(limits, "current", limits.Limits(stall_seconds=0.05))
     with pytest.raises(Malformed, match="nothing more of the body"):
         await asyncio.wait_for(
-            routing.read_json(SimpleNamespace(stream=chunks, headers={}), MemoryReservation(Batches())), 10
+            routing.read_json(
+                SimpleNamespace(stream=chunks, headers={}),
+                MemoryReservation(Batches(limits.Limits(), host.memory_budget())),
+            ),
+            10,
         )
 
 

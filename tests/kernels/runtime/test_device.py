@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from ringd_kernels.cpu.backend import CpuBackend
+from ringd_kernels.cpu.device import CpuDevice
 from ringd_kernels.errors import DeviceFailed, OutOfMemory, TooLarge
 from ringd_kernels.mailbox.protocol import Cmd
 from ringd_kernels.mailbox.rings import Command
-from ringd_kernels.runtime.device import Device
+from ringd_kernels.util import host
 from tests.kernels.driving import PING, ask, finish, run
 from tests.wire import FOR_EVER, wait_for
 
@@ -17,7 +17,7 @@ from tests.wire import FOR_EVER, wait_for
 @pytest.fixture
 def spare(start):
     """A device that a test may break."""
-    device = Device("spare", CpuBackend)
+    device = CpuDevice("spare", host.memory_budget())
     yield device
     start.close_all()
     device.close()
@@ -34,11 +34,11 @@ def test_a_job_parks_the_resident_only_if_it_needs_the_device_alone(start, devic
 
 
 def test_a_job_that_waits_for_the_kernel_costs_a_stall_and_a_warning(start, device, caplog):
-    actor, expiries = start(lease=0.4), device.tally.lease_expiries
+    actor, expiries = start(lease=0.4), device.counters.lease_expiries
     device.submit(lambda: wait_for(lambda: not actor.running()), alone=False).result()
     assert finish(actor, 10).step == 10
     assert actor.launches == 2 and "parked itself" in caplog.text
-    assert device.tally.lease_expiries == expiries + 1
+    assert device.counters.lease_expiries == expiries + 1
 
 
 @pytest.mark.gpu
@@ -82,7 +82,7 @@ def test_a_failed_allocation_leaves_nothing_behind(start, spare, monkeypatch):
     monkeypatch.setattr(spare.backend, "map", refuse)
     with pytest.raises(OutOfMemory):
         start(on=spare)
-    assert spare.load == (0, 0) and not spare.trouble
+    assert spare.load == (0, 0) and not spare.problem
 
 
 def test_a_poisoned_device_fails_its_actors_and_refuses_work(start, spare, monkeypatch):
@@ -91,7 +91,7 @@ def test_a_poisoned_device_fails_its_actors_and_refuses_work(start, spare, monke
 
     actor = start(on=spare)
     monkeypatch.setattr(spare.backend, "memory_free", poisoned)
-    assert "illegal address" in wait_for(lambda: actor.failure) and "illegal address" in spare.trouble
+    assert "illegal address" in wait_for(lambda: actor.failure) and "illegal address" in spare.problem
     with pytest.raises(DeviceFailed):
         spare.submit(print, alone=False).result()
     actor.request_park()

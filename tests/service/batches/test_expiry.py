@@ -4,10 +4,15 @@ import asyncio
 
 import pytest
 
-from ringd import limits
 from ringd.batches import jobs
 from ringd.batches.executor import Batches, MemoryReservation
 from ringd.errors import NotFound, QueueFull
+from ringd.limits import Limits
+from ringd_kernels.util import host
+
+
+def tables(**limits):
+    return jobs.Jobs(Limits(**limits)), Batches(Limits(**limits), host.memory_budget())
 
 
 def start(table, batches, seconds=0):
@@ -23,24 +28,23 @@ def start(table, batches, seconds=0):
 
 async def test_an_uncollected_job_expires_and_gives_its_memory_back(monkeypatch):
     monkeypatch.setattr(jobs, "KEPT", 0.05)
-    table, batches = jobs.Jobs(), Batches()
+    table, batches = tables()
     job = start(table, batches)
     await job.task
-    assert batches.claimed == 100
+    assert batches.reserved == 100
     await asyncio.sleep(0.2)
     with pytest.raises(NotFound):
         table.get(job.id)
-    assert batches.claimed == 0
+    assert batches.reserved == 0
 
 
 async def test_work_that_outlasts_the_time_still_gives_its_answer(monkeypatch):
     monkeypatch.setattr(jobs, "KEPT", 0.05)
-    assert await start(jobs.Jobs(), Batches(), seconds=0.2).result() == "answer"
+    assert await start(*tables(), seconds=0.2).result() == "answer"
 
 
-async def test_at_the_limit_only_collected_jobs_make_room(monkeypatch):
-    monkeypatch.setattr(limits, "current", limits.Limits(jobs=2))
-    table, batches = jobs.Jobs(), Batches()
+async def test_at_the_limit_only_collected_jobs_make_room():
+    table, batches = tables(jobs=2)
     first, second = start(table, batches), start(table, batches)
     with pytest.raises(QueueFull):
         start(table, batches)

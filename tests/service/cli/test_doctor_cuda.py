@@ -18,7 +18,7 @@ def card():
 def checks(card, monkeypatch):
     checks = import_module("ringd_kernels.cuda.checks")
     monkeypatch.setattr(checks, "gpu_count", lambda: 1)
-    monkeypatch.setattr(checks, "query_card", lambda ordinal: card)
+    monkeypatch.setattr(checks, "query_gpu", lambda ordinal: card)
     monkeypatch.setattr(checks.runtime, "deviceGetAttribute", lambda attribute, ordinal: card.compute_mode)
     return checks
 

@@ -1,5 +1,1 @@
 """The FDTD actor on the CPU."""
-
-from .program import KERNEL, CpuProgram
-
-__all__ = ["KERNEL", "CpuProgram"]

@@ -39,7 +39,7 @@ def fft_seconds(device: Device, lengths: Sequence[int]) -> list[tuple[str, float
     """For each length, the kernel that the daemon runs on complex64, its time for a batch, and cuFFT's."""
     assert isinstance(device.backend, CudaBackend)
     executor = Executor(device.backend, device)
-    plans = [choose(FftSpec((length,), np.dtype(np.float32)), device.backend.card, None) for length in lengths]
+    plans = [choose(FftSpec((length,), np.dtype(np.float32)), device.backend.gpu, None) for length in lengths]
     with ThreadPoolExecutor() as pool:
         list(pool.map(executor.prepare, plans))
 

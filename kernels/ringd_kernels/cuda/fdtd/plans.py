@@ -12,7 +12,7 @@ from functools import lru_cache
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.util.intmath import ceil_div, round_up
 
-from ..properties import Card
+from ..properties import GpuProperties
 from .halo_layout import Layout
 from .structs import LETTERS, ROWS
 
@@ -47,7 +47,7 @@ class Plan:
     layout: Layout | None = None  # on chip
 
 
-def variants(card: Card) -> dict[str, Variant]:
+def variants(card: GpuProperties) -> dict[str, Variant]:
     # Past 256 threads, each would have too few registers for its stages.
     spare = card.shared_per_block - _STATIC_SHARED
     threads = max(count for count in range(WARP, 256 + 1, WARP) if _streaming_bytes(count) <= spare)
@@ -56,7 +56,7 @@ def variants(card: Card) -> dict[str, Variant]:
 
 
 @lru_cache(maxsize=256)
-def best_plan(card: Card, extent: Triple, kernel: str | None, tile: Triple | None) -> Plan | None:
+def best_plan(card: GpuProperties, extent: Triple, kernel: str | None, tile: Triple | None) -> Plan | None:
     """The quickest plan of that variant and with that tile, if any fits. `None` leaves either open."""
     plans = (
         plan
@@ -67,7 +67,7 @@ def best_plan(card: Card, extent: Triple, kernel: str | None, tile: Triple | Non
     return min(plans, key=lambda plan: plan.step_seconds, default=None)
 
 
-def _plain(card: Card, variant: Variant, extent: Triple, tile: Triple | None) -> Iterator[Plan]:
+def _plain(card: GpuProperties, variant: Variant, extent: Triple, tile: Triple | None) -> Iterator[Plan]:
     if tile is None:
         quads = math.prod(extent)
         threads = min(round_up(ceil_div(quads, card.actor_blocks), WARP), variant.max_threads)
@@ -75,7 +75,7 @@ def _plain(card: Card, variant: Variant, extent: Triple, tile: Triple | None) ->
         yield Plan(variant, seconds, min(ceil_div(quads, threads), card.actor_blocks), threads)
 
 
-def _on_chip(card: Card, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
+def _on_chip(card: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
     if math.prod(extent) * 2 * _QUAD_BYTES > card.actor_blocks * card.shared_per_block:
         return
     for tile in [wanted] if wanted else _divisions(extent, card.actor_blocks):
@@ -91,7 +91,7 @@ def _on_chip(card: Card, variant: Variant, extent: Triple, wanted: Triple | None
                 yield Plan(variant, seconds, math.prod(tiles), threads, shared, tile, tiles, layout.rim, layout)
 
 
-def _streaming(card: Card, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
+def _streaming(card: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
     depth, blocks = variant.depth, card.actor_blocks
     for tile in [wanted] if wanted else _columns(variant, extent, blocks):
         tiles = _tile_counts(extent, tile)
@@ -107,7 +107,7 @@ def _streaming(card: Card, variant: Variant, extent: Triple, wanted: Triple | No
             yield Plan(variant, seconds, min(math.prod(tiles), blocks), threads, shared, tile, tiles, rim)
 
 
-_PLANNERS: dict[str, Callable[[Card, Variant, Triple, Triple | None], Iterator[Plan]]] = {
+_PLANNERS: dict[str, Callable[[GpuProperties, Variant, Triple, Triple | None], Iterator[Plan]]] = {
     "on_chip": _on_chip,
     "streaming": _streaming,
     "plain": _plain,
@@ -167,6 +167,6 @@ def _on_chip_seconds(layout: Layout) -> float:
     return stepping + trading / layout.halo
 
 
-def _memory_seconds(card: Card, quads: int, *, held: int, moved: int) -> float:
+def _memory_seconds(card: GpuProperties, quads: int, *, held: int, moved: int) -> float:
     """The time to move so many bytes a quad through device memory, unless all that is held fits the cache."""
     return 0 if quads * held < 0.65 * card.l2_bytes else quads * moved / (0.77 * card.bandwidth)

@@ -1,7 +1,6 @@
 """A launch on a card: the plan for a grid, compiled, bound to an actor's memory and started."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from cupy.cuda import driver, runtime
@@ -13,14 +12,12 @@ from ringd_kernels.fdtd.grid import QUAD, Grid, Triple
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.util.intmath import ceil_div
 
+from ..backend import CudaBackend
 from ..compiler import Build, compile_for
-from ..properties import Card
+from ..properties import GpuProperties
 from . import work_list
 from .plans import Plan, Variant, best_plan
 from .structs import CHORE, HEADER, ROUTE, TILING, WORKSPACE
-
-if TYPE_CHECKING:
-    from ..backend import CudaBackend
 
 _BURST_SECONDS = 1e-3  # which bounds a command's wait, and against which a burst's own cost is about 1%
 _LETTER_BYTES = 16
@@ -39,14 +36,14 @@ def build_of(variant: Variant, *, cooperative: bool, libcuxx: bool) -> Build:
 
 
 class CudaProgram:
-    def __init__(self, backend: "CudaBackend", grid: Grid, tuning: Tuning, listed: int | None) -> None:
+    def __init__(self, backend: CudaBackend, grid: Grid, tuning: Tuning, listed: int | None) -> None:
         self._backend = backend
         self.warnings: list[str] = []
         walled = listed is not None or tuning.kernel == work_list.WALLED.name
         self._plan = plan = (
-            work_list.plan(backend.card, grid, listed or 0) if walled else self._choose(backend.card, grid, tuning)
+            work_list.plan(backend.gpu, grid, listed or 0) if walled else self._choose(backend.gpu, grid, tuning)
         )
-        cooperative = tuning.barrier != "software" and backend.card.cooperative_launch
+        cooperative = tuning.barrier != "software" and backend.gpu.cooperative_launch
         if tuning.barrier == "cooperative" and not cooperative:
             self.warnings.append("options.barrier: this card has no cooperative launch, so it is `software`")
         self._build = build_of(plan.variant, cooperative=cooperative, libcuxx=tuning.atomics != "fences")
@@ -61,7 +58,7 @@ class CudaProgram:
         self.step_seconds = plan.step_seconds
         self.burst = math.ceil(_BURST_SECONDS / plan.step_seconds / depth) * depth
 
-    def _choose(self, card: Card, grid: Grid, tuning: Tuning) -> Plan:
+    def _choose(self, card: GpuProperties, grid: Grid, tuning: Tuning) -> Plan:
         """Follow the hints as far as they fit: the kernel before the tile."""
         plan = best_plan(card, grid.extent, tuning.kernel, None)
         kernel = tuning.kernel if plan else None
@@ -74,10 +71,10 @@ class CudaProgram:
         return plan
 
     def build(self) -> None:
-        compile_for(self._build, self._backend.card.arch)
+        compile_for(self._build, self._backend.gpu.arch)
 
     def load(self, setup: NDArray[np.void], workspace: int, lining: BoundaryTables) -> None:
-        plan, card = self._plan, self._backend.card
+        plan, card = self._plan, self._backend.gpu
         self._kernel = kernel = self._backend.module(self._build, cooperative=card.cooperative_launch).get_function(
             "actor"
         )

@@ -8,7 +8,7 @@ from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.mailbox.protocol import GROUP
 from ringd_kernels.util.intmath import ceil_div, round_up
 
-from ..properties import Card
+from ..properties import GpuProperties
 from .plans import WARP, Plan, Variant
 from .structs import CHORE
 
@@ -18,7 +18,7 @@ _CHORES_A_WARP = 4  # with fewer, the warps finish unevenly
 _QUAD_BYTES, _LISTED_BYTES = 52, 100  # that a step moves
 
 
-def plan(card: Card, grid: Grid, listed: int) -> Plan:
+def plan(card: GpuProperties, grid: Grid, listed: int) -> Plan:
     """Its tile is a column of one quad."""
     planes, rows, quads = grid.extent
     warps = planes * ceil_div(rows * quads, WARP)

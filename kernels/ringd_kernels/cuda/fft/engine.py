@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,29 +12,27 @@ from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.intmath import round_up, spans
 
 from .. import affine
+from ..backend import CudaBackend
 from ..compiler import compile_for
-from ..staging import LANE_BYTES, Lane
+from ..staging import LANE_BYTES, Lane, Staging
 from . import tuning
 from .executor import Executor
 from .plan import Plan, choose
 
-if TYPE_CHECKING:
-    from ..backend import CudaBackend
-
-KERNELS = *tuning.KERNELS, affine.KERNEL
 _ALIGNMENT = 256
 _ROOM = LANE_BYTES - 4 * _ALIGNMENT  # for all the buffers of a piece
 _COPY_BYTES = LANE_BYTES // 4
 
 
-class CudaTransformer:
-    def __init__(self, backend: "CudaBackend", device: Device) -> None:
-        self._backend, self._device = backend, device
-        self._run = partial(backend.staging.run, device)
+class CudaFftEngine:
+    kernels: tuple[str, ...] = (*tuning.KERNELS, affine.KERNEL)
+
+    def __init__(self, backend: CudaBackend, device: Device, staging: Staging) -> None:
+        self._backend, self._staging = backend, staging
         self._executor, self._affine = Executor(backend, device), affine.Affine(backend)
 
     def fourier(self, fourier: FftSpec, source: Operand, target: Operand, wish: str | None) -> str:
-        plan = choose(fourier, self._backend.card, wish)
+        plan = choose(fourier, self._backend.gpu, wish)
         if not len(source):
             return plan.kernel
         self._executor.prepare(plan)
@@ -51,9 +48,9 @@ class CudaTransformer:
             self._affine.run(scale, bias, address, address, len(source[span]), lane.stream)
             lane.download(address, target[span])
 
-        compile_for(affine.BUILD, self._backend.card.arch)
+        compile_for(affine.BUILD, self._backend.gpu.arch)
         pieces = (partial(piece, span) for span in spans(len(source), _COPY_BYTES // source.dtype.itemsize))
-        self._run(pieces, source.nbytes, alone=self._affine.may_block())
+        self._staging.run(pieces, source.nbytes, alone=self._affine.may_block())
         return affine.KERNEL
 
     def _through_lanes(self, plan: Plan, source: Operand, target: Operand) -> None:
@@ -70,16 +67,16 @@ class CudaTransformer:
             lane.download(buffers[1], target[span])
 
         pieces = (partial(piece, span) for span in spans(len(source), items))
-        self._run(pieces, max(source.nbytes, target.nbytes), alone=self._executor.may_block(plan))
+        self._staging.run(pieces, max(source.nbytes, target.nbytes), alone=self._executor.may_block(plan))
 
     def _one_by_one(self, plan: Plan, source: Operand, target: Operand) -> None:
         """Items that outgrow a lane get memory of their own."""
         *offsets, size = itertools.accumulate((round_up(size, _ALIGNMENT) for size in plan.buffers), initial=0)
-        with self._backend.staging.memory(self._device, size, "this transform") as start:
+        with self._staging.memory(size, "this transform") as start:
             buffers = [start + offset for offset in offsets]
             for item in range(len(source)):
                 self._copy(source[item], buffers[0], lambda lane, address, part: lane.upload(part, address))
-                self._run([lambda lane: self._executor.run(plan, 1, buffers, lane.stream)], size, alone=True)
+                self._staging.run([lambda lane: self._executor.run(plan, 1, buffers, lane.stream)], size, alone=True)
                 self._copy(target[item], buffers[1], Lane.download)
 
     def _copy(self, array: Operand, address: int, move: Callable[[Lane, int, Operand], object]) -> None:
@@ -88,4 +85,4 @@ class CudaTransformer:
         def piece(span: slice, lane: Lane) -> None:
             move(lane, address + span.start, flat[span])
 
-        self._run((partial(piece, span) for span in spans(len(flat), _COPY_BYTES)), 0)  # copies need no SM
+        self._staging.run((partial(piece, span) for span in spans(len(flat), _COPY_BYTES)), 0)  # copies need no SM

@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import cupy
 import numpy as np
 
 from ringd_kernels.runtime.device import Device
 
+from ..backend import CudaBackend
 from ..clusters import Kernel
 from ..compiler import Build, compile_for
 from . import cufft
@@ -17,15 +17,12 @@ from .launches import Launch
 from .plan import Plan
 from .tuning import CLUSTER, CUFFT
 
-if TYPE_CHECKING:
-    from ..backend import CudaBackend
-
 # `Batch` in rows.cuh
 _BATCH = np.dtype([("source", "u8"), ("target", "u8"), ("rows", "i8"), ("scale", "f8"), ("inverse", "?")], align=True)
 
 
 class Executor:
-    def __init__(self, backend: "CudaBackend", device: Device) -> None:
+    def __init__(self, backend: CudaBackend, device: Device) -> None:
         self.cufft = cufft.Plans(device)
         self._backend = backend
         self._kernels: dict[Build, Kernel] = {}
@@ -33,7 +30,7 @@ class Executor:
     def prepare(self, plan: Plan) -> None:
         """Do the slow work that needs no card, on any thread but the device's own."""
         for launch in plan.launches:
-            compile_for(launch.build, self._backend.card.arch)
+            compile_for(launch.build, self._backend.gpu.arch)
         if plan.kernel == CUFFT:
             cufft.library()
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ringd_kernels.fft.spec import FftSpec, Shape
 
-from ..properties import Card
+from ..properties import GpuProperties
 from . import launches, tuning
 from .cufft import Cufft
 from .launches import Form, Launch, Precision
@@ -39,7 +39,7 @@ class Plan:
 
 
 @lru_cache(maxsize=1024)
-def choose(fourier: FftSpec, card: Card, wish: str | None = None) -> Plan:
+def choose(fourier: FftSpec, card: GpuProperties, wish: str | None = None) -> Plan:
     """The kernel wished for if it applies, and otherwise the fastest that does."""
     *leading, last = fourier.lengths
     halved = fourier.real and last % 2 == 0 and math.prod(leading) == 1
@@ -62,7 +62,7 @@ def choose(fourier: FftSpec, card: Card, wish: str | None = None) -> Plan:
     return Plan(fourier, kernel, steps, math.prod(lengths) * 2 * fourier.precision.itemsize)
 
 
-def _ours(precision: Precision, lengths: Shape, planar: bool, card: Card) -> list[tuple[str, Sequence[Step]]]:
+def _ours(precision: Precision, lengths: Shape, planar: bool, card: GpuProperties) -> list[tuple[str, Sequence[Step]]]:
     """Those of our kernels that can do a complex transform on this card, the fewest passes first."""
     length, tables = lengths[0], tuning.of(precision)
     if len(lengths) > 1 or length.bit_count() > 1:

@@ -2,34 +2,32 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ringd_kernels.buffers.array import BufferArray, Operand
-from ringd_kernels.cpu.hash import HostHasher
 from ringd_kernels.hashing.batches import DIGEST, NODE, PLAIN, Messages, Nodes, Twigs
 from ringd_kernels.hashing.hasher import HOST
+from ringd_kernels.hashing.host import HostHasher
 from ringd_kernels.hashing.plan import Plan
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Bytes
 from ringd_kernels.util.intmath import spans
 
-from ..staging import Lane, Piece
+from ..backend import CudaBackend
+from ..staging import Lane, Piece, Staging
 from . import crossover
 from .host_split import Division
-from .kernels import AOS, FOLD, PIECE_BYTES, RAGGED, SOA, TWIGS, WARP, Kernels
+from .kernels import AOS, FOLD, KERNELS, PIECE_BYTES, RAGGED, SOA, TWIGS, WARP, Kernels
 from .tree import CardTree
-
-if TYPE_CHECKING:
-    from ..backend import CudaBackend
 
 _NODE_BYTES, _TWIG_BYTES = NODE + DIGEST, 9 * DIGEST  # input and output together
 
 
 class CudaHasher:
-    def __init__(self, backend: "CudaBackend", device: Device) -> None:
-        self.kernels = Kernels(backend, device)
-        self._backend, self._device = backend, device
-        self._run = partial(backend.staging.run, device)
+    kernels: tuple[str, ...] = KERNELS
+
+    def __init__(self, backend: CudaBackend, device: Device, staging: Staging) -> None:
+        self._launcher = Kernels(backend, device)
+        self._staging = staging
         self._host = HostHasher()
 
     def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str:
@@ -41,11 +39,11 @@ class CudaHasher:
 
         def piece(span: slice, lane: Lane) -> None:
             address = lane.scratch(digests[span].nbytes)
-            self.kernels.hash(kernel, messages[span], PLAIN, address, lane)
+            self._launcher.hash(kernel, messages[span], PLAIN, address, lane)
             lane.download(address, digests[span])
 
-        self.kernels.require(kernel)
-        self._run(_pieces(piece, division.short_spans()), messages.data.nbytes + digests.nbytes)
+        self._launcher.require(kernel)
+        self._staging.run(_pieces(piece, division.short_spans()), messages.data.nbytes + digests.nbytes)
         for i, digest in division.long_digests(PLAIN):
             digests[i] = digest
         return f"{kernel}+{HOST}" if division.long else kernel
@@ -59,11 +57,11 @@ class CudaHasher:
         def piece(span: slice, lane: Lane) -> None:
             arrays = nodes[span].parts() if kernel == SOA else (nodes[span].rows(),)
             address = lane.scratch(digests[span].nbytes)
-            self.kernels.launch(lane, kernel, len(arrays[0]), *map(lane.upload, arrays), address)
+            self._launcher.launch(lane, kernel, len(arrays[0]), *map(lane.upload, arrays), address)
             lane.download(address, digests[span])
 
-        self.kernels.require(kernel)
-        self._run(_pieces(piece, spans(len(nodes), PIECE_BYTES // _NODE_BYTES)), len(nodes) * _NODE_BYTES)
+        self._launcher.require(kernel)
+        self._staging.run(_pieces(piece, spans(len(nodes), PIECE_BYTES // _NODE_BYTES)), len(nodes) * _NODE_BYTES)
         return kernel
 
     def twigs(self, twigs: Twigs, wish: str | None) -> str:
@@ -74,26 +72,26 @@ class CudaHasher:
         def piece(span: slice, lane: Lane) -> None:
             l1, left_roots, *results = twigs.cut(span)
             addresses = [lane.scratch(result.nbytes) for result in results]
-            self.kernels.launch(lane, TWIGS, len(l1), lane.upload(l1), lane.upload(left_roots), *addresses)
+            self._launcher.launch(lane, TWIGS, len(l1), lane.upload(l1), lane.upload(left_roots), *addresses)
             for address, result in zip(addresses, results, strict=True):
                 lane.download(address, result)
 
-        self.kernels.require(TWIGS)
-        self._run(_pieces(piece, spans(count, PIECE_BYTES // _TWIG_BYTES)), count * _TWIG_BYTES)
+        self._launcher.require(TWIGS)
+        self._staging.run(_pieces(piece, spans(count, PIECE_BYTES // _TWIG_BYTES)), count * _TWIG_BYTES)
         return TWIGS
 
     def tree(self, plan: Plan, wanted: list[int], found: Bytes, wish: str | None) -> str:
-        tree = CardTree(self.kernels, plan, wanted, found)
+        tree = CardTree(self._launcher, plan, wanted, found)
         gain = sum(division.gain for division in tree.divisions)
         if _choose(wish, plan.hashes, _least(crossover.TREE - gain, *tree.inputs), FOLD) == HOST:
             return self._host.tree(plan, wanted, found, wish)
         tree.prepare()
         if tree.fits_a_lane:
-            self._run([tree.whole], tree.size)
+            self._staging.run([tree.whole], tree.size)
         else:
-            with self._backend.staging.memory(self._device, plan.size, "the tree") as slots:
-                self._run(tree.fill(slots), tree.size)
-                self._run([partial(tree.climb, slots)], tree.size)
+            with self._staging.memory(plan.size, "the tree") as slots:
+                self._staging.run(tree.fill(slots), tree.size)
+                self._staging.run([partial(tree.climb, slots)], tree.size)
         return f"{FOLD}+{HOST}" if any(division.long for division in tree.divisions) else FOLD
 
 

@@ -1,7 +1,6 @@
 """The hash kernels: their names, their loading, and the shape of each launch."""
 
 import threading
-from typing import TYPE_CHECKING
 
 import cupy
 import numpy as np
@@ -12,11 +11,9 @@ from ringd_kernels.hashing.plan import TWINS, Cap, Fold
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.intmath import ceil_div
 
+from ..backend import CudaBackend
 from ..compiler import Build, compile_for
 from ..staging import LANE_BYTES, Lane
-
-if TYPE_CHECKING:
-    from ..backend import CudaBackend
 
 AOS, SOA, WARP = "nodes_aos", "nodes_soa", "nodes_warp"
 FIXED, RAGGED = "sha256_fixed", "sha256_ragged"
@@ -43,7 +40,7 @@ _compiling = threading.Lock()  # so that a crowd of first requests compiles a bu
 
 
 class Kernels:
-    def __init__(self, backend: "CudaBackend", device: Device) -> None:
+    def __init__(self, backend: CudaBackend, device: Device) -> None:
         self._backend, self._device = backend, device
         self._loaded: dict[str, cupy.RawKernel] = {}
 
@@ -53,7 +50,7 @@ class Kernels:
         if builds := [build for build, held in BUILDS.items() if missing.intersection(held)]:
             with _compiling:
                 for build in builds:
-                    compile_for(build, self._backend.card.arch)
+                    compile_for(build, self._backend.gpu.arch)
             self._device.submit(lambda: self._load(builds), alone=True).result()
 
     def launch(self, lane: Lane, name: str, count: int, *arguments: int) -> None:

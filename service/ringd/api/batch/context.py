@@ -4,19 +4,19 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Annotated, Any, TypeVar, TypeVarTuple
 
 from fastapi import Depends, Query, Request, Response
 from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect
 
-from ringd import limits
 from ringd.batches.buffers import BufferLock
 from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid
 from ringd.telemetry import metrics
 from ringd_client.models import JobInfo
-from ringd_kernels.runtime.device import Device
+from ringd_kernels.engines import ComputeDevice
 
 from ..codecs.negotiation import JSON
 from ..idempotency import KeyDep, KeyedRequest
@@ -24,7 +24,7 @@ from ..routing import StateDep, location
 from ..state import ServerState
 from .buffer_args import BufferArgs
 from .request import BatchRequest
-from .result import Outcome, require_room_in_json
+from .result import Outcome, require_json_fits
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -51,7 +51,7 @@ class Batch:
         self,
         request: Request,
         state: ServerState,
-        device: Device,
+        device: ComputeDevice,
         kernel: str | None,
         named: BufferArgs,
         held: ExitStack,
@@ -64,6 +64,7 @@ class Batch:
         self._held = held  # released when the work ends, which for a job is after the request has
         self._request, self._batches, self._jobs = request, state.batches, state.jobs
         self._keys, self._require_serving = state.keys, state.require_serving
+        self._json_limit = state.limits.json_bytes
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Prepare something on another thread. The body must have been read, and buffers are not yet this batch's."""
@@ -72,7 +73,7 @@ class Batch:
     def expect_answer(self, size: int, size_in_json: int) -> None:
         """Claim the host's memory for an answer, or refuse one that would be too large, before the work is done."""
         if self._answer_type == JSON:
-            require_room_in_json(size_in_json)
+            require_json_fits(size_in_json, self._json_limit)
         self.reservation.add(size, "its answer")
 
     async def finish(self, work: Callable[[], Outcome]) -> Response:
@@ -90,7 +91,7 @@ class Batch:
                 if self.named.inputs:
                     self._require_serving()  # or the jobs that were to write them have been dropped
                 await starting()
-                respond = await self._batches.run(lambda: work().render(self._answer_type))
+                respond = await self._batches.run(lambda: work().render(self._answer_type, self._json_limit))
             if self.deferred:
                 self.reservation.settle(int(respond().headers.get("content-length", 0)))
             return respond
@@ -130,7 +131,9 @@ class Batch:
             if running:
                 running.cancel()
         done = outcome("+".join(dict.fromkeys(ran)))
-        return (await self.run(done.render, JSON) if self._answer_type == JSON else done.render(self._answer_type))()
+        render = partial(done.render, self._answer_type, self._json_limit)
+        respond = await self.run(render) if self._answer_type == JSON else render()
+        return respond()
 
     @property
     def _answer_type(self) -> str | None:
@@ -168,7 +171,7 @@ async def _batch(
         devices = list(state.devices)
         device = devices[shard % len(devices)].id
     named = BufferArgs(*([state.buffers.get(id) for id in ids or ()] for ids in (input, output)))
-    if state.batches.claimed > limits.current.batch_bytes // 2:
+    if state.batches.reserved > state.limits.batch_bytes // 2:
         state.jobs.drop_collected()
     with ExitStack() as held:
         held.enter_context(state.batches.admit())

@@ -9,7 +9,6 @@ from fastapi import Response
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from ringd import limits
 from ringd.errors import TooLarge
 from ringd_client.models import JobInfo
 from ringd_kernels.buffers.array import Operand
@@ -33,7 +32,7 @@ class Outcome(NamedTuple):
     document: Callable[[], object]
     arrays: Sequence[Operand] = ()
 
-    def render(self, media_type: str | None) -> Callable[[], Response]:
+    def render(self, media_type: str | None, json_limit: int) -> Callable[[], Response]:
         """A response serves once, and a job's answer may be asked for again. One left in buffers has no media type."""
         headers = {"Ringd-Kernel": self.kernel, "Vary": "Accept"}
         if media_type is None:
@@ -42,14 +41,14 @@ class Outcome(NamedTuple):
             arrays = map(np.asarray, self.arrays)
             return partial(npy_response if media_type == NPY else raw_response, *arrays, headers=headers)
         text = to_json(self.document(), exclude_none=True, inf_nan_mode="null")
-        require_room_in_json(len(text))
+        require_json_fits(len(text), json_limit)
         return partial(Response, text, headers=headers, media_type=JSON)
 
 
-def require_room_in_json(size: int) -> None:
-    if size > limits.current.json_bytes:
+def require_json_fits(size: int, limit: int) -> None:
+    if size > limit:
         raise TooLarge(
-            f"the answer would be {in_bytes(size)} of JSON, and the limit is {in_bytes(limits.current.json_bytes)}; "
+            f"the answer would be {in_bytes(size)} of JSON, and the limit is {in_bytes(limit)}; "
             f"ask for less, or for {NPY} where the route has it"
         )
 

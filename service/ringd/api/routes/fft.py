@@ -1,7 +1,6 @@
 """Routes for SciPy's eight FFTs, and for scale·x + bias."""
 
 from collections.abc import Awaitable, Callable
-from functools import cache
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -21,9 +20,7 @@ from ringd_client.models import (
     TransformOptions,
 )
 from ringd_kernels.buffers.array import BufferArray, Operand
-from ringd_kernels.fft.engine import FftEngine
 from ringd_kernels.fft.spec import Array, Call, Side, resolve
-from ringd_kernels.runtime.device import Device
 
 from ..batch.context import Batch, BatchDep
 from ..batch.result import Outcome, documented
@@ -40,11 +37,6 @@ PerAxis = Annotated[
 ]
 
 router = new_router("/v1", "fft")
-
-
-@cache
-def transformer_of(device: Device) -> FftEngine:
-    return device.backend.transformer(device)
 
 
 def _over_one_axis(function: str) -> Route:
@@ -96,13 +88,12 @@ async def transform(batch: BatchDep, scale: float | None = None, bias: float | N
         raise Invalid(f"the array should be real, and in binary float32; got {x.dtype.name}")
     targets = batch.named.targets(Side(x.shape, np.dtype(np.float32)), in_place=True)
     batch.expect_answer(0 if targets else 4 * x.size, least_json_bytes(x.shape, x.dtype))
-    transformer = transformer_of(batch.device)
 
     def work() -> Outcome:
         with np.errstate(over="ignore"):
             source = x if isinstance(x, BufferArray) else np.require(x, np.float32, ("C", "A", "W"))
         y = targets[0] if targets else np.empty(x.shape, np.float32) if isinstance(x, BufferArray) else source
-        return _outcome(y, transformer.affine(asked.scale, asked.bias, source.reshape(-1), y.reshape(-1)))
+        return _outcome(y, batch.device.fft.affine(asked.scale, asked.bias, source.reshape(-1), y.reshape(-1)))
 
     return await batch.finish(work)
 
@@ -128,15 +119,14 @@ async def _fft(batch: Batch, x: Operand, call: Call | None) -> Response:
     size = copies * call.items * (fourier.source.nbytes * (not call.takes(x)) + fourier.target.nbytes * (not direct))
     fetched = x.nbytes if isinstance(x, BufferArray) and not call.takes(x) else 0
     batch.expect_answer(size + fetched, least_json_bytes(call.shape, fourier.target.dtype))
-    transformer = transformer_of(batch.device)
 
     def work() -> Outcome:
         if direct:
             return _outcome(
-                targets[0], transformer.fourier(fourier, call.gather(x), targets[0].reshape(*shape), batch.kernel)
+                targets[0], batch.device.fft.fourier(fourier, call.gather(x), targets[0].reshape(*shape), batch.kernel)
             )
         y = np.empty(shape, fourier.target.dtype)
-        kernel = transformer.fourier(fourier, call.gather(x), y, batch.kernel)
+        kernel = batch.device.fft.fourier(fourier, call.gather(x), y, batch.kernel)
         return _deliver(call.scatter(y), targets, kernel)
 
     return await batch.finish(work)

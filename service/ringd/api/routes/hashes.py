@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import AsyncIterator, Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,8 +14,6 @@ from ringd_client.models import DigestList, NodesBatch, Sha256Batch, TwigList, T
 from ringd_kernels.buffers.array import Operand
 from ringd_kernels.fft.spec import Side
 from ringd_kernels.hashing.batches import DIGEST, NODE, Fixed, Nodes, Ragged, Twigs, new_digests
-from ringd_kernels.hashing.hasher import Hasher
-from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Bytes
 
 from ..batch.buffer_args import BufferInputs
@@ -29,11 +27,6 @@ from ..routing import new_router
 router = new_router("/v1/hash", "hashes")
 
 
-@cache
-def hasher_of(device: Device) -> Hasher:
-    return device.backend.hasher(device)
-
-
 @router.post("/sha256", **documented(Sha256Batch, DigestList, NPY, RAW))
 async def hash_sha256(
     batch: BatchDep,
@@ -43,7 +36,7 @@ async def hash_sha256(
     batch.intake.negotiate(JSON, NPY, RAW)
     if (length is None) == (batch.intake.given == RAW):
         raise Invalid(f"length, the bytes of each message, is required for {RAW} and is for nothing else")
-    primitive = hasher_of(batch.device).messages
+    primitive = batch.device.hasher.messages
     if batch.intake.given == JSON:
         spec = await batch.intake.json(Sha256Batch)
         return await _hash(batch, primitive, len(spec.messages), read_messages, spec.messages, spec.encoding)
@@ -59,7 +52,7 @@ async def hash_sha256(
 async def hash_nodes(batch: BatchDep) -> Response:
     """SHA-256(level ‖ left ‖ right). In binary: `(n, 65)`; or the three parts. Gives `(n, 32)`."""
     batch.intake.negotiate(JSON, NPY, RAW)
-    primitive = hasher_of(batch.device).nodes
+    primitive = batch.device.hasher.nodes
     if batch.intake.given == JSON:
         spec = await batch.intake.json(NodesBatch)
         return await _hash(batch, primitive, len(spec.levels), _read_nodes, spec)
@@ -92,7 +85,7 @@ async def hash_twigs(batch: BatchDep) -> Response:
         l2_pairs = list(zip(pairs[::2], pairs[1::2], strict=True))
         return TwigList(roots=write_hashes(np.asarray(roots)), l2=l2_pairs, l3=write_hashes(np.asarray(l3)))
 
-    primitive = hasher_of(batch.device).twigs
+    primitive = batch.device.hasher.twigs
     return await batch.finish(lambda: Outcome(primitive(twigs, batch.kernel), document, (roots, l2, l3)))
 
 

@@ -17,7 +17,6 @@ from ..batch.result import Outcome, documented
 from ..codecs.hex import read_hashes, read_messages
 from ..codecs.negotiation import JSON, NPY, RAW
 from ..routing import new_router
-from .hashes import hasher_of
 
 router = new_router("/v1/merkle", "hashes")
 
@@ -91,7 +90,7 @@ async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[int, Read]:
 def _build(batch: Batch, options: MerkleOptions, leaves: Leaves, bits: NDArray[Any] | None) -> Tree:
     given: dict[str, Any] = {"active_bits": bits, **options.model_dump(include=set(options.OWNERS))}
     scheme = SCHEMES[options.scheme](leaves, **{name: one for name, one in given.items() if one is not None})
-    return scheme.build(hasher_of(batch.device), options.prove, batch.kernel)
+    return scheme.build(batch.device.hasher, options.prove, batch.kernel)
 
 
 def _document(tree: Tree, scheme: Scheme) -> MerkleTree:

@@ -24,7 +24,7 @@ async def live() -> Health:
 @router.get("/health/ready")
 async def ready(state: StateDep) -> Health:
     """Every device has answered lately."""
-    troubles = [f"device {device.id}: {device.trouble}" for device in state.devices if device.trouble]
+    troubles = [f"device {device.id}: {device.problem}" for device in state.devices if device.problem]
     if troubles:
         raise Unavailable("; ".join(troubles), "not_ready")
     return Health(status="ready")

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from typing import NamedTuple
 
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
-from ringd_kernels.runtime.device import Device
 
 from .boxes import ADMITTANCE, lossy_room, step_seconds
 
@@ -49,8 +47,9 @@ def fdtd(card: int | None, sides: Sequence[int]) -> Iterator[Row]:
 
 def fft(card: int) -> Iterator[Row]:
     from ringd_kernels.cuda.bench.ffts import BATCH_BYTES, fft_seconds
+    from ringd_kernels.cuda.device import CudaDevice
 
-    with _opened(card) as device:
+    with closing(CudaDevice(card)) as device:
         timings = fft_seconds(device, [1 << bits for bits in _FFT_BITS])
     for bits, (kernel, seconds, theirs) in zip(_FFT_BITS, timings, strict=True):
         rate = f"{2 * BATCH_BYTES / seconds / 1e9:.0f} GB/s"
@@ -59,14 +58,9 @@ def fft(card: int) -> Iterator[Row]:
 
 def nodes(card: int) -> Iterator[Row]:
     from ringd_kernels.cuda.bench.nodes import COUNT, node_seconds
+    from ringd_kernels.cuda.device import CudaDevice
 
-    with _opened(card) as device:
+    with closing(CudaDevice(card)) as device:
         kernel, seconds, plain = node_seconds(device)
     rate = f"{COUNT / seconds / 1e9:.3g} G/s"
     yield Row(f"SHA-256, 2^{COUNT.bit_length() - 1} nodes", kernel, seconds, rate, "plain kernel", plain)
-
-
-def _opened(card: int) -> closing[Device]:
-    from ringd_kernels.cuda.backend import CudaBackend
-
-    return closing(Device(f"{card}", partial(CudaBackend, card)))

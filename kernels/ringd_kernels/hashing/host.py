@@ -6,18 +6,21 @@ import time
 import numpy as np
 
 from ringd_kernels.buffers.array import Operand
-from ringd_kernels.hashing.batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests
-from ringd_kernels.hashing.hasher import HOST
-from ringd_kernels.hashing.plan import TWINS, Cap, Fold, Hash, Join, Load, Odd, Plan
 from ringd_kernels.util.arrays import Bytes
-from ringd_kernels.util.cancellation import stop_if_abandoned
+from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import spans
+
+from .batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests
+from .hasher import HOST
+from .plan import TWINS, Cap, Fold, Hash, Join, Load, Odd, Plan
 
 _STINT = 64 << 10  # bytes hashed between two offers of the GIL: about half a millisecond of short messages
 _PACKED_AT_ONCE = 1 << 14  # nodes or twigs
 
 
 class HostHasher:
+    kernels: tuple[str, ...] = (HOST,)
+
     def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str:
         hash_messages(messages, PLAIN, digests)
         return HOST
@@ -50,7 +53,7 @@ class HostHasher:
 
 def hash_messages(messages: Messages, rule: Rule, digests: Operand) -> None:
     for span in messages.spans(_STINT):
-        stop_if_abandoned()
+        raise_if_cancelled()
         if span.start:
             time.sleep(0)  # hashlib keeps the GIL, and the event loop would wait 5 ms for it each time
         stint = each(messages[span])

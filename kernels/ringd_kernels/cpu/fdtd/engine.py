@@ -1,0 +1,18 @@
+"""The CPU backend's `FdtdEngine`."""
+
+from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.fdtd.program import Program, Tuning
+
+from ..backend import CpuBackend
+from .program import KERNEL, CpuProgram
+
+
+class CpuFdtdEngine:
+    kernels: tuple[str, ...] = (KERNEL,)
+
+    def __init__(self, backend: CpuBackend) -> None:
+        self.description, self._cores = backend.description, backend.cores
+
+    def program(self, grid: Grid, tuning: Tuning, boundary_cells: int | None = None) -> Program:
+        """Plan the CPU's one kernel. It has no blocks, barriers or polling, so `tuning` does not apply."""
+        return CpuProgram(grid, boundary_cells or 0, self._cores)
