@@ -24,8 +24,6 @@ from ringd_client.models import SimulationSpec
 from ringd_kernels.fdtd.actor import spawn
 from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
-from ringd_kernels.mailbox.protocol import Cmd
-from ringd_kernels.mailbox.rings import Command
 
 SHAPE = 64, 64, 64
 
@@ -46,18 +44,16 @@ def report(what: str, times: list[float]) -> float:
 
 
 def at_the_ring() -> None:
-    """From Python, through the daemon's own end of the rings."""
+    """Time a ping from Python, from `Actor.ping` to its typed event."""
     with closing(Devices(Settings(devices=(0,)))) as devices:
         device = devices.choose(None)
         print(f"{device.backend.description.name}\n| Round trip | Median, µs | p99 | Worst |\n|---|---|---|---|")
         plan = FdtdPlan(device.fdtd, bare_scene(SimulationSpec(shape=SHAPE), None, []), [], Tuning(), 100)
         actor = spawn(device, plan).result()
-        rings, ping = actor.rings, Command(Cmd.NOP)
 
         def round_trip() -> None:
-            rings.post(1, ping)
-            plan.program.wake()
-            while not rings.take_events():
+            actor.ping()
+            while not actor.poll():
                 pass
 
         report("command to acknowledgement at the ring", timed(round_trip, 20_000))

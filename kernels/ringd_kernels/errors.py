@@ -17,6 +17,10 @@ class TooLarge(KernelError):
     """More than the device could ever hold."""
 
 
+class TooManyRuns(KernelError):
+    """The actor's queue of unfinished runs is full."""
+
+
 class OutOfMemory(KernelError):
     """More than the device can hold just now."""
 

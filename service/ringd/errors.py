@@ -82,6 +82,8 @@ def as_api_error(error: BaseException) -> ApiError:
             return Invalid(str(error))
         case kernels.TooLarge():
             return TooLarge(str(error))
+        case kernels.TooManyRuns():
+            return QueueFull(str(error))
         case kernels.SharedFileChanged():
             return Conflict(str(error), "resized")
         case kernels.OutOfMemory():

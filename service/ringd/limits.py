@@ -77,6 +77,6 @@ def adopt(limits: Limits) -> None:
 def published() -> dict[str, int]:
     """The current limits, and those that are built into the kernels."""
     from ringd_kernels.fdtd.grid import MAX_QUADS, QUAD
-    from ringd_kernels.mailbox.protocol import MAX_RUNS
+    from ringd_kernels.fdtd.limits import MAX_RUNS
 
     return asdict(current) | {"cells": MAX_QUADS * QUAD, "unfinished_runs": MAX_RUNS}

@@ -1,18 +1,11 @@
-"""Driving an actor by hand."""
+"""Helpers that drive an actor without the service."""
 
-from ringd_kernels.mailbox.protocol import Cmd, Reply
-from ringd_kernels.mailbox.rings import Command
+from ringd_kernels.fdtd.events import Acknowledged, Completed
 from tests.wire import wait_for
-
-PING = Command(Cmd.NOP)
-
-
-def run(steps):
-    return Command(Cmd.RUN_STEPS, value=steps)
 
 
 def collect(actor, enough):
-    """Poll until `enough` says so of the events so far."""
+    """Poll until `enough` is true of the events so far, and return them."""
     events = []
 
     def poll():
@@ -23,20 +16,24 @@ def collect(actor, enough):
     return events
 
 
-def ask(actor, command):
-    cmd_id = actor.post(command)
-    return collect(actor, lambda events: any(event.cmd_id == cmd_id for event in events))[-1]
+def reply_to(actor, command_id):
+    events = collect(actor, lambda events: any(event.command_id == command_id for event in events))
+    return next(event for event in events if event.command_id == command_id)
+
+
+def until_completed(actor):
+    return collect(actor, lambda events: events and isinstance(events[-1], Completed))
 
 
 def finish(actor, steps):
-    actor.post(run(steps))
-    return collect(actor, lambda events: events and events[-1].type == Reply.COMPLETED)[-1]
+    actor.run(steps)
+    return until_completed(actor)[-1]
 
 
 def fill(actor, now, before):
     fields = [actor.plan.scene.grid.pad(field.astype("f4")) for field in (now, before)]
-    actor.while_parked(lambda body: body.write_field(*fields)).result()
+    assert isinstance(reply_to(actor, actor.set_field(*fields)), Acknowledged)
 
 
 def field_of(actor):
-    return actor.while_parked(lambda body: body.read_field()).result()
+    return actor.read_field().result()[1]

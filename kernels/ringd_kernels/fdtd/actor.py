@@ -1,11 +1,11 @@
-"""A simulation's kernel, seen from the host: commands in; events and samples out.
+"""The host's handle on a simulation's resident kernel: commands go in, and events and samples come out.
 
-`Actor` is what the event loop talks to. Posting and polling touch only the mailbox, so a command crosses no thread
-and the loop never waits on a device. What needs the device itself comes back as a future.
+The event loop talks to `Actor`. Posting and polling touch only the mailbox, so a command crosses no thread and the
+loop never waits on a device. Work that needs the device returns a future.
 
-Some commands change tables that do not fit a slot. Such a *change* waits until every earlier command is answered,
-and holds the later ones back. The host makes it, with the kernel parked if it has to know the step, and then posts
-SET_SOURCE, whose acknowledgement is the command's.
+Some commands change tables that do not fit in a slot of the ring. Such an *update* waits until every earlier command
+has its reply, and holds back the later ones. The host changes the tables, with the kernel parked if the change depends
+on the step. It then posts UPDATE_TABLES, or SET_SOURCE if a source starts, and the kernel's reply is the command's.
 """
 
 import logging
@@ -15,47 +15,60 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ringd_kernels.errors import OutOfMemory
-from ringd_kernels.mailbox.protocol import CORNERS, MAX_SOURCES, Cmd, Exit, Flag
-from ringd_kernels.mailbox.rings import Command, Event
+from ringd_kernels.mailbox.protocol import Cmd, Exit, Flag
+from ringd_kernels.mailbox.rings import Command
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array
 
 from . import snapshot as snapshots
 from .dc_drift import AirRegionLabels, stop_drift
+from .events import Event, Rejected, decode
 from .io_tables import Source
+from .limits import MAX_SOURCES
 from .memory import FdtdMemory
 from .plan import FdtdPlan
 from .sampled_signal import SampledSignal
 from .scene import GridPoint, Vector
 from .snapshot import Snapshot
 from .sources import SourceSet
+from .structs import CORNERS
 
 T = TypeVar("T")
 log = logging.getLogger("ringd.actor")
 
+_PING = Command(Cmd.NOP)
+
 
 @dataclass
 class _Barrier:
-    """Work between two commands."""
+    """Work on the host that runs between two commands."""
 
     begin: Callable[[], Future[Any] | None]
     work: Future[Any] | None = None
 
 
+class _Update(NamedTuple):
+    """The latest update that was posted. Only one is in flight at a time."""
+
+    command_id: int
+    error: Exception | None = None
+
+
 def spawn(device: Device, plan: FdtdPlan, snapshot: Snapshot | None = None) -> "Future[Actor]":
-    """Allocate and launch an actor whose blueprint is built. One from a snapshot starts with its gate shut."""
+    """Allocate and launch an actor for a built plan. One from a snapshot takes no step until `set_step_limit`."""
 
     def install() -> Actor:
-        body = FdtdMemory(device, plan)
+        memory = FdtdMemory(device, plan)
         try:
-            actor = Actor(device, body, snapshot)
+            actor = Actor(device, memory, snapshot)
         except BaseException:
-            body.free()
+            memory.free()
             raise
         device.admit(actor)
         return actor
@@ -64,53 +77,72 @@ def spawn(device: Device, plan: FdtdPlan, snapshot: Snapshot | None = None) -> "
 
 
 class Actor:
-    def __init__(self, device: Device, body: FdtdMemory, snapshot: Snapshot | None) -> None:
+    def __init__(self, device: Device, memory: FdtdMemory, snapshot: Snapshot | None) -> None:
         self.device = device
-        self.rings = body.rings
-        self.commands = snapshot.commands if snapshot else 0  # which is also the id of the last
-        self.answered = self.commands  # the id of the last command that `poll` has seen a reply to
+        self.commands = snapshot.commands if snapshot else 0  # the count so far, and so the id of the last
+        self.answered = self.commands  # the id of the last command whose reply `poll` has returned
         self.first_step = snapshot.step if snapshot else 0
         self.launches = 0
         self.resident = False
         self.failure: str | None = None
         self.on_failure: Callable[[], object] = lambda: None  # called on the device's thread
-        self.refusals: dict[int, BaseException] = {}  # by command id: why a change was not made, though acknowledged
-        self._body = body
-        self._cast = SourceSet(body)
+        self._memory = memory
+        self._rings = memory.rings
+        self._sources = SourceSet(memory)
         self._backlog: deque[tuple[int, Command | _Barrier]] = deque()
-        self._adopting = 0  # the id of a SET_SOURCE on its way
+        self._update = _Update(0)
         if snapshot:
-            snapshots.restore(snapshot, body, self._cast)
-            self._cast.stage()
-            body.adopt_wiring()
+            snapshots.restore(snapshot, memory, self._sources)
+            self._sources.stage()
+            memory.adopt_wiring()
 
     @property
     def plan(self) -> FdtdPlan:
-        return self._body.plan
+        return self._memory.plan
+
+    @property
+    def step(self) -> int:
+        """The step that the kernel has reached. An event may show a later one first."""
+        return self._rings.step
+
+    @property
+    def events_received(self) -> int:
+        return self._rings.received
 
     @property
     def points(self) -> tuple[dict[str, GridPoint], list[GridPoint]]:
-        """Where the sources, by name, and the receivers are or are going."""
-        sources = {name: source.track.stops[-1].point for name, source in self._cast.sources.items()}
-        return sources, [track.stops[-1].point for track in self._body.receivers]
+        """The points of the sources, by name, and of the receivers. For one that is moving, this is its destination."""
+        sources = {name: source.track.stops[-1].point for name, source in self._sources.by_name.items()}
+        return sources, [track.stops[-1].point for track in self._memory.receivers]
 
     @property
     def positions(self) -> set[Vector]:
-        """Each `GridPoint.position` of the sources and receivers, as of the last command that was answered."""
-        tracks = *(source.track for source in self._cast.sources.values()), *self._body.receivers
+        """Every `GridPoint.position` that the sources and receivers use, as of the last command that has its reply."""
+        tracks = *(source.track for source in self._sources.by_name.values()), *self._memory.receivers
         return {stop.point.position for track in tracks for stop in track.stops if stop.point.position}
 
-    # The event loop's side. Each command returns its id.
+    # Commands, which the event loop posts. Each returns its id.
 
-    def post(self, command: Command) -> int:
-        """If the ring is full, the command follows in order as `poll` finds room."""
-        self.commands += 1
-        if not self._backlog and self.rings.post(self.commands, command):
-            self._nudge()
-        else:
-            self._backlog.append((self.commands, command))
-            self._flush()
-        return self.commands
+    def ping(self) -> int:
+        return self._post(_PING)
+
+    def run(self, steps: int) -> int:
+        return self._post(Command(Cmd.RUN_STEPS, value=steps))
+
+    def pause(self) -> int:
+        return self._post(Command(Cmd.PAUSE))
+
+    def resume(self) -> int:
+        return self._post(Command(Cmd.RESUME))
+
+    def cancel(self) -> int:
+        return self._post(Command(Cmd.CANCEL))
+
+    def measure(self) -> int:
+        return self._post(Command(Cmd.GET_PROGRESS))
+
+    def terminate(self) -> int:
+        return self._post(Command(Cmd.TERMINATE))
 
     def inject(self, point: GridPoint, amplitude: float, *, kick: bool) -> int:
         grid = self.plan.scene.grid
@@ -118,71 +150,124 @@ class Actor:
         for offset, weight in point.weights.items():
             plane, row, column = grid.stored(offset)
             amounts[plane << 2 | row << 1 | column] = amplitude * weight
-        return self.post(
+        return self._post(
             Command(Cmd.INJECT_IMPULSE, Flag.KICK if kick else 0, grid.index(point.corner), amounts.tobytes())
         )
 
     def set_source(self, name: str, source: Source | None, most: int = MAX_SOURCES) -> int:
-        """This alone among the changes never parks the kernel."""
+        """Start or replace a source, or remove it if `source` is None. This is the only update that never parks."""
         if source is None:
-            return self._change(lambda: self._cast.remove(name), _at_once)
-        run = self._beside if isinstance(source.signal, SampledSignal) else _at_once
-        return self._change(lambda: self._cast.start(name, source, most), run)
+            return self._post_update(lambda: self._sources.remove(name), _at_once)
+        run = self._on_device if isinstance(source.signal, SampledSignal) else _at_once
+        return self._post_update(lambda: self._sources.start(name, source, most), run)
 
     def move_source(self, name: str, point: GridPoint) -> int:
-        return self._change(lambda: self._cast.move(name, point), self._parked)
+        return self._post_update(lambda: self._sources.move(name, point), self._while_parked)
 
     def feed(self, name: str, values: Float32Array, most_steps: int) -> int:
-        return self._change(lambda: self._cast.feed(name, values, most_steps), self._parked)
+        return self._post_update(lambda: self._sources.feed(name, values, most_steps), self._while_parked)
 
     def move_receiver(self, number: int, point: GridPoint) -> int:
         def move() -> None:
-            tracks = list(self._body.receivers)
-            tracks[number] = tracks[number].moved(point, self._body.step, self.plan.scene.dt)
-            self._body.set_receivers(tracks)
+            tracks = list(self._memory.receivers)
+            tracks[number] = tracks[number].moved(point, self._memory.step, self.plan.scene.dt)
+            self._memory.set_receivers(tracks)
 
-        return self._change(move, self._parked)
+        return self._post_update(move, self._while_parked)
 
-    def refit(self, plan: FdtdPlan, air: AirRegionLabels | None = None, points: Mapping[Vector, GridPoint] = {}) -> int:
+    def set_walls(
+        self, plan: FdtdPlan, air: AirRegionLabels | None = None, points: Mapping[Vector, GridPoint] = {}
+    ) -> int:
         """Change the walls to those of a built `FdtdPlan.with_scene`, and keep the field.
 
-        `drift` explains `air`. `points` are those of the `positions`, if the new walls spread them otherwise.
+        If `air` is given, `dc_drift.stop_drift` is applied to its regions. `points` gives new grid points for the
+        `positions` that the new walls spread over other cells.
         """
 
-        def refit() -> None:
-            self._body.refit(plan)
-            self._cast.retune(points)
-            with suppress(MemoryError, OutOfMemory):  # the walls have changed all the same
+        def change() -> None:
+            self._memory.set_walls(plan)
+            self._sources.follow_walls(points)
+            with suppress(MemoryError, OutOfMemory):  # the walls have already changed, so the command has succeeded
                 if points:
-                    self._body.set_receivers([track.respread(points) for track in self._body.receivers])
+                    self._memory.set_receivers([track.respread(points) for track in self._memory.receivers])
                 if air:
-                    stop_drift(self._body, air, self._cast.sources.values())
+                    stop_drift(self._memory, air, self._sources.by_name.values())
 
-        return self._change(refit, lambda work: self.device.submit(work, alone=True))
+        return self._post_update(change, lambda work: self.device.submit(work, alone=True))
 
     def set_field(self, now: Float32Array, before: Float32Array) -> int:
-        """As `FdtdMemory.write_field`."""
-        return self._change(lambda: self._body.write_field(now, before), self._parked)
+        """Set both fields from contiguous arrays of the grid's `padded` shape, and put the walls at rest."""
+        return self._post_update(lambda: self._memory.write_field(now, before), self._while_parked)
 
     def count_from(self, cmd_id: int) -> None:
-        """Have the next command's id follow this one. Every command must be answered."""
+        """Make the next command's id follow this one. Every earlier command must have its reply."""
         self.commands = self.answered = cmd_id
+
+    def set_step_limit(self, step: int) -> None:
+        """Let the kernel step no further than this. It still takes commands, and finishes the current burst."""
+        self._rings.gate = step
+        self._wake()
+
+    # Events and results, which the event loop reads.
+
+    @property
+    def backlogged(self) -> bool:
+        """Whether commands are waiting for `poll` to post them."""
+        return bool(self._backlog)
+
+    def await_events(self, seconds: float) -> None:
+        """Spin until `poll` has events to return, or the time is up."""
+        self._rings.await_events(seconds)
+
+    def poll(self) -> list[Event]:
+        """Return the kernel's new events, and post the commands that were waiting for them."""
+        events = []
+        for raw in self._rings.take_events():
+            event = decode(raw)
+            if event.command_id > self.answered:
+                self.answered = event.command_id
+                if event.command_id == self._update.command_id:
+                    event = self._finish_update(event)
+            events.append(event)
+        if self._backlog:
+            self._flush()
+        elif events and self.answered != self.commands:  # the kernel may have been waiting for a free event slot
+            self._wake()
+        return events
+
+    def take_samples(self, until: int) -> Float32Array:
+        """Return the new `(steps, receivers)` samples, up to a step that the kernel has reached."""
+        samples = self._rings.take_samples(until)
+        self._wake()
+        return samples
+
+    def read_field(self) -> Future[tuple[int, Float32Array]]:
+        """Read the step and the field at that step, indexed [x, y, z]."""
+        return self._while_parked(lambda: (self._memory.step, self._memory.read_field()))
+
+    def read_slice(self, axis: int, index: int) -> Future[tuple[int, Float32Array]]:
+        """Read the step and one plane of the field at that step."""
+        return self._while_parked(lambda: (self._memory.step, self._memory.read_slice(axis, index)))
+
+    def read_map(self, number: int) -> Future[NDArray[np.complex64]]:
+        """Read the sums of one of the plan's DFT monitors."""
+        return self._while_parked(lambda: self._memory.read_map(number))
 
     @property
     def snapshot_bytes(self) -> int:
-        """Near enough."""
+        """The size of a snapshot's arrays. It is approximate, since it leaves out the sources' sampled signals."""
         return snapshots.size(self.plan)
 
-    def snapshot(self, room: tuple[Float32Array, Float32Array] | None = None) -> Future[Snapshot]:
-        """The state after every command so far, and before any later one. It comes only if `poll` is called.
+    def snapshot(self, out: tuple[Float32Array, Float32Array] | None = None) -> Future[Snapshot]:
+        """Take the state after every command so far, and before any later one. Keep calling `poll` until it is done.
 
-        `room` is two arrays of the grid's `padded` shape, for the fields.
+        The two fields are read into `out`, if it is given. Its arrays have the grid's `padded` shape.
         """
         commands, taken = self.commands, Future[Snapshot]()
 
         def begin() -> Future[Snapshot]:
-            work = self.while_parked(lambda body: snapshots.take(body, self._cast, commands, room))
-            work.add_done_callback(lambda done: _pass_on(done, taken))
+            work = self._while_parked(lambda: snapshots.take(self._memory, self._sources, commands, out))
+            work.add_done_callback(lambda done: _copy_outcome(done, taken))
             return work
 
         taken.set_running_or_notify_cancel()
@@ -190,105 +275,89 @@ class Actor:
         self._flush()
         return taken
 
-    def set_step_limit(self, step: int) -> None:
-        """Let the kernel step no further than this. Commands go on, and a burst that is under way ends first."""
-        self.rings.gate = step
-        self._nudge()
-
-    @property
-    def backlogged(self) -> bool:
-        """Whether `poll` has more to post."""
-        return bool(self._backlog)
-
-    def poll(self) -> list[Event]:
-        events = self.rings.take_events()
-        for event in events:
-            if event.cmd_id > self.answered:
-                self.answered = event.cmd_id
-                if event.cmd_id == self._adopting:
-                    self._cast.adopted(event.step)
-        if self._backlog:
-            self._flush()
-        elif events and self.answered != self.commands:  # the kernel may have had no room to answer
-            self._nudge()
-        return events
-
-    def take_samples(self, until: int) -> Float32Array:
-        samples = self.rings.take_samples(until)
-        self._nudge()
-        return samples
-
-    def while_parked(self, work: Callable[[FdtdMemory], T]) -> Future[T]:
-        """Read or write the fields, between two steps."""
-        return self._parked(lambda: work(self._body))
-
     def close(self) -> Future[None]:
-        """End the kernel and free its memory. The caller must leave the actor alone from now on."""
+        """End the kernel and free its memory. The actor must not be used afterwards."""
 
         def job() -> None:
             self.device.dismiss(self)
-            self._body.free()
+            self._memory.free()
 
         return self.device.submit(job, alone=not self.device.backend.description.frees_beside)
 
-    def _change(self, make: Callable[[], None], run: Callable[[Callable[[], None]], Future[None] | None]) -> int:
+    def _post(self, command: Command) -> int:
+        """Put a command in the ring. If the ring is full, `poll` posts it later, in order."""
+        self.commands += 1
+        if not self._backlog and self._rings.post(self.commands, command):
+            self._wake()
+        else:
+            self._backlog.append((self.commands, command))
+            self._flush()
+        return self.commands
+
+    def _post_update(self, change: Callable[[], None], run: Callable[[Callable[[], None]], Future[None] | None]) -> int:
+        """Queue an update. `change` alters the tables, and `run` decides on which thread it does so."""
         cmd_id = self.commands = self.commands + 1
 
         def work() -> None:
             try:
-                make()
-            except Exception as error:
-                self.refusals[cmd_id] = error
-            self._adopting = cmd_id
-            self.rings.post(cmd_id, Command(Cmd.SET_SOURCE, value=self._cast.stage()))  # the ring is empty
-            self._nudge()
+                change()
+                self._update = _Update(cmd_id)
+            except Exception as error:  # it is posted all the same, so that its reply keeps its place in the order
+                self._update = _Update(cmd_id, error)
+            self._rings.post(cmd_id, self._sources.stage())  # the ring is empty
+            self._wake()
 
         self._backlog.append((cmd_id, _Barrier(lambda: run(work))))
         self._flush()
         return cmd_id
 
-    def _beside(self, work: Callable[[], T]) -> Future[T]:
+    def _finish_update(self, reply: Event) -> Event:
+        self._sources.adopted(reply.step)
+        error, self._update = self._update.error, _Update(0)
+        return Rejected(reply.command_id, reply.step, reply.steps_remaining, reply.paused, error) if error else reply
+
+    def _on_device(self, work: Callable[[], T]) -> Future[T]:
         return self.device.submit(work, alone=False)
 
-    def _parked(self, work: Callable[[], T]) -> Future[T]:
+    def _while_parked(self, work: Callable[[], T]) -> Future[T]:
         def job() -> T:
             self.device.park(self)
             return work()
 
-        # Another actor may stay. A job that displaces this one counts as alone, so that snapshots cannot starve it.
+        # Another actor may stay resident. A job that parks this one counts as alone, so snapshots cannot starve it.
         return self.device.submit(job, alone=self.resident or not self.device.backend.description.frees_beside)
 
     def _flush(self) -> None:
-        while self._backlog and self._pass(*self._backlog[0]):
+        while self._backlog and self._advance(*self._backlog[0]):
             self._backlog.popleft()
-        if self.rings.has_commands:
-            self._nudge()
+        if self._rings.has_commands:
+            self._wake()
 
-    def _pass(self, cmd_id: int, item: Command | _Barrier) -> bool:
-        """Do what can be done for the backlog's first item, and say whether that is all."""
+    def _advance(self, cmd_id: int, item: Command | _Barrier) -> bool:
+        """Post or start the backlog's first item if possible, and return whether it is finished."""
         if isinstance(item, Command):
-            return self.rings.post(cmd_id, item)
+            return self._rings.post(cmd_id, item)
         if not item.work:
             if self.answered < cmd_id - 1:
                 return False
             item.work = item.begin()
         return not item.work or item.work.done()
 
-    def _nudge(self) -> None:
+    def _wake(self) -> None:
         if self.resident:
             self.plan.program.wake()
         else:
             self.device.wake()
 
-    # The device thread's side: a `device.Tenant`.
+    # The `ResidentKernel` protocol, which the device's thread calls.
 
     @property
     def has_commands(self) -> bool:
-        return self.rings.has_commands
+        return self._rings.has_commands
 
     @property
     def has_steps(self) -> bool:
-        return self.rings.has_steps
+        return self._rings.has_steps
 
     @property
     def cells(self) -> int:
@@ -296,10 +365,15 @@ class Actor:
 
     @property
     def burst_seconds(self) -> float:
-        return 20 * int(self._body.setup["burst"][0]) * self.plan.program.step_seconds  # the estimate is rough
+        return 20 * int(self._memory.setup["burst"][0]) * self.plan.program.step_seconds  # the estimate is rough
+
+    @property
+    def lease_lapsed(self) -> bool:
+        """Whether the kernel last exited because its lease was not renewed."""
+        return bool(self._memory.ledger["exit"] == Exit.LEASE_LAPSED)
 
     def launch(self) -> None:
-        self._body.setup["parks"] = self.rings.parks
+        self._memory.setup["parks"] = self._rings.parks
         self.resident = True  # first, so that a command posted during the launch still wakes the kernel
         self.launches += 1
         self.plan.program.launch()
@@ -308,15 +382,15 @@ class Actor:
         return self.plan.program.running()
 
     def renew_lease(self) -> None:
-        self.rings.renew_lease()
+        self._rings.renew_lease()
 
     def request_park(self) -> None:
-        self.rings.request_park()
+        self._rings.request_park()
         self.plan.program.wake()
 
     def parked(self) -> None:
         self.resident = False
-        if self._body.ledger["exit"] == Exit.LEASE_LAPSED:
+        if self.lease_lapsed:
             log.warning(
                 "device %s stalled for %g s, so its kernel parked itself",
                 self.device.id,
@@ -332,7 +406,7 @@ def _at_once(work: Callable[[], None]) -> None:
     work()
 
 
-def _pass_on(done: Future[T], to: Future[T]) -> None:
+def _copy_outcome(done: Future[T], to: Future[T]) -> None:
     if error := done.exception():
         to.set_exception(error)
     else:

@@ -13,13 +13,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.mailbox.protocol import GROUP, LINK_MASKS, WALL_CELL, WALL_KIND, Cut
 from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 from ringd_kernels.util.intmath import ceil_div, spans
 
 from .coefficients import branches_of, loss_of, rules_of
 from .grid import QUAD, Grid, Triple
 from .scene import Scene
+from .structs import GROUP, LINK_MASKS, WALL_CELL, WALL_KIND, Cut
 
 LINKS = 6
 SILENT = Cut.ALL.value | Cut.LISTED.value  # the code of a cell that no sound reaches

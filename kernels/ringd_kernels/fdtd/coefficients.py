@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.mailbox.protocol import BRANCH, RULE
 from ringd_kernels.util.arrays import Float64Array
 
 from .scene import ROUNDING, Scene
+from .structs import BRANCH, RULE
 
 _MAX_LOSS = 1e5  # past it a wall is as soft as any, and float32 could no longer keep its cells stable
 

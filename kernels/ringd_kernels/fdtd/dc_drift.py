@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.mailbox.protocol import Cut, Wave
 from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 
 from .boundaries import LINKS, BoundaryTables
@@ -22,6 +21,7 @@ from .io_tables import Source
 from .memory import FdtdMemory
 from .sampled_signal import SampledSignal
 from .scene import ROUNDING
+from .structs import Cut, Wave
 
 MAX_CELLS = 1 << 27  # the host works on copies of the fields
 

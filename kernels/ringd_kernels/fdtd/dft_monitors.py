@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ringd_kernels.mailbox.protocol import Cut
-
 from .grid import Grid, Triple
 from .scene import Scene
+from .structs import Cut
 
 SUM_BYTES = 8
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.mailbox.protocol import MAX_STOPS, PICKUP, Wave
-
 from .boundaries import BoundaryTables
 from .grid import QUAD, Grid
 from .sampled_signal import SampledSignal
+from .structs import MAX_STOPS, PICKUP, Wave
 from .trajectory import Fade, Trajectory
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.mailbox.protocol import MAILBOX, SETUP, TONE
 from ringd_kernels.mailbox.rings import Rings
 from ringd_kernels.runtime.arena import Arena, Parts
 from ringd_kernels.runtime.device import Device
@@ -15,7 +14,9 @@ from ringd_kernels.util.arrays import Float32Array, Int64Array
 
 from .grid import QUAD
 from .io_tables import wire_receivers
+from .limits import MAX_STEP
 from .plan import FLOAT, FdtdPlan
+from .structs import MAILBOX, SETUP, TONE
 from .trajectory import Trajectory
 
 
@@ -39,6 +40,8 @@ class FdtdMemory:
             samples = backend.map(ring_shape[0] * ring_shape[1] * FLOAT)
             undo.callback(backend.unmap, samples)
             self.rings = Rings(mailbox, samples.view(np.float32).reshape(ring_shape))
+            self.rings.gate = MAX_STEP
+            self.mailbox = mailbox.view(MAILBOX.dtype)[0]
             fields = [lasting.get(f"field {number}", 0) for number in range(4)]
             self._set(**plan.constants(), fields=fields, mailbox=mailbox.ctypes.data, samples=samples.ctypes.data)
             self._set(**{part: address for part, address in lasting.items() if part in SETUP.declarations})
@@ -56,7 +59,7 @@ class FdtdMemory:
 
     @property
     def ledger(self) -> np.void:
-        ledger: np.void = self.rings.record["ledger"]
+        ledger: np.void = self.mailbox["ledger"]
         return ledger
 
     @property
@@ -73,7 +76,7 @@ class FdtdMemory:
 
     def adopt_wiring(self) -> None:
         """Do as SET_SOURCE does, before the first launch."""
-        self._backend.upload(self._lasting["wiring"], np.array([self.rings.record["wiring"]]))
+        self._backend.upload(self._lasting["wiring"], np.array([self.mailbox["wiring"]]))
 
     def drop_table(self, address: int) -> None:
         """Any thread may, once the kernel no longer reads it."""
@@ -131,7 +134,7 @@ class FdtdMemory:
     def write_walls(self, cells: Int64Array, by_cell: Float32Array) -> None:
         self._backend.upload(self._walls["wall_states"], self.plan.lining.states_from(cells, by_cell))
 
-    def refit(self, plan: FdtdPlan) -> None:
+    def set_walls(self, plan: FdtdPlan) -> None:
         """Change to the walls and program of `FdtdPlan.with_scene`. This may block while another actor is resident."""
         lining = self.plan.lining
         kept = lining.shared_with(plan.lining)

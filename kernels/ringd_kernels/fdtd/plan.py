@@ -6,17 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ringd_kernels.mailbox.protocol import (
-    GROUP,
-    LINK_MASKS,
-    MAX_STOPS,
-    MAX_VOICES,
-    PICKUP,
-    RULE,
-    TONE,
-    WALL_CELL,
-    WIRING,
-)
 from ringd_kernels.runtime.arena import arena_bytes
 from ringd_kernels.util.intmath import round_up
 
@@ -26,6 +15,7 @@ from .engine import FdtdEngine
 from .grid import QUAD
 from .program import Tuning
 from .scene import GridPoint, Scene
+from .structs import GROUP, LINK_MASKS, MAX_STOPS, MAX_VOICES, PICKUP, RULE, TONE, WALL_CELL, WIRING
 
 LEASE = 2.0  # seconds that a kernel stays without word from its device's thread
 WATCHDOG_LEASE = 1.0

@@ -12,17 +12,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.mailbox.protocol import MAX_RUNS, Wave
 from ringd_kernels.util.arrays import Float32Array
 
 from .dft_monitors import SUM_BYTES
 from .grid import Grid
 from .io_tables import Source, Waveform
+from .limits import MAX_RUNS
 from .memory import FdtdMemory
 from .plan import FLOAT, FdtdPlan
 from .sampled_signal import SampledSignal
 from .scene import GridPoint
 from .sources import SourceSet
+from .structs import Wave
 from .trajectory import Trajectory, Waypoint
 
 Arrays = dict[str, NDArray[Any]]
@@ -70,7 +71,7 @@ def take(body: FdtdMemory, cast: SourceSet, commands: int, room: tuple[Float32Ar
         "wall_states": body.read_walls(),
         **{f"map_{number}": body.read_map(number) for number in range(len(body.plan.monitors))},
     }
-    sources = enumerate(cast.sources.items())
+    sources = enumerate(cast.by_name.items())
     metadata = {
         "step": body.step,
         "commands": commands,

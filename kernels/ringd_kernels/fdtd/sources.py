@@ -8,10 +8,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ringd_kernels.errors import BadInput, TooLarge, Unknown
-from ringd_kernels.mailbox.protocol import MAX_SOURCES, MAX_VOICES
+from ringd_kernels.mailbox.protocol import Cmd
+from ringd_kernels.mailbox.rings import Command
 from ringd_kernels.util.arrays import Float32Array
 
 from .io_tables import Source, Wired, voices_of, write_wiring
+from .limits import MAX_SOURCES
 from .memory import FdtdMemory
 from .sampled_signal import SampledSignal
 from .scene import GridPoint, Vector
@@ -25,7 +27,7 @@ class SourceSet:
         self._spent: list[int] = []  # tables that the kernel reads until it adopts the wiring
 
     @property
-    def sources(self) -> Mapping[str, Source]:
+    def by_name(self) -> Mapping[str, Source]:
         """Any thread may ask."""
         return {name: wired.source for name, wired in self._wired.copy().items()}
 
@@ -70,15 +72,15 @@ class SourceSet:
         else:
             self.place(name, replace(source, signal=tape.extended(values, played)))
 
-    def retune(self, points: Mapping[Vector, GridPoint]) -> None:
+    def follow_walls(self, points: Mapping[Vector, GridPoint]) -> None:
         """Follow a change of the walls, on which the gains and these spots depend."""
-        for name, source in self.sources.items():
+        for name, source in self.by_name.items():
             self.place(name, replace(source, track=source.track.respread(points)))
 
-    def stage(self) -> int:
-        """Write the wiring to the mailbox, and return the value of the SET_SOURCE that adopts it."""
-        voices = write_wiring(self._body.rings.record["wiring"], self._wired.values())
-        return MAX_VOICES if self._starting is None else voices - 1
+    def stage(self) -> Command:
+        """Write the wiring to the mailbox, and return the command that makes the kernel adopt it."""
+        voices = write_wiring(self._body.mailbox["wiring"], self._wired.values())
+        return Command(Cmd.UPDATE_TABLES) if self._starting is None else Command(Cmd.SET_SOURCE, value=voices - 1)
 
     def adopted(self, step: int) -> None:
         if self._starting is not None:

@@ -11,15 +11,6 @@ from ringd_kernels.util.structs import header, struct
 
 SLOTS = 256  # in each ring
 SLOT_BYTES = 64
-MAX_RUNS = 128  # unfinished; each holds a K2H slot in reserve for its last event
-MAX_SOURCES = 256
-MAX_STOPS = 3  # the places that a moving source or receiver is in at once
-MAX_VOICES = MAX_SOURCES * MAX_STOPS
-MAX_STEP = 2**53 - 1
-CORNERS = 8  # the cells that a position is spread over
-LINK_MASKS = 64
-MAX_BRANCHES = 10  # of a wall's admittance
-GROUP = 32  # listed cells whose branches lie side by side
 
 
 class Cmd(IntEnum):
@@ -29,9 +20,10 @@ class Cmd(IntEnum):
     RESUME = 3
     TERMINATE = 4
     INJECT_IMPULSE = 5  # `amounts` at the eight cells whose lowest is cell `value`
-    SET_SOURCE = 6  # adopt the mailbox's wiring, whose voice number `value`, if it has one, starts now
+    SET_SOURCE = 6  # adopt the mailbox's wiring, and start its voice number `value` now
     GET_PROGRESS = 7
     CANCEL = 8
+    UPDATE_TABLES = 9  # adopt the mailbox's wiring, after the host has changed any of the kernel's tables
 
 
 class Reply(IntEnum):
@@ -67,28 +59,6 @@ class Exit(IntEnum):
     TERMINATED = 3
 
 
-class Cut(IntEnum):
-    """A cell's code is one byte, whose low six bits say which of its links a wall cuts; 0 is open air."""
-
-    WEST = 1  # along a row
-    EAST = 2
-    SOUTH = 4  # across rows
-    NORTH = 8
-    BELOW = 16  # across planes
-    ABOVE = 32
-    ALL = 63
-    LISTED = 64  # the sweep leaves this cell alone: it is among `Setup.wall_cells`, or no sound reaches it
-
-
-class Wave(IntEnum):
-    """A signal's form, as a function of n, the steps since it started, and x = rate·(n − delay)."""
-
-    SINE = 0  # sin 2πx · min(x, 1)
-    RICKER = 1  # (1 − 2x²)·exp(−x²)
-    GAUSSIAN = 2  # exp(−x²/2)
-    TABLE = 3  # table[n], then silence
-
-
 COMMAND = struct("Command", align=64, cmd="u32", flags="u32", cmd_id="u64", value="u64", amounts="float[8]")
 EVENT = struct(
     "Event", align=64, type="u32", flags="u32", cmd_id="u64", step="u64", steps_remaining="u64",
@@ -96,41 +66,8 @@ EVENT = struct(
 )  # fmt: skip
 COUNTER = struct("Counter", align=64, value="u64")
 
-RUN = struct("Run", cmd_id="u64", end="u64")
-# With the fields, all that a kernel needs to resume. It is the kernel's while resident, and the host's otherwise.
-LEDGER = struct(
-    "Ledger",
-    align=16,
-    step="u64",
-    end="u64",  # the step at which the queue is empty
-    paused="u32",
-    now="u32",  # `fields[now]` is this step's field, and `fields[now ^ 1]` the one before
-    exit="u32",
-    first_run="u32",
-    run_count="u32",
-    runs=f"Run[{MAX_RUNS}]",
-)
-
-# A factor that eases from 0 to 1 over the `steps` before step `risen`, and back over those before `fallen`.
-FADE = struct("Fade", risen="double", fallen="double", steps="double")
-# A source at one place.
-VOICE = struct(
-    "Voice", align=16, wave="u32", start="u64", rate="double", delay="double", table="float*", length="u64",
-    fade="Fade",
-)  # fmt: skip
-DRIVE = struct("Drive", align=16, gains="float[4]", quad="u32", voice="u32", last="u32")  # of its quad
-# The voices, and what each adds to which quad, in order of quad. It is too large for a slot, so it travels
-# beside the ring, and one SET_SOURCE is in flight at a time.
-WIRING = struct(
-    "Wiring",
-    voice_count="u32",
-    drive_count="u32",
-    voices=f"Voice[{MAX_VOICES}]",
-    drives=f"Drive[{MAX_VOICES * CORNERS}]",
-)
-
-MAILBOX = struct(
-    "Mailbox",
+RINGS = struct(
+    "Rings",
     commands_head="Counter",  # written by the host
     events_tail="Counter",
     samples_tail="Counter",
@@ -143,82 +80,8 @@ MAILBOX = struct(
     runnable="Counter",  # steps that are queued and not held; it falls too
     commands=f"Command[{SLOTS}]",
     events=f"Event[{SLOTS}]",
-    ledger="Ledger",
-    wiring="Wiring",
-)
-
-# A cell's next pressure is centre·u + links·Σ + older·u⁻, where Σ is the sum over its uncut links.
-RULE = struct("Rule", align=16, centre="float", links="float", older="float", degree="float")
-# A receiver at one place is a weighted sum of cells; `cells` count through the quads of `Setup.heard`.
-PICKUP = struct("Pickup", cells="u32[8]", weights="float[8]", count="u32", fade="Fade")
-
-# Each branch of a listed cell has a flow v and a displacement g. With a = flow·v − displacement·g, the cell steps by
-# its rule less Σ weight·a. Then, with m = a + pressure·(u⁺ − u⁻), v becomes 2m − v and g becomes g + m.
-BRANCH = struct("Branch", align=16, flow="float", displacement="float", pressure="float")
-WALL_CELL = struct("WallCell", align=8, quad="u32", kind="u32")  # `kind` is 4·(index of its `WallKind`) + its lane
-# What listed cells have in common. Their branches store `storage`·Σ weight·(flow·v² + 2·displacement·g²)/pressure.
-WALL_KIND = struct("WallKind", rule="Rule", cuts="u32", storage="float", weights=f"float[{MAX_BRANCHES}]")
-# One frequency of a map: at each `every`-th step n, the pressure times exp(−(2πi·turns + decay)·n) is added to `sums`.
-# The plane's cell (a, b) is `first` + a·strides[0] + b·strides[1], with `share` of the cell that lies strides[2] on,
-# unless the link `cut` between them is.
-TONE = struct(
-    "Tone", first="u64", strides="u64[3]", counts="u32[2]", share="float", cut="u32", every="u64", turns="double",
-    decay="double", sums="float2*",
-)  # fmt: skip
-
-SETUP = struct(
-    "Setup",
-    air="Rule",
-    planes="u32",
-    rows="u32",
-    quads="u32",
-    burst="u32",  # the most steps between two looks at the mailbox
-    fields="float4*[4]",
-    codes="u32*",  # four cells' codes a word
-    rules="Rule*",  # by a cell's cut links
-    mailbox="Mailbox*",
-    wiring="Wiring*",  # the kernel's own copy
-    levels="float*",  # [voice][step of the burst]: each voice's signal
-    heard="u32*",  # the quads that receivers listen to, in order
-    taps="float4*",  # [step of the burst][heard quad]: their pressures
-    pickups="Pickup*",  # [receiver][MAX_STOPS]
-    samples="float*",  # [step % sample_slots][receiver], in host memory
-    workspace="char*",  # the program's own
-    wall_cells="WallCell*",  # in the order of memory
-    wall_kinds="WallKind*",
-    wall_states="float*",  # [group][branch][v, g][cell of the group]
-    tones="Tone*",
-    branches=f"Branch[{MAX_BRANCHES}]",
-    branch_count="u32",
-    wall_count="u32",
-    tone_count="u32",
-    heard_count="u32",
-    receivers="u32",
-    sample_slots="u32",
-    track_energy="u32",
-    progress_interval="u64",
-    idle_sleep_ns="u64",
-    lease_ns="u64",
-    parks="u64",  # `Mailbox.parks` at launch
-    courant_squared="double",
 )
 
 assert COMMAND.size == EVENT.size == COUNTER.size == SLOT_BYTES
 
-HEADER = header(
-    [
-        *(COMMAND, EVENT, COUNTER, RUN, LEDGER, FADE, VOICE, DRIVE, WIRING, MAILBOX),
-        *(RULE, PICKUP, BRANCH, WALL_CELL, WALL_KIND, TONE, SETUP),
-    ],
-    [Cmd, Reply, Flag, Fault, Exit, Cut, Wave],
-    {
-        "SLOTS": SLOTS,
-        "MAX_RUNS": MAX_RUNS,
-        "MAX_STEP": MAX_STEP,
-        "CORNERS": CORNERS,
-        "LINK_MASKS": LINK_MASKS,
-        "MAX_STOPS": MAX_STOPS,
-        "MAX_BRANCHES": MAX_BRANCHES,
-        "GROUP": GROUP,
-    },
-)
+HEADER = header([COMMAND, EVENT, COUNTER], [Cmd, Reply, Flag, Fault, Exit], {"SLOTS": SLOTS})

@@ -4,7 +4,6 @@ One thread, the event loop's, posts and drains. The device's thread only reads c
 are its own: `parks` and `lease`. It also posts, but only a command that the event loop has handed it and waits for.
 """
 
-import math
 import struct
 import time
 from typing import NamedTuple
@@ -15,22 +14,21 @@ from numpy.typing import NDArray
 from ringd_kernels.util.arrays import Bytes
 from ringd_kernels.util.atomics import ordered_words
 
-from .protocol import MAILBOX, MAX_STEP, SLOT_BYTES, SLOTS, Reply
+from .protocol import RINGS, SLOT_BYTES, SLOTS
 
 _COMMAND = struct.Struct("<IIQQ32s8x")
 _EVENT = struct.Struct("<IIQQQdI4xd8x")
-_COMMANDS, _EVENTS = MAILBOX.offset("commands"), MAILBOX.offset("events")
-_COMMANDS_HEAD = MAILBOX.offset("commands_head") // 8
-_COMMANDS_TAIL = MAILBOX.offset("commands_tail") // 8
-_EVENTS_HEAD = MAILBOX.offset("events_head") // 8
-_EVENTS_TAIL = MAILBOX.offset("events_tail") // 8
-_SAMPLES_TAIL = MAILBOX.offset("samples_tail") // 8
-_GATE = MAILBOX.offset("gate") // 8
-_STEP = MAILBOX.offset("step") // 8
-_RUNNABLE = MAILBOX.offset("runnable") // 8
-_PARKS = MAILBOX.offset("parks") // 8
-_LEASE = MAILBOX.offset("lease") // 8
-_MEASURED = {Reply.PROGRESS, Reply.ENERGY, Reply.COMPLETED, Reply.TERMINATED}
+_COMMANDS, _EVENTS = RINGS.offset("commands"), RINGS.offset("events")
+_COMMANDS_HEAD = RINGS.offset("commands_head") // 8
+_COMMANDS_TAIL = RINGS.offset("commands_tail") // 8
+_EVENTS_HEAD = RINGS.offset("events_head") // 8
+_EVENTS_TAIL = RINGS.offset("events_tail") // 8
+_SAMPLES_TAIL = RINGS.offset("samples_tail") // 8
+_GATE = RINGS.offset("gate") // 8
+_STEP = RINGS.offset("step") // 8
+_RUNNABLE = RINGS.offset("runnable") // 8
+_PARKS = RINGS.offset("parks") // 8
+_LEASE = RINGS.offset("lease") // 8
 assert _COMMAND.size == _EVENT.size == SLOT_BYTES
 
 
@@ -41,7 +39,7 @@ class Command(NamedTuple):
     amounts: bytes = b""  # eight float32
 
 
-class Event(NamedTuple):
+class RawEvent(NamedTuple):
     type: int
     flags: int
     cmd_id: int
@@ -51,15 +49,9 @@ class Event(NamedTuple):
     error: int
     sum_squares: float
 
-    @property
-    def overflowed(self) -> bool:
-        """Whether the field was measured, and holds an infinity or a NaN."""
-        return self.type in _MEASURED and not math.isfinite(self.sum_squares)
-
 
 class Rings:
     def __init__(self, mailbox: Bytes, samples: NDArray[np.float32]) -> None:
-        self.record = mailbox.view(MAILBOX.dtype)[0]
         self._bytes = mailbox.data
         self._samples = samples
         self._counters = ordered_words(mailbox)
@@ -67,7 +59,6 @@ class Rings:
         self._full_at = SLOTS  # as far as the tail was last seen
         self.received = 0
         self._sampled = 0
-        self.gate = MAX_STEP
 
     def resume(self, step: int, runnable: int) -> None:
         """Have new rings go on from a step, with the gate shut."""
@@ -92,14 +83,14 @@ class Rings:
         while self._counters[_EVENTS_HEAD] == self.received and time.perf_counter() < deadline:
             pass
 
-    def take_events(self) -> list[Event]:
+    def take_events(self) -> list[RawEvent]:
         head = self._counters[_EVENTS_HEAD]
         if head == self.received:
             return []
         events = []
         while self.received < head:
             slot = _EVENTS + self.received % SLOTS * SLOT_BYTES
-            events.append(tuple.__new__(Event, _EVENT.unpack_from(self._bytes, slot)))
+            events.append(tuple.__new__(RawEvent, _EVENT.unpack_from(self._bytes, slot)))
             self.received += 1
         self._counters[_EVENTS_TAIL] = head
         return events

@@ -3,9 +3,6 @@
 import time
 from typing import Protocol
 
-from ringd_kernels.mailbox.protocol import Exit
-from ringd_kernels.mailbox.rings import Rings
-
 from .scheduler import Contender
 
 SUSPECT_AFTER = 5.0  # seconds for which a kernel may have work and show no progress, beyond a burst's
@@ -14,8 +11,12 @@ SUSPECT_AFTER = 5.0  # seconds for which a kernel may have work and show no prog
 class ResidentKernel(Contender, Protocol):
     """A kernel that stays on the device until it is asked to park."""
 
-    rings: Rings
-
+    @property
+    def step(self) -> int: ...
+    @property
+    def events_received(self) -> int: ...
+    @property
+    def lease_lapsed(self) -> bool: ...
     @property
     def cells(self) -> int: ...
     @property
@@ -35,8 +36,8 @@ class Residency:
 
     def __init__(self, tenant: ResidentKernel) -> None:
         self.tenant = tenant
-        self._first_step = int(tenant.rings.record["ledger"]["step"])
-        self._progress = self._first_step, tenant.rings.received
+        self._first_step = tenant.step
+        self._progress = self._first_step, tenant.events_received
         tenant.launch()
         self._launched = self._progressed = time.monotonic()
 
@@ -46,18 +47,18 @@ class Residency:
 
     @property
     def cell_updates(self) -> int:
-        steps = max(self.tenant.rings.step - self._first_step, 0)
+        steps = max(self.tenant.step - self._first_step, 0)
         return steps * self.tenant.cells
 
     @property
     def lease_lapsed(self) -> bool:
         """Whether that is why the kernel has exited."""
-        return bool(self.tenant.rings.record["ledger"]["exit"] == Exit.LEASE_LAPSED)
+        return self.tenant.lease_lapsed
 
     def seems_stuck(self) -> bool:
         """Whether it has had work, and neither stepped nor answered, at each such look for too long."""
         tenant, now = self.tenant, time.monotonic()
-        progress = tenant.rings.step, tenant.rings.received
+        progress = tenant.step, tenant.events_received
         if progress != self._progress or not (tenant.has_commands or tenant.has_steps):
             self._progress, self._progressed = progress, now
         return now - self._progressed > SUSPECT_AFTER + tenant.burst_seconds

@@ -17,7 +17,7 @@ from ringd_kernels.buffers.array import BufferArray, Storage
 from ringd_kernels.buffers.shm_cleanup import remove_orphans
 from ringd_kernels.buffers.storage import DeviceStore, SharedStore
 from ringd_kernels.errors import TooLarge
-from ringd_kernels.mailbox.protocol import MAX_STEP
+from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.intmath import spans
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq, nnls
 
+from ringd_kernels.fdtd.limits import MAX_BRANCHES
 from ringd_kernels.fdtd.scene import Boundary, Branch
-from ringd_kernels.mailbox.protocol import MAX_BRANCHES
 from ringd_kernels.util.arrays import Float64Array
 
 Table = tuple[tuple[float, float], ...]  # frequency and absorption, by rising frequency

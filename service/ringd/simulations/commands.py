@@ -11,27 +11,26 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 
 from ringd import limits
-from ringd.errors import ApiError, Invalid, NotFound, QueueFull, as_api_error
+from ringd.errors import ApiError, NotFound, as_api_error
 from ringd.rooms.room import Room
 from ringd_client import models
 from ringd_kernels.errors import Unknown
 from ringd_kernels.fdtd.actor import Actor
+from ringd_kernels.fdtd.events import Cancelled, Completed, Event, Measured, Rejected, Terminated
 from ringd_kernels.fdtd.io_tables import Source
 from ringd_kernels.fdtd.trajectory import Trajectory
-from ringd_kernels.mailbox.protocol import MAX_RUNS, MAX_STEP, Cmd, Fault, Flag, Reply
-from ringd_kernels.mailbox.rings import Command, Event
 
 from . import signals
 
 log = logging.getLogger("ringd")
 
 _SIMPLE = {
-    "ping": Command(Cmd.NOP),
-    "pause": Command(Cmd.PAUSE),
-    "resume": Command(Cmd.RESUME),
-    "cancel": Command(Cmd.CANCEL),
-    "get_progress": Command(Cmd.GET_PROGRESS),
-    "terminate": Command(Cmd.TERMINATE),
+    "ping": Actor.ping,
+    "pause": Actor.pause,
+    "resume": Actor.resume,
+    "cancel": Actor.cancel,
+    "get_progress": Actor.measure,
+    "terminate": Actor.terminate,
 }
 _LABELS = {"request_id", "idempotency_key"}
 _COMMAND: TypeAdapter[models.Command] = TypeAdapter(models.Command)
@@ -63,7 +62,7 @@ def is_slow(command: models.Command) -> bool:
 def prepare(command: models.Command, actor: Actor, room: Room, spec: models.SimulationSpec) -> Prepared:
     match command:
         case models.Run():
-            return Prepared(partial(actor.post, Command(Cmd.RUN_STEPS, value=command.steps)))
+            return Prepared(partial(actor.run, command.steps))
         case models.Inject():
             return Prepared(partial(actor.inject, room.locate(command), command.amplitude, kick=command.mode == "kick"))
         case models.SetSource():
@@ -83,7 +82,7 @@ def prepare(command: models.Command, actor: Actor, room: Room, spec: models.Simu
 
 def simple(command: models.Command, actor: Actor) -> Prepared:
     """`prepare`, for a command that has no parameters."""
-    return Prepared(partial(actor.post, _SIMPLE[command.type]))
+    return Prepared(partial(_SIMPLE[command.type], actor))
 
 
 def text(command: models.Command) -> str:
@@ -117,7 +116,7 @@ def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
     fdtd.build()
     air = room.bodies_of_air() if room.stops_a_flow(before) else None
     points = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.positions)
-    return Prepared(partial(actor.refit, fdtd, air, points), room, warnings)
+    return Prepared(partial(actor.set_walls, fdtd, air, points), room, warnings)
 
 
 def _receiver(name: str, spec: models.SimulationSpec) -> int:
@@ -127,48 +126,35 @@ def _receiver(name: str, spec: models.SimulationSpec) -> int:
     raise NotFound(f"name: there is no receiver {name!r}; the simulation's `receivers` lists them", "unknown_receiver")
 
 
-def took_effect(event: Event, actor: Actor) -> bool:
-    """Whether an event is a command's `reply`, and no refusal."""
-    return event.type != Reply.ERROR and event.cmd_id not in actor.refusals
-
-
-def reply(event: Event, actor: Actor) -> models.Event | ApiError:
+def reply(event: Event) -> models.Event | ApiError:
     """The answer to a command."""
-    if actor.refusals and (error := actor.refusals.pop(event.cmd_id, None)):
+    if isinstance(event, Rejected):
+        error = event.error
         refusal = NotFound(str(error), "unknown_source") if isinstance(error, Unknown) else as_api_error(error)
         if refusal.status == ApiError.status:
-            log.error("command %d failed", event.cmd_id, exc_info=error)
+            log.error("command %d failed", event.command_id, exc_info=error)
         return refusal
-    if event.type == Reply.ACK:
-        return models.Ack(command_id=event.cmd_id, step=event.step, steps_remaining=event.steps_remaining)
-    return _refusal(event) if event.type == Reply.ERROR else measurement(event)
+    if isinstance(event, Measured):
+        return measurement(event)
+    return models.Ack(command_id=event.command_id, step=event.step, steps_remaining=event.steps_remaining)
 
 
 def ending(event: Event) -> models.Event:
     """The last event of a run."""
-    if event.type == Reply.COMPLETED:
-        return models.Completed(command_id=event.cmd_id, **_measured(event))
-    reason = "terminated" if event.flags & Flag.ENDING else "cancelled"
-    return models.Cancelled(command_id=event.cmd_id, step=event.step, reason=reason)
+    if isinstance(event, Completed):
+        return models.Completed(command_id=event.command_id, **_measured(event))
+    reason = "terminated" if isinstance(event, Cancelled) and event.terminating else "cancelled"
+    return models.Cancelled(command_id=event.command_id, step=event.step, reason=reason)
 
 
-def measurement(event: Event) -> models.Event:
-    return (models.Terminated if event.type == Reply.TERMINATED else models.Progress)(**_measured(event))
+def measurement(event: Measured) -> models.Event:
+    return (models.Terminated if isinstance(event, Terminated) else models.Progress)(**_measured(event))
 
 
-def _measured(event: Event) -> dict[str, Any]:
+def _measured(event: Measured) -> dict[str, Any]:
     return {
         "step": event.step,
         "steps_remaining": event.steps_remaining,
         "energy": event.energy if math.isfinite(event.energy) else None,
         "sum_squares": event.sum_squares if math.isfinite(event.sum_squares) else None,
     }
-
-
-def _refusal(event: Event) -> ApiError:
-    if event.error == Fault.TOO_MANY_RUNS:
-        return QueueFull(f"{MAX_RUNS} runs are unfinished; wait for one to complete, or cancel them")
-    if event.error == Fault.BAD_STEP_COUNT:
-        room = MAX_STEP - event.step - event.steps_remaining
-        return Invalid(f"steps: the step count would pass 2^53; at most {room} more steps fit")
-    return ApiError(f"the kernel refused a command that the daemon had checked: {Fault(event.error).name}")

@@ -4,7 +4,7 @@ import math
 from time import monotonic
 from typing import NamedTuple
 
-from ringd_kernels.mailbox.protocol import MAX_STEP
+from ringd_kernels.fdtd.limits import MAX_STEP
 
 MAX_LAG = 0.25  # seconds of wall time that a run makes up for; past them it has lost its pace
 

@@ -12,10 +12,10 @@ from ringd.rooms.room import Room, build_room
 from ringd_client.models import Estimate, EstimateSpec, ResponseSpec, SetWall, SimulationSpec
 from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.errors import KernelError, TooLarge
+from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.fdtd.scene import GridPoint
-from ringd_kernels.mailbox.protocol import MAX_STEP
 
 _voxelising = asyncio.Semaphore(2)  # more would take the threads and memory of other requests
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd.store.disk import Corrupt, Disk, storing, sync, write_at
-from ringd_kernels.mailbox.protocol import MAX_STEP
+from ringd_kernels.fdtd.limits import MAX_STEP
 
 SPILL_BYTES = 1 << 20
 _CHECKED_BYTES = 1 << 30  # of a file that is no ring. A restart reads them, which takes a second.

@@ -17,8 +17,8 @@ from ringd.store.journal import Journal
 from ringd.store.meshes import Meshes
 from ringd_client import models
 from ringd_kernels.fdtd.actor import spawn
+from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.fdtd.snapshot import Snapshot
-from ringd_kernels.mailbox.protocol import MAX_STEP
 from ringd_kernels.runtime.device import Device
 
 from .events import Broadcast, Subscription

@@ -9,7 +9,7 @@ from ringd.errors import Invalid, TooLarge
 from ringd_client.models import Gaussian, Ricker, Samples, Sine
 from ringd_kernels.fdtd.io_tables import Waveform
 from ringd_kernels.fdtd.sampled_signal import SampledSignal
-from ringd_kernels.mailbox.protocol import Wave
+from ringd_kernels.fdtd.structs import Wave
 
 _MAX_RATIO = 1 << 16  # between two rates, which bounds the length of the filter
 

@@ -5,6 +5,7 @@ Commands reach its kernel through `dispatcher`, and `tracker` follows that. Ever
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
@@ -18,7 +19,6 @@ from ringd.store.journal import Entry, Journal
 from ringd.store.npz import Archive
 from ringd_client import models
 from ringd_kernels.fdtd.actor import Actor
-from ringd_kernels.fdtd.memory import FdtdMemory
 from ringd_kernels.fdtd.scene import Scene
 from ringd_kernels.fdtd.snapshot import Snapshot
 from ringd_kernels.util.arrays import Float32Array
@@ -99,7 +99,7 @@ class Simulation:
             device=actor.device.id,
             kernel=actor.plan.program.kernel,
             resident=actor.resident and tracker.state != "terminated",
-            stats=models.Stats(launches=actor.launches, commands=actor.commands, events=actor.rings.received),
+            stats=models.Stats(launches=actor.launches, commands=actor.commands, events=actor.events_received),
             warnings=tracker.warnings,
             error=actor.failure,
         )
@@ -132,10 +132,10 @@ class Simulation:
             raise Conflict(f"response {self.id} is at step {self.step} of {tracker.last_step}; {advice}")
 
     async def read_field(self) -> tuple[int, Float32Array]:
-        return await self._while_parked(lambda body: (body.step, body.read_field()))
+        return await self._while_parked(self.actor.read_field)
 
     async def read_slice(self, axis: int, index: int) -> tuple[int, Float32Array]:
-        return await self._while_parked(lambda body: (body.step, body.read_slice(axis, index)))
+        return await self._while_parked(lambda: self.actor.read_slice(axis, index))
 
     async def read_receivers(
         self, start: int, stop: int | None, reservation: Callable[[int, str], None] | None = None
@@ -147,12 +147,12 @@ class Simulation:
         return await self.recording.read(min(start, stop), stop, reservation)
 
     async def read_map(self, number: int) -> NDArray[np.complex64]:
-        return await self._while_parked(lambda body: body.read_map(number))
+        return await self._while_parked(lambda: self.actor.read_map(number))
 
-    async def _while_parked(self, work: Callable[[FdtdMemory], T]) -> T:
+    async def _while_parked(self, work: Callable[[], Future[T]]) -> T:
         if self._gone:
             raise self._gone.anew()
-        result = await asyncio.wrap_future(self.actor.while_parked(work))
+        result = await asyncio.wrap_future(work())
         self.tracker.poll()  # so that nothing read after this, or after a restart, is of an earlier step
         return result
 

@@ -23,9 +23,9 @@ from ringd.store.idempotency import Key, Keys
 from ringd.store.journal import Journal
 from ringd_client import models
 from ringd_kernels.fdtd.actor import Actor
+from ringd_kernels.fdtd.events import Event, Measured, Rejected, Terminated
+from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.fdtd.snapshot import Snapshot
-from ringd_kernels.mailbox.protocol import MAX_STEP, Flag, Reply
-from ringd_kernels.mailbox.rings import Event
 from ringd_kernels.util.arrays import Float32Array
 
 from . import commands
@@ -110,14 +110,14 @@ class Tracker:
             self._journal.append(self._actor.commands + 1, text, name, unanswered=len(self._pending), relief=relief)
         if command.type == "run" and command.speed:
             self._pacer.expected += 1
-            self._pace(self._actor.rings.step)
+            self._pace(self._actor.step)
         self._ending |= command.type == "terminate"
         self._pending[prepared.post()] = _Pending(command, key, bool(text), [waiter])
 
     def listen(self) -> None:
         """Take a prompt reply at once, and poll for the rest."""
         if self._pending and self._actor.resident and self.state != "running":
-            self._actor.rings.await_events(_SPIN)
+            self._actor.await_events(_SPIN)
         if self.poll():
             self._poller.watch(self.poll)
 
@@ -157,7 +157,7 @@ class Tracker:
     # Restarts.
 
     def hold(self) -> None:
-        self._held = self._actor.rings.step
+        self._held = self._actor.step
         self._actor.set_step_limit(self._held)
 
     async def advance(self, step: int) -> bool:
@@ -229,7 +229,7 @@ class Tracker:
         """Take what the kernel has said, and say whether more is expected."""
         if self._abandoned:
             return False
-        reached, paced = self._actor.rings.step, bool(self._pacer)
+        reached, paced = self._actor.step, bool(self._pacer)
         events = self._actor.poll()
         if events:
             reached = max(reached, events[-1].step)
@@ -250,10 +250,10 @@ class Tracker:
 
     def _mark(self, events: list[Event], reached: int) -> StorageFull | None:
         for event in events:
-            pending = self._pending.get(event.cmd_id)
-            if pending and pending.journalled and commands.took_effect(event, self._actor):
+            pending = self._pending.get(event.command_id)
+            if pending and pending.journalled and not isinstance(event, Rejected):
                 pending.journalled = False  # or a short run's end would pass for its acknowledgement
-                self._journal.acknowledge(event.cmd_id, event.step)
+                self._journal.acknowledge(event.command_id, event.step)
         try:
             self._journal.reach(self._actor.answered, reached)
         except OSError as error:
@@ -274,20 +274,20 @@ class Tracker:
 
     def _handle(self, event: Event) -> None:
         self.step, self.end = max(self.step, event.step), event.step + event.steps_remaining
-        if event.overflowed:
+        if isinstance(event, Measured) and event.overflowed:
             self._warn("overflow", OVERFLOWED)
-        if not event.cmd_id:
+        if isinstance(event, Measured) and not event.command_id:
             if self.events:
                 self.events.publish(commands.measurement(event), periodic=True)
             return
-        if event.type == Reply.TERMINATED:
-            self._terminate(event.cmd_id, commands.measurement(event))
+        if isinstance(event, Terminated):
+            self._terminate(event.command_id, commands.measurement(event))
             return
-        if event.cmd_id in self._runs:
-            self._end_run(event.cmd_id, commands.ending(event))
+        if event.command_id in self._runs:
+            self._end_run(event.command_id, commands.ending(event))
         else:
-            self._reply(event.cmd_id, commands.reply(event, self._actor))
-        self._settle(paused=bool(event.flags & Flag.PAUSED))
+            self._reply(event.command_id, commands.reply(event))
+        self._settle(paused=event.paused)
 
     def _settle(self, *, paused: bool) -> None:
         if self.responded:

@@ -6,8 +6,8 @@ import pytest
 from ringd_kernels.cpu.fdtd import program, time_tiling
 from ringd_kernels.fdtd.dft_monitors import DftMonitor
 from ringd_kernels.fdtd.io_tables import Source, Waveform
+from ringd_kernels.fdtd.structs import Wave
 from ringd_kernels.fdtd.trajectory import Trajectory
-from ringd_kernels.mailbox.protocol import Wave
 from tests.kernels.driving import field_of, fill, finish
 from tests.kernels.fdtd.random_room import lined_scene
 from tests.reference import noise
@@ -23,7 +23,7 @@ def test_trips_agree_with_single_steps(start, cpu, monkeypatch, shape):
             actor.set_source(f"{number}", Source(Trajectory.at(point), Waveform(Wave.SINE, 0.1), 1))
         finish(actor, 13)
         energy = finish(actor, 30).energy
-        sums = actor.while_parked(lambda body: body.read_map(0)).result()
+        sums = actor.read_map(0).result()
         shown = energy, field_of(actor).tobytes(), actor.take_samples(43).tobytes(), sums.tobytes()
         return actor.plan.program._depth, shown
 

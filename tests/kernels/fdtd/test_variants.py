@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from ringd_kernels.fdtd.io_tables import Source, Waveform
+from ringd_kernels.fdtd.structs import Wave
 from ringd_kernels.fdtd.trajectory import Trajectory
-from ringd_kernels.mailbox.protocol import Wave
 from tests.kernels.driving import field_of, fill, finish
 from tests.reference import noise
 
@@ -104,7 +104,7 @@ def test_the_far_corner_of_2_to_the_32_cells_steps_as_that_of_a_small_room(start
         actor.set_source("s", Source(Trajectory.at(scene.at_cell((side - 3,) * 3)), Waveform(Wave.SINE, 0.1), 1))
         actor.inject(scene.at_cell((side - 2,) * 3), 1, kick=False)
         done = finish(actor, 8)
-        plane = actor.while_parked(lambda body: body.read_slice(0, side - 2)).result()
+        plane = actor.read_slice(0, side - 2).result()[1]
         shown = (
             plane[-20:, -20:].tolist(),
             actor.take_samples(8).tolist(),

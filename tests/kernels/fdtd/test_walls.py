@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from ringd_kernels.fdtd.dft_monitors import DftMonitor
+from ringd_kernels.fdtd.events import Progress
 from ringd_kernels.fdtd.io_tables import Source, Waveform
+from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.fdtd.sampled_signal import SampledSignal
 from ringd_kernels.fdtd.scene import Boundary, Branch, Cuts
+from ringd_kernels.fdtd.structs import Wave
 from ringd_kernels.fdtd.trajectory import Trajectory
-from ringd_kernels.mailbox.protocol import MAX_STEP, Cmd, Reply, Wave
-from ringd_kernels.mailbox.rings import Command
-from tests.kernels.driving import ask, collect, field_of, fill, finish, run
+from tests.kernels.driving import collect, field_of, fill, finish, reply_to, until_completed
 from tests.kernels.fdtd.random_room import BRANCHES, LinedRoom, lined_scene
 from tests.reference import assert_close, noise
 
@@ -53,9 +54,9 @@ def test_a_lined_room_on_the_card_agrees_with_the_cpu(start, cpu, shape, share, 
 def energies(start, scene, steps):
     actor = start(scene, interval=steps // 50)
     fill(actor, noise(scene.grid.shape), noise(scene.grid.shape, 1))
-    actor.post(run(steps))
-    events = collect(actor, lambda events: events and events[-1].type == Reply.COMPLETED)
-    return np.array([event.energy for event in events if event.type == Reply.PROGRESS])
+    actor.run(steps)
+    events = until_completed(actor)
+    return np.array([event.energy for event in events if isinstance(event, Progress)])
 
 
 def test_walls_that_only_store_energy_conserve_it(start):
@@ -103,7 +104,7 @@ def test_a_map_is_the_fields_fourier_sum(start, axis, every):
         expected += every * (step % every == 0) * turn[:, None, None] * plane
         room.step()
     finish(actor, 17), finish(actor, 23)
-    assert_close(actor.while_parked(lambda body: body.read_map(0)).result(), expected)
+    assert_close(actor.read_map(0).result(), expected)
 
 
 def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
@@ -117,8 +118,8 @@ def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
     first.move_source("sine", scene.at_position((0.4, 0.4, 0.4)))
     first.move_receiver(1, scene.at_cell((0, 0, 0)))
     finish(first, 21)
-    ask(first, Command(Cmd.PAUSE))
-    first.post(run(300))
+    reply_to(first, first.pause())
+    first.run(300)
     taking = first.snapshot()
     collect(first, lambda events: taking.done())
     first.take_samples(41)
@@ -127,9 +128,9 @@ def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
 
     def rest(actor):
         actor.feed("tape", noise(50, 1), 10**6)
-        actor.post(Command(Cmd.RESUME))
-        done = collect(actor, lambda events: events and events[-1].type == Reply.COMPLETED)[-1]
-        sums = actor.while_parked(lambda body: body.read_map(0)).result()
+        actor.resume()
+        done = until_completed(actor)[-1]
+        sums = actor.read_map(0).result()
         return done, field_of(actor).tobytes(), actor.take_samples(341).tobytes(), sums.tobytes()
 
     assert rest(second) == rest(first)
@@ -138,8 +139,8 @@ def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
 def test_the_gate_holds_steps_but_not_commands(start):
     actor = start()
     actor.set_step_limit(7)
-    actor.post(run(100))
-    collect(actor, lambda events: actor.rings.step == 7)
-    assert ask(actor, Command(Cmd.GET_PROGRESS)).step == 7
+    actor.run(100)
+    collect(actor, lambda events: actor.step == 7)
+    assert reply_to(actor, actor.measure()).step == 7
     actor.set_step_limit(MAX_STEP)
     assert collect(actor, bool)[-1].step == 100

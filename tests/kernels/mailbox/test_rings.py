@@ -5,10 +5,12 @@ import time
 import numpy as np
 import pytest
 
-from ringd_kernels.mailbox.protocol import EVENT, MAX_RUNS, SLOTS, Cmd, Fault, Reply
-from ringd_kernels.mailbox.rings import Command
+from ringd_kernels.fdtd.events import Cancelled, Completed, Progress
+from ringd_kernels.fdtd.limits import MAX_RUNS
+from ringd_kernels.mailbox.protocol import EVENT, SLOTS, Cmd
+from ringd_kernels.mailbox.rings import Command, RawEvent
 from ringd_kernels.util.atomics import AtomicWords
-from tests.kernels.driving import PING, ask, collect, finish, run
+from tests.kernels.driving import collect, finish, reply_to
 from tests.wire import wait_for
 
 ONES = np.ones(8, np.float32).tobytes()
@@ -18,68 +20,68 @@ def test_the_host_reads_an_event_as_its_struct_lays_it_out(start):
     actor = start()
     actor.inject(actor.plan.scene.at_cell((1, 1, 1)), 3, kick=True)
     event = finish(actor, 5)
-    slot = actor.rings.record["events"][actor.rings.received - 1]
-    assert event._fields == EVENT.dtype.names and event == slot.item()
+    slot = actor._memory.mailbox["events"][actor.events_received - 1]
+    assert RawEvent._fields == EVENT.dtype.names
+    assert event == Completed(slot["cmd_id"], 5, 0, False, slot["energy"], slot["sum_squares"]) and event.energy > 0
 
 
 def test_both_rings_wrap_and_fill_without_losing_a_reply(start):
     actor = start()
-    sent = [actor.post(PING) for _ in range(5 * SLOTS)]
+    sent = [actor.ping() for _ in range(5 * SLOTS)]
     time.sleep(0.1)
-    assert actor.rings.posted < len(sent)
-    assert [event.cmd_id for event in collect(actor, lambda events: len(events) == len(sent))] == sent
+    assert actor.backlogged
+    assert [event.command_id for event in collect(actor, lambda events: len(events) == len(sent))] == sent
 
 
 def test_a_full_event_ring_drops_only_periodic_progress(start):
     actor = start(interval=1)
-    actor.post(Command(Cmd.PAUSE))
-    runs = [actor.post(run(10)) for _ in range(MAX_RUNS)]
+    actor.pause()
+    runs = [actor.run(10) for _ in range(MAX_RUNS)]
     collect(actor, lambda events: len(events) == MAX_RUNS + 1)
-    actor.post(Command(Cmd.RESUME))
-    wait_for(lambda: actor.rings.step == 10 * MAX_RUNS)  # with nobody reading
-    pings = [actor.post(PING) for _ in range(10)]
-    events = collect(actor, lambda events: events and events[-1].cmd_id == pings[-1])
-    assert [event.cmd_id for event in events if event.type == Reply.COMPLETED] == runs
-    assert [event.cmd_id for event in events[-10:]] == pings
-    assert 0 < sum(event.type == Reply.PROGRESS for event in events) < SLOTS
+    actor.resume()
+    wait_for(lambda: actor.step == 10 * MAX_RUNS)  # with nobody reading
+    pings = [actor.ping() for _ in range(10)]
+    events = collect(actor, lambda events: events and events[-1].command_id == pings[-1])
+    assert [event.command_id for event in events if isinstance(event, Completed)] == runs
+    assert [event.command_id for event in events[-10:]] == pings
+    assert 0 < sum(isinstance(event, Progress) for event in events) < SLOTS
 
 
 def test_cancelling_every_run_has_room_in_a_full_ring(start):
     actor = start()
-    actor.post(Command(Cmd.PAUSE))
-    runs = [actor.post(run(1)) for _ in range(MAX_RUNS)]
-    cancel = actor.post(Command(Cmd.CANCEL))
+    actor.pause()
+    runs = [actor.run(1) for _ in range(MAX_RUNS)]
+    cancel = actor.cancel()
     time.sleep(0.1)
-    events = collect(actor, lambda events: events and events[-1].cmd_id == cancel)
-    assert [event.cmd_id for event in events if event.type == Reply.CANCELLED] == runs
+    events = collect(actor, lambda events: events and events[-1].command_id == cancel)
+    assert [event.command_id for event in events if isinstance(event, Cancelled)] == runs
 
 
 def test_a_full_sample_ring_stops_steps_but_never_commands(start):
     actor = start(listen=np.linspace(0, 1, 4000))
     slots = actor.plan.sample_slots
-    actor.post(run(slots + 50))
-    wait_for(lambda: actor.rings.step == slots)
-    assert ask(actor, PING).step == slots
+    actor.run(slots + 50)
+    wait_for(lambda: actor.step == slots)
+    assert reply_to(actor, actor.ping()).step == slots
     assert actor.take_samples(slots).shape == (slots, 4000)
-    wait_for(lambda: actor.rings.step == slots + 50)
+    wait_for(lambda: actor.step == slots + 50)
 
 
 @pytest.mark.parametrize(
-    ("command", "fault"),
+    ("command", "message"),
     [
-        (Command(99), Fault.UNKNOWN_COMMAND),
-        (run(0), Fault.BAD_STEP_COUNT),
-        (run(2**64 - 1), Fault.BAD_STEP_COUNT),
-        (Command(Cmd.INJECT_IMPULSE, value=2**63, amounts=ONES), Fault.OUTSIDE_GRID),
-        (Command(Cmd.INJECT_IMPULSE, value=63, amounts=ONES), Fault.OUTSIDE_GRID),
+        (Command(99), "UNKNOWN_COMMAND"),
+        (Command(Cmd.RUN_STEPS, value=0), f"at most {2**53 - 1} more steps"),
+        (Command(Cmd.RUN_STEPS, value=2**64 - 1), f"at most {2**53 - 1} more steps"),
+        (Command(Cmd.INJECT_IMPULSE, value=2**63, amounts=ONES), "OUTSIDE_GRID"),
+        (Command(Cmd.INJECT_IMPULSE, value=63, amounts=ONES), "OUTSIDE_GRID"),
     ],
 )
-def test_the_kernel_refuses_a_bad_command_aloud(start, command, fault):
+def test_the_kernel_rejects_a_bad_command(start, command, message):
     actor = start()
-    refusal = ask(actor, command)
-    assert (refusal.type, refusal.error) == (Reply.ERROR, fault)
-    progress = ask(actor, Command(Cmd.GET_PROGRESS))
-    assert (progress.type, progress.sum_squares, progress.steps_remaining) == (Reply.ENERGY, 0, 0)
+    assert message in str(reply_to(actor, actor._post(command)).error)
+    progress = reply_to(actor, actor.measure())
+    assert (progress.energy, progress.sum_squares, progress.steps_remaining) == (0, 0, 0)
 
 
 def test_the_rings_work_through_the_atomics_that_other_processors_need(start, monkeypatch):

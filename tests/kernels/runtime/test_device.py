@@ -7,10 +7,8 @@ import pytest
 
 from ringd_kernels.cpu.device import CpuDevice
 from ringd_kernels.errors import DeviceFailed, OutOfMemory, TooLarge
-from ringd_kernels.mailbox.protocol import Cmd
-from ringd_kernels.mailbox.rings import Command
 from ringd_kernels.util import host
-from tests.kernels.driving import PING, ask, finish, run
+from tests.kernels.driving import finish, reply_to
 from tests.wire import FOR_EVER, wait_for
 
 
@@ -25,11 +23,11 @@ def spare(start):
 
 def test_a_job_parks_the_resident_only_if_it_needs_the_device_alone(start, device):
     actor = start()
-    actor.post(run(FOR_EVER))
+    actor.run(FOR_EVER)
     assert device.submit(lambda: actor.resident, alone=False).result()
     assert not device.submit(lambda: actor.resident, alone=True).result()
-    step = actor.rings.step
-    wait_for(lambda: actor.rings.step > step)
+    step = actor.step
+    wait_for(lambda: actor.step > step)
     assert actor.launches == 2
 
 
@@ -46,23 +44,23 @@ def test_the_lease_frees_a_blocking_cuda_call(start, device):
     from cupy.cuda import runtime
 
     actor = start(lease=0.4)
-    actor.post(run(FOR_EVER))
+    actor.run(FOR_EVER)
     device.submit(lambda: runtime.free(runtime.malloc(1 << 20)), alone=False).result(20)
     wait_for(lambda: actor.launches == 2)
-    assert ask(actor, PING).steps_remaining
+    assert reply_to(actor, actor.ping()).steps_remaining
 
 
 def test_a_stream_of_jobs_does_not_starve_an_actor(start, device):
     actor = start()
-    actor.post(run(FOR_EVER))
-    jobs = [device.submit(lambda: time.sleep(0.01) or actor.rings.step, alone=True) for _ in range(30)]
+    actor.run(FOR_EVER)
+    jobs = [device.submit(lambda: time.sleep(0.01) or actor.step, alone=True) for _ in range(30)]
     assert len({job.result() for job in jobs}) > 2
 
 
 def test_a_card_with_a_watchdog_is_given_slices(start, spare):
     spare.backend.description = replace(spare.backend.description, watchdog=True)
     actor = start(on=spare)
-    actor.post(run(FOR_EVER))
+    actor.run(FOR_EVER)
     wait_for(lambda: actor.launches > 2)
 
 
@@ -103,18 +101,18 @@ def test_a_park_does_not_wait_for_a_ring_full_of_measurements(start, device):
 
     def flood_and_park():
         device.park(actor)
-        sent = [actor.post(Command(Cmd.GET_PROGRESS)) for _ in range(200)]
+        sent = [actor.measure() for _ in range(200)]
         device.admit(actor)
         device.park(actor)
         return sent, actor.poll()
 
     sent, early = device.submit(flood_and_park, alone=True).result()
     assert 0 < len(early) < 100
-    assert early[-1].cmd_id < ask(actor, PING).cmd_id == sent[-1] + 1
+    assert early[-1].command_id < reply_to(actor, actor.ping()).command_id == sent[-1] + 1
 
 
 def test_actors_that_take_turns_do_not_starve_a_job(start, device):
     for _ in range(6):
-        start().post(run(FOR_EVER))
+        start().run(FOR_EVER)
     jobs = [device.submit(lambda: time.sleep(0.06), alone=True) for _ in range(5)]
     assert [job.result(20) for job in jobs] == [None] * 5

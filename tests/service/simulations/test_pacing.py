@@ -3,7 +3,7 @@ import time
 import pytest
 
 from ringd.simulations import pacing
-from ringd_kernels.mailbox.protocol import MAX_STEP
+from ringd_kernels.fdtd.limits import MAX_STEP
 from tests.wire import FOR_EVER, assert_problem, wait_for
 
 

@@ -5,19 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ringd_kernels.mailbox.protocol import (
-    CORNERS,
-    MAILBOX,
-    MAX_RUNS,
-    MAX_STEP,
-    SLOTS,
-    WIRING,
-    Cmd,
-    Exit,
-    Fault,
-    Flag,
-    Reply,
-)
+from ringd_kernels.fdtd.limits import MAX_RUNS, MAX_STEP
+from ringd_kernels.fdtd.structs import CORNERS, MAILBOX, WIRING
+from ringd_kernels.mailbox.protocol import SLOTS, Cmd, Exit, Fault, Flag, Reply
 from ringd_kernels.util.atomics import acquire, release
 from ringd_kernels.util.jit import compiled
 
@@ -130,7 +120,10 @@ def _obey(setup: Any, mailbox: Any, command: Any) -> int:
             _end_run(mailbox, Reply.CANCELLED.value, _UNMEASURED)
         ledger.end = ledger.step
     elif cmd == Cmd.SET_SOURCE:
-        _rewire(setup, command.value, ledger.step)
+        _rewire(setup)
+        _start_voice(setup, command.value, ledger.step)
+    elif cmd == Cmd.UPDATE_TABLES:
+        _rewire(setup)
     elif cmd != Cmd.NOP and cmd != Cmd.GET_PROGRESS:
         return Fault.UNKNOWN_COMMAND.value
     return Fault.NONE.value
@@ -168,13 +161,17 @@ def _inject(setup: Any, now: int, command: Any) -> int:
 
 
 @compiled
-def _rewire(setup: Any, started: int, step: int) -> None:
+def _rewire(setup: Any) -> None:
     staged, own = (
         pointer(setup.mailbox + np.uint64(_STAGED_WIRING), np.uint8),
         pointer(setup.wiring, np.uint8),
     )
     for byte in range(_WIRING_BYTES):
         own[byte] = staged[byte]
+
+
+@compiled
+def _start_voice(setup: Any, started: int, step: int) -> None:
     wiring = array_at(setup.wiring, 1, _WIRING)[0]
     if started < wiring.voice_count:
         wiring.voices[started].start = step

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import Grid
-from ringd_kernels.mailbox.protocol import SETUP
+from ringd_kernels.fdtd.structs import SETUP
 from ringd_kernels.util.arrays import bytes_at
 from ringd_kernels.util.jit import compile_now
 

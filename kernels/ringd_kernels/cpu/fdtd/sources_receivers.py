@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ringd_kernels.mailbox.protocol import MAX_STEP, MAX_STOPS, PICKUP, TONE, WIRING, Cut, Wave
+from ringd_kernels.fdtd.limits import MAX_STEP
+from ringd_kernels.fdtd.structs import MAX_STOPS, PICKUP, TONE, WIRING, Cut, Wave
 from ringd_kernels.util.jit import compiled
 
 from .native import array_at, fma, pointer

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ringd_kernels.mailbox.protocol import LINK_MASKS, RULE, Cut
+from ringd_kernels.fdtd.structs import LINK_MASKS, RULE, Cut
 from ringd_kernels.util.jit import compiled, compiled_with
 
 from .native import array_at, fma, pointer

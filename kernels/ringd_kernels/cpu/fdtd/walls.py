@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ringd_kernels.mailbox.protocol import GROUP, WALL_CELL, WALL_KIND, WIRING
+from ringd_kernels.fdtd.structs import GROUP, WALL_CELL, WALL_KIND, WIRING
 from ringd_kernels.util.jit import compiled
 
 from .native import array_at, fma, pointer

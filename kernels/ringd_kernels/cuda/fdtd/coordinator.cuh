@@ -187,6 +187,9 @@ private:
             case Cmd::SET_SOURCE:
                 order.rewire = true, order.started = command.value;
                 break;
+            case Cmd::UPDATE_TABLES:
+                order.rewire = true, order.started = MAX_VOICES;  // none starts
+                break;
             case Cmd::GET_PROGRESS:
                 order.measure = true;
                 break;

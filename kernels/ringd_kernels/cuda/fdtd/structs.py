@@ -1,6 +1,6 @@
-"""The structures that the host shares with the CUDA kernel alone, beside those of `protocol`."""
+"""The structures that the host shares with the CUDA kernel alone, beside those of `fdtd.structs`."""
 
-from ringd_kernels.mailbox import protocol
+from ringd_kernels.fdtd import structs as common
 from ringd_kernels.util.structs import header, struct
 
 MAX_SHARES = 4096  # of the grid, for summing its energy
@@ -55,7 +55,7 @@ TILING = struct(
     chore_count="u32",
 )
 
-HEADER = protocol.HEADER + header(
+HEADER = common.HEADER + header(
     [MEASUREMENT, ORDER, WORKSPACE, ROUTE, CHORE, TILING],
     [],
     {"MAX_SHARES": MAX_SHARES, "ROWS": ROWS, "LETTERS": LETTERS},

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import Grid
-from ringd_kernels.mailbox.protocol import GROUP
+from ringd_kernels.fdtd.structs import GROUP
 from ringd_kernels.util.intmath import ceil_div, round_up
 
 from ..properties import GpuProperties

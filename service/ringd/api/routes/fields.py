@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ringd.errors import Invalid
 from ringd.export.png import pressure_png
 from ringd_kernels.fdtd.grid import Grid
-from ringd_kernels.mailbox.protocol import MAX_STEP
+from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.util.arrays import Float32Array
 
 from ..codecs.negotiation import NPY, PNG, preferred, require_content_type

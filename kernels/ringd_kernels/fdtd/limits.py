@@ -1,0 +1,6 @@
+"""The limits that are compiled into the FDTD kernels."""
+
+MAX_STEP = 2**53 - 1  # the largest integer that JSON clients hold exactly
+MAX_RUNS = 128  # unfinished at once; each reserves a slot of the event ring for its last event
+MAX_SOURCES = 256
+MAX_BRANCHES = 10  # of a wall's admittance
