@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from ringd.errors import Invalid
 from ringd.geometry.mesh import Mesh
-from ringd_client.models import Faces, Section, SimulationSpec
-
-DEFAULT_CELL_SIZE = 0.05
+from ringd.geometry.model import cell_size
+from ringd.geometry.walls import FACES
+from ringd_client.models import Section, SimulationSpec
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,8 @@ class Lattice:
 
     def section(self, mesh: Mesh | None, axis: int, index: int) -> Section:
         """Cut the mesh at a plane of cells. Without a mesh, the walls are the faces of the grid."""
-        walls = mesh or Mesh.box(self.size, tuple(Faces.model_fields))
+        walls = mesh or Mesh.box(self.size, FACES)
         return walls.section(axis, self.centre(axis, index))
-
-
-def cell_size(spec: SimulationSpec) -> float:
-    """Return the cell size in metres, which the spec gives either directly or through `max_frequency`."""
-    if spec.max_frequency:
-        return spec.sound_speed / (spec.max_frequency * spec.points_per_wavelength)
-    return spec.cell_size or DEFAULT_CELL_SIZE
 
 
 def max_frequency(spec: SimulationSpec) -> float:

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq, nnls
 
+from ringd.geometry.walls import Table
 from ringd_kernels.fdtd.limits import MAX_BRANCHES
 from ringd_kernels.fdtd.scene import Boundary, Branch
 from ringd_kernels.util.arrays import Float64Array
-
-Table = tuple[tuple[float, float], ...]  # frequency and absorption, by rising frequency
 
 # A wall of real admittance absorbs most, 0.951, at this admittance. Below it each absorption has one root.
 _BEST_ADMITTANCE = 0.638

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from ringd.acoustics import lattice
+from ringd.acoustics.lattice import max_frequency
 from ringd.errors import Invalid, TooLarge
+from ringd.geometry import model
 from ringd.geometry.mesh import Mesh
 from ringd_client.models import SimulationSpec
 from ringd_kernels.fdtd.grid import Grid, Triple
@@ -20,7 +21,7 @@ _RIGID = Boundary(), Boundary()
 
 
 def bare_scene(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Scene:
-    cell_size = lattice.cell_size(spec)
+    cell_size = model.cell_size(spec)
     origin: Vector = (0, 0, 0)
     if mesh:
         origin, shape = tuple(mesh.bounds[0].tolist()), _shape_around(mesh, cell_size, warnings)
@@ -32,7 +33,7 @@ def bare_scene(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> 
         raise TooLarge(f"{field}: no device could hold {cells} cells{around}")
     if spec.courant < _SMALL_COURANT:
         warnings.append(f"courant: at {spec.courant:g}, float32 rounding shifts the lowest frequencies")
-    faces, branches = (_RIGID, _RIGID, _RIGID), bank(lattice.max_frequency(spec))
+    faces, branches = (_RIGID, _RIGID, _RIGID), bank(max_frequency(spec))
     return Scene(Grid(shape), cell_size, spec.sound_speed, spec.courant, spec.damping, faces, origin, branches)
 
 

@@ -1,4 +1,4 @@
-"""A room as its user described it: the scene that the kernels step, and what steering it needs."""
+"""A geometry on the wave solver's grid: the scene that the kernels step, and the ways to place and change things."""
 
 import itertools
 import math
@@ -11,31 +11,37 @@ import numpy as np
 from ringd.acoustics.lattice import Lattice, max_frequency
 from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.geometry.mesh import Mesh
+from ringd.geometry.model import Geometry
+from ringd.geometry.walls import FACES, REST, face_material, face_materials, material_of, quoted, spellings
 from ringd_client.models import EstimateSpec, ResponseSpec, Section, SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
 from ringd_kernels.errors import BadInput, in_bytes
 from ringd_kernels.fdtd import dc_drift
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
-from ringd_kernels.runtime.device import Device
 
 from .connectivity import AirRegions
 from .grid import bare_scene
-from .voxelizer import Solid
-from .walls import FACES, REST, FittedWall, WallFitter, listed, spellings
+from .voxelizer import Voxelizer
+from .walls import FittedWall, WallFitter
 
-_LEAST_CELL_BYTES = 9  # two fields and the cut links
+_MIN_CELL_BYTES = 9  # two fields and the cut links
 
 
 @dataclass(frozen=True, eq=False)
 class Room:
-    """It never changes, so any thread may use it."""
+    """A geometry with its grid and its fitted walls. It is immutable, so any thread may use it."""
 
+    geometry: Geometry
     scene: Scene
-    liner: WallFitter
-    faces: dict[str, FittedWall]
-    surfaces: dict[str, FittedWall]  # by name, with `REST` for those that it lacks
-    solid: Solid | None  # a box has none
+    fitter: WallFitter
+    faces: dict[str, FittedWall]  # the grid's outer faces, which are also the walls of a box
+    surfaces: dict[str, FittedWall]  # a mesh's walls, keyed like `geometry.materials`; empty for a box
+
+    @property
+    def mesh(self) -> Mesh | None:
+        """The mesh whose triangles cut the grid's links. A box has none, since it fills the grid."""
+        return None if self.geometry.is_box else self.geometry.mesh
 
     @property
     def lattice(self) -> Lattice:
@@ -44,23 +50,23 @@ class Room:
 
     @property
     def max_frequency(self) -> float:
-        return self.liner.max_frequency
+        return self.fitter.max_frequency
 
     @property
     def walls(self) -> dict[str, WallInfo]:
-        return {name: lining.info for name, lining in self.faces.items()}
+        return {name: wall.info for name, wall in self.faces.items()}
 
     @property
     def materials(self) -> dict[str, WallInfo]:
-        return {name: lining.info for name, lining in self.surfaces.items()}
+        return {name: wall.info for name, wall in self.surfaces.items()}
 
     @property
     def extent(self) -> str:
-        """It completes "... needs 3 GiB"."""
+        """A description of the grid, as the subject of a message such as "... needs 3 GiB"."""
         return f"a grid of shape {list(self.scene.grid.shape)}{self._around}"
 
     def locate(self, place: Placed, prefix: str = "") -> GridPoint:
-        """Where a `cell` or `position` is. `prefix` is the path of the field, for the error."""
+        """Find a `cell` or a `position` on the grid. `prefix` is the path of the request's field, for errors."""
         if place.position:
             return self.at(place.position, f"{prefix}position")
         try:
@@ -71,18 +77,17 @@ class Room:
     def at(self, position: Vector, field: str) -> GridPoint:
         """Spread a position over those of its eight nearest cells that no wall separates from it."""
         try:
-            point = self.scene.at_position(self.solid.snap(position) if self.solid else position)
+            point = self.scene.at_position(self._voxelizer.snap(position) if self.mesh else position)
         except BadInput as error:
             raise Invalid(f"{field}: {error}{self._around}", "outside_grid") from None
-        if not self.solid:
+        if not self.mesh:
             return point
         (x, y, z), (nx, ny, nz) = point.corner, self.scene.grid.shape
         offsets: list[Triple] = list(
             itertools.product(range(min(nx - x, 2)), range(min(ny - y, 2)), range(min(nz - z, 2)))
         )
-        seen = list(
-            itertools.compress(offsets, self.solid.sees(position, [(x + i, y + j, z + k) for i, j, k in offsets]))
-        )
+        cells = [(x + i, y + j, z + k) for i, j, k in offsets]
+        seen = list(itertools.compress(offsets, self._voxelizer.sees(position, cells)))
         if not seen:
             raise Invalid(
                 f"{field}: walls separate {list(position)} from all the cells around it, which are "
@@ -94,7 +99,7 @@ class Room:
         return GridPoint(point.corner, {at: weight / total for at, weight in weights.items()}, position)
 
     def spread(self, positions: Iterable[Vector]) -> dict[Vector, GridPoint]:
-        """`at` for each position but those that are walled in."""
+        """Call `at` for each position, and leave out those that are walled in."""
         points = {}
         for position in positions:
             with suppress(Invalid):
@@ -105,30 +110,34 @@ class Room:
         return self.lattice.plane(axis, index)
 
     def section(self, axis: int, index: int) -> Section:
-        return self.lattice.section(self.solid.mesh if self.solid else None, axis, index)
+        return self.lattice.section(self.mesh, axis, index)
 
     def with_wall(self, name: str, wall: Wall, warnings: list[str]) -> "Room":
-        """The same room and grid with one face or surface changed. This takes long if a surface opens or closes."""
-        names = spellings(self.solid.mesh.names) if self.solid else {}
+        """Return the room with one face or surface changed. This is slow if a surface opens or closes."""
+        names = spellings(self.mesh.names) if self.mesh else {}
         if name in names:
-            lining = self.liner.line(wall, "wall", warnings)
-            room = replace(self, surfaces=self.surfaces | {names[name]: lining})._lined()
-            assert self.solid and room.solid
-            return room if np.array_equal(room.solid.opaque, self.solid.opaque) else room._cut()
+            material = material_of(wall, "wall")
+            geometry = self.geometry.with_material(names[name], material)
+            surfaces = self.surfaces | {names[name]: self.fitter.fit(material, warnings)}
+            room = replace(self, geometry=geometry, surfaces=surfaces)._with_boundaries()
+            return room if np.array_equal(geometry.opaque, self.geometry.opaque) else room._with_cuts()
         if name not in FACES:
-            known = f"the mesh has {listed(self.solid.mesh.names)}, and its grid" if self.solid else "a box has"
+            known = f"the mesh has {quoted(self.mesh.names)}, and its grid" if self.mesh else "a box has"
             raise NotFound(f"name: there is no wall {name!r}; {known} {', '.join(FACES)}", "unknown_wall")
-        return replace(self, faces=self.faces | {name: self.liner.face(wall, "wall", warnings)})._lined()
+        material = face_material(wall, "wall")
+        geometry = self.geometry if self.mesh else self.geometry.with_material(name, material)
+        faces = self.faces | {name: self.fitter.fit(material, warnings)}
+        return replace(self, geometry=geometry, faces=faces)._with_boundaries()
 
     def stops_a_flow(self, before: "Room") -> bool:
-        """Whether a wall or an opening has changed that air could have been flowing into."""
+        """Whether a wall that air could flow into, meaning any but a rigid one, has changed since `before`."""
         pairs = zip(
             (*before.faces.values(), *before._by_surface), (*self.faces.values(), *self._by_surface), strict=True
         )
         return any(was.info.wall not in ("rigid", now.info.wall) for was, now in pairs)
 
     def bodies_of_air(self) -> dc_drift.AirRegionLabels | None:
-        """None if the grid is too large to keep from drifting."""
+        """Label the connected regions of air for drift correction. None means that the grid is too large for it."""
         shape = self.scene.grid.shape
         if math.prod(shape) > dc_drift.MAX_CELLS:
             return None
@@ -138,53 +147,58 @@ class Room:
 
     @property
     def _around(self) -> str:
-        return f" around {self.solid.mesh.in_metres}" if self.solid else ""
+        return f" around {self.mesh.in_metres}" if self.mesh else ""
+
+    @property
+    def _voxelizer(self) -> Voxelizer:
+        return Voxelizer(self.geometry, self.scene.grid.shape, self.scene.origin, self.scene.cell_size)
 
     @property
     def _by_surface(self) -> list[FittedWall]:
-        return [self.surfaces.get(name) or self.surfaces[REST] for name in self.solid.mesh.names] if self.solid else []
+        return [self.surfaces.get(name) or self.surfaces[REST] for name in self.mesh.names] if self.mesh else []
 
-    def _lined(self) -> "Room":
-        """With the scene's walls set from the linings."""
-        x0, x1, y0, y1, z0, z1 = (lining.boundary for lining in self.faces.values())
-        scene = replace(self.scene, faces=((x0, x1), (y0, y1), (z0, z1)))
-        if not self.solid:
-            return replace(self, scene=scene)
-        linings = self._by_surface
-        solid = replace(self.solid, opaque=np.array([not lining.transparent for lining in linings]))
-        return replace(self, scene=replace(scene, surfaces=tuple(lining.boundary for lining in linings)), solid=solid)
+    def _with_boundaries(self) -> "Room":
+        """Copy the fitted walls' boundaries into the scene."""
+        x0, x1, y0, y1, z0, z1 = (wall.boundary for wall in self.faces.values())
+        surfaces = tuple(wall.boundary for wall in self._by_surface)
+        return replace(self, scene=replace(self.scene, faces=((x0, x1), (y0, y1), (z0, z1)), surfaces=surfaces))
 
-    def _cut(self) -> "Room":
-        assert self.solid
-        return replace(self, scene=replace(self.scene, cuts=self.solid.cuts(), reach=None))
+    def _with_cuts(self) -> "Room":
+        return replace(self, scene=replace(self.scene, cuts=self._voxelizer.cuts(), reach=None))
 
 
-def build_room(spec: SimulationSpec, mesh: Mesh | None, device: Device, warnings: list[str]) -> Room:
-    """This may take long. A grid that `device` could never hold is refused, or for an estimate left without cuts."""
-    room = _uncut(spec, mesh, warnings)
-    if not mesh:
+def build_room(spec: SimulationSpec, geometry: Geometry, capacity: int, warnings: list[str]) -> Room:
+    """Put a geometry on the spec's grid and fit its walls. This is slow for a large mesh.
+
+    A mesh is voxelised only if its grid could fit in `capacity` bytes. Otherwise an estimate gets a room without
+    cut links, and any other spec is rejected.
+    """
+    room = _without_cuts(spec, geometry, warnings)
+    if geometry.is_box:
         return room
-    grid, capacity = room.scene.grid, device.backend.description.capacity
-    if grid.addressable and _LEAST_CELL_BYTES * grid.cells <= capacity:
-        return _surveyed(room._cut(), spec, warnings)
+    grid = room.scene.grid
+    if grid.addressable and _MIN_CELL_BYTES * grid.cells <= capacity:
+        return _check_connectivity(room._with_cuts(), spec, warnings)
     if isinstance(spec, EstimateSpec):
         return room
-    needs = f"{room.extent} needs at least {in_bytes(_LEAST_CELL_BYTES * grid.cells)}"
-    raise TooLarge(f"{needs}, and device {device.id} can hold {in_bytes(capacity)}")
+    needs = f"{room.extent} needs at least {in_bytes(_MIN_CELL_BYTES * grid.cells)}"
+    raise TooLarge(f"{needs}, and the device can hold {in_bytes(capacity)}")
 
 
-def _uncut(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Room:
-    scene, liner = bare_scene(spec, mesh, warnings), WallFitter(max_frequency(spec), meshed=bool(mesh))
-    faces = liner.faces(spec.walls, warnings)
-    if not mesh:
-        return Room(scene, liner, faces, {}, None)._lined()
-    surfaces = liner.surfaces(mesh.names, spec.materials or {}, warnings)
-    solid = Solid(mesh, np.ones(len(mesh.names), bool), scene.grid.shape, scene.origin, scene.cell_size)
-    return Room(scene, liner, faces, surfaces, solid)._lined()
+def _without_cuts(spec: SimulationSpec, geometry: Geometry, warnings: list[str]) -> Room:
+    mesh = None if geometry.is_box else geometry.mesh
+    scene, fitter = bare_scene(spec, mesh, warnings), WallFitter(max_frequency(spec), meshed=bool(mesh))
+    faces, surfaces = (face_materials(spec.walls), geometry.materials) if mesh else (geometry.materials, {})
+    room = Room(geometry, scene, fitter, fitter.fit_all(faces, warnings), fitter.fit_all(surfaces, warnings))
+    return room._with_boundaries()
 
 
-def _surveyed(room: Room, spec: SimulationSpec, warnings: list[str]) -> Room:
-    """Warn of leaks and of receivers that can hear nothing. A response learns which cells it need not step."""
+def _check_connectivity(room: Room, spec: SimulationSpec, warnings: list[str]) -> Room:
+    """Warn of leaks, and of receivers that sound cannot reach.
+
+    For an impulse response, the room that is returned also marks the cells that the source can reach. The solver
+    skips the others.
+    """
     assert room.scene.cuts
     air = AirRegions(room.scene.grid.shape, room.scene.cuts)
 
@@ -192,26 +206,26 @@ def _surveyed(room: Room, spec: SimulationSpec, warnings: list[str]) -> Room:
         return air.around(cell for cell, _ in point.cells())
 
     source = spec.source if isinstance(spec, EstimateSpec | ResponseSpec) else None
-    heard = {
+    receivers = {
         receiver.name: around(room.locate(receiver, f"receivers[{number}]."))
         for number, receiver in enumerate(spec.receivers)
     }
     if source:
-        subject, bodies = "the source", around(room.at(source, "source"))
-    elif heard:
-        name = min(heard, key=lambda name: bool(heard[name] & air.open))  # the first that is indoors
-        subject, bodies = f"receiver {name!r}", heard[name]
+        subject, regions = "the source", around(room.at(source, "source"))
+    elif receivers:
+        name = min(receivers, key=lambda name: bool(receivers[name] & air.open))  # the first that is indoors
+        subject, regions = f"receiver {name!r}", receivers[name]
     else:
         if not air.holds_a_room:
             warnings.append("mesh: it encloses no room, so sound leaks to the grid's faces; look for gaps in it")
         return room
 
-    if bodies & air.open:
+    if regions & air.open:
         cause = "it may lie outside the room" if air.holds_a_room else "look for gaps in the mesh"
         warnings.append(f"mesh: the air around {subject} is not closed, and sound leaks to the grid's faces; {cause}")
-    if deaf := [name for name in heard if not heard[name] & bodies]:
+    if unreached := [name for name in receivers if not receivers[name] & regions]:
         start = "the source" if source else f"sound near {subject}"
-        warnings.append(f"receivers: {start} cannot reach {listed(deaf)}, since walls close every way there")
+        warnings.append(f"receivers: {start} cannot reach {quoted(unreached)}, since walls close every way there")
     if isinstance(spec, ResponseSpec):
-        return replace(room, scene=replace(room.scene, reach=air.bits(bodies)))
+        return replace(room, scene=replace(room.scene, reach=air.bits(regions)))
     return room

@@ -20,7 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd.errors import TooLarge
-from ringd.geometry.mesh import Mesh, bounds_of
+from ringd.geometry.mesh import bounds_of
+from ringd.geometry.model import Geometry
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import Cuts, Vector
 from ringd_kernels.util.arrays import Float64Array
@@ -37,19 +38,18 @@ _NARROWEST_ROOM = 1.0  # metres
 
 
 @dataclass(frozen=True, eq=False)
-class Solid:
-    """The surfaces of a mesh that stop sound, on a grid."""
+class Voxelizer:
+    """Places the opaque surfaces of a geometry on a grid."""
 
-    mesh: Mesh
-    opaque: NDArray[np.bool_]  # by surface
+    geometry: Geometry
     shape: Triple
     origin: Vector
     cell_size: float
 
     def cuts(self) -> Cuts:
         """In the order of their links, and for each link in that of their cells."""
-        mesh = self.mesh
-        kept = np.flatnonzero(self.opaque[mesh.surfaces] & mesh.shadows.any(axis=1))
+        mesh = self.geometry.mesh
+        kept = np.flatnonzero(self.geometry.opaque[mesh.surfaces] & mesh.shadows.any(axis=1))
         # Of triangles in one plane the first shows. So the smallest surface does, like a rug on a floor.
         kept = kept[np.argsort(mesh.areas[mesh.surfaces[kept]], kind="stable")]
         lows, highs = (self._in_cells(ends[kept]) for ends in bounds_of(mesh.triangles))
@@ -83,7 +83,7 @@ class Solid:
         triangles = self._around(point, np.full(3, 2))
         if not len(triangles):
             return np.ones(len(cells), bool)
-        inward = np.copysign(1, self._in_cells(self.mesh.bounds.mean(axis=0)) - point - _SHIFT)
+        inward = np.copysign(1, self._in_cells(self.geometry.mesh.bounds.mean(axis=0)) - point - _SHIFT)
         nudges = inward * _NUDGES
         views = _first_hits(triangles, point + nudges, np.array(cells)) > 1
         if (views == views[0]).all():
@@ -94,7 +94,7 @@ class Solid:
 
     def snap(self, position: Vector) -> Vector:
         """Onto the mesh's bounds, if only the rounding in its file has left a position outside them."""
-        x, y, z = inside = np.clip(position, *self.mesh.bounds).tolist()
+        x, y, z = inside = np.clip(position, *self.geometry.mesh.bounds).tolist()
         return (x, y, z) if math.dist(inside, position) < ROUNDING * self.cell_size else position
 
     def _is_indoors(self, point: Float64Array) -> bool:
@@ -107,8 +107,9 @@ class Solid:
 
     def _around(self, point: Float64Array, reach: Integers) -> Float64Array:
         """The opaque triangles that may lie within `reach` of a point along each axis."""
-        near = self.mesh.near((point + 0.5 + _SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
-        return self._in_cells(self.mesh.triangles[near[self.opaque[self.mesh.surfaces[near]]]])
+        mesh = self.geometry.mesh
+        near = mesh.near((point + 0.5 + _SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
+        return self._in_cells(mesh.triangles[near[self.geometry.opaque[mesh.surfaces[near]]]])
 
     def _in_cells(self, metres: Float64Array) -> Float64Array:
         return np.asarray((metres - self.origin) / self.cell_size - (0.5 + _SHIFT))
@@ -118,7 +119,7 @@ class Solid:
         if (total := crossings + x * y + y * z + z * x) > MAX_CROSSINGS:
             raise TooLarge(
                 f"mesh: its walls and the grid's faces cross about {total:.3g} links, and the limit is "
-                f"{MAX_CROSSINGS}; the grid has shape {list(self.shape)} around {self.mesh.in_metres}"
+                f"{MAX_CROSSINGS}; the grid has shape {list(self.shape)} around {self.geometry.mesh.in_metres}"
             )
 
 

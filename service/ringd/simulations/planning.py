@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ringd import limits
 from ringd.geometry.mesh import Mesh
+from ringd.geometry.model import build_geometry
 from ringd.rooms.excitation import Excitation, excite
 from ringd.rooms.room import Room, build_room
 from ringd_client.models import Estimate, EstimateSpec, ResponseSpec, SetWall, SimulationSpec
@@ -75,7 +76,7 @@ async def make_plan(
 
 def _plan(spec: SimulationSpec, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall]) -> SimulationPlan:
     warnings: list[str] = []
-    room = build_room(spec, mesh, device, warnings)
+    room = build_room(spec, build_geometry(spec, mesh), device.backend.description.capacity, warnings)
     scene = room.scene
     points = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
     heard = points if scene.grid.addressable else []  # such a grid gets no further than an estimate

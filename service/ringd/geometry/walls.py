@@ -1,0 +1,102 @@
+"""From the walls in a request to materials, checked and looked up but not yet fitted to any solver."""
+
+import difflib
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ringd.errors import Invalid
+from ringd_client.models import Absorption, Faces, Material, Wall, Walls
+
+from .materials import MATERIALS
+
+Table = tuple[tuple[float, float], ...]  # pairs of a frequency and its absorption, by rising frequency
+
+FACES = tuple(Faces.model_fields)
+REST = "*"  # stands for every surface that has no material under its own name
+
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class WallMaterial:
+    """What a surface is made of."""
+
+    wall: Wall  # as the request gave it
+    field: str  # where the request gave it, for errors and warnings
+    absorption: float | Table | None = None  # at random incidence; None for an admittance or an ideal wall
+
+    @property
+    def transparent(self) -> bool:
+        return self.wall == "transparent"
+
+
+def material_of(wall: Wall, field: str) -> WallMaterial:
+    match wall:
+        case Material():
+            return WallMaterial(wall, field, _table(_built_in(wall.material, field)))
+        case Absorption(absorption=dict() as bands):
+            return WallMaterial(wall, field, _table(bands))
+        case Absorption(absorption=float() | int() as absorption):
+            return WallMaterial(wall, field, absorption)
+    return WallMaterial(wall, field)
+
+
+def face_material(wall: Wall, field: str) -> WallMaterial:
+    """Like `material_of`, for an outer face of a box or a grid, which has nothing behind it."""
+    if wall == "transparent":
+        raise Invalid(f'{field}: "transparent" is for the surfaces of a mesh; "anechoic" opens a face of the grid')
+    return material_of(wall, field)
+
+
+def face_materials(walls: Walls) -> dict[str, WallMaterial]:
+    """Return the material of each of the six `FACES`."""
+    if isinstance(walls, Faces):
+        return {face: face_material(wall, f"walls.{face}") for face, wall in walls}
+    return dict.fromkeys(FACES, face_material(walls, "walls"))
+
+
+def surface_materials(names: Collection[str], materials: Mapping[str, Wall]) -> dict[str, WallMaterial]:
+    """Check that `materials` covers a mesh's surfaces, and return them under the mesh's own `names` and `REST`."""
+    known = spellings(names)
+    if unknown := [name for name in materials if name not in known]:
+        raise Invalid(
+            f"materials: the mesh has no surface {quoted(unknown)}; it has {quoted(names)}", "unknown_surface"
+        )
+    walls = {known[name]: wall for name, wall in materials.items()}
+    if REST not in walls and (uncovered := [name for name in names if name not in walls]):
+        raise Invalid(
+            f'materials: no wall is given for {quoted(uncovered)}; name each surface, or cover the rest with "*"',
+            "uncovered_surface",
+        )
+    return {name: material_of(wall, f"materials.{name}") for name, wall in walls.items()}
+
+
+def spellings(names: Collection[str]) -> dict[str, str]:
+    """Map each accepted spelling to a mesh's own name, or to `REST`.
+
+    An accented letter is one character on most systems and two on macOS, and both forms are accepted.
+    """
+    alike = {unicodedata.normalize(form, name): name for name in names for form in ("NFC", "NFD")}
+    return alike | {name: name for name in (*names, REST)}
+
+
+def quoted(names: Collection[str]) -> str:
+    """Quote the first few names for a message, and count the others."""
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, list(names)[:_NAMES_SHOWN])) + more
+
+
+def _table(bands: Mapping[Any, float]) -> Table:
+    return tuple(sorted((float(band), absorption) for band, absorption in bands.items()))
+
+
+def _built_in(name: str, field: str) -> dict[str, float]:
+    if name not in MATERIALS:
+        near = difflib.get_close_matches(name.lower(), MATERIALS)
+        hint = f", but there is {' or '.join(map(repr, near))}" if near else ""
+        raise Invalid(
+            f"{field}.material: there is no built-in {name!r}{hint}; GET /v1/materials lists them", "unknown_material"
+        )
+    return MATERIALS[name].absorption
