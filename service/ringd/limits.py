@@ -65,6 +65,13 @@ class Limits:
     free_disk_bytes: int = _limit(64 * MiB, "What is left free on the data directory's disk.", least=0, side="min")
     replay_seconds: int = _limit(60, "Work that a restart may have to do again, roughly.", most=86_400)
 
+    def published(self) -> dict[str, int]:
+        """Return these limits and those that are built into the kernels, as `GET /v1/info` shows them."""
+        from ringd_kernels.fdtd.grid import MAX_QUADS, QUAD
+        from ringd_kernels.fdtd.limits import MAX_RUNS
+
+        return asdict(self) | {"cells": MAX_QUADS * QUAD, "unfinished_runs": MAX_RUNS}
+
 
 current = Limits()
 
@@ -72,11 +79,3 @@ current = Limits()
 def adopt(limits: Limits) -> None:
     global current
     current = limits
-
-
-def published() -> dict[str, int]:
-    """The current limits, and those that are built into the kernels."""
-    from ringd_kernels.fdtd.grid import MAX_QUADS, QUAD
-    from ringd_kernels.fdtd.limits import MAX_RUNS
-
-    return asdict(current) | {"cells": MAX_QUADS * QUAD, "unfinished_runs": MAX_RUNS}

@@ -1,11 +1,12 @@
 """uvicorn's HTTP connection, with the limits that it lacks: on a request's headers, and on an answer left unread."""
 
 import asyncio
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from ringd import limits
 from ringd.errors import ApiError
+from ringd.limits import Limits
 from ringd_kernels.errors import in_bytes
 
 from .problems import problem
@@ -19,9 +20,13 @@ class Connection(HttpToolsProtocol):
     _answer_timer: asyncio.TimerHandle | None = None
     _refused = False
 
+    def __init__(self, *args: Any, limits: Limits, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._limits = limits
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._header_timer = self.loop.call_later(limits.current.header_seconds, self._headers_overdue)
+        self._header_timer = self.loop.call_later(self._limits.header_seconds, self._headers_overdue)
 
     def connection_lost(self, exc: Exception | None) -> None:
         _cancel(self._header_timer, self._answer_timer)
@@ -33,9 +38,9 @@ class Connection(HttpToolsProtocol):
             if self._header_bytes is None:
                 super().data_received(data)
                 return
-            room = limits.current.header_bytes - self._header_bytes
+            room = self._limits.header_bytes - self._header_bytes
             if not room:
-                limit = in_bytes(limits.current.header_bytes)
+                limit = in_bytes(self._limits.header_bytes)
                 self._refuse(431, "headers_too_large", f"the request's line and headers are over {limit}")
                 return
             piece, data = data[:room], data[room:]
@@ -45,7 +50,7 @@ class Connection(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         super().on_message_begin()
         if not self._header_timer:
-            self._header_timer = self.loop.call_later(limits.current.header_seconds, self._headers_overdue)
+            self._header_timer = self.loop.call_later(self._limits.header_seconds, self._headers_overdue)
 
     def on_headers_complete(self) -> None:
         _cancel(self._header_timer)
@@ -68,7 +73,7 @@ class Connection(HttpToolsProtocol):
         super().resume_writing()
 
     def _headers_overdue(self) -> None:
-        seconds = limits.current.header_seconds
+        seconds = self._limits.header_seconds
         if self.cycle and not self.cycle.response_complete:  # it may be we who are not reading
             self._header_timer = self.loop.call_later(seconds, self._headers_overdue)
         elif self._header_bytes:
@@ -82,7 +87,7 @@ class Connection(HttpToolsProtocol):
         if unsent == unsent_before and not self.cycle.chunked_encoding:
             self.transport.abort()
         else:
-            self._answer_timer = self.loop.call_later(limits.current.stall_seconds, self._watch_answer, unsent)
+            self._answer_timer = self.loop.call_later(self._limits.stall_seconds, self._watch_answer, unsent)
 
     def _refuse(self, status: int, code: str, detail: str) -> None:
         self._refused = True

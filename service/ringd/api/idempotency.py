@@ -10,11 +10,12 @@ from fastapi import Header, Request, Response
 from pydantic import BaseModel
 from starlette.types import Message
 
-from ringd.store.idempotency import Key, Keys
+from ringd.store.idempotency import Key
 from ringd_client.models.commands import MAX_KEY_LENGTH
 
 from .codecs.negotiation import JSON
 from .routing import location
+from .state import state_of
 
 KeyDep = Annotated[
     str | None,
@@ -63,7 +64,7 @@ async def create_once(
     request: Request, collection: str, key: Key | None, create: Callable[[], Awaitable[str]]
 ) -> Response:
     """Answer 201 with the JSON that `create` gives, or gave before. If what it made lasts, it has kept the key."""
-    keys: Keys = request.app.state.server.keys
+    keys = state_of(request).keys
     if not key:
         answer = await create()
     elif kept := await keys.take(key):

@@ -10,7 +10,6 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.requests import HTTPConnection
 
-from ringd import limits
 from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid, TooLarge
 from ringd.simulations.simulation import Simulation
@@ -19,7 +18,7 @@ from ringd_kernels.errors import in_bytes
 from .codecs.json_body import memory_for, parse_document
 from .codecs.negotiation import JSON, require_content_type
 from .codecs.npy import unless_stalled
-from .state import ServerState
+from .state import ServerState, state_of
 
 
 async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[bytes], None]) -> bytes:
@@ -27,7 +26,7 @@ async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[
     chunks, size = [], int(request.headers.get("content-length", 0))
     if size <= limit:
         size = 0
-        async with unless_stalled() as progress:
+        async with unless_stalled(request) as progress:
             async for chunk in request.stream():
                 if (size := size + len(chunk)) > limit:
                     break
@@ -43,7 +42,8 @@ async def read_json(request: Request, reservation: MemoryReservation) -> Any:
     def arrived(chunk: bytes) -> None:
         reservation.add(memory_for(chunk), "its JSON")
 
-    return await parse_document(await read_body(request, limits.current.json_bytes, "JSON", arrived))
+    limits = state_of(request).limits
+    return await parse_document(await read_body(request, limits.json_bytes, "JSON", arrived), limits.json_depth)
 
 
 def location(request: Request, path: str) -> str:
@@ -83,14 +83,14 @@ class StrictRoute(APIRoute):
             if not self.body_field:
                 return await handle(request)
             require_content_type(request, JSON)
-            with MemoryReservation(request.app.state.server.batches) as reservation:
+            with MemoryReservation(state_of(request).batches) as reservation:
                 return await handle(_ParsedRequest(request, await read_json(request, reservation)))
 
         async def handle_or_stop(request: Request) -> Response:
             try:
                 return await handle_strictly(request)
             except asyncio.CancelledError:  # one that outlasts the grace at shutdown gets 503, and may be sent again
-                request.app.state.server.require_serving()
+                state_of(request).require_serving()
                 raise
 
         return handle_or_stop
@@ -111,7 +111,7 @@ def new_router(prefix: str, tag: str) -> APIRouter:
 
 
 async def _state(connection: HTTPConnection) -> ServerState:
-    state: ServerState = connection.app.state.server
+    state = state_of(connection)
     state.require_serving()
     return state
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from starlette.requests import HTTPConnection
+
 from ringd.batches.buffers import Buffers
 from ringd.batches.executor import Batches
 from ringd.batches.jobs import Jobs
@@ -51,3 +53,9 @@ class ServerState:
         self.stop()
         await self.simulations.close()
         self.store.close()
+
+
+def state_of(connection: HTTPConnection) -> ServerState:
+    """Return the state of the server that received this request or WebSocket."""
+    state: ServerState = connection.app.state.server
+    return state

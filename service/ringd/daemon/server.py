@@ -17,7 +17,6 @@ import uvicorn
 from ringd import __version__, limits
 from ringd.api.app import create_app
 from ringd.api.http_protocol import Connection
-from ringd.api.routes.events import KEEP_AWAKE
 from ringd.api.state import ServerState
 from ringd.devices import Devices
 from ringd.errors import StartupError
@@ -33,6 +32,7 @@ from .watchdog import keep_watch
 log = logging.getLogger("ringd.lifecycle")
 
 _IDLE_CONNECTION = 75  # seconds; longer than a proxy's usual 60, so that the proxy closes first
+_PING_SECONDS = 15  # between WebSocket pings, which keep a proxy from closing an idle connection
 _FAREWELL = 0.05  # seconds for the last events to be written, before uvicorn closes the WebSockets
 _GRACE = 3  # seconds for requests to finish at shutdown, which leaves five for checkpoints
 _OPEN_FILES = 10_240
@@ -79,10 +79,10 @@ class _Server(uvicorn.Server):
             configure(
                 wrap(create_app(state, settings), settings, metrics.Requests()),
                 settings,
-                http=Connection,
-                ws_max_size=limits.current.json_bytes,
+                http=partial(Connection, limits=settings.limits),
+                ws_max_size=settings.limits.json_bytes,
                 ws_per_message_deflate=False,
-                ws_ping_interval=KEEP_AWAKE,
+                ws_ping_interval=_PING_SECONDS,
                 ws_ping_timeout=None,  # a slow reader is judged by its backlog, not by its pongs
                 timeout_keep_alive=_IDLE_CONNECTION,
                 timeout_graceful_shutdown=_GRACE,

@@ -40,7 +40,7 @@ class SimulationPlan:
     def require_room(self) -> None:
         self.device.require_capacity(self.fdtd.memory_bytes, self.room.extent)
         if not self.room.scene.grid.addressable:
-            most = f"{limits.published()['cells']} cells, or 2^31 a side"
+            most = f"{limits.current.published()['cells']} cells, or 2^31 a side"
             raise TooLarge(f"{self.room.extent} is past the {most}, that a kernel can index")
 
     def estimate(self, duration: float | None) -> Estimate:

@@ -11,17 +11,22 @@ import numpy as np
 import psutil
 import pytest
 
-from ringd import limits
 from ringd.api import routing
 from ringd.api.codecs import npy as npy_codec
 from ringd.batches.executor import Batches, MemoryReservation
 from ringd.daemon.launcher import local_daemon
 from ringd.errors import Malformed
+from ringd.limits import Limits
 from ringd_client import AsyncClient, Client
 from ringd_kernels.util import host
 from tests.kernels.hashing import reference
 from tests.kernels.hashing.reference import h, random_bytes, rows
 from tests.kernels.hashing.wire import npy
+
+
+def request_with(chunks, **limits):
+    app = SimpleNamespace(state=SimpleNamespace(server=SimpleNamespace(limits=Limits(**limits))))
+    return SimpleNamespace(stream=chunks, headers={}, app=app)
 
 
 def started(client):
@@ -88,34 +93,27 @@ def test_work_stops_when_its_client_has_gone(daemon, http):
         lambda reader: reader.require_end(),
     ],
 )
-async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(monkeypatch, wait):
+async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(wait):
     async def chunks():
         for _ in range(8):
             await asyncio.sleep(0.1)
             yield b"x"
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(limits, "current", limits.Limits(stall_seconds=0.5))
-    reader = npy_codec.NpyReader(SimpleNamespace(stream=chunks, headers={}))
+    reader = npy_codec.NpyReader(request_with(chunks, stall_seconds=0.5))
     await reader.read_into(memoryview(bytearray(8)))
     with pytest.raises(Malformed, match="nothing more of the body"):
         await wait(reader)
 
 
-async def test_a_json_body_that_stalls_is_refused_too(monkeypatch):
+async def test_a_json_body_that_stalls_is_refused_too():
     async def chunks():
         yield b"{"
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(limits, "current", limits.Limits(stall_seconds=0.05))
+    reservation = MemoryReservation(Batches(Limits(), host.memory_budget()))
     with pytest.raises(Malformed, match="nothing more of the body"):
-        await asyncio.wait_for(
-            routing.read_json(
-                SimpleNamespace(stream=chunks, headers={}),
-                MemoryReservation(Batches(limits.Limits(), host.memory_budget())),
-            ),
-            10,
-        )
+        await asyncio.wait_for(routing.read_json(request_with(chunks, stall_seconds=0.05), reservation), 10)
 
 
 async def test_a_long_batch_gets_503_and_lets_the_daemon_stop(tmp_path):

@@ -22,7 +22,7 @@ STINTS = st.integers(1, 24)
 
 def parse(text, stint):
     with mock.patch.object(json_body, "STINT", stint):
-        return asyncio.run(json_body.parse_document(text))
+        return asyncio.run(json_body.parse_document(text, 64))
 
 
 @given(VALUES, st.sampled_from([None, 0, 3]), st.booleans(), STINTS)
@@ -47,7 +47,7 @@ def test_a_damaged_text_is_refused_just_when_python_refuses_it(value, data, stin
 @pytest.mark.parametrize("member", ["0", "[]", '{"a": [1.5, "b"]}'])
 async def test_the_loop_has_a_round_for_each_stint(member):
     text, rounds = f'{{"values": [{",".join([member] * 100_000)}]}}', 0
-    parsing = asyncio.create_task(json_body.parse_document(text))
+    parsing = asyncio.create_task(json_body.parse_document(text, 64))
     while not parsing.done():
         rounds += 1
         await asyncio.sleep(0)

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
-from ringd import limits
 from ringd.errors import Malformed
 
 STINT = 1 << 15  # bytes
@@ -23,12 +22,12 @@ _DEEPER = bytes((byte in b"[{") - (byte in b"]}") & 0xFF for byte in range(256))
 _turn = asyncio.Lock()
 
 
-async def parse_document(text: str | bytes) -> Any:
+async def parse_document(text: str | bytes, max_depth: int) -> Any:
     """NaN and the infinities pass here, so that validation can name the field that holds one."""
     text = (text.encode() if isinstance(text, str) else text).removeprefix(codecs.BOM_UTF8)
-    if len(text) <= STINT and text.count(b"[") + text.count(b"{") <= limits.current.json_depth:
+    if len(text) <= STINT and text.count(b"[") + text.count(b"{") <= max_depth:
         return _parse(text)
-    return await _Cutter(text, await _outline(text)).value(0, len(text), 1)
+    return await _Cutter(text, await _outline(text, max_depth), max_depth).value(0, len(text), 1)
 
 
 def memory_for(text: bytes) -> int:
@@ -37,8 +36,8 @@ def memory_for(text: bytes) -> int:
 
 
 class _Cutter:
-    def __init__(self, text: bytes, outline: bytearray) -> None:
-        self._text, self._outline = text, outline
+    def __init__(self, text: bytes, outline: bytearray, max_depth: int) -> None:
+        self._text, self._outline, self._max_depth = text, outline, max_depth
 
     async def value(self, start: int, stop: int, depth: int) -> Any:
         """The value that lies between those bytes. If it has members, they are at `depth`."""
@@ -46,7 +45,7 @@ class _Cutter:
             return _parse(self._text[start:stop], start)
         start, stop = await self._trimmed(start, stop)
         brackets = self._text[start : start + 1] + self._text[stop - 1 : stop]
-        if brackets not in (b"[]", b"{}") or depth > limits.current.json_depth:
+        if brackets not in (b"[]", b"{}") or depth > self._max_depth:
             return _parse(self._text[start:stop], start)
         whole = _parse(brackets)
         add = whole.extend if brackets == b"[]" else whole.update
@@ -90,7 +89,7 @@ class _Cutter:
         return start, stop
 
 
-async def _outline(text: bytes) -> bytearray:
+async def _outline(text: bytes, max_depth: int) -> bytearray:
     """A byte for each of the text's: the depth of a comma or a colon that is not in a string, and else 0."""
     outline, depth, quoted = bytearray(), 0, False
     while len(outline) < len(text):
@@ -102,8 +101,8 @@ async def _outline(text: bytes) -> bytearray:
         codes = np.frombuffer(block, np.uint8)
         outside = np.logical_xor.accumulate(codes == ord('"')) == quoted
         depths = depth + np.cumsum(np.frombuffer(block.translate(_DEEPER), np.int8) * outside, dtype=np.int32)
-        if depths.max() > limits.current.json_depth:
-            raise Malformed(f"this is not JSON of at most {limits.current.json_depth} levels of lists and objects")
+        if depths.max() > max_depth:
+            raise Malformed(f"this is not JSON of at most {max_depth} levels of lists and objects")
         marks = depths.astype(np.uint8) * outside
         outline += (marks * (codes == ord(",")) + (marks + _COLON) * (outside & (codes == ord(":")))).data
         depth, quoted = int(depths[-1]), not outside[-1]

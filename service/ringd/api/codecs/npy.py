@@ -16,9 +16,9 @@ from fastapi.responses import StreamingResponse
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from ringd import limits
 from ringd.errors import Invalid, Malformed
 
+from ..state import state_of
 from .negotiation import NPY, RAW
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}  # for the OpenAPI schema
@@ -42,12 +42,12 @@ class NpyReader:
     """Reads `.npy` arrays that lie back to back. A header can be judged before anything is allocated for it."""
 
     def __init__(self, request: Request) -> None:
-        self._chunks = request.stream()
+        self._request, self._chunks = request, request.stream()
         self._unread = memoryview(b"")
         self._to_come = float(request.headers.get("content-length", math.inf))  # bytes beyond `_unread`
 
     async def at_end(self) -> bool:
-        async with unless_stalled():
+        async with unless_stalled(self._request):
             return not await self._fetch()
 
     async def require_end(self) -> None:
@@ -67,7 +67,7 @@ class NpyReader:
 
     async def read_into(self, target: memoryview) -> None:
         """Fill a flat view of bytes."""
-        async with unless_stalled() as progress:
+        async with unless_stalled(self._request) as progress:
             while target:
                 if not await self._fetch():
                     raise _short_by(len(target))
@@ -130,9 +130,9 @@ def _short_by(count: int) -> Malformed:
 
 
 @asynccontextmanager
-async def unless_stalled() -> AsyncIterator[Callable[[], None]]:
+async def unless_stalled(request: Request) -> AsyncIterator[Callable[[], None]]:
     """Refuses a body whose progress goes unreported for too long, since it holds memory and a place in a queue."""
-    now, seconds = asyncio.get_running_loop().time, limits.current.stall_seconds
+    now, seconds = asyncio.get_running_loop().time, state_of(request).limits.stall_seconds
 
     def progress() -> None:
         if now() + seconds > (timeout.when() or 0):  # seldom, as a timer for each chunk would cost

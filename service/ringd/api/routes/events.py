@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Depends, Query, WebSocket, WebSocketDisconnect
-from fastapi.responses import StreamingResponse
+from fastapi import Depends, Query, Response, WebSocket, WebSocketDisconnect
+from fastapi.sse import EventSourceResponse, format_sse_event
 
 from ringd.simulations.events import Subscription
 from ringd.simulations.simulation import Simulation
@@ -16,11 +16,7 @@ from ..websocket.session import Conversation
 
 router = new_router("/v1/simulations", "events")
 
-KEEP_AWAKE = 15  # seconds of silence after which a proxy is sent something
-
-
-class _EventStream(StreamingResponse):
-    media_type = "text/event-stream"
+_KEEP_ALIVE_SECONDS = 15  # a proxy closes a connection that is silent for too long
 
 
 async def _subscription(
@@ -34,25 +30,31 @@ async def _subscription(
         yield subscription
 
 
-SubscriptionDep = Annotated[Subscription, Depends(_subscription)]  # refused, if at all, before the answer begins
+# As a dependency it runs before the stream begins, so an error still gets its own status.
+SubscriptionDep = Annotated[Subscription, Depends(_subscription)]
 
 
-@router.get("/{id}/events", response_class=_EventStream)
-async def stream_events(subscription: SubscriptionDep) -> _EventStream:
-    """The events, from a first `state` until the simulation ends."""
-    return _EventStream(_frames(subscription), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
+@router.get("/{id}/events", response_class=Response, responses={200: {"content": {EventSourceResponse.media_type: {}}}})
+async def stream_events(subscription: SubscriptionDep) -> Response:
+    """Stream a simulation's events, from a first `state` until the simulation ends."""
+    return EventSourceResponse(_chunks(subscription), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
 
 
-async def _frames(subscription: Subscription) -> AsyncIterator[str]:
+async def _chunks(subscription: Subscription) -> AsyncIterator[bytes]:
+    """Yield all the queued events as one chunk, or a keep-alive comment if none comes for a while.
+
+    A route that yields single events leaves this to FastAPI, which needs several rounds of the event loop for each.
+    Beside a busy simulation that measured 600 events a second against 48,000, and a flood of commands cut readers off.
+    """
     while True:
         try:
-            async with asyncio.timeout(KEEP_AWAKE):
+            async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
                 if not await subscription.wait():
                     return
         except TimeoutError:
-            yield ": awake\n\n"
+            yield format_sse_event(comment="ping")
         else:
-            yield "".join(f"data: {json}\n\n" for json in iter(subscription.take, None))
+            yield b"".join(format_sse_event(data_str=json) for json in iter(subscription.take, None))
 
 
 @router.websocket("/{id}/ws")
@@ -62,7 +64,7 @@ async def converse(socket: WebSocket, id: str, state: StateDep, subscription: Su
     if isinstance(simulation, Simulation):
         await Conversation(socket, simulation, subscription).run()
         return
-    with contextlib.suppress(WebSocketDisconnect):  # one that could not be restored has only its `state` to tell
+    with contextlib.suppress(WebSocketDisconnect):  # a simulation that could not be restored sends only its `state`
         for json in iter(subscription.take, None):
             await socket.send_text(json)
         await socket.close()

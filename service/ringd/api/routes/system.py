@@ -1,14 +1,16 @@
 """Routes about the daemon itself: health, metrics, version, limits and devices."""
 
+from fastapi import Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 
-from ringd import __version__, limits
+from ringd import __version__
 from ringd.devices import describe
 from ringd.errors import Unavailable
 from ringd_client.models import DeviceInfo, Health, Info, Items
 
 from ..routing import StateDep, new_router
+from ..state import state_of
 
 router = new_router("", "system")
 
@@ -37,8 +39,8 @@ async def metrics() -> PlainTextResponse:
 
 
 @router.get("/v1/info")
-async def info() -> Info:
-    return Info(version=__version__, limits=limits.published())
+async def info(request: Request) -> Info:
+    return Info(version=__version__, limits=state_of(request).limits.published())
 
 
 @router.get("/v1/devices", response_model_exclude_none=True)

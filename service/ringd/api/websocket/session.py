@@ -47,7 +47,7 @@ class Conversation:
         try:
             if text is None:
                 raise Malformed("a command is JSON in a text frame, and this frame is binary")
-            document = await parse_document(text)
+            document = await parse_document(text, limits.current.json_depth)
             command = _validate(document)
             if isinstance(command, models.Subscribe):
                 await self._until_unanswered(1)
