@@ -51,7 +51,7 @@ TILING = struct(
     letters="u32",
     routes="Route*",
     boxes="uint4*",  # [trade % 2][block][letter]
-    chores="Chore*",  # for `walled`
+    chores="WorkItem*",  # for `walled`
     chore_count="u32",
 )
 
