@@ -1,8 +1,8 @@
-"""Our FFT kernels beside cuFFT, and the transform beside a device copy, on data that is already on the card.
+"""Our FFT kernels beside cuFFT, and the transform beside a device copy, on data that is already on the GPU.
 
     python -m benchmarks.fft [--plot docs/reference/fft.png]
 
-Needs a card, and matplotlib for the plot. Speeds are medians, and count the input's and the output's bytes
+Needs a GPU, and matplotlib for the plot. Speeds are medians, and count the input's and the output's bytes
 once each. Errors are relative, in the 2-norm, against SciPy in the next higher precision.
 """
 
@@ -58,10 +58,10 @@ def speed(call, moved):
     return moved / median_seconds(call) / 1e9
 
 
-def our_plan(series, bits, card):
-    """The default, or where that is cuFFT, our own of fewest passes."""
-    fourier = FftSpec((1 << bits,), np.dtype(series.precision), real=series.real)
-    plans = (choose(fourier, card, wish) for wish in (None, BLOCK, CLUSTER, PASSES))
+def our_plan(series, bits, gpu):
+    """Return the default plan or, if that is cuFFT, the plan of our own with the fewest passes."""
+    spec = FftSpec((1 << bits,), np.dtype(series.precision), real=series.real)
+    plans = (choose(spec, gpu, hint) for hint in (None, BLOCK, CLUSTER, PASSES))
     return next(plan for plan in plans if plan.kernel != CUFFT)
 
 
@@ -72,7 +72,7 @@ def exact(series, x, bits):
 
 
 def compare(series, plan, executor, x, truth):
-    """Our figures, and cuFFT's."""
+    """Yield the speed and error of our kernel, and then those of cuFFT."""
     y, ours, theirs = rivals(executor, plan, x)
     stream = cupy.cuda.get_current_stream()
     for call in ours, theirs:
@@ -81,10 +81,10 @@ def compare(series, plan, executor, x, truth):
         yield Figures(rate, float(np.linalg.norm(y[-len(truth) :].get() - truth) / np.linalg.norm(truth)))
 
 
-def measure_ffts(series, executor, card, pool):
+def measure_ffts(series, executor, gpu, pool):
     x = np.random.default_rng(0).random(BATCH_BYTES // np.dtype(series.precision).itemsize, series.precision)
     x = (x - 0.5).view(series.dtype)
-    plans = [our_plan(series, bits, card) for bits in BITS]
+    plans = [our_plan(series, bits, gpu) for bits in BITS]
     compiled = pool.map(executor.prepare, plans)
     truths = list(pool.map(partial(exact, series, x), BITS))
     list(compiled)
@@ -138,13 +138,13 @@ def plot(speeds, copy, title, path):
 
 
 def measure(device, plot_path):
-    card = device.backend.gpu
+    gpu = device.backend.gpu
     major, minor = divmod(cufft.getVersion() // 100, 10)
-    title = f"{card.name}, cuFFT {major}.{minor}, batches of {BATCH_BYTES >> 20} MiB"
+    title = f"{gpu.name}, cuFFT {major}.{minor}, batches of {BATCH_BYTES >> 20} MiB"
     print(title)
     copy, executor = measure_transform(device.backend), Executor(device.backend, device)
     with ThreadPoolExecutor() as pool:
-        speeds = {series.name: list(measure_ffts(series, executor, card, pool)) for series in SERIES}
+        speeds = {series.name: list(measure_ffts(series, executor, gpu, pool)) for series in SERIES}
     if plot_path:
         plot(speeds, copy, title, plot_path)
 

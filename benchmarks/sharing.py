@@ -1,4 +1,4 @@
-"""What sharing a card costs, through the daemon. Each row has its own baseline, taken in the same run.
+"""What sharing a GPU costs, through the daemon. Each row has its own baseline, taken in the same run.
 
 python -m benchmarks.sharing
 """
@@ -25,7 +25,7 @@ LARGE_SIDE, SIDE = 512, 256
 SIMULATIONS = 8
 PROCESSES, SUBSCRIBERS_EACH = 8, 25
 PROGRESS_INTERVAL = 100
-SETTLE, WINDOW, MANY_TURNS = 0.3, 1.5, 4.0  # seconds
+SETTLE, WINDOW, MANY_SLICES = 0.3, 1.5, 4.0  # seconds
 
 
 class Row(NamedTuple):
@@ -61,7 +61,7 @@ def rooms(http: httpx.Client, side: int, count: int = 1) -> Iterator[list[str]]:
 
 
 def steps_a_second(http: httpx.Client, meanwhile: Callable[[], object] = lambda: time.sleep(WINDOW)) -> np.ndarray:
-    """Of each simulation. Listing them sends no command, and so changes nobody's turn."""
+    """Measure each simulation by listing them, which sends no command and so does not affect the schedule."""
 
     def reading() -> tuple[np.ndarray, float]:
         return np.array([item["step"] for item in http.get("/v1/simulations").json()["items"]]), time.perf_counter()
@@ -136,18 +136,18 @@ def small_batches(http: httpx.Client) -> Iterator[Row]:
     yield Row(
         f"{SMALL_BATCH:,} nodes on `{kernel}` while {LARGE_SIDE}³ runs",
         f"p99 {p99:.2f} ms, median {median:.2f}",
-        f"p99 {idle_p99:.2f} ms, median {idle_median:.2f} on an idle card",
+        f"p99 {idle_p99:.2f} ms, median {idle_median:.2f} on an idle GPU",
         f"{p99 / idle_p99:.2f}×",
         "at most 2×",
     )
     yield _loss(f"that simulation, beside {len(beside) / WINDOW:.0f} batches a second", disturbed, alone, "under 5%")
 
 
-def fair_turns(http: httpx.Client) -> Iterator[Row]:
+def fair_shares(http: httpx.Client) -> Iterator[Row]:
     with rooms(http, SIDE):
         (alone,) = steps_a_second(http)
     with rooms(http, SIDE, SIMULATIONS):
-        rates = steps_a_second(http, lambda: time.sleep(MANY_TURNS))
+        rates = steps_a_second(http, lambda: time.sleep(MANY_SLICES))
     yield Row(
         f"{SIMULATIONS} simulations of {SIDE}³ together",
         f"{rates.sum():,.0f} steps/s",
@@ -199,7 +199,7 @@ def main() -> None:
     ):
         print(f"{http.get('/v1/devices').json()['items'][0]['name']}\n")
         print(f"| What | Measured | Baseline | Outcome | Target |\n{'|---' * len(Row._fields)}|")
-        for benchmark in shared_buffers, small_batches, fair_turns, subscribers:
+        for benchmark in shared_buffers, small_batches, fair_shares, subscribers:
             try:
                 for row in benchmark(http):
                     print(f"| {' | '.join(row)} |", flush=True)

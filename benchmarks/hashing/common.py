@@ -15,7 +15,7 @@ def random_bytes(*shape: int) -> np.ndarray:
 
 
 def median_seconds(call: Callable[[], object], repeats: int) -> float:
-    """By the wall clock, after one call to warm up."""
+    """Return the median wall-clock time of a call, after one call to warm up."""
     call()
     times = []
     for _ in range(repeats):

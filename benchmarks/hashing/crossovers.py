@@ -1,4 +1,4 @@
-"""Where the card overtakes the host, from arrays on the host to results on the host, without HTTP.
+"""Where the GPU overtakes the host, from arrays on the host to results on the host, without HTTP.
 
 python -m benchmarks.hashing.crossovers
 """
@@ -14,7 +14,7 @@ from ringd_kernels.hashing.merkle import SCHEMES
 
 from .common import median_seconds, random_bytes
 
-Work = Callable[[str | None], str]  # takes a wish, and gives what ran
+Work = Callable[[str | None], str]  # takes a kernel hint, and returns the kernel that ran
 COUNTS = 16, 32, 64, 128, 256, 512, 1024
 
 
@@ -38,7 +38,7 @@ def twigs(hasher: Hasher, count: int) -> Work:
 
 def tree(scheme: str, hasher: Hasher, count: int) -> Work:
     leaves = random_bytes(count, 32)
-    return lambda wish: SCHEMES[scheme](leaves).build(hasher, [0], wish).kernel
+    return lambda hint: SCHEMES[scheme](leaves).build(hasher, [0], hint).kernel
 
 
 CASES = (
@@ -57,7 +57,7 @@ CASES = (
 def main() -> None:
     device = CudaDevice(0)
     hasher = device.hasher
-    print(f"{device.backend.description.name}; µs a batch, with a star on what runs unasked")
+    print(f"{device.backend.description.name}; µs a batch, with a star on what runs without a hint")
     for title, prepare, counts, kernels in CASES:
         works = [prepare(hasher, count) for count in counts]
         print(f"\n{title:18}", *(f"{count:7} " for count in counts))

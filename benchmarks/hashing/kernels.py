@@ -1,4 +1,4 @@
-"""The hash kernels with their data on the card, beside a plain kernel and `hashlib`.
+"""The hash kernels with their data on the GPU, beside a plain kernel and `hashlib`.
 
 python -m benchmarks.hashing.kernels
 """
@@ -13,7 +13,7 @@ import cupy
 from ringd_kernels.cuda.bench.nodes import COUNT, LEVEL, plain_node_seconds
 from ringd_kernels.cuda.device import CudaDevice
 from ringd_kernels.cuda.hash.kernels import AOS, FIXED, SOA, TWIGS, WARP, Kernels
-from ringd_kernels.cuda.hash.tree import CardTree
+from ringd_kernels.cuda.hash.tree import GpuTree
 from ringd_kernels.cuda.staging import Lane
 from ringd_kernels.hashing.batches import new_digests
 from ringd_kernels.hashing.merkle import SCHEMES
@@ -67,7 +67,7 @@ class Bench:
         return seconds
 
     def messages(self, length: int) -> float:
-        """Bytes a second."""
+        """Return the bytes hashed a second, for messages of this length."""
         count = 32 * COUNT // length
         seconds = self.kernel(FIXED, count, self.source, length, 0, 0, self.target)
         self.check(count - 1, self.input[: count * length][-length:].tobytes())
@@ -79,13 +79,13 @@ class Bench:
         return self.kernel(TWIGS, count, *given, *(self.target + at * count for at in (0, 64, 96)))
 
     def tree(self, scheme: str) -> float:
-        """From leaves on the card to the root on the host."""
+        """Return the seconds from leaves on the GPU to the root on the host."""
         plan = SCHEMES[scheme](self.input[: 32 * COUNT].reshape(-1, 32)).plan
-        tree = CardTree(self.kernels, plan, [plan.steps[-1].top[0]], new_digests(1))
+        tree = GpuTree(self.kernels, plan, [plan.steps[-1].top[0]], new_digests(1))
         tree.prepare()
         with self.device.staging.memory(plan.size, "the tree") as slots:
             self.device.staging.run(tree.fill(slots), plan.size)
-            return self.seconds(lambda: tree.climb(slots, self.lane))
+            return self.seconds(lambda: tree.build_levels(slots, self.lane))
 
 
 def main() -> None:

@@ -86,7 +86,7 @@ def main() -> None:
         with bare_upload() as upload:
             calls = {name: partial(hash_nodes, client, arrays) for name, arrays in layouts(NODES).items()}
             rounds = [[timeit(call, number=1) for call in (upload, *calls.values())] for _ in range(10)]
-        bare, *ours = np.median(rounds[1:], axis=0)  # taken in turns, since a host's speed drifts
+        bare, *ours = np.median(rounds[1:], axis=0)  # interleaved, since a host's speed drifts
         print(f"bare FastAPI upload: {65 * NODES / bare / 1e9:.2f} GB/s")
         for name, seconds in zip(calls, ours, strict=True):
             rate, ratio = (65 + 32) * NODES / seconds / 1e9, (65 + 32) / 65 * bare / seconds

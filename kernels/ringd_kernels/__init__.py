@@ -1,1 +1,1 @@
-"""All that computes: the ring protocol, devices and kernels. Private to ringd; any name may change."""
+"""Everything that computes: the ring protocol, devices and kernels. Private to ringd, so any name may change."""

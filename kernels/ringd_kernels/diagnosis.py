@@ -1,7 +1,7 @@
-"""Whether this machine has an NVIDIA card, why it may be unusable, and how to mend that.
+"""Checks whether this machine has a usable NVIDIA GPU, and says how to fix it if not.
 
-This module needs only the standard library, so that the Makefile can ask it what to install. The checks that
-need CuPy are in `cuda.checks`.
+This module needs only the standard library, so that the Makefile can ask it what to install. The checks that need CuPy
+are in `cuda.checks`.
 """
 
 import ctypes
@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from importlib import import_module, metadata
 from pathlib import Path
 
-ROOT = Path("/")  # of /dev, /sys and the marks of a container
+ROOT = Path("/")  # under which /dev, /sys and a container's marker files are found
 OLDEST_CUPY = 14
-_DRIVERS = {13: 580, 12: 525}  # for each major release of CUDA that has an extra, the oldest driver for it
+_DRIVERS = {13: 580, 12: 525}  # the oldest driver for each major CUDA version that has a pip extra
 _CUPY_DISTRIBUTION = re.compile(r"(amd-)?cupy(-cuda\d+x?|-rocm.*)?")
 _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
 
@@ -30,29 +30,29 @@ class Finding:
 
 
 def gpu_present() -> bool:
-    """Whether a card is there, usable or not. One that is hidden on purpose, or kept from us, is not."""
+    """Whether a GPU is present, even an unusable one. A GPU that is hidden or not assigned to us does not count."""
     if _hidden():
         return False
-    if nodes := _card_nodes():
-        return any(_refusal(node) != errno.EPERM for node in nodes)  # EPERM: our cgroup was not given it
-    if (ROOT / "dev/dxg").exists():  # WSL, which shows any vendor's card that way
+    if nodes := _gpu_nodes():
+        return any(_open_errno(node) != errno.EPERM for node in nodes)  # EPERM: our cgroup was not given it
+    if (ROOT / "dev/dxg").exists():  # WSL, which shows any vendor's GPU that way
         return _driver_version() is not None
-    return not _in_container() and _card_on_the_bus()
+    return not _in_container() and _gpu_on_the_bus()
 
 
 def wanted_extra() -> str | None:
-    """The extra that suits this machine's card and driver, if any does."""
+    """Return the name of the pip extra that suits this machine's GPU and driver, or `None`."""
     version = _driver_version() if gpu_present() else None
     return next((f"cuda{major}" for major in _DRIVERS if version and version[0] >= major), None)
 
 
 def diagnose() -> list[Finding]:
-    """The checks in order, up to the first stage that fails: the later ones would only repeat its cause.
+    """Run the checks in order, and stop after the first stage that fails, since later ones would repeat its cause.
 
-    If all else is well this runs a kernel on each card, which makes a CUDA context there.
+    If all earlier checks pass, this runs a kernel on each GPU, which creates a CUDA context there.
     """
     findings: list[Finding] = []
-    for stage in (_check_card, _check_driver, _check_cupy, _check_with_cupy):
+    for stage in (_check_gpu, _check_driver, _check_cupy, _check_with_cupy):
         findings += stage()
         if not all(finding.ok for finding in findings):
             break
@@ -63,17 +63,17 @@ def install_advice() -> str:
     return f"install ringd's CUDA extra: run `pip install '.[{wanted_extra()}]'` in its checkout"
 
 
-def _check_card() -> Iterator[Finding]:
+def _check_gpu() -> Iterator[Finding]:
     if gpu_present():
-        yield Finding(True, "an NVIDIA card is present")
+        yield Finding(True, "an NVIDIA GPU is present")
     elif _hidden():
-        what = f"CUDA_VISIBLE_DEVICES={os.environ['CUDA_VISIBLE_DEVICES']!r} hides every card"
-        yield Finding(False, what, "unset it to use a card")
-    elif _card_nodes() or _in_container():
+        what = f"CUDA_VISIBLE_DEVICES={os.environ['CUDA_VISIBLE_DEVICES']!r} hides every GPU"
+        yield Finding(False, what, "unset it to use a GPU")
+    elif _gpu_nodes() or _in_container():
         fix = "ask for one, as with `docker run --gpus all` or Slurm's `--gpus=1`"
-        yield Finding(False, "no NVIDIA card was given to this container or job", fix)
+        yield Finding(False, "no NVIDIA GPU was given to this container or job", fix)
     else:
-        yield Finding(False, "no NVIDIA card was found", "check that `lspci` lists one")
+        yield Finding(False, "no NVIDIA GPU was found", "check that `lspci` lists one")
 
 
 def _check_driver() -> Iterator[Finding]:
@@ -90,8 +90,8 @@ def _check_driver() -> Iterator[Finding]:
 
     closed = [
         node
-        for node in (*_card_nodes(), ROOT / "dev/nvidiactl", ROOT / "dev/nvidia-uvm")
-        if _refusal(node) == errno.EACCES
+        for node in (*_gpu_nodes(), ROOT / "dev/nvidiactl", ROOT / "dev/nvidia-uvm")
+        if _open_errno(node) == errno.EACCES
     ]
     if closed:
         fix = "join the group that owns them (see `ls -l /dev/nvidia*`), and log in again"
@@ -125,7 +125,7 @@ def _check_with_cupy() -> Iterator[Finding]:
     try:
         with warnings.catch_warnings(action="ignore"):
             checks = import_module(".cuda.checks", __package__)
-    except Exception as error:  # a broken install fails in every way
+    except Exception as error:  # a broken install may raise any exception
         cause = " ".join(str(error.__cause__ or error).split())
         fix = f"run `pip uninstall {' '.join(_installed_cupys())}`, then {install_advice()}"
         yield Finding(False, f"CuPy cannot be imported: {cause}", fix)
@@ -134,17 +134,20 @@ def _check_with_cupy() -> Iterator[Finding]:
 
 
 def _hidden() -> bool:
-    """CUDA stops reading the list at the first entry that is neither a number nor a UUID."""
+    """Whether CUDA_VISIBLE_DEVICES hides every GPU. CUDA stops at the first entry that is not a number or a UUID."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible is not None and not re.match(r"\s*(\d|GPU-|MIG-)", visible)
 
 
-def _card_nodes() -> list[Path]:
+def _gpu_nodes() -> list[Path]:
     return sorted((ROOT / "dev").glob("nvidia[0-9]*"))
 
 
-def _refusal(node: Path) -> int | None:
-    """The errno of opening a device. It is opened only where that will fail, since it would wake the card."""
+def _open_errno(node: Path) -> int | None:
+    """Return the errno with which opening a device node fails, or `None`.
+
+    The node is opened only if that will fail, because a successful open would wake the GPU.
+    """
     try:
         if not os.access(node, os.R_OK | os.W_OK):
             os.close(os.open(node, os.O_RDWR))
@@ -154,12 +157,12 @@ def _refusal(node: Path) -> int | None:
 
 
 def _in_container() -> bool:
-    """A container sees its host's bus and kernel modules, whether or not it was given a card."""
+    """Whether this runs in a container, which sees its host's PCI bus even if it was given no GPU."""
     marked = any((ROOT / mark).exists() for mark in (".dockerenv", "run/.containerenv", "run/systemd/container"))
     return marked or any(name in os.environ for name in ("KUBERNETES_SERVICE_HOST", "container"))
 
 
-def _card_on_the_bus() -> bool:
+def _gpu_on_the_bus() -> bool:
     for device in (ROOT / "sys/bus/pci/devices").glob("*"):
         with suppress(OSError):
             if (
@@ -172,7 +175,7 @@ def _card_on_the_bus() -> bool:
 
 
 def _driver_version() -> tuple[int, int] | None:
-    """The newest CUDA that the driver supports. Asking starts nothing on the card."""
+    """Return the newest CUDA version that the driver supports. This does not initialise the GPU."""
     version = ctypes.c_int()
     try:
         failed = ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))

@@ -1,20 +1,20 @@
-"""What the kernels' side refuses or suffers. Each message is fit to show to a user."""
+"""The errors that this package raises. Each message is written to be shown to a user."""
 
 
 class KernelError(Exception):
-    """The base of them all."""
+    """The base class of these errors."""
 
 
 class BadInput(KernelError):
-    """The request makes no sense, and nothing was changed."""
+    """The request is invalid, and nothing was changed."""
 
 
 class Unknown(BadInput):
-    """The request names a source that there is not."""
+    """The request names a source that does not exist."""
 
 
 class TooLarge(KernelError):
-    """More than the device could ever hold."""
+    """The request needs more than the device could ever hold."""
 
 
 class TooManyRuns(KernelError):
@@ -22,7 +22,7 @@ class TooManyRuns(KernelError):
 
 
 class OutOfMemory(KernelError):
-    """More than the device can hold just now."""
+    """The request needs more memory than is free now."""
 
 
 class SharedFileChanged(KernelError):
@@ -30,11 +30,11 @@ class SharedFileChanged(KernelError):
 
 
 class DeviceFailed(KernelError):
-    """The device takes no more work."""
+    """The device cannot run the work."""
 
 
 def in_bytes(count: float) -> str:
-    """A size as people read it."""
+    """Format a number of bytes with a binary unit, such as "1.5 GiB"."""
     for unit in ("bytes", "KiB", "MiB", "GiB", "TiB"):
         if count < 1024 or unit == "TiB":
             break

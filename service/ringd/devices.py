@@ -1,4 +1,4 @@
-"""The devices that a daemon owns: opening them, and choosing one for new work."""
+"""Opens the daemon's devices, and chooses one for new work."""
 
 import logging
 from collections import Counter
@@ -26,7 +26,7 @@ class Devices:
             raise StartupError(f"--devices names a device twice: {','.join(map(str, numbers))}")
         cuda = settings.backend == "cuda" or (settings.backend == "auto" and diagnosis.gpu_present())
         if settings.backend == "auto":
-            log.info("backend auto: taking %s", "cuda" if cuda else "cpu, as there is no NVIDIA card")
+            log.info("backend auto: taking %s", "cuda" if cuda else "cpu, as there is no NVIDIA GPU")
         self.host_memory = host.memory_budget()  # shared by CPU devices, requests and checkpoints
         opened = _open_gpus(numbers) if cuda else _open_cpu(numbers, self.host_memory)
         self._by_id = {device.id: device for device in opened}
@@ -38,16 +38,16 @@ class Devices:
         return iter(self._by_id.values())
 
     def choose(self, id: str | None) -> ComputeDevice:
-        """The device of that id, or else the least busy one that works."""
+        """Return the device with this id or, for `None`, the least busy one that has not failed."""
         if id is None:
-            return min(self, key=self._busyness)
+            return min(self, key=self._load)
         if id not in self._by_id:
             raise NotFound(f"device: there is no device {id!r}; the devices are {', '.join(self._by_id)}")
         return self._by_id[id]
 
     @contextmanager
     def placing(self, id: str | None) -> Iterator[ComputeDevice]:
-        """`choose`, for work that takes a while to arrive. It counts against its device meanwhile."""
+        """Choose a device, and count the work against it until the block ends, even before it is queued."""
         device = self.choose(id)
         self._arriving[device] += 1
         try:
@@ -55,7 +55,7 @@ class Devices:
         finally:
             self._arriving[device] -= 1
 
-    def _busyness(self, device: ComputeDevice) -> tuple[bool, int, int]:
+    def _load(self, device: ComputeDevice) -> tuple[bool, int, int]:
         work, memory = device.load
         return device.failure is not None, work + self._arriving[device], memory
 
@@ -65,15 +65,15 @@ class Devices:
 
 
 def describe(device: ComputeDevice) -> DeviceInfo:
-    metadata = device.backend.description
+    description = device.backend.description
     return DeviceInfo(
         id=device.id,
-        backend=metadata.backend,
-        name=metadata.name,
-        memory_total=metadata.memory_total,
+        backend=description.backend,
+        name=description.name,
+        memory_total=description.memory_total,
         memory_free=device.memory_free,
         kernels=device.kernels,
-        **metadata.details,
+        **description.details,
     )
 
 
@@ -92,12 +92,12 @@ def _open_gpus(numbers: tuple[int, ...] | None) -> list[ComputeDevice]:
         present = range(gpu_count())
         for number in numbers or ():
             if number not in present:
-                raise StartupError(f"--devices names card {number}, but the cards are {list(present)}")
+                raise StartupError(f"--devices names GPU {number}, but the GPUs are {list(present)}")
         return _compiled([CudaDevice(number) for number in numbers or present])
     except StartupError:
         raise
     except Exception as error:
-        raise _unusable_card(error) from error
+        raise _cuda_startup_error(error) from error
 
 
 def _compiled(devices: list[ComputeDevice]) -> list[ComputeDevice]:
@@ -110,9 +110,9 @@ def _compiled(devices: list[ComputeDevice]) -> list[ComputeDevice]:
     return devices
 
 
-def _unusable_card(error: Exception) -> StartupError:
+def _cuda_startup_error(error: Exception) -> StartupError:
     causes = [": ".join(filter(None, (found.what, found.fix))) for found in diagnosis.diagnose() if not found.ok]
     return StartupError(
         f"cannot use CUDA: {'; '.join(causes) or error}\n"
-        "`ringd doctor` checks the card, and `--backend cpu` runs without it."
+        "`ringd doctor` checks the GPU, and `--backend cpu` runs without it."
     )

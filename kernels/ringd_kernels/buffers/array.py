@@ -1,8 +1,8 @@
-"""An array that the host must not touch in place: one in a device's memory, or in a file that clients share.
+"""`BufferArray`, an array in device memory or in a shared file, which the host must not access directly.
 
-It slices and reshapes as a contiguous NumPy array does, so a batch is cut into pieces the same way wherever its
-arrays are. A card copies a piece straight from its `address`. Host code gets a copy from `np.asarray`, and writes by
-assignment; both wait, so neither belongs on the event loop.
+It slices and reshapes like a contiguous NumPy array, so a batch is split the same way wherever its arrays are. A GPU
+copies a slice directly from its `address`. Host code reads a copy with `np.asarray` and writes by assignment. Both
+block, so do not use them on the event loop.
 """
 
 import math
@@ -17,16 +17,16 @@ from ringd_kernels.util.arrays import Bytes
 
 
 class Storage(Protocol):
-    """The bytes behind a `BufferArray`."""
+    """The memory that holds a `BufferArray`."""
 
-    address: int | None  # at which the device's copies reach them, if they can
+    address: int | None  # for the device's copies, or `None` if only the host can copy it
 
     def read(self, offset: int, target: Bytes) -> None: ...
 
     def write(self, offset: int, source: Bytes) -> None: ...
 
     def check(self) -> None:
-        """Raise `Damaged` if the bytes are no longer all there."""
+        """Raise `SharedFileChanged` if a client has resized or removed the memory."""
 
     def close(self) -> None: ...
 
@@ -58,7 +58,7 @@ class BufferArray:
         return self.shape[0]
 
     def __getitem__(self, rows: int | slice | EllipsisType) -> "BufferArray":
-        """One row, a run of rows, or all."""
+        """Select one row, a range of rows, or everything."""
         if isinstance(rows, EllipsisType):
             return self
         chosen, row = range(len(self))[rows], self.shape[1:]
@@ -79,7 +79,7 @@ class BufferArray:
         return replace(self, shape=np.broadcast_to(np.False_, self.shape).reshape(shape).shape)
 
     def view(self, dtype: DTypeLike) -> "BufferArray":
-        """A flat array's bytes as another type."""
+        """Reinterpret a flat array's bytes as another dtype."""
         return replace(self, shape=(self.nbytes // np.dtype(dtype).itemsize,), dtype=np.dtype(dtype))
 
 

@@ -1,4 +1,4 @@
-"""The files in shared memory that a dead server has left. This needs no NumPy, so a supervisor can clear them."""
+"""Removes the shared-memory files that a dead server left. The supervisor imports this, so it avoids NumPy."""
 
 import contextlib
 import fcntl
@@ -11,9 +11,9 @@ PREFIX = "ringd-buffer-"
 
 
 def remove_orphans() -> None:
-    """A server holds a lock on each of its files for as long as it lives."""
+    """Delete every buffer file that is not locked. A live server holds a lock on each of its files."""
     for path in SHARED_MEMORY.glob(f"{PREFIX}*"):
-        with contextlib.suppress(OSError):  # such as that of a live daemon's lock, or of another user's file
+        with contextlib.suppress(OSError):  # a live daemon has locked it, or another user owns it
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,6 +1,6 @@
-"""Where a buffer's bytes are: in a device's memory, or in a file in shared memory.
+"""The two kinds of storage for a buffer: device memory, and a file in shared memory.
 
-Every call may wait for the device's thread, so none belongs on the event loop.
+Any call may wait for the device's thread, so do not make one on the event loop.
 """
 
 import contextlib
@@ -24,13 +24,13 @@ from ringd_kernels.util.intmath import spans
 from .shm_cleanup import PREFIX, SHARED_MEMORY
 
 _UNMAPPED: Bytes = np.empty(0, np.uint8)
-_PIECE_BYTES = 16 << 20  # that a job copies, in a few milliseconds
+_PIECE_BYTES = 16 << 20  # copied by one job, in a few milliseconds
 
 
-class DeviceStore:
+class DeviceStorage:
     def __init__(self, device: Device, size: int) -> None:
         self._device = device
-        device.require_capacity(size, "the buffer")  # before anyone is parked for it
+        device.require_capacity(size, "the buffer")  # before an actor is parked for the allocation
         self._base = device.submit(partial(device.allocate, size, "the buffer"), alone=size > _PIECE_BYTES).result()
         self.address: int | None = self._base
 
@@ -41,7 +41,7 @@ class DeviceStore:
         self._copy(self._device.backend.upload, offset, source)
 
     def check(self) -> None:
-        """Nobody else can reach it."""
+        """Do nothing, since no client can change device memory."""
 
     def close(self) -> None:
         self._device.free_later(self._base).result()
@@ -51,16 +51,17 @@ class DeviceStore:
             self._device.call(partial(copy, self._base + offset + span.start, array[span]))
 
 
-class SharedStore:
-    """A client can truncate the file, and touching a mapping of it would then raise SIGBUS.
+class SharedStorage:
+    """A file in shared memory that clients may map.
 
-    So the host only reads and writes the file. The one mapping is pinned for the card, whose copies cannot fault.
-    The file is locked for as long as the daemon lives, which is how `remove_orphans` tells.
+    If a client truncates the file, accessing a mapping of it raises SIGBUS. So the host uses only read and write calls.
+    The daemon's one mapping is pinned for the GPU, whose copies cannot fault. The file stays locked while the daemon
+    lives, so that `remove_orphans` leaves it alone.
     """
 
     def __init__(self, device: Device, size: int) -> None:
         self._device, self._size = device, size
-        self._damage: str | None = None
+        self._change: str | None = None
         self._mapping = _UNMAPPED
         self.address: int | None = None
         self.path = SHARED_MEMORY / f"{PREFIX}{uuid.uuid4().hex}"
@@ -86,13 +87,13 @@ class SharedStore:
     def check(self) -> None:
         status = os.fstat(self._descriptor)
         if not status.st_nlink:
-            self._damage = "was removed"
+            self._change = "was removed"
         elif status.st_size != self._size:
-            self._damage = f"was resized from {self._size} to {status.st_size} bytes"
-        elif status.st_blocks * 512 < self._size:  # and grown again, around pages that the card does not have
-            self._damage = self._damage or "was truncated"
-        if self._damage:
-            raise SharedFileChanged(f"the shared file {self.path} {self._damage}; delete its buffer and make another")
+            self._change = f"was resized from {self._size} to {status.st_size} bytes"
+        elif status.st_blocks * 512 < self._size:  # it was then regrown, with pages that are not pinned
+            self._change = self._change or "was truncated"
+        if self._change:
+            raise SharedFileChanged(f"the shared file {self.path} {self._change}; delete its buffer and make another")
 
     def unlink(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -109,31 +110,34 @@ class SharedStore:
         while rest:
             count = copy(self._descriptor, [rest], offset)
             if not count:
-                self._damage = "was truncated"
+                self._change = "was truncated"
                 self.check()
             rest, offset = rest[count:], offset + count
 
 
 def _create(path: Path, size: int) -> int:
-    """A locked file with all its pages in place, so that a client's writes to its mapping cannot fail either."""
-    room = shutil.disk_usage(SHARED_MEMORY)
+    """Create and lock a file, and return its descriptor.
+
+    All its pages are allocated now, so that a client's write to its mapping cannot fail later.
+    """
+    usage = shutil.disk_usage(SHARED_MEMORY)
     needs = f"the buffer needs {in_bytes(size)}, and {SHARED_MEMORY}"
-    if size > room.total:
-        raise TooLarge(f"{needs} holds {in_bytes(room.total)}; in Docker, raise --shm-size")
+    if size > usage.total:
+        raise TooLarge(f"{needs} holds {in_bytes(usage.total)}; in Docker, raise --shm-size")
     while True:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         if os.fstat(descriptor).st_nlink:
             break
-        os.close(descriptor)  # a daemon that is starting took it for an orphan
+        os.close(descriptor)  # a daemon that is starting removed it as an orphan
     try:
         os.fchmod(descriptor, 0o660)
-        if size > room.free:
-            raise OSError(errno.ENOSPC, "no room")
+        if size > usage.free:
+            raise OSError(errno.ENOSPC, "no space")
         if size:
             os.posix_fallocate(descriptor, 0, size)
     except OSError:
         path.unlink()
         os.close(descriptor)
-        raise OutOfMemory(f"{needs} has {in_bytes(room.free)} free now") from None
+        raise OutOfMemory(f"{needs} has {in_bytes(usage.free)} free now") from None
     return descriptor

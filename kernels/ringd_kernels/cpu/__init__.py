@@ -1,1 +1,1 @@
-"""The CPU backend: Numba threads that stand in for a card."""
+"""The CPU backend, which runs the kernels on threads with Numba."""

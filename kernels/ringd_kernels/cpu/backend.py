@@ -1,4 +1,4 @@
-"""The host's cores and memory behind the `Backend` seam."""
+"""The `Backend` for the host's own memory."""
 
 import contextlib
 import ctypes
@@ -15,16 +15,16 @@ from ringd_kernels.runtime.backend import Description
 from ringd_kernels.util import host
 from ringd_kernels.util.arrays import Bytes, bytes_at
 
-USABLE_SHARE = 0.8  # of the host's memory; the rest is for the daemon and its answers
+USABLE_SHARE = 0.8  # of the host's memory; the rest is for the daemon and its responses
 
 
 class CpuBackend:
-    """One of `sharers` devices that divide the host evenly."""
+    """The cores and memory of one of `count` devices that divide the host evenly."""
 
-    def __init__(self, sharers: int = 1) -> None:
-        self.cores = max(host.cores() // sharers, 1)
-        self._blocks: dict[int, Bytes] = {}
-        total = host.memory_total() // sharers
+    def __init__(self, count: int = 1) -> None:
+        self.cores = max(host.cores() // count, 1)
+        self._allocations: dict[int, Bytes] = {}
+        total = host.memory_total() // count
         self.description = Description(
             backend="cpu",
             name=f"{platform.machine()} CPU, {self.cores} {'core' if self.cores == 1 else 'cores'}",
@@ -37,30 +37,30 @@ class CpuBackend:
 
     def allocate(self, size: int) -> int:
         memory = self.map(size)
-        self._blocks[memory.ctypes.data] = memory
+        self._allocations[memory.ctypes.data] = memory
         return memory.ctypes.data
 
     def free(self, address: int) -> None:
-        del self._blocks[address]
+        del self._allocations[address]
 
     def map(self, size: int) -> Bytes:
         try:
             pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
         except OSError:
-            raise OutOfMemory(f"the host has no room for {in_bytes(size)} now") from None
+            raise OutOfMemory(f"the host cannot allocate {in_bytes(size)} now") from None
         with contextlib.suppress(AttributeError, OSError):  # Linux only
             pages.madvise(mmap.MADV_HUGEPAGE)
         return np.frombuffer(pages, np.uint8, size)
 
     def unmap(self, memory: Bytes) -> None:
-        """The pages go with the last reference to them."""
+        """Do nothing: the pages are freed with the last reference to them."""
 
     def pin(self, memory: Bytes) -> int | None:
-        """A core that touched a truncated file would fault."""
+        """Return `None`: the CPU would fault if it accessed a mapped file that a client had truncated."""
         return None
 
     def unpin(self, memory: Bytes) -> None:
-        """Nothing was pinned."""
+        """Do nothing, since `pin` pins nothing."""
 
     def upload(self, address: int, source: NDArray[Any]) -> None:
         ctypes.memmove(address, source.ctypes.data, source.nbytes)

@@ -1,9 +1,9 @@
-// scale·x + bias, rounded once, as a pipeline through shared memory: one tile arrives while the last is worked on.
+// Computes scale·x + bias with a single rounding. It is pipelined: one tile loads while the previous one is processed.
 // The arrays may have any length and start at any float, and the target may be the source.
 
 using Index = long long;
 
-// Starts a copy to shared memory. Before sm_80 it is a plain one, done on return.
+// Starts an asynchronous copy to shared memory. Before sm_80 the copy is synchronous.
 template <class T>
 __device__ inline void fetch(T* to, const T* from) {
 #if __CUDA_ARCH__ >= 800
@@ -17,7 +17,7 @@ __device__ inline void fetch(T* to, const T* from) {
 #endif
 }
 
-// Closes the group of copies that this warp has just started, and waits for the group before it.
+// Commits the group of copies that this warp has just started, and waits for the group before it.
 __device__ inline void await_previous() {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.commit_group; cp.async.wait_group 1;" ::: "memory");
@@ -25,7 +25,7 @@ __device__ inline void await_previous() {
     __syncwarp();
 }
 
-// A warp fetches the vectors that it will work on, so warps never wait for each other. `at` is this thread's.
+// Fetches vector `at` into this thread's slot. Each warp fetches its own vectors, so warps never wait for each other.
 __device__ inline void fetch_vectors(float4* slot, const float* source, Index at, Index vectors) {
     if ((size_t)source % sizeof(float4) == 0) {
         if (at < vectors) fetch(slot, (const float4*)source + at);
@@ -35,7 +35,7 @@ __device__ inline void fetch_vectors(float4* slot, const float* source, Index at
     const Index first = 4 * (at - lane);
     __syncwarp();  // the other lanes have read their slots
 #pragma unroll
-    for (int part = 0; part < 4; part++) {  // float by float, but still neighbours together
+    for (int part = 0; part < 4; part++) {  // one float at a time, but still coalesced
         const int i = 32 * part + lane;
         if (first + i < 4 * vectors) fetch((float*)(slot - lane) + i, source + first + i);
     }

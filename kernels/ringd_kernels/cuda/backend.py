@@ -1,7 +1,7 @@
-"""A CUDA card behind the `Backend` seam.
+"""The `Backend` for a CUDA GPU.
 
-Every call here returns while an actor is resident, but `module`, `unpin` and, on a card without memory pools, `free`.
-That is why memory is stream-ordered, why streams are non-blocking, and why pinned memory is reused, never freed.
+Only `module`, `unpin` and, on a GPU without memory pools, `free` block while an actor is resident. To keep it so,
+device memory is stream-ordered, streams are non-blocking, and pinned memory is reused but never freed.
 """
 
 import logging
@@ -28,7 +28,7 @@ log = logging.getLogger("ringd.device")
 HEADROOM = 768 << 20  # for the context, modules and kernels' stacks
 _MAX_PITCH = 2**31 - 1
 _ERROR_MEMORY_ALLOCATION = 2
-_REGISTER_PORTABLE = 1  # pinned for every card
+_REGISTER_PORTABLE = 1  # pinned for every GPU
 
 
 def gpu_count() -> int:
@@ -54,11 +54,11 @@ def query_gpu(ordinal: int) -> GpuProperties:
 
 
 class CudaBackend:
-    """Made on the thread that will use it, which it binds to the card."""
+    """One GPU. Create it on the thread that will use it, since it makes the GPU current on that thread."""
 
     def __init__(self, ordinal: int) -> None:
         runtime.setDevice(ordinal)
-        self.gpu = card = query_gpu(ordinal)
+        self.gpu = gpu = query_gpu(ordinal)
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self.actor_stream = cupy.cuda.Stream(non_blocking=True)
         self.stream.use()
@@ -67,24 +67,27 @@ class CudaBackend:
         total = runtime.memGetInfo()[1]
         self.description = Description(
             backend="cuda",
-            name=card.name,
+            name=gpu.name,
             memory_total=total,
             capacity=total - HEADROOM,
-            watchdog=card.watchdog,
-            frees_beside=card.memory_pools,
+            watchdog=gpu.watchdog,
+            frees_beside=gpu.memory_pools,
             details={
-                "sm_count": card.sms,
-                "compute_capability": f"{card.arch // 10}.{card.arch % 10}",
-                "max_cluster_size": card.max_cluster_size,
-                "distributed_shared_memory": card.max_cluster_size > 1,
-                "shared_memory_per_block": card.shared_per_block,
-                "registers_per_block": card.registers_per_block,
-                "blocks_per_sm": card.blocks_per_sm,
+                "sm_count": gpu.sms,
+                "compute_capability": f"{gpu.arch // 10}.{gpu.arch % 10}",
+                "max_cluster_size": gpu.max_cluster_size,
+                "distributed_shared_memory": gpu.max_cluster_size > 1,
+                "shared_memory_per_block": gpu.shared_per_block,
+                "registers_per_block": gpu.registers_per_block,
+                "blocks_per_sm": gpu.blocks_per_sm,
             },
         )
 
     def module(self, build: Build, *, cooperative: bool = False) -> cupy.RawModule:
-        """A build, loaded once and for good. Loading, and a kernel's first use, wait for a resident actor."""
+        """Return a build's module, which is loaded once and never unloaded.
+
+        Loading a module, and the first launch of a kernel, block while an actor is resident.
+        """
         if (build, cooperative) not in self._modules:
             with tempfile.NamedTemporaryFile() as file:  # CuPy takes compiled code only from a file
                 file.write(compile_for(build, self.gpu.arch))
@@ -98,7 +101,7 @@ class CudaBackend:
         return int(runtime.memGetInfo()[0])
 
     def allocate(self, size: int) -> int:
-        with _or_out_of_memory(f"the card has no room for {in_bytes(size)} now"):
+        with _or_out_of_memory(f"the GPU cannot allocate {in_bytes(size)} now"):
             pooled = self.gpu.memory_pools
             address: int = runtime.mallocAsync(size, self.stream.ptr) if pooled else runtime.malloc(size)
         runtime.memsetAsync(address, 0, size, self.stream.ptr)
@@ -108,7 +111,7 @@ class CudaBackend:
     def free(self, address: int) -> None:
         if self.gpu.memory_pools:
             runtime.freeAsync(address, self.stream.ptr)
-            self.stream.synchronize()  # which is when the pool hands it back
+            self.stream.synchronize()  # the pool releases the memory only now
         else:
             runtime.free(address)
 

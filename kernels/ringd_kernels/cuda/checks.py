@@ -1,4 +1,4 @@
-"""The part of `diagnosis` that needs CuPy: the compiler and cuFFT, then a real kernel on each card."""
+"""The checks of `diagnosis` that need CuPy: the compiler, cuFFT, and a real kernel on each GPU."""
 
 from collections.abc import Iterator
 
@@ -14,20 +14,20 @@ from .compiler import Build, CompileError
 from .fft import cufft
 
 OLDEST_ARCH = 75
-_ANSWER = 8470
-BUILD = Build("checks.cu", macros=(("ANSWER", _ANSWER),))
+_MARKER = 8470
+BUILD = Build("checks.cu", macros=(("MARKER", _MARKER),))
 
 _COMPUTE_MODE_PROHIBITED = 2
-_MENDS = {  # by status, which the runtime and the driver number alike
-    2: "other processes fill the card's memory: find them with `nvidia-smi`",
+_FIXES = {  # by error code; the runtime and the driver use the same numbers
+    2: "other processes fill the GPU's memory: find them with `nvidia-smi`",
     34: "a stub of libcuda.so.1 was loaded: take the toolkit's `stubs` directory off LD_LIBRARY_PATH",
     35: "update NVIDIA's driver, or install a CuPy for the CUDA that it supports",
-    46: "another process holds the card in exclusive mode: end it, or run `sudo nvidia-smi -c DEFAULT`",
-    100: "check CUDA_VISIBLE_DEVICES, and that `nvidia-smi` lists the card",
+    46: "another process holds the GPU in exclusive mode: end it, or run `sudo nvidia-smi -c DEFAULT`",
+    100: "check CUDA_VISIBLE_DEVICES, and that `nvidia-smi` lists the GPU",
     222: "NVRTC is newer than the driver: update NVIDIA's driver",
     802: "start NVIDIA's fabric manager: `sudo systemctl start nvidia-fabricmanager`",
     803: "the driver's library and its kernel module differ, as after an update: reboot",
-    804: "this card cannot use CUDA's `compat` libraries: take them off the library path",
+    804: "this GPU cannot use CUDA's `compat` libraries: take them off the library path",
     999: "reload the driver, as after a suspend: `sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm`",
 }
 
@@ -45,11 +45,11 @@ def run() -> Iterator[Finding]:
         return
     for ordinal in range(count):
         try:
-            yield _check_card(ordinal)
+            yield _check_gpu(ordinal)
         except CompileError as error:
             yield Finding(False, f"a test kernel does not compile: {_one_line(error)}", install_advice())
-        except Exception as error:  # whatever it is, it is the finding
-            yield _failure(f"card {ordinal} does not run a test kernel", error)
+        except Exception as error:  # any failure here is a result to report
+            yield _failure(f"GPU {ordinal} does not run a test kernel", error)
 
 
 def _check_compiler() -> Finding:
@@ -71,15 +71,15 @@ def _check_cufft() -> Finding:
     return Finding(True, "cuFFT is installed")
 
 
-def _check_card(ordinal: int) -> Finding:
-    card = query_gpu(ordinal)
-    name = f"card {ordinal} ({card.name}, compute capability {card.arch / 10})"
-    if card.arch < OLDEST_ARCH:
+def _check_gpu(ordinal: int) -> Finding:
+    gpu = query_gpu(ordinal)
+    name = f"GPU {ordinal} ({gpu.name}, compute capability {gpu.arch / 10})"
+    if gpu.arch < OLDEST_ARCH:
         fix = "leave it out with `--devices`, or use `--backend cpu`"
         return Finding(False, f"{name} is too old: ringd needs {OLDEST_ARCH / 10}", fix)
     if runtime.deviceGetAttribute(runtime.cudaDevAttrComputeMode, ordinal) == _COMPUTE_MODE_PROHIBITED:
         return Finding(False, f"{name} has its compute mode set to prohibited", "run `sudo nvidia-smi -c DEFAULT`")
-    if _run_test_kernel(ordinal) != _ANSWER:
+    if _run_test_kernel(ordinal) != _MARKER:
         fix = "look for Xid errors in `dmesg`, and check the IOMMU's settings"
         return Finding(False, f"{name} runs a kernel, but what that writes does not reach host memory", fix)
     return Finding(True, f"{name} compiles, loads and runs a kernel")
@@ -88,13 +88,13 @@ def _check_card(ordinal: int) -> Finding:
 def _run_test_kernel(ordinal: int) -> int:
     backend = CudaBackend(ordinal)
     mapped = backend.map(4)
-    backend.module(BUILD).get_function("answer")((1,), (1,), (np.uint64(mapped.ctypes.data),))
+    backend.module(BUILD).get_function("write_marker")((1,), (1,), (np.uint64(mapped.ctypes.data),))
     backend.stream.synchronize()
     return int(mapped.view(np.uint32)[0])
 
 
 def _failure(what: str, error: Exception) -> Finding:
-    fix = _MENDS.get(getattr(error, "status", 0), "see what `nvidia-smi` and `dmesg` report")
+    fix = _FIXES.get(getattr(error, "status", 0), "see what `nvidia-smi` and `dmesg` report")
     return Finding(False, f"{what}: {_one_line(error)}", fix)
 
 

@@ -5,31 +5,31 @@ namespace cluster {
 
 __device__ inline unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
-// Where `pointer`, into this block's shared memory, lies in the block of that rank.
+// Maps a pointer into this block's shared memory to the same location in block `rank` of the cluster.
 __device__ inline unsigned address_in(unsigned rank, const void* pointer) {
     unsigned address;
     asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(pointer)), "r"(rank));
     return address;
 }
 
-// The barrier's two halves. Arriving publishes no writes, which spares it a fence across the whole card.
+// The two halves of the cluster barrier. Arriving publishes no writes, which avoids a GPU-wide fence.
 __device__ inline void arrive() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
 __device__ inline void wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
-// Counts the bytes that reach a block, so that it waits for its own data and not for every other block's.
-// It lives in shared memory, at the same place in each block, and fills once. All threads call each method.
+// An mbarrier that counts the bytes sent to a block, so that the block waits only for its own data.
+// It must be at the same shared-memory address in each block, and is used once. All threads call each method.
 class Inbox {
     unsigned long long barrier;
 
 public:
-    // Comes before a cluster barrier that the senders wait at.
+    // Initialises the barrier. Call it before a cluster barrier at which the senders wait.
     __device__ void open() {
         if (threadIdx.x > 0) return;
         asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(this)) : "memory");
         asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     }
 
-    // Writes a pair to `place` in the block of that rank, and counts it in that block's inbox.
+    // Writes a pair to `place` in block `rank`, and counts it in that block's inbox.
     __device__ void send(unsigned rank, void* place, float x, float y) {
         asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%0], {%1, %2}, [%3];"
                      ::"r"(address_in(rank, place)), "f"(x), "f"(y), "r"(address_in(rank, this)) : "memory");

@@ -1,3 +1,3 @@
-// Never launched: the driver tells the largest cluster only of a kernel, so `clusters.py` asks about this one.
+// An empty kernel that is never launched. `clusters.py` needs one to query the driver for the largest cluster size.
 
 extern "C" __global__ void run() {}

@@ -1,7 +1,7 @@
-"""Launching kernels in thread-block clusters. A card without clusters has clusters of one block.
+"""Launches kernels in thread-block clusters. On a GPU without clusters, a cluster is one block.
 
-A clustered kernel declares its size with `__cluster_dims__`, since CuPy has no launch option for it.
-To fall back on a card that has less, take the first kernel whose `Geometry` `fits`.
+A clustered kernel declares its size with `__cluster_dims__`, since CuPy has no launch option for it. To support smaller
+GPUs, list several kernels and take the first whose `Geometry` fits.
 """
 
 import ctypes
@@ -23,18 +23,21 @@ _PORTABLE_CLUSTER_SIZE = 8
 
 @dataclass(frozen=True)
 class Geometry:
-    """What each block of a kernel needs, and how many make a cluster."""
+    """The threads and shared memory of each block of a kernel, and the blocks in a cluster."""
 
     threads: int
     shared_bytes: int = 0
     cluster: int = 1
 
-    def fits(self, card: GpuProperties) -> bool:
-        return self.shared_bytes <= card.shared_per_block and self.cluster <= card.max_cluster_size
+    def fits(self, gpu: GpuProperties) -> bool:
+        return self.shared_bytes <= gpu.shared_per_block and self.cluster <= gpu.max_cluster_size
 
 
 class Kernel:
-    """A loaded kernel. A cluster may not fit the SMs that an actor leaves, so it needs the device alone."""
+    """A loaded kernel with its geometry.
+
+    A clustered kernel needs the device alone, because a cluster may not fit the SMs that an actor leaves free.
+    """
 
     def __init__(self, function: cupy.RawKernel, geometry: Geometry) -> None:
         self._function, self._geometry = function, geometry
@@ -62,13 +65,16 @@ class _LaunchConfig(ctypes.Structure):
 
 @cache
 def largest_cluster(ordinal: int) -> int:
-    """The most blocks in a cluster, even if each fills an SM. Asking loads a module, so it is done once."""
+    """Return the most blocks that a cluster may have, even if each block fills an SM.
+
+    The result is cached, because the query loads a module.
+    """
     if not runtime.deviceGetAttribute(_CLUSTER_LAUNCH, ordinal):
         return 1
-    with cupy.cuda.Device(ordinal) as card:
-        runtime.memGetInfo()  # makes the card's context current, which the driver's own calls do not
-        shared_bytes = card.attributes["MaxSharedMemoryPerBlockOptin"]
-        module = driver.moduleLoadData(compile_for(PROBE, int(card.compute_capability)))
+    with cupy.cuda.Device(ordinal) as gpu:
+        runtime.memGetInfo()  # makes the GPU's context current, which the driver's own calls do not
+        shared_bytes = gpu.attributes["MaxSharedMemoryPerBlockOptin"]
+        module = driver.moduleLoadData(compile_for(PROBE, int(gpu.compute_capability)))
         function = driver.moduleGetFunction(module, "run")
         _allow(function, shared_bytes, large_clusters=True)
         size, config = ctypes.c_int(), _LaunchConfig((1024, 1, 1), (1024, 1, 1), shared_bytes)

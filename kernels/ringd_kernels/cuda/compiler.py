@@ -1,4 +1,4 @@
-"""Compiles `.cu` files to machine code with NVRTC, and keeps the result on disk. None of this needs a card."""
+"""Compiles `.cu` files to machine code with NVRTC, and caches the result on disk. This needs no GPU."""
 
 import contextlib
 import hashlib
@@ -21,12 +21,12 @@ SUBNORMAL_FLAGS = ("-std=c++17", "--fmad=false")  # for users' own numbers, whic
 
 
 class CompileError(Exception):
-    """NVRTC refused a source; the message is its log."""
+    """NVRTC could not compile a source. The message is its log."""
 
 
 @dataclass(frozen=True)
 class Build:
-    """One compilation: a file below `SOURCES`, its macros, and text that comes before it."""
+    """One compilation: a file below `SOURCES`, its macros, and a prelude to put before it."""
 
     source: str
     macros: tuple[tuple[str, int | str], ...] = ()
@@ -36,7 +36,7 @@ class Build:
 
 @cache
 def compile_for(build: Build, arch: int) -> bytes:
-    """A cubin for sm_`arch`; or, for a card newer than NVRTC, PTX that the driver finishes."""
+    """Return a cubin for sm_`arch`. For a GPU newer than NVRTC, return PTX for the driver to compile."""
     newest = max(known for known in nvrtc.getSupportedArchs() if known <= arch)
     target = f"sm_{arch}" if newest == arch else f"compute_{newest}"
     options = [*build.flags, f"-arch={target}", *(f"-D{name}={value}" for name, value in build.macros)]
@@ -61,7 +61,7 @@ def _run_nvrtc(text: str, options: list[str], *, native: bool) -> bytes:
     program = nvrtc.createProgram(text, "ringd.cu", [], [])
     try:
         nvrtc.compileProgram(program, options)
-        # CuPy takes the last byte of either for a string's terminator, and drops it.
+        # CuPy drops the last byte of either result, as if it were a string's terminator.
         return bytes(nvrtc.getCUBIN(program) if native else nvrtc.getPTX(program)) + b"\0"
     except nvrtc.NVRTCError as error:
         raise CompileError(nvrtc.getProgramLog(program) or str(error)) from None
@@ -71,7 +71,7 @@ def _run_nvrtc(text: str, options: list[str], *, native: bool) -> bytes:
 
 @cache
 def _includes() -> list[str]:
-    """Our sources, the libcu++ that CuPy ships, and the toolkit's headers."""
+    """Return the include options for our sources, CuPy's copy of libcu++, and the toolkit's headers."""
     libcudacxx = Path(cupy.__file__).parent / "_core/include/cupy/_cccl/libcudacxx"
     directories = SOURCES, libcudacxx, find_nvidia_header_directory("cudart")
     return [f"-I{os.fspath(directory)}" for directory in directories if directory]

@@ -1,4 +1,4 @@
-"""What a card is and can do, as the driver reports it."""
+"""The properties of a GPU, as the driver reports them."""
 
 from dataclasses import dataclass
 
@@ -14,13 +14,13 @@ class GpuProperties:
     registers_per_block: int
     blocks_per_sm: int
     l2_bytes: int
-    bandwidth: float  # bytes a second to device memory, at its peak
+    bandwidth: float  # peak, of device memory, in bytes a second
     cooperative_launch: bool
     memory_pools: bool
     watchdog: bool
-    max_cluster_size: int  # 1 on a card without clusters
+    max_cluster_size: int  # 1 on a GPU without clusters
 
     @property
     def actor_blocks(self) -> int:
-        """How many SMs an actor may take, with one block on each."""
+        """The number of SMs that an actor may use, with one block on each."""
         return self.sms - min(SPARE_SMS, self.sms // 8)

@@ -1,9 +1,8 @@
-"""Moves batches through a card in pieces, by way of buffers that are allocated once.
+"""Moves batches through a GPU in pieces, using double-buffered staging memory that is allocated once.
 
-There are two lanes, each a stream with pinned and device memory of its own. Pieces take them in turn, so
-the host fills one lane while the card copies and works in the other. No lane is in use between two jobs, so
-nothing that happens to one batch can hold up another. A piece of a buffer skips the pinned memory: the card copies it
-straight from where it lies.
+There are two lanes. Each is a stream with its own pinned and device memory. Pieces alternate between them, so the host
+fills one lane while the GPU copies and computes in the other. Both lanes are idle between jobs, so one batch can never
+hold up another. A piece of a buffer skips the pinned memory, because the GPU can copy it directly.
 """
 
 import itertools
@@ -32,22 +31,22 @@ _ALIGNMENT = 256
 
 
 class Lane:
-    """What a piece works with. Every call only queues work, and all the memory is taken back by `finish`."""
+    """A stream with its staging memory. Its methods only queue work, and `finish` waits for that work."""
 
     def __init__(self, backend: CudaBackend) -> None:
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self._pinned = backend.map(LANE_BYTES)
         self._address = backend.allocate(LANE_BYTES)
         self._pinned_used = self._device_used = 0
-        self._deliveries: list[tuple[Operand, NDArray[Any]]] = []
+        self._downloads: list[tuple[Operand, NDArray[Any]]] = []
 
     def scratch(self, size: int) -> int:
-        """The address of `size` bytes on the device, aligned to 256 and not cleared."""
-        start, self._device_used = self._device_used, _claim(self._device_used, size)
+        """Return the address of `size` uninitialised bytes on the device, aligned to 256 and valid until `finish`."""
+        start, self._device_used = self._device_used, _bump(self._device_used, size)
         return self._address + start
 
     def upload(self, source: Operand, address: int | None = None) -> int:
-        """Copy an array of any strides to the device in C order: to `address`, or else to scratch."""
+        """Copy an array to `address`, or else to scratch memory, in C order. Return the address."""
         address = self.scratch(source.nbytes) if address is None else address
         if isinstance(source, BufferArray) and source.address:
             self._copy(address, source.address, source.nbytes)
@@ -58,23 +57,24 @@ class Lane:
         return address
 
     def download(self, address: int, target: Operand) -> None:
-        """Have an array of any strides filled from the device by the time that the lane finishes."""
+        """Copy from the device into an array of any strides. The array is complete after `finish`."""
         if isinstance(target, BufferArray) and target.address:
             self._copy(target.address, address, target.nbytes)
         else:
             staged = self._stage(target)
             self._copy(staged.ctypes.data, address, staged.nbytes)
-            self._deliveries.append((target, staged))
+            self._downloads.append((target, staged))
 
     def finish(self) -> None:
-        deliveries, self._deliveries = self._deliveries, []
+        """Wait for the queued work, complete the downloads, and make all the lane's memory available again."""
+        downloads, self._downloads = self._downloads, []
         self._pinned_used = self._device_used = 0
         self.stream.synchronize()
-        for target, staged in deliveries:
+        for target, staged in downloads:
             target[...] = staged
 
     def _stage(self, like: Operand) -> NDArray[Any]:
-        start, self._pinned_used = self._pinned_used, _claim(self._pinned_used, like.nbytes)
+        start, self._pinned_used = self._pinned_used, _bump(self._pinned_used, like.nbytes)
         return np.ndarray(like.shape, like.dtype, self._pinned, start)
 
     def _copy(self, target: int, source: int, size: int) -> None:
@@ -85,17 +85,17 @@ Piece = Callable[[Lane], object]
 
 
 class Staging:
-    """Made on the device's thread. Its methods wait for that thread, so they belong on any other."""
+    """The two lanes of a GPU. Create it on the device's thread, and call its methods on any other thread."""
 
     def __init__(self, backend: CudaBackend, device: Device) -> None:
         self._backend, self._device = backend, device
         self._lanes = Lane(backend), Lane(backend)
 
     def run(self, pieces: Iterable[Piece], size: int, *, alone: bool = False) -> None:
-        """Run pieces that do not depend on each other, and wait.
+        """Run independent pieces of work, and wait for them.
 
-        A batch of a small `size` runs beside a resident actor, and a larger one takes turns with it.
-        So does one that asks to run `alone`, as it must if it may block: by a kernel's first launch, say.
+        A batch of a small `size` runs beside a resident actor, and a larger one alternates with it. Pass `alone` if a
+        piece may block, as a kernel's first launch does. The batch is then treated as a large one.
         """
         remaining = iter(pieces)
         while self._device.submit(lambda: self._advance(remaining), alone=alone or self._is_large(size)).result():
@@ -103,7 +103,7 @@ class Staging:
 
     @contextmanager
     def memory(self, size: int, purpose: str) -> Iterator[int]:
-        """The address of device memory, for what outlasts a piece or outgrows a lane."""
+        """Allocate device memory for data that outlives a piece or does not fit a lane, and yield its address."""
         device = self._device
         device.require_capacity(size, purpose)
         address = device.submit(partial(device.allocate, size, purpose), alone=self._is_large(size)).result()
@@ -113,11 +113,11 @@ class Staging:
             device.free_later(address).result()
 
     def _is_large(self, size: int) -> bool:
-        card = self._backend.gpu
-        return size > SMALL_BATCH or card.actor_blocks == card.sms
+        gpu = self._backend.gpu
+        return size > SMALL_BATCH or gpu.actor_blocks == gpu.sms
 
     def _advance(self, pieces: Iterator[Piece]) -> bool:
-        """One short job. Says whether pieces may remain."""
+        """Run pieces for about `JOB_SECONDS`, and return whether any may remain."""
         deadline = time.monotonic() + JOB_SECONDS
         try:
             for piece, lane in zip(pieces, itertools.cycle(self._lanes)):
@@ -131,8 +131,8 @@ class Staging:
                 lane.finish()
 
 
-def _claim(used: int, size: int) -> int:
-    """How much of a lane's memory is used after `size` more bytes."""
+def _bump(used: int, size: int) -> int:
+    """Return how much of a lane's memory is used after allocating `size` more bytes."""
     if used + size > LANE_BYTES:
         raise MemoryError(f"a piece wants {used + size} bytes of a lane that has {LANE_BYTES}")
     return used + round_up(size, _ALIGNMENT)

@@ -1,1 +1,1 @@
-"""SciPy's rules for FFTs, and the engine that a backend supplies."""
+"""SciPy's rules for FFTs, and the interface of a backend's FFT engine."""

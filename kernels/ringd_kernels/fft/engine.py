@@ -1,4 +1,4 @@
-"""What a backend provides for FFTs and for scale·x + bias."""
+"""The interface through which a backend provides FFTs and scale·x + bias."""
 
 from typing import Protocol
 
@@ -8,15 +8,16 @@ from .spec import FftSpec
 
 
 class FftEngine(Protocol):
-    """One device's transforms. They block, so call them on neither the event loop nor the device's thread.
+    """Runs transforms on one device.
 
-    The arrays are contiguous, and a target may be its source. Each method fills the target and
-    returns the name of the kernel that did, which is `wish` if that one applies.
+    Each method fills `target` and returns the name of the kernel that ran. That is `hint`, if it applies. The arrays
+    are contiguous, and `target` may be `source`. The methods block, so do not call them on the event loop or on the
+    device's thread.
     """
 
     kernels: tuple[str, ...]
 
-    def fourier(self, fourier: FftSpec, source: Operand, target: Operand, wish: str | None) -> str: ...
+    def execute(self, spec: FftSpec, source: Operand, target: Operand, hint: str | None) -> str: ...
 
     def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:
-        """scale·x + bias on flat float32 arrays, rounded once."""
+        """Compute scale·x + bias on flat float32 arrays, with a single rounding."""

@@ -1,7 +1,7 @@
 """SciPy's rules for the arguments, dtypes and edge cases of an FFT, written once for both backends.
 
-`resolve` turns a call into a `FftSpec`, the one thing that a backend computes: the same transform over the
-trailing axes of each item of a batch. The `Call` around it moves an array into that form, and the answer out.
+A backend computes only an `FftSpec`: the same transform over the trailing axes of each item of a batch. `resolve` turns
+a call into an `FftCall`, which holds that spec and rearranges the caller's input and result to suit it.
 """
 
 import math
@@ -24,8 +24,8 @@ _MAX_POINTS = 2**53  # NumPy has limits even for an empty array
 
 
 @dataclass(frozen=True)
-class Side:
-    """The form of one item of a batch, before or after a transform."""
+class ArraySpec:
+    """The shape and dtype of an array."""
 
     shape: Shape
     dtype: np.dtype[Any]
@@ -44,7 +44,7 @@ class FftSpec:
     inverse: bool = False
     real: bool = False
     planar: bool = False  # complex rows are real, of shape (2, N); only with one length
-    power: float = 0  # the answer is divided by this power of the number of points
+    power: float = 0  # the result is divided by this power of the number of points
 
     @property
     def scale(self) -> float:
@@ -55,29 +55,29 @@ class FftSpec:
         return (*self.lengths[:-1], self.lengths[-1] // 2 + 1) if self.real else self.lengths
 
     @property
-    def source(self) -> Side:
+    def source(self) -> ArraySpec:
         return self._spectrum if self.inverse else self._signal
 
     @property
-    def target(self) -> Side:
+    def target(self) -> ArraySpec:
         return self._signal if self.inverse else self._spectrum
 
     @property
-    def _signal(self) -> Side:
-        return Side(self.lengths, self.precision) if self.real else self._spectrum
+    def _signal(self) -> ArraySpec:
+        return ArraySpec(self.lengths, self.precision) if self.real else self._spectrum
 
     @property
-    def _spectrum(self) -> Side:
+    def _spectrum(self) -> ArraySpec:
         if self.planar:
-            return Side((2, *self.bins), self.precision)
-        return Side(self.bins, np.result_type(self.precision, np.complex64))
+            return ArraySpec((2, *self.bins), self.precision)
+        return ArraySpec(self.bins, np.result_type(self.precision, np.complex64))
 
 
 @dataclass(frozen=True)
-class Call:
-    """A transform, and where its axes lie in the caller's array."""
+class FftCall:
+    """A transform, and the axes of the caller's array that it applies to."""
 
-    fourier: FftSpec
+    spec: FftSpec
     axes: Shape
     batch: Shape  # the sizes of the other axes
     planar: bool
@@ -88,27 +88,27 @@ class Call:
 
     @property
     def shape(self) -> Shape:
-        """The answer's, less the axis that planes add."""
-        sizes = self.fourier.lengths if self.fourier.inverse else self.fourier.bins
+        """The result's shape, without the extra axis of the planar layout."""
+        sizes = self.spec.lengths if self.spec.inverse else self.spec.bins
         transformed, others = dict(zip(self.axes, sizes, strict=True)), iter(self.batch)
         return tuple(transformed.get(axis) or next(others) for axis in range(len(self.axes + self.batch)))
 
     @property
-    def answer(self) -> Side:
+    def result(self) -> ArraySpec:
         *leading, last = self.shape
-        if self.planar and not (self.fourier.real and self.fourier.inverse):
-            return Side((*leading, 2, last), self.fourier.precision)
-        return Side(self.shape, self.fourier.target.dtype)
+        if self.planar and not (self.spec.real and self.spec.inverse):
+            return ArraySpec((*leading, 2, last), self.spec.precision)
+        return ArraySpec(self.shape, self.spec.target.dtype)
 
     @property
     def in_order(self) -> bool:
-        """Whether the batch lies in memory as the caller's array does, so that the target can be the answer itself."""
+        """Whether the batch has the same memory layout as the caller's array, so that no rearranging is needed."""
         trailing = tuple(range(len(self.batch), len(self.batch + self.axes)))
-        return self.axes == trailing and self.planar == self.fourier.planar
+        return self.axes == trailing and self.planar == self.spec.planar
 
-    def takes(self, x: Operand) -> bool:
-        """Whether a buffer can be the source as it lies."""
-        source = self.fourier.source
+    def reads_directly(self, x: Operand) -> bool:
+        """Whether `x` is a buffer that the engine can read without a copy."""
+        source = self.spec.source
         return (
             isinstance(x, BufferArray)
             and self.in_order
@@ -116,14 +116,14 @@ class Call:
         )
 
     def gather(self, x: Operand) -> Operand:
-        """`x` as a contiguous batch, cut or padded to length. It is copied only if it has another form."""
-        fourier, source = self.fourier, self.fourier.source
-        if self.takes(x):
+        """Return `x` as a contiguous batch, truncated or padded to length. It is copied only if necessary."""
+        spec, source = self.spec, self.spec.source
+        if self.reads_directly(x):
             return x.reshape(self.items, *source.shape)
         x, shape = np.asarray(x), (*self.batch, *source.shape)
         split = self.planar and source.dtype.kind == "c"  # planes that the transform takes as pairs
         parts = [x[..., 0, :], x[..., 1, :]] if split else [x]
-        if not fourier.planar:
+        if not spec.planar:
             parts = [np.moveaxis(part, self.axes, range(-len(self.axes), 0)) for part in parts]
         if not split and parts[0].shape == shape:
             batch = np.require(parts[0], source.dtype, ("C", "A"))
@@ -134,9 +134,9 @@ class Call:
         return batch.reshape(self.items, *source.shape)
 
     def scatter(self, batch: Array) -> Array:
-        """The answer, from the transformed batch, and as a rule a view of it."""
-        y = batch.reshape(*self.batch, *self.fourier.target.shape)
-        if self.fourier.planar:
+        """Rearrange the transformed batch into the caller's layout. The result is usually a view."""
+        y = batch.reshape(*self.batch, *self.spec.target.shape)
+        if self.spec.planar:
             return y
         y = np.moveaxis(y, range(-len(self.axes), 0), self.axes)
         return to_planes(y) if self.planar and y.dtype.kind == "c" else y
@@ -150,10 +150,10 @@ def resolve(
     axes: Sequence[int] | None = None,
     norm: str | None = None,
     planar: bool = False,
-) -> Call | None:
-    """What `scipy.fft`'s `function` does to such an array, or `None` if it leaves the array as it is.
+) -> FftCall | None:
+    """Work out what `scipy.fft`'s `function` does to such an array. `None` means that it changes nothing.
 
-    The functions of one axis give their `n` and `axis` as `lengths` and `axes` of one entry.
+    For a one-axis function, pass its `n` and `axis` as `lengths` and `axes` of one entry each.
     """
     inverse, real, many = function.startswith("i"), "rfft" in function, function.endswith("n")
     precision = _precision(dtype)
@@ -171,14 +171,14 @@ def resolve(
     if lengths is None:
         points = _own_lengths(shape, chosen, from_half=real and inverse, many=many)
     elif function == "irfft" and lengths[0] == 0:
-        points = (1,)  # as SciPy has it, though every other function refuses
+        points = (1,)  # SciPy allows this here, and rejects it in every other function
     else:
         points = _given_lengths(shape, chosen, lengths, many=many)
 
     batch = tuple(size for axis, size in enumerate(shape) if axis not in chosen)
     if math.prod(filter(None, batch + points)) > _MAX_POINTS:
         raise TooLarge(f"transforms of {points} points, in a batch of shape {batch}, are more than a device holds")
-    fourier = FftSpec(
+    spec = FftSpec(
         points,
         precision,
         inverse,
@@ -186,7 +186,7 @@ def resolve(
         planar and chosen == (len(shape) - 1,),
         _NORMS[norm or "backward"][inverse],
     )
-    return Call(fourier, chosen, batch, planar)
+    return FftCall(spec, chosen, batch, planar)
 
 
 def from_planes(planes: Array, dtype: np.dtype[Any]) -> Array:
@@ -235,7 +235,7 @@ def _axes(dimensions: int, axes: Sequence[int] | None, lengths: Sequence[int] | 
 
 def _own_lengths(shape: Shape, axes: Shape, *, from_half: bool, many: bool) -> Shape:
     points = [shape[axis] for axis in axes]
-    if from_half and not (many and points[-1] == 1):  # irfftn makes one point of one bin, where irfft refuses
+    if from_half and not (many and points[-1] == 1):  # one bin gives one point in irfftn, and an error in irfft
         points[-1] = 2 * (points[-1] - 1)
     for axis, length in zip(axes, points, strict=True):
         if length < 1:

@@ -1,1 +1,1 @@
-"""SHA-256 in batches, and Merkle trees. A backend supplies a `Hasher`; all the rest is written once, here."""
+"""Batched SHA-256 and Merkle trees. Each backend provides a `Hasher`, and the rest is written once, here."""

@@ -1,4 +1,4 @@
-"""The kinds of batch, each checked as it is made. All are views of the caller's arrays, or of buffers."""
+"""The kinds of hash batch, and their validation. Each is a view of the caller's arrays or buffers."""
 
 import hashlib
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ from ringd_kernels.util.intmath import spans
 
 DIGEST = 32
 NODE = 1 + 2 * DIGEST
-_BESIDE_MESSAGE = DIGEST + 4  # its digest and its offset
+_MESSAGE_OVERHEAD = DIGEST + 4  # its digest and its offset
 
 
 def require_bytes(name: str, array: Operand, *shape: int | str) -> None:
-    """Refuse all but a uint8 array of `shape`, where a name stands for any size."""
+    """Raise `BadInput` unless `array` is uint8 of this `shape`. A string in `shape` matches any size."""
     fits = array.ndim == len(shape) and all(
         isinstance(wanted, str) or size == wanted for size, wanted in zip(array.shape, shape, strict=True)
     )
@@ -34,7 +34,7 @@ def new_digests(*shape: int) -> Bytes:
 
 
 class Rule(NamedTuple):
-    """How a message is hashed."""
+    """How a message is hashed: after an optional prefix, and once or twice."""
 
     prefix: bytes = b""
     twice: bool = False
@@ -50,7 +50,7 @@ PLAIN = Rule()
 
 @dataclass(frozen=True)
 class Fixed:
-    """Messages of one length, a row each."""
+    """Messages of equal length, one in each row."""
 
     data: Operand
 
@@ -74,20 +74,20 @@ class Fixed:
         return np.broadcast_to(self.data.shape[1], len(self))
 
     def spans(self, size: int) -> Iterator[slice]:
-        """Runs of messages that take at most `size` bytes with their digests, or are a single message."""
-        return spans(len(self), max(size // (self.data.shape[1] + _BESIDE_MESSAGE), 1))
+        """Split the batch into slices of at most `size` bytes, digests included, but at least one message."""
+        return spans(len(self), max(size // (self.data.shape[1] + _MESSAGE_OVERHEAD), 1))
 
 
 @dataclass(frozen=True)
 class Ragged:
-    """Messages end to end: message i is `data[offsets[i]:offsets[i + 1]]`, and no byte is left over."""
+    """Messages stored end to end. Message i is `data[offsets[i]:offsets[i + 1]]`, and they cover all of `data`."""
 
     data: Operand
     offsets: NDArray[np.int64]
 
     @classmethod
     def checked(cls, data: Operand, offsets: Operand) -> "Ragged":
-        """Offsets may be any integers, and may leave out either end of `data`."""
+        """Validate a user's arrays. Offsets may have any integer type, and may leave out either end of `data`."""
         require_bytes("data", data, "bytes")
         if offsets.dtype.kind not in "iu" or offsets.ndim != 1 or not offsets.size:
             got = f"{offsets.dtype} of shape {offsets.shape}"
@@ -120,10 +120,10 @@ class Ragged:
         return np.diff(self.offsets)
 
     def spans(self, size: int) -> Iterator[slice]:
-        """As `Fixed.spans`. Half of `size` is for the data."""
+        """Split the batch as `Fixed.spans` does, with at most half of `size` for the data."""
         start = 0
         while start < len(self):
-            ahead = self.offsets[start : start + size // 2 // _BESIDE_MESSAGE + 1]
+            ahead = self.offsets[start : start + size // 2 // _MESSAGE_OVERHEAD + 1]
             count = max(int(ahead.searchsorted(ahead[0] + size // 2, "right")) - 1, 1)
             yield slice(start, start + count)
             start += count
@@ -132,7 +132,7 @@ class Ragged:
 Messages = Fixed | Ragged
 
 
-def each(messages: Messages) -> list[memoryview]:
+def message_views(messages: Messages) -> list[memoryview]:
     data = np.ravel(messages.data).data
     return [data[start:stop] for start, stop in pairwise(messages.offsets.tolist())]
 
@@ -172,7 +172,7 @@ class Nodes:
 
 
 class Twigs(NamedTuple):
-    """The top of QMDB twigs. `l1` and `left_roots` are given, and the rest is to be filled in."""
+    """The top levels of QMDB twigs. `l1` and `left_roots` are inputs, and the other arrays are outputs."""
 
     l1: Operand
     left_roots: Operand

@@ -1,4 +1,4 @@
-"""The hash primitives that a backend provides."""
+"""The interface through which a backend provides hashing."""
 
 from typing import Protocol
 
@@ -8,24 +8,24 @@ from ringd_kernels.util.arrays import Bytes
 from .batches import Messages, Nodes, Twigs
 from .plan import Plan
 
-HOST = "host"  # the name of `hashlib` among the kernels
-MOST_WANTED = 2**18  # more nodes than an answer in JSON has room for
+HOST = "host"  # the kernel name for `hashlib`
+MAX_WANTED = 2**18  # more nodes than fit in a JSON response
 
 
 class Hasher(Protocol):
-    """Each method fills in its results, and returns the name of what ran.
+    """Hashes batches on one device.
 
-    `wish` names a kernel, and is ignored where it does not apply. A call returns when the work is done, so it
-    belongs neither on the event loop nor on the device's thread.
+    Each method fills its output arrays and returns the name of the kernel that ran. That is `hint`, if it applies. The
+    methods block, so do not call them on the event loop or on the device's thread.
     """
 
     kernels: tuple[str, ...]
 
-    def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str: ...
+    def messages(self, messages: Messages, digests: Operand, hint: str | None) -> str: ...
 
-    def nodes(self, nodes: Nodes, digests: Operand, wish: str | None) -> str: ...
+    def nodes(self, nodes: Nodes, digests: Operand, hint: str | None) -> str: ...
 
-    def twigs(self, twigs: Twigs, wish: str | None) -> str: ...
+    def twigs(self, twigs: Twigs, hint: str | None) -> str: ...
 
-    def tree(self, plan: Plan, wanted: list[int], found: Bytes, wish: str | None) -> str:
-        """Carry out a plan, and copy the `wanted` slots, of which there are at most `MOST_WANTED`."""
+    def tree(self, plan: Plan, wanted: list[int], found: Bytes, hint: str | None) -> str:
+        """Execute a plan, and copy the `wanted` slots into `found`. There may be up to `MAX_WANTED` of them."""

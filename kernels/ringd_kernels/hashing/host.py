@@ -1,4 +1,4 @@
-"""Hashing with `hashlib`: all of it on the CPU backend, and on CUDA what is too little or too long."""
+"""Hashing with `hashlib`. The CPU backend always uses it, and CUDA does for small batches and long messages."""
 
 import hashlib
 import time
@@ -10,32 +10,32 @@ from ringd_kernels.util.arrays import Bytes
 from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import spans
 
-from .batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, each, new_digests
+from .batches import DIGEST, PLAIN, Fixed, Messages, Nodes, Rule, Twigs, message_views, new_digests
 from .hasher import HOST
-from .plan import TWINS, Cap, Fold, Hash, Join, Load, Odd, Plan
+from .plan import MUTATED, Fold, Hash, Join, Load, Odd, Plan, TwigTops
 
-_STINT = 64 << 10  # bytes hashed between two offers of the GIL: about half a millisecond of short messages
+_CHUNK_BYTES = 64 << 10  # bytes hashed before the GIL is released: about half a millisecond of short messages
 _PACKED_AT_ONCE = 1 << 14  # nodes or twigs
 
 
 class HostHasher:
     kernels: tuple[str, ...] = (HOST,)
 
-    def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str:
+    def messages(self, messages: Messages, digests: Operand, hint: str | None) -> str:
         hash_messages(messages, PLAIN, digests)
         return HOST
 
-    def nodes(self, nodes: Nodes, digests: Operand, wish: str | None) -> str:
+    def nodes(self, nodes: Nodes, digests: Operand, hint: str | None) -> str:
         for span in spans(len(nodes), _PACKED_AT_ONCE):
             hash_messages(Fixed(nodes[span].rows()), PLAIN, digests[span])
         return HOST
 
-    def twigs(self, twigs: Twigs, wish: str | None) -> str:
+    def twigs(self, twigs: Twigs, hint: str | None) -> str:
         for span in spans(len(twigs.roots), _PACKED_AT_ONCE):
-            _cap(*twigs.cut(span))
+            _twig_tops(*twigs.cut(span))
         return HOST
 
-    def tree(self, plan: Plan, wanted: list[int], found: Bytes, wish: str | None) -> str:
+    def tree(self, plan: Plan, wanted: list[int], found: Bytes, hint: str | None) -> str:
         slots = new_digests(plan.slots)
         for step in (*plan.inputs, *plan.steps):
             match step:
@@ -45,19 +45,19 @@ class HostHasher:
                     hash_messages(records, rule, slots[at : at + len(records)])
                 case Fold():
                     _fold(step, slots)
-                case Cap():
-                    _cap(*(slots[part.start : part.stop] for part in step))
+                case TwigTops():
+                    _twig_tops(*(slots[part.start : part.stop] for part in step))
         found[:] = slots[wanted]
         return HOST
 
 
 def hash_messages(messages: Messages, rule: Rule, digests: Operand) -> None:
-    for span in messages.spans(_STINT):
+    for span in messages.spans(_CHUNK_BYTES):
         raise_if_cancelled()
         if span.start:
             time.sleep(0)  # hashlib keeps the GIL, and the event loop would wait 5 ms for it each time
-        stint = each(messages[span])
-        hashes = [hashlib.sha256(one).digest() for one in stint] if rule == PLAIN else map(rule.digest, stint)
+        chunk = message_views(messages[span])
+        hashes = [hashlib.sha256(one).digest() for one in chunk] if rule == PLAIN else map(rule.digest, chunk)
         digests[span] = np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, DIGEST)
 
 
@@ -65,22 +65,22 @@ def _join(children: Operand, rule: Rule, parents: Operand) -> None:
     hash_messages(Fixed(children.reshape(-1, 2 * DIGEST)), rule, parents.reshape(-1, DIGEST))
 
 
-def _cap(l1: Operand, left_roots: Operand, l2: Operand, l3: Operand, roots: Operand) -> None:
+def _twig_tops(l1: Operand, left_roots: Operand, l2: Operand, l3: Operand, roots: Operand) -> None:
     _join(l1, Join.LEVEL.rule(9), l2)
     _join(l2, Join.LEVEL.rule(10), l3)
     _join(np.hstack([np.asarray(left_roots), np.asarray(l3)]), Join.LEVEL.rule(11), roots)
 
 
 def _fold(fold: Fold, slots: Bytes) -> None:
-    for climbed, level in enumerate(fold.levels[:-1]):
-        rule, pairs = fold.join.rule(fold.level + climbed), len(level) // 2
+    for done, level in enumerate(fold.levels[:-1]):
+        rule, pairs = fold.join.rule(fold.level + done), len(level) // 2
         paired, parents = slots[level.start :][: 2 * pairs], slots[level.stop :]
         if pairs:
             _join(paired, rule, parents[:pairs])
-        if fold.odd is Odd.DOUBLES and (paired[0::2] == paired[1::2]).all(axis=1).any():
-            slots[TWINS] = 1
-        if len(level) % 2 and fold.odd is Odd.RISES:
+        if fold.odd is Odd.DUPLICATE and (paired[0::2] == paired[1::2]).all(axis=1).any():
+            slots[MUTATED] = 1
+        if len(level) % 2 and fold.odd is Odd.PROMOTE:
             parents[pairs] = slots[level[-1]]
         elif len(level) % 2:
-            sibling = level[-1] if fold.odd is Odd.DOUBLES else fold.pads + climbed
+            sibling = level[-1] if fold.odd is Odd.DUPLICATE else fold.pads + done
             parents[pairs].data[:] = rule.digest(slots[level[-1]].tobytes() + slots[sibling].tobytes())

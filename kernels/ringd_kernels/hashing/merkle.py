@@ -14,8 +14,8 @@ from ringd_kernels.util.arrays import Bytes
 from ringd_kernels.util.intmath import ceil_div
 
 from .batches import DIGEST, PLAIN, Messages, Rule, new_digests, require_bytes
-from .hasher import MOST_WANTED, Hasher
-from .plan import TWINS, ZERO, Join, Odd, Plan, empty_subtrees
+from .hasher import MAX_WANTED, Hasher
+from .plan import MUTATED, ZERO, Join, Odd, Plan, empty_subtrees
 
 Leaves = Operand | Messages  # leaf hashes, or the records to make them from
 
@@ -38,15 +38,15 @@ class Tree:
 
 
 class Scheme:
-    """The plan of one tree, checked as it is made. A subclass takes its options as keywords."""
+    """Validates the input of one tree and plans its hashing. A subclass takes its options as keywords."""
 
     leaf_rule: ClassVar[Rule] = PLAIN
     join: ClassVar[Join] = Join.PLAIN
-    odd: ClassVar[Odd] = Odd.PADS
+    odd: ClassVar[Odd] = Odd.PAD
     empty: ClassVar[bytes | None] = None  # the root of no leaves, if there is one
 
     def __init__(self, leaves: Leaves, width: int = 0) -> None:
-        """Place the leaves, and a tree over them with room for `width` if that is more."""
+        """Plan a tree over the leaves, high enough for `width` leaves if that is more than there are."""
         self._place(leaves)
         if not self.size:
             if self.empty is None:
@@ -54,19 +54,19 @@ class Scheme:
             self.plan.load(self.empty)
         self._fold = self.plan.fold(max(self.size, 1), _height(max(self.size, width)), self.join, self.odd)
 
-    def build(self, hasher: Hasher, prove: Sequence[int], wish: str | None) -> Tree:
-        wanted, paths = [TWINS, self._fold.top[0]], []
+    def build(self, hasher: Hasher, prove: Sequence[int], hint: str | None) -> Tree:
+        wanted, paths = [MUTATED, self._fold.top[0]], []
         for index in self._checked("prove", prove):
             start = len(wanted)
             wanted += self._path(index)
             paths.append(slice(start, len(wanted)))
-            if max(len(wanted), len(paths)) > MOST_WANTED:  # a lone leaf's path is empty
-                raise TooLarge(f"prove: {len(paths) - 1} proofs at most fit in an answer; got {len(prove)}")
+            if max(len(wanted), len(paths)) > MAX_WANTED:  # a lone leaf's path is empty
+                raise TooLarge(f"prove: {len(paths) - 1} proofs at most fit in a response; got {len(prove)}")
         found = new_digests(len(wanted))
-        kernel = hasher.tree(self.plan, wanted, found, wish)
-        twins, root, *_ = nodes = found.view(f"V{DIGEST}").ravel().tolist()
+        kernel = hasher.tree(self.plan, wanted, found, hint)
+        flag, root, *_ = nodes = found.view(f"V{DIGEST}").ravel().tolist()
         proofs = [Proof(index, nodes[path]) for index, path in zip(prove, paths, strict=True)]
-        mutated = twins != ZERO if self.odd is Odd.DOUBLES else None
+        mutated = flag != ZERO if self.odd is Odd.DUPLICATE else None
         return self._finish(Tree(root, self.size, proofs, kernel, mutated))
 
     def _place(self, leaves: Leaves) -> None:
@@ -91,11 +91,11 @@ class Scheme:
 
 
 class Rfc6962(Scheme):
-    leaf_rule, join, odd, empty = Rule(b"\x00"), Join.TAGGED, Odd.RISES, PLAIN.digest(b"")
+    leaf_rule, join, odd, empty = Rule(b"\x00"), Join.TAGGED, Odd.PROMOTE, PLAIN.digest(b"")
 
 
 class Bitcoin(Scheme):
-    leaf_rule, join, odd = Rule(twice=True), Join.TWICE, Odd.DOUBLES
+    leaf_rule, join, odd = Rule(twice=True), Join.TWICE, Odd.DUPLICATE
 
 
 class BitTorrentV2(Scheme):
@@ -103,18 +103,18 @@ class BitTorrentV2(Scheme):
 
     def __init__(self, leaves: Leaves) -> None:
         if isinstance(leaves, Messages):
-            _refuse_records(leaves, leaves.lengths > self.BLOCK, f"a block of at most {self.BLOCK} bytes")
+            _reject_records(leaves, leaves.lengths > self.BLOCK, f"a block of at most {self.BLOCK} bytes")
         super().__init__(leaves)
 
 
 class Ssz(Scheme):
-    """A length that is mixed in is the root's right child, and so the last sibling of every proof."""
+    """Ethereum's SSZ. A mixed-in length is the root's right child, and so the last sibling of every proof."""
 
     empty = ZERO
 
     def __init__(self, leaves: Leaves, limit: int | None = None, mix_in_length: int | None = None) -> None:
         if isinstance(leaves, Messages):  # a record is its own leaf
-            _refuse_records(leaves, leaves.lengths != DIGEST, f"a chunk of {DIGEST} bytes")
+            _reject_records(leaves, leaves.lengths != DIGEST, f"a chunk of {DIGEST} bytes")
             leaves = leaves.data.reshape(-1, DIGEST)
         super().__init__(leaves, limit or 0)
         if limit is not None and limit < self.size:
@@ -129,7 +129,7 @@ class Ssz(Scheme):
 
 
 class Qmdb(Scheme):
-    """Twigs of 2048 leaves, each joined to a tree over eight pages of active bits, under an upper tree."""
+    """QMDB: twigs of 2048 leaves, each joined to a tree over eight pages of active bits, under an upper tree."""
 
     join = Join.LEVEL
     TWIG_HEIGHT = 11
@@ -143,8 +143,8 @@ class Qmdb(Scheme):
         self._left = plan.fold(self.size + 1, self.TWIG_HEIGHT, join, odd, empty=self.NULL_LEAF)
         twigs = len(self._left.top)
         pages = plan.load(self._pages(8 * twigs, inactive, active_bits))
-        self._right = plan.fold(len(pages), 1, join, Odd.RISES, self.PAGE_LEVEL)
-        self._cap = plan.cap(self._right.top, self._left.top)
+        self._right = plan.fold(len(pages), 1, join, Odd.PROMOTE, self.PAGE_LEVEL)
+        self._twig_tops = plan.twig_tops(self._right.top, self._left.top)
         self._fold = plan.fold(twigs, _height(twigs), join, odd, self.TWIG_HEIGHT + 1, self._null_twig())
 
     def _pages(self, count: int, inactive: Sequence[int], active_bits: NDArray[Any] | None) -> Bytes:
@@ -163,11 +163,11 @@ class Qmdb(Scheme):
         return self.join.rule(self.TWIG_HEIGHT).digest(left + right)
 
     def _path(self, index: int) -> list[int]:
-        """The nodes of upstream's form, in its order, from the leaf to just below the root."""
+        """Return the slots of a proof in QMDB's own order, from the leaf to just below the root."""
         page = index >> self.PAGE_LEVEL
         left = [self._left.at + index, *self._left.path(index)]
         right = [self._right.at + page, self._right.at + (page ^ 1)]
-        right += [self._cap.l1[page >> 1 ^ 1], self._cap.l2[page >> 2 ^ 1]]
+        right += [self._twig_tops.l1[page >> 1 ^ 1], self._twig_tops.l2[page >> 2 ^ 1]]
         return left + right + self._fold.path(index >> self.TWIG_HEIGHT)
 
     def _finish(self, tree: Tree) -> Tree:
@@ -192,7 +192,7 @@ def _height(leaves: int) -> int:
     return max(leaves - 1, 0).bit_length()
 
 
-def _refuse_records(records: Messages, wrong: NDArray[np.bool_], wanted: str) -> None:
+def _reject_records(records: Messages, wrong: NDArray[np.bool_], wanted: str) -> None:
     if wrong.any():
         i = wrong.argmax()
         raise BadInput(f"messages[{i}]: should be {wanted}; got {records.lengths[i]} bytes")

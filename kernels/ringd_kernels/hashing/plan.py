@@ -1,7 +1,7 @@
-"""A tree as work for a `Hasher`: steps that fill one array of 32-byte slots.
+"""The plan of a Merkle tree: the steps by which a `Hasher` fills one array of 32-byte slots.
 
-`inputs` come from the host and may arrive in any order. `steps` follow, in order, and touch only slots. So a
-whole tree stays on its device, and only the slots that are asked for come back.
+The `inputs` come from the host, and may be loaded in any order. The `steps` then run in order and use only slots. So a
+whole tree stays on its device, and only the requested slots are copied back.
 """
 
 from dataclasses import dataclass, field
@@ -16,11 +16,11 @@ from ringd_kernels.buffers.array import Operand
 from .batches import DIGEST, PLAIN, Messages, Rule
 
 ZERO = bytes(DIGEST)
-TWINS = 0  # the slot that stops being zero when a fold that doubles finds two equal siblings
+MUTATED = 0  # the slot that becomes non-zero when a fold with `Odd.DUPLICATE` finds two equal siblings
 
 
 class Join(IntEnum):
-    """How two children make their parent. tree.cu has the same numbers."""
+    """How two children are hashed into their parent. The values match those in tree.cu."""
 
     LEVEL = 0  # H(the children's level ‖ left ‖ right)
     TAGGED = 1  # H(01 ‖ left ‖ right)
@@ -32,21 +32,25 @@ class Join(IntEnum):
 
 
 class Odd(IntEnum):
-    """What becomes of a level's last node if it has no sibling. tree.cu has the same numbers."""
+    """How the last node of a level is treated if it has no sibling. The values match those in tree.cu."""
 
-    RISES = 0  # it is its own parent
-    DOUBLES = 1  # it is its own sibling
-    PADS = 2  # its sibling is the root of an empty subtree
+    PROMOTE = 0  # it is its own parent
+    DUPLICATE = 1  # it is its own sibling
+    PAD = 2  # its sibling is the root of an empty subtree
 
 
 @dataclass(frozen=True)
 class Load:
+    """An input that copies digests into the slots from `at` on."""
+
     at: int
     rows: Operand
 
 
 @dataclass(frozen=True)
 class Hash:
+    """An input that hashes records into the slots from `at` on."""
+
     at: int
     records: Messages
     rule: Rule
@@ -54,9 +58,9 @@ class Hash:
 
 @dataclass(frozen=True)
 class Fold:
-    """`height` levels over the `count` nodes from slot `at`, each straight after the one below.
+    """A step that builds `height` levels over the `count` nodes from slot `at` on.
 
-    The pads, if it has any, come last: one for each level of children.
+    Each level is stored directly after the one below it. Any padding nodes come last, one for each level of children.
     """
 
     at: int
@@ -84,18 +88,18 @@ class Fold:
         return self.top.stop
 
     def path(self, index: int) -> list[int]:
-        """The slots of the siblings from node `index` up."""
+        """Return the slots of the siblings on the way from node `index` to the top."""
         path = []
-        for climbed, slots in enumerate(self.levels[:-1]):
-            if (sibling := index >> climbed ^ 1) < len(slots):
+        for done, slots in enumerate(self.levels[:-1]):
+            if (sibling := index >> done ^ 1) < len(slots):
                 path.append(slots[sibling])
-            elif self.odd is not Odd.RISES:
-                path.append(slots[-1] if self.odd is Odd.DOUBLES else self.pads + climbed)
+            elif self.odd is not Odd.PROMOTE:
+                path.append(slots[-1] if self.odd is Odd.DUPLICATE else self.pads + done)
         return path
 
 
-class Cap(NamedTuple):
-    """The tops of QMDB twigs: the slots of each array of `batches.Twigs`, in its order."""
+class TwigTops(NamedTuple):
+    """A step that hashes the top levels of QMDB twigs. It holds the slots of each array of `batches.Twigs`."""
 
     l1: range
     left_roots: range
@@ -109,14 +113,14 @@ class Plan:
     slots: int = 0
     hashes: int = 0
     inputs: list[Load | Hash] = field(default_factory=list)
-    steps: list[Fold | Cap] = field(default_factory=list)
+    steps: list[Fold | TwigTops] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.load(ZERO)  # TWINS
+        self.load(ZERO)  # the MUTATED slot
 
     @property
     def size(self) -> int:
-        """The bytes of its slots."""
+        """The total size of the slots, in bytes."""
         return self.slots * DIGEST
 
     def load(self, nodes: Operand | bytes) -> range:
@@ -130,20 +134,20 @@ class Plan:
         return self._place(len(records))
 
     def fold(self, count: int, height: int, join: Join, odd: Odd, level: int = 0, empty: bytes = ZERO) -> Fold:
-        """Build on the last `count` slots. `empty` is what stands for a missing one of them."""
+        """Add a `Fold` over the last `count` slots. `empty` is the value of a missing node at that level."""
         fold = Fold(self.slots - count, count, level, height, join, odd)
         self.steps.append(fold)
         self.hashes += len(self._place(fold.top.stop - self.slots))
-        if odd is Odd.PADS:
+        if odd is Odd.PAD:
             self.load(b"".join(empty_subtrees(empty, join, level, height)[:-1]))
         return fold
 
-    def cap(self, l1: range, left_roots: range) -> Cap:
+    def twig_tops(self, l1: range, left_roots: range) -> TwigTops:
         count = len(left_roots)
-        cap = Cap(l1, left_roots, self._place(2 * count), self._place(count), self._place(count))
-        self.steps.append(cap)
+        twig_tops = TwigTops(l1, left_roots, self._place(2 * count), self._place(count), self._place(count))
+        self.steps.append(twig_tops)
         self.hashes += 4 * count
-        return cap
+        return twig_tops
 
     def _place(self, count: int) -> range:
         self.slots += count
@@ -152,7 +156,7 @@ class Plan:
 
 @cache
 def empty_subtrees(empty: bytes, join: Join, level: int, height: int) -> tuple[bytes, ...]:
-    """The roots of subtrees of `empty` nodes at `level`, of every height from 0 to `height`."""
+    """Return the roots of subtrees of `empty` nodes at `level`, for every height from 0 to `height`."""
     roots = [empty]
     for children in range(level, level + height):
         roots.append(join.rule(children).digest(roots[-1] * 2))

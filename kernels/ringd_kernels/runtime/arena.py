@@ -1,4 +1,4 @@
-"""Named parts that share one allocation on a device."""
+"""Several named arrays in one device allocation."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,16 +15,20 @@ _ALIGNMENT = 256
 
 
 def arena_bytes(sizes: Mapping[str, int]) -> int:
+    """Return the size of the allocation that holds parts of these sizes."""
     return sum(map(_spaced, sizes.values()))
 
 
 def _spaced(size: int) -> int:
-    """The gap keeps fields of a power-of-two size from falling on the same cache sets."""
+    """Align a size and add a gap, so that fields of a power-of-two size do not share cache sets."""
     return round_up(size, _ALIGNMENT) + 5 * _ALIGNMENT
 
 
 class Arena(dict[str, int]):
-    """Each part's address. A part is given as an array to upload, or as a number of bytes that start as zero."""
+    """One allocation, as a mapping from each part's name to its device address.
+
+    A part is given either as an array to upload or as a number of bytes to fill with zeros.
+    """
 
     def __init__(self, device: Device, purpose: str, parts: Parts) -> None:
         sizes = {name: part if isinstance(part, int) else part.nbytes for name, part in parts.items()}

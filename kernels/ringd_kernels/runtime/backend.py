@@ -13,14 +13,14 @@ from ringd_kernels.util.arrays import Bytes
 
 @dataclass(frozen=True)
 class Description:
-    """The facts about a device that never change."""
+    """The properties of a device that never change."""
 
     backend: str
     name: str
     memory_total: int
-    capacity: int  # the part of `memory_total` that work may have
-    watchdog: bool = False  # a display driver ends kernels that run for seconds
-    frees_beside: bool = True  # `free` returns while an actor is resident
+    capacity: int  # the part of `memory_total` that simulations, buffers and batches may use
+    watchdog: bool = False  # a display driver kills kernels that run for seconds
+    frees_beside: bool = True  # whether `free` can run without waiting for a resident actor
     details: dict[str, Any] = field(default_factory=dict)
 
 
@@ -35,23 +35,23 @@ class Backend(Protocol):
     def memory_free(self) -> int: ...
 
     def allocate(self, size: int) -> int:
-        """The address of `size` zeroed bytes on the device, aligned to 256. Raises `OutOfMemory`."""
+        """Allocate `size` zeroed bytes, aligned to 256, and return their address. Raises `OutOfMemory`."""
 
     def free(self, address: int) -> None: ...
 
     def map(self, size: int) -> Bytes:
-        """Zeroed host memory that kernels reach at the same address, aligned to 256."""
+        """Allocate zeroed host memory, aligned to 256, that kernels can access at the same address."""
 
     def unmap(self, memory: Bytes) -> None: ...
 
     def pin(self, memory: Bytes) -> int | None:
-        """The address at which the device's copies reach a mapped file, or `None` if they cannot."""
+        """Pin a mapped file for the device's copies. Return its address, or `None` if it cannot be pinned."""
 
     def unpin(self, memory: Bytes) -> None:
-        """Undo a `pin` that succeeded. This waits for a resident actor."""
+        """Undo a successful `pin`. This blocks while an actor is resident."""
 
     def upload(self, address: int, source: NDArray[Any]) -> None:
         """Copy a contiguous array to the device."""
 
     def download(self, address: int, target: NDArray[Any], pitch: int | None = None) -> None:
-        """Fill a contiguous array from the device, where its rows lie `pitch` bytes apart if that is given."""
+        """Copy from the device into a contiguous array. `pitch` is the bytes between rows on the device."""

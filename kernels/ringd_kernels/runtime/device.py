@@ -1,12 +1,12 @@
 """One device and the thread that owns it.
 
-A kernel that never ends makes many CUDA calls wait for ever, so one thread makes them all and knows who is
-resident. It runs jobs, parking the resident first for those that need the device alone. It gives tenants turns.
-And it renews the resident's lease only by coming round its loop: should a job block by mistake, the lease
-lapses, the kernel parks itself, and the job returns.
+Many CUDA calls block for as long as a persistent kernel runs. So one thread makes all CUDA calls, and it tracks which
+kernel is resident. It runs jobs, and first parks the resident kernel if a job needs the device alone. It shares the
+device among actors in time slices. It also renews the resident kernel's lease on each pass of its loop. If a job blocks
+by mistake, the lease expires, the kernel parks itself, and the job can return.
 
-A fault poisons the whole process, and only the process's end stops a kernel that hangs. Either fails the device
-for good, and its owner is the first to hear of it.
+A CUDA fault breaks the whole process, and a hung kernel stops only when the process exits. In both cases the device
+fails permanently, and `on_failure` is called first.
 """
 
 import contextlib
@@ -24,19 +24,19 @@ from ringd_kernels.util.host import MemoryBudget
 
 from .backend import Backend
 from .residency import Residency, ResidentKernel
-from .scheduler import TURN, FairScheduler
+from .scheduler import TIME_SLICE, FairScheduler
 
 T = TypeVar("T")
 log = logging.getLogger("ringd.device")
 
-WATCHDOG_SLICE = 0.5  # seconds that a launch may last on a card that drives a display
-PARK_DEADLINE = 10.0  # seconds, beyond what the tenant says that a burst may take
-STALLED_AFTER = 10.0  # seconds without a round of the loop
+WATCHDOG_SLICE = 0.5  # seconds that a launch may last on a GPU that drives a display
+PARK_DEADLINE = 10.0  # seconds, in addition to the kernel's own `burst_seconds`
+STALLED_AFTER = 10.0  # seconds without a pass of the loop
 _CONTESTED_TICK, _RESIDENT_TICK, _EMPTY_TICK = 0.001, 0.1, 1.0
 
 
-class Tally(NamedTuple):
-    """What a device has done since it was opened."""
+class Counters(NamedTuple):
+    """Running totals since the device was opened."""
 
     cell_updates: int = 0
     parks: int = 0
@@ -44,7 +44,7 @@ class Tally(NamedTuple):
 
 
 class _Hung(Exception):
-    """The resident will never leave."""
+    """The resident kernel has ignored a request to park."""
 
 
 @dataclass(frozen=True)
@@ -56,55 +56,58 @@ class _Job:
 
 
 class Device:
-    """Any thread may call it, but for `allocate`, `free`, `admit`, `park` and `dismiss`, which belong in a job."""
+    """A device's job queue, scheduler and memory accounting.
+
+    Call `allocate`, `free`, `admit`, `park` and `dismiss` only from within a job. Any thread may call the rest.
+    """
 
     def __init__(self, id: str, open_backend: Callable[[], Backend], host_memory: MemoryBudget | None = None) -> None:
         """Start the thread and open the backend on it. Give `host_memory` if the device's memory is the host's."""
         self.id = id
         self._host_memory = host_memory
         self.failure: str | None = None
-        self.on_failure: Callable[[str], object] = lambda cause: None  # before any tenant or job is told
-        self.on_job: Callable[[float], object] = lambda waited: None  # given its seconds in the queue
+        self.on_failure: Callable[[str], object] = lambda cause: None  # called before kernels and jobs are failed
+        self.on_job: Callable[[float], object] = lambda waited: None  # called with each job's seconds in the queue
         self._jobs: deque[_Job] = deque()
-        self._turns: FairScheduler[ResidentKernel] = FairScheduler()
-        self._stay: Residency | None = None
-        self._tally = Tally()  # of the stays that have ended
-        self._tenants_until = 0.0  # they are due as much time as jobs last kept them off the device
+        self._scheduler: FairScheduler[ResidentKernel] = FairScheduler()
+        self._residency: Residency | None = None
+        self._counters = Counters()  # excludes the current residency
+        self._kernels_until = 0.0  # until then, no job may park a kernel that has work
         self._heartbeat = time.monotonic()
         self._reserved = 0
-        self._blocks: dict[int, int] = {}  # sizes, by address
-        self._unused = 0  # what the backend last reported as free
+        self._allocations: dict[int, int] = {}  # sizes, by address
+        self._backend_free = 0  # what the backend last reported as free
         self._closing = False
         self._lock = threading.Lock()
-        self._stirred = threading.Event()
+        self._woken = threading.Event()
         opened: Future[Backend] = Future()
         self._thread = threading.Thread(
-            target=self._own, args=(open_backend, opened), name=f"ringd-device-{id}", daemon=True
+            target=self._main, args=(open_backend, opened), name=f"ringd-device-{id}", daemon=True
         )
         self._thread.start()
         self.backend = opened.result()
 
     def submit(self, work: Callable[[], T], *, alone: bool) -> Future[T]:
-        """Run `work` on the device's thread: `alone`, with no actor resident, or else beside one."""
+        """Queue `work` for the device's thread. With `alone`, the resident kernel is parked before it runs."""
         future: Future[T] = Future()
         with self._lock:
             if self.failure or self._closing:
-                future.set_exception(self._refusal())
+                future.set_exception(self._unavailable())
             else:
                 self._jobs.append(_Job(work, alone, future))
         self.wake()
         return future
 
     def call(self, work: Callable[[], T]) -> T:
-        """Run `work` beside the resident and wait for it, or run it at once if this is already a job."""
+        """Run `work` on the device's thread without parking, and return its result. A job may call this too."""
         return work() if threading.current_thread() is self._thread else self.submit(work, alone=False).result()
 
     def wake(self) -> None:
-        """Have the thread look again at who wants the device."""
-        self._stirred.set()
+        """Wake the device's thread, so that it checks for new jobs and for actors with work."""
+        self._woken.set()
 
     def require_capacity(self, size: int, purpose: str) -> None:
-        """Refuse what would not fit. `purpose` completes "... needs 3 GiB"."""
+        """Raise `TooLarge` or `OutOfMemory` unless `size` bytes fit. `purpose` is the message's subject."""
         capacity, needs = self.backend.description.capacity, f"{purpose} needs {in_bytes(size)}"
         if size > capacity:
             raise TooLarge(f"{needs}, and device {self.id} can hold {in_bytes(capacity)}")
@@ -112,7 +115,7 @@ class Device:
             raise OutOfMemory(f"{needs}, and device {self.id} has {in_bytes(self.memory_free)} free now")
 
     def reserve(self, size: int, purpose: str) -> None:
-        """Claim memory before allocating it."""
+        """Reserve memory before allocating it. Raises as `require_capacity` does."""
         with self._lock:
             self.require_capacity(size, purpose)
             if self._host_memory and not self._host_memory.take(size):
@@ -126,140 +129,142 @@ class Device:
                 self._host_memory.give(size)
 
     def allocate(self, size: int, purpose: str) -> int:
-        """The address of zeroed memory that counts against the budget until `free`."""
+        """Reserve and allocate zeroed memory, and return its address."""
         self.reserve(size, purpose)
         try:
             address = self.backend.allocate(max(size, 1))
         except BaseException:
             self.release(size)
             raise
-        self._blocks[address] = size
+        self._allocations[address] = size
         return address
 
     def free(self, address: int) -> None:
         self.backend.free(address)
-        self.release(self._blocks.pop(address))
+        self.release(self._allocations.pop(address))
 
     def free_later(self, address: int) -> Future[None]:
+        """Queue a job that frees an allocation."""
         return self.submit(lambda: self.free(address), alone=not self.backend.description.frees_beside)
 
     @property
     def memory_free(self) -> int:
-        free = min(self.backend.description.capacity - self._reserved, self._unused)
+        free = min(self.backend.description.capacity - self._reserved, self._backend_free)
         return max(min(free, self._host_memory.free), 0) if self._host_memory else free
 
     @property
     def load(self) -> tuple[int, int]:
-        """Orders devices from the least busy."""
-        return len(self._jobs) + self._turns.busy, self._reserved
+        """The number of queued jobs and busy actors, and the bytes reserved. Less sorts first."""
+        return len(self._jobs) + self._scheduler.busy, self._reserved
 
     @property
     def resident(self) -> ResidentKernel | None:
-        stay = self._stay
-        return stay.tenant if stay else None
+        residency = self._residency
+        return residency.kernel if residency else None
 
     @property
     def queued_jobs(self) -> int:
         return len(self._jobs)
 
     @property
-    def counters(self) -> Tally:
+    def counters(self) -> Counters:
         with self._lock:
-            under_way = self._stay.cell_updates if self._stay else 0
-            return self._tally._replace(cell_updates=self._tally.cell_updates + under_way)
+            under_way = self._residency.cell_updates if self._residency else 0
+            return self._counters._replace(cell_updates=self._counters.cell_updates + under_way)
 
     @property
     def problem(self) -> str | None:
-        """Why the device is not ready for work, if it is not."""
+        """Why the device is not ready for work, or `None` if it is ready."""
         silence = time.monotonic() - self._heartbeat
         if not self.failure and silence > STALLED_AFTER:
-            return f"it has not answered for {silence:.0f} s"
+            return f"it has not responded for {silence:.0f} s"
         return self.failure
 
     def close(self) -> None:
-        """Finish the queued jobs, park the resident and end the thread."""
+        """Finish the queued jobs, park the resident kernel and stop the thread."""
         with self._lock:
             self._closing = True
         self.wake()
         self._thread.join()
 
-    def admit(self, tenant: ResidentKernel) -> None:
-        """Take on a tenant and launch it at once. The job must be running alone."""
-        self._launch(tenant)
-        self._turns.add(tenant)
+    def admit(self, kernel: ResidentKernel) -> None:
+        """Launch a new kernel and add it to the schedule. The calling job must have the device alone."""
+        self._launch(kernel)
+        self._scheduler.add(kernel)
 
-    def park(self, tenant: ResidentKernel) -> None:
-        """Have a tenant off the device for the rest of the job."""
-        if tenant is self.resident:
+    def park(self, kernel: ResidentKernel) -> None:
+        """Park this kernel if it is resident. It is not launched again before the calling job ends."""
+        if kernel is self.resident:
             self._park()
 
-    def dismiss(self, tenant: ResidentKernel) -> None:
-        self.park(tenant)
-        self._turns.remove(tenant)
+    def dismiss(self, kernel: ResidentKernel) -> None:
+        """Park a kernel and remove it from the schedule."""
+        self.park(kernel)
+        self._scheduler.remove(kernel)
 
-    def _own(self, open_backend: Callable[[], Backend], opened: Future[Backend]) -> None:
+    def _main(self, open_backend: Callable[[], Backend], opened: Future[Backend]) -> None:
         try:
             self.backend = open_backend()
-            self._unused = self.backend.memory_free()
+            self._backend_free = self.backend.memory_free()
         except BaseException as error:
             opened.set_exception(error)
             return
         opened.set_result(self.backend)
         try:
             while self._jobs or not self._closing:
-                self._stirred.clear()
-                self._stirred.wait(self._round())
+                self._woken.clear()
+                self._woken.wait(self._iterate())
             self._park()
         except Exception as error:
             log.exception("device %s failed", self.id)
             self._fail(str(error))
 
-    def _round(self) -> float:
-        """Do what is due, and say how long to sleep if nothing stirs."""
-        self._tend_resident()
+    def _iterate(self) -> float:
+        """Run one pass of the loop, and return the seconds to sleep unless woken."""
+        self._check_resident()
         self._run_jobs()
-        held = self._stay.seconds if self._stay else 0.0
+        held = self._residency.seconds if self._residency else 0.0
         if self.backend.description.watchdog and held > WATCHDOG_SLICE:
             self._park()
-        if successor := self._turns.successor(self.resident, held):
+        if successor := self._scheduler.successor(self.resident, held):
             self._park()
             self._launch(successor)
         if self._closing or self._may_run_job():
             return 0
-        if self._jobs or self._turns.contested(self.resident):
+        if self._jobs or self._scheduler.contested(self.resident):
             return _CONTESTED_TICK
         return _RESIDENT_TICK if self.resident else _EMPTY_TICK
 
-    def _tend_resident(self) -> None:
+    def _check_resident(self) -> None:
         now = time.monotonic()
-        if now - self._heartbeat > _RESIDENT_TICK / 2:  # after a sleep; a busy loop is kept fresh by its jobs
-            self._unused = self.backend.memory_free()
+        if now - self._heartbeat > _RESIDENT_TICK / 2:  # after a sleep; in a busy loop, jobs refresh it
+            self._backend_free = self.backend.memory_free()
         self._heartbeat = now
-        if not (stay := self._stay):
+        if not (residency := self._residency):
             return
-        if not stay.tenant.running():
-            self._vacate(stay)
-        elif stay.seems_stuck():
-            self._park()  # which costs a sound kernel nothing, and shows up one that hangs
+        if not residency.kernel.running():
+            self._end_residency(residency)
+        elif residency.seems_stuck():
+            self._park()  # harmless to a healthy kernel, and it detects a hung one
         else:
-            stay.tenant.renew_lease()
+            residency.kernel.renew_lease()
 
     def _may_run_job(self) -> bool:
-        """A stream of jobs that need the device alone gets half of its time, and tenants with work the rest."""
-        if not self._jobs or not self._jobs[0].alone or not self._turns.busy:
+        """Whether the next job may start. While actors have work, jobs that park them get half of the time."""
+        if not self._jobs or not self._jobs[0].alone or not self._scheduler.busy:
             return bool(self._jobs)
-        return time.monotonic() >= self._tenants_until
+        return time.monotonic() >= self._kernels_until
 
     def _run_jobs(self) -> None:
         started, displaced = time.monotonic(), False
-        while self._jobs and (displaced or self._may_run_job()) and time.monotonic() - started < TURN:
+        while self._jobs and (displaced or self._may_run_job()) and time.monotonic() - started < TIME_SLICE:
             if self._jobs[0].alone:
                 self._park()
                 displaced = True
             self._run(self._jobs.popleft())
         if displaced:
             ended = time.monotonic()
-            self._tenants_until = ended + min(ended - started, TURN)
+            self._kernels_until = ended + min(ended - started, TIME_SLICE)
 
     def _run(self, job: _Job) -> None:
         if not job.future.set_running_or_notify_cancel():
@@ -269,53 +274,56 @@ class Device:
         try:
             result = job.work()
             if self._reserved != reserved:
-                self._unused = self.backend.memory_free()
+                self._backend_free = self.backend.memory_free()
         except Exception as error:
-            self._jobs.appendleft(job)  # to fail with the device, if that has
-            self._require_sound(error)
+            self._jobs.appendleft(job)  # so that `_fail` fails it too if the error is fatal
+            self._raise_if_fatal(error)
             self._jobs.popleft().future.set_exception(error)
         else:
             job.future.set_result(result)
 
-    def _require_sound(self, error: Exception) -> None:
+    def _raise_if_fatal(self, error: Exception) -> None:
+        """Raise if a job's error means that the device itself has failed."""
         if isinstance(error, _Hung):
             raise error
         if not isinstance(error, KernelError):
-            self.backend.memory_free()  # raises in turn if the error has poisoned the device
+            self.backend.memory_free()  # raises if the error has broken the CUDA context
 
-    def _launch(self, tenant: ResidentKernel) -> None:
-        self._stay = Residency(tenant)
+    def _launch(self, kernel: ResidentKernel) -> None:
+        self._residency = Residency(kernel)
 
     def _park(self) -> None:
-        if not (stay := self._stay):
+        if not (residency := self._residency):
             return
-        stay.tenant.request_park()
+        residency.kernel.request_park()
         asked = time.monotonic()
-        while stay.tenant.running():
+        while residency.kernel.running():
             waited = time.monotonic() - asked
-            if waited > PARK_DEADLINE + stay.tenant.burst_seconds:
+            if waited > PARK_DEADLINE + residency.kernel.burst_seconds:
                 raise _Hung(f"a kernel hung, and ignored a park for {waited:.0f} s")
             time.sleep(min(waited / 8, 0.01))
-        self._vacate(stay)
+        self._end_residency(residency)
 
-    def _vacate(self, stay: Residency) -> None:
-        self._turns.charge(stay.tenant, stay.seconds)
+    def _end_residency(self, residency: Residency) -> None:
+        self._scheduler.charge(residency.kernel, residency.seconds)
         with self._lock:
-            cell_updates, parks, lease_expiries = self._tally
-            self._tally = Tally(cell_updates + stay.cell_updates, parks + 1, lease_expiries + stay.lease_lapsed)
-            self._stay = None
-        stay.tenant.parked()
+            cell_updates, parks, lease_expiries = self._counters
+            self._counters = Counters(
+                cell_updates + residency.cell_updates, parks + 1, lease_expiries + residency.lease_lapsed
+            )
+            self._residency = None
+        residency.kernel.parked()
 
-    def _refusal(self) -> DeviceFailed:
+    def _unavailable(self) -> DeviceFailed:
         return DeviceFailed(f"device {self.id} " + (f"failed: {self.failure}" if self.failure else "is closing"))
 
     def _fail(self, cause: str) -> None:
         self.on_failure(f"device {self.id} failed: {cause}")
         with self._lock:
             self.failure = cause
-        for tenant in self._turns:
-            tenant.fail(str(self._refusal()))
+        for kernel in self._scheduler:
+            kernel.fail(str(self._unavailable()))
         for job in self._jobs:
             with contextlib.suppress(Exception):  # its caller may have cancelled it
-                job.future.set_exception(self._refusal())
+                job.future.set_exception(self._unavailable())
         self._jobs.clear()

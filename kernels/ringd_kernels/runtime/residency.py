@@ -1,14 +1,14 @@
-"""One tenant's time on a device, from a launch to its exit, as seen from the mailbox."""
+"""Tracks one kernel from a launch to its exit, by reading its mailbox."""
 
 import time
 from typing import Protocol
 
-from .scheduler import Contender
+from .scheduler import Schedulable
 
-SUSPECT_AFTER = 5.0  # seconds for which a kernel may have work and show no progress, beyond a burst's
+SUSPECT_AFTER = 5.0  # seconds that a kernel with work may show no progress, in addition to one burst
 
 
-class ResidentKernel(Contender, Protocol):
+class ResidentKernel(Schedulable, Protocol):
     """A kernel that stays on the device until it is asked to park."""
 
     @property
@@ -21,7 +21,7 @@ class ResidentKernel(Contender, Protocol):
     def cells(self) -> int: ...
     @property
     def burst_seconds(self) -> float:
-        """The longest that it may take to notice a request."""
+        """The longest time that the kernel may take to notice a request."""
 
     def launch(self) -> None: ...
     def running(self) -> bool: ...
@@ -32,13 +32,13 @@ class ResidentKernel(Contender, Protocol):
 
 
 class Residency:
-    """Making one launches the tenant."""
+    """One launch of a kernel. The constructor launches it."""
 
-    def __init__(self, tenant: ResidentKernel) -> None:
-        self.tenant = tenant
-        self._first_step = tenant.step
-        self._progress = self._first_step, tenant.events_received
-        tenant.launch()
+    def __init__(self, kernel: ResidentKernel) -> None:
+        self.kernel = kernel
+        self._first_step = kernel.step
+        self._progress = self._first_step, kernel.events_received
+        kernel.launch()
         self._launched = self._progressed = time.monotonic()
 
     @property
@@ -47,18 +47,18 @@ class Residency:
 
     @property
     def cell_updates(self) -> int:
-        steps = max(self.tenant.step - self._first_step, 0)
-        return steps * self.tenant.cells
+        steps = max(self.kernel.step - self._first_step, 0)
+        return steps * self.kernel.cells
 
     @property
     def lease_lapsed(self) -> bool:
-        """Whether that is why the kernel has exited."""
-        return self.tenant.lease_lapsed
+        """Whether the kernel exited because its lease expired."""
+        return self.kernel.lease_lapsed
 
     def seems_stuck(self) -> bool:
-        """Whether it has had work, and neither stepped nor answered, at each such look for too long."""
-        tenant, now = self.tenant, time.monotonic()
-        progress = tenant.step, tenant.events_received
-        if progress != self._progress or not (tenant.has_commands or tenant.has_steps):
+        """Whether the kernel has had work for too long without stepping or replying. Call it regularly."""
+        kernel, now = self.kernel, time.monotonic()
+        progress = kernel.step, kernel.events_received
+        if progress != self._progress or not (kernel.has_commands or kernel.has_steps):
             self._progress, self._progressed = progress, now
-        return now - self._progressed > SUSPECT_AFTER + tenant.burst_seconds
+        return now - self._progressed > SUSPECT_AFTER + kernel.burst_seconds

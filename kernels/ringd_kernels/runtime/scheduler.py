@@ -1,19 +1,19 @@
-"""Who gets the device next.
+"""Decides which kernel runs on the device next.
 
-Each contender has an account of the time that it has held the device, and the one furthest behind goes next. A
-command jumps the queue unless its contender is a whole turn ahead. The visit is charged like any other, so commands
-buy promptness and never a larger share.
+The scheduler records how long each kernel has held the device, and the one with the least time goes next. A kernel with
+a pending command goes first, unless it is a whole time slice ahead. That time is charged like any other, so commands
+lower a kernel's latency but never raise its share.
 """
 
 from collections.abc import Iterator
 from typing import Generic, Protocol, TypeVar
 
-TURN = 0.05  # seconds
-SHORTEST_TURN = 0.002  # so that launches never outweigh the work between them
-_MOST_CREDIT = 1.5 * TURN
+TIME_SLICE = 0.05  # seconds
+MIN_TIME_SLICE = 0.002  # so that launching never takes longer than the work between launches
+_MAX_CREDIT = 1.5 * TIME_SLICE
 
 
-class Contender(Protocol):
+class Schedulable(Protocol):
     @property
     def has_commands(self) -> bool: ...
 
@@ -21,55 +21,56 @@ class Contender(Protocol):
     def has_steps(self) -> bool: ...
 
 
-C = TypeVar("C", bound=Contender)
+K = TypeVar("K", bound=Schedulable)
 
 
-class FairScheduler(Generic[C]):
+class FairScheduler(Generic[K]):
     def __init__(self) -> None:
-        self._served: dict[C, float] = {}
+        self._served: dict[K, float] = {}
 
-    def __iter__(self) -> Iterator[C]:
+    def __iter__(self) -> Iterator[K]:
         return iter(list(self._served))  # a copy, since other threads read `busy`
 
-    def add(self, contender: C) -> None:
-        self._served[contender] = max(self._served.values(), default=0.0)
+    def add(self, kernel: K) -> None:
+        self._served[kernel] = max(self._served.values(), default=0.0)
 
-    def remove(self, contender: C) -> None:
-        self._served.pop(contender, None)
+    def remove(self, kernel: K) -> None:
+        self._served.pop(kernel, None)
 
-    def charge(self, contender: C, seconds: float) -> None:
-        """Account for a stay. Nobody falls far behind, so time spent idle earns next to no credit."""
-        self._served[contender] += seconds
-        floor = self._served[contender] - _MOST_CREDIT
+    def charge(self, kernel: K, seconds: float) -> None:
+        """Add a residency to a kernel's time. The others may lag only a little, so idling earns little credit."""
+        self._served[kernel] += seconds
+        floor = self._served[kernel] - _MAX_CREDIT
         for other, served in self._served.items():
             self._served[other] = max(served, floor)
 
     @property
     def busy(self) -> int:
-        """How many have work."""
+        """The number of kernels that have work."""
         return len(self._waiting(None))
 
-    def contested(self, resident: C | None) -> bool:
+    def contested(self, resident: K | None) -> bool:
+        """Whether a kernel other than `resident` has work."""
         return bool(self._waiting(resident))
 
-    def successor(self, resident: C | None, held: float) -> C | None:
-        """Who should take the device now from a `resident` that has `held` it for so many seconds."""
+    def successor(self, resident: K | None, held: float) -> K | None:
+        """Return the kernel that should now replace `resident`, which has run for `held` seconds, if any."""
         waiting = self._waiting(resident)
         if not waiting:
             return None
-        accounts = {contender: self._served[contender] for contender in waiting}
+        accounts = {kernel: self._served[kernel] for kernel in waiting}
         if resident and _has_work(resident):
             accounts[resident] = self._served[resident] + held
         least = min(accounts.values())
-        urgent = [contender for contender in waiting if contender.has_commands and accounts[contender] - least < TURN]
+        urgent = [kernel for kernel in waiting if kernel.has_commands and accounts[kernel] - least < TIME_SLICE]
         first = min(urgent or waiting, key=accounts.__getitem__)
         if resident is None or resident not in accounts:
             return first
-        return first if held >= SHORTEST_TURN and (urgent or accounts[resident] - least >= TURN / 2) else None
+        return first if held >= MIN_TIME_SLICE and (urgent or accounts[resident] - least >= TIME_SLICE / 2) else None
 
-    def _waiting(self, resident: C | None) -> list[C]:
+    def _waiting(self, resident: K | None) -> list[K]:
         return [other for other in self if other is not resident and _has_work(other)]
 
 
-def _has_work(contender: Contender) -> bool:
-    return contender.has_commands or contender.has_steps
+def _has_work(kernel: Schedulable) -> bool:
+    return kernel.has_commands or kernel.has_steps

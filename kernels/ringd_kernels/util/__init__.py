@@ -1,1 +1,1 @@
-"""Helpers that know of no device and no solver."""
+"""Helpers that depend on no device and no solver."""

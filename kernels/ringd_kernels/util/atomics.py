@@ -1,7 +1,7 @@
-"""Atomic access to 64-bit counters, for Numba and through it for Python.
+"""Atomic operations on 64-bit counters, for Numba code and for Python.
 
-Plain loads and stores will not do: a compiled spin never rereads memory, and ARM cores reorder both. A counter is
-named by its address or, in compiled code, by its `protocol.COUNTER` record.
+Plain loads and stores are not enough: a compiled spin loop never rereads memory, and ARM cores reorder both. A counter
+is given by its address or, in compiled code, as a `COUNTER` record.
 """
 
 import platform
@@ -38,7 +38,7 @@ def release(typing: Any, counter: Any, value: Any) -> Any:
 
 @intrinsic
 def exchange(typing: Any, counter: Any, expected: Any, value: Any) -> Any:
-    """Store `value` if the counter still reads `expected`, and say whether it did."""
+    """Compare and swap: store `value` if the counter equals `expected`, and return whether it did."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         outcome = builder.cmpxchg(_word(builder, arguments[0]), arguments[1], arguments[2], "seq_cst")
@@ -66,7 +66,7 @@ def _store(address: int, value: int) -> None:
 
 
 class AtomicWords:
-    """Memory as 64-bit words, which Python loads with acquire and stores with release ordering."""
+    """A view of memory as 64-bit words, with acquire loads and release stores."""
 
     def __init__(self, memory: NDArray[np.uint8]) -> None:
         self._memory, self._base = memory, memory.ctypes.data
@@ -81,5 +81,8 @@ class AtomicWords:
 
 
 def ordered_words(memory: NDArray[np.uint8]) -> "AtomicWords | memoryview[int]":
-    """On x86 every aligned load acquires and every store releases, and a plain view is four times as quick."""
+    """Return a view of memory as 64-bit words, with acquire loads and release stores.
+
+    On x86 every aligned access has that ordering already, and a plain `memoryview` is four times as fast.
+    """
     return memory.data.cast("q") if platform.machine() == "x86_64" else AtomicWords(memory)

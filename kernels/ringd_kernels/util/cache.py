@@ -1,4 +1,4 @@
-"""Where compiled kernels are kept between runs, and what tells one release's from another's."""
+"""The directory in which compiled kernels are cached, and the digest of the sources that keys them."""
 
 import hashlib
 import os
@@ -16,6 +16,6 @@ def cache_directory() -> Path:
 
 @cache
 def sources_digest(*suffixes: str) -> str:
-    """Changes with any of this package's files of those kinds."""
+    """Return a hash of every file in `ringd_kernels` that has one of these suffixes."""
     files = sorted(path for path in PACKAGE.rglob("*") if path.suffix in suffixes)
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

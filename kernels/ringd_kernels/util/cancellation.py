@@ -1,13 +1,13 @@
-"""Lets long work on a thread stop once nobody waits for it."""
+"""Cooperative cancellation of long work on a thread."""
 
 import threading
 from contextvars import ContextVar
 
-cancel_event: ContextVar[threading.Event] = ContextVar("cancel_event")  # whoever starts the work may supply one
+cancel_event: ContextVar[threading.Event] = ContextVar("cancel_event")  # optional; set by the code that starts the work
 
 
 class Cancelled(Exception):
-    """The work stopped halfway, as its result is no longer wanted."""
+    """The work stopped early, because its result is no longer wanted."""
 
 
 def raise_if_cancelled() -> None:

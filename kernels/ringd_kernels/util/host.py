@@ -1,4 +1,4 @@
-"""How much of the host this process may use, inside a container too."""
+"""The cores and memory that this process may use, including a container's limits."""
 
 import os
 import threading
@@ -22,7 +22,7 @@ def memory_total() -> int:
 
 
 def _cgroup_limit(name: str) -> list[int]:
-    """The numbers of a container's limit, or none if it has no such limit."""
+    """Read the numbers in a cgroup limit file. The list is empty if there is no such limit."""
     try:
         return [int(word) for word in (Path("/sys/fs/cgroup") / name).read_text().split()]
     except (OSError, ValueError):
@@ -30,21 +30,21 @@ def _cgroup_limit(name: str) -> list[int]:
 
 
 class MemoryBudget:
-    """Memory that several parties draw on, from any thread."""
+    """A thread-safe count of free bytes that several users share."""
 
     def __init__(self, size: int) -> None:
         self.free = size
         self._lock = threading.Lock()
 
     def take(self, size: int) -> bool:
-        """Unless less than that is free."""
+        """Reserve `size` bytes if that many are free, and return whether they were."""
         with self._lock:
             fits = size <= self.free
             self.free -= size * fits
             return fits
 
     def give(self, size: int) -> None:
-        """A negative `size` takes what cannot be refused."""
+        """Return bytes to the budget. A negative `size` reserves bytes without checking that they are free."""
         with self._lock:
             self.free += size
 

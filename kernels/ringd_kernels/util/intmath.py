@@ -1,4 +1,4 @@
-"""Cutting a count into pieces."""
+"""Integer arithmetic for dividing a count into pieces."""
 
 from collections.abc import Iterator
 
@@ -12,4 +12,5 @@ def round_up(count: int, multiple: int) -> int:
 
 
 def spans(count: int, step: int) -> Iterator[slice]:
+    """Split `range(count)` into slices of at most `step`."""
     return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -1,4 +1,4 @@
-"""Numba as this package uses it: without the GIL, and cached on disk."""
+"""Numba decorators that release the GIL and cache compiled code on disk."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from .cache import cache_directory, sources_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Numba notices a change only to a function's own file, and would go on running code built for an older layout.
+# Numba invalidates a function only when its own file changes, so the cache is keyed by all of the package's sources.
 numba.config.CACHE_DIR = str(cache_directory() / "cpu" / sources_digest(".py")[:16])
 
 
@@ -25,11 +25,11 @@ def compiled(function: F) -> F:
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """A function for compiled code, defined by the LLVM instructions that it stands for."""
+    """Define a function for compiled code by the LLVM instructions that it emits."""
     function: Callable[..., Any] = numba.extending.intrinsic(definition)
     return function
 
 
 def compile_now(function: Any, *argument_types: Any) -> None:
-    """Compile, or load from the cache, ahead of the first call."""
+    """Compile a function, or load it from the cache, before its first call."""
     function.compile(argument_types)

@@ -1,7 +1,7 @@
-"""Band-limited resampling without delay, of any stretch of a signal.
+"""Band-limited, zero-delay resampling of any part of a signal.
 
-Each new value depends only on its own number and on the old values near it. So a signal that arrives in pieces comes
-out exactly as it would whole, at any ratio, and nothing but those old values has to be remembered.
+Each output sample depends only on its index and on the input samples near it. So a signal that arrives in pieces gives
+exactly the same output as the whole signal, at any ratio, and the only state to keep is those input samples.
 """
 
 import math
@@ -14,20 +14,21 @@ from .arrays import Float32Array
 from .jit import compiled
 
 LOBES = 10  # of the sinc on either side, in periods of the slower rate
-_POINTS = 1024  # to a lobe, between which the filter is interpolated
+_POINTS = 1024  # table entries for each lobe; the filter is interpolated between them
 _KAISER = 8.6  # about 86 dB down in the stop band
 _LARGEST = float(np.finfo(np.float32).max)
 
 
 def reach(ratio: float, lobes: int = LOBES) -> int:
-    """How many old values on either side a new one depends on."""
+    """Return how many input samples on each side an output sample depends on."""
     return 0 if ratio == 1 else math.ceil(lobes / min(ratio, 1)) + 1
 
 
 def resample(values: Float32Array, first: int, ratio: float, start: int, stop: int, lobes: int = LOBES) -> Float32Array:
-    """New values `start` to `stop`, at `ratio` to each old one, from the old ones that begin with number `first`.
+    """Return output samples `start` to `stop`, at `ratio` output samples for each input sample.
 
-    New value n lies at old value n / ratio, along the last axis. Old values that are not given count as zero.
+    `values` holds the input along its last axis, from index `first` on. Output sample n lies at input index n / ratio.
+    Input samples outside `values` count as zero.
     """
     result = np.zeros((*values.shape[:-1], max(stop - start, 0)), np.float32)
     if ratio == 1:
@@ -41,7 +42,7 @@ def resample(values: Float32Array, first: int, ratio: float, start: int, stop: i
 
 @cache
 def _filter(lobes: int) -> NDArray[np.float64]:
-    """Its right half, and a zero. It passes a constant unchanged."""
+    """Return the right half of a Kaiser-windowed sinc, followed by a zero. Its gain at 0 Hz is 1."""
     times = np.arange(-lobes * _POINTS, lobes * _POINTS + 1) / _POINTS
     taps = np.sinc(times) * np.kaiser(len(times), _KAISER)
     return np.append(taps[lobes * _POINTS :] * _POINTS / taps.sum(), 0)

@@ -31,7 +31,7 @@ class Struct:
         return self.dtype.fields[field][1]
 
     def in_c(self) -> str:
-        """The definition, and assertions that the compiler lays it out as NumPy does."""
+        """Return the C++ definition, with assertions that the compiler's layout matches NumPy's."""
         members, checks = [], [f"sizeof({self.name}) == {self.size}"]
         for field, declaration in self.declarations.items():
             kind, count = _parse(declaration)
@@ -63,7 +63,7 @@ def struct(name: str, /, *, align: int = 1, **declarations: str) -> Struct:
 
 
 def header(structs: Iterable[Struct], enums: Iterable[type[IntEnum]], constants: dict[str, int]) -> str:
-    """The same definitions in C++. An enum becomes a namespace of constants, so that they fit a `u32` field."""
+    """Return a C++ header of these definitions. An enum becomes a namespace of constants that fit a `u32`."""
     lines = [_TYPEDEFS, "#define RINGD_OFFSET(type, field) __INTADDR__(&((type*)0)->field)"]
     lines += [f"[[maybe_unused]] constexpr auto {name} = {value};" for name, value in constants.items()]
     for enum in enums:

@@ -15,7 +15,7 @@ from ringd.limits import Limits
 from ringd_client.models import BufferInfo, BufferSpec
 from ringd_kernels.buffers.array import BufferArray, Storage
 from ringd_kernels.buffers.shm_cleanup import remove_orphans
-from ringd_kernels.buffers.storage import DeviceStore, SharedStore
+from ringd_kernels.buffers.storage import DeviceStorage, SharedStorage
 from ringd_kernels.errors import TooLarge
 from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.runtime.device import Device
@@ -30,7 +30,7 @@ class Buffer:
     def __init__(self, array: BufferArray, location: str, device: Device, reservation: MemoryReservation) -> None:
         self.id = uuid.uuid4().hex[:16]
         self.array, self.location, self.device, self.reservation = array, location, device, reservation
-        self.uses: set[BufferLock] = set()
+        self.locks: set[BufferLock] = set()
         self.deleted = False
 
     def describe(self) -> BufferInfo:
@@ -42,20 +42,21 @@ class Buffer:
             location=self.location,
             device=self.device.id,
             bytes=array.nbytes,
-            path=str(store.path) if isinstance(store, SharedStore) else None,
+            path=str(store.path) if isinstance(store, SharedStorage) else None,
         )
 
-    def require_form(self, what: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        """Refuse an array that is not of the buffer's shape and type. Its byte order is free."""
+    def require_like(self, what: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        """Raise `Invalid` unless an array has the buffer's shape and dtype. Its byte order may differ."""
         if shape != self.array.shape or dtype.newbyteorder("=") != self.array.dtype:
             holds = f"buffer {self.id} holds {self.array.dtype} of shape {self.array.shape}"
             raise Invalid(f"{what} is {dtype.name} of shape {str(shape)[:200]}, but {holds}")
 
 
 class BufferLock:
-    """A place in line at some buffers, behind every earlier use that writes what it reads or touches what it writes.
+    """A first-come, first-served read-write lock on several buffers.
 
-    It is taken at all its buffers at once, so two uses never wait for each other.
+    It waits for every earlier lock that writes what it reads, or that reads or writes what it writes. The constructor
+    joins the queues of all its buffers at once, so two locks cannot deadlock.
     """
 
     def __init__(self, reads: Sequence[Buffer], writes: Sequence[Buffer]) -> None:
@@ -64,19 +65,19 @@ class BufferLock:
             if buffer.deleted:
                 raise NotFound(f"buffer {buffer.id} was deleted")
             buffer.array.store.check()
-        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.released: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._ahead = {
-            use.ended
+            lock.released
             for buffer in self._buffers
-            for use in buffer.uses
-            if buffer in self._writes or buffer in use._writes
+            for lock in buffer.locks
+            if buffer in self._writes or buffer in lock._writes
         }
         for buffer in self._buffers:
-            buffer.uses.add(self)
+            buffer.locks.add(self)
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        """Wait for those ahead. A shared file must be whole both before the block and after it."""
+    async def acquire(self) -> AsyncIterator[None]:
+        """Wait for earlier locks, and hold this one. Shared files are checked before and after the block."""
         try:
             if self._ahead:
                 await asyncio.wait(self._ahead)
@@ -84,13 +85,13 @@ class BufferLock:
             yield
             self._check()
         finally:
-            self.end()
+            self.release()
 
-    def end(self) -> None:
-        if not self.ended.done():
-            self.ended.set_result(None)
+    def release(self) -> None:
+        if not self.released.done():
+            self.released.set_result(None)
             for buffer in self._buffers:
-                buffer.uses.remove(self)
+                buffer.locks.remove(self)
 
     def _check(self) -> None:
         for buffer in self._buffers:
@@ -133,12 +134,12 @@ class Buffers:
         return buffer
 
     async def delete(self, id: str) -> None:
-        """Nothing new can use it from now on, and it is freed once all that already does has ended."""
+        """Hide a buffer at once, and free it when everything that already uses it has finished."""
         buffer = self._buffers.pop(self.get(id).id)
         buffer.deleted = True
         try:
-            if buffer.uses:
-                await asyncio.wait([use.ended for use in buffer.uses])
+            if buffer.locks:
+                await asyncio.wait([lock.released for lock in buffer.locks])
         except asyncio.CancelledError:  # the daemon is going down
             _unlink(buffer)
             raise
@@ -148,13 +149,13 @@ class Buffers:
             buffer.reservation.release()
 
     def close(self) -> None:
-        """Remove what would outlive the process."""
+        """Remove the files of shared buffers, which would otherwise outlive the process."""
         for buffer in self:
             _unlink(buffer)
 
 
 def _unlink(buffer: Buffer) -> None:
-    if isinstance(buffer.array.store, SharedStore):
+    if isinstance(buffer.array.store, SharedStorage):
         buffer.array.store.unlink()
 
 
@@ -169,7 +170,7 @@ def _fill_value(spec: BufferSpec) -> np.generic:
 
 def _allocate(spec: BufferSpec, device: Device, fill: np.generic) -> BufferArray:
     size = math.prod(spec.shape) * fill.itemsize
-    store: Storage = SharedStore(device, size) if spec.location == "shared" else DeviceStore(device, size)
+    store: Storage = SharedStorage(device, size) if spec.location == "shared" else DeviceStorage(device, size)
     array = BufferArray(store, tuple(spec.shape), fill.dtype)
     try:
         for span in spans(array.size, _FILLED_AT_ONCE) if any(fill.tobytes()) else ():

@@ -1,4 +1,4 @@
-"""What batches share on the host: a budget of memory, queues, and threads to work and to wait for a device on."""
+"""The host resources that batches share: a memory budget, queues, and worker threads."""
 
 import asyncio
 import threading
@@ -17,13 +17,13 @@ from ringd_kernels.util.host import MemoryBudget
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
-_THREADS = 64  # so many that long batches leave some to short ones
-_SMALL_BATCH = 1 << 20  # bytes, which a batch also gets whatever the others hold
+_THREADS = 64  # enough that long batches cannot take them all
+_SMALL_BATCH = 1 << 20  # bytes; a reservation up to this size is always granted
 _SMALL_AT_ONCE, _LARGE_AT_ONCE = 8, 2  # on a device
 
 
 class Batches:
-    """Only the event loop uses it."""
+    """Admits and runs batches. Use it only on the event loop."""
 
     def __init__(self, limits: Limits, host_memory: MemoryBudget) -> None:
         self.limits, self.host_memory = limits, host_memory
@@ -34,7 +34,7 @@ class Batches:
 
     @contextmanager
     def admit(self) -> Iterator[None]:
-        """Count a batch from its arrival to the end of its work."""
+        """Count a batch as unfinished until the block ends. Raises `QueueFull` if there are too many."""
         if self._unfinished >= self.limits.unfinished_batches:
             raise QueueFull(f"{self._unfinished} batches are unfinished; wait for one")
         self._unfinished += 1
@@ -44,12 +44,16 @@ class Batches:
             self._unfinished -= 1
 
     def slots(self, device: Device, size: int) -> asyncio.Semaphore:
-        """The queue of a batch of `size` bytes. Small ones have their own, and so never wait behind a large one."""
+        """Return the queue for a batch of `size` bytes. Small batches never wait behind large ones."""
         large = size > _SMALL_BATCH
         return self._slots.setdefault((device, large), asyncio.Semaphore(_LARGE_AT_ONCE if large else _SMALL_AT_ONCE))
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Cancelling abandons the work, but returns only once the thread has let go of all that it was given."""
+        """Run `work` on a worker thread.
+
+        If this is cancelled, it asks the work to stop and waits until it has, so the caller can then free its
+        arguments.
+        """
         cancelled = threading.Event()
 
         def attempt() -> T:
@@ -67,13 +71,13 @@ class Batches:
 
 
 class MemoryReservation:
-    """One request's part of the budget. Leaving a `with` block releases it."""
+    """The host memory reserved for one request. Leaving a `with` block releases it."""
 
     def __init__(self, batches: Batches) -> None:
         self._batches, self.size = batches, 0
 
     def add(self, size: int, purpose: str) -> None:
-        """Claim memory before allocating it. `purpose` completes "with ..., the request needs 3 GiB"."""
+        """Reserve memory before allocating it. `purpose` completes "with ..., the request needs 3 GiB"."""
         limit, host_memory = self._batches.limits.batch_bytes, self._batches.host_memory
         if self.size + size <= _SMALL_BATCH:
             host_memory.give(-size)
@@ -86,14 +90,14 @@ class MemoryReservation:
         self.size += size
         self._batches.reserved += size
 
-    def settle(self, size: int) -> None:
-        """Claim just what is still held. It is allocated already, so this cannot be refused."""
+    def resize(self, size: int) -> None:
+        """Set the reservation to `size`. That memory is already allocated, so no limit is checked."""
         self._batches.host_memory.give(self.size - size)
         self._batches.reserved += size - self.size
         self.size = size
 
     def release(self) -> None:
-        self.settle(0)
+        self.resize(0)
 
     def __enter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""Batches whose clients do not wait for them, and their answers until those are collected or expire."""
+"""Batches that run asynchronously, and their results until those are collected or expire."""
 
 import asyncio
 import logging
@@ -14,7 +14,9 @@ from ringd_client.models import JobInfo
 from .executor import MemoryReservation
 
 T = TypeVar("T")
-Work = Callable[[Callable[[], Awaitable[None]]], Coroutine[Any, Any, T]]  # which awaits its argument as it starts
+Work = Callable[
+    [Callable[[], Awaitable[None]]], Coroutine[Any, Any, T]
+]  # it awaits its argument when it leaves the queue
 log = logging.getLogger("ringd")
 
 KEPT, KEPT_ONCE_COLLECTED = 600, 60  # seconds
@@ -27,8 +29,8 @@ class Job(Generic[T]):
         self.id = uuid.uuid4().hex[:16]
         self.state = "queued"
         self.collected = False
-        self._route, self._device, self._claim, self._forget = route, device, reservation, forget
-        self._outcome: asyncio.Future[T | ApiError] = asyncio.get_running_loop().create_future()
+        self._route, self._device, self._reservation, self._forget = route, device, reservation, forget
+        self._result: asyncio.Future[T | ApiError] = asyncio.get_running_loop().create_future()
         self._error: str | None = None
         self._dropped = False
         self._expiry: asyncio.TimerHandle | None = None
@@ -47,27 +49,27 @@ class Job(Generic[T]):
         )
 
     async def wait(self) -> None:
-        await asyncio.wait([self._outcome])
+        await asyncio.wait([self._result])
 
     async def result(self) -> T:
-        """This collects the job, which is then kept only briefly."""
-        outcome = await asyncio.shield(self._outcome)
+        """Wait for the result and return it. This marks the job as collected, so it is then kept only briefly."""
+        result = await asyncio.shield(self._result)
         if not (self.collected or self._dropped):
             self.collected = True
             self._keep_for(KEPT_ONCE_COLLECTED)
-        if isinstance(outcome, ApiError):
-            raise outcome.anew()
-        return outcome
+        if isinstance(result, ApiError):
+            raise result.anew()
+        return result
 
-    def drop(self, refusal: ApiError) -> None:
-        """Work that is queued never starts. Work that has started stops soon, and holds its buffers until then."""
+    def drop(self, error: ApiError) -> None:
+        """Discard the job. Queued work never starts, and running work stops soon but holds its buffers until then."""
         self._dropped = True
         if self._expiry:
             self._expiry.cancel()
-        if self._outcome.done():
-            self._claim.release()
+        if self._result.done():
+            self._reservation.release()
             return
-        self._outcome.set_result(refusal)
+        self._result.set_result(error)
         self.task.cancel()
 
     async def _start(self) -> None:
@@ -76,14 +78,14 @@ class Job(Generic[T]):
     def _finish(self, task: asyncio.Task[T]) -> None:
         error = None if task.cancelled() else task.exception()
         if error and not isinstance(error, EXPECTED):
-            log.error("job %s met a fault", self.id, exc_info=error)
+            log.error("job %s failed unexpectedly", self.id, exc_info=error)
         if error or self._dropped:
-            self._claim.release()
+            self._reservation.release()
         if self._dropped or task.cancelled():
             return
-        refusal = as_api_error(error).anew() if error else None
-        self.state, self._error = ("failed", refusal.detail) if refusal else ("completed", None)
-        self._outcome.set_result(refusal or task.result())
+        api_error = as_api_error(error).anew() if error else None
+        self.state, self._error = ("failed", api_error.detail) if api_error else ("completed", None)
+        self._result.set_result(api_error or task.result())
         self._keep_for(KEPT)
 
     def _keep_for(self, seconds: float) -> None:
@@ -93,7 +95,7 @@ class Job(Generic[T]):
         self._expiry = asyncio.get_running_loop().call_later(seconds, self._expire)
 
     def _expire(self) -> None:
-        if self._outcome.done():
+        if self._result.done():
             self._forget(self.id)
         else:
             self._keep_for(KEPT)
@@ -113,7 +115,7 @@ class Jobs(Generic[T]):
         return self._jobs[id]
 
     def start(self, route: str, device: str, work: Work[T], reservation: MemoryReservation) -> Job[T]:
-        """The job releases the `reservation` when it no longer holds an answer."""
+        """Start a job. It releases `reservation` when it no longer holds a result."""
         if len(self._jobs) >= self._limits.jobs:
             self.drop_collected()
         if len(self._jobs) >= self._limits.jobs:
@@ -128,11 +130,11 @@ class Jobs(Generic[T]):
         self._jobs.pop(self.get(id).id).drop(NotFound(f"job {id} was deleted or has expired"))
 
     def drop_collected(self) -> None:
-        """Make room at the cost of answers that were already given once."""
+        """Delete the jobs whose results have been read at least once."""
         for job in self:
             if job.collected:
                 self.delete(job.id)
 
-    def stop(self, refusal: ApiError) -> None:
+    def stop(self, error: ApiError) -> None:
         while self._jobs:
-            self._jobs.popitem()[1].drop(refusal)
+            self._jobs.popitem()[1].drop(error)

@@ -22,12 +22,12 @@ def device():
     device.close()
 
 
-def transform_a_row(device, fourier):
-    source, target = (np.ones((1, *side.shape), side.dtype) for side in (fourier.source, fourier.target))
-    device.fft.fourier(fourier, source, target, None)
+def transform_a_row(device, spec):
+    source, target = (np.ones((1, *side.shape), side.dtype) for side in (spec.source, spec.target))
+    device.fft.execute(spec, source, target, None)
 
 
-def test_only_a_length_with_a_large_factor_needs_room_for_bluestein(device):
+def test_only_a_length_with_a_large_factor_needs_memory_for_bluestein(device):
     device.backend.description = replace(device.backend.description, capacity=8 << 20)
     transform_a_row(device, FftSpec((65_536,), DOUBLE))
     with pytest.raises(TooLarge):

@@ -1,4 +1,4 @@
-"""The daemon beside `scipy.fft`: the same answers, and a refusal wherever SciPy raises."""
+"""The daemon beside `scipy.fft`: the same results, and an error wherever SciPy raises."""
 
 import numpy as np
 import pytest

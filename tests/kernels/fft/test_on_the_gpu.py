@@ -1,4 +1,4 @@
-"""What only a card does: each kernel by name, work in place and at any alignment, and cuFFT's plans."""
+"""What only a GPU does: each kernel by name, work in place and at any alignment, and cuFFT's plans."""
 
 from contextlib import contextmanager
 from dataclasses import replace
@@ -41,7 +41,7 @@ def on(device, work):
 
 @contextmanager
 def on_gpu(device, array):
-    """The array's address on the card. What is there at the end is copied back."""
+    """The array's address on the GPU. What is there at the end is copied back."""
     with device.staging.memory(array.nbytes, "a test") as address:
         on(device, lambda: device.backend.upload(address, array))
         yield address
@@ -49,7 +49,7 @@ def on_gpu(device, array):
 
 
 def assert_right_in_place(device, executor, plan, rows):
-    x = noise((rows, *plan.fourier.lengths), plan.fourier.source.dtype)
+    x = noise((rows, *plan.spec.lengths), plan.spec.source.dtype)
     expected = scipy.fft.fft(x)
     with on_gpu(device, x) as at, on_gpu(device, x.copy()) as one, on_gpu(device, x.copy()) as other:
         on(device, lambda: executor.run(plan, rows, [at, at, one, other], device.backend.stream))
@@ -63,7 +63,7 @@ def assert_right_in_place(device, executor, plan, rows):
 )
 def test_a_kernel_can_be_asked_for_by_name(client, device, kernel, bits, dtype):
     if kernel == "fft_cluster" and device.backend.gpu.max_cluster_size < 16:
-        pytest.skip("the card's clusters are too small")
+        pytest.skip("the GPU's clusters are too small")
     x = noise((3, 1 << bits), dtype)
     got = client.ifft(x, kernel=kernel)
     assert got.kernel == kernel
@@ -75,9 +75,9 @@ def test_a_kernel_that_does_not_apply_gives_way(client):
 
 
 def test_the_device_reports_its_clusters(client):
-    card = client.devices()[0]
-    assert card.distributed_shared_memory == (float(card.compute_capability) >= 9)
-    assert card.max_cluster_size >= 8 if card.distributed_shared_memory else card.max_cluster_size == 1
+    gpu = client.devices()[0]
+    assert gpu.distributed_shared_memory == (float(gpu.compute_capability) >= 9)
+    assert gpu.max_cluster_size >= 8 if gpu.distributed_shared_memory else gpu.max_cluster_size == 1
 
 
 def test_a_grid_must_divide_into_its_clusters(device):
@@ -88,7 +88,7 @@ def test_a_grid_must_divide_into_its_clusters(device):
 
 
 @pytest.mark.parametrize(
-    ("wish", "shape"),
+    ("hint", "shape"),
     [
         ("fft_block", (1001, 16)),
         ("fft_cluster", (99, 1 << 15)),
@@ -96,19 +96,19 @@ def test_a_grid_must_divide_into_its_clusters(device):
         ("cufft", (9, 1000)),
     ],
 )
-def test_in_place(device, wish, shape):
-    plan = choose(FftSpec(shape[1:], SINGLE), device.backend.gpu, wish)
+def test_in_place(device, hint, shape):
+    plan = choose(FftSpec(shape[1:], SINGLE), device.backend.gpu, hint)
     assert_right_in_place(device, Executor(device.backend, device), plan, shape[0])
 
 
 @pytest.mark.parametrize("precision", [SINGLE, np.dtype(np.float64)])
 @pytest.mark.parametrize(("cluster", "bits"), [(1, 14), (1, 16), (1, 22), (8, 14), (8, 15), (8, 16)])
-def test_what_a_lesser_card_falls_back_on(device, precision, cluster, bits):
-    card = device.backend.gpu
+def test_what_a_lesser_gpu_falls_back_on(device, precision, cluster, bits):
+    gpu = device.backend.gpu
     lesser = replace(
-        card,
-        shared_per_block=min(card.shared_per_block, 99 << 10),
-        max_cluster_size=min(card.max_cluster_size, cluster),
+        gpu,
+        shared_per_block=min(gpu.shared_per_block, 99 << 10),
+        max_cluster_size=min(gpu.max_cluster_size, cluster),
     )
     plan = choose(FftSpec((1 << bits,), precision), lesser)
     assert_right_in_place(device, Executor(device.backend, device), plan, 3 if bits < 20 else 1)

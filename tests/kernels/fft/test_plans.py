@@ -1,4 +1,4 @@
-"""The choice of kernels for cards that need not be here, and that each one compiles for them."""
+"""The choice of kernels for GPUs that need not be here, and that each one compiles for them."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,18 +20,18 @@ OURS = "fft_block", "fft_cluster", "fft_passes"
 LIMITS = {75: (64, 1), 80: (163, 1), 86: (99, 1), 89: (99, 1), 90: (227, 16), 100: (227, 16), 120: (99, 8)}
 
 
-def card(arch):
+def gpu(arch):
     shared, cluster = LIMITS[arch]
     return GpuProperties("", arch, 64, shared << 10, 65536, 16, 0, 0, True, True, False, cluster)
 
 
-def our_plans(fourier, arch):
-    return [plan for name in OURS if (plan := choose(fourier, card(arch), name)).kernel == name]
+def our_plans(spec, arch):
+    return [plan for name in OURS if (plan := choose(spec, gpu(arch), name)).kernel == name]
 
 
 @pytest.mark.parametrize("arch", LIMITS)
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_every_card_has_a_kernel_that_fits_each_power_of_two(arch, precision):
+def test_every_gpu_has_a_kernel_that_fits_each_power_of_two(arch, precision):
     for bits in range(28):
         plans = our_plans(FftSpec((1 << bits,), precision), arch)
         geometries = [launch.geometry for plan in plans for launch in plan.launches]
@@ -53,14 +53,14 @@ def test_every_card_has_a_kernel_that_fits_each_power_of_two(arch, precision):
         (75, 14, "fft_passes", 2),
     ],
 )
-def test_a_row_takes_as_few_passes_as_the_card_allows(arch, bits, kernel, passes):
+def test_a_row_takes_as_few_passes_as_the_gpu_allows(arch, bits, kernel, passes):
     plan = our_plans(FftSpec((1 << bits,), SINGLE, inverse=True, planar=True, power=1), arch)[0]
     assert (plan.kernel, len(plan.steps)) == (kernel, passes)
 
 
 @pytest.mark.parametrize("lengths", [(12,), (8, 8), (1 << 28,)])
 def test_cufft_serves_the_rest(lengths):
-    assert choose(FftSpec(lengths, SINGLE), card(90)).kernel == "cufft"
+    assert choose(FftSpec(lengths, SINGLE), gpu(90)).kernel == "cufft"
 
 
 def assert_compile(builds, arch):
@@ -71,14 +71,14 @@ def assert_compile(builds, arch):
 @pytest.mark.nvrtc
 @pytest.mark.parametrize("arch", LIMITS)
 def test_each_kind_of_kernel_compiles(arch):
-    fouriers = [
+    specs = [
         FftSpec((256,), SINGLE, real=True, planar=True),
         FftSpec((256,), DOUBLE, real=True, inverse=True),
         FftSpec((1 << 16,), SINGLE, real=True),
         FftSpec((1 << 15,), DOUBLE, planar=True),
         FftSpec((2, 2, 2, 3), SINGLE, real=True),
     ]
-    plans = [choose(fourier, card(arch), wish) for fourier in fouriers for wish in OURS]
+    plans = [choose(spec, gpu(arch), hint) for spec in specs for hint in OURS]
     assert_compile({affine.BUILD, clusters.PROBE, *(launch.build for plan in plans for launch in plan.launches)}, arch)
 
 

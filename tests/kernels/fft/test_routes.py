@@ -1,4 +1,4 @@
-"""The wire: JSON, media types, kernel names and refusals."""
+"""The wire: JSON, media types, kernel names and errors."""
 
 import io
 
@@ -18,7 +18,7 @@ def post_npy(http, route, x, **headers):
 
 
 @pytest.mark.parametrize(
-    ("route", "body", "answer"),
+    ("route", "body", "result"),
     [
         ("fft/fft", {"real": [1, 2, 3, 4]}, {"real": [10, -2, -2, -2], "imag": [0, 2, 0, -2]}),
         ("fft/fft?n=2", {"real": [1, 2, 3], "imag": [0, 1, 0]}, {"real": [3, -1], "imag": [1, -1]}),
@@ -35,8 +35,8 @@ def post_npy(http, route, x, **headers):
         ),
     ],
 )
-def test_json(http, route, body, answer):
-    assert http.post(f"/v1/{route}", json=body).json() == answer
+def test_json(http, route, body, result):
+    assert http.post(f"/v1/{route}", json=body).json() == result
 
 
 def test_json_data_may_hold_nan(http):
@@ -47,12 +47,12 @@ def test_json_data_may_hold_nan(http):
 @pytest.mark.parametrize("shape", [(40_000,), (2, 20_000), (5000, 4)])
 def test_large_json_is_in_double_precision(http, shape):
     x = noise(shape, "c16")
-    answer = http.post("/v1/fft/fft", json={"real": x.real.tolist(), "imag": x.imag.tolist()}).json()
-    assert_close(np.array(answer["real"]) + 1j * np.array(answer["imag"]), scipy.fft.fft(x))
+    result = http.post("/v1/fft/fft", json={"real": x.real.tolist(), "imag": x.imag.tolist()}).json()
+    assert_close(np.array(result["real"]) + 1j * np.array(result["imag"]), scipy.fft.fft(x))
 
 
 @pytest.mark.parametrize("tail", [b"", b'"\xff"]}', b"[" * 100_000], ids=["cut", "not UTF-8", "deep"])
-def test_large_malformed_json_is_refused(http, tail):
+def test_large_malformed_json_is_rejected(http, tail):
     assert_problem(http.post("/v1/fft/fft", content=b'{"real": [' + b"0," * 100_000 + tail), 400, "not JSON")
 
 
@@ -69,7 +69,7 @@ def test_the_kernel_that_ran_is_one_of_the_devices(client):
     assert client.fft(x, kernel="unheard_of").kernel == client.fft(x).kernel
 
 
-def test_arithmetic_on_an_answer_gives_plain_arrays(client):
+def test_arithmetic_on_a_result_gives_plain_arrays(client):
     y = client.fft(noise(8, "c8"))
     assert (type(abs(y)), type(y.sum())) == (np.ndarray, np.complex64)
 
@@ -101,7 +101,7 @@ async def test_the_async_client(daemon):
         ("transform", {"real": [1], "imag": [1]}, "should be real"),
     ],
 )
-def test_bad_json_is_refused(http, route, body, words):
+def test_bad_json_is_rejected(http, route, body, words):
     assert_problem(http.post(f"/v1/{route}", json=body), 422, words)
 
 
@@ -122,15 +122,15 @@ def test_bad_json_is_refused(http, route, body, words):
         (f"fft/fftn?s={2**50}&s={2**50}", 413, "more than a device holds"),
     ],
 )
-def test_bad_options_are_refused(http, route, status, words):
+def test_bad_options_are_rejected(http, route, status, words):
     assert_problem(post_npy(http, route, np.ones((3, 4))), status, words)
 
 
 @pytest.mark.skipif(np.dtype(np.longdouble).itemsize == 8, reason="there is no extended precision here")
-def test_extended_precision_is_refused(http):
+def test_extended_precision_is_rejected(http):
     assert_problem(post_npy(http, "fft/fft", np.ones(4, np.longdouble)), 422, "double precision")
 
 
 @pytest.mark.parametrize(("route", "shape"), [(f"fft/fft?n={2**23}", (1,)), ("fft/fft", (10**9, 0, 1))])
-def test_an_answer_too_long_for_json_is_refused(http, route, shape):
+def test_a_result_too_long_for_json_is_rejected(http, route, shape):
     assert_problem(post_npy(http, route, np.ones(shape), Accept="application/json"), 413, "JSON")

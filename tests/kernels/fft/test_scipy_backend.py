@@ -71,7 +71,7 @@ def test_lengths_and_axes_must_be_integers(client, function, arguments, error):
 
 
 @pytest.mark.parametrize(("placement", "error"), [({"device": "nowhere"}, NotFound), ({"shard": -1}, ValueError)])
-def test_a_refusal_never_falls_back_in_silence(client, placement, error):
+def test_an_error_never_falls_back_in_silence(client, placement, error):
     with (
         scipy.fft.set_backend(ScipyBackend(client, **placement)),
         pytest.raises(error, match=next(iter(placement))),

@@ -39,13 +39,13 @@ def test_the_data_may_hold_any_value(client):
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f2", "i4", "c8"])
-def test_another_dtype_is_refused(client, dtype):
+def test_another_dtype_is_rejected(client, dtype):
     with pytest.raises(InvalidRequest, match=f"float32; got {np.dtype(dtype).name}"):
         client.transform(np.ones(3, dtype))
 
 
 @pytest.mark.parametrize("option", ["scale", "bias"])
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e39])
-def test_an_option_beyond_float32_is_refused(client, option, value):
+def test_an_option_beyond_float32_is_rejected(client, option, value):
     with pytest.raises(InvalidRequest, match=option):
         client.transform(np.ones(3, np.float32), **{option: value})

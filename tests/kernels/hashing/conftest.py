@@ -8,5 +8,5 @@ def on_gpu(client):
 
 @pytest.fixture
 def ran(on_gpu):
-    """What the answer should name, where a card would run this kernel."""
+    """What the result should name, where a GPU would run this kernel."""
     return lambda kernel: kernel if on_gpu else "host"

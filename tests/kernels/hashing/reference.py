@@ -80,7 +80,7 @@ def qmdb(leaves: Sequence[bytes], inactive: Collection[int] = ()) -> bytes:
 
 
 def root(scheme: str, leaves: Sequence[bytes], **options) -> str:
-    """In hex, as an answer has it."""
+    """In hex, as a result has it."""
     if scheme == "bitcoin":
         return bitcoin(leaves)[::-1].hex()
     return {"qmdb": qmdb, "rfc6962": rfc6962, "ssz": ssz, "bittorrent_v2": ssz}[scheme](leaves, **options).hex()

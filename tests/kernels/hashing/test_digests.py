@@ -6,7 +6,7 @@ import pytest
 from tests.kernels.hashing.reference import h, node, random_bytes, rows
 
 NODE_KERNELS = "host", "nodes_aos", "nodes_soa", "nodes_warp"
-LONGEST_ON_CARD = 65536
+LONGEST_ON_GPU = 65536
 # One below, at and one above each power of two: every crossover, and the edges of warps and blocks.
 COUNTS = sorted({2**power + step for power in range(11) for step in (-1, 0, 1)})
 
@@ -19,16 +19,16 @@ def digests_of(messages):
 def test_rows_of_every_length_to_300(client, ran, kernel):
     for length in range(301):
         messages = random_bytes(5, length)  # odd lengths start at every alignment
-        answer = client.sha256(messages, kernel=kernel)
-        assert (rows(answer.array), answer.kernel) == (digests_of(rows(messages)), ran(kernel)), length
+        result = client.sha256(messages, kernel=kernel)
+        assert (rows(result.array), result.kernel) == (digests_of(rows(messages)), ran(kernel)), length
 
 
 @pytest.mark.parametrize("kernel", ["host", "sha256_ragged"])
 @pytest.mark.parametrize("skew", range(4))
 def test_a_ragged_batch_of_every_length_to_300(client, ran, kernel, skew):
     messages = [random_bytes(length).tobytes() for length in (skew, *range(301), 0, 0)]
-    answer = client.sha256(messages, kernel=kernel)
-    assert (rows(answer.array), answer.kernel) == (digests_of(messages), ran(kernel))
+    result = client.sha256(messages, kernel=kernel)
+    assert (rows(result.array), result.kernel) == (digests_of(messages), ran(kernel))
 
 
 @pytest.mark.parametrize("kernel", [None, *NODE_KERNELS])
@@ -37,9 +37,9 @@ def test_nodes_in_either_layout_at_every_count(client, ran, kernel):
         nodes = random_bytes(count, 65)
         nodes[:, 64] = np.arange(count) % 256  # this byte picks a row of the kernels' table
         for layout in (nodes,), (nodes[:, 0], nodes[:, 1:33], nodes[:, 33:]):
-            answer = client.hash_nodes(*layout, kernel=kernel)
-            assert rows(answer.array) == digests_of(rows(nodes)), count
-            assert kernel is None or answer.kernel == ran(kernel)
+            result = client.hash_nodes(*layout, kernel=kernel)
+            assert rows(result.array) == digests_of(rows(nodes)), count
+            assert kernel is None or result.kernel == ran(kernel)
 
 
 def test_messages_at_every_count(client):
@@ -63,40 +63,40 @@ def test_twigs_at_every_count(client, ran, kernel):
 
 
 def test_long_messages_among_short_ones_go_to_the_host(client, on_gpu):
-    lengths = [3, LONGEST_ON_CARD, LONGEST_ON_CARD + 1, *range(200), 9_000_001, 0, 3_000_000, 70_000, 5]
+    lengths = [3, LONGEST_ON_GPU, LONGEST_ON_GPU + 1, *range(200), 9_000_001, 0, 3_000_000, 70_000, 5]
     messages = [random_bytes(length).tobytes() for length in lengths]
-    answer = client.sha256(messages, kernel="sha256_ragged")
-    assert rows(answer.array) == digests_of(messages)
-    assert answer.kernel == ("sha256_ragged+host" if on_gpu else "host")
+    result = client.sha256(messages, kernel="sha256_ragged")
+    assert rows(result.array) == digests_of(messages)
+    assert result.kernel == ("sha256_ragged+host" if on_gpu else "host")
 
 
 def test_rows_of_megabytes_go_to_the_host(client):
     messages = random_bytes(3, 9_000_001)
-    answer = client.sha256(messages, kernel="sha256_fixed")
-    assert (rows(answer.array), answer.kernel) == (digests_of(rows(messages)), "host")
+    result = client.sha256(messages, kernel="sha256_fixed")
+    assert (rows(result.array), result.kernel) == (digests_of(rows(messages)), "host")
 
 
 def test_batches_larger_than_the_buffers_go_through_in_pieces(client, ran):
     nodes = random_bytes(300_001, 65)
     expected = b"".join(digests_of(rows(nodes)))
-    answers = {
+    results = {
         "nodes_aos": client.hash_nodes(nodes),
         "nodes_soa": client.hash_nodes(nodes[:, 0], nodes[:, 1:33], nodes[:, 33:]),
         "sha256_fixed": client.sha256(np.asfortranarray(nodes)),
         "sha256_ragged": client.sha256(nodes.ravel(), np.arange(len(nodes) + 1) * 65),
     }
-    for kernel, answer in answers.items():
-        assert answer.array.tobytes() == expected, kernel
-        assert answer.kernel == ran(kernel)
+    for kernel, result in results.items():
+        assert result.array.tobytes() == expected, kernel
+        assert result.kernel == ran(kernel)
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">i2", "<u4", ">u8", "<i8"])
 def test_offsets_are_any_integers_and_may_leave_out_the_ends(client, dtype):
-    answer = client.sha256(b"..abcdef.", np.array([2, 5, 5, 8], dtype), kernel="sha256_ragged")
-    assert rows(answer.array) == digests_of([b"abc", b"", b"def"])
+    result = client.sha256(b"..abcdef.", np.array([2, 5, 5, 8], dtype), kernel="sha256_ragged")
+    assert rows(result.array) == digests_of([b"abc", b"", b"def"])
 
 
-def test_an_empty_batch_gives_an_empty_answer(client):
+def test_an_empty_batch_gives_an_empty_result(client):
     assert client.sha256([], kernel="sha256_ragged").array.shape == (0, 32)
     assert client.sha256(random_bytes(0, 9)).hex() == []
     assert client.hash_nodes([], [], [], kernel="nodes_warp").array.shape == (0, 32)
@@ -105,9 +105,9 @@ def test_an_empty_batch_gives_an_empty_answer(client):
 
 
 def test_a_tiny_batch_stays_on_the_host(client):
-    answer = client.sha256([b"abc"])
-    assert answer.hex() == ["ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"]
-    assert answer.kernel == "host"
+    result = client.sha256([b"abc"])
+    assert result.hex() == ["ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"]
+    assert result.kernel == "host"
 
 
 @pytest.mark.parametrize("kernel", ["twigs_fused", "no_such_kernel"])

@@ -1,4 +1,4 @@
-"""Trees that outgrow the card's staging buffers, and whose lowest levels take its wide launches."""
+"""Trees that outgrow the GPU's staging buffers, and whose lowest levels take its wide launches."""
 
 import pytest
 

@@ -55,17 +55,17 @@ def test_a_small_batch_leaves_the_actor_resident(client):
     client.hash_nodes(nodes, kernel="nodes_aos")  # its first use parks the actor
     room.submit(10**9)
     launches = room.info().stats.launches
-    answers = [client.hash_nodes(nodes, kernel="nodes_aos") for _ in range(20)]
+    results = [client.hash_nodes(nodes, kernel="nodes_aos") for _ in range(20)]
     assert room.info().stats.launches == launches
-    assert all(rows(answer.array) == [h(row) for row in rows(nodes)] for answer in answers)
+    assert all(rows(result.array) == [h(row) for row in rows(nodes)] for result in results)
 
 
-async def test_concurrent_batches_get_their_own_answers(daemon):
+async def test_concurrent_batches_get_their_own_results(daemon):
     batches = [random_bytes(count, 65) for count in (60_000, *range(500, 3000, 200), 70_000)]
     async with AsyncClient(daemon.url) as client:
-        answers = await asyncio.gather(*map(client.hash_nodes, batches))
-    for nodes, answer in zip(batches, answers, strict=True):
-        assert rows(answer.array) == [h(row) for row in rows(nodes)]
+        results = await asyncio.gather(*map(client.hash_nodes, batches))
+    for nodes, result in zip(batches, results, strict=True):
+        assert rows(result.array) == [h(row) for row in rows(nodes)]
 
 
 def test_an_upload_that_stalls_and_vanishes_holds_up_nobody(daemon, client):
@@ -93,7 +93,7 @@ def test_work_stops_when_its_client_has_gone(daemon, http):
         lambda reader: reader.require_end(),
     ],
 )
-async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(wait):
+async def test_a_body_may_be_slow_but_is_rejected_once_it_stalls(wait):
     async def chunks():
         for _ in range(8):
             await asyncio.sleep(0.1)
@@ -106,7 +106,7 @@ async def test_a_body_may_be_slow_but_is_refused_once_it_stalls(wait):
         await wait(reader)
 
 
-async def test_a_json_body_that_stalls_is_refused_too():
+async def test_a_json_body_that_stalls_is_rejected_too():
     async def chunks():
         yield b"{"
         await asyncio.Event().wait()

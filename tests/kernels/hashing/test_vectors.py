@@ -1,4 +1,4 @@
-"""Known answers from each scheme's own project. They are not ours to ship, so these skip without them."""
+"""Test vectors from each scheme's own project. They are not ours to ship, so these skip without them."""
 
 import json
 import struct

@@ -1,4 +1,4 @@
-"""The forms that a request and its answer may take."""
+"""The forms that a request and its response may take."""
 
 import base64
 import io
@@ -46,7 +46,7 @@ def test_messages_in_each_encoding(http, body):
 
 @pytest.mark.parametrize("accept", ["*/*", "text/html", JSON, NPY, RAW])
 @pytest.mark.parametrize("given", [JSON, NPY, RAW])
-def test_the_answer_has_the_requests_type_unless_accept_names_another(http, given, accept):
+def test_the_response_has_the_requests_type_unless_accept_names_another(http, given, accept):
     in_json = {"levels": NODES[:, 0].tolist(), "left": hexes(NODES[:, 1:33]), "right": hexes(NODES[:, 33:])}
     request = {JSON: {"json": in_json}, NPY: npy(NODES), RAW: raw(NODES.tobytes())}[given]
     response = http.post("/v1/hash/nodes", **accepting(accept, request))
@@ -114,7 +114,7 @@ def test_qmdb_takes_inactive_leaves_as_indices_or_bits(http):
     assert {one.json()["root"] for one in responses} == {reference.root("qmdb", rows(LEAVES), inactive={0, 9})}
 
 
-def test_the_device_lists_the_kernels_that_answers_name(http):
+def test_the_device_lists_the_kernels_that_results_name(http):
     kernels = http.get("/v1/devices").json()["items"][0]["kernels"]
     named = {http.post(f"/v1/hash/nodes?kernel={one}", **npy(NODES)).headers["Ringd-Kernel"] for one in kernels}
     assert named == {kernel for kernel in kernels if kernel == "host" or kernel.startswith("nodes_")}

@@ -10,7 +10,7 @@ def npy(*arrays) -> dict:
     return {"content": wire.npy(*arrays), "headers": {"Content-Type": NPY}}
 
 
-def npy_claiming(*shape: int) -> dict:
+def npy_declaring(*shape: int) -> dict:
     """A header with no data behind it."""
     return {"content": wire.npy_header(shape), "headers": {"Content-Type": NPY}}
 

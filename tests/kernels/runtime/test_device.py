@@ -57,14 +57,14 @@ def test_a_stream_of_jobs_does_not_starve_an_actor(start, device):
     assert len({job.result() for job in jobs}) > 2
 
 
-def test_a_card_with_a_watchdog_is_given_slices(start, spare):
+def test_a_gpu_with_a_watchdog_is_given_slices(start, spare):
     spare.backend.description = replace(spare.backend.description, watchdog=True)
     actor = start(on=spare)
     actor.run(FOR_EVER)
     wait_for(lambda: actor.launches > 2)
 
 
-def test_memory_is_refused_for_good_or_for_now(spare):
+def test_memory_is_rejected_for_good_or_for_now(spare):
     capacity = spare.backend.description.capacity
     with pytest.raises(TooLarge):
         spare.reserve(capacity + 1, "it")
@@ -74,16 +74,16 @@ def test_memory_is_refused_for_good_or_for_now(spare):
 
 
 def test_a_failed_allocation_leaves_nothing_behind(start, spare, monkeypatch):
-    def refuse(size):
+    def fail(size):
         raise OutOfMemory("no")
 
-    monkeypatch.setattr(spare.backend, "map", refuse)
+    monkeypatch.setattr(spare.backend, "map", fail)
     with pytest.raises(OutOfMemory):
         start(on=spare)
     assert spare.load == (0, 0) and not spare.problem
 
 
-def test_a_poisoned_device_fails_its_actors_and_refuses_work(start, spare, monkeypatch):
+def test_a_poisoned_device_fails_its_actors_and_rejects_work(start, spare, monkeypatch):
     def poisoned():
         raise RuntimeError("illegal address")
 
@@ -111,7 +111,7 @@ def test_a_park_does_not_wait_for_a_ring_full_of_measurements(start, device):
     assert early[-1].command_id < reply_to(actor, actor.ping()).command_id == sent[-1] + 1
 
 
-def test_actors_that_take_turns_do_not_starve_a_job(start, device):
+def test_actors_that_share_a_device_do_not_starve_a_job(start, device):
     for _ in range(6):
         start().run(FOR_EVER)
     jobs = [device.submit(lambda: time.sleep(0.06), alone=True) for _ in range(5)]

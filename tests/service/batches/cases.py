@@ -1,4 +1,4 @@
-"""A batch for each route, with its answer by hashlib, SciPy or NumPy."""
+"""A batch for each route, with its result by hashlib, SciPy or NumPy."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -14,7 +14,7 @@ from tests.kernels.hashing.reference import h, node, random_bytes, rows
 class Case:
     route: str
     inputs: list[np.ndarray]
-    answer: list[np.ndarray]
+    expected: list[np.ndarray]
     query: dict = field(default_factory=dict)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.daemons import DEVICES, own_daemon
-from tests.service.batches.wire import LOCATIONS, clear
+from tests.service.batches.wire import LOCATIONS, Gate, clear
 
 
 @pytest.fixture
@@ -21,6 +21,11 @@ def divided(_divided):
     """A client of a daemon that divides the host into CPU devices, each small enough to fill."""
     yield _divided
     clear(_divided)
+
+
+@pytest.fixture
+def gate(http):
+    return Gate(http)
 
 
 @pytest.fixture(params=LOCATIONS)

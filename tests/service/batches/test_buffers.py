@@ -1,13 +1,15 @@
 """Creating, filling, reading and deleting buffers."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 from tests.kernels.fft.signals import assert_close, noise
 from tests.kernels.hashing.reference import random_bytes
 from tests.kernels.hashing.wire import RAW, raw
-from tests.service.batches.wire import Buffer, listed, no_content, post_buffer, vanishing
-from tests.wire import assert_problem, ok
+from tests.service.batches.wire import Buffer, Gate, clear, listed, metric, no_content, post_buffer, vanishing
+from tests.wire import assert_problem, ok, wait_for
 
 
 def test_a_buffer_describes_itself(http, location):
@@ -58,14 +60,14 @@ def test_raw_bytes_go_in_and_out(http, location):
 
 
 @pytest.mark.parametrize(("shape", "dtype"), [((4, 3), "float32"), ((12,), "float32"), ((3, 4), "int32")])
-def test_another_shape_or_dtype_is_refused_and_changes_nothing(http, shape, dtype, location):
+def test_another_shape_or_dtype_is_rejected_and_changes_nothing(http, shape, dtype, location):
     buffer = Buffer(http, [3, 4], "float32", location=location, fill=7)
     assert_problem(buffer.put(np.zeros(shape, dtype)), 422)
     assert np.all(buffer.read() == 7)
 
 
 @pytest.mark.parametrize("size", [11, 13])
-def test_raw_bytes_of_another_size_are_refused(http, size):
+def test_raw_bytes_of_another_size_are_rejected(http, size):
     assert http.put(f"{Buffer(http, [3, 4]).path}/data", **raw(bytes(size))).status_code in (400, 422)
 
 
@@ -80,7 +82,7 @@ def test_raw_bytes_of_another_size_are_refused(http, size):
         ({"path": "mine"}, "path"),
     ],
 )
-def test_a_bad_spec_is_refused_by_name(http, spec, field):
+def test_a_bad_spec_is_rejected_by_name(http, spec, field):
     assert_problem(post_buffer(http, **{"shape": [4], **spec}), 422, field)
 
 
@@ -101,8 +103,39 @@ def test_a_client_that_vanishes_while_uploading_lets_go_of_the_buffer(http, loca
     assert np.array_equal(buffer.read(), array)
 
 
-def test_a_client_that_vanishes_while_downloading_lets_go_of_the_buffer(http, location):
-    buffer = Buffer(http, [32 << 20], location=location)
+def host_bytes(http):
+    return metric(http, "ringd_batch_memory_bytes")
+
+
+def device_bytes(http):
+    return metric(http, "ringd_device_memory_used_bytes")
+
+
+def test_a_buffer_deleted_during_a_download_is_freed_at_once_and_its_copy_when_the_client_leaves(http, location):
+    size = 32 << 20  # more than the sockets between the two can hold
+    clear(http)
+    wait_for(lambda: host_bytes(http) == 0)
+    baseline = device_bytes(http)
+    buffer = Buffer(http, [size], location=location)
     with vanishing(http, f"GET {buffer.path}/data"):
-        pass
-    buffer.delete()
+        wait_for(lambda: host_bytes(http) + device_bytes(http) == baseline + 2 * size)
+        buffer.delete()
+        assert (host_bytes(http), device_bytes(http)) == (size, baseline)
+    wait_for(lambda: host_bytes(http) == 0)
+
+
+def test_a_buffer_deleted_under_a_waiting_read_is_freed_only_after_that_read(http, gate):
+    buffer, size = gate.buffer, len(Gate.DIGEST)
+    host, device = host_bytes(http), device_bytes(http)
+    with ThreadPoolExecutor() as pool:
+        try:
+            read = pool.submit(buffer.read)
+            wait_for(lambda: host_bytes(http) == host + size)  # the read has reserved its copy, and is queued
+            deletion = pool.submit(buffer.delete)
+            wait_for(lambda: http.get(buffer.path).status_code == 404)
+            assert device_bytes(http) == device and not read.done()
+        finally:
+            gate.open()
+        assert read.result().tobytes() == Gate.DIGEST
+        deletion.result()
+    assert device_bytes(http) == device - size

@@ -13,7 +13,7 @@ NODES = random_bytes(1000, 65)
 
 
 def device_of(job):
-    """Where it ran, once it has given the right answer."""
+    """Where it ran, once it has given the right result."""
     assert np.array_equal(*arrays(job.result()), hashed(NODES))
     return job.info()["device"]
 

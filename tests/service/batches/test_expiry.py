@@ -19,10 +19,10 @@ def start(table, batches, seconds=0):
     async def work(starting):
         await starting()
         await asyncio.sleep(seconds)
-        return "answer"
+        return "result"
 
     reservation = MemoryReservation(batches)
-    reservation.add(100, "its answer")
+    reservation.add(100, "its response")
     return table.start("/route", "0", work, reservation)
 
 
@@ -38,12 +38,12 @@ async def test_an_uncollected_job_expires_and_gives_its_memory_back(monkeypatch)
     assert batches.reserved == 0
 
 
-async def test_work_that_outlasts_the_time_still_gives_its_answer(monkeypatch):
+async def test_work_that_outlasts_the_time_still_gives_its_result(monkeypatch):
     monkeypatch.setattr(jobs, "KEPT", 0.05)
-    assert await start(*tables(), seconds=0.2).result() == "answer"
+    assert await start(*tables(), seconds=0.2).result() == "result"
 
 
-async def test_at_the_limit_only_collected_jobs_make_room():
+async def test_at_the_limit_only_collected_jobs_are_evicted():
     table, batches = tables(jobs=2)
     first, second = start(table, batches), start(table, batches)
     with pytest.raises(QueueFull):

@@ -47,7 +47,7 @@ def test_a_file_goes_with_its_buffer(http):
 
 
 @pytest.mark.parametrize("harm", HARMS)
-def test_every_use_of_a_harmed_file_is_refused(http, harm):
+def test_every_use_of_a_harmed_file_is_rejected(http, harm):
     messages = random_bytes(1000, 32)
     buffer = Buffer.holding(http, messages, location="shared")
     HARMS[harm](buffer.file)

@@ -1,4 +1,4 @@
-"""Batches that answer later: their results, their order, and work that nobody wants any more."""
+"""Asynchronous batches: their results, their order, and work that nobody wants any more."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ from tests.kernels.fft.signals import assert_close, noise
 from tests.kernels.hashing import reference
 from tests.kernels.hashing.reference import h, node, random_bytes, rows
 from tests.service.batches import cases
-from tests.service.batches.wire import Buffer, Job, arrays, batch, listed, no_content, post_job, vanishing
+from tests.service.batches.wire import Buffer, Gate, Job, arrays, batch, listed, post_job, vanishing
 from tests.wire import assert_problem, ok, wait_for
 
 CASES = {
@@ -25,37 +25,15 @@ CASES = {
 }
 
 
-class Gate:
-    """A buffer with a long line of slow jobs that write its digest. What uses it waits until the gate opens."""
-
-    MESSAGE = 128 << 20
-    DIGEST = bytes.fromhex("254bcc3fc4f27172636df4bf32de9f107f620d559b20d760197e452b97453917")  # of so many zeros
-
-    def __init__(self, http):
-        self.buffer, self._message = Buffer(http, [1, 32]), Buffer(http, [1, self.MESSAGE])
-        self._line = [Job(http, "hash/sha256", self._message, into=[self.buffer]) for _ in range(64)]
-
-    def open(self):
-        first, *others = self._line
-        for job in reversed(others):
-            job.delete()
-        no_content(first.result())
-
-
-@pytest.fixture
-def gate(http):
-    return Gate(http)
-
-
 def essence(response):
     return response.status_code, response.content, *map(response.headers.get, ["Content-Type", "Ringd-Kernel"])
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_result_is_the_direct_answer_however_often_it_is_read(http, name):
+def test_a_result_is_the_direct_response_however_often_it_is_read(http, name):
     case = CASES[name]
     job = Job(http, case.route, *case.inputs, **case.query)
-    for got, expected in zip(arrays(job.result()), case.answer, strict=True):
+    for got, expected in zip(arrays(job.result()), case.expected, strict=True):
         assert_close(got, expected)
     assert essence(job.result()) == essence(batch(http, case.route, *case.inputs, **case.query))
 
@@ -148,7 +126,7 @@ def test_a_buffer_deleted_under_a_job_is_hidden_at_once_and_freed_after_it(http,
         assert not deletion.done()
         gate.open()
         deletion.result()
-    assert np.array_equal(arrays(job.result())[2], case.answer[2])
+    assert np.array_equal(arrays(job.result())[2], case.expected[2])
 
 
 def test_a_buffer_outlasts_a_running_job_that_was_deleted(http, location):
@@ -192,11 +170,11 @@ def test_a_client_that_gave_up_waiting_has_not_collected_its_job(http, gate):
     assert datetime.fromisoformat(job.info()["expires_at"]) > datetime.now(UTC) + timedelta(minutes=5)
 
 
-def test_a_full_queue_refuses_batches_until_it_drains(http, gate):
+def test_a_full_queue_rejects_batches_until_it_drains(http, gate):
     limit = ok(http.get("/v1/info"))["limits"]["unfinished_batches"]
     responses = (post_job(http, "hash/sha256", gate.buffer) for _ in range(limit))
-    refused = next(response for response in responses if response.status_code != 202)
-    assert assert_problem(refused, 429) and "Retry-After" in refused.headers
+    rejected = next(response for response in responses if response.status_code != 202)
+    assert assert_problem(rejected, 429) and "Retry-After" in rejected.headers
     gate.open()
     assert rows(*arrays(batch(http, "hash/sha256", gate.buffer))) == [h(gate.DIGEST)]
 

@@ -10,7 +10,7 @@ from tests.service.batches.cases import hashed
 from tests.service.batches.wire import Buffer, Job, arrays, batch, listed, no_content, post_buffer
 from tests.wire import NPY, Sim, assert_problem, npy_header, ok, wait_for
 
-LONG_ROW = 1 << 21  # too long for the memory that a card keeps for passing batches
+LONG_ROW = 1 << 21  # too long for the memory that a GPU keeps for passing batches
 REQUESTS = {
     "buffer": lambda http: post_buffer(http, [32 << 20], device="0"),
     "simulation": lambda http: http.post("/v1/simulations", json={"shape": [160] * 3, "device": "0"}),
@@ -18,7 +18,7 @@ REQUESTS = {
 }
 
 
-@pytest.fixture(params=["divided", pytest.param("http", marks=pytest.mark.gpu)], ids=["cpu", "card"])
+@pytest.fixture(params=["divided", pytest.param("http", marks=pytest.mark.gpu)], ids=["cpu", "gpu"])
 def fillable(request):
     """A client of a daemon whose first device can be filled without harm to the host."""
     return request.getfixturevalue(request.param)
@@ -57,10 +57,10 @@ def test_a_buffer_the_size_of_its_device_is_too_large(fillable):
 
 
 @pytest.mark.parametrize("kind", REQUESTS)
-def test_what_cannot_fit_now_fits_once_there_is_room(fillable, kind):
+def test_what_cannot_fit_now_fits_once_memory_is_free(fillable, kind):
     ballast = fill(fillable)
-    refused = REQUESTS[kind](fillable)
-    assert assert_problem(refused, 503)["code"] == "out_of_memory" and "Retry-After" in refused.headers
+    rejected = REQUESTS[kind](fillable)
+    assert assert_problem(rejected, 503)["code"] == "out_of_memory" and "Retry-After" in rejected.headers
     for path in ballast:
         no_content(fillable.delete(path))
     assert REQUESTS[kind](fillable).is_success
@@ -87,7 +87,7 @@ def test_running_out_harms_nothing_that_is_there(fillable):
     assert ok(fillable.get("/health/ready"))
 
 
-def test_a_refusal_claims_nothing(divided):
+def test_an_error_reserves_nothing(divided):
     Buffer(divided, [first_device(divided)["memory_free"] - (1 << 20)], device="0")
     for request in REQUESTS.values():
         assert_problem(request(divided), 503)
@@ -101,9 +101,9 @@ def test_a_full_device_leaves_the_others_their_memory(divided):
     assert Buffer(divided, [32 << 20]).created["device"] != "0"
 
 
-def test_a_job_that_has_ended_claims_only_its_answer(divided):
+def test_a_job_that_has_ended_reserves_only_its_result(divided):
     def fits(size):
-        """The claim for a body is made on its header, so a body that ends there is 400 only if it had room."""
+        """Whether such a body gets its memory. That is reserved at the header, and the missing data then gives 400."""
         header = npy_header((size,))
         return divided.post("/v1/fft/fft", content=header, headers=NPY).status_code == 400
 

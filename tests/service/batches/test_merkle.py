@@ -19,9 +19,9 @@ def tree(http, location, *inputs, **query):
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_leaves_in_a_buffer_give_the_root_and_the_proofs_of_a_body(http, scheme, count, kernel, location):
     leaves, query = random_bytes(count, 32), {"scheme": scheme, "kernel": kernel, "prove": [0, count - 1]}
-    answer = tree(http, location, leaves, **query)
-    assert answer["root"] == reference.root(scheme, rows(leaves))
-    assert answer == ok(batch(http, "merkle", leaves, **query))
+    result = tree(http, location, leaves, **query)
+    assert result["root"] == reference.root(scheme, rows(leaves))
+    assert result == ok(batch(http, "merkle", leaves, **query))
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)

@@ -1,4 +1,4 @@
-"""Every batch route that answers with arrays, from buffers and into them."""
+"""Every batch route that responds with arrays, from buffers and into them."""
 
 from functools import cache, partial
 from itertools import product
@@ -25,7 +25,7 @@ from tests.wire import NPY, assert_problem, npy, ok
 
 SMALL = {
     "fixed": lambda: fixed(700, 77),
-    "fixed, too few for a card": lambda: fixed(3, 5),
+    "fixed, too few for a GPU": lambda: fixed(3, 5),
     "fixed and long": lambda: fixed(2, 70_001),
     "ragged": lambda: ragged(uneven(700)),
     "ragged with a long one": lambda: ragged([*uneven(400), 100_001, *uneven(300)], "uint32"),
@@ -57,7 +57,7 @@ EMPTY = {
     "no rows": lambda: fourier("fft", (0, 4096), "complex64"),
     "no values": lambda: transform(0),
 }
-LARGE = {  # each goes through a card in several pieces, of which the last is short
+LARGE = {  # each goes through a GPU in several pieces, of which the last is short
     "many messages": lambda: fixed(40_001, 999),
     "many ragged messages": lambda: ragged([*uneven(20_000, 2000), 17 << 20, *uneven(20_001, 2000)]),
     "many nodes": lambda: nodes(300_001),
@@ -85,17 +85,17 @@ slow_on_the_cpu = partial(pytest.param, marks=pytest.mark.gpu)
 
 
 @cache
-def named(name):
+def case_named(name):
     return (SMALL | EMPTY | LARGE)[name]()
 
 
 def check(http, case, source, target, **query):
-    """Run a case with its inputs in one place and its answer in another, and name the kernel that ran."""
+    """Run a case with its inputs in one place and its result in another, and name the kernel that ran."""
     inputs = case.inputs if source == "wire" else [Buffer.holding(http, x, location=source) for x in case.inputs]
-    outputs = [] if target == "wire" else [Buffer.like(http, y, location=target, fill=7) for y in case.answer]
+    outputs = [] if target == "wire" else [Buffer.like(http, y, location=target, fill=7) for y in case.expected]
     response = batch(http, case.route, *inputs, into=outputs, **case.query, **query)
     assert response.status_code == (204 if outputs else 200), response.text
-    for got, expected in zip([output.read() for output in outputs] or arrays(response), case.answer, strict=True):
+    for got, expected in zip([output.read() for output in outputs] or arrays(response), case.expected, strict=True):
         assert_close(got, expected)
     if source != "wire":
         assert all(np.array_equal(buffer.read(), x) for buffer, x in zip(inputs, case.inputs, strict=True))
@@ -104,13 +104,13 @@ def check(http, case, source, target, **query):
 
 @pytest.mark.parametrize(("source", "target"), PLACES)
 @pytest.mark.parametrize("name", SMALL)
-def test_a_batch_gives_its_answer_wherever_its_arrays_are(http, name, source, target):
-    check(http, named(name), source, target)
+def test_a_batch_gives_its_result_wherever_its_arrays_are(http, name, source, target):
+    check(http, case_named(name), source, target)
 
 
 @pytest.mark.parametrize("name", EMPTY)
 def test_empty_buffers_make_an_empty_batch(http, name, location):
-    check(http, named(name), location, location)
+    check(http, case_named(name), location, location)
 
 
 @pytest.mark.parametrize(
@@ -121,13 +121,13 @@ def test_empty_buffers_make_an_empty_batch(http, name, location):
     ],
 )
 def test_a_large_batch_is_put_together_from_its_pieces(http, name, source, target):
-    check(http, named(name), source, target)
+    check(http, case_named(name), source, target)
 
 
 @pytest.mark.parametrize(("name", "kernel"), KERNELS)
 def test_a_named_kernel_runs_on_buffers_as_it_does_on_a_body(http, name, kernel, location):
-    on_a_body = check(http, named(name), "wire", "wire", kernel=kernel)
-    assert check(http, named(name), location, location, kernel=kernel) == on_a_body
+    on_a_body = check(http, case_named(name), "wire", "wire", kernel=kernel)
+    assert check(http, case_named(name), location, location, kernel=kernel) == on_a_body
 
 
 @pytest.mark.parametrize(
@@ -139,48 +139,48 @@ def test_a_named_kernel_runs_on_buffers_as_it_does_on_a_body(http, name, kernel,
     ],
 )
 def test_an_output_may_be_the_input(http, name, location):
-    case = named(name)
+    case = case_named(name)
     buffer = Buffer.holding(http, *case.inputs, location=location)
     no_content(batch(http, case.route, buffer, into=[buffer], **case.query))
-    assert_close(buffer.read(), *case.answer)
+    assert_close(buffer.read(), *case.expected)
 
 
 def test_a_client_feeds_and_reads_a_batch_through_its_mappings(http):
-    case = named("nodes")
-    source, target = (Buffer.like(http, array, location="shared") for array in (*case.inputs, *case.answer))
+    case = case_named("nodes")
+    source, target = (Buffer.like(http, array, location="shared") for array in (*case.inputs, *case.expected))
     given, digests = source.mapped(), target.mapped()
     for order in slice(None), slice(None, None, -1):
         given[:] = case.inputs[0][order]
         no_content(batch(http, case.route, source, into=[target]))
-        assert np.array_equal(digests, case.answer[0][order])
+        assert np.array_equal(digests, case.expected[0][order])
 
 
 def test_one_batch_may_mix_locations(http):
-    case, places = named("twigs"), ["shared", "device", "shared"]
+    case, places = case_named("twigs"), ["shared", "device", "shared"]
     inputs = [Buffer.holding(http, x, location=place) for x, place in zip(case.inputs, places, strict=False)]
-    outputs = [Buffer.like(http, y, location=place) for y, place in zip(case.answer, places, strict=True)]
+    outputs = [Buffer.like(http, y, location=place) for y, place in zip(case.expected, places, strict=True)]
     no_content(batch(http, case.route, *inputs, into=outputs))
-    assert all(np.array_equal(output.read(), y) for output, y in zip(outputs, case.answer, strict=True))
+    assert all(np.array_equal(output.read(), y) for output, y in zip(outputs, case.expected, strict=True))
 
 
-def test_accept_chooses_the_answer_to_a_buffer(http):
-    case = named("nodes")
+def test_accept_chooses_the_result_to_a_buffer(http):
+    case = case_named("nodes")
     response = batch(http, case.route, Buffer.holding(http, *case.inputs), headers={"Accept": "application/json"})
-    assert ok(response)["digests"] == [digest.tobytes().hex() for digest in case.answer[0]]
+    assert ok(response)["digests"] == [digest.tobytes().hex() for digest in case.expected[0]]
 
 
 def test_a_json_body_may_fill_a_buffer(http):
-    case = named("nodes")
-    output = Buffer.like(http, *case.answer)
+    case = case_named("nodes")
+    output = Buffer.like(http, *case.expected)
     messages = [row.tobytes().hex() for row in case.inputs[0]]
     no_content(http.post("/v1/hash/sha256", json={"messages": messages}, params={"output": output.id}))
-    assert np.array_equal(output.read(), *case.answer)
+    assert np.array_equal(output.read(), *case.expected)
 
 
 @pytest.mark.parametrize(
     "outputs", [[((9, 32), "uint8")], [((320,), "uint8")], [((10, 32), "int8")], [((10, 32), "uint8")] * 2]
 )
-def test_outputs_unlike_the_answer_are_refused_and_left_alone(http, outputs):
+def test_outputs_unlike_the_result_are_rejected_and_left_alone(http, outputs):
     into = [Buffer(http, *output, fill=7) for output in outputs]
     assert_problem(batch(http, "hash/nodes", random_bytes(10, 65), into=into), 422, "output")
     assert all(np.all(buffer.read() == 7) for buffer in into)
@@ -198,7 +198,7 @@ def test_outputs_unlike_the_answer_are_refused_and_left_alone(http, outputs):
         ("transform", [((8,), "float64")]),
     ],
 )
-def test_inputs_unlike_the_routes_arrays_are_refused(http, route, inputs):
+def test_inputs_unlike_the_routes_arrays_are_rejected(http, route, inputs):
     assert_problem(batch(http, route, *(Buffer(http, *one) for one in inputs)), 422)
 
 
@@ -215,11 +215,11 @@ def test_a_hash_may_not_overwrite_its_input(http):
 
 def test_two_outputs_may_not_be_one_buffer(http):
     case = twigs(2)
-    roots, l2, _ = (Buffer.like(http, y) for y in case.answer)
+    roots, l2, _ = (Buffer.like(http, y) for y in case.expected)
     assert_problem(batch(http, case.route, *case.inputs, into=[roots, l2, roots]), 422)
 
 
-def test_an_input_beside_a_body_is_refused(http):
+def test_an_input_beside_a_body_is_rejected(http):
     query = {"input": Buffer(http, [10, 65]).id}
     assert_problem(http.post("/v1/hash/nodes", params=query, content=npy(random_bytes(10, 65)), headers=NPY), 422)
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.wire import NPY, npy, ok
 
@@ -13,7 +14,7 @@ LOCATIONS = "device", "shared"
 
 
 def arrays(response):
-    """Those of an answer, which lie back to back."""
+    """Parse the arrays of a binary response, which lie back to back."""
     assert response.status_code == 200, response.text
     body, found = io.BytesIO(response.content), []
     while body.tell() < len(response.content):
@@ -30,6 +31,14 @@ def listed(http, kind):
     return ok(http.get(f"/v1/{kind}"))["items"]
 
 
+def metric(http, name):
+    """The value of a metric, summed over its labels."""
+    families = text_string_to_metric_families(http.get("/metrics").text)
+    values = [sample.value for family in families for sample in family.samples if sample.name == name]
+    assert values, f"there is no metric {name}"
+    return sum(values)
+
+
 def clear(http):
     """Delete all that clients have left on a daemon."""
     for kind in "jobs", "buffers", "simulations":
@@ -42,7 +51,7 @@ def post_buffer(http, shape, dtype="uint8", **spec):
 
 
 class Buffer:
-    """As a context manager, it is deleted at the end."""
+    """A buffer on the daemon. As a context manager, it is deleted at the end."""
 
     def __init__(self, http, shape, dtype="uint8", **spec):
         self.http = http
@@ -88,7 +97,7 @@ class Buffer:
 
 
 def batch(http, route, *inputs, into=(), headers=None, **query):
-    """The `inputs` are all arrays, which make the body, or all buffers."""
+    """Post a batch. The `inputs` are either all arrays, which make the body, or all buffers."""
     if isinstance(inputs[0], Buffer):
         request, query["input"] = {"headers": {}}, [buffer.id for buffer in inputs]
     else:
@@ -118,6 +127,23 @@ class Job:
         no_content(self.http.delete(self.path))
 
 
+class Gate:
+    """A buffer with a long queue of slow jobs that write its digest. Other users of it wait for `open`."""
+
+    MESSAGE = 128 << 20
+    DIGEST = bytes.fromhex("254bcc3fc4f27172636df4bf32de9f107f620d559b20d760197e452b97453917")  # of so many zeros
+
+    def __init__(self, http):
+        self.buffer, self._message = Buffer(http, [1, 32]), Buffer(http, [1, self.MESSAGE])
+        self._jobs = [Job(http, "hash/sha256", self._message, into=[self.buffer]) for _ in range(64)]
+
+    def open(self):
+        first, *others = self._jobs
+        for job in reversed(others):
+            job.delete()
+        no_content(first.result())
+
+
 @contextmanager
 def vanishing(http, request, *headers, body=b""):
     """A client that sends a request such as "GET /v1/info", reads nothing, and is gone when the block ends."""
@@ -125,7 +151,7 @@ def vanishing(http, request, *headers, body=b""):
     head = "\r\n".join([f"{request} HTTP/1.1", f"Host: {url.host}:{url.port}", *headers, "", ""])
     with socket.create_connection((url.host, url.port), timeout=http.timeout.write) as connection:
         connection.sendall(head.encode() + body)
-        http.get("/health/live")  # by its answer, the daemon has seen the request
+        http.get("/health/live")  # once this returns, the daemon has seen the request
         yield
     http.get("/health/live")  # and now, that its client has gone
 

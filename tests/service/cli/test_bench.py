@@ -19,7 +19,7 @@ def test_a_cube_gets_a_row_and_on_a_card_a_ratio():
     run = bench("--only", "fdtd", "--side", "8")
     _, header, row = run.stdout.splitlines()
     assert row.startswith("FDTD 8³") and "Gcell/s" in row
-    assert ("RATIO" in header) == row.rstrip().endswith("×") == ("no NVIDIA card" not in run.stderr) == gpu_present()
+    assert ("RATIO" in header) == row.rstrip().endswith("×") == ("no NVIDIA GPU" not in run.stderr) == gpu_present()
 
 
 @pytest.mark.gpu

@@ -45,7 +45,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(diagnosis, "ROOT", tmp_path)
     monkeypatch.setattr(diagnosis, "metadata", machine)
     monkeypatch.setattr(diagnosis, "_driver_version", lambda: machine.driver)
-    monkeypatch.setattr(diagnosis, "_refusal", lambda node: machine.refusal)
+    monkeypatch.setattr(diagnosis, "_open_errno", lambda node: machine.refusal)
     monkeypatch.setitem(sys.modules, CHECKS, SimpleNamespace(run=lambda: [Finding(True, "a kernel runs")]))
     return machine
 
@@ -111,7 +111,7 @@ def test_a_card_set_aside_for_a_virtual_machine_is_not_present(machine):
 def test_other_devices_on_the_bus_are_not_cards(machine, file, text):
     machine.remove_driver()
     machine.write(f"sys/bus/pci/devices/0/{file}", text)
-    assert failure().what == "no NVIDIA card was found"
+    assert failure().what == "no NVIDIA GPU was found"
 
 
 def test_under_wsl_the_driver_tells_whose_card_it_is(machine):

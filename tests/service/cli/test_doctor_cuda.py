@@ -39,7 +39,7 @@ def failure(checks):
 class TestWithAMadeUpCard:
     @pytest.mark.parametrize("arch", [75, 120])
     def test_the_test_kernel_compiles(self, checks, arch):
-        assert b"answer" in import_module("ringd_kernels.cuda.compiler").compile_for(checks.BUILD, arch)
+        assert b"write_marker" in import_module("ringd_kernels.cuda.compiler").compile_for(checks.BUILD, arch)
 
     def test_a_missing_nvrtc_is_named(self, checks, monkeypatch):
         monkeypatch.setattr(checks.nvrtc, "getVersion", raising(RuntimeError("no\nlibnvrtc")))
@@ -53,7 +53,7 @@ class TestWithAMadeUpCard:
     def test_a_cufft_that_does_not_load_is_named(self, checks, monkeypatch, error):
         checks.cufft.library.cache_clear()
         monkeypatch.setattr(checks.cufft, "load_nvidia_dynamic_lib", raising(error))
-        monkeypatch.setattr(checks, "_run_test_kernel", lambda ordinal: checks._ANSWER)
+        monkeypatch.setattr(checks, "_run_test_kernel", lambda ordinal: checks._MARKER)
         assert failure(checks).what == "cuFFT, which some FFTs need, cannot be loaded: no libcufft"
         with pytest.raises(DeviceFailed, match="needs cuFFT"):  # which a route answers with 503
             checks.cufft.library()

@@ -24,9 +24,9 @@ Launch = Callable[[], object]
 
 def rivals(executor: Executor, plan: Plan, x: cupy.ndarray) -> tuple[cupy.ndarray, Launch, Launch]:
     """An array for the transform of the rows that `x` holds end to end; our launch that fills it; and cuFFT's."""
-    (length,) = plan.fourier.lengths
+    (length,) = plan.spec.lengths
     rows = len(x) // length
-    y = cupy.empty((rows, *plan.fourier.target.shape), plan.fourier.target.dtype).ravel()
+    y = cupy.empty((rows, *plan.spec.target.shape), plan.spec.target.dtype).ravel()
     arrays = x, y, *(cupy.empty(rows * size, np.uint8) for size in plan.buffers[2:])
 
     def ours() -> None:

@@ -1,1 +1,1 @@
-"""FFTs on a card: our own kernels for powers of two, and cuFFT for the rest."""
+"""FFTs on a GPU: our own kernels for powers of two, and cuFFT for other lengths."""

@@ -1,4 +1,4 @@
-// Rows that fit the joint shared memory of CLUSTER blocks, in one pass over memory.
+// Transforms rows that fit the combined shared memory of CLUSTER blocks, in one pass over memory.
 //
 // Read a row as a matrix of HEIGHT by BREADTH. Each block transforms its share of the columns and sends every bin to
 // the block that owns that line of the matrix; then each transforms its lines, whose bins interleave in the result.
@@ -12,11 +12,11 @@ using Columns = Team<HEIGHT, OWN_COLUMNS>;
 using Lines = Team<BREADTH, OWN_LINES>;
 static_assert(Columns::SIZE == THREADS && Lines::SIZE == THREADS);
 
-// Sends the columns' bins to the blocks that own their lines, and takes up the lines that this block owns.
-__device__ inline void trade(Points& v, unsigned column, cluster::Inbox& inbox) {
+// Sends the columns' bins to the blocks that own their lines, and loads the lines that this block owns.
+__device__ inline void exchange_bins(Points& v, unsigned column, cluster::Inbox& inbox) {
     constexpr auto place = place_in_lines<BREADTH, OWN_LINES>;
     const unsigned first = Columns::first(), write = place(first % OWN_LINES * BREADTH + column);
-    cluster::wait();  // until no block needs what its tile holds
+    cluster::wait();  // until every block has finished reading its tile
 #pragma unroll
     for (int a = 0; a < POINTS; a++) {
         const unsigned step = Columns::STRIDE * a, owner = first / OWN_LINES + step / OWN_LINES;
@@ -42,7 +42,7 @@ extern "C" __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THR
         cluster::arrive();
     });
 
-    trade(v, column, inbox);
+    exchange_bins(v, column, inbox);
 
     const unsigned line = rank * OWN_LINES + Lines::line();
     Lines::transform(v, Real(line) / HEIGHT);

@@ -32,7 +32,7 @@ __device__ inline Complex half_turns(Real x) {
     return w;
 }
 
-// Terms of the Taylor series of cos πx or sin πx, from that of x to the POWER on and divided by that power of x.
+// Sums the Taylor series of cos πx or sin πx from its term in x^POWER on, divided by x^POWER. `square` is x².
 template <int POWER>
 __device__ inline Real series(Real square) {
     constexpr int LAST = sizeof(Real) == 4 ? 10 : 17;  // enough for x ≤ ¼
@@ -45,7 +45,7 @@ __device__ inline Real series(Real square) {
     else return fma(series<POWER + 2>(square), square, COEFFICIENT);
 }
 
-// exp(−iπx) for 0 ≤ x ≤ ¼, at a third of the cost.
+// exp(−iπx) for 0 ≤ x ≤ ¼, at a third of the cost of `half_turns`.
 __device__ inline Complex small_half_turns(Real x) {
     const Real square = x * x;
     return {series<0>(square), -fma(x, Real(PI), x * square * series<3>(square))};

@@ -1,7 +1,7 @@
-// Copies and scales rows from the form SOURCE to the form TARGET, for transforms that take only pairs.
+// Copies and scales rows from the form SOURCE to the form TARGET, for transforms that take only interleaved pairs.
 //
-// A spectrum that is narrower than its target is half of a real row's. It is filled with zeros, and the bins whose
-// mirror images it leaves out count twice: the real part of the inverse transform is then the row.
+// A source that is narrower than its target is the half spectrum of a real row. It is padded with zeros, and each bin
+// whose mirror bin is left out is doubled. The real part of the inverse transform is then the row.
 
 #include "rows.cuh"
 

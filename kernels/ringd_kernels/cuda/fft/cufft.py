@@ -1,7 +1,8 @@
 """cuFFT's complex transforms, and a cache of their plans that is bounded in bytes.
 
-Making, running or dropping a plan may wait for a resident actor, so all but `library` belongs in a job that
-has the device alone. cuFFT is called directly: CuPy's plans take memory from its pool, and count in 32 bits.
+Creating, running or destroying a plan may block while an actor is resident. So call everything except `library` from a
+job that has the device alone. cuFFT is called directly, because CuPy's plans take memory from its pool and use 32-bit
+sizes.
 """
 
 import ctypes
@@ -19,14 +20,14 @@ from ringd_kernels.errors import DeviceFailed, OutOfMemory, TooLarge
 from ringd_kernels.runtime.device import Device
 
 CACHE_BYTES = 256 << 20
-_LEAST_BYTES = 1 << 20  # that a plan counts for, since its tables are too small to see
+_MIN_PLAN_BYTES = 1 << 20  # charged for any plan, since small tables do not show in the free memory
 _ALLOC_FAILED, _INTERNAL_ERROR, _INVALID_SIZE = 2, 5, 8
 _C2C, _Z2Z = 0x29, 0x69
 
 
 @dataclass(frozen=True)
 class Cufft:
-    """A transform of up to three trailing axes, so many times for each item of a batch."""
+    """A step that transforms up to three trailing axes, `rows` times for each item of a batch."""
 
     precision: np.dtype[Any]
     lengths: tuple[int, ...]
@@ -35,12 +36,12 @@ class Cufft:
 
 @cache
 def library() -> ctypes.CDLL:
-    """Loading takes a while and needs no card, so any thread may do it first."""
+    """Load cuFFT. This is slow but needs no GPU, so any thread may call it ahead of time."""
     try:
         return ctypes.CDLL(load_nvidia_dynamic_lib("cufft").abs_path)
     except (RuntimeError, OSError) as error:  # it is missing, or there but broken
         raise DeviceFailed(
-            "this transform needs cuFFT, which cannot be loaded; `ringd doctor` says why, and how to mend it"
+            "this transform needs cuFFT, which cannot be loaded; `ringd doctor` says why, and how to fix it"
         ) from error
 
 
@@ -54,7 +55,7 @@ class Plans:
         return sum(plan.nbytes for plan in self._plans.values())
 
     def run(self, step: Cufft, items: int, source: int, target: int, inverse: bool, stream: cupy.cuda.Stream) -> None:
-        """Transform, and wait: a plan has one work area, so it serves one stream at a time."""
+        """Run a transform and wait for it. A plan has one work area, so only one stream may use it at a time."""
         key = step, items
         plan = self._plans[key] = self._plans.get(key) or self._make(step, items)
         self._plans.move_to_end(key)
@@ -79,7 +80,7 @@ class Plans:
 
 
 class _Plan:
-    """A handle with its work area, both claimed from the device's budget."""
+    """A cuFFT handle and its work area. Both are reserved from the device's memory."""
 
     def __init__(self, device: Device, step: Cufft, items: int) -> None:
         backend, self.handle = device.backend, ctypes.c_int()
@@ -88,7 +89,7 @@ class _Plan:
             _check(library().cufftCreate(ctypes.byref(self.handle)))
             undo.callback(library().cufftDestroy, self.handle)
             work_bytes = self._configure(step, items)
-            self.nbytes = work_bytes + max(free - backend.memory_free(), _LEAST_BYTES)
+            self.nbytes = work_bytes + max(free - backend.memory_free(), _MIN_PLAN_BYTES)
             device.reserve(self.nbytes - work_bytes, "cuFFT's plan")
             undo.callback(device.release, self.nbytes - work_bytes)
             if work_bytes:
@@ -98,7 +99,7 @@ class _Plan:
             self.drop = undo.pop_all().close
 
     def _configure(self, step: Cufft, items: int) -> int:
-        """Plan for contiguous data, and say how large a work area that takes."""
+        """Plan for contiguous data, and return the size of the work area that the plan needs."""
         long, work_bytes = ctypes.c_longlong, ctypes.c_size_t()
         lengths, contiguous = (long * len(step.lengths))(*step.lengths), (None, long(1), long(0))
         kind, batch = _C2C if step.precision == np.float32 else _Z2Z, long(items * step.rows)
@@ -116,7 +117,7 @@ class _Plan:
         if status == _INVALID_SIZE:
             raise TooLarge(f"cuFFT cannot transform the lengths {step.lengths}; pad them to have small factors")
         if status in (_ALLOC_FAILED, _INTERNAL_ERROR):  # it reports a failed allocation as either
-            raise OutOfMemory(f"cuFFT has no room now to plan for the lengths {step.lengths}")
+            raise OutOfMemory(f"cuFFT has too little memory now to plan for the lengths {step.lengths}")
         _check(status)
         return work_bytes.value
 

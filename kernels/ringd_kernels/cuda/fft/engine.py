@@ -1,4 +1,4 @@
-"""Takes arrays and buffers through a card's FFT and affine kernels, in pieces that fit the staging lanes."""
+"""The CUDA backend's `FftEngine`. It moves arrays and buffers through the GPU in pieces that fit a staging lane."""
 
 import itertools
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from .executor import Executor
 from .plan import Plan, choose
 
 _ALIGNMENT = 256
-_ROOM = LANE_BYTES - 4 * _ALIGNMENT  # for all the buffers of a piece
+_PIECE_CAPACITY = LANE_BYTES - 4 * _ALIGNMENT  # for all the buffers of a piece
 _COPY_BYTES = LANE_BYTES // 4
 
 
@@ -31,12 +31,12 @@ class CudaFftEngine:
         self._backend, self._staging = backend, staging
         self._executor, self._affine = Executor(backend, device), affine.Affine(backend)
 
-    def fourier(self, fourier: FftSpec, source: Operand, target: Operand, wish: str | None) -> str:
-        plan = choose(fourier, self._backend.gpu, wish)
+    def execute(self, spec: FftSpec, source: Operand, target: Operand, hint: str | None) -> str:
+        plan = choose(spec, self._backend.gpu, hint)
         if not len(source):
             return plan.kernel
         self._executor.prepare(plan)
-        if sum(plan.buffers) <= _ROOM:
+        if sum(plan.buffers) <= _PIECE_CAPACITY:
             self._through_lanes(plan, source, target)
         else:
             self._one_by_one(plan, source, target)
@@ -56,7 +56,7 @@ class CudaFftEngine:
     def _through_lanes(self, plan: Plan, source: Operand, target: Operand) -> None:
         # A cuFFT plan is for one count of items. Every piece runs a power of two, so that few plans serve all
         # batches; the items past a batch's end are whatever the lane held.
-        most = 1 << (_ROOM // sum(plan.buffers)).bit_length() - 1
+        most = 1 << (_PIECE_CAPACITY // sum(plan.buffers)).bit_length() - 1
         items = min(1 << (len(source) - 1).bit_length(), most)
 
         def piece(span: slice, lane: Lane) -> None:
@@ -70,7 +70,7 @@ class CudaFftEngine:
         self._staging.run(pieces, max(source.nbytes, target.nbytes), alone=self._executor.may_block(plan))
 
     def _one_by_one(self, plan: Plan, source: Operand, target: Operand) -> None:
-        """Items that outgrow a lane get memory of their own."""
+        """Transform items that are too large for a lane, one at a time, in a separate allocation."""
         *offsets, size = itertools.accumulate((round_up(size, _ALIGNMENT) for size in plan.buffers), initial=0)
         with self._staging.memory(size, "this transform") as start:
             buffers = [start + offset for offset in offsets]

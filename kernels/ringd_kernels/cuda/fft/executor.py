@@ -1,4 +1,4 @@
-"""Carries out plans on data that is already on the card."""
+"""Executes FFT plans on data that is already on the GPU."""
 
 import itertools
 import math
@@ -28,7 +28,7 @@ class Executor:
         self._kernels: dict[Build, Kernel] = {}
 
     def prepare(self, plan: Plan) -> None:
-        """Do the slow work that needs no card, on any thread but the device's own."""
+        """Compile a plan's kernels and load cuFFT if it needs that. Do not call this on the device's thread."""
         for launch in plan.launches:
             compile_for(launch.build, self._backend.gpu.arch)
         if plan.kernel == CUFFT:
@@ -39,13 +39,16 @@ class Executor:
         return plan.kernel in (CLUSTER, CUFFT) or any(launch.build not in self._kernels for launch in plan.launches)
 
     def run(self, plan: Plan, items: int, buffers: Sequence[int], stream: cupy.cuda.Stream) -> None:
-        """Queue the work, given an address for each of `plan.buffers`. A complex target may be its source."""
+        """Launch a plan's steps, given an address for each of `plan.buffers`.
+
+        A complex transform may run in place.
+        """
         source, target, *scratch = buffers
-        stops = source, *itertools.islice(itertools.cycle(scratch), len(plan.steps) - 1), target
-        inverse = plan.fourier.inverse
-        for step, (start, end) in zip(plan.steps, itertools.pairwise(stops), strict=True):
+        addresses = source, *itertools.islice(itertools.cycle(scratch), len(plan.steps) - 1), target
+        inverse = plan.spec.inverse
+        for step, (start, end) in zip(plan.steps, itertools.pairwise(addresses), strict=True):
             if isinstance(step, Launch):
-                scale = plan.fourier.scale if step is plan.launches[-1] else 1
+                scale = plan.spec.scale if step is plan.launches[-1] else 1
                 batch = np.array((start, end, items * step.rows, scale, inverse and step.conjugates), _BATCH)
                 self._kernel(step).launch(stream, math.ceil(items * step.blocks), batch, *map(np.int64, step.sizes))
             else:

@@ -1,4 +1,4 @@
-"""One launch of each of our FFT kernels: what to compile for it, and how its grid grows with the batch."""
+"""Describes a launch of each of our FFT kernels: what to compile, and how its grid grows with the batch."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -46,13 +46,13 @@ def one_pass(precision: Precision, length: int, tile: Tile, done: int, radix: in
     return _tiled("pass", precision, length, tile, PLANAR=planar, DONE=done, RADIX=radix)
 
 
-def untangle(precision: Precision, half: int, *, planar: bool, from_real: bool) -> Launch:
+def unpack_real(precision: Precision, half: int, *, planar: bool, from_real: bool) -> Launch:
     build = _build("real", precision, THREADS=_PLAIN_THREADS, PLANAR=planar, FROM_REAL=from_real)
     return Launch(build, Geometry(_PLAIN_THREADS), Fraction(half // 2 + 1, _PLAIN_THREADS), sizes=(half,))
 
 
 def convert(precision: Precision, rows: int, source: tuple[Form, int], target: tuple[Form, int]) -> Launch:
-    """Each side is a form and a width."""
+    """Describe a copy between two layouts. `source` and `target` are each a form and a row width."""
     build = _build("convert", precision, THREADS=_PLAIN_THREADS, SOURCE=source[0], TARGET=target[0])
     blocks = Fraction(rows * target[1], _PLAIN_THREADS)
     return Launch(build, Geometry(_PLAIN_THREADS), blocks, rows, (source[1], target[1], rows), conjugates=False)

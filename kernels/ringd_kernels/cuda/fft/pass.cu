@@ -1,4 +1,4 @@
-// One of several passes over rows of LENGTH points: it takes transforms of DONE points to ones of DONE·RADIX.
+// One of several passes over rows of LENGTH points: it combines transforms of DONE points into ones of DONE·RADIX.
 // A block takes WIDTH neighbouring lines, so that it reads and writes runs of that many points.
 
 #include "rows.cuh"
@@ -8,7 +8,7 @@ constexpr int WIDTH = THREADS * POINTS / RADIX, LINES = LENGTH / RADIX;
 using Lines = Team<RADIX, WIDTH>;
 static_assert(LINES % WIDTH == 0 && (DONE == 1 || DONE % WIDTH == 0));
 
-// The first pass writes each line whole, so the threads turn from lying across the lines to lying along them.
+// Rearranges the points so that neighbouring threads hold neighbours along a line. The first pass writes whole lines.
 __device__ inline void transpose(Points& v) {
     constexpr auto place = place_in_lines<RADIX, WIDTH>;
     const unsigned write = place(Lines::line() * RADIX + Lines::first()), read = place(threadIdx.x);

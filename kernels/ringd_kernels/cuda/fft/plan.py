@@ -1,4 +1,4 @@
-"""Chooses the kernels for a transform. This needs only a card's description, so any thread may do it."""
+"""Chooses the kernels for a transform. This needs only the GPU's properties, so any thread may do it."""
 
 import math
 from collections.abc import Sequence
@@ -20,9 +20,9 @@ Step = Launch | Cufft
 
 @dataclass(frozen=True)
 class Plan:
-    """Steps that each feed the next. Between them an item is at most `between` bytes."""
+    """The steps of a transform. Each reads the output of the one before, which is at most `between` bytes an item."""
 
-    fourier: FftSpec
+    spec: FftSpec
     kernel: str
     steps: Sequence[Step]
     between: int
@@ -33,49 +33,51 @@ class Plan:
 
     @property
     def buffers(self) -> list[int]:
-        """The bytes for each item in the source, the target, and the scratch areas that steps alternate."""
+        """The bytes that one item needs in the source, the target, and each scratch area."""
         scratch = [self.between] * min(len(self.steps) - 1, 2)
-        return [self.fourier.source.nbytes, self.fourier.target.nbytes, *scratch]
+        return [self.spec.source.nbytes, self.spec.target.nbytes, *scratch]
 
 
 @lru_cache(maxsize=1024)
-def choose(fourier: FftSpec, card: GpuProperties, wish: str | None = None) -> Plan:
-    """The kernel wished for if it applies, and otherwise the fastest that does."""
-    *leading, last = fourier.lengths
-    halved = fourier.real and last % 2 == 0 and math.prod(leading) == 1
-    lengths = (last // 2,) if halved else tuple(n for n in fourier.lengths if n > 1) or (1,)
-    planar = fourier.planar and not fourier.real
-    offers = [
-        *_ours(fourier.precision, lengths, planar, card),
-        (CUFFT, _cufft(fourier.precision, lengths, planar)),
+def choose(spec: FftSpec, gpu: GpuProperties, hint: str | None = None) -> Plan:
+    """Plan a transform with the kernel named by `hint` if it applies, and otherwise with the fastest one."""
+    *leading, last = spec.lengths
+    halved = spec.real and last % 2 == 0 and math.prod(leading) == 1
+    lengths = (last // 2,) if halved else tuple(n for n in spec.lengths if n > 1) or (1,)
+    planar = spec.planar and not spec.real
+    candidates = [
+        *_own_kernels(spec.precision, lengths, planar, gpu),
+        (CUFFT, _cufft(spec.precision, lengths, planar)),
     ]
-    faster = tuning.of(fourier.precision).faster.get(lengths[0].bit_length() - 1)
-    kernel, steps = min(offers, key=lambda offer: (offer[0] != wish, offer[0] != faster))
+    faster = tuning.of(spec.precision).faster.get(lengths[0].bit_length() - 1)
+    kernel, steps = min(candidates, key=lambda candidate: (candidate[0] != hint, candidate[0] != faster))
 
     if halved:
-        steps = _halved(fourier, kernel, steps)
-    elif fourier.real:
-        steps = _widened(fourier, steps)
-    if fourier.power and not any(isinstance(step, Launch) for step in steps):
+        steps = _halved(spec, kernel, steps)
+    elif spec.real:
+        steps = _widened(spec, steps)
+    if spec.power and not any(isinstance(step, Launch) for step in steps):
         pairs: tuple[Form, int] = "PAIRS", math.prod(lengths)
-        steps = [*steps, launches.convert(fourier.precision, 1, pairs, pairs)]  # cuFFT does not scale
-    return Plan(fourier, kernel, steps, math.prod(lengths) * 2 * fourier.precision.itemsize)
+        steps = [*steps, launches.convert(spec.precision, 1, pairs, pairs)]  # cuFFT does not scale
+    return Plan(spec, kernel, steps, math.prod(lengths) * 2 * spec.precision.itemsize)
 
 
-def _ours(precision: Precision, lengths: Shape, planar: bool, card: GpuProperties) -> list[tuple[str, Sequence[Step]]]:
-    """Those of our kernels that can do a complex transform on this card, the fewest passes first."""
+def _own_kernels(
+    precision: Precision, lengths: Shape, planar: bool, gpu: GpuProperties
+) -> list[tuple[str, Sequence[Step]]]:
+    """List our kernels that can run a complex transform on this GPU, those with the fewest passes first."""
     length, tables = lengths[0], tuning.of(precision)
     if len(lengths) > 1 or length.bit_count() > 1:
         return []
     bits = length.bit_length() - 1
-    offers = []
+    candidates = []
     if tile := tables.block.get(bits):
-        offers.append((BLOCK, [launches.block(precision, length, tile, planar=planar)]))
+        candidates.append((BLOCK, [launches.block(precision, length, tile, planar=planar)]))
     for tile, height in tables.cluster.get(bits, ()):
-        offers.append((CLUSTER, [launches.cluster(precision, length, tile, height, planar=planar)]))
+        candidates.append((CLUSTER, [launches.cluster(precision, length, tile, height, planar=planar)]))
     for split in tables.splits(bits):
-        offers.append((PASSES, [launches.one_pass(precision, length, *one, planar=planar) for one in split]))
-    return [(name, steps) for name, steps in offers if all(step.geometry.fits(card) for step in steps)]
+        candidates.append((PASSES, [launches.one_pass(precision, length, *one, planar=planar) for one in split]))
+    return [(name, steps) for name, steps in candidates if all(step.geometry.fits(gpu) for step in steps)]
 
 
 def _cufft(precision: Precision, lengths: Shape, planar: bool) -> Sequence[Step]:
@@ -87,32 +89,32 @@ def _cufft(precision: Precision, lengths: Shape, planar: bool) -> Sequence[Step]
     if len(lengths) <= _CUFFT_AXES:
         return [Cufft(precision, lengths)]
     steps: list[Step] = []
-    for stop in range(len(lengths), 0, -_CUFFT_AXES):  # the last axes go to the front, until all are back
+    for stop in range(len(lengths), 0, -_CUFFT_AXES):  # transform the last axes, then rotate them to the front
         group = lengths[max(stop - _CUFFT_AXES, 0) : stop]
         rows = points // math.prod(group)
         steps += Cufft(precision, group, rows), launches.transpose(precision, rows, math.prod(group))
     return steps
 
 
-def _halved(fourier: FftSpec, kernel: str, steps: Sequence[Step]) -> Sequence[Step]:
-    """A real row as half as many complex points. A block untangles them itself."""
-    precision, half, forward = fourier.precision, fourier.lengths[-1] // 2, not fourier.inverse
+def _halved(spec: FftSpec, kernel: str, steps: Sequence[Step]) -> Sequence[Step]:
+    """Plan a real row as a complex row of half the length. The block kernel unpacks the spectrum itself."""
+    precision, half, forward = spec.precision, spec.lengths[-1] // 2, not spec.inverse
     if kernel == BLOCK:
         tile = tuning.of(precision).block[half.bit_length() - 1]
-        return [launches.block(precision, half, tile, planar=fourier.planar, from_real=forward, to_real=not forward)]
-    untangle = launches.untangle(precision, half, planar=fourier.planar, from_real=forward)
-    return [*steps, untangle] if forward else [untangle, *steps]
+        return [launches.block(precision, half, tile, planar=spec.planar, from_real=forward, to_real=not forward)]
+    unpack_real = launches.unpack_real(precision, half, planar=spec.planar, from_real=forward)
+    return [*steps, unpack_real] if forward else [unpack_real, *steps]
 
 
-def _widened(fourier: FftSpec, steps: Sequence[Step]) -> Sequence[Step]:
-    """A real transform of odd length, or of several axes, as a complex one of the same size.
+def _widened(spec: FftSpec, steps: Sequence[Step]) -> Sequence[Step]:
+    """Plan a real transform of odd length, or of several axes, as a complex one of the same size.
 
-    cuFFT's own real transforms differ from SciPy's: they leave undefined a spectrum that is not Hermitian.
+    cuFFT's own real transforms are not used, because their result is undefined for a spectrum that is not Hermitian.
     """
-    rows, width = math.prod(fourier.lengths[:-1]), fourier.lengths[-1]
+    rows, width = math.prod(spec.lengths[:-1]), spec.lengths[-1]
     signal: tuple[Form, int] = "REALS", width
-    spectrum: tuple[Form, int] = "PLANES" if fourier.planar else "PAIRS", fourier.bins[-1]
-    source, target = (spectrum, signal) if fourier.inverse else (signal, spectrum)
-    widen = launches.convert(fourier.precision, rows, source, ("PAIRS", width))
-    narrow = launches.convert(fourier.precision, rows, ("PAIRS", width), target)
+    spectrum: tuple[Form, int] = "PLANES" if spec.planar else "PAIRS", spec.bins[-1]
+    source, target = (spectrum, signal) if spec.inverse else (signal, spectrum)
+    widen = launches.convert(spec.precision, rows, source, ("PAIRS", width))
+    narrow = launches.convert(spec.precision, rows, ("PAIRS", width), target)
     return [widen, *steps, narrow]

@@ -1,5 +1,6 @@
-// The step between a real row of 2·half points and the complex transform of `half`, where no block holds the row.
-// FROM_REAL follows that transform, and otherwise this precedes it. A thread takes a bin and its mirror image.
+// Converts between the spectrum of a real row of 2·half points and a complex transform of `half` points, for rows
+// that do not fit a block. It runs after that transform if FROM_REAL, and otherwise before it.
+// Each thread handles one bin and its mirror bin.
 
 #include "rows.cuh"
 #include "real_unpack.cuh"
@@ -16,6 +17,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) run(Batch batch, Index hal
 
     const Complex w = half_turns(Real(k) / Real(half));
     const Real weight = FROM_REAL ? 0.5 : 1;
-    target.store(k, weight * untangle(bin, mirror, w));
-    if (FROM_REAL || k > 0) target.store(half - k, weight * untangle(mirror, bin, {-w.re, w.im}));
+    target.store(k, weight * unpack_real(bin, mirror, w));
+    if (FROM_REAL || k > 0) target.store(half - k, weight * unpack_real(mirror, bin, {-w.re, w.im}));
 }

@@ -1,10 +1,10 @@
-// Rows in device memory. Every kernel computes the forward transform only: the inverse is the same between two
-// conjugations, which ride on the loads and stores together with the norm.
+// Loads and stores rows in device memory. Every kernel computes only the forward transform. For the inverse, the
+// loads and stores conjugate the values. The stores also apply the norm.
 #pragma once
 
 #include "complex.cuh"
 
-// What every kernel is launched with. `target` may be `source` wherever rows keep their size.
+// The first argument of every kernel. `target` may be `source` if the rows keep their size.
 struct Batch {
     Real* source;
     Real* target;

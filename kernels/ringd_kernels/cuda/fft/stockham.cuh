@@ -1,8 +1,8 @@
-// The transform that every kernel is built from: Stockham's, with POINTS points in each thread's registers.
+// The Stockham FFT from which every kernel is built, with POINTS points in each thread's registers.
 //
 // It computes X[k] = Σ x[n]·exp(−2πi·n·(k + shift)/N). A shift of zero gives the DFT. A shift of j/M makes it
 // the next step of a longer transform, for bin j of the M that earlier steps left, with the twiddle factors between
-// the steps included. So stages within a block, across a cluster and across passes are all the same thing.
+// the steps included. So stages within a block, across a cluster and across passes all use the same code.
 //
 // Twiddle factors are computed, not read: a stage needs one sine and cosine for each doubling, of an exact argument.
 #pragma once
@@ -13,9 +13,9 @@ using Points = Complex[POINTS];
 
 extern __shared__ __align__(128) Complex tile[];  // POINTS for each thread of the block
 
-constexpr int BANKS = 128 / sizeof(Complex);  // so many neighbours in `tile` are served at once
+constexpr int BANKS = 128 / sizeof(Complex);  // consecutive elements of `tile` that have no bank conflict
 
-// Says at compile time that the shift is zero, which makes the first stage's factors constants.
+// A type that says at compile time that the shift is zero, which makes the first stage's factors constants.
 struct Unshifted {
     __device__ operator Real() const { return 0; }
 };
@@ -53,14 +53,14 @@ __device__ inline void butterflies(Points& v, Shift shift) {
     }
 }
 
-// The place in `tile` of two parts of an index that share no bits, each already swizzled. Written so, the high bits
-// of a constant part become an instruction's offset.
+// Returns the element of `tile` at an index given as two swizzled parts that share no bits. In this form, the high
+// bits of the constant part compile to an instruction's immediate offset.
 __device__ inline Complex& tile_at(unsigned variable, unsigned constant) {
     return tile[(variable ^ (constant % BANKS)) + constant / BANKS * BANKS];
 }
 
-// Where element i of WIDTH lines of N points, one after the other, lies in `tile` so that neither neighbours along
-// a line nor neighbours across the lines share a bank.
+// Returns the swizzled index in `tile` of element i of WIDTH consecutive lines of N points. Neighbours along a line
+// fall in different banks, and so do neighbours across the lines.
 template <int N, int WIDTH>
 __device__ inline unsigned place_in_lines(unsigned i) {
     return i ^ (i / N * (WIDTH < BANKS ? BANKS / WIDTH : 1) % BANKS);
@@ -82,8 +82,8 @@ struct Team {
         else __syncthreads();
     }
 
-    // One stage, from transforms of M points, and then the rest. `tile` must be free on entry, and `after_reads`
-    // runs once this thread has read it for the last time.
+    // Runs the stage that starts from transforms of M points, and then all later stages. `tile` must be free on entry.
+    // `after_reads` is called once this thread has read `tile` for the last time.
     template <int M = 1, class Shift, class Hook>
     __device__ static void transform(Points& v, Shift shift, Hook after_reads) {
         constexpr int R = radix(N / M);
@@ -103,11 +103,11 @@ struct Team {
     }
 
 private:
-    // A stage of less than full radix goes first, where all of a thread's sequences share their factors.
+    // Returns the next stage's radix. A smaller radix goes first, where a thread's sequences share their factors.
     __device__ static constexpr int radix(int left) { return left > POINTS ? radix(left / POINTS) : left; }
 
-    // Threads write runs of RUN neighbours that lie RUN·R apart, and read neighbours. This spreads the runs, and
-    // teams too small to fill the banks, over all banks.
+    // Swizzles an index to avoid bank conflicts. Threads write runs of RUN neighbours that lie RUN·R apart, and read
+    // neighbours. This spreads those runs over all banks, and also teams that are too small to fill the banks.
     template <int RUN, int R>
     __device__ static unsigned swizzle(unsigned i) {
         constexpr int PERIOD = RUN * R > BANKS ? RUN * R : BANKS;

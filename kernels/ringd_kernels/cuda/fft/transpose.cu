@@ -1,4 +1,4 @@
-// Transposes each of a batch of matrices. It brings the next axes to the end when there are more than cuFFT takes.
+// Transposes each of a batch of matrices. This rotates the axes of a transform that has more than cuFFT takes.
 
 #include "rows.cuh"
 

@@ -1,4 +1,4 @@
-"""Our FFT kernels, and the shapes in which they ran fastest on an H200. Keys are base-2 logarithms."""
+"""The names of our FFT kernels, and the tiles with which they ran fastest on an H200. Keys are base-2 logarithms."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _LONGEST = 27  # in single precision, the twiddle factors' arguments are exact u
 
 
 class Tile(NamedTuple):
-    """What a block works on."""
+    """The part of the data that one block works on."""
 
     points: int  # in each thread's registers
     threads: int
@@ -30,7 +30,7 @@ class Pass(NamedTuple):
 
 @dataclass(frozen=True)
 class Tables:
-    """For one precision. Where there are several choices, a card gets the first that it has room for."""
+    """The tuning for one precision. Where there are several choices, a GPU uses the first that fits it."""
 
     block: dict[int, Tile]  # by length
     cluster: dict[int, list[tuple[Tile, int]]]  # by length, with the height of the matrix that a row is read as
@@ -38,7 +38,7 @@ class Tables:
     faster: dict[int, str]  # by length: a kernel that beats the one of fewest passes
 
     def splits(self, bits: int) -> Iterator[list[Pass]]:
-        """A row in two passes and in three, of radices as equal as can be."""
+        """Yield the ways to transform a row in two passes and in three, with radices as equal as possible."""
         for count in 2, 3:
             parts = [(bits + i) // count for i in reversed(range(count))]
             if bits <= _LONGEST and all(part in self.passes for part in parts):

@@ -1,1 +1,1 @@
-"""SHA-256 and Merkle trees on a card."""
+"""SHA-256 and Merkle trees on a GPU."""

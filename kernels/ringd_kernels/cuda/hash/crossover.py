@@ -1,17 +1,20 @@
-"""The smallest batches with which the card is done sooner than the host.
+"""The smallest batches that the GPU finishes sooner than the host.
 
-The figures are from `benchmarks.hashing.crossovers`, and docs/guides/hashing.md has its table.
+`benchmarks.hashing.crossovers` measures these figures.
 """
 
 HASHES = 128  # nodes or short messages
 TWIGS = 16
 TREE = 192  # hashes in all
 
-# In the time that the host takes for one short message:
-_HOST_BYTES = 500  # it hashes so many bytes of a long one
-_THREAD_BYTES = 30  # and one thread of the card so many
+# Bytes of a long message that are hashed in the time that the host takes for one short message:
+_HOST_BYTES = 500  # by the host
+_THREAD_BYTES = 30  # by one GPU thread
 
 
 def gain(size: int, longest: int) -> int:
-    """How far a crossover falls for messages of `size` bytes in all. The card waits for the `longest`."""
+    """Return how much lower the crossover is for messages of `size` bytes in total.
+
+    More bytes slow the host down, whereas the GPU's time depends on the `longest` message.
+    """
     return size // _HOST_BYTES - longest // _THREAD_BYTES

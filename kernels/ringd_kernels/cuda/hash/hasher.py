@@ -1,4 +1,4 @@
-"""Cuts each kind of batch into pieces for the card, or hands it to the host where that is faster."""
+"""The CUDA backend's `Hasher`. It splits a batch into pieces for the GPU, or uses the host if that is faster."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -15,9 +15,9 @@ from ringd_kernels.util.intmath import spans
 from ..backend import CudaBackend
 from ..staging import Lane, Piece, Staging
 from . import crossover
-from .host_split import Division
+from .host_split import HostSplit
 from .kernels import AOS, FOLD, KERNELS, PIECE_BYTES, RAGGED, SOA, TWIGS, WARP, Kernels
-from .tree import CardTree
+from .tree import GpuTree
 
 _NODE_BYTES, _TWIG_BYTES = NODE + DIGEST, 9 * DIGEST  # input and output together
 
@@ -30,12 +30,12 @@ class CudaHasher:
         self._staging = staging
         self._host = HostHasher()
 
-    def messages(self, messages: Messages, digests: Operand, wish: str | None) -> str:
-        division = Division(messages)
-        least = _least(crossover.HASHES - division.gain, messages.data, digests)
-        kernel = _choose(wish, division.short, least, division.kernel, RAGGED)
+    def messages(self, messages: Messages, digests: Operand, hint: str | None) -> str:
+        split = HostSplit(messages)
+        least = _min_gpu_batch(crossover.HASHES - split.gain, messages.data, digests)
+        kernel = _choose(hint, split.short, least, split.kernel, RAGGED)
         if kernel == HOST:
-            return self._host.messages(messages, digests, wish)
+            return self._host.messages(messages, digests, hint)
 
         def piece(span: slice, lane: Lane) -> None:
             address = lane.scratch(digests[span].nbytes)
@@ -43,16 +43,18 @@ class CudaHasher:
             lane.download(address, digests[span])
 
         self._launcher.require(kernel)
-        self._staging.run(_pieces(piece, division.short_spans()), messages.data.nbytes + digests.nbytes)
-        for i, digest in division.long_digests(PLAIN):
+        self._staging.run(_pieces(piece, split.short_spans()), messages.data.nbytes + digests.nbytes)
+        for i, digest in split.long_digests(PLAIN):
             digests[i] = digest
-        return f"{kernel}+{HOST}" if division.long else kernel
+        return f"{kernel}+{HOST}" if split.long else kernel
 
-    def nodes(self, nodes: Nodes, digests: Operand, wish: str | None) -> str:
+    def nodes(self, nodes: Nodes, digests: Operand, hint: str | None) -> str:
         usual = AOS if nodes.in_rows else SOA  # repacking costs more than any kernel saves
-        kernel = _choose(wish, len(nodes), _least(crossover.HASHES, *nodes.arrays, digests), usual, AOS, SOA, WARP)
+        kernel = _choose(
+            hint, len(nodes), _min_gpu_batch(crossover.HASHES, *nodes.arrays, digests), usual, AOS, SOA, WARP
+        )
         if kernel == HOST:
-            return self._host.nodes(nodes, digests, wish)
+            return self._host.nodes(nodes, digests, hint)
 
         def piece(span: slice, lane: Lane) -> None:
             arrays = nodes[span].parts() if kernel == SOA else (nodes[span].rows(),)
@@ -64,10 +66,10 @@ class CudaHasher:
         self._staging.run(_pieces(piece, spans(len(nodes), PIECE_BYTES // _NODE_BYTES)), len(nodes) * _NODE_BYTES)
         return kernel
 
-    def twigs(self, twigs: Twigs, wish: str | None) -> str:
+    def twigs(self, twigs: Twigs, hint: str | None) -> str:
         count = len(twigs.roots)
-        if _choose(wish, count, _least(crossover.TWIGS, *twigs), TWIGS) == HOST:
-            return self._host.twigs(twigs, wish)
+        if _choose(hint, count, _min_gpu_batch(crossover.TWIGS, *twigs), TWIGS) == HOST:
+            return self._host.twigs(twigs, hint)
 
         def piece(span: slice, lane: Lane) -> None:
             l1, left_roots, *results = twigs.cut(span)
@@ -80,30 +82,30 @@ class CudaHasher:
         self._staging.run(_pieces(piece, spans(count, PIECE_BYTES // _TWIG_BYTES)), count * _TWIG_BYTES)
         return TWIGS
 
-    def tree(self, plan: Plan, wanted: list[int], found: Bytes, wish: str | None) -> str:
-        tree = CardTree(self._launcher, plan, wanted, found)
-        gain = sum(division.gain for division in tree.divisions)
-        if _choose(wish, plan.hashes, _least(crossover.TREE - gain, *tree.inputs), FOLD) == HOST:
-            return self._host.tree(plan, wanted, found, wish)
+    def tree(self, plan: Plan, wanted: list[int], found: Bytes, hint: str | None) -> str:
+        tree = GpuTree(self._launcher, plan, wanted, found)
+        gain = sum(split.gain for split in tree.splits)
+        if _choose(hint, plan.hashes, _min_gpu_batch(crossover.TREE - gain, *tree.inputs), FOLD) == HOST:
+            return self._host.tree(plan, wanted, found, hint)
         tree.prepare()
         if tree.fits_a_lane:
-            self._staging.run([tree.whole], tree.size)
+            self._staging.run([tree.fill_and_build], tree.size)
         else:
             with self._staging.memory(plan.size, "the tree") as slots:
                 self._staging.run(tree.fill(slots), tree.size)
-                self._staging.run([partial(tree.climb, slots)], tree.size)
-        return f"{FOLD}+{HOST}" if any(division.long for division in tree.divisions) else FOLD
+                self._staging.run([partial(tree.build_levels, slots)], tree.size)
+        return f"{FOLD}+{HOST}" if any(split.long for split in tree.splits) else FOLD
 
 
-def _least(crossover: int, *arrays: Operand) -> int:
-    """The smallest batch for the card. One that uses a buffer stays there, however small."""
+def _min_gpu_batch(crossover: int, *arrays: Operand) -> int:
+    """Return the smallest batch to run on the GPU. A batch that uses a buffer always runs there."""
     return 1 if any(isinstance(array, BufferArray) for array in arrays) else crossover
 
 
-def _choose(wish: str | None, count: int, crossover: int, usual: str, *others: str) -> str:
-    """What is wished for, if it applies; or else the `usual` kernel from the `crossover` on."""
-    if count and wish in (HOST, usual, *others):
-        return wish
+def _choose(hint: str | None, count: int, crossover: int, usual: str, *others: str) -> str:
+    """Choose the kernel named by `hint` if it applies. Otherwise choose `usual`, or the host below `crossover`."""
+    if count and hint in (HOST, usual, *others):
+        return hint
     return usual if count >= max(crossover, 1) else HOST
 
 

@@ -1,17 +1,17 @@
-"""Divides messages between card and host. A long one is a chain that the host follows far faster."""
+"""Splits messages between the GPU and the host. One message is hashed serially, so the host takes long ones."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from ringd_kernels.hashing.batches import Fixed, Messages, Rule, each
+from ringd_kernels.hashing.batches import Fixed, Messages, Rule, message_views
 from ringd_kernels.util.arrays import Bytes
 
 from . import crossover
 from .kernels import FIXED, LONGEST_MESSAGE, PIECE_BYTES, RAGGED
 
 
-class Division:
+class HostSplit:
     def __init__(self, messages: Messages) -> None:
         lengths = messages.lengths
         short = lengths <= LONGEST_MESSAGE
@@ -22,12 +22,13 @@ class Division:
         self.gain = crossover.gain(int(lengths.sum(where=short)), int(lengths.max(where=short, initial=0)))
 
     def short_spans(self) -> Iterator[slice]:
-        """The card's pieces. Its kernels skip any long message among them."""
+        """Yield the slices of the batch for the GPU. Its kernels skip any long message within them."""
         for span in self.messages.spans(PIECE_BYTES):
             if self.messages[span].lengths.min() <= LONGEST_MESSAGE:
                 yield span
 
     def long_digests(self, rule: Rule) -> Iterator[tuple[int, Bytes]]:
+        """Hash the long messages on the host, and yield the index and digest of each."""
         for i in self.long:
-            (message,) = each(self.messages[i : i + 1])
+            (message,) = message_views(self.messages[i : i + 1])
             yield i, np.frombuffer(rule.digest(message), np.uint8)

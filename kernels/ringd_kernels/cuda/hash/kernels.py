@@ -1,4 +1,4 @@
-"""The hash kernels: their names, their loading, and the shape of each launch."""
+"""Names, loads and launches the hash kernels."""
 
 import threading
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from ringd_kernels.hashing.batches import DIGEST, Messages, Rule
 from ringd_kernels.hashing.hasher import HOST
-from ringd_kernels.hashing.plan import TWINS, Cap, Fold
+from ringd_kernels.hashing.plan import MUTATED, Fold, TwigTops
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.intmath import ceil_div
 
@@ -21,8 +21,8 @@ TWIGS, FOLD, GATHER = "twigs_fused", "merkle_fold", "merkle_gather"
 KERNELS = HOST, AOS, SOA, WARP, FIXED, RAGGED, TWIGS, FOLD
 
 THREADS = 256
-PIECE_BYTES = LANE_BYTES * 3 // 4  # in and out; large, as each piece takes the GIL from the event loop
-LONGEST_MESSAGE = 64 << 10  # which holds its thread, and so its piece, for about 2 ms
+PIECE_BYTES = LANE_BYTES * 3 // 4  # input and output; large, since each piece takes the GIL from the event loop
+LONGEST_MESSAGE = 64 << 10  # on the GPU, where it takes one thread about 2 ms
 _MACROS = ("BLOCK_THREADS", THREADS), ("LONGEST_MESSAGE", LONGEST_MESSAGE)
 BUILDS = {
     Build("hash/nodes.cu", _MACROS): (AOS, SOA, WARP),
@@ -30,13 +30,13 @@ BUILDS = {
     Build("hash/twigs.cu", _MACROS): (TWIGS,),
     Build("hash/tree.cu", _MACROS): (FOLD, GATHER),
 }
-_NO_WORK = (0,) * 9  # arguments enough for any of them
+_NO_WORK = (0,) * 9  # enough arguments for any kernel, with a count of zero
 
-# A block's span and the most levels that it climbs. A wide level fills the card, so a block stops while it
-# still has a warp for each of an SM's schedulers. Higher up only the chain of hashes counts.
+# The nodes that one block covers, and the most levels that it builds. A wide level fills the GPU, so a block stops
+# while it still has a warp for each of an SM's schedulers. Higher up, only the latency of serial hashes matters.
 _WIDE_LEVEL, _WIDE, _NARROW = 2**19, (8 * THREADS, 4), (2 * THREADS, 9)
 
-_compiling = threading.Lock()  # so that a crowd of first requests compiles a build once
+_compiling = threading.Lock()  # so that concurrent first requests compile a build only once
 
 
 class Kernels:
@@ -45,7 +45,7 @@ class Kernels:
         self._loaded: dict[str, cupy.RawKernel] = {}
 
     def require(self, *names: str) -> None:
-        """Have these ready to launch beside an actor. Any thread but the device's own may call this."""
+        """Compile and load kernels, so that they can launch beside an actor. Do not call on the device's thread."""
         missing = set(names) - set(self._loaded)
         if builds := [build for build, held in BUILDS.items() if missing.intersection(held)]:
             with _compiling:
@@ -54,29 +54,29 @@ class Kernels:
             self._device.submit(lambda: self._load(builds), alone=True).result()
 
     def launch(self, lane: Lane, name: str, count: int, *arguments: int) -> None:
-        """Launch over `count` items."""
+        """Launch a kernel with enough blocks for `count` items."""
         self._launch(lane, name, ceil_div(count, THREADS // 2 if name == WARP else THREADS), count, *arguments)
 
     def hash(self, name: str, messages: Messages, rule: Rule, digests: int, lane: Lane) -> None:
-        """Upload messages and hash them to that address. The only prefix that the kernels know is a zero."""
+        """Upload messages and hash them to the address `digests`. The only supported prefix is one zero byte."""
         layout = messages.data.shape[1] if name == FIXED else lane.upload(messages.offsets.astype(np.int32))
         arguments = lane.upload(messages.data), layout, len(rule.prefix), int(rule.twice), digests
         self.launch(lane, name, len(messages), *arguments)
 
-    def step(self, step: Fold | Cap, slots: int, lane: Lane) -> None:
-        """Carry out a step of a plan whose slots are at that address."""
-        if isinstance(step, Cap):
+    def step(self, step: Fold | TwigTops, slots: int, lane: Lane) -> None:
+        """Launch one step of a plan whose slots are at the address `slots`."""
+        if isinstance(step, TwigTops):
             self.launch(lane, TWIGS, len(step.roots), *(slots + part.start * DIGEST for part in step))
             return
-        climbed = 0
-        while left := step.height - climbed:
-            count = len(step.levels[climbed])
+        done = 0
+        while left := step.height - done:
+            count = len(step.levels[done])
             span, most = _WIDE if count > _WIDE_LEVEL else _NARROW
             height = left if count <= span else min(left, most)
-            at = step.levels[climbed].start, step.pads + climbed, TWINS
-            shape = span, step.level + climbed, height, step.join.value, step.odd.value
+            at = step.levels[done].start, step.pads + done, MUTATED
+            shape = span, step.level + done, height, step.join.value, step.odd.value
             self._launch(lane, FOLD, ceil_div(count, span), count, *shape, *(slots + i * DIGEST for i in at))
-            climbed += height
+            done += height
 
     def _launch(self, lane: Lane, name: str, blocks: int, *arguments: int) -> None:
         self._loaded[name]((blocks,), (THREADS,), arguments, stream=lane.stream)

@@ -1,10 +1,10 @@
-// Messages of any length and alignment, a thread each.
+// Hashes messages of any length and alignment, with one thread for each message.
 //
-// `data` is aligned to 4 bytes and may be read up to the next multiple of 4. A message is a chain of blocks that
-// no second thread can help with, so one over `LONGEST_MESSAGE` is skipped and left to the host.
+// `data` is aligned to 4 bytes and may be read up to the next multiple of 4. A message can only be hashed serially,
+// so one longer than `LONGEST_MESSAGE` is skipped and left to the host.
 #include "sha256.cuh"
 
-// Keeps a block's first `left` bytes, which may be none or fewer, and pads it for a message of `length`.
+// Pads a block after its first `left` bytes, for a message of `length` bytes. `left` may be zero or negative.
 __device__ __forceinline__ void pad(Block& block, int left, int length) {
 #pragma unroll
     for (int j = 0; j < 16; j++) {
@@ -15,10 +15,10 @@ __device__ __forceinline__ void pad(Block& block, int left, int length) {
     if (left < 56) block.w[15] = 8 * length;
 }
 
-// The hash of `data[start:stop]`, after a zero byte if `prefixed`, and hashed again if `twice`.
+// Hashes `data[start:stop]`, after a zero byte if `prefixed`. If `twice`, it hashes the digest again.
 __device__ __forceinline__ Digest hash_message(const u32* data, int start, int stop, bool prefixed, bool twice) {
     static_assert(LONGEST_MESSAGE < 1 << 27, "a length in bits must fit an int");
-    start -= prefixed;  // take in the byte before, and blank it below
+    start -= prefixed;  // include the previous byte, which is zeroed below
     State state = initial_state();
     for (int at = start; at < stop + 9; at += 64) {
         u32 raw[17];

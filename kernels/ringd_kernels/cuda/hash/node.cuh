@@ -10,7 +10,7 @@ struct Node {
     u32 last;
 };
 
-// Indexed by quartet of rounds and then by byte, so that a warp's load stays within 4 KiB.
+// The second block's schedules, indexed by group of four rounds and then by byte, so that a warp's load stays within 4 KiB.
 struct Tails {
     struct alignas(16) Quartet { u32 kw[4]; } at[16][256];
 };
@@ -27,7 +27,7 @@ __device__ constexpr Tails tabulate_tails() {
 __device__ constexpr Tails tails = tabulate_tails();
 __device__ constexpr Schedule padding = closing_schedule(0x80000000, 64);
 
-// Round i's constant plus its word, in the second block of a node. Called for each i in turn.
+// Gives round i's constant plus its word, for the second block of a node. Call it for each i in order.
 struct Tail {
     u32 last;
     Tails::Quartet quartet;

@@ -1,12 +1,12 @@
-// Batches of 65-byte nodes, in three forms.
+// Three kernels that hash batches of 65-byte nodes.
 //
 // `rows` is aligned to 16 bytes and may be read up to the next multiple of 16.
 #include "node.cuh"
 
 constexpr u32 ROW = 65;
 
-// Rows of 65 bytes are never aligned, so the block fetches its `PER_BLOCK` rows together, in whole vectors,
-// and each thread picks the one that it wants out of shared memory.
+// Returns row `wanted` of this block's `PER_BLOCK` rows. Rows of 65 bytes are not aligned, so the block first loads
+// them all into shared memory in whole vectors.
 template <u32 PER_BLOCK>
 __device__ __forceinline__ Node fetch_row(const uint4* rows, u64 count, u32 wanted) {
     static_assert(PER_BLOCK * ROW % sizeof(uint4) == 0, "a block's rows must start on a vector");
@@ -29,13 +29,13 @@ __device__ __forceinline__ Node fetch_row(const uint4* rows, u64 count, u32 want
     return node;
 }
 
-// Array of structures: a thread a row.
+// Array of structures: one thread for each row.
 extern "C" __global__ void __launch_bounds__(THREADS) nodes_aos(u64 count, const uint4* rows, Digest* digests) {
     Node node = fetch_row<THREADS>(rows, count, threadIdx.x);
     if (u64 i = thread_index(); i < count) digests[i] = hash_node(node);
 }
 
-// Structure of arrays: a thread a node, whose children are aligned and need no staging.
+// Structure of arrays: one thread for each node. The children are aligned and need no staging.
 extern "C" __global__ void __launch_bounds__(THREADS)
     nodes_soa(u64 count, const u8* levels, const Digest* lefts, const Digest* rights, Digest* digests) {
     if (u64 i = thread_index(); i < count) {
@@ -45,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 }
 
 // The 64 rounds, shared by two neighbouring lanes: the `front` one holds a to d, and the other e to h.
-// Since Maj(a, b, c) = Ch(a ^ c, b, c), both run the same instructions, and then trade d for T1.
+// Since Maj(a, b, c) = Ch(a ^ c, b, c), both run the same instructions, and then swap d and T1.
 template <class Words>
 __device__ __forceinline__ uint4 shared_rounds(uint4 state, bool front, Words kw) {
     u32 r0 = front ? 2 : 6, r1 = front ? 13 : 11, r2 = front ? 22 : 25, mask = front ? ~0u : 0u;
@@ -60,7 +60,7 @@ __device__ __forceinline__ uint4 shared_rounds(uint4 state, bool front, Words kw
     return {state.x + x, state.y + y, state.z + z, state.w + w};
 }
 
-// Warp-cooperative: two lanes a row. Lanes past the end hash what they find, since all must shuffle.
+// Warp-cooperative: two lanes for each row. Lanes past the end hash garbage, since all lanes must shuffle.
 extern "C" __global__ void __launch_bounds__(THREADS) nodes_warp(u64 count, const uint4* rows, uint4* halves) {
     Node node = fetch_row<THREADS / 2>(rows, count, threadIdx.x / 2);
     bool front = threadIdx.x % 2 == 0;

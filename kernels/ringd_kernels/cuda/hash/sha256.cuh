@@ -1,4 +1,4 @@
-// SHA-256 (FIPS 180-4), a message a thread, all in registers.
+// SHA-256 (FIPS 180-4), with one thread for each message and all state in registers.
 //
 // Rotations and logic fill the integer pipe, and nothing else is near its limit. So additions go to the
 // multiply pipe (see `add`), and a block that holds little but padding has its schedule worked out by the
@@ -51,11 +51,11 @@ __device__ constexpr Schedule closing_schedule(u32 first, u32 length) {
     return schedule;
 }
 
-__constant__ u32 one = 1;  // which the compiler cannot know
+__constant__ u32 one = 1;  // in constant memory, so that the compiler cannot fold it
 
-// x + y as a multiply-add, in PTX so that sums are not regrouped. It pays only while `one` stays in a uniform
-// register, as three ordinary ones are more than the register file can feed; and `one` stays there only if
-// neither x nor y is a constant. So a sum that may hold a constant is a plain one.
+// Computes x + y as a multiply-add, in PTX so that the compiler cannot regroup sums. This is faster only while `one`
+// is in a uniform register, because the register file cannot feed three ordinary operands. `one` stays there only if
+// neither x nor y is a constant. So use PLAIN for a sum that may have a constant operand.
 template <bool PLAIN = false>
 __device__ __forceinline__ u32 add(u32 x, u32 y) {
     if (PLAIN) return x + y;
@@ -64,7 +64,7 @@ __device__ __forceinline__ u32 add(u32 x, u32 y) {
     return sum;
 }
 
-// Round i's constant plus its word. Called for each i in turn, it rolls the schedule through the block.
+// Returns round i's constant plus its word. Call it for each i in order: it updates the schedule in `block`.
 template <bool PLAIN = false>
 __device__ __forceinline__ u32 expand(Block& block, int i) {
     u32(&w)[16] = block.w;

@@ -1,4 +1,4 @@
-// The top of a QMDB twig: L2, L3 and the root from four L1 nodes and the left root, a thread a twig.
+// Hashes the top of QMDB twigs, one thread each: L2, L3 and the root, from four L1 nodes and the left root.
 #include "node.cuh"
 
 // One copy of the rounds serves all four hashes; four would overflow the instruction cache.

@@ -1,4 +1,4 @@
-"""The buffers that a batch names in place of its body and of its answer."""
+"""The `input` and `output` buffers that a batch may use in place of its request body and response body."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,7 @@ from ringd.batches.buffers import Buffer
 from ringd.devices import Devices
 from ringd.errors import Invalid
 from ringd_kernels.buffers.array import BufferArray
-from ringd_kernels.fft.spec import Side
+from ringd_kernels.fft.spec import ArraySpec
 
 from ..codecs.npy import NpyReader
 
@@ -23,9 +23,12 @@ class BufferArgs:
     def nbytes(self) -> int:
         return sum(buffer.array.nbytes for buffer in self.inputs + self.outputs)
 
-    def device(self, asked: str | None, devices: Devices) -> str | None:
-        """The id of the device that the batch must run on, if there is one. Every device reaches a shared buffer."""
-        chosen = asked and devices.choose(asked).id
+    def device(self, requested: str | None, devices: Devices) -> str | None:
+        """Return the id of the device that the batch must run on, or `None` if any will do.
+
+        A device buffer ties the batch to its device, and a shared buffer does not.
+        """
+        chosen = requested and devices.choose(requested).id
         for buffer in self.inputs + self.outputs:
             if buffer.location == "device":
                 if chosen not in (None, buffer.device.id):
@@ -36,30 +39,30 @@ class BufferArgs:
                 chosen = buffer.device.id
         return chosen
 
-    def targets(self, *forms: Side, in_place: bool = False) -> list[BufferArray]:
-        """The outputs, if there are any, once they are known to have the forms of the answer's arrays."""
+    def targets(self, *specs: ArraySpec, in_place: bool = False) -> list[BufferArray]:
+        """Check the output buffers against the result's arrays, and return them. There may be none."""
         if not self.outputs:
             return []
-        if len(self.outputs) != len(forms):
-            raise Invalid(f"output: this route takes {len(forms) or 'none'}; got {len(self.outputs)}")
-        for position, (buffer, form) in enumerate(zip(self.outputs, forms, strict=True)):
+        if len(self.outputs) != len(specs):
+            raise Invalid(f"output: this route takes {len(specs) or 'none'}; got {len(self.outputs)}")
+        for position, (buffer, spec) in enumerate(zip(self.outputs, specs, strict=True)):
             if buffer in self.outputs[:position] or (buffer in self.inputs and not in_place):
                 raise Invalid(f"output: buffer {buffer.id} is named twice; here each output needs one of its own")
-            buffer.require_form(f"output[{position}]: the answer", form.shape, form.dtype)
+            buffer.require_like(f"output[{position}]: the result", spec.shape, spec.dtype)
         return [buffer.array for buffer in self.outputs]
 
 
 class BufferInputs:
-    """Inputs, read as a `bodies.Binary` is."""
+    """Input buffers, behind the same interface as a binary request body."""
 
     def __init__(self, arrays: list[BufferArray]) -> None:
         self._arrays = arrays
 
     @classmethod
-    async def of(cls, request: Request, named: BufferArgs) -> Self:
+    async def of(cls, request: Request, buffers: BufferArgs) -> Self:
         if not await NpyReader(request).at_end():
             raise Invalid("input stands for the body, so there should be none; give options in the query")
-        return cls([buffer.array for buffer in named.inputs])
+        return cls([buffer.array for buffer in buffers.inputs])
 
     @property
     def outline(self) -> BufferArray:

@@ -1,4 +1,4 @@
-"""What every batch route shares: where it runs, and how its work is queued, waited for and dropped."""
+"""The context of one batch request: its device, and how its work is queued, awaited and cancelled."""
 
 import asyncio
 import time
@@ -24,17 +24,17 @@ from ..routing import StateDep, location
 from ..state import ServerState
 from .buffer_args import BufferArgs
 from .request import BatchRequest
-from .result import Outcome, require_json_fits
+from .result import BatchResult, require_json_fits
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
-_CLIENT_CHECK = 0.25  # seconds between two looks at whether the client still waits
+_CLIENT_CHECK = 0.25  # seconds between checks that the client is still connected
 _ASYNC = "respond-async"
 
 
 def prefers_async(request: Request) -> bool:
-    """RFC 7240: preferences come in any number of headers, with any case and with parameters."""
+    """Whether the request has `Prefer: respond-async`, in any of the forms that RFC 7240 allows."""
     preferences = ",".join(request.headers.getlist("prefer")).lower().split(",")
     return any(preference.partition(";")[0].strip() == _ASYNC for preference in preferences)
 
@@ -45,7 +45,7 @@ def accepted(job: JobInfo, request: Request) -> Response:
 
 
 class Batch:
-    """One request. A route reads its `intake`, and ends with `finish` or `stream`."""
+    """One batch request. A route reads its input from `request`, and ends with `finish` or `stream`."""
 
     def __init__(
         self,
@@ -53,51 +53,51 @@ class Batch:
         state: ServerState,
         device: ComputeDevice,
         kernel: str | None,
-        named: BufferArgs,
+        buffers: BufferArgs,
         held: ExitStack,
     ) -> None:
-        self.device, self.kernel, self.named = device, kernel, named
+        self.device, self.kernel, self.buffers = device, kernel, buffers
         self.reservation = MemoryReservation(state.batches)
-        self.intake = BatchRequest(request, named, self.reservation)
+        self.request = BatchRequest(request, buffers, self.reservation)
         self.deferred = prefers_async(request)
-        self.is_job = False  # once it is, the job releases the claim
+        self.is_job = False  # if so, the job releases the reservation
         self._held = held  # released when the work ends, which for a job is after the request has
-        self._request, self._batches, self._jobs = request, state.batches, state.jobs
+        self._http, self._batches, self._jobs = request, state.batches, state.jobs
         self._keys, self._require_serving = state.keys, state.require_serving
         self._json_limit = state.limits.json_bytes
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Prepare something on another thread. The body must have been read, and buffers are not yet this batch's."""
-        return await self._attend(asyncio.create_task(self._batches.run(work, *arguments)))
+        """Run preparatory work on a worker thread. Read the body first. The buffers are not locked yet."""
+        return await self._await_for_client(asyncio.create_task(self._batches.run(work, *arguments)))
 
-    def expect_answer(self, size: int, size_in_json: int) -> None:
-        """Claim the host's memory for an answer, or refuse one that would be too large, before the work is done."""
-        if self._answer_type == JSON:
+    def reserve_response(self, size: int, size_in_json: int) -> None:
+        """Reserve host memory for the response, or reject one that is too large, before the work starts."""
+        if self._response_type == JSON:
             require_json_fits(size_in_json, self._json_limit)
-        self.reservation.add(size, "its answer")
+        self.reservation.add(size, "its response")
 
-    async def finish(self, work: Callable[[], Outcome]) -> Response:
-        """Queue the work, behind earlier uses of its buffers. Answer with its outcome, or with a job."""
-        key = self._request.key() if isinstance(self._request, KeyedRequest) else None
+    async def finish(self, work: Callable[[], BatchResult]) -> Response:
+        """Queue the work behind earlier users of its buffers, and respond with its result or with a job."""
+        key = self._http.key() if isinstance(self._http, KeyedRequest) else None
         if key and (kept := self._keys.first(key)):
-            return accepted(JobInfo.model_validate_json(kept.answer), self._request)
-        use = BufferLock(self.named.inputs, self.named.outputs)
-        self._held.callback(use.end)
+            return accepted(JobInfo.model_validate_json(kept.answer), self._http)
+        lock = BufferLock(self.buffers.inputs, self.buffers.outputs)
+        self._held.callback(lock.release)
 
         async def perform(starting: Callable[[], Awaitable[None]]) -> Callable[[], Response]:
             queued = time.monotonic()
-            async with use.turn(), self._batches.slots(self.device, self.reservation.size + self.named.nbytes):
+            async with lock.acquire(), self._batches.slots(self.device, self.reservation.size + self.buffers.nbytes):
                 metrics.QUEUE_WAITS.labels("batch", self.device.id).observe(time.monotonic() - queued)
-                if self.named.inputs:
-                    self._require_serving()  # or the jobs that were to write them have been dropped
+                if self.buffers.inputs:
+                    self._require_serving()  # at shutdown, jobs that would have written them are dropped
                 await starting()
-                respond = await self._batches.run(lambda: work().render(self._answer_type, self._json_limit))
+                respond = await self._batches.run(lambda: work().render(self._response_type, self._json_limit))
             if self.deferred:
-                self.reservation.settle(int(respond().headers.get("content-length", 0)))
+                self.reservation.resize(int(respond().headers.get("content-length", 0)))
             return respond
 
         if self.deferred:
-            job = self._jobs.start(self._request.url.path, self.device.id, perform, self.reservation)
+            job = self._jobs.start(self._http.url.path, self.device.id, perform, self.reservation)
             self.is_job, task = True, job.task
             if key:
                 self._keys.keep(key, job.describe().model_dump_json())
@@ -105,20 +105,20 @@ class Batch:
             task = asyncio.create_task(perform(self._require_client))
         cleanup = self._held.pop_all()
         task.add_done_callback(lambda _: cleanup.close())
-        return accepted(job.describe(), self._request) if self.deferred else (await self._attend(task))()
+        return accepted(job.describe(), self._http) if self.deferred else (await self._await_for_client(task))()
 
     @property
     def may_stream(self) -> bool:
-        """Whether work can begin before the body has ended: nothing is kept of a batch that then fails."""
-        return not (self.deferred or self.named.outputs)
+        """Whether work may start before the body has ended. It may if a failed batch would leave nothing behind."""
+        return not (self.deferred or self.buffers.outputs)
 
     async def stream(
         self,
         pieces: AsyncIterator[tuple[slice, NDArray[Any]]],
         work: Callable[[slice, NDArray[Any]], str],
-        outcome: Callable[[str], Outcome],
+        result: Callable[[str], BatchResult],
     ) -> Response:
-        """`finish`, working on each run of rows while the next arrives. `work` names the kernel that ran."""
+        """Like `finish`, but process each piece of rows while the next arrives. `work` returns its kernel's name."""
         ran, running = [], None
         try:
             async for span, rows in pieces:
@@ -126,20 +126,21 @@ class Batch:
                     ran += (await running).split("+")
                 running = asyncio.create_task(self._batches.run(work, span, rows))
             if running:
-                ran += (await self._attend(running)).split("+")
+                ran += (await self._await_for_client(running)).split("+")
         finally:
             if running:
                 running.cancel()
-        done = outcome("+".join(dict.fromkeys(ran)))
-        render = partial(done.render, self._answer_type, self._json_limit)
-        respond = await self.run(render) if self._answer_type == JSON else render()
+        done = result("+".join(dict.fromkeys(ran)))
+        render = partial(done.render, self._response_type, self._json_limit)
+        respond = await self.run(render) if self._response_type == JSON else render()
         return respond()
 
     @property
-    def _answer_type(self) -> str | None:
-        return None if self.named.outputs else self.intake.wanted
+    def _response_type(self) -> str | None:
+        return None if self.buffers.outputs else self.request.response_type
 
-    async def _attend(self, running: asyncio.Task[T]) -> T:
+    async def _await_for_client(self, running: asyncio.Task[T]) -> T:
+        """Wait for a task, and cancel it if the client disconnects."""
         try:
             while not (await asyncio.wait([running], timeout=_CLIENT_CHECK))[0]:
                 await self._require_client()
@@ -148,8 +149,8 @@ class Batch:
             running.cancel()
 
     async def _require_client(self) -> None:
-        """A handler outlives its client, so this looks for itself."""
-        if await self._request.is_disconnected():
+        """Raise `ClientDisconnect` if the client has gone. The server does not cancel a handler for that."""
+        if await self._http.is_disconnected():
             raise ClientDisconnect
 
 
@@ -160,7 +161,7 @@ async def _batch(
     device: Annotated[str | None, Query(description="A device's id; by default the least busy.")] = None,
     shard: Annotated[int | None, Query(ge=0, description="Or the k-th device, modulo their count.")] = None,
     input: Annotated[list[str] | None, Query(description="A buffer for each array, in place of a body.")] = None,
-    output: Annotated[list[str] | None, Query(description="A buffer for each array of the answer.")] = None,
+    output: Annotated[list[str] | None, Query(description="A buffer for each array of the result.")] = None,
     key: KeyDep = None,
 ) -> AsyncIterator[Batch]:
     if key and prefers_async(request):
@@ -170,13 +171,13 @@ async def _batch(
     if shard is not None:
         devices = list(state.devices)
         device = devices[shard % len(devices)].id
-    named = BufferArgs(*([state.buffers.get(id) for id in ids or ()] for ids in (input, output)))
+    buffers = BufferArgs(*([state.buffers.get(id) for id in ids or ()] for ids in (input, output)))
     if state.batches.reserved > state.limits.batch_bytes // 2:
         state.jobs.drop_collected()
     with ExitStack() as held:
         held.enter_context(state.batches.admit())
-        chosen = held.enter_context(state.devices.placing(named.device(device, state.devices)))
-        batch = Batch(request, state, chosen, kernel, named, held)
+        chosen = held.enter_context(state.devices.placing(buffers.device(device, state.devices)))
+        batch = Batch(request, state, chosen, kernel, buffers, held)
         try:
             yield batch
         finally:

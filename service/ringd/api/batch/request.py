@@ -1,4 +1,4 @@
-"""Reads a batch's request: its media types, its options, and its body or the buffers that stand for one."""
+"""Reads a batch request: its media types, its options, and its body or input buffers."""
 
 from typing import Any, TypeVar
 
@@ -18,21 +18,25 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class BatchRequest:
-    """A route begins with `negotiate`, and then reads `json`, or `options` and `binary`."""
+    """A route calls `negotiate` first, and then either `json`, or `options` and `binary`."""
 
-    def __init__(self, request: Request, named: BufferArgs, reservation: MemoryReservation) -> None:
-        self.given = self.wanted = JSON  # the media types of the request and of its answer
-        self._request, self._named, self._claim = request, named, reservation
+    def __init__(self, request: Request, buffers: BufferArgs, reservation: MemoryReservation) -> None:
+        self.content_type = self.response_type = JSON
+        self._request, self._buffers, self._reservation = request, buffers, reservation
 
-    def negotiate(self, *known: str, answers: tuple[str, ...] = ()) -> None:
-        """The answer has the request's media type, unless `Accept` names another or `answers` lacks it."""
-        self.given = NPY if self._named.inputs else require_content_type(self._request, *known)
-        offered = sorted(answers or known, key=lambda media_type: media_type != self.given)
-        self.wanted = preferred(self._request, *offered)
+    def negotiate(self, *known: str, responses: tuple[str, ...] = ()) -> None:
+        """Choose the media types.
+
+        The request may have any of the `known` types. The response may have any of `responses`, which defaults to the
+        same. It has the request's type if it can, unless `Accept` prefers another.
+        """
+        self.content_type = NPY if self._buffers.inputs else require_content_type(self._request, *known)
+        offered = sorted(responses or known, key=lambda media_type: media_type != self.content_type)
+        self.response_type = preferred(self._request, *offered)
 
     async def json(self, model: type[Model], **query: object) -> Model:
-        """The body. Options that are not `None` in the `query` count as fields of it."""
-        document = await read_json(self._request, self._claim)
+        """Read and validate a JSON body. Values in `query` that are not `None` count as its fields."""
+        document = await read_json(self._request, self._reservation)
         if not isinstance(document, dict):
             raise Invalid(f"the body should be a JSON object; got {type(document).__name__}")
         if twice := [name for name, value in query.items() if value is not None and name in document]:
@@ -40,19 +44,19 @@ class BatchRequest:
         return _validated(model, document, query)
 
     def options(self, model: type[Model], **query: object) -> Model:
-        """Query parameters, less those that are `None`, held to the same model as JSON would be."""
+        """Validate the query parameters that are not `None`, with the same model as a JSON body."""
         return _validated(model, {}, query)
 
     async def binary(self, width: int = 1, *, streamed: bool = False) -> Binary | BufferInputs:
-        """The body, or the buffers that stand for it.
+        """Return a reader for the binary body, or for the input buffers.
 
-        If it is raw, its rows have `width` bytes. Only one that is to be `streamed` may be left `Unmeasured`.
+        A raw body has rows of `width` bytes. Its length may still be unknown only if it is `streamed`.
         """
-        if self._named.inputs:
-            return await BufferInputs.of(self._request, self._named)
-        if self.given != RAW:
-            return await Binary.npy(self._request, self._claim)
-        body = Binary.raw(self._request, self._claim, width)
+        if self._buffers.inputs:
+            return await BufferInputs.of(self._request, self._buffers)
+        if self.content_type != RAW:
+            return await Binary.npy(self._request, self._reservation)
+        body = Binary.raw(self._request, self._reservation, width)
         if not streamed:
             await body.measure()
         return body

@@ -1,4 +1,4 @@
-"""A batch's outcome: the answer that is made of it, and how the OpenAPI schema describes that."""
+"""A batch's result, the response that is made from it, and that response's OpenAPI description."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,23 +17,27 @@ from ringd_kernels.errors import in_bytes
 from ..codecs.negotiation import JSON, NPY, RAW
 from ..codecs.npy import BINARY, npy_response, raw_response
 
-_KERNEL = {"Ringd-Kernel": {"description": "What ran.", "required": True, "schema": {"type": "string"}}}
-_IN_BUFFERS = {"description": "The answer is in the `output` buffers.", "headers": _KERNEL}
-ANY_OUTCOME: dict[int | str, dict[str, Any]] = {
+_KERNEL = {"Ringd-Kernel": {"description": "The kernel that ran.", "required": True, "schema": {"type": "string"}}}
+_IN_BUFFERS = {"description": "The result is in the `output` buffers.", "headers": _KERNEL}
+ANY_RESULT: dict[int | str, dict[str, Any]] = {
     200: {"content": {JSON: {"schema": {"type": "object"}}, NPY: BINARY, RAW: BINARY}, "headers": _KERNEL},
     204: _IN_BUFFERS,
 }
 
 
-class Outcome(NamedTuple):
-    """What a batch's work gives: the answer's `arrays`, and the way to the same as a JSON `document`."""
+class BatchResult(NamedTuple):
+    """The kernel that ran, a function that builds the JSON `document`, and the same result as `arrays`."""
 
     kernel: str
     document: Callable[[], object]
     arrays: Sequence[Operand] = ()
 
     def render(self, media_type: str | None, json_limit: int) -> Callable[[], Response]:
-        """A response serves once, and a job's answer may be asked for again. One left in buffers has no media type."""
+        """Encode the result, and return a function that makes its response.
+
+        A job's result may be read several times, and a `Response` can be sent only once. `media_type` is `None` if the
+        result is in output buffers.
+        """
         headers = {"Ringd-Kernel": self.kernel, "Vary": "Accept"}
         if media_type is None:
             return partial(Response, status_code=204, headers=headers)
@@ -48,26 +52,26 @@ class Outcome(NamedTuple):
 def require_json_fits(size: int, limit: int) -> None:
     if size > limit:
         raise TooLarge(
-            f"the answer would be {in_bytes(size)} of JSON, and the limit is {in_bytes(limit)}; "
+            f"the response would be {in_bytes(size)} of JSON, and the limit is {in_bytes(limit)}; "
             f"ask for less, or for {NPY} where the route has it"
         )
 
 
 def documented(
-    request: type[BaseModel], answer: type[BaseModel], *binary: str, binary_answer: bool = True
+    request: type[BaseModel], response: type[BaseModel], *binary: str, binary_response: bool = True
 ) -> dict[str, Any]:
-    """A route's keywords for the OpenAPI schema, which cannot see a body that the route reads itself."""
+    """Return a route's OpenAPI keywords. FastAPI cannot infer them, since the route reads its own body."""
     others = dict.fromkeys(binary, BINARY)
     body = {
         "description": "Required, unless there is an `input`.",
         "content": {JSON: {"schema": request.model_json_schema()}, **others},
     }
     return {
-        "response_model": answer,
+        "response_model": response,
         "responses": {
-            200: {"content": others if binary_answer else {}, "headers": _KERNEL},
+            200: {"content": others if binary_response else {}, "headers": _KERNEL},
             202: {"description": "A job, given `Prefer: respond-async`.", "model": JobInfo},
-            **({204: _IN_BUFFERS} if binary_answer else {}),
+            **({204: _IN_BUFFERS} if binary_response else {}),
         },
         "openapi_extra": {"requestBody": body},
     }

@@ -1,7 +1,7 @@
 """Routes that create and delete buffers, and move arrays in and out of them.
 
-An array moves by way of a copy on the host, so that no client's pace holds a buffer up, and one that leaves halfway
-changes nothing.
+An array moves through a copy on the host. So a slow client never holds a buffer's lock, and a client that disconnects
+halfway changes nothing.
 """
 
 import numpy as np
@@ -41,13 +41,13 @@ async def get_buffer(id: str, state: StateDep) -> BufferInfo:
 
 @router.delete("/{id}", status_code=204)
 async def delete_buffer(id: str, state: StateDep) -> None:
-    """Free it, once the batches that already use it have ended."""
+    """Delete a buffer. This waits for the batches that already use it."""
     await state.buffers.delete(id)
 
 
 @router.put("/{id}/data", status_code=204, openapi_extra={"requestBody": {"required": True, **_ARRAY}})
 async def put_buffer_data(id: str, request: Request, state: StateDep, reservation: ReservationDep) -> None:
-    """Fill it from an array of its shape and dtype, or from as many raw bytes."""
+    """Fill a buffer from an array of its shape and dtype, or from the same number of raw bytes."""
     buffer = state.buffers.get(id)
     target = buffer.array
     if require_content_type(request, NPY, RAW) == RAW:
@@ -58,18 +58,18 @@ async def put_buffer_data(id: str, request: Request, state: StateDep, reservatio
         target = target.reshape(target.size, 1)
     else:
         body = await Binary.npy(request, reservation)
-        buffer.require_form("the array", body.outline.shape, body.outline.dtype)
+        buffer.require_like("the array", body.outline.shape, body.outline.dtype)
     (array,) = await body.arrays(1, expected="one array")
-    async with BufferLock([], [buffer]).turn():
+    async with BufferLock([], [buffer]).acquire():
         await state.batches.run(target.__setitem__, ..., array)
 
 
 @router.get("/{id}/data", response_class=Response, responses={200: _ARRAY})
 async def get_buffer_data(id: str, request: Request, state: StateDep, reservation: ReservationDep) -> Response:
-    """Its array, once the batches that were already to write it have."""
+    """Read a buffer's array, after the batches already queued to write it have finished."""
     buffer = state.buffers.get(id)
     reservation.add(buffer.array.nbytes, "a copy of the buffer")
-    async with BufferLock([buffer], []).turn():
-        state.require_serving()  # or the jobs that were to write it have been dropped
+    async with BufferLock([buffer], []).acquire():
+        state.require_serving()  # at shutdown, jobs that would have written it are dropped
         array = await state.batches.run(np.asarray, buffer.array)
     return (npy_response if preferred(request, NPY, RAW) == NPY else raw_response)(array, headers={"Vary": "Accept"})

@@ -20,10 +20,10 @@ from ringd_client.models import (
     TransformOptions,
 )
 from ringd_kernels.buffers.array import BufferArray, Operand
-from ringd_kernels.fft.spec import Array, Call, Side, resolve
+from ringd_kernels.fft.spec import Array, ArraySpec, FftCall, resolve
 
 from ..batch.context import Batch, BatchDep
-from ..batch.result import Outcome, documented
+from ..batch.result import BatchResult, documented
 from ..codecs.json_arrays import least_json_bytes, read_array, write_array
 from ..codecs.negotiation import JSON, NPY
 from ..routing import new_router
@@ -47,9 +47,9 @@ def _over_one_axis(function: str) -> Route:
         norm: Norm | None = None,
         layout: Layout | None = None,
     ) -> Response:
-        x, asked = await _receive(batch, FftBatch, FftOptions, n=n, axis=axis, norm=norm, layout=layout)
-        lengths, planar = None if asked.n is None else [asked.n], asked.layout == "planar"
-        return await _fft(batch, x, resolve(function, x.shape, x.dtype, lengths, [asked.axis], asked.norm, planar))
+        x, options = await _receive(batch, FftBatch, FftOptions, n=n, axis=axis, norm=norm, layout=layout)
+        lengths, planar = None if options.n is None else [options.n], options.layout == "planar"
+        return await _fft(batch, x, resolve(function, x.shape, x.dtype, lengths, [options.axis], options.norm, planar))
 
     return route
 
@@ -62,9 +62,9 @@ def _over_many_axes(function: str) -> Route:
         norm: Norm | None = None,
         layout: Layout | None = None,
     ) -> Response:
-        x, asked = await _receive(batch, FftnBatch, FftnOptions, s=s, axes=axes, norm=norm, layout=layout)
-        planar = asked.layout == "planar"
-        return await _fft(batch, x, resolve(function, x.shape, x.dtype, asked.s, asked.axes, asked.norm, planar))
+        x, options = await _receive(batch, FftnBatch, FftnOptions, s=s, axes=axes, norm=norm, layout=layout)
+        planar = options.layout == "planar"
+        return await _fft(batch, x, resolve(function, x.shape, x.dtype, options.s, options.axes, options.norm, planar))
 
     return route
 
@@ -82,68 +82,70 @@ for _function in "fft", "ifft", "rfft", "irfft":
 
 @router.post("/transform", **documented(TransformBatch, JsonArray, NPY))
 async def transform(batch: BatchDep, scale: float | None = None, bias: float | None = None) -> Response:
-    """scale·x + bias on float32, rounded once. Numbers in JSON are rounded to float32 first."""
-    x, asked = await _receive(batch, TransformBatch, TransformOptions, scale=scale, bias=bias)
-    if x.dtype.char != ("d" if batch.intake.given == JSON else "f"):
+    """Compute scale·x + bias on float32, with a single rounding. Numbers in JSON are rounded to float32 first."""
+    x, options = await _receive(batch, TransformBatch, TransformOptions, scale=scale, bias=bias)
+    if x.dtype.char != ("d" if batch.request.content_type == JSON else "f"):
         raise Invalid(f"the array should be real, and in binary float32; got {x.dtype.name}")
-    targets = batch.named.targets(Side(x.shape, np.dtype(np.float32)), in_place=True)
-    batch.expect_answer(0 if targets else 4 * x.size, least_json_bytes(x.shape, x.dtype))
+    targets = batch.buffers.targets(ArraySpec(x.shape, np.dtype(np.float32)), in_place=True)
+    batch.reserve_response(0 if targets else 4 * x.size, least_json_bytes(x.shape, x.dtype))
 
-    def work() -> Outcome:
+    def work() -> BatchResult:
         with np.errstate(over="ignore"):
             source = x if isinstance(x, BufferArray) else np.require(x, np.float32, ("C", "A", "W"))
         y = targets[0] if targets else np.empty(x.shape, np.float32) if isinstance(x, BufferArray) else source
-        return _outcome(y, batch.device.fft.affine(asked.scale, asked.bias, source.reshape(-1), y.reshape(-1)))
+        return _result(y, batch.device.fft.affine(options.scale, options.bias, source.reshape(-1), y.reshape(-1)))
 
     return await batch.finish(work)
 
 
-async def _receive(batch: Batch, whole: type[Options], options: type[Options], **query: Any) -> tuple[Operand, Options]:
-    """The array and its options, which in JSON make one `whole`."""
-    batch.intake.negotiate(JSON, NPY)
-    if batch.intake.given == JSON:
-        body = await batch.intake.json(whole, **query)
+async def _receive(
+    batch: Batch, json_body: type[Options], options: type[Options], **query: Any
+) -> tuple[Operand, Options]:
+    """Read the array and its options. A JSON body holds both, and a binary one has its options in the query."""
+    batch.request.negotiate(JSON, NPY)
+    if batch.request.content_type == JSON:
+        body = await batch.request.json(json_body, **query)
         assert isinstance(body, JsonArray)
         return await batch.run(read_array, body), body
-    asked = batch.intake.options(options, **query)
-    (x,) = await (await batch.intake.binary()).arrays(1, expected="one array")
-    return x, asked
+    parsed = batch.request.options(options, **query)
+    (x,) = await (await batch.request.binary()).arrays(1, expected="one array")
+    return x, parsed
 
 
-async def _fft(batch: Batch, x: Operand, call: Call | None) -> Response:
+async def _fft(batch: Batch, x: Operand, call: FftCall | None) -> Response:
     if call is None:
         return await _unchanged(batch, x)
-    fourier, targets = call.fourier, batch.named.targets(call.answer, in_place=True)
-    direct, shape = bool(targets) and call.in_order, (call.items, *fourier.target.shape)
-    copies = 2 if call.planar and not fourier.planar else 1  # planes along another axis go by way of pairs
-    size = copies * call.items * (fourier.source.nbytes * (not call.takes(x)) + fourier.target.nbytes * (not direct))
-    fetched = x.nbytes if isinstance(x, BufferArray) and not call.takes(x) else 0
-    batch.expect_answer(size + fetched, least_json_bytes(call.shape, fourier.target.dtype))
+    spec, targets = call.spec, batch.buffers.targets(call.result, in_place=True)
+    direct, shape = bool(targets) and call.in_order, (call.items, *spec.target.shape)
+    copies = 2 if call.planar and not spec.planar else 1  # planes along another axis go by way of pairs
+    size = copies * call.items * (spec.source.nbytes * (not call.reads_directly(x)) + spec.target.nbytes * (not direct))
+    fetched = x.nbytes if isinstance(x, BufferArray) and not call.reads_directly(x) else 0
+    batch.reserve_response(size + fetched, least_json_bytes(call.shape, spec.target.dtype))
 
-    def work() -> Outcome:
+    def work() -> BatchResult:
         if direct:
-            return _outcome(
-                targets[0], batch.device.fft.fourier(fourier, call.gather(x), targets[0].reshape(*shape), batch.kernel)
+            return _result(
+                targets[0], batch.device.fft.execute(spec, call.gather(x), targets[0].reshape(*shape), batch.kernel)
             )
-        y = np.empty(shape, fourier.target.dtype)
-        kernel = batch.device.fft.fourier(fourier, call.gather(x), y, batch.kernel)
+        y = np.empty(shape, spec.target.dtype)
+        kernel = batch.device.fft.execute(spec, call.gather(x), y, batch.kernel)
         return _deliver(call.scatter(y), targets, kernel)
 
     return await batch.finish(work)
 
 
 async def _unchanged(batch: Batch, x: Operand) -> Response:
-    """A transform over no axes."""
-    targets = batch.named.targets(Side(x.shape, x.dtype), in_place=True)
-    batch.expect_answer(x.nbytes * isinstance(x, BufferArray), least_json_bytes(x.shape, x.dtype))
+    """Respond to a transform over no axes, which returns its input."""
+    targets = batch.buffers.targets(ArraySpec(x.shape, x.dtype), in_place=True)
+    batch.reserve_response(x.nbytes * isinstance(x, BufferArray), least_json_bytes(x.shape, x.dtype))
     return await batch.finish(lambda: _deliver(np.asarray(x), targets, "none"))
 
 
-def _deliver(y: Array, targets: list[BufferArray], kernel: str) -> Outcome:
+def _deliver(y: Array, targets: list[BufferArray], kernel: str) -> BatchResult:
     for target in targets:
         target[...] = y
-    return _outcome(y, kernel)
+    return _result(y, kernel)
 
 
-def _outcome(y: Operand, kernel: str) -> Outcome:
-    return Outcome(kernel, lambda: write_array(np.asarray(y)), [y])
+def _result(y: Operand, kernel: str) -> BatchResult:
+    return BatchResult(kernel, lambda: write_array(np.asarray(y)), [y])

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from ringd.errors import Invalid
 from ringd_client.models import DigestList, NodesBatch, Sha256Batch, TwigList, TwigsBatch
 from ringd_kernels.buffers.array import Operand
-from ringd_kernels.fft.spec import Side
+from ringd_kernels.fft.spec import ArraySpec
 from ringd_kernels.hashing.batches import DIGEST, NODE, Fixed, Nodes, Ragged, Twigs, new_digests
 from ringd_kernels.util.arrays import Bytes
 
 from ..batch.buffer_args import BufferInputs
 from ..batch.context import Batch, BatchDep
-from ..batch.result import Outcome, documented
+from ..batch.result import BatchResult, documented
 from ..codecs.binary_body import Binary, Unmeasured
 from ..codecs.hex import JSON_DIGEST, read_hashes, read_messages, write_hashes
 from ..codecs.negotiation import JSON, NPY, RAW
@@ -32,15 +32,15 @@ async def hash_sha256(
     batch: BatchDep,
     length: Annotated[int | None, Query(ge=1, description=f"The bytes of each message in {RAW}.")] = None,
 ) -> Response:
-    """Each message's hash. In binary: `(n, length)`; or flat data, then n + 1 offsets. Gives `(n, 32)`."""
-    batch.intake.negotiate(JSON, NPY, RAW)
-    if (length is None) == (batch.intake.given == RAW):
+    """Hash each message. A binary body is `(n, length)`, or flat data and n + 1 offsets. The result is `(n, 32)`."""
+    batch.request.negotiate(JSON, NPY, RAW)
+    if (length is None) == (batch.request.content_type == RAW):
         raise Invalid(f"length, the bytes of each message, is required for {RAW} and is for nothing else")
     primitive = batch.device.hasher.messages
-    if batch.intake.given == JSON:
-        spec = await batch.intake.json(Sha256Batch)
+    if batch.request.content_type == JSON:
+        spec = await batch.request.json(Sha256Batch)
         return await _hash(batch, primitive, len(spec.messages), read_messages, spec.messages, spec.encoding)
-    body = await batch.intake.binary(length or 0, streamed=batch.may_stream)
+    body = await batch.request.binary(length or 0, streamed=batch.may_stream)
     expected = "an (n, length) array, or flat data and then offsets"
     if body.outline.ndim != 1:
         return await _hash_rows(batch, primitive, body, Fixed.checked, expected)
@@ -50,13 +50,13 @@ async def hash_sha256(
 
 @router.post("/nodes", **documented(NodesBatch, DigestList, NPY, RAW))
 async def hash_nodes(batch: BatchDep) -> Response:
-    """SHA-256(level ‖ left ‖ right). In binary: `(n, 65)`; or the three parts. Gives `(n, 32)`."""
-    batch.intake.negotiate(JSON, NPY, RAW)
+    """Compute SHA-256(level ‖ left ‖ right). A binary body is `(n, 65)` or the three parts. The result is `(n, 32)`."""
+    batch.request.negotiate(JSON, NPY, RAW)
     primitive = batch.device.hasher.nodes
-    if batch.intake.given == JSON:
-        spec = await batch.intake.json(NodesBatch)
+    if batch.request.content_type == JSON:
+        spec = await batch.request.json(NodesBatch)
         return await _hash(batch, primitive, len(spec.levels), _read_nodes, spec)
-    body = await batch.intake.binary(NODE, streamed=batch.may_stream)
+    body = await batch.request.binary(NODE, streamed=batch.may_stream)
     expected = f"an (n, {NODE}) array, or levels, left and right"
     if body.outline.ndim != 1:
         return await _hash_rows(batch, primitive, body, Nodes.checked, expected)
@@ -69,16 +69,19 @@ async def hash_nodes(batch: BatchDep) -> Response:
 
 @router.post("/twigs", **documented(TwigsBatch, TwigList, NPY))
 async def hash_twigs(batch: BatchDep) -> Response:
-    """The tops of QMDB twigs. In binary: l1 `(n, 4, 32)` and left roots `(n, 32)`. Gives roots, l2 and l3."""
-    batch.intake.negotiate(JSON, NPY)
-    given: Sequence[Operand]
-    if batch.intake.given == JSON:
-        given = await batch.run(_read_twigs, await batch.intake.json(TwigsBatch))
+    """Hash the top levels of QMDB twigs.
+
+    A binary body is l1 `(n, 4, 32)` and left roots `(n, 32)`. The result is the roots, l2 and l3.
+    """
+    batch.request.negotiate(JSON, NPY)
+    inputs: Sequence[Operand]
+    if batch.request.content_type == JSON:
+        inputs = await batch.run(_read_twigs, await batch.request.json(TwigsBatch))
     else:
-        given = await (await batch.intake.binary()).arrays(2, expected="l1 and then left_roots")
-    count = Twigs.count_of(*given)
-    roots, l2, l3 = _room_for(batch, (count,), (count, 2), (count,))
-    twigs = Twigs(given[0], given[1], l2, l3, roots)
+        inputs = await (await batch.request.binary()).arrays(2, expected="l1 and then left_roots")
+    count = Twigs.count_of(*inputs)
+    roots, l2, l3 = _digest_arrays(batch, (count,), (count, 2), (count,))
+    twigs = Twigs(inputs[0], inputs[1], l2, l3, roots)
 
     def document() -> TwigList:
         pairs = write_hashes(np.reshape(l2, (-1, DIGEST)))
@@ -86,15 +89,15 @@ async def hash_twigs(batch: BatchDep) -> Response:
         return TwigList(roots=write_hashes(np.asarray(roots)), l2=l2_pairs, l3=write_hashes(np.asarray(l3)))
 
     primitive = batch.device.hasher.twigs
-    return await batch.finish(lambda: Outcome(primitive(twigs, batch.kernel), document, (roots, l2, l3)))
+    return await batch.finish(lambda: BatchResult(primitive(twigs, batch.kernel), document, (roots, l2, l3)))
 
 
 Primitive = Callable[[Any, Operand, str | None], str]
 
 
-async def _hash(batch: Batch, primitive: Primitive, count: int, read: Callable[..., Any], *given: Any) -> Response:
-    (digests,) = _room_for(batch, (count,))
-    return await batch.finish(lambda: _outcome(digests, primitive(read(*given), digests, batch.kernel)))
+async def _hash(batch: Batch, primitive: Primitive, count: int, read: Callable[..., Any], *inputs: Any) -> Response:
+    (digests,) = _digest_arrays(batch, (count,))
+    return await batch.finish(lambda: _result(digests, primitive(read(*inputs), digests, batch.kernel)))
 
 
 async def _hash_rows(
@@ -105,27 +108,27 @@ async def _hash_rows(
     expected: str,
     *leading: Operand,
 ) -> Response:
-    """Hash the rows of the last array, each with its rows of the `leading` ones: as they arrive, if that may be."""
+    """Hash the rows of the last array with those of the `leading` arrays, as they arrive if that is allowed."""
     count = len(read(*leading, body.outline))
     if not (isinstance(body, Binary) and batch.may_stream):
         return await _hash(batch, primitive, count, read, *leading, *await body.arrays(1, expected=expected))
     if isinstance(body, Unmeasured):
         return await _hash_unmeasured(batch, primitive, body, read)
-    (digests,) = _room_for(batch, (count,))
+    (digests,) = _digest_arrays(batch, (count,))
 
     def work(span: slice, rows: NDArray[Any]) -> str:
         return primitive(read(*(array[span] for array in leading), rows), digests[span], batch.kernel)
 
-    return await batch.stream(body.pieces(), work, partial(_outcome, digests))
+    return await batch.stream(body.pieces(), work, partial(_result, digests))
 
 
 async def _hash_unmeasured(batch: Batch, primitive: Primitive, body: Unmeasured, read: Callable[..., Any]) -> Response:
-    """The answer grows as the rows arrive."""
+    """Hash a body of unknown length, and grow the result as its rows arrive."""
     digests = bytearray()
 
     async def pieces() -> AsyncIterator[tuple[slice, NDArray[Any]]]:
         async for span, rows in body.pieces():
-            batch.expect_answer(len(rows) * DIGEST, span.stop * JSON_DIGEST)
+            batch.reserve_response(len(rows) * DIGEST, span.stop * JSON_DIGEST)
             yield span, rows
 
     def work(span: slice, rows: NDArray[Any]) -> str:
@@ -134,21 +137,21 @@ async def _hash_unmeasured(batch: Batch, primitive: Primitive, body: Unmeasured,
         return kernel
 
     return await batch.stream(
-        pieces(), work, lambda kernel: _outcome(np.frombuffer(digests, np.uint8).reshape(-1, DIGEST), kernel)
+        pieces(), work, lambda kernel: _result(np.frombuffer(digests, np.uint8).reshape(-1, DIGEST), kernel)
     )
 
 
-def _room_for(batch: Batch, *shapes: tuple[int, ...]) -> Sequence[Operand]:
-    """An array of digests of each shape: the batch's outputs, or else new ones."""
-    if targets := batch.named.targets(*(Side((*shape, DIGEST), np.dtype(np.uint8)) for shape in shapes)):
+def _digest_arrays(batch: Batch, *shapes: tuple[int, ...]) -> Sequence[Operand]:
+    """Return an array of digests for each shape: the batch's output buffers if it has any, or else new arrays."""
+    if targets := batch.buffers.targets(*(ArraySpec((*shape, DIGEST), np.dtype(np.uint8)) for shape in shapes)):
         return targets
     count = sum(map(math.prod, shapes))
-    batch.expect_answer(count * DIGEST, count * JSON_DIGEST)
+    batch.reserve_response(count * DIGEST, count * JSON_DIGEST)
     return [new_digests(*shape) for shape in shapes]
 
 
-def _outcome(digests: Operand, kernel: str) -> Outcome:
-    return Outcome(kernel, lambda: DigestList(digests=write_hashes(np.asarray(digests))), [digests])
+def _result(digests: Operand, kernel: str) -> BatchResult:
+    return BatchResult(kernel, lambda: DigestList(digests=write_hashes(np.asarray(digests))), [digests])
 
 
 def _read_nodes(spec: NodesBatch) -> Nodes:

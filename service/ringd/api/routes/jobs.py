@@ -1,11 +1,11 @@
-"""Routes that follow, collect and drop jobs."""
+"""Routes that list, collect and delete jobs."""
 
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
 from ringd_client.models import Items, JobInfo
 
-from ..batch.result import ANY_OUTCOME
+from ..batch.result import ANY_RESULT
 from ..routing import StateDep, new_router
 
 router = new_router("/v1/jobs", "jobs")
@@ -21,9 +21,9 @@ async def get_job(id: str, state: StateDep) -> JobInfo:
     return state.jobs.get(id).describe()
 
 
-@router.get("/{id}/result", response_class=Response, responses=ANY_OUTCOME)
+@router.get("/{id}/result", response_class=Response, responses=ANY_RESULT)
 async def get_job_result(id: str, request: Request, state: StateDep) -> Response:
-    """Wait, and give the answer or the problem that the batch's own route would have."""
+    """Wait for a job, and return the response or error that its route would have returned."""
     job = state.jobs.get(id)
     await job.wait()
     if await request.is_disconnected():
@@ -34,5 +34,5 @@ async def get_job_result(id: str, request: Request, state: StateDep) -> Response
 
 @router.delete("/{id}", status_code=204)
 async def delete_job(id: str, state: StateDep) -> None:
-    """Drop its answer, or its work if that is not done."""
+    """Delete a job's result, or cancel its work if that has not finished."""
     state.jobs.delete(id)

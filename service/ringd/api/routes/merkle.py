@@ -1,4 +1,4 @@
-"""The route that builds a Merkle tree. Bitcoin's display order is known here and nowhere below."""
+"""The route that builds a Merkle tree. Only this module deals with Bitcoin's reversed display order."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ from ringd_kernels.hashing.batches import DIGEST, Ragged, require_bytes
 from ringd_kernels.hashing.merkle import SCHEMES, Leaves, Tree
 
 from ..batch.context import Batch, BatchDep
-from ..batch.result import Outcome, documented
+from ..batch.result import BatchResult, documented
 from ..codecs.hex import read_hashes, read_messages
 from ..codecs.negotiation import JSON, NPY, RAW
 from ..routing import new_router
@@ -24,7 +24,7 @@ Indices = Annotated[list[int] | None, Query()]
 Read = Callable[[], tuple[Leaves, NDArray[Any] | None]]
 
 
-@router.post("", **documented(MerkleBatch, MerkleTree, NPY, RAW, binary_answer=False))
+@router.post("", **documented(MerkleBatch, MerkleTree, NPY, RAW, binary_response=False))
 async def merkle(
     batch: BatchDep,
     scheme: Scheme | None = None,
@@ -33,33 +33,33 @@ async def merkle(
     limit: int | None = None,
     mix_in_length: int | None = None,
 ) -> Response:
-    """A tree's root, and proofs of its leaves.
+    """Build a Merkle tree, and return its root and proofs of the leaves in `prove`.
 
-    In binary: leaves `(n, 32)`, or flat records and n + 1 offsets. For qmdb, packed active bits may follow.
+    A binary body is leaves `(n, 32)`, or flat records and n + 1 offsets. For qmdb, packed active bits may follow.
     """
-    batch.intake.negotiate(JSON, NPY, RAW, answers=(JSON,))
+    batch.request.negotiate(JSON, NPY, RAW, responses=(JSON,))
     query = {"scheme": scheme, "prove": prove, "inactive": inactive, "limit": limit, "mix_in_length": mix_in_length}
     options: MerkleOptions
-    batch.named.targets()  # none, as the answer has no arrays
+    batch.buffers.targets()  # rejects any `output`, since the result has no arrays
     read: Read
-    if batch.intake.given == JSON:
-        options = spec = await batch.intake.json(MerkleBatch, **query)
+    if batch.request.content_type == JSON:
+        options = spec = await batch.request.json(MerkleBatch, **query)
         leaves = await batch.run(_from_json, spec)
         count, read = len(leaves), lambda: (leaves, None)
     else:
-        options = batch.intake.options(MerkleOptions, **query)
+        options = batch.request.options(MerkleOptions, **query)
         count, read = await _from_binary(batch, options.scheme)
     batch.reservation.add(2 * DIGEST * count, "its tree")
 
-    def work() -> Outcome:
+    def work() -> BatchResult:
         tree = _build(batch, options, *read())
-        return Outcome(tree.kernel, lambda: _document(tree, options.scheme))
+        return BatchResult(tree.kernel, lambda: _document(tree, options.scheme))
 
     return await batch.finish(work)
 
 
 def _order(scheme: Scheme) -> slice:
-    """Turns a hash as it is written into the bytes that are hashed, and back."""
+    """Return the slice that converts a hash between its display order and the order in which it is hashed."""
     return slice(None, None, -1 if scheme == "bitcoin" else 1)
 
 
@@ -70,8 +70,8 @@ def _from_json(spec: MerkleBatch) -> Leaves:
 
 
 async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[int, Read]:
-    """The number of leaves, and how to read them and their active bits once the batch has its buffers."""
-    body = await batch.intake.binary(DIGEST)
+    """Return the number of leaves, and a function that reads them and their active bits once buffers are locked."""
+    body = await batch.request.binary(DIGEST)
     own = 2 if body.outline.ndim == 1 else 1
     expected = "(n, 32) leaves, or flat records and then offsets; and only for qmdb, active bits after them"
     arrays: Sequence[Operand] = await body.arrays(own, own + (scheme == "qmdb"), expected=expected)

@@ -1,4 +1,4 @@
-"""The time a step of a box, through a daemon."""
+"""Measures the time for one FDTD step of a box, through a daemon."""
 
 import math
 import statistics
@@ -14,7 +14,7 @@ _RUN_SECONDS = 0.4
 
 
 def lossy_room(client: Client, shape: tuple[int, int, int]) -> Simulation:
-    """A box full of noise, since a card steps zeros faster, with four receivers."""
+    """Create a box with four receivers and a field of noise. A GPU would step a field of zeros faster."""
     places = [0.05 * np.array(shape) * share for share in (0.21, 0.43, 0.62, 0.87)]
     room = client.create_simulation(
         shape=shape,
@@ -28,7 +28,7 @@ def lossy_room(client: Client, shape: tuple[int, int, int]) -> Simulation:
 
 
 def step_seconds(room: Simulation) -> float:
-    """From posting a run to its answer, at the client, over whole intervals of progress."""
+    """Return the seconds for one step, timed at the client over runs of whole progress intervals."""
 
     def timed(steps: int) -> float:
         start = time.perf_counter()

@@ -12,7 +12,7 @@ from ringd_client import InvalidRequest
 from ringd_kernels.errors import OutOfMemory
 from ringd_kernels.util import host
 from tests.kernels.hashing.reference import random_bytes as b
-from tests.kernels.hashing.wire import JSON, accepting, npy, npy_claiming, raw
+from tests.kernels.hashing.wire import JSON, accepting, npy, npy_declaring, raw
 
 H = "ab" * 32
 SHA, NODES, TWIGS, MERKLE = "/v1/hash/sha256", "/v1/hash/nodes", "/v1/hash/twigs", "/v1/merkle"
@@ -26,7 +26,7 @@ def cut_short(request):
     return {**request, "content": request["content"][:-1]}
 
 
-REFUSALS = [
+REJECTED = [
     (SHA, json(messages=["00", "abc"]), 422, "messages[1]"),
     (SHA, json(messages=["0g"]), 422, "messages[0]"),
     (SHA, json(messages=["00 11 22"]), 422, "messages[0]"),
@@ -60,10 +60,10 @@ REFUSALS = [
     (f"{SHA}?device=none", json(messages=[]), 404, "none"),
     (f"{SHA}?shard=-1", json(messages=[]), 422, "shard"),
     (f"{SHA}?shard=0&device=0", json(messages=[]), 422, "device or shard"),
-    (SHA, npy_claiming(10**13, 0), 413, "its answer"),
-    (SHA, npy_claiming(1, 10**13), 413, "an array of shape"),
-    (SHA, npy_claiming(0, 10**30), 413, "shape"),
-    (SHA, npy_claiming(*[1] * 70), 422, "axes"),
+    (SHA, npy_declaring(10**13, 0), 413, "its response"),
+    (SHA, npy_declaring(1, 10**13), 413, "an array of shape"),
+    (SHA, npy_declaring(0, 10**30), 413, "shape"),
+    (SHA, npy_declaring(*[1] * 70), 422, "axes"),
     (SHA, accepting(JSON, npy(b(260_000, 0))), 413, "application/x-npy"),
     (NODES, json(levels=[1, 256], left=[H, H], right=[H, H]), 422, "levels[1]"),
     (NODES, json(levels=[True], left=[H], right=[H]), 422, "levels[0]"),
@@ -113,9 +113,9 @@ REFUSALS = [
 
 
 @pytest.mark.parametrize(
-    ("path", "request_", "status", "cause"), REFUSALS, ids=[f"{one[0]} {one[3]}" for one in REFUSALS]
+    ("path", "request_", "status", "cause"), REJECTED, ids=[f"{one[0]} {one[3]}" for one in REJECTED]
 )
-def test_a_refusal_names_its_cause(http, path, request_, status, cause):
+def test_an_error_names_its_cause(http, path, request_, status, cause):
     response = http.post(path, **request_)
     assert (response.status_code, response.headers["Content-Type"]) == (status, "application/problem+json")
     assert cause in response.json()["detail"]
@@ -135,8 +135,8 @@ def test_no_arrays_cause_a_500(http, path, body):
     assert http.post(path, **npy(*body)).status_code in (200, 400, 422)
 
 
-def test_refused_batches_give_their_memory_back(http):
-    nearly_all = npy_claiming(1, Limits().batch_bytes * 2 // 3)
+def test_rejected_batches_give_their_memory_back(http):
+    nearly_all = npy_declaring(1, Limits().batch_bytes * 2 // 3)
     assert [http.post(SHA, **nearly_all).status_code for _ in range(3)] == [400] * 3
 
 
@@ -146,9 +146,9 @@ def test_a_batch_that_does_not_fit_beside_another_may_try_again():
     first.add(Limits().batch_bytes, "its body")
     second.add(1000, "its body")  # a small one always fits
     with pytest.raises(OutOfMemory, match="other batches"):
-        second.add(2**20, "its answer")
+        second.add(2**20, "its response")
     first.release()
-    second.add(2**20, "its answer")
+    second.add(2**20, "its response")
     second.release()
 
 
