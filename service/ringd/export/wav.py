@@ -10,13 +10,13 @@ _PEAK = 0.9 * 32767
 
 
 def audible_wav(samples: NDArray[np.float32], rate: int) -> bytes:
-    """Normalised and in 16 bits, for any player."""
+    """Write a normalised 16-bit WAV, which any player can open."""
     loud = samples / (np.abs(samples).max() or 1) * _PEAK
     return wav_bytes(np.pad(loud, ((0, 0), (round(_SILENCE_SECONDS * rate),) * 2)).round().astype(np.int16), rate)
 
 
 def wav_bytes(samples: NDArray[np.float32] | NDArray[np.int16], rate: int) -> bytes:
-    """At the level and in the type that they have."""
+    """Write the samples as they are, with no scaling and no change of type."""
     from scipy.io import wavfile
 
     file = io.BytesIO()

@@ -13,6 +13,7 @@ from tests.wire import assert_problem
         ("/docs", "text/html"),
         ("/favicon.ico", "image/svg+xml"),
         ("/static/main.js", "text/javascript"),
+        ("/static/figures.json", "application/json"),
         ("/static/swagger-ui.css", "text/css"),
     ],
 )

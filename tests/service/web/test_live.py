@@ -150,7 +150,7 @@ def test_a_steady_pressure_has_no_level(visit, daemon, http):
     page.get_by_label("Level").check()
     until(lambda: sum(colour_at(page, 2, 1.5)) > 300)
     room.do("run", steps=10**9, speed=1)
-    until(lambda: sum(colour_at(page, 2, 1.5)) < 80)
+    until(lambda: colour_at(page, 2, 1.5) == [*ImageColor.getrgb(PALETTES.level[0])])
     assert room.field().min() > 0.1
 
 

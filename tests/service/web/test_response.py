@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pytest
 
+from ringd.export.figures import PALETTES, PARAMETERS
 from tests.service.web.user import button, colour_at, enter, start, until, view_of, wait_for_state
 from tests.wire import ok
 
@@ -76,6 +77,20 @@ def test_the_figures_are_the_daemons_and_the_map_shows_a_modes_node(visit, daemo
     assert float(page.locator("details td").first.inner_text()) == pytest.approx(first_mode, rel=0.03)
     with page.expect_request("**/response?*sample_rate=48000"):
         button(page, "Play").click()
+
+
+def test_the_table_and_the_colours_are_those_of_the_report(visit, daemon, http):
+    id, acoustics = finished(http, receivers=RECEIVERS[:1])
+    page = visit(view_of(daemon, id))
+    rows = page.get_by_role("region", name="Parameters").locator("tbody tr")
+    expect(rows.locator("th")).to_have_text([parameter.name + parameter.unit for parameter in PARAMETERS])
+    for row, parameter in zip(rows.all(), PARAMETERS, strict=True):
+        shown = [text.replace("−", "-").replace("–", "-") for text in row.get_by_role("cell").all_inner_texts()]
+        assert shown == [parameter.show(value) for value in acoustics["items"][0][parameter.field]]
+    swatches = page.get_by_role("region", name="Decay").locator(".key .swatch")
+    expect(swatches).to_have_count(2)
+    colours = swatches.evaluate_all("(all) => all.map((each) => each.style.getPropertyValue('--colour'))")
+    assert colours == PALETTES.series_on_dark[:2]
 
 
 def test_a_response_without_receivers_shows_its_maps(visit, daemon, http):

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ringd import example
 from ringd.export import png
+from ringd.export.figures import DECAY, PALETTES
 
 from ..response.run import Results, SourceResult
 from . import room
@@ -19,9 +20,6 @@ Point = tuple[float, float]
 WIDTH, HEIGHT = 1440, 780
 _OVERSAMPLING = 2  # Pillow does not smooth lines, so the picture is drawn large and then reduced
 _BACKGROUND, _RULE, _DIM, _INK = "#0d1117", "#303947", "#8b96a5", "#e6edf3"
-_WARM = "#ff9a4d"
-_BANDS = "#58b6ff", "#4fd1b0", "#c5dd5a", "#ffc857", _WARM, "#ff6f91"
-_COLOURS = np.array([(205, 238, 255), (40, 125, 220), (19, 25, 34), (226, 96, 44), (255, 236, 180)])  # − to +
 
 
 class _Canvas:
@@ -43,7 +41,7 @@ class _Canvas:
         """Fill a rectangle with the colours of `values`, which are indexed `[x, y]` and run from −1 to 1."""
         upright = Image.fromarray(np.ascontiguousarray(values.T[::-1], np.float32))
         smooth = np.asarray(upright.resize(_scaled(size), Image.Resampling.BICUBIC))
-        self._image.paste(Image.fromarray(png.colour(smooth, _COLOURS)), _scaled(corner))
+        self._image.paste(Image.fromarray(png.colour(smooth, PALETTES.pressure_on_dark)), _scaled(corner))
 
     def finish(self) -> Image.Image:
         return self._image.reduce(_OVERSAMPLING)
@@ -131,15 +129,15 @@ def _draw_trace(canvas: _Canvas, hearing: SourceResult) -> None:
     axes = _Axes((64, 480), (864, 240), (0, room.SECONDS), (-1, 1))
     axes.rule(canvas, [0])
     axes.label(canvas, "Impulse response at the left microphone", "s", _tenths(room.SECONDS), (-1, 0, 1))
-    axes.plot(canvas, np.arange(len(pressure)) / hearing.sample_rate, pressure, _WARM, 1)
+    axes.plot(canvas, np.arange(len(pressure)) / hearing.sample_rate, pressure, PALETTES.series_on_dark[0], 1)
 
 
 def _draw_decay(canvas: _Canvas, hearing: SourceResult) -> None:
-    decay, ticks = hearing.decay, range(-60, 1, 10)
+    decay, ticks = hearing.decay, range(-DECAY.range_db, 1, 10)
     axes = _Axes((976, 480), (408, 240), (0, room.SECONDS), (ticks[0], 0))
     axes.rule(canvas, ticks)
     axes.label(canvas, "Its decay in each octave band, dB", "s", _tenths(room.SECONDS), ticks)
-    for number, (band, colour) in enumerate(zip(decay.bands, _BANDS, strict=False)):
+    for number, (band, colour) in enumerate(zip(decay.bands, PALETTES.series_on_dark, strict=False)):
         levels = np.array(decay.items[0].levels[number], float)
         shown = levels >= ticks[0]
         axes.plot(canvas, np.array(decay.times)[shown], levels[shown], colour, 2)

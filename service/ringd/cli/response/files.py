@@ -8,11 +8,11 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from ringd.export.figures import PARAMETERS
 from ringd.tables.cells import as_text
 from ringd_client import Simulation
 
 from ..output import print_table, printable
-from .parameters import PARAMETERS
 from .report import render
 from .run import ResponseJob, Results
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from ringd import __version__
 from ringd.export import png
+from ringd.export.figures import DECAY, MAP, PALETTES, PARAMETERS, SPECTRUM
 from ringd.export.wav import audible_wav
 
 from ..output import printable
 from .charts import Axis, Chart
-from .parameters import PARAMETERS
 from .run import ResponseJob, Results, SourceResult
 
 _MODES_LISTED = 24
@@ -42,7 +42,7 @@ def render(study: ResponseJob, findings: Results, sounds: dict[tuple[str, str], 
         parts=[_part(study, findings, hearing) for hearing in findings.hearings],
         sounds=sounds,
         parameters={parameter.field: parameter for parameter in PARAMETERS},
-        palette=", ".join(f"rgb({red} {green} {blue})" for red, green, blue in png.LEVEL_COLOURS),
+        palettes=PALETTES,
         version=__version__,
         today=date.today().isoformat(),
     )
@@ -52,7 +52,7 @@ def _part(study: ResponseJob, findings: Results, hearing: SourceResult) -> dict[
     return {
         "hearing": hearing,
         "reverberation": _reverberation(hearing),
-        "decay": Chart(Axis(0, findings.duration, "s"), Axis(-60, 0, "dB"), 290, 190),
+        "decay": Chart(Axis(0, findings.duration, "s"), Axis(-DECAY.range_db, 0, "dB"), 290, 190),
         "spectrum": _spectrum(hearing),
         "echoes": list(_echoes(hearing)),
         "planes": list(_planes(study, findings, hearing)),
@@ -70,9 +70,10 @@ def _reverberation(hearing: SourceResult) -> Chart | None:
 
 def _spectrum(hearing: SourceResult) -> Chart:
     levels = [level for item in hearing.spectrum.items for level in item.level if level is not None]
-    top, highest = 10 * math.ceil(max(levels, default=0) / 10), hearing.info.max_frequency
-    lowest = max(hearing.spectrum.frequencies[0], min(20, highest / 4))
-    return Chart(Axis(lowest, highest, "Hz", True), Axis(top - 60, top, "dB"), 1030, 280)
+    top = SPECTRUM.top_step_db * math.ceil(max(levels, default=0) / SPECTRUM.top_step_db)
+    highest = hearing.info.max_frequency
+    lowest = max(hearing.spectrum.frequencies[0], min(SPECTRUM.lowest_hz, highest / 4))
+    return Chart(Axis(lowest, highest, "Hz", True), Axis(top - SPECTRUM.range_db, top, "dB"), 1030, 280)
 
 
 def _echoes(hearing: SourceResult) -> Iterator[dict[str, str]]:
@@ -102,7 +103,7 @@ def _planes(study: ResponseJob, findings: Results, hearing: SourceResult) -> Ite
             "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
             "places": [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places],
             "tones": [
-                (tone, _embedded("image/png", png.level_png(level)), top - png.LEVEL_RANGE, top)
+                (tone, _embedded("image/png", png.level_png(level)), top - MAP.range_db, top)
                 for tone, level, top in zip(findings.tones, levels, map(png.loudest, levels), strict=True)
             ],
         }

@@ -3,11 +3,11 @@
 
 import { LEVEL, PRESSURE } from "../draw/colours.js";
 import { colourScale } from "../draw/legend.js";
+import figures from "../figures.json" with { type: "json" };
 import { si, significant } from "../ui/format.js";
 import { oncePerFrame } from "../ui/timing.js";
 
 const REFERENCE_PASCALS = 2e-5;
-const LEVEL_RANGE = 40; // dB
 const CREST = 3.2; // the scale's end, over the slice's RMS
 const RELEASE = 0.992; // of that end, a slice: slowly, so that a decay shows as one
 const AVERAGING = 0.18; // the newest slice's share of the mean square
@@ -72,8 +72,9 @@ export class Field {
 
   #levels() {
     const decibels = (square) => 10 * Math.log10(square / REFERENCE_PASCALS ** 2);
-    const top = 5 * Math.round(decibels(this.#reach ** 2) / 5);
+    const { range_db, top_step_db } = figures.map;
+    const top = top_step_db * Math.round(decibels(this.#reach ** 2) / top_step_db);
     const describe = (level) => `${significant(level)} dB SPL`;
-    return [this.#squares.map(decibels), { palette: LEVEL, domain: [top - LEVEL_RANGE, top], describe }];
+    return [this.#squares.map(decibels), { palette: LEVEL, domain: [top - range_db, top], describe }];
   }
 }

@@ -3,6 +3,7 @@
 import { roundUp } from "../draw/axes.js";
 import { Chart } from "../draw/chart.js";
 import { SOURCE, seriesColour } from "../draw/colours.js";
+import figures from "../figures.json" with { type: "json" };
 import { card } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { latestOnly } from "../ui/timing.js";
@@ -11,7 +12,6 @@ const MOST_TRACES = 8;
 const MOST_POINTS = 4000;
 const REDRAW_MILLISECONDS = 80;
 const ENERGY_MILLISECONDS = 25;
-const ENERGY_RANGE = 60; // dB
 
 /** Rows of values against time, which forgets what has scrolled out of sight. */
 class History {
@@ -105,7 +105,7 @@ export class Traces {
     });
     this.#charts[1].show({
       ...energies.timeline(this.span),
-      y: { domain: [top - ENERGY_RANGE, top], title: "Energy (dB)" },
+      y: { domain: [top - figures.decay.range_db, top], title: "Energy (dB)" },
       series: [{ colour: SOURCE, values: energies.rows[0] }],
     });
   }

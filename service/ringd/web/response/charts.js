@@ -2,18 +2,15 @@
 
 import { Chart } from "../draw/chart.js";
 import { seriesColour } from "../draw/colours.js";
+import figures from "../figures.json" with { type: "json" };
 import { si } from "../ui/format.js";
-
-const DECAY_RANGE = 60; // dB
-const SPECTRUM_RANGE = 50;
-const LOWEST_HERTZ = 20;
 
 export function decayChart() {
   const chart = new Chart("Decay curves by octave band");
   const show = ({ bands, times, items: [{ levels }] }) =>
     chart.show({
       x: { domain: [0, times.at(-1)], title: "Time (s)" },
-      y: { domain: [-DECAY_RANGE, 0], title: "Energy to come (dB)" },
+      y: { domain: [-figures.decay.range_db, 0], title: "Energy to come (dB)" },
       positions: times,
       series: bands.map((band, index) => ({
         name: si(band, "Hz"),
@@ -26,9 +23,10 @@ export function decayChart() {
 
 /** `mark(frequencies)` flags the resonances. */
 export function spectrumChart({ max_frequency }) {
+  const { range_db, top_step_db, lowest_hz } = figures.spectrum;
   const chart = new Chart("Spectrum");
   const x = {
-    domain: [Math.min(LOWEST_HERTZ, max_frequency / 4), max_frequency],
+    domain: [Math.min(lowest_hz, max_frequency / 4), max_frequency],
     title: "Frequency (Hz)",
     logarithmic: true,
   };
@@ -36,8 +34,8 @@ export function spectrumChart({ max_frequency }) {
   const update = (changes) => chart.show((data = { ...data, ...changes }));
   function show({ frequencies, items: [{ level }] }) {
     const shown = level.filter((value, index) => value !== null && frequencies[index] >= x.domain[0]);
-    const top = 10 * Math.ceil(shown.reduce((most, value) => Math.max(most, value), -200) / 10);
-    const y = { domain: [top - SPECTRUM_RANGE, top], title: "Level re 1 m (dB)" };
+    const top = top_step_db * Math.ceil(shown.reduce((most, value) => Math.max(most, value), -200) / top_step_db);
+    const y = { domain: [top - range_db, top], title: "Level re 1 m (dB)" };
     update({ y, positions: frequencies, series: [{ colour: seriesColour(0), values: level }] });
   }
   return { element: chart.element, show, mark: (marks) => update({ marks }) };

@@ -7,14 +7,14 @@ import { colourScale } from "../draw/legend.js";
 import { markersOf } from "../draw/markers.js";
 import { Plan } from "../draw/plan.js";
 import { boundsOf, layerOf } from "../draw/plane.js";
+import figures from "../figures.json" with { type: "json" };
 import { card, slider } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { fixed, si, significant } from "../ui/format.js";
 import { latestOnly } from "../ui/timing.js";
 import { planWalls, wallOf } from "../ui/walls.js";
 
-const RANGE = 40; // dB
-const LOUDEST = 0.995; // the quantile that tops the scale, which leaves out the cells at the source
+const { range_db, top_step_db, top_percentile } = figures.map;
 
 export function mapCard(info, number, places, signal) {
   const { frequencies, ...plane } = info.maps[number];
@@ -24,9 +24,10 @@ export function mapCard(info, number, places, signal) {
   const show = latestOnly(async (index) => {
     const query = { frequency: frequencies[index] };
     const levels = rowOf(await getArray(simulationPath(info.id, `/maps/${number}`), { query, signal }), 0);
-    const heard = levels.values.filter(Number.isFinite).sort();
-    const top = 5 * Math.ceil((heard[Math.floor(LOUDEST * heard.length)] ?? 0) / 5);
-    const shading = { palette: LEVEL, domain: [top - RANGE, top], describe: (level) => `${significant(level)} dB` };
+    const sorted = levels.values.filter(Number.isFinite).sort();
+    const loudest = sorted[Math.floor((top_percentile / 100) * sorted.length)] ?? 0;
+    const top = top_step_db * Math.ceil(loudest / top_step_db);
+    const shading = { palette: LEVEL, domain: [top - range_db, top], describe: (level) => `${significant(level)} dB` };
     plan.setField(levels, shading);
     scale.set(shading);
     setText(hertz, (tuner.ariaValueText = si(frequencies[index], "Hz", 4)));

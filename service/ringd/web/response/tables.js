@@ -1,26 +1,17 @@
 // A response's figures: the parameters of ISO 3382, and the resonances.
 
+import figures from "../figures.json" with { type: "json" };
 import { h } from "../ui/dom.js";
 import { fixed, si } from "../ui/format.js";
 
-const PARAMETERS = [
-  ["t30", "T30", "s", 2, "Reverberation time, from the decay between −5 and −35 dB"],
-  ["t20", "T20", "s", 2, "Reverberation time, from the decay between −5 and −25 dB"],
-  ["edt", "EDT", "s", 2, "Early decay time"],
-  ["c50", "C50", "dB", 1, "Clarity for speech"],
-  ["c80", "C80", "dB", 1, "Clarity for music"],
-  ["d50", "D50", "", 2, "Share of the energy in the first 50 ms"],
-  ["level", "Level", "dB", 1, "Over the free field at 1 m"],
-];
-
 export function parametersTable({ bands, items }, receiver) {
   const item = items.find((each) => each.receiver === receiver);
-  const row = ([key, name, unit, decimals, title]) => [
-    h("th", { scope: "row", title }, name, h("small", unit)),
-    item[key].map((value) => h("td", fixed(value, decimals))),
+  const row = ({ field, name, unit, decimals, meaning }) => [
+    h("th", { scope: "row", title: meaning }, name, h("small", unit)),
+    item[field].map((value) => h("td", fixed(value, decimals))),
   ];
   const columns = bands.map((band) => si(band, "Hz"));
-  return table("Octave", columns, PARAMETERS.map(row));
+  return table("Octave", columns, figures.parameters.map(row));
 }
 
 export function modesList(modes) {
