@@ -1,4 +1,4 @@
-"""Boxes and ducts, whose answers are known. The tests run each of these on a coarser grid."""
+"""Boxes and ducts with known solutions. The tests run each of these on a coarser grid."""
 
 import itertools
 import math
@@ -17,7 +17,7 @@ TILT = Rotation.from_euler("zyx", [31, 24, 17], degrees=True)
 
 
 def modes(client, max_frequency, top):
-    """Each mode that is found below `top`, beside its own of the closed form's."""
+    """Pair each mode that is found below `top` with the matching mode of the closed form."""
     admittance = 0.004
     corners = [{"name": str(at), "position": SIZE * at} for at in itertools.product((0.02, 0.98), repeat=3)]
     fields = {"size": SIZE, "max_frequency": max_frequency, "walls": {"admittance": admittance}}
@@ -37,7 +37,7 @@ def modes(client, max_frequency, top):
 
 
 def reflection(client, material, max_frequency):
-    """The pressure that the end of a duct reflects, beside |(1 − Y)/(1 + Y)| of the fitted admittance."""
+    """Measure the reflection at the end of a duct, and compare it with |(1 − Y)/(1 + Y)| of the fitted admittance."""
     cell_size = SPEED / (10.5 * max_frequency)
     cells, walls = round(70 / cell_size), {"x0": "anechoic", "x1": {"material": material}}
     ear = {"name": "ear", "cell": (cells // 2, 0, 0)}
@@ -54,7 +54,7 @@ def reflection(client, material, max_frequency):
     admittance = admittance_of(fit(table, max_frequency), bank(max_frequency), frequencies[band])
     # The scheme takes a wall's pressure from its cell's centre, half a cell before the wall.
     courant, turn = SPEED * duct.dt / cell_size, 2 * np.pi * frequencies[band] * duct.dt
-    shift = np.exp(2j * np.arcsin(np.sin(turn / 2) / courant))  # of a wave, from cell to cell
+    shift = np.exp(2j * np.arcsin(np.sin(turn / 2) / courant))  # a wave's phase factor from cell to cell
     loss = 1j * admittance * np.sin(turn) / courant - 1
     return {
         "material": material,
@@ -66,7 +66,7 @@ def reflection(client, material, max_frequency):
 
 
 def tilt(client, max_frequency):
-    """The decay of one box as a mesh, along the grid's axes and turned about all three."""
+    """Measure the decay of a box-shaped mesh, once aligned with the grid and once rotated about all three axes."""
     places = SIZE * np.random.default_rng(0).uniform(0.15, 0.85, (17, 3))
     return {
         name: _decay(client, rotation, places, max_frequency)

@@ -1,4 +1,4 @@
-"""A real room, against what PFFDTD computed for it."""
+"""Compares a real room with PFFDTD's results for it."""
 
 import json
 import time
@@ -10,7 +10,7 @@ T20_RATIOS = 0.78, 1.12
 
 
 def compare(client, directory, max_frequency):
-    """Ours and theirs, a value a receiver, in each band that both have."""
+    """Simulate the church. Return ringd's and PFFDTD's values for each receiver, in each band that both have."""
     reference = json.loads((directory / "pffdtd.json").read_bytes())
     started = time.perf_counter()
     mesh = client.upload_mesh(directory / "church.obj", unit="m")
@@ -39,7 +39,7 @@ def compare(client, directory, max_frequency):
 
 
 def differences(band):
-    """The mean absolute difference of the levels, and the ratio of the mean T20s. A null makes either NaN."""
+    """Return the mean absolute difference of the levels, and the ratio of the mean T20s. A null makes either NaN."""
     ours, theirs = ({name: np.array(band[who][name], float) for name in band["ours"]} for who in ("ours", "theirs"))
     return np.abs(ours["level"] - theirs["level"]).mean(), ours["t20"].mean() / theirs["t20"].mean()
 

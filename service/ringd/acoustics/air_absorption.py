@@ -1,7 +1,7 @@
-"""Sound's absorption by air, after ISO 9613-1.
+"""The absorption of sound by air, following ISO 9613-1.
 
-Whatever arrives t seconds after the emission has crossed c·t metres of air, by any path. So the loss can be put on
-a finished response, and costs the kernel nothing.
+Sound that arrives t seconds after the emission has crossed c·t metres of air, whatever its path. The loss can
+therefore be applied to a finished impulse response, and costs the kernel nothing.
 """
 
 import math
@@ -22,7 +22,7 @@ _MAX_TERMS = 64
 
 
 def attenuation(air: Air, frequencies: ArrayLike) -> NDArray[np.float64]:
-    """Nepers a metre."""
+    """Return the air's attenuation at each frequency, in nepers per metre."""
     kelvin = air.temperature + _ZERO_CELSIUS
     warmth, pressure = kelvin / _REFERENCE_KELVIN, air.pressure / _REFERENCE_KILOPASCALS
     vapour = air.humidity * 10 ** (4.6151 - 6.8346 * (_TRIPLE_POINT / kelvin) ** 1.261) / pressure  # molar percent
@@ -39,9 +39,10 @@ def attenuation(air: Air, frequencies: ArrayLike) -> NDArray[np.float64]:
 def absorb(
     pressure: NDArray[np.float64], dt: float, decay: Callable[[NDArray[np.float64]], NDArray[np.float64]]
 ) -> NDArray[np.float64]:
-    """Scale what has frequency f at time t by exp(−decay(f)·t).
+    """Scale the component of frequency f at time t by exp(−decay(f)·t).
 
-    That is smooth in the decay, so a few decays are applied to the whole signal, and each frequency interpolates.
+    That factor is smooth in the decay rate. So a few rates are applied to the whole signal, and each frequency is
+    interpolated between the results.
     """
     size = fft.next_fast_len(len(pressure) * 9 // 8 + 64, real=True)
     times, decays = np.arange(len(pressure)) * dt, decay(fft.rfftfreq(size, dt))

@@ -1,4 +1,4 @@
-"""From what the receivers heard of the pulse to what they would have heard of an impulse."""
+"""Turns the wave solver's recordings of a pulse into impulse responses, transfer functions and maps of levels."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,40 +17,42 @@ from .lattice import Lattice, max_frequency
 from .pulse import SILENT_FROM, Pulse
 from .spectra import decibels
 
-_HIGHPASS_HERTZ, _HIGHPASS_ORDER = 10.0, 3  # 0.1 dB down at 20 Hz, and one order more than a closed room's ramp
-_HIGHPASS_SHARE = 0.05  # of the band, at most; past that its undershoot outgrows the direct sound
-_HIGHPASS_PERIODS = 2.4  # that it takes to settle
+_HIGHPASS_HERTZ, _HIGHPASS_ORDER = 10.0, 3  # 0.1 dB down at 20 Hz; order 2 only cancels a closed room's ramp
+_HIGHPASS_SHARE = 0.05  # of `max_frequency`, at most; a higher corner undershoots by more than the direct sound
+_HIGHPASS_PERIODS = 2.4  # periods of the corner frequency that the filter takes to settle
 
 
 class ImpulseResponse:
-    """A completed response at some of its receivers. Its methods take long, and any thread may call them."""
+    """A finished impulse response at some of its receivers. Its methods are slow, and any thread may call them."""
 
     def __init__(
         self, spec: ResponseSpec, lattice: Lattice, recording: NDArray[np.float32], rows: Sequence[int]
     ) -> None:
-        """`recording` has a row for each of the spec's receivers, of which `rows` are wanted."""
+        """`recording` has a row for each of the spec's receivers, and `rows` selects the ones to analyse."""
         self.names = [spec.receivers[row].name for row in rows]
         self.duration = spec.duration
         self.max_frequency = max_frequency(spec)
         self.dt = lattice.dt
         self.pulse = pulse_of(spec, lattice)
         self.air_decay = partial(air_decay, spec, lattice)
-        places = [_place(spec.receivers[row], lattice) for row in rows]
-        # The earliest that sound can arrive at each, in seconds.
+        places = [_position(spec.receivers[row], lattice) for row in rows]
+        # The time of the direct path to each receiver, in seconds. No sound arrives earlier.
         self.arrivals = [math.dist(spec.source, place) / lattice.sound_speed for place in places]
-        self._blurs = [partial(_blur, lattice, [*enumerate(spec.source), *enumerate(place)]) for place in places]
+        self._gains = [
+            partial(_interpolation_gain, lattice, [*enumerate(spec.source), *enumerate(place)]) for place in places
+        ]
         self._steps = count_steps(spec, lattice)
         self._recording, self._rows, self._has_air = recording, rows, spec.air is not None
 
     def recorded(self, number: int) -> Float64Array:
-        """A receiver's pressure at each step, as the kernel had it."""
+        """Return a receiver's raw pressure at each step. Values that are not finite become zero."""
         return np.nan_to_num(self._recording[self._rows[number], : self._steps], posinf=0, neginf=0).astype(float)
 
     def samples(self, rate: float) -> Iterator[Float64Array]:
-        """Each receiver's impulse response, scaled so that its DFT is the transfer function."""
-        from scipy.signal import ZoomFFT  # which takes a second to import
+        """Yield each receiver's impulse response at `rate`, scaled so that its DFT is the transfer function."""
+        from scipy.signal import ZoomFFT  # imported late, because it takes a second
 
-        top = min(self.max_frequency, rate / (1 + lowpass.STOP))  # so that nothing folds back below it
+        top = min(self.max_frequency, rate / (1 + lowpass.STOP))  # so that nothing aliases into the band
         count = count_samples(self.duration, rate)
         size = fft.next_fast_len(count + math.ceil(3 * lowpass.REACH * rate / top))
         frequencies = np.arange(int(min(lowpass.STOP * top, 0.5 / self.dt) * size / rate) + 1) * (rate / size)
@@ -58,31 +60,32 @@ class ImpulseResponse:
         flatten = 1 / self.pulse.crest_spectrum(frequencies)
         flatten[1:] *= 2  # for the negative frequencies
         fade = np.sin(np.pi / 2 * np.minimum(np.arange(self._steps)[::-1] * self.dt * top, 1)) ** 2  # over a period
-        for pressure, arrival, blur in zip(self._heard(), self.arrivals, self._blurs, strict=True):
-            spectrum = transform(self._without_drift(pressure, arrival) * fade) / blur(frequencies)
+        for pressure, arrival, gain in zip(self._with_air_loss(), self.arrivals, self._gains, strict=True):
+            spectrum = transform(self._without_drift(pressure, arrival) * fade) / gain(frequencies)
             yield fft.ifft(spectrum * flatten * lowpass.lowpass(frequencies / top, arrival * top), size)[:count].real
 
     def transfer(self, frequencies: Float64Array) -> Iterator[NDArray[np.complex128]]:
-        """Each receiver's transfer function, at evenly spaced frequencies. A map is this same sum."""
+        """Yield each receiver's transfer function at evenly spaced frequencies. A map's levels use the same DFT."""
         from scipy.signal import ZoomFFT
 
         transform = ZoomFFT(self._steps, frequencies[[0, -1]], len(frequencies), fs=1 / self.dt, endpoint=True)
         played = self.pulse.spectrum(frequencies)
-        for pressure, blur in zip(self._heard(), self._blurs, strict=True):
-            yield transform(pressure) / (played * blur(frequencies))
+        for pressure, gain in zip(self._with_air_loss(), self._gains, strict=True):
+            yield transform(pressure) / (played * gain(frequencies))
 
-    def _heard(self) -> Iterator[Float64Array]:
+    def _with_air_loss(self) -> Iterator[Float64Array]:
         for number in range(len(self.names)):
             pressure = self.recorded(number)
             yield absorb(pressure, self.dt, self.air_decay) if self._has_air else pressure
 
     def _without_drift(self, pressure: Float64Array, arrival: float) -> Float64Array:
-        """Exchange the pulse's trough for the high-pass that keeps a closed room's mean pressure out."""
+        """Undo the pulse's trough, and apply a high-pass filter that removes a closed room's mean pressure."""
         from scipy import signal
 
         corner = min(_HIGHPASS_HERTZ, _HIGHPASS_SHARE * self.max_frequency)
         if self.duration < arrival + _HIGHPASS_PERIODS / corner:
-            # Cutting its tail off would spoil the low end. In the open, where nothing drifts, it is better left out.
+            # The recording would cut off the filter's tail and spoil the low frequencies. So the filter is skipped if
+            # the pressure does not drift, as in open air.
             pole = self.pulse.pole
             bare: Float64Array = signal.sosfilt([[1, -pole, 0, 1, -1, 0]] * 2, pressure)
             flat_gain = np.linalg.norm(bare) / np.linalg.norm(self.pulse.crest)
@@ -99,10 +102,12 @@ def count_samples(duration: float, rate: float) -> int:
 
 
 def map_levels(spec: ResponseSpec, lattice: Lattice, number: int, sums: NDArray[np.complex64]) -> NDArray[np.float32]:
-    """From a survey's sums. Where no sound came, the level is −∞."""
+    """Convert the sums of a map's DFT monitor to levels in dB. The level is −∞ where no sound came."""
     map = spec.maps[number]
-    blur = _blur(lattice, [*enumerate(spec.source), ("xyz".index(map.axis), map.position)], np.array(map.frequencies))
-    played = (blur * np.abs(pulse_of(spec, lattice).spectrum(map.frequencies))).astype(np.float32)
+    gain = _interpolation_gain(
+        lattice, [*enumerate(spec.source), ("xyz".index(map.axis), map.position)], np.array(map.frequencies)
+    )
+    played = (gain * np.abs(pulse_of(spec, lattice).spectrum(map.frequencies))).astype(np.float32)
     return decibels(np.abs(sums) / played[:, None, None]).astype(np.float32, copy=False)
 
 
@@ -121,17 +126,24 @@ def air_decay(spec: ResponseSpec | EstimateSpec, lattice: Lattice, frequencies: 
     return attenuation(spec.air, excited) * lattice.sound_speed if spec.air else np.zeros(excited.shape)
 
 
-def _blur(lattice: Lattice, coordinates: Sequence[tuple[int, float]], frequencies: Float64Array) -> Float64Array:
-    """The gain of interpolating between cells at each axis and coordinate, averaged over the sound's directions."""
+def _interpolation_gain(
+    lattice: Lattice, coordinates: Sequence[tuple[int, float]], frequencies: Float64Array
+) -> Float64Array:
+    """Return the gain of interpolating between cells, averaged over the directions of the sound.
+
+    `coordinates` has an axis and a position in metres for each interpolation.
+    """
     variance = 0.0
     for axis, metres in coordinates:
         share = min(max((metres - lattice.origin[axis]) / lattice.cell_size - 0.5, 0), lattice.shape[axis] - 1) % 1
         variance += share * (1 - share)
-    radians = np.minimum(math.tau * frequencies * lattice.cell_size / lattice.sound_speed, 1)  # from cell to cell
+    radians = np.minimum(
+        math.tau * frequencies * lattice.cell_size / lattice.sound_speed, 1
+    )  # the phase from one cell to the next
     return np.asarray(np.exp(-variance * radians**2 / 6))
 
 
-def _place(receiver: Receiver, lattice: Lattice) -> Sequence[float]:
+def _position(receiver: Receiver, lattice: Lattice) -> Sequence[float]:
     if receiver.cell:
         return [lattice.centre(axis, index) for axis, index in enumerate(receiver.cell)]
     assert receiver.position

@@ -16,15 +16,17 @@ CURVE_POINTS = 201
 
 _HALF_OCTAVE = 10**0.15  # of IEC 61260's base-ten bands
 _ORDER = 4  # of the Butterworth prototype
-_RINGING_SECONDS = 0.25  # of the lowest band's filter, to well below any decay that is read
-_RANGES = {"edt": (0, -10), "t20": (-5, -25), "t30": (-5, -35)}
-_HEADROOM = 10  # dB by which a decay must go on beyond its range
-_MIN_BANDWIDTH_TIME = {"edt": 4, "t20": 8, "t30": 8}  # below it, the decay is the filter's own
-_ONSET = 0.1  # of the peak
+_RINGING_SECONDS = 0.25  # the lowest band's filter has died away after this long
+_RANGES = {"edt": (0, -10), "t20": (-5, -25), "t30": (-5, -35)}  # dB; the part of the curve that each line is fitted to
+_HEADROOM = 10  # dB by which a curve must fall below the end of such a range
+_MIN_BANDWIDTH_TIME = {"edt": 4, "t20": 8, "t30": 8}  # a shorter decay is mostly the filter's ringing
+_ONSET = 0.1  # the response starts when its amplitude first reaches this share of the peak
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
+    """The parameters and the decay curves of some receivers."""
+
     acoustics: Acoustics
     times: Float64Array
     curves: NDArray[np.float32]  # dB, by receiver, band and time
@@ -38,11 +40,12 @@ class Analysis:
 
 
 def centre(band: int) -> float:
+    """Return the exact centre frequency of a nominal octave band."""
     return float(1000 * _HALF_OCTAVE ** (2 * round(math.log2(band / 1000))))
 
 
 def bands_below(max_frequency: float) -> list[int]:
-    """A round figure such as 1400 Hz counts as the edge that it stands for."""
+    """List the octave bands that lie wholly below a frequency. A rounded band edge, such as 1400 Hz, counts."""
     return [band for band in BANDS if centre(band) * _HALF_OCTAVE <= 1.015 * max_frequency]
 
 
@@ -72,16 +75,17 @@ class BandDecay:
             self.curve: Float64Array = 10 * np.log10(remaining / remaining[0])
 
     def curve_at(self, times: Float64Array) -> Float64Array:
-        return self.curve[np.minimum(times * self._rate, len(self.curve) - 1).astype(int)]
+        return np.asarray(self.curve[np.minimum(times * self._rate, len(self.curve) - 1).astype(int)])
 
     def level(self) -> float | None:
         return 10 * math.log10(self.energy) if self.energy else None
 
     def spans(self, name: str) -> bool:
+        """Whether the curve falls far enough to measure "edt", "t20" or "t30"."""
         return bool(self.curve[-1] <= _RANGES[name][1] - _HEADROOM)
 
     def time(self, name: str) -> float | None:
-        """Seconds for 60 dB, by a line through the curve's range of that name."""
+        """Fit a line for "edt", "t20" or "t30", and return the seconds in which it falls by 60 dB."""
         upper, lower = _RANGES[name]
         curve = self.curve[self._onset :]
         within = np.flatnonzero((curve <= upper) & (curve >= lower))
@@ -91,6 +95,7 @@ class BandDecay:
         return -60 / slope if -60 * self._bandwidth / _MIN_BANDWIDTH_TIME[name] < slope < 0 else None
 
     def late_share(self, seconds: float) -> float | None:
+        """Return the share of the energy that arrives more than `seconds` after the onset."""
         index = self._onset + round(seconds * self._rate)
         if index >= len(self.curve) or not self.curve[-1] <= -_HEADROOM:
             return None
@@ -106,13 +111,16 @@ class BandDecay:
 
 
 def decays_of(samples: Float64Array, rate: float, bands: Sequence[int], arrival: float) -> list[BandDecay]:
-    """Each band's, scaled so that a unit impulse has unit energy. The filters have Butterworth's gain and no phase."""
+    """Filter an impulse response into octave bands, and return the decay of each.
+
+    The filters are zero-phase, with a Butterworth magnitude. A unit impulse has unit energy in every band.
+    """
     if not bands:
         return []
     lead = math.ceil(_RINGING_SECONDS * rate)
     size = fft.next_fast_len(len(samples) + 2 * lead, real=True)
     spectrum, frequencies = fft.rfft(np.pad(samples, (lead, 0)), size), fft.rfftfreq(size, 1 / rate)
-    loud = int(np.argmax(np.abs(samples) >= _ONSET * np.abs(samples).max()))  # later, if a wall is in the way
+    loud = int(np.argmax(np.abs(samples) >= _ONSET * np.abs(samples).max()))  # after `arrival` if a wall is in the way
     onset = min(max(round(arrival * rate), loud), len(samples) - 1)
     decays = []
     for middle in map(centre, bands):
@@ -157,7 +165,7 @@ def parameters(receiver: str, decays: Sequence[BandDecay]) -> ReceiverAcoustics:
 
 
 def _extrapolate_tail(energies: Float64Array) -> float:
-    """The energy that came too late to be recorded, if it went on falling as it did over the last two thirds."""
+    """Estimate the energy after the end of a recording, from how it fell over the last two thirds."""
     _, middle, last = (float(part.sum()) for part in np.array_split(energies, 3))
     ratio = min(last / middle, 0.75) if middle else 0.75
     return last * ratio / (1 - ratio)

@@ -1,11 +1,11 @@
-"""The filter that ends a response's band, without delay and without sound before the emission.
+"""The low-pass filter at the top of an impulse response's band. It adds no delay, and no sound before the emission.
 
 A filter without delay rings before its peak. For a receiver near the source that would be before sample 0, and
-cutting it off would change the level by decibels. So the filter is designed for the time that there is: the same
-gain, and only as much phase as moves the early ringing behind the peak. With half a period to spare, the peak
-stays where it was.
+cutting it off would change the level by decibels. So the filter is designed for the lead time that is available.
+It keeps the same gain, and has just enough phase to move the early ringing behind the peak. A lead of half a period
+is enough for the peak to stay in place.
 
-Frequencies here are in units of the band's top, and times in its periods.
+Frequencies here are multiples of the band's top frequency, and times are periods of it.
 """
 
 from functools import cache
@@ -14,20 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 STOP = 1.3  # nothing passes from here up
-REACH = 12  # how long it rings
+REACH = 12  # the length of the filter's ringing
 
-_FLAT = 0.97  # which leaves the top itself 0.2 dB down
+_FLAT = 0.97  # the end of the pass band; the top frequency is then 0.2 dB down
 _AMPLE_LEAD = 6
-_LEADS_A_PERIOD = 8
+_LEADS_PER_PERIOD = 8
 _RATE, _SIZE = 8, 512
 _ROUNDS = 300
 
 
 def lowpass(frequencies: NDArray[np.float64], lead: float) -> NDArray[np.complex128]:
-    """The response of a filter that is silent until `lead` before its peak."""
+    """Return the frequency response of a filter that is silent until `lead` before its peak."""
     if lead >= _AMPLE_LEAD:
         return _gain(frequencies).astype(np.complex128)
-    known, response = _design(int(lead * _LEADS_A_PERIOD) / _LEADS_A_PERIOD)
+    known, response = _design(int(lead * _LEADS_PER_PERIOD) / _LEADS_PER_PERIOD)
     return np.asarray(np.interp(frequencies, known, response, right=0), np.complex128)
 
 
@@ -37,7 +37,7 @@ def _gain(frequencies: NDArray[np.floating]) -> NDArray[np.float64]:
 
 @cache
 def _design(lead: float) -> tuple[NDArray[np.floating], NDArray[np.complex128]]:
-    """By alternating projections: onto what is silent early enough, and onto what has the gain."""
+    """Design the filter by alternating projections, which in turn enforce its early silence and its gain."""
     frequencies, times = np.fft.rfftfreq(_SIZE, 1 / _RATE), np.fft.fftfreq(_SIZE, _RATE / _SIZE)
     gain, allowed = _gain(frequencies), (-lead <= times) & (times < REACH)
     response = gain.astype(np.complex128)

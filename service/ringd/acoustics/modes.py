@@ -1,8 +1,8 @@
-"""A room's resonances, from the ringing that its receivers share.
+"""Finds a room's modes in the free decay at its receivers.
 
-Once the pulse is over, each recording is a sum of decaying tones, the same ones at every receiver. A narrow slice of
-the spectrum holds few enough of them for ESPRIT to solve for, which tells apart modes whose peaks have merged. The
-slices overlap by half and start at different times, and a mode counts only if both slices that hold it agree.
+Once the pulse is over, each recording is a sum of decaying sinusoids, the same ones at every receiver. A narrow slice
+of the spectrum holds few enough of them for the ESPRIT method, which separates modes whose peaks have merged. The
+slices overlap by half and start at different times. A mode counts only if both slices that hold it agree.
 """
 
 import math
@@ -16,19 +16,19 @@ from scipy.special import erfc
 from ringd_client.models import Mode
 from ringd_kernels.util.arrays import Float64Array
 
-Poles = NDArray[np.complex128]  # −decay + 2πi·frequency, in radians a second
+Poles = NDArray[np.complex128]  # −decay + 2πi·frequency, in radians per second
 
 _LOWEST_HERTZ = 4.0  # below it lies the mean pressure
-_NOISE = 1e-6  # of float32's steps, next to the signal
+_NOISE = 1e-6  # the float32 solver's rounding noise, relative to the signal
 
-# A slice, in bins of the recording's DFT: flat to _FLAT on either side, and down to nothing at _HALF_WIDTH.
+# A slice's window, in bins of the recording's DFT. It is flat to _FLAT on either side, and zero at _HALF_WIDTH.
 _FLAT, _EDGE, _HALF_WIDTH = 16, 8.0, 72
-_SETTLING = 18  # samples of a slice that its filter smears each end of the recording over
+_SETTLING = 18  # samples at each end of a slice that are dropped, because its filter smears the recording's ends
 _DELAY = 3  # samples by which every other slice starts later
 
-_AGREEMENT = 0.03  # of a mode's decay rate
-_IMPERCEPTIBLE = 0.03  # nepers in the whole recording
-_LEAST_Q = 3
+_AGREEMENT = 0.03  # how far the two slices' poles may differ, as a share of the decay rate
+_IMPERCEPTIBLE = 0.03  # a decay of fewer nepers over the whole recording counts as none
+_MIN_Q = 3
 _T60_NEPERS = math.log(1000)
 
 
@@ -49,7 +49,7 @@ def modes_of(
 
 
 def find_poles(signals: Float64Array, dt: float, top: float) -> list[complex]:
-    """In order of frequency, up to `top`. A decay that cannot be told from none is 0."""
+    """Find the signals' common poles up to `top` hertz, by rising frequency. A decay too slow to measure is 0."""
     signals = signals[:, : _audible_length(signals)]
     seconds = signals.shape[1] * dt
     if signals.shape[1] < 2 * _HALF_WIDTH:
@@ -66,13 +66,16 @@ def find_poles(signals: Float64Array, dt: float, top: float) -> list[complex]:
 
 
 def _audible_length(signals: Float64Array) -> int:
-    """Until the sound has fallen by 80 dB. A longer stretch would start a slice when it is all but over."""
+    """Count the samples until the sound has fallen by 80 dB.
+
+    With a longer signal, the samples that a slice drops at its start would hold nearly all of the sound.
+    """
     remaining = np.cumsum(np.square(np.diff(signals)).sum(0)[::-1])[::-1]  # differences ignore the mean pressure
     return int(np.count_nonzero(remaining >= 1e-8 * remaining[:1])) + 1
 
 
 def _poles_near(spectra: NDArray[np.complex128], index: int, floor: float) -> Poles:
-    """Those of one slice, in radians for each length of the recording."""
+    """Find the poles of one slice by ESPRIT. Their unit of time is the length of the recording."""
     offsets = np.fft.ifftshift(np.arange(-_HALF_WIDTH, _HALF_WIDTH))
     window = erfc((np.abs(offsets) - (_FLAT + _HALF_WIDTH) / 2) / _EDGE) / 2
     narrow = fft.ifft(spectra.take(index * _FLAT + offsets, axis=1, mode="wrap") * window)
@@ -91,11 +94,12 @@ def _poles_near(spectra: NDArray[np.complex128], index: int, floor: float) -> Po
 
 
 def _shared(first: Poles, second: Poles, seconds: float) -> Iterator[complex]:
+    """Yield the poles on which two overlapping slices agree."""
     for pole in first if len(second) else ():
         twin = second[np.abs(second - pole).argmin()]
-        mean, doubt = complex(pole + twin) / 2, abs(pole - twin)
+        mean, error = complex(pole + twin) / 2, abs(pole - twin)
         decay = -mean.real
-        if max(abs(decay), doubt) * seconds < _IMPERCEPTIBLE:
+        if max(abs(decay), error) * seconds < _IMPERCEPTIBLE:
             yield 1j * mean.imag
-        elif doubt < _AGREEMENT * decay and 2 * decay * _LEAST_Q < mean.imag:
+        elif error < _AGREEMENT * decay and 2 * decay * _MIN_Q < mean.imag:
             yield mean

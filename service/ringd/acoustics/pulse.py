@@ -1,8 +1,10 @@
-"""The pulse that stands in for an impulse: short, nearly flat over the band, and known exactly, to be divided out.
+"""The pulse that the wave solver plays in place of an impulse.
 
-Its crest is a Kaiser window, which leaves the grid's inaccurate upper range unexcited. A shallow trough follows, by
-two zeros at 0 Hz, and takes back the air that the crest pumped in. Otherwise a closed room's mean pressure would
-ramp until float32 had no digits left for the sound.
+It is short and nearly flat over the band. Its spectrum is known exactly, so it can be divided out of a recording.
+
+Its crest is a Kaiser window, which leaves the grid's inaccurate upper range unexcited. A shallow trough follows,
+made by two zeros at 0 Hz, and takes back the air that the crest pumped in. Without it, a closed room's mean pressure
+would ramp until float32 had no digits left for the sound.
 """
 
 import math
@@ -11,28 +13,28 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-SILENT_FROM = 2.5  # times `max_frequency`, where the crest's spectrum is 70 dB down for good
+SILENT_FROM = 2.5  # above this multiple of `max_frequency`, the crest's spectrum stays at least 70 dB down
 _BETA = 9.5
-_SLOWEST_RECOVERY = 75.0  # nepers a second, for a corner at 12 Hz
-_RECOVERY_NEPERS = 30  # after which the trough is lost in rounding
+_SLOWEST_RECOVERY = 75.0  # nepers per second, for a corner at 12 Hz
+_RECOVERY_NEPERS = 30  # once the trough has decayed this far, it is lost in rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Pulse:
     dt: float
-    crest: NDArray[np.float64]  # which sums to 1
+    crest: NDArray[np.float64]  # sums to 1
     pole: float  # the trough is the filter ((1 − 1/z) / (1 − pole/z))²
 
     @classmethod
     def design(cls, dt: float, max_frequency: float, steps: int) -> "Pulse":
-        """One that is over within `steps`."""
+        """Design a pulse for a grid's band that has died away within `steps`."""
         width = math.hypot(_BETA, math.pi) / (math.pi * SILENT_FROM * max_frequency * dt)
         crest = np.kaiser(math.ceil(width) + 1, _BETA)
         recovery = max(min(_SLOWEST_RECOVERY, max_frequency) * dt, _RECOVERY_NEPERS / steps)
         return cls(dt, crest / crest.sum(), math.exp(-recovery))
 
     def values(self) -> NDArray[np.float32]:
-        """One a step."""
+        """Return the source's signal, with one value for each step."""
         pole = self.pole
         n = np.arange(1, math.ceil(_RECOVERY_NEPERS / -math.log(pole)) + 2)
         trough = np.r_[1, (1 - pole) * pole ** (n - 2.0) * ((n - 1) * (1 - pole) - 2 * pole)]

@@ -1,4 +1,4 @@
-"""From an uploaded file to a mesh.
+"""Reads an uploaded file into a mesh.
 
 A child process reads the file, with its time and memory bounded. So no file can hold the daemon's GIL, exhaust its
 memory or crash it, whatever a parser makes of it.
@@ -24,14 +24,14 @@ _MAX_BYTES = 4 << 30
 
 
 def read_mesh(file: bytes, format: MeshFormat, unit: Unit, naming: Naming | None, limit: int) -> Mesh:
-    """A mesh of at most `limit` triangles. This may take long."""
+    """Parse a file of at most `limit` triangles, and scale it to metres. This blocks until the child process ends."""
     problem = f"the file cannot be read as {format.upper()}"
     with _reader(format=format, naming=naming, max_triangles=limit) as reader:
         assert isinstance(reader.stdin, io.BufferedWriter) and isinstance(reader.stdout, io.BufferedReader)
         with contextlib.suppress(BrokenPipeError), reader.stdin:
             reader.stdin.write(file)
-        answer = json.loads(reader.stdout.readline() or "{}")
-        count = answer.get("count", 0)
+        reply = json.loads(reader.stdout.readline() or "{}")
+        count = reply.get("count", 0)
         triangles, surfaces = np.empty((count, 3, 3)), np.empty(count, np.int32)
         reader.stdout.readinto(triangles.data)
         reader.stdout.readinto(surfaces.data)
@@ -39,20 +39,20 @@ def read_mesh(file: bytes, format: MeshFormat, unit: Unit, naming: Naming | None
         raise TooLarge(f"{problem} within {_MAX_SECONDS} seconds and the memory at hand; simplify it")
     if reader.returncode:
         raise RuntimeError(f"the reader of {format} ended with status {reader.returncode}")
-    if "error" in answer:
-        raise (TooLarge if answer["oversized"] else Invalid)(f"{problem}: {answer['error']}")
-    if len(names := answer["names"]) > MAX_SURFACES:
+    if "error" in reply:
+        raise (TooLarge if reply["oversized"] else Invalid)(f"{problem}: {reply['error']}")
+    if len(names := reply["names"]) > MAX_SURFACES:
         raise TooLarge(f"the file has {len(names)} surfaces, and the limit is {MAX_SURFACES}; try names=material")
     triangles *= METRES[unit]
     return Mesh(triangles, surfaces, tuple(names))
 
 
-def _reader(**order: object) -> subprocess.Popen[bytes]:
-    order |= {"max_seconds": _MAX_SECONDS, "max_bytes": _MAX_BYTES}
-    command = [sys.executable, "-P", "-m", formats.__name__, json.dumps(order)]
+def _reader(**arguments: object) -> subprocess.Popen[bytes]:
+    arguments |= {"max_seconds": _MAX_SECONDS, "max_bytes": _MAX_BYTES}
+    command = [sys.executable, "-P", "-m", formats.__name__, json.dumps(arguments)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     try:
-        # In a session of its own, it is spared a Ctrl-C that is meant for the daemon.
+        # A new session keeps the child from receiving a Ctrl-C that is meant for the daemon.
         return subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
         )

@@ -1,4 +1,4 @@
-"""Triangles in metres, each of a named surface."""
+"""A triangle mesh in metres, in which each triangle belongs to a named surface."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ _BLOCK = 64  # triangles that share a bounding box
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """These three fields are what the store keeps."""
+    """Triangles and their surfaces, without materials. The store keeps exactly these three fields."""
 
     triangles: Float64Array  # (triangle, corner, axis)
     surfaces: NDArray[np.int32]  # of each triangle, as an index into `names`
@@ -23,7 +23,7 @@ class Mesh:
 
     @classmethod
     def box(cls, size: tuple[float, float, float], names: tuple[str, ...]) -> Self:
-        """From the origin. Its six surfaces are the low and the high face along x, then y, then z."""
+        """Build a box with a corner at the origin. `names` are for its low and high face along x, then y, then z."""
         halves = (0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)
         corners = [np.insert(halves, axis, end, axis=1) for axis in range(3) for end in range(2)]
         return cls(np.reshape(corners, (12, 3, 3)) * np.array(size, float), np.arange(12, dtype=np.int32) // 2, names)
@@ -35,19 +35,21 @@ class Mesh:
         return np.array([lows.min(axis=0), highs.max(axis=0)])
 
     @cached_property
-    def shadows(self) -> Float64Array:
+    def projected_areas(self) -> Float64Array:
         """Each triangle's area as seen along x, y and z."""
         a, b, c = self.triangles.transpose(1, 0, 2)
         return np.abs(np.cross(b - a, c - a)) / 2
 
     @cached_property
     def areas(self) -> Float64Array:
-        """Of each surface."""
-        return np.asarray(np.bincount(self.surfaces, np.linalg.norm(self.shadows, axis=1), len(self.names)), float)
+        """The area of each surface, in square metres."""
+        return np.asarray(
+            np.bincount(self.surfaces, np.linalg.norm(self.projected_areas, axis=1), len(self.names)), float
+        )
 
     @property
     def in_metres(self) -> str:
-        """For a message about a grid of an unlikely size."""
+        """The mesh's size in words, with a hint about its unit, for a message about an unlikely grid."""
         sides = " × ".join(f"{side:.6g}" for side in np.ptp(self.bounds, axis=0))
         return f"a mesh of {sides} m (if that is not its size, upload it again with the right unit)"
 
@@ -56,14 +58,14 @@ class Mesh:
         return MeshInfo(id=id, bounds=self.bounds.tolist(), triangles=len(self.triangles), surfaces=surfaces)
 
     def near(self, point: Float64Array, distance: Float64Array) -> NDArray[np.int64]:
-        """The triangles whose bounds are within that axis's `distance` of `point` along every axis."""
+        """Find the triangles whose bounding boxes are within `distance` of `point`. Each axis has its own distance."""
         blocks = np.flatnonzero(_close(*self._boxes, point, distance))
         triangles = (blocks[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
         triangles = triangles[triangles < len(self.triangles)]
         return np.asarray(triangles[_close(*bounds_of(self.triangles[triangles]), point, distance)])
 
     def section(self, axis: int, position: float) -> Section:
-        """A plane that holds a floor or a ceiling shows the walls that meet it."""
+        """Cut the mesh with a plane. One that lies in a floor or a ceiling shows the walls that meet it."""
         heights = self.triangles[:, :, axis] - position
         above = heights > 0 if position < self.bounds[1, axis] else heights >= 0
         # A triangle that the plane cuts has two edges that pass through it.
@@ -83,14 +85,14 @@ class Mesh:
 
     @cached_property
     def _boxes(self) -> tuple[Float64Array, Float64Array]:
-        """Around runs of triangles, which lie close together in most files."""
+        """Bounding boxes around runs of consecutive triangles, which lie close together in most files."""
         corners = self.triangles.reshape(-1, 3)
         starts = np.arange(0, len(corners), 3 * _BLOCK)
         return np.minimum.reduceat(corners, starts), np.maximum.reduceat(corners, starts)
 
 
 def bounds_of(triangles: Float64Array) -> tuple[Float64Array, Float64Array]:
-    """Each one's lowest and highest coordinates. A reduction over so short an axis takes many times as long."""
+    """Return each triangle's lowest and highest coordinates. `min(axis=1)` is much slower on so short an axis."""
     a, b, c = triangles.swapaxes(0, 1)
     return np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
 

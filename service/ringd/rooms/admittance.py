@@ -1,7 +1,7 @@
-"""Passive admittances that absorb what a table says.
+"""Fits passive, frequency-dependent admittances to tables of absorption coefficients.
 
-All walls of a scene share one bank of branches, which depends only on how high the simulation reaches. A wall is a
-constant admittance plus a weight on each branch. None is negative, so every wall is passive whatever the table.
+All walls of a scene share one bank of branches, which depends only on the highest simulated frequency. A wall is a
+constant admittance plus a weight on each branch. No weight is negative, so every wall is passive whatever the table.
 """
 
 import math
@@ -23,7 +23,7 @@ MAX_ABSORPTION = 0.95
 _SHELF = 30.0  # Hz, below which the first branch holds its admittance
 _OCTAVES = 62.5 * 2.0 ** np.arange(MAX_BRANCHES - 1)  # the resonances of the others
 _QUALITY = 1.25  # sharper resonances ripple between the octaves, and broader ones cannot follow a steep table
-_POINTS = 6  # an octave, at which a fit is compared with its table
+_POINTS = 6  # frequencies per octave at which a fit is compared with its table
 _ROUNDS = 12
 
 _nodes, _weights = np.polynomial.legendre.leggauss(32)
@@ -32,14 +32,15 @@ _SHARES = 4 * _weights * _COSINES**2
 
 
 def random_incidence_absorption(admittance: float) -> float:
-    """Paris's formula, for a real admittance."""
+    """Return the absorption coefficient of a real admittance, by Paris's formula."""
     y = admittance
-    if y > 1e4:  # where its terms cancel
+    if y > 1e4:  # the formula's terms cancel here, so use its limit
         return 8 / (3 * y)
     return 8 * y * (1 + y / (1 + y) - 2 * y * math.log1p(1 / y)) if y > 1e-30 else 0.0
 
 
 def admittance_for(absorption: float) -> float:
+    """Invert `random_incidence_absorption`. The coefficient is clamped to `MAX_ABSORPTION`."""
     if absorption < 1e-9:
         return absorption / 8
     target = min(absorption, MAX_ABSORPTION)
@@ -47,7 +48,11 @@ def admittance_for(absorption: float) -> float:
 
 
 def bank(max_frequency: float) -> tuple[Branch, ...]:
-    """A shelf for the lowest frequencies, and a resonance at each octave up to the first at or past `max_frequency`."""
+    """Return the branches that a scene's walls share.
+
+    The first is a shelf for the lowest frequencies. The others resonate at each octave, up to the first octave at or
+    above `max_frequency`.
+    """
     resonances = 2 * math.pi * _OCTAVES[: np.searchsorted(_OCTAVES, max_frequency) + 1]
     shelf = Branch(1 / (2 * math.pi * _SHELF), 1.0, 0.0)
     return shelf, *(Branch(_QUALITY / omega, 1.0, _QUALITY * omega) for omega in resonances.tolist())
@@ -58,21 +63,21 @@ def admittance_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: Arr
 
 
 def absorption_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: ArrayLike) -> Float64Array:
-    """At random incidence."""
+    """Return a wall's random-incidence absorption coefficient at each frequency."""
     if not wall.weights:
         return np.full(np.shape(frequencies), random_incidence_absorption(wall.admittance))
     return _absorption(admittance_of(wall, branches, frequencies))[0]
 
 
 def interpolate(table: Table, frequencies: ArrayLike) -> Float64Array:
-    """In log f, held beyond the table's ends, and no more than a wall can absorb."""
+    """Interpolate a table over log frequency. It is constant beyond its ends, and clamped to `MAX_ABSORPTION`."""
     known, absorption = np.transpose(table)
     return np.asarray(np.interp(np.log(frequencies), np.log(known), np.minimum(absorption, MAX_ABSORPTION)))
 
 
 @lru_cache(maxsize=1024)
 def fit(table: Table, max_frequency: float) -> Boundary:
-    """The wall over `bank(max_frequency)` that absorbs most nearly what `table` says, by Gauss and Newton's method."""
+    """Fit weights on `bank(max_frequency)` to a table of absorption coefficients, by the Gauss–Newton method."""
     top = min(max(max_frequency, _OCTAVES[0]), 1.5 * _OCTAVES[-1])
     points = np.arange(-2 * _POINTS, _POINTS * math.log2(2 * top / _OCTAVES[0]))
     frequencies = _OCTAVES[0] * 2 ** (points / _POINTS)
@@ -80,13 +85,14 @@ def fit(table: Table, max_frequency: float) -> Boundary:
     if not np.ptp(wanted):
         return Boundary(admittance_for(wanted[0]))
 
-    # A miss matters more where little is absorbed, and at the table's own frequencies; less at the band's fringes.
-    stress = np.where(points % _POINTS, 1.0, 1.5) / np.sqrt(wanted + 0.02)
-    stress *= np.select([frequencies > 1.01 * top, frequencies < 40], [0.1, 0.3], 1.0)
+    # An error matters more where little is absorbed, and at the table's own frequencies. It matters less near the
+    # ends of the simulated range.
+    importance = np.where(points % _POINTS, 1.0, 1.5) / np.sqrt(wanted + 0.02)
+    importance *= np.select([frequencies > 1.01 * top, frequencies < 40], [0.1, 0.3], 1.0)
     basis = _basis(bank(max_frequency), frequencies)
 
     def solve(matrix: Float64Array, values: Float64Array) -> Float64Array:
-        return np.asarray(nnls(matrix * stress[:, None], values * stress, maxiter=1000)[0])
+        return np.asarray(nnls(matrix * importance[:, None], values * importance, maxiter=1000)[0])
 
     weights = solve(basis.real, np.array([admittance_for(absorption) for absorption in wanted]))
     for _ in range(_ROUNDS):
@@ -98,14 +104,14 @@ def fit(table: Table, max_frequency: float) -> Boundary:
 
 
 def _basis(branches: tuple[Branch, ...], frequencies: ArrayLike) -> NDArray[np.complex128]:
-    """For each frequency: 1, and then the admittance of each branch."""
+    """Return a row for each frequency, holding 1 and then the admittance of each branch."""
     s = 2j * math.pi * np.asarray(frequencies)[:, None]
     mass, resistance, stiffness = np.transpose([Branch(0, 1, 0), *branches])
     return np.asarray(1 / (mass * s + resistance + stiffness / s))
 
 
 def _absorption(admittance: NDArray[np.complex128]) -> tuple[Float64Array, NDArray[np.complex128]]:
-    """1 − |R|² averaged over a diffuse field, and its gradient in the complex plane."""
+    """Return 1 − |R|² averaged over a diffuse field, and its gradient with respect to the complex admittance."""
     y = admittance[:, None]
     squares = np.abs(_COSINES + y) ** 2
     return (y.real / squares) @ _SHARES, ((1 - 2 * y.real * (_COSINES + y) / squares) / squares) @ _SHARES

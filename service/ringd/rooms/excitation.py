@@ -15,22 +15,22 @@ from ringd_kernels.fdtd.dft_monitors import DftMonitor
 
 from .voxelizer import ROUNDING
 
-MAX_STEPS = 1 << 25  # of a response, whose every receiver is transformed whole
-MAX_SAMPLES = 1 << 28  # of all its receivers
+MAX_STEPS = 1 << 25  # of an impulse response, since each receiver's recording is transformed in one piece
+MAX_SAMPLES = 1 << 28  # summed over its receivers
 MAX_MAP_VALUES = 1 << 28
-_MAX_STEPS_A_PERIOD = 2000
+_MAX_STEPS_PER_PERIOD = 2000
 _ACCURATE_POINTS = 7
 
 
 @dataclass(frozen=True, eq=False)
 class Excitation:
-    values: NDArray[np.float32]  # the source's signal, one value a step from step 0
+    values: NDArray[np.float32]  # the source's signal, with a value for each step from step 0
     steps: int
     monitors: tuple[DftMonitor, ...]  # one for each of the `maps`
 
 
 def excite(spec: ResponseSpec | EstimateSpec, lattice: Lattice, warnings: list[str]) -> Excitation:
-    """For a spec that has a `duration`."""
+    """Check a spec that has a `duration`, and design its source signal and its maps' DFT monitors."""
     monitors = tuple(_monitor(f"maps[{number}]", map, spec, lattice) for number, map in enumerate(spec.maps))
     steps = count_steps(spec, lattice)
     if not spec.source:  # an estimate of a plain run, which may be of any length
@@ -50,10 +50,10 @@ def _check_length(spec: ResponseSpec | EstimateSpec, lattice: Lattice, steps: in
     if spec.history:
         raise Invalid("history: a response is computed from all its samples, so leave this out")
     period = 1 / max_frequency(spec)
-    if period > _MAX_STEPS_A_PERIOD * lattice.dt:
+    if period > _MAX_STEPS_PER_PERIOD * lattice.dt:
         raise Invalid(
             f"points_per_wavelength / courant: {period / lattice.dt:.4g} steps for a period of max_frequency are too "
-            f"many for float32; a response takes at most {_MAX_STEPS_A_PERIOD}"
+            f"many for float32; a response takes at most {_MAX_STEPS_PER_PERIOD}"
         )
     if steps * lattice.dt < period:
         raise Invalid(f"duration: {spec.duration:g} s should be at least a period of max_frequency, {period:.3g} s")
@@ -84,6 +84,6 @@ def _monitor(field: str, map: Map, spec: ResponseSpec | EstimateSpec, lattice: L
         )
     if highest > top * (1 + 1e-9):
         raise Invalid(f"{field}.frequencies: {highest:g} Hz should be at most max_frequency, {top:g} Hz")
-    every = max(int(1 / ((SILENT_FROM * top + highest) * lattice.dt)), 1)  # so that only silence folds onto a tone
+    every = max(int(1 / ((SILENT_FROM * top + highest) * lattice.dt)), 1)  # nothing excited aliases onto a bin
     decays = tuple(air_decay(spec, lattice, map.frequencies).tolist())
     return DftMonitor(axis, min(max(map.position, low), high), tuple(map.frequencies), decays, every)

@@ -1,4 +1,4 @@
-"""The grid of a box or a mesh, before any wall stands on it."""
+"""Chooses the grid for a box or a mesh."""
 
 import math
 
@@ -14,13 +14,14 @@ from ringd_kernels.fdtd.scene import Boundary, Scene, Vector
 
 from .admittance import bank
 
-_COUNTABLE_CELLS = 2**46  # so that even an estimate of their bytes stays below 2⁵³
+_COUNTABLE_CELLS = 2**46  # keeps an estimate's count of bytes below 2⁵³, where JSON numbers are exact
 _SMALL_COURANT = 0.05
-_FEW_CELLS = 4  # along a mesh's longest side
+_FEW_CELLS = 4  # fewer along a mesh's longest side get a warning
 _RIGID = Boundary(), Boundary()
 
 
 def bare_scene(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Scene:
+    """Build a scene that has the spec's grid, rigid faces and no cut links."""
     cell_size = model.cell_size(spec)
     origin: Vector = (0, 0, 0)
     if mesh:
@@ -51,7 +52,10 @@ def _shape_of(spec: SimulationSpec, cell_size: float, warnings: list[str]) -> Tr
 
 
 def _shape_around(mesh: Mesh, cell_size: float, warnings: list[str]) -> Triple:
-    """From the mesh's lowest corner, so that a shoebox encloses the nearest whole number of cells, as a box does."""
+    """Count the cells that cover a mesh.
+
+    They start at its lowest corner, so a shoebox mesh encloses the same cells as a box of its size.
+    """
     x, y, z = (max(math.ceil(round(side / cell_size, 9)), 1) for side in np.ptp(mesh.bounds, axis=0).tolist())
     if max(x, y, z) < _FEW_CELLS:
         warnings.append(f"mesh: only {x} × {y} × {z} cells of {cell_size:g} m cover {mesh.in_metres}")

@@ -142,7 +142,7 @@ class Room:
         if math.prod(shape) > dc_drift.MAX_CELLS:
             return None
         if self.scene.cuts:
-            return AirRegions(shape, self.scene.cuts).bodies
+            return AirRegions(shape, self.scene.cuts).labels
         return dc_drift.AirRegionLabels(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
 
     @property

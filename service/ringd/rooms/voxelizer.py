@@ -1,9 +1,9 @@
-"""Which links of a grid a mesh cuts, and which cells a position can see.
+"""Finds the links of a grid that a mesh cuts, and the cells that a position can see.
 
-Lengths here are in cells, from the centre of cell (0, 0, 0). Two measures keep a closed mesh tight:
+Lengths here are in cells, from the centre of cell (0, 0, 0). Two measures keep a closed mesh from leaking:
 
-- Every centre is taken to lie `_SHIFT` from its true place. Builders' planes, edges and corners pass through true
-  centres all the time and through shifted ones never, so each centre is plainly on one side of each wall.
+- Every centre is taken to lie `_SHIFT` from its true place. Planes, edges and corners in CAD files often pass
+  through true centres but not through shifted ones, so each centre is clearly on one side of each wall.
 - Every triangle reaches `_SEAM` past its edges. So a link between two triangles is cut by both rather than by neither,
   even if rounding in the file has left a crack between them.
 
@@ -33,7 +33,9 @@ _CROSSINGS_AT_ONCE = 1 << 17
 _SHIFT = -np.sqrt([17.0, 29.0, 47.0]) / 1000
 _SEAM = 0.002
 ROUNDING = 0.001  # a position this near to a wall is on it
-_NUDGES = ROUNDING * _SHIFT / _SHIFT[0] * list(itertools.product((1, -1), repeat=3))  # that move it off
+_NUDGES = (
+    ROUNDING * _SHIFT / _SHIFT[0] * list(itertools.product((1, -1), repeat=3))
+)  # small steps that move such a position off the wall
 _NARROWEST_ROOM = 1.0  # metres
 
 
@@ -47,26 +49,28 @@ class Voxelizer:
     cell_size: float
 
     def cuts(self) -> Cuts:
-        """In the order of their links, and for each link in that of their cells."""
+        """Find the cut links, sorted by link direction and then by cell."""
         mesh = self.geometry.mesh
-        kept = np.flatnonzero(self.geometry.opaque[mesh.surfaces] & mesh.shadows.any(axis=1))
-        # Of triangles in one plane the first shows. So the smallest surface does, like a rug on a floor.
+        kept = np.flatnonzero(self.geometry.opaque[mesh.surfaces] & mesh.projected_areas.any(axis=1))
+        # Where triangles overlap in one plane, the first wins. Small surfaces go first, so a rug covers its floor.
         kept = kept[np.argsort(mesh.areas[mesh.surfaces[kept]], kind="stable")]
         lows, highs = (self._in_cells(ends[kept]) for ends in bounds_of(mesh.triangles))
-        layers = np.floor(highs + _SEAM) + 1 - np.ceil(lows - _SEAM)  # of centres that each spans, along each axis
-        shadows = mesh.shadows[kept] / self.cell_size**2
-        costs = (shadows + layers).sum(axis=1)  # a row costs even if it crosses nothing
-        self._require_affordable(costs.sum())
+        layers = np.floor(highs + _SEAM) + 1 - np.ceil(lows - _SEAM)  # planes of centres spanned, along each axis
+        projected_areas = mesh.projected_areas[kept] / self.cell_size**2
+        costs = (projected_areas + layers).sum(axis=1)  # a row of links takes time even if none is cut
+        self._check_crossings(costs.sum())
 
         def along(axis: int) -> list[tuple[Integers, Integers]]:
-            met = np.flatnonzero((layers[:, axis - 1] > 0) & (layers[:, axis - 2] > 0))  # few, if they are small
+            met = np.flatnonzero(
+                (layers[:, axis - 1] > 0) & (layers[:, axis - 2] > 0)
+            )  # most small triangles meet no link
             batches = np.split(met, np.flatnonzero(np.diff(np.cumsum(costs[met] + 8) // _CROSSINGS_AT_ONCE)) + 1)
             found = (_crossings(self._in_cells(mesh.triangles[kept[part]]), part, axis, self.shape) for part in batches)
             return _nearest(axis, self.shape, *map(np.concatenate, zip(*found, strict=True)))
 
         with ThreadPoolExecutor(3, "voxels") as pool:
             cells, owners = zip(*(side for sides in pool.map(along, range(3)) for side in sides), strict=True)
-        slants = (shadows / np.linalg.norm(shadows, axis=1)[:, None]).astype(np.float32)
+        slants = (projected_areas / np.linalg.norm(projected_areas, axis=1)[:, None]).astype(np.float32)
         return Cuts(
             np.concatenate(cells),
             np.repeat(np.arange(6, dtype=np.uint8), [len(side) for side in cells]),
@@ -75,7 +79,7 @@ class Voxelizer:
         )
 
     def sees(self, position: Vector, cells: list[Triple]) -> NDArray[np.bool_]:
-        """Which of some cells around a position no triangle separates from it.
+        """Return, for each of the cells around a position, whether no triangle lies between the two.
 
         A position on a wall belongs to the side that is indoors, or else to the one that faces the middle of the mesh.
         """
@@ -93,7 +97,7 @@ class Voxelizer:
         return np.asarray(next(indoors, views[0]))
 
     def snap(self, position: Vector) -> Vector:
-        """Onto the mesh's bounds, if only the rounding in its file has left a position outside them."""
+        """Move a position onto the mesh's bounds, if it lies outside them by no more than a file's rounding."""
         x, y, z = inside = np.clip(position, *self.geometry.mesh.bounds).tolist()
         return (x, y, z) if math.dist(inside, position) < ROUNDING * self.cell_size else position
 
@@ -106,7 +110,7 @@ class Voxelizer:
         return True
 
     def _around(self, point: Float64Array, reach: Integers) -> Float64Array:
-        """The opaque triangles that may lie within `reach` of a point along each axis."""
+        """Return the opaque triangles that may lie within `reach` of a point along each axis."""
         mesh = self.geometry.mesh
         near = mesh.near((point + 0.5 + _SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
         return self._in_cells(mesh.triangles[near[self.geometry.opaque[mesh.surfaces[near]]]])
@@ -114,7 +118,7 @@ class Voxelizer:
     def _in_cells(self, metres: Float64Array) -> Float64Array:
         return np.asarray((metres - self.origin) / self.cell_size - (0.5 + _SHIFT))
 
-    def _require_affordable(self, crossings: float) -> None:
+    def _check_crossings(self, crossings: float) -> None:
         x, y, z = self.shape
         if (total := crossings + x * y + y * z + z * x) > MAX_CROSSINGS:
             raise TooLarge(
@@ -123,10 +127,11 @@ class Voxelizer:
             )
 
 
-def _fenced(triangles: Float64Array) -> tuple[Float64Array, Float64Array]:
-    """Each triangle's plane, and nine fences around it, as the (a, b, c, d) of distances a·x + b·y + c·z + d.
+def _planes(triangles: Float64Array) -> tuple[Float64Array, Float64Array]:
+    """Return each triangle's plane and nine planes that bound it, as the (a, b, c, d) of a·x + b·y + c·z + d.
 
-    Three follow its edges. Six bound it along the axes, since a sharp corner would reach far once it is widened.
+    Three of the bounds follow its edges. Six form its bounding box, since widening the triangle by `_SEAM` would
+    otherwise push a sharp corner far out.
     """
     edges = np.roll(triangles, -1, axis=1) - triangles
     normals = np.cross(edges[:, :1], edges[:, 1:2])
@@ -143,12 +148,12 @@ def _fenced(triangles: Float64Array) -> tuple[Float64Array, Float64Array]:
 
 @np.errstate(all="ignore")
 def _first_hits(triangles: Float64Array, starts: Float64Array, ends: Float64Array) -> Float64Array:
-    """From each start to each end, the share of the way at which a triangle is first met; infinite if none is."""
-    plane, fences = _fenced(triangles)
+    """Return the share of the way from each start to each end at which a triangle is first hit, or ∞ for none."""
+    plane, bounds = _planes(triangles)
     starts, ends = (np.insert(points, 3, 1, axis=1).T for points in (starts, ends))
-    heights, margins = (plane @ starts)[..., None], (fences @ starts)[..., None]
+    heights, margins = (plane @ starts)[..., None], (bounds @ starts)[..., None]
     shares = heights / (heights - (plane @ ends)[:, None])
-    inside = margins + ((fences @ ends)[:, :, None] - margins) * shares[:, None] >= 0
+    inside = margins + ((bounds @ ends)[:, :, None] - margins) * shares[:, None] >= 0
     return np.asarray(shares.min(axis=0, where=(shares >= 0) & (shares <= 1) & inside.all(axis=1), initial=np.inf))
 
 
@@ -156,21 +161,21 @@ def _first_hits(triangles: Float64Array, starts: Float64Array, ends: Float64Arra
 def _crossings(
     triangles: Float64Array, numbers: Integers, axis: int, shape: Triple
 ) -> tuple[Integers, Float64Array, Integers]:
-    """Each link along `axis` that a triangle crosses, how far up it does, and that triangle's number.
+    """Find where triangles cross links along `axis`. Return each link, the share of it below, and the triangle.
 
-    A link is counted like the cell above it, in a grid that has one more layer.
+    A link has the index of the cell above it, in a grid that has one more layer.
     """
-    lattice = np.add(shape, np.eye(3, dtype=np.int64)[axis])
+    extended = np.add(shape, np.eye(3, dtype=np.int64)[axis])
     u, v = (other for other in range(3) if other != axis)
-    plane, fences = _fenced(triangles)
-    # Seen along the axis, the plane's height and the distance from each fence are linear in (u, v, 1).
+    plane, bounds = _planes(triangles)
+    # Seen along the axis, the plane's height and the distance from each bound are linear in (u, v, 1).
     height = -plane[:, [u, v, 3]] / plane[:, [axis]]
-    fences = fences[..., [u, v, 3]] + fences[..., [axis]] * height[:, None]
+    bounds = bounds[..., [u, v, 3]] + bounds[..., [axis]] * height[:, None]
     low, high = bounds_of(triangles[..., u])
     owners, i = _whole_numbers(low - _SEAM, np.where(np.abs(plane[:, axis]) > 1e-12, high + _SEAM, -1), shape[u])
 
-    per_u, per_v, base = fences[owners].T
-    meets = -(per_u * i + base) / per_v  # infinite if the fence runs along the row, on the side that keeps all or none
+    per_u, per_v, base = bounds[owners].T
+    meets = -(per_u * i + base) / per_v  # ±∞ for a bound parallel to the row, which keeps all of it or none
     first = np.fmax.reduce(np.where(np.signbit(per_v), -np.inf, meets))
     last = np.fmin.reduce(np.where(np.signbit(per_v), meets, np.inf))
     rows, j = _whole_numbers(first, last, shape[v])
@@ -178,7 +183,7 @@ def _crossings(
     per_u, per_v, base = height[owners].T
     heights = (per_u * i + base)[rows] + per_v[rows] * j
     below = np.floor(heights).clip(-1, shape[axis] - 1)
-    strides = lattice[1] * lattice[2], lattice[2], 1
+    strides = extended[1] * extended[2], extended[2], 1
     links = (i * strides[u])[rows] + j * strides[v] + (below.astype(np.int64) + 1) * strides[axis]
     return links, heights - below, numbers[owners][rows]
 
@@ -186,7 +191,7 @@ def _crossings(
 def _nearest(
     axis: int, shape: Triple, links: Integers, depths: Float64Array, owners: Integers
 ) -> list[tuple[Integers, Integers]]:
-    """The cells whose link down `axis` is cut, each with the triangle that it meets first; then those for up."""
+    """Return the cells whose link along `axis` is cut, with the nearest triangle of each: first down, then up."""
     order = np.argsort(links)
     links, depths, owners = links[order], depths[order], owners[order]
     new = np.diff(links, prepend=-1) > 0
@@ -202,7 +207,7 @@ def _nearest(
 
 
 def _whole_numbers(firsts: Float64Array, lasts: Float64Array, count: int) -> tuple[Integers, Integers]:
-    """Those of `range(count)` in each interval, end to end: which interval each is in, and the numbers."""
+    """List the integers of `range(count)` in each interval. Return the interval of each, and the integers."""
     starts = np.ceil(firsts).clip(0, count).astype(np.int64)
     lengths = np.maximum((np.floor(lasts) + 1).clip(0, count).astype(np.int64) - starts, 0)
     intervals = np.repeat(np.arange(len(starts)), lengths)

@@ -9,7 +9,7 @@ import { markCurrent, watchDaemon } from "./shell/overview.js";
 import { h } from "./ui/dom.js";
 
 const main = document.getElementById("view");
-let visit = new AbortController(); // a view lets go of what it holds when this aborts
+let visit = new AbortController(); // a view releases its resources when this aborts
 
 async function viewOf(id, signal) {
   if (!id) return designView(signal);
@@ -38,7 +38,7 @@ async function navigate() {
   scrollTo(0, 0);
 }
 
-// So a handler need not catch what the daemon refuses.
+// Shows the daemon's errors to the user, so that event handlers need not catch them.
 addEventListener("unhandledrejection", (event) => report(event.reason) && event.preventDefault());
 addEventListener("hashchange", navigate);
 watchDaemon();

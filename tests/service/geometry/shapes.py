@@ -11,7 +11,7 @@ from ringd.geometry.mesh import Mesh
 from tests.wire import ok
 
 SIDES = "west", "east", "south", "north", "floor", "ceiling"
-# Of area 5. A fan from its first corner would cover more.
+# A polygon of area 5. A fan from its first corner would cover more.
 U_SHAPE = np.array([(0, 0, 0), (3, 0, 0), (3, 2, 0), (2, 2, 0), (2, 1, 0), (1, 1, 0), (1, 2, 0), (0, 2, 0)], float)
 
 
@@ -25,7 +25,7 @@ def panel(x, y=(0, 1), z=(0, 1)):
 
 
 def two_rooms():
-    """Each 1 m wide, 1 m deep and 1 m high, with a door between them."""
+    """Two rooms, each 1 m wide, 1 m deep and 1 m high, with a door between them."""
     walls = np.concatenate(list(box((2, 1, 1)).values()))
     return {"walls": walls, "partition": panel(1, y=(0, 0.6)), "door": panel(1, y=(0.6, 1))}
 
@@ -58,7 +58,7 @@ def glb(document, binary=b""):
 
 
 def parse(format, file, naming=None, limit=10_000):
-    """As the daemon's reader does, without its process."""
+    """Parse a file as the daemon does, but in this process."""
     reader = importlib.import_module(f"ringd.geometry.formats.{format}")
     with np.errstate(all="ignore"):
         triangles, surfaces, names = reader.read(file, limit).triangles(naming)

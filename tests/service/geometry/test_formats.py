@@ -282,7 +282,7 @@ def test_what_trimesh_writes_is_read_back(format):
     ],
     ids=lambda value: "file" if isinstance(value, bytes) else None,
 )
-def test_a_bad_file_is_refused_with_its_fault(format, file, words):
+def test_a_bad_file_is_rejected_with_its_cause(format, file, words):
     with pytest.raises(Unreadable, match=words):
         parse(format, file)
 
@@ -300,7 +300,7 @@ each_sample = pytest.mark.parametrize(("format", "file"), SAMPLES, ids=[format f
 
 
 @each_sample
-def test_too_many_triangles_are_refused(format, file):
+def test_too_many_triangles_are_rejected(format, file):
     count = len(parse(format, file).triangles)
     assert len(parse(format, file, limit=count).triangles) == count
     with pytest.raises(Oversized):
@@ -308,7 +308,7 @@ def test_too_many_triangles_are_refused(format, file):
 
 
 @each_sample
-def test_a_mangled_file_gives_a_sound_mesh_or_a_reason(format, file):
+def test_a_mangled_file_gives_a_valid_mesh_or_a_reason(format, file):
     rng, read = random.Random(7), 0
     splinters = [
         b"",

@@ -57,19 +57,19 @@ def test_a_mesh_is_uploaded_listed_and_deleted(client, tmp_path):
         ("format=glb", b"v 0 0 0", "GLB"),
     ],
 )
-def test_a_bad_upload_is_refused(http, query, file, words):
+def test_a_bad_upload_is_rejected(http, query, file, words):
     assert_problem(http.post(f"/v1/meshes?{query}", content=file), 422, words)
 
 
-def test_other_requests_are_answered_while_a_file_is_read(http):
+def test_other_requests_are_served_while_a_file_is_read(http):
     file = b"v 0 0 0\nv 1 0 0\nv 0 1 0\n" + b"f 1 2 3\n" * 200_000
     with ThreadPoolExecutor() as pool:
-        reading, answered = pool.submit(http.post, "/v1/meshes?format=obj&unit=m", content=file), 0
+        reading, served = pool.submit(http.post, "/v1/meshes?format=obj&unit=m", content=file), 0
         while not reading.done():
-            answered += http.get("/health/live").is_success
+            served += http.get("/health/live").is_success
     mesh = ok(reading.result(), 201)
     http.delete(f"/v1/meshes/{mesh['id']}")
-    assert mesh["triangles"] == 200_000 and answered > 20
+    assert mesh["triangles"] == 200_000 and served > 20
 
 
 def test_a_shoebox_sounds_like_the_box_of_its_size(http):
@@ -147,7 +147,7 @@ def test_a_gap_gets_a_warning_with_or_without_a_source(http):
         assert "leaks" in warnings(http, mesh, **spec)
 
 
-def test_a_mesh_in_the_wrong_unit_is_refused_with_its_size(http):
+def test_a_mesh_in_the_wrong_unit_is_rejected_with_its_size(http):
     mesh = upload(http, box((6000, 4000, 3000)))
     for cell_size in 0.01, 0.2:
         response = http.post("/v1/simulations", json={"mesh": mesh, "materials": RIGID, "cell_size": cell_size})
@@ -165,7 +165,7 @@ def test_a_mesh_in_the_wrong_unit_is_refused_with_its_size(http):
         ({"size": [1, 1, 1]}, "exactly one"),
     ],
 )
-def test_a_room_that_makes_no_sense_is_refused(http, rooms, spec, words):
+def test_a_room_that_makes_no_sense_is_rejected(http, rooms, spec, words):
     assert_problem(estimate(http, rooms, **spec), 422, words)
 
 

@@ -78,12 +78,12 @@ def test_a_tube_reflects_what_the_fitted_admittance_says(http, meshed):
 
 
 def test_the_fit_is_reported_with_its_error(http):
-    answer = ok(estimate(http, max_frequency=1000, walls={"z0": {"absorption": CARPET}}))
-    floor, wanted = answer["walls"]["z0"], {"63": 0.08} | CARPET
+    body = ok(estimate(http, max_frequency=1000, walls={"z0": {"absorption": CARPET}}))
+    floor, wanted = body["walls"]["z0"], {"63": 0.08} | CARPET
     absorbed = [diffuse_absorption(y) for y in admittance(CARPET, 1000, [float(band) for band in wanted])]
     assert floor["absorption"] == pytest.approx(dict(zip(wanted, absorbed, strict=True)), abs=1e-3)
     assert floor["fit_error"] == pytest.approx(np.abs(np.subtract(absorbed, list(wanted.values()))).max(), abs=1e-3)
-    assert answer["walls"]["z1"]["wall"] == "rigid" and not answer["warnings"]
+    assert body["walls"]["z1"]["wall"] == "rigid" and not body["warnings"]
 
 
 @pytest.mark.parametrize(
@@ -108,11 +108,11 @@ def test_a_table_that_no_wall_can_meet_gets_a_warning(http, absorption, words):
         ("transparent", "surfaces of a mesh"),
     ],
 )
-def test_a_wall_that_makes_no_sense_is_refused(http, wall, words):
+def test_a_wall_that_makes_no_sense_is_rejected(http, wall, words):
     assert_problem(estimate(http, walls=wall), 422, "walls", words)
 
 
-def test_a_built_in_material_is_its_listed_table(http, client):
+def test_a_built_in_material_is_its_published_table(http, client):
     materials = client.materials()
     assert len(materials) >= 25 and all("https://" in material.source for material in materials)
     walls = {"x0": {"material": materials[0].name}, "x1": {"absorption": materials[0].absorption}}

@@ -1,4 +1,4 @@
-"""A real Chromium on a real daemon. In any test, the page may not fault, break its policy or leave its host."""
+"""A real Chromium on a real daemon. In any test, the page may not throw, break its policy or leave its host."""
 
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,7 +9,7 @@ import pytest
 from tests.service.web.user import PATIENCE
 
 CHROMIUM = Path("/usr/bin/chromium")
-NETWORK_NOISE = "Failed to load resource", "WebSocket connection to"  # Chromium logs every refusal
+NETWORK_NOISE = "Failed to load resource", "WebSocket connection to"  # Chromium logs every failed request
 
 
 @pytest.fixture(scope="module")  # Playwright runs an event loop, which must be gone before any async test
@@ -45,7 +45,7 @@ def watched(browser, url, width):
 
 @pytest.fixture
 def visit(browser):
-    """Opens a URL in a new tab, after a `script` of the test's. The page's `addresses` are all that it asked for."""
+    """Opens a URL in a new tab, running `script` first. The page's `addresses` lists every URL that it requested."""
     with ExitStack() as stack:
 
         def visit(url, width=1300, script=""):

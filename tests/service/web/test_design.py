@@ -55,7 +55,7 @@ def test_a_box_is_created_as_it_was_drawn_and_estimated(page, http):
     for face in "Floor", "Ceiling", "Left", "Right", "Front", "Back":
         page.get_by_label(face, exact=True).select_option(label="Rigid")
     page.get_by_label("Floor", exact=True).select_option(label="Carpet")
-    page.get_by_label("Left", exact=True).select_option(label="Own figures…")
+    page.get_by_label("Left", exact=True).select_option(label="Custom…")
     enter(page, "Absorption of Left", "0,5 0,4 0,3 0,2 0,2 0,1")
     expect(page.get_by_role("region", name="Room", exact=True)).to_contain_text(f"{0.161 * 30 / 3.99:.2f} s")
     page.mouse.click(*pixel(page, 1, 2))

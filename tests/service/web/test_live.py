@@ -5,8 +5,10 @@ import re
 
 import numpy as np
 import pytest
+from PIL import ImageColor
 from scipy.io import wavfile
 
+from ringd.export.figures import PALETTES
 from tests.service.web.user import button, colour_at, drag, pixel, places, start, until, view_of, wait_for_state
 from tests.wire import NPY, Sim, npy, ok
 
@@ -38,7 +40,7 @@ PIECES = """async () => {
 }"""
 # A tone is restarted, then its page is left and opened again, and then it falls silent. The link stands for a daemon.
 CUT_SHORT = """async () => {
-    const {Voice} = await import("./static/live/voice.js");
+    const {Feeder} = await import("./static/live/feeder.js");
     const {silence, tone} = await import("./static/live/signals.js");
     const [played, queue] = [[], []];
     const link = {connected: true, step: 0, info: {id: "room", dt: 5e-4, max_frequency: 150}, on() {}};
@@ -47,7 +49,7 @@ CUT_SHORT = """async () => {
         return {step: link.step};
     };
     const run = (steps) => (link.step = played.push(...queue.splice(0, steps)));
-    const open = (signal) => new Voice(link, {name: "voice", position: [1, 1, 1]}, () => 5, signal);
+    const open = (signal) => new Feeder(link, {name: "voice", position: [1, 1, 1]}, () => 5, signal);
     const visit = new AbortController();
     const [first, hum] = [open(visit.signal), () => tone(() => 50)];
     await first.play(hum), run(333);

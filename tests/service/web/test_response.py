@@ -66,9 +66,9 @@ def test_the_figures_are_the_daemons_and_the_map_shows_a_modes_node(visit, daemo
         assert numbers(page, "T20") == pytest.approx(item["t20"], abs=0.0051)
 
     def agrees(chart, route, axis, levels):
-        answer = ok(http.get(f"/v1/simulations/{id}/{route}?receiver=far"))
+        body = ok(http.get(f"/v1/simulations/{id}/{route}?receiver=far"))
         position, level = value_under_pointer(page, chart, 0.4)
-        return level == pytest.approx(np.interp(position, answer[axis], levels(answer["items"][0])), abs=0.2)
+        return level == pytest.approx(np.interp(position, body[axis], levels(body["items"][0])), abs=0.2)
 
     until(lambda: agrees("Decay curves", "decay", "times", lambda item: item["levels"][0]))
     until(lambda: agrees("Spectrum", "spectrum", "frequencies", lambda item: np.array(item["level"], float)))

@@ -17,7 +17,7 @@ _COLOUR = """(canvas, [x, y]) => {
 
 
 def until(condition):
-    """With rests, since asking a browser takes the time that it needs for the page."""
+    """Poll a condition. The pauses leave the browser time to run the page."""
     return wait_for(lambda: condition() or time.sleep(0.1), PATIENCE)
 
 
@@ -32,7 +32,7 @@ def enter(page, label, text):
 
 
 def pixel(page, across, up):
-    """Where the plan's own axes put a point, in metres."""
+    """Convert a point in metres to a pixel, by reading the plan's own axes."""
     plan = page.locator(".plan")
     plan.locator(".axes text.end").first.wait_for()
     plan.scroll_into_view_if_needed()
@@ -69,8 +69,8 @@ def wait_for_state(page, state):
 
 def places(http, path):
     """Every source's and receiver's position by name, as the daemon has it."""
-    answer = ok(http.get(f"{path}/places"))
-    return {place["name"]: place["position"] for place in answer["sources"] + answer["receivers"]}
+    body = ok(http.get(f"{path}/places"))
+    return {place["name"]: place["position"] for place in body["sources"] + body["receivers"]}
 
 
 def view_of(daemon, id):

@@ -1,4 +1,4 @@
-"""The demo's course, and what it tells the user."""
+"""The demo's steps, and the summary that it prints."""
 
 import math
 from pathlib import Path
@@ -13,24 +13,24 @@ _SAMPLE_RATE = 48_000
 
 
 def demo(
-    out: Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="Where to leave the files.")] = Path(
+    out: Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="The folder to write to.")] = Path(
         "ringd-demo"
     ),
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help="Use this daemon and start none.")] = None,
     backend: OwnBackend = "auto",
 ) -> None:
-    """Simulate the example room, and leave a report, a picture and WAV files.
+    """Simulate the example room, and write a report, a picture and WAV files.
 
     It starts a daemon of its own, and stops it afterwards.
     """
     from ringd.export.wav import audible_wav
     from ringd_client import Simulation
 
-    from ..response.files import Folder, print_facts
-    from ..response.run import conduct
+    from ..response.files import Folder, print_fields
+    from ..response.run import run_job
     from . import picture, room
 
-    folder = Folder(out, room.STUDY, _SAMPLE_RATE)
+    folder = Folder(out, room.JOB, _SAMPLE_RATE)
 
     def add_sounds(source: str, simulation: Simulation) -> None:
         folder.add_sounds(source, simulation)
@@ -38,20 +38,20 @@ def demo(
         (out / "room.wav").write_bytes(audible_wav(stereo, _SAMPLE_RATE))
 
     with any_daemon(url, backend) as client:
-        study, frames = room.film(client)
-        findings = conduct(client, study, add_sounds)
-    folder.finish(study, findings)
-    picture.draw(findings, frames).save(out / "room.png")
+        job, frames = room.prepare(client)
+        results = run_job(client, job, add_sounds)
+    folder.finish(job, results)
+    picture.draw(results, frames).save(out / "room.png")
 
-    [hearing], device = findings.hearings, findings.device
-    info = hearing.info
-    size = by(round(metres, 1) for metres in findings.mesh.bounds[1])
-    rate = math.prod(info.shape) * info.step / hearing.seconds
-    print_facts(
+    [result], device = results.by_source, results.device
+    info = result.info
+    size = by(round(metres, 1) for metres in results.mesh.bounds[1])
+    rate = math.prod(info.shape) * info.step / result.seconds
+    print_fields(
         {
             "Room": f"{size} m in {by(info.shape)} cells, up to {info.max_frequency:.0f} Hz",
             "Device": f"{device.name} ({device.backend}), kernel {info.kernel}",
-            "Speed": f"{info.step:,} steps in {hearing.seconds:.1f} s, {rate / 1e9:.3g} billion cells a second",
+            "Speed": f"{info.step:,} steps in {result.seconds:.1f} s, {rate / 1e9:.3g} billion cells a second",
             "Picture": out / "room.png",
             "Sound": out / "room.wav",
             "Report": folder.report,

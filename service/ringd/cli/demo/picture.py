@@ -1,4 +1,4 @@
-"""The demo's picture: the wave at three moments, what a microphone heard, and how that decays."""
+"""The demo's picture: the wave at three moments, one microphone's impulse response, and its decay."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -83,21 +83,21 @@ class _Axes:
             self.plot(canvas, self.x_range, (y, y), _RULE, 0.5)
 
 
-def draw(findings: Results, frames: Sequence[NDArray[np.float32]]) -> Image.Image:
-    canvas, [hearing] = _Canvas(), findings.hearings
-    info = hearing.info
-    metadata = (
+def draw(results: Results, frames: Sequence[NDArray[np.float32]]) -> Image.Image:
+    canvas, [result] = _Canvas(), results.by_source
+    info = result.info
+    subtitle = (
         f"Up to {info.max_frequency:.0f} Hz: {math.prod(info.shape):,} cells of {info.cell_size * 100:.2g} cm, "
-        f"{info.step:,} steps in {hearing.seconds:.1f} s on {findings.device.name}, kernel {info.kernel}"
+        f"{info.step:,} steps in {result.seconds:.1f} s on {results.device.name}, kernel {info.kernel}"
     )
     canvas.text((64, 62), "A pulse in a studio, with the door to its booth open", size=30, colour=_INK)
-    canvas.text((64, 92), metadata, size=16)
+    canvas.text((64, 92), subtitle, size=16)
     limit = float(f"{np.abs(frames[1]).max():.1g}")
     _draw_scale(canvas, limit)
     for column, (moment, frame) in enumerate(zip(room.FRAME_TIMES, frames, strict=True)):
-        _draw_frame(canvas, (64 + 456 * column, 156), findings, moment, frame / limit, named=column == 0)
-    _draw_trace(canvas, hearing)
-    _draw_decay(canvas, hearing)
+        _draw_frame(canvas, (64 + 456 * column, 156), results, moment, frame / limit, named=column == 0)
+    _draw_trace(canvas, result)
+    _draw_decay(canvas, result)
     return canvas.finish()
 
 
@@ -108,32 +108,32 @@ def _draw_scale(canvas: _Canvas, limit: float) -> None:
 
 
 def _draw_frame(
-    canvas: _Canvas, corner: Point, findings: Results, moment: float, frame: NDArray[np.floating], named: bool
+    canvas: _Canvas, corner: Point, results: Results, moment: float, frame: NDArray[np.floating], named: bool
 ) -> None:
-    length, depth, _ = findings.mesh.bounds[1]
+    length, depth, _ = results.mesh.bounds[1]
     axes = _Axes(corner, (408, 408 * depth / length), (0, length), (0, depth))
     canvas.heat(axes.corner, axes.size, frame)
     axes.label(canvas, f"After {moment * 1000:g} ms", "m", range(int(length) + 1), range(int(depth) + 1))
-    [section] = findings.sections.values()
+    [section] = results.sections.values()
     for ends in (ends for item in section.items if item.surface != example.DOOR for ends in item.segments):
         axes.plot(canvas, ends[::2], ends[1::2], _DIM, 2)
-    for name, position in (room.STUDY.sources | room.STUDY.receivers).items():
+    for name, position in (room.JOB.sources | room.JOB.receivers).items():
         x, y = axes.at(*position[:2])
-        canvas.dot((x, y), _INK if name in room.STUDY.sources else None)
+        canvas.dot((x, y), _INK if name in room.JOB.sources else None)
         if named:
             canvas.text((x + 11, y), name, "lm", colour=_INK)
 
 
-def _draw_trace(canvas: _Canvas, hearing: SourceResult) -> None:
-    pressure = hearing.samples[0] / np.abs(hearing.samples[0]).max()
+def _draw_trace(canvas: _Canvas, result: SourceResult) -> None:
+    pressure = result.samples[0] / np.abs(result.samples[0]).max()
     axes = _Axes((64, 480), (864, 240), (0, room.SECONDS), (-1, 1))
     axes.rule(canvas, [0])
     axes.label(canvas, "Impulse response at the left microphone", "s", _tenths(room.SECONDS), (-1, 0, 1))
-    axes.plot(canvas, np.arange(len(pressure)) / hearing.sample_rate, pressure, PALETTES.series_on_dark[0], 1)
+    axes.plot(canvas, np.arange(len(pressure)) / result.sample_rate, pressure, PALETTES.series_on_dark[0], 1)
 
 
-def _draw_decay(canvas: _Canvas, hearing: SourceResult) -> None:
-    decay, ticks = hearing.decay, range(-DECAY.range_db, 1, 10)
+def _draw_decay(canvas: _Canvas, result: SourceResult) -> None:
+    decay, ticks = result.decay, range(-DECAY.range_db, 1, 10)
     axes = _Axes((976, 480), (408, 240), (0, room.SECONDS), (ticks[0], 0))
     axes.rule(canvas, ticks)
     axes.label(canvas, "Its decay in each octave band, dB", "s", _tenths(room.SECONDS), ticks)

@@ -16,17 +16,17 @@ class Axis:
     high: float
     unit: str
     logarithmic: bool = False
-    marks: Sequence[float] = ()  # by default, round numbers
+    marks: Sequence[float] = ()  # where the ticks go; by default at round numbers
 
     def share(self, values: Values) -> NDArray[np.float64]:
-        """From 0 at `low` to 1 at `high`, and NaN for a null."""
+        """Scale values to 0 at `low` and 1 at `high`. None becomes NaN."""
         scale = np.log if self.logarithmic else np.asarray
         low, high, scaled = (scale(np.array(each, float)) for each in (self.low, self.high, values))
         return np.asarray((scaled - low) / (high - low))
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        """Each one's share and label."""
+        """Each tick's share of the axis, and its label."""
         marks = self.marks or self._round_numbers()
         return [(float(self.share(mark)), f"{mark:zg}".replace("-", "−")) for mark in marks]
 
@@ -46,7 +46,7 @@ class Chart:
     height: float
 
     def points(self, xs: Values, ys: Values) -> list[tuple[float, float]]:
-        """Those that are known."""
+        """Convert values to SVG coordinates, and leave out the points that are not finite."""
         across, down = self.x.share(xs) * self.width, (1 - self.y.share(ys)) * self.height
         return [(round(x, 1), round(y, 1)) for x, y in zip(across, down, strict=True) if math.isfinite(x + y)]
 

@@ -1,4 +1,4 @@
-"""The command's arguments, and its course."""
+"""The command's arguments, and the order of its steps."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -22,52 +22,65 @@ def response(
         Literal["m", "cm", "mm", "in", "ft"] | None, _option(_ROOM, "The mesh's unit. Only GLB needs none.")
     ] = None,
     names: Annotated[
-        Literal["material", "group", "object"] | None, _option(_ROOM, "What the mesh's surfaces are named for.")
+        Literal["material", "group", "object"] | None, _option(_ROOM, "Where the surfaces' names come from.")
     ] = None,
     materials: Annotated[
         Path | None, _option(_ROOM, "CSV or JSON: each surface's absorption by octave band.", metavar="FILE")
     ] = None,
     source: Annotated[
-        list[str], _option(_ROOM, "In metres, or a CSV or JSON file. Repeats.", "--source", "--sources", metavar=_PLACE)
+        list[str],
+        _option(_ROOM, "In metres, or a CSV or JSON file. Repeatable.", "--source", "--sources", metavar=_PLACE),
     ],
-    receiver: Annotated[list[str], _option(_ROOM, "As --source.", "--receiver", "--receivers", metavar=_PLACE)],
+    receiver: Annotated[
+        list[str], _option(_ROOM, "In the same forms as --source.", "--receiver", "--receivers", metavar=_PLACE)
+    ],
     max_frequency: Annotated[
         float,
         _option(_SIMULATION, "Nothing above it is simulated. Twice as high takes 16 times as long.", metavar="HZ"),
     ],
     duration: Annotated[
-        float | None, _option(_SIMULATION, "Of the responses.", metavar="SECONDS", show_default="by Sabine's formula")
+        float | None,
+        _option(
+            _SIMULATION, "The length of each impulse response.", metavar="SECONDS", show_default="by Sabine's formula"
+        ),
     ] = None,
-    points_per_wavelength: Annotated[float, _option(_SIMULATION, "At --max-frequency.", metavar="N")] = 10.5,
-    sound_speed: Annotated[float, _option(_SIMULATION, "Metres a second.", metavar="C")] = 343,
-    temperature: Annotated[float | None, _option(_SIMULATION, "Makes the air absorb.", metavar="CELSIUS")] = None,
-    humidity: Annotated[float | None, _option(_SIMULATION, "Makes the air absorb.", metavar="PERCENT")] = None,
+    points_per_wavelength: Annotated[
+        float, _option(_SIMULATION, "Cells per wavelength at --max-frequency.", metavar="N")
+    ] = 10.5,
+    sound_speed: Annotated[float, _option(_SIMULATION, "In metres per second.", metavar="C")] = 343,
+    temperature: Annotated[float | None, _option(_SIMULATION, "Turns on air absorption.", metavar="CELSIUS")] = None,
+    humidity: Annotated[float | None, _option(_SIMULATION, "Turns on air absorption.", metavar="PERCENT")] = None,
     out: Annotated[
-        Path, _option(_RESULTS, "Where to leave them.", "--out", "-o", file_okay=False, metavar="DIR")
+        Path, _option(_RESULTS, "The folder to write to.", "--out", "-o", file_okay=False, metavar="DIR")
     ] = Path("ringd-response"),
-    sample_rate: Annotated[int, _option(_RESULTS, "Of the WAV files.", min=1, max=1_000_000, metavar="HZ")] = 48_000,
+    sample_rate: Annotated[
+        int, _option(_RESULTS, "The WAV files' sample rate.", min=1, max=1_000_000, metavar="HZ")
+    ] = 48_000,
     plane: Annotated[
         list[str] | None,
-        _option(_RESULTS, "A plane to map. Repeats.", "--map", metavar="AXIS=METRES", show_default="at the receivers"),
+        _option(
+            _RESULTS, "A plane to map. Repeatable.", "--map", metavar="AXIS=METRES", show_default="at the receivers"
+        ),
     ] = None,
     map_frequency: Annotated[
-        list[float] | None, _option(_RESULTS, "A tone to map. Repeats.", metavar="HZ", show_default="each octave's")
+        list[float] | None,
+        _option(_RESULTS, "A frequency to map. Repeatable.", metavar="HZ", show_default="each octave band"),
     ] = None,
     url: Annotated[
         str | None, _option(_DAEMON, "Use this daemon and start none.", "--url", envvar="RINGD_URL", metavar="URL")
     ] = None,
     backend: OwnBackend = "auto",
 ) -> None:
-    """Simulate a room's impulse responses, and leave WAV files, a table and a report.
+    """Simulate a room's impulse responses, and write WAV files, a table and a report.
 
     It starts a daemon of its own unless one is given.
     """
     from . import inputs
     from .files import Folder
-    from .run import ResponseJob, conduct
+    from .run import ResponseJob, run_job
 
     air = {name: value for name, value in (("temperature", temperature), ("humidity", humidity)) if value is not None}
-    study = ResponseJob(
+    job = ResponseJob(
         mesh=mesh,
         unit=unit,
         names=names,
@@ -82,11 +95,11 @@ def response(
         },
         duration=duration,
         planes=[inputs.plane(text) for text in plane or ()],
-        tones=map_frequency or [],
+        map_frequencies=map_frequency or [],
     )
-    study.check()
-    folder = Folder(out, study, sample_rate)
+    job.check()
+    folder = Folder(out, job, sample_rate)
     with any_daemon(url, backend) as client:
-        findings = conduct(client, study, folder.add_sounds)
-    folder.finish(study, findings)
-    folder.announce(findings)
+        results = run_job(client, job, folder.add_sounds)
+    folder.finish(job, results)
+    folder.print_summary(results)

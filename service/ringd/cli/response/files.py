@@ -1,4 +1,4 @@
-"""What the command leaves: its files, and its table on the terminal."""
+"""The command's output: its files, and its table on the terminal."""
 
 import csv
 import itertools
@@ -20,50 +20,52 @@ _NAME_BYTES = 100
 
 
 class Folder:
-    def __init__(self, path: Path, study: ResponseJob, sample_rate: int) -> None:
-        """Raises `OSError` now if it cannot be written, and not after the simulation."""
+    """The folder that receives the WAV files, the table and the report."""
+
+    def __init__(self, path: Path, job: ResponseJob, sample_rate: int) -> None:
+        """Create the folder. If it is not writable, raise `OSError` now and not after the simulation."""
         path.mkdir(parents=True, exist_ok=True)
         try:
             tempfile.TemporaryFile(dir=path).close()
         except OSError as error:
             raise OSError(f"cannot write in {path}: {error.strerror}") from None
         self.report, self.table = path / "report.html", path / "acoustics.csv"
-        self._path, self._receivers, self._sample_rate = path, list(study.receivers), sample_rate
-        self._sounds = sound_names(list(study.sources), self._receivers)
+        self._path, self._receivers, self._sample_rate = path, list(job.receivers), sample_rate
+        self._sounds = sound_names(list(job.sources), self._receivers)
 
     def add_sounds(self, source: str, simulation: Simulation) -> None:
         for receiver in self._receivers:
             wav = simulation.response_wav(self._sample_rate, receivers=receiver)
             (self._path / self._sounds[source, receiver]).write_bytes(wav)
 
-    def finish(self, study: ResponseJob, findings: Results) -> None:
+    def finish(self, job: ResponseJob, results: Results) -> None:
         with self.table.open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file)
             table.writerow(["source", "receiver", "band", *(parameter.field for parameter in PARAMETERS), "wav"])
-            for source, receiver, band, values in _rows(findings):
+            for source, receiver, band, values in _rows(results):
                 rounded = (None if value is None else round(value, 3) for value in values)
                 table.writerow([as_text(source), as_text(receiver), band, *rounded, self._sounds[source, receiver]])
-        self.report.write_text(render(study, findings, self._sounds), "utf-8")
+        self.report.write_text(render(job, results, self._sounds), "utf-8")
 
-    def announce(self, findings: Results) -> None:
+    def print_summary(self, results: Results) -> None:
         rows = [
             [source, receiver, band, *(each.show(value) for each, value in zip(PARAMETERS, values, strict=True))]
-            for source, receiver, band, values in _rows(findings)
+            for source, receiver, band, values in _rows(results)
         ]
         print_table(["Source", "Receiver", "Hz", *(parameter.heading for parameter in PARAMETERS)], rows)
         first, *others = self._sounds.values()
         sounds = f"{self._path / first} and {len(others)} more" if others else self._path / first
-        print(f"\nNothing above {findings.hearings[0].info.max_frequency:g} Hz was simulated.\n")
-        print_facts({"Report": self.report, "Table": self.table, "Sounds": sounds})
+        print(f"\nNothing above {results.by_source[0].info.max_frequency:g} Hz was simulated.\n")
+        print_fields({"Report": self.report, "Table": self.table, "Sounds": sounds})
 
 
-def print_facts(metadata: dict[str, object]) -> None:
-    for name, value in metadata.items():
+def print_fields(fields: dict[str, object]) -> None:
+    for name, value in fields.items():
         print(f"{name:9}{printable(str(value))}")
 
 
 def sound_names(sources: list[str], receivers: list[str]) -> dict[tuple[str, str], str]:
-    """For each source and receiver, a name that any file system takes, and tells from the others."""
+    """Choose a WAV file name for each source and receiver that is valid and distinct on any file system."""
     names, taken = {}, set()
     for source, receiver in itertools.product(sources, receivers):
         stem = f"{_plain(source)}-{_plain(receiver)}"
@@ -79,8 +81,8 @@ def _plain(name: str) -> str:
     return plain.encode()[:_NAME_BYTES].decode(errors="ignore") or "_"
 
 
-def _rows(findings: Results) -> Iterator[tuple[str, str, int, list[float | None]]]:
-    for hearing in findings.hearings:
-        for item in hearing.acoustics.items:
-            for index, band in enumerate(hearing.acoustics.bands):
-                yield hearing.source, item.receiver, band, [parameter.of(item)[index] for parameter in PARAMETERS]
+def _rows(results: Results) -> Iterator[tuple[str, str, int, list[float | None]]]:
+    for result in results.by_source:
+        for item in result.acoustics.items:
+            for index, band in enumerate(result.acoustics.bands):
+                yield result.source, item.receiver, band, [parameter.of(item)[index] for parameter in PARAMETERS]

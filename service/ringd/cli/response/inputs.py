@@ -1,4 +1,4 @@
-"""From the command's arguments, and the files that they name, to positions, materials and planes."""
+"""Parses positions, materials and planes from the command's arguments and the files that they name."""
 
 import itertools
 import math
@@ -22,7 +22,7 @@ def materials(path: Path) -> dict[str, Any]:
 
 
 def places(texts: list[str], flag: str, prefix: str) -> dict[str, Position]:
-    """One that has no name gets `prefix` and a number."""
+    """Parse a flag's positions. A position without a name is named with `prefix` and a number."""
     given = [named for text in texts for named in _places(text, flag)]
     taken = {name for name, _ in given}
     spare = (name for number in itertools.count(1) if (name := f"{prefix}{number}") not in taken)
@@ -54,7 +54,7 @@ def _places(text: str, flag: str) -> list[Named]:
 
 
 def _numbers(text: str) -> list[float]:
-    """None, unless all are."""
+    """Parse a list of finite numbers. The list is empty if any part is something else."""
     try:
         numbers = [float(part) for part in text.strip("[]() ").split("," if "," in text else None)]
     except ValueError:

@@ -1,4 +1,4 @@
-"""A room with its sources and receivers, simulated through the client as any user's program would."""
+"""Simulates a room's sources and receivers through the public client, and collects the results."""
 
 import math
 import statistics
@@ -24,7 +24,7 @@ from ..output import by, console, printable, progress_bar, warn
 
 PLOTTED = 8  # receivers whose curves are fetched
 _SPECTRUM_POINTS = 1200
-_SHORTEST, _LONGEST = 0.4, 10.0  # seconds, of a duration that is left to us
+_SHORTEST, _LONGEST = 0.4, 10.0  # bounds in seconds on an automatically chosen duration
 _POLL_SECONDS = 0.1
 
 
@@ -35,24 +35,24 @@ class Plane(NamedTuple):
 
 @dataclass(frozen=True)
 class ResponseJob:
-    """What is left empty is chosen to suit the room."""
+    """What to simulate. A `duration`, `planes` or `map_frequencies` that is left empty is chosen to suit the room."""
 
     mesh: Path
     unit: Unit | None
     names: Naming | None
     sources: dict[str, Position]
     receivers: dict[str, Position]
-    fields: dict[str, Any]  # of a `ResponseSpec`
+    fields: dict[str, Any]  # further fields of each `ResponseSpec`
     duration: float | None = None
     planes: Sequence[Plane] = ()
-    tones: Sequence[float] = ()
+    map_frequencies: Sequence[float] = ()
 
     def body(self, mesh: str) -> dict[str, Any]:
         receivers = [{"name": name, "position": position} for name, position in self.receivers.items()]
         return self.fields | {"mesh": mesh, "receivers": receivers}
 
     def check(self) -> None:
-        """Refuse what is wrong whatever the mesh holds, before a daemon is started for it."""
+        """Reject the errors that can be found without reading the mesh, before a daemon is started."""
         if not self.unit and self.mesh.suffix.lower() != ".glb":
             raise typer.BadParameter("say which unit the mesh is in: m, cm, mm, in or ft", param_hint="'--unit'")
         body = self.body("mesh") | {"duration": self.duration}
@@ -64,7 +64,7 @@ class ResponseJob:
 
 @dataclass(frozen=True)
 class SourceResult:
-    """What came of one source. The curves and `samples` are those of the first `PLOTTED` receivers."""
+    """The results for one source. The curves and `samples` are those of the first `PLOTTED` receivers."""
 
     source: str
     info: models.SimulationInfo
@@ -83,15 +83,15 @@ class Results:
     mesh: models.MeshInfo
     device: models.DeviceInfo
     duration: float
-    tones: Sequence[float]
+    map_frequencies: Sequence[float]
     sections: dict[Plane, models.Section]
-    hearings: list[SourceResult]
+    by_source: list[SourceResult]
     warnings: list[str]
 
 
 @contextmanager
-def uploaded(client: Client, study: ResponseJob) -> Iterator[models.MeshInfo]:
-    mesh = client.upload_mesh(study.mesh, unit=study.unit, names=study.names)
+def uploaded(client: Client, job: ResponseJob) -> Iterator[models.MeshInfo]:
+    mesh = client.upload_mesh(job.mesh, unit=job.unit, names=job.names)
     try:
         yield mesh
     finally:
@@ -99,41 +99,43 @@ def uploaded(client: Client, study: ResponseJob) -> Iterator[models.MeshInfo]:
             client.delete_mesh(mesh.id)
 
 
-def conduct(client: Client, study: ResponseJob, on_completed: Callable[[str, Simulation], None]) -> Results:
+def run_job(client: Client, job: ResponseJob, on_completed: Callable[[str, Simulation], None]) -> Results:
     """Simulate one source after another, showing progress and warnings."""
     warnings: list[str] = []
 
-    def note(news: list[str]) -> None:
-        fresh = [warning for warning in news if warning not in warnings]
+    def note(messages: list[str]) -> None:
+        fresh = [warning for warning in messages if warning not in warnings]
         warnings.extend(fresh)
         warn(fresh)
 
-    with uploaded(client, study) as mesh:
-        _require_inside(study, mesh)
-        body, top = study.body(mesh.id), study.fields["max_frequency"]
-        duration = study.duration or _long_enough(mesh, client.estimate(**body).materials, body.get("sound_speed", 343))
-        planes = list(dict.fromkeys(study.planes)) or [_at_the_receivers(study, mesh)]
-        tones = study.tones or [band for band in BANDS if band <= top] or [top]
-        body |= {"duration": duration, "maps": [plane._asdict() | {"frequencies": tones} for plane in planes]}
+    with uploaded(client, job) as mesh:
+        _require_inside(job, mesh)
+        body, top = job.body(mesh.id), job.fields["max_frequency"]
+        duration = job.duration or _choose_duration(
+            mesh, client.estimate(**body).materials, body.get("sound_speed", 343)
+        )
+        planes = list(dict.fromkeys(job.planes)) or [_receivers_plane(job, mesh)]
+        map_frequencies = job.map_frequencies or [band for band in BANDS if band <= top] or [top]
+        body |= {"duration": duration, "maps": [plane._asdict() | {"frequencies": map_frequencies} for plane in planes]}
         body |= {"progress_interval": 1000, "options": {"track_energy": False}}
-        hearings = []
-        for name, position in study.sources.items():
-            with console(stderr=True).status("Laying the room on its grid"):
+        by_source = []
+        for name, position in job.sources.items():
+            with console(stderr=True).status("Voxelising the room"):
                 simulation = client.create_response(**body, source=position)
             with simulation:
                 note(simulation.info().warnings)
                 seconds = _follow(simulation, f"{name}: {duration:g} s in {by(simulation.shape)} cells")
                 with console(stderr=True).status("Reading the results"):
                     on_completed(name, simulation)
-                    hearings.append(_hear(simulation, name, seconds, len(planes)))
-            note(hearings[-1].info.warnings + hearings[-1].acoustics.warnings)
+                    by_source.append(_read_results(simulation, name, seconds, len(planes)))
+            note(by_source[-1].info.warnings + by_source[-1].acoustics.warnings)
         sections = {plane: client.mesh_section(mesh.id, *plane) for plane in planes}
-    device = next(device for device in client.devices() if device.id == hearings[0].info.device)
-    return Results(mesh, device, duration, tones, sections, hearings, warnings)
+    device = next(device for device in client.devices() if device.id == by_source[0].info.device)
+    return Results(mesh, device, duration, map_frequencies, sections, by_source, warnings)
 
 
 def _follow(simulation: Simulation, title: str) -> float:
-    """Show its progress until it has completed, and give the seconds that took."""
+    """Show a simulation's progress until it has completed, and return the seconds that took."""
     started = time.perf_counter()
     with progress_bar() as bar:
         task = bar.add_task(printable(title))
@@ -147,7 +149,7 @@ def _follow(simulation: Simulation, title: str) -> float:
             time.sleep(_POLL_SECONDS)
 
 
-def _hear(simulation: Simulation, source: str, seconds: float, maps: int) -> SourceResult:
+def _read_results(simulation: Simulation, source: str, seconds: float, maps: int) -> SourceResult:
     info = simulation.info()
     plotted, rate = info.receivers[:PLOTTED], 8000 * math.ceil(3 * info.max_frequency / 8000)
     return SourceResult(
@@ -164,10 +166,10 @@ def _hear(simulation: Simulation, source: str, seconds: float, maps: int) -> Sou
     )
 
 
-def _require_inside(study: ResponseJob, mesh: models.MeshInfo) -> None:
-    """By name, and before the first source has taken its time."""
+def _require_inside(job: ResponseJob, mesh: models.MeshInfo) -> None:
+    """Reject a position outside the mesh by its name, before any source is simulated."""
     low, high = np.array(mesh.bounds)
-    for kind, places in ("source", study.sources), ("receiver", study.receivers):
+    for kind, places in ("source", job.sources), ("receiver", job.receivers):
         for name, position in places.items():
             if np.any(np.clip(position, low - 1e-4, high + 1e-4) != position):
                 spans = ", ".join(f"{axis} {a:z.6g} to {b:z.6g}" for axis, a, b in zip("xyz", low, high, strict=True))
@@ -177,8 +179,8 @@ def _require_inside(study: ResponseJob, mesh: models.MeshInfo) -> None:
                 )
 
 
-def _long_enough(mesh: models.MeshInfo, walls: dict[str, models.WallInfo], sound_speed: float) -> float:
-    """Sabine's time for the mesh's whole bounds in its least absorbed band, with a margin for uneven rooms."""
+def _choose_duration(mesh: models.MeshInfo, walls: dict[str, models.WallInfo], sound_speed: float) -> float:
+    """Choose a duration: Sabine's time for the mesh's bounding box in the least absorbed band, plus a margin."""
     sides = np.ptp(mesh.bounds, axis=0)
     absorption = [(surface.area, (walls.get(surface.name) or walls["*"]).absorption) for surface in mesh.surfaces]
     bands = {band for _, table in absorption for band in table}
@@ -187,8 +189,11 @@ def _long_enough(mesh: models.MeshInfo, walls: dict[str, models.WallInfo], sound
     return math.ceil(10 * min(max(seconds, _SHORTEST), _LONGEST)) / 10
 
 
-def _at_the_receivers(study: ResponseJob, mesh: models.MeshInfo) -> Plane:
-    """Up is y in a GLB, and otherwise whichever of y and z the room is shorter along."""
+def _receivers_plane(job: ResponseJob, mesh: models.MeshInfo) -> Plane:
+    """Choose a horizontal plane at the receivers' median height.
+
+    Up is y in a GLB file. In other files it is whichever of y and z the room is shorter along.
+    """
     _, depth, height = np.ptp(mesh.bounds, axis=0)
-    y_up = study.mesh.suffix.lower() == ".glb" or depth < height
-    return Plane("y" if y_up else "z", statistics.median_low(at[1 if y_up else 2] for at in study.receivers.values()))
+    y_up = job.mesh.suffix.lower() == ".glb" or depth < height
+    return Plane("y" if y_up else "z", statistics.median_low(at[1 if y_up else 2] for at in job.receivers.values()))

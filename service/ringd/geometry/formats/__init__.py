@@ -1,1 +1,1 @@
-"""Readers of mesh files. They run in a process of their own: see `rooms/reading.py`."""
+"""Readers of mesh files. They run in a process of their own: see `geometry/importer.py`."""

@@ -1,6 +1,6 @@
-"""Reads a mesh file from standard input, as the JSON in the one argument says.
+"""Reads a mesh file from standard input, with the options given as JSON in the only argument.
 
-It answers with a line of JSON: an `error`, or else the surfaces' `names` and the `count` of triangles. The bytes of
+It writes a line of JSON: an `error`, or else the surfaces' `names` and the `count` of triangles. The bytes of
 the triangles follow, and then those of their surfaces.
 """
 
@@ -18,7 +18,7 @@ from .faces import Oversized, Unreadable
 def main(format: str, naming: str | None, max_triangles: int, max_seconds: int, max_bytes: int) -> None:
     reader = importlib.import_module(f".{format}", __package__)
     for kind, limit in (resource.RLIMIT_CORE, 0), (resource.RLIMIT_CPU, max_seconds), (resource.RLIMIT_DATA, max_bytes):
-        with contextlib.suppress(ValueError):  # it is lower already
+        with contextlib.suppress(ValueError):  # the limit is already lower
             resource.setrlimit(kind, (limit, limit))
     try:
         with np.errstate(all="ignore"), contextlib.redirect_stdout(sys.stderr):

@@ -1,4 +1,4 @@
-"""What a reader finds in a file, and how that becomes named triangles."""
+"""The polygons that a reader finds in a file, and their conversion to named triangles."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _SLIVER = 1e-12  # a triangle's height over its length, below which it is a line
 
 
 class Unreadable(Exception):
-    """Says what is wrong with a file, in words for its owner."""
+    """A file cannot be read. The message is shown to the user."""
 
 
 class Oversized(Unreadable):
@@ -27,7 +27,7 @@ class Oversized(Unreadable):
 
 
 class Label(NamedTuple):
-    """All that a file calls a face. What it does not say is empty."""
+    """The names that a file gives a face. A name that it does not give is empty."""
 
     material: str = ""
     group: str = ""
@@ -41,18 +41,18 @@ class Label(NamedTuple):
 @dataclass(frozen=True)
 class Faces:
     vertices: Float64Array  # (vertex, axis)
-    corners: Integers  # the vertices of each face, end to end
-    sizes: Integers  # how many each face has
+    corners: Integers  # the vertex indices of all faces, concatenated
+    sizes: Integers  # the number of corners of each face
     labelled: Integers  # each face's index into `labels`
     labels: list[Label]
 
     def triangles(self, naming: str | None) -> tuple[Float64Array, NDArray[np.int32], list[str]]:
-        """The triangles in the file's order, the surface of each, and the surfaces' names."""
+        """Return the faces as triangles in the file's order, the surface of each, and the surfaces' names."""
         if len(self.corners) and not 0 <= self.corners.min() <= self.corners.max() < len(self.vertices):
             raise Unreadable(f"a face has a vertex that is not among the file's {len(self.vertices)}")
         points = self.vertices[self.corners]
-        if not (sound := np.abs(points) < _FARTHEST).all():
-            vertex = points[sound.all(axis=1).argmin()].tolist()
+        if not (valid := np.abs(points) < _FARTHEST).all():
+            vertex = points[valid.all(axis=1).argmin()].tolist()
             raise Unreadable(f"a vertex lies at {vertex}, and should be finite and within {_FARTHEST:g} of the origin")
         corners, faces = _triangulate(points, self.sizes)
         triangles = points[corners]
@@ -60,7 +60,7 @@ class Faces:
         real = np.linalg.norm(np.cross(a, b), axis=1) > _SLIVER * ((a * a + b * b).sum(axis=1) + _SLIVER)
         if not real.any():
             raise Unreadable("it has no triangles" + (" with any area" if len(real) else ""))
-        # One without an area still counts, but shrinks onto a neighbour so that it cannot stretch the bounds.
+        # A degenerate triangle still counts, but is moved onto a neighbour so that it cannot stretch the bounds.
         neighbours = np.maximum.accumulate(np.where(real, np.arange(len(real)), real.argmax()))
         triangles[~real] = triangles[neighbours[~real], :1]
         labelled = self.labelled[faces]
@@ -76,7 +76,7 @@ def require_few(triangles: int, limit: int) -> None:
 
 
 def numbers(text: str, subject: str) -> Float64Array:
-    """All that `text` holds. Some exporters write their locale's decimal comma."""
+    """Parse all the numbers in `text`. Some exporters write their locale's decimal comma."""
     words = re.finditer(r"[^\s\0\x1a]+", text.replace(",", "."))
     try:
         return np.fromiter((float(word[0]) for word in words), float)
@@ -85,7 +85,7 @@ def numbers(text: str, subject: str) -> Float64Array:
 
 
 def _triangulate(points: Float64Array, sizes: Integers) -> tuple[Integers, Integers]:
-    """Each triangle's corners among `points`, and its face."""
+    """Return each triangle's corners as indices into `points`, and the face that it came from."""
     starts = np.cumsum(sizes) - sizes
     threes, fours = np.flatnonzero(sizes == 3), np.flatnonzero(sizes == 4)
     corners = [starts[threes, None] + np.arange(3), _split_quads(points, starts[fours, None] + np.arange(4))]
@@ -98,7 +98,7 @@ def _triangulate(points: Float64Array, sizes: Integers) -> tuple[Integers, Integ
 
 
 def _split_quads(points: Float64Array, quads: Integers) -> Integers:
-    """Along the first diagonal, unless the halves would then face opposite ways, as they do outside a dart."""
+    """Split each quad along its first diagonal, or along the other if the first lies outside a concave quad."""
     a, b, c, d = points[quads].transpose(1, 0, 2)
     folded = (np.cross(b - a, c - a) * np.cross(c - a, d - a)).sum(axis=1) <= 0
     return np.where(folded[:, None], quads[:, [1, 2, 3, 1, 3, 0]], quads[:, [0, 1, 2, 0, 2, 3]]).reshape(-1, 3)

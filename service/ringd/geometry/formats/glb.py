@@ -1,7 +1,7 @@
-"""Binary glTF 2.0: the triangles of its scene, where its nodes put them. Images are never looked at.
+"""Reads binary glTF 2.0: the triangles of its scene, placed by its nodes. Images are ignored.
 
-A face's object is its node, and its group that node's parent. trimesh renames nodes that share a name, loses
-materials' names unless it decodes their images, and reads sparse or compressed vertices as zeros.
+A face's object is its node, and its group that node's parent. trimesh is not used, because it renames nodes that
+share a name, loses materials' names unless it decodes their images, and reads sparse or compressed vertices as zeros.
 """
 
 import base64
@@ -61,7 +61,7 @@ class _Document:
         return Faces(vertices, np.arange(3 * count), np.full(count, 3), labelled, labels)
 
     def _placed(self) -> Iterator[tuple[Json, Float64Array, Label]]:
-        """Each node that has a mesh, with a matrix for each copy of it."""
+        """Yield each node that has a mesh, with a matrix for each copy of it."""
         nodes = self._json.get("nodes", [])
         if self._json.get("scenes"):
             roots = self._item("scenes", self._json.get("scene", 0)).get("nodes", [])

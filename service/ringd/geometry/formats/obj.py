@@ -1,4 +1,4 @@
-"""Wavefront OBJ: its vertices, its faces and their names. Every other statement is passed over, `mtllib` too."""
+"""Reads Wavefront OBJ: its vertices, its faces and their names. Other statements, such as `mtllib`, are ignored."""
 
 import io
 from array import array
@@ -36,7 +36,7 @@ def read(file: bytes, max_triangles: int) -> Faces:
     if curved:
         raise Unreadable("it holds NURBS surfaces, and only triangles and polygons are read; export it as a mesh")
     faces = Faces(np.reshape(vertices, (-1, 3)), np.array(corners), np.array(sizes), np.array(labelled), labels)
-    if (missing := faces.corners >= len(faces.vertices)).any():  # only now, since a face may precede its vertices
+    if (missing := faces.corners >= len(faces.vertices)).any():  # checked last, since a face may precede its vertices
         line = np.repeat(lines, faces.sizes)[missing.argmax()]
         vertex = faces.corners[missing.argmax()] + 1
         raise Unreadable(f"line {line}: the face has vertex {vertex}, but the file has only {len(faces.vertices)}")
@@ -44,7 +44,7 @@ def read(file: bytes, max_triangles: int) -> Faces:
 
 
 def _statements(text: str) -> Iterator[tuple[int, str, str]]:
-    """Each one's last line, its keyword and the rest."""
+    """Yield each statement's last line number, its keyword and the rest of its text. Continued lines are joined."""
     pending: list[str] = []
     for number, line in enumerate(io.StringIO(text.rstrip("\0\x1a") + "\n\n", newline=None), 1):
         line = line.strip()
@@ -59,7 +59,7 @@ def _statements(text: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _vertex(text: str, line: int) -> tuple[float, float, float]:
-    """A weight or a colour may follow. Some exporters write their locale's decimal comma."""
+    """Parse a vertex, and ignore any weight or colour after it. Some exporters write a decimal comma."""
     try:
         x, y, z, *_ = text.partition("#")[0].replace(",", ".").split()
         return float(x), float(y), float(z)
@@ -68,7 +68,7 @@ def _vertex(text: str, line: int) -> tuple[float, float, float]:
 
 
 def _face(text: str, vertices: int, line: int) -> list[int]:
-    """Its vertices, counted from 0. The file counts from 1, or back from the latest."""
+    """Parse a face's vertex indices, counted from 0. The file counts from 1, or back from the latest vertex."""
     try:
         indices = [int(corner.partition("/")[0]) for corner in text.partition("#")[0].split()]
     except ValueError:

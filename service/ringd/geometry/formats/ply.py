@@ -1,6 +1,7 @@
-"""PLY, binary or text: its vertices and faces. It has no names.
+"""Reads binary and text PLY: its vertices and faces, which have no names.
 
-trimesh cannot read a binary file whose faces differ in size, as Blender's do, and it fans concave ones.
+trimesh is not used, because it cannot read a binary file whose faces differ in size, as Blender's do, and it
+triangulates concave faces wrongly.
 """
 
 import re
@@ -54,7 +55,7 @@ def read(file: bytes, max_triangles: int) -> Faces:
     body = file[end.end() :]
     if binary:
         body = body[2 if body.startswith(b"\r\n") and b"\r\n" in file[: end.end()] else 1 :]
-    else:  # which then reads like a binary file of doubles
+    else:  # once parsed, the text is read like a binary file of doubles
         body = numbers(decode(body), "its data").tobytes()
 
     columns, offset = dict[tuple[str, str], Column](), 0
@@ -73,7 +74,7 @@ def read(file: bytes, max_triangles: int) -> Faces:
 
 
 def _header(text: str) -> tuple[list[Element], bool]:
-    """The elements, and whether they are binary."""
+    """Parse the header. Return the elements, and whether they are binary."""
     elements: list[Element] = []
     order = ""
 
@@ -96,7 +97,7 @@ def _header(text: str) -> tuple[list[Element], bool]:
 
 
 def _locate(element: Element, body: bytes, start: int) -> tuple[dict[str, Column], int]:
-    """An element's columns, and where it ends."""
+    """Find an element's columns in the body, and the offset at which it ends."""
     if not (element.count and element.properties):
         return {}, start
     cut_short = Unreadable(f"it is cut short or damaged: its data does not hold {element.count} of {element.name!r}")
@@ -137,7 +138,7 @@ def _locate(element: Element, body: bytes, start: int) -> tuple[dict[str, Column
 
 
 def _values(column: Column, body: bytes) -> NDArray[Any]:
-    """Of all records, end to end."""
+    """Read a column's values from all records, concatenated."""
     size, lengths = column.type.itemsize, column.lengths
     at_each_byte: NDArray[Any] = np.ndarray(max(len(body) - size + 1, 0), column.type, body, strides=(1,))
     firsts = column.offsets - size * (np.cumsum(lengths) - lengths)

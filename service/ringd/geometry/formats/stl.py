@@ -1,4 +1,4 @@
-"""STL, binary or text. Only text has names: each `solid` is an object."""
+"""Reads binary and text STL. Only text has names: each `solid` is an object."""
 
 import re
 
@@ -16,7 +16,10 @@ _LOOP = re.compile(r"\bouter\s+loop(.*?)(?:end[ \t]?loop|\Z)", re.DOTALL)
 
 
 def read(file: bytes, max_triangles: int) -> Faces:
-    """Some programs begin a binary file with "solid" too. Its count of facets, read from text, is far too high."""
+    """Read either form, telling them apart by the file's length.
+
+    Some binary files also begin with "solid". But text, read as binary, claims far more facets than the file holds.
+    """
     # A writer that streams its facets leaves their count at zero.
     count = int.from_bytes(file[_HEADER - 4 : _HEADER], "little") or max(len(file) - _HEADER, 0) // _FACET.itemsize
     spare = len(file) - _HEADER - count * _FACET.itemsize

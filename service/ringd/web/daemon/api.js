@@ -9,7 +9,7 @@ const RETRY_MILLISECONDS = 700;
 const BETWEEN_SERVERS = ["starting", "restarting", "stopping"];
 const PROXY_FAILURES = [502, 503, 504];
 
-/** Every path is relative to the page, so that it works below `--root-path`. */
+/** The path of a simulation's route. It is relative to the page, so that it works below `--root-path`. */
 export const simulationPath = (id, rest = "") => `v1/simulations/${id}${rest}`;
 
 export const get = async (path, options) => (await request(path, options)).json();
@@ -21,11 +21,11 @@ export async function post(path, document, options) {
   return (await request(path, { ...options, method: "POST", headers, body: JSON.stringify(document) })).json();
 }
 
-/** A POST that makes one thing, however often it has to be repeated. */
+/** A POST with an idempotency key, so that a retry never creates a second resource. */
 export const create = (path, document) => post(path, document, { headers: idempotency() });
 
 export async function upload(path, query, file) {
-  const body = await file.arrayBuffer(); // here, where a failure is not taken for an outage
+  const body = await file.arrayBuffer(); // read first, or an unreadable file would look like an outage
   return (await request(path, { method: "POST", query, headers: idempotency(), body })).json();
 }
 
@@ -37,7 +37,7 @@ export async function remove(path, options) {
   }
 }
 
-/** `fetch`, with a `query`. It throws a `Problem` unless the answer is a success. */
+/** `fetch`, with a `query`. It throws a `Problem` unless the response is a success. */
 export async function request(path, { query, headers, ...options } = {}) {
   const url = query ? `${path}?${new URLSearchParams(query)}` : path;
   for (;;) {
@@ -59,9 +59,9 @@ async function problemOf(response) {
   const body = await response?.json().catch(() => null);
   if (body?.detail) return new Problem(body);
   if (!response || PROXY_FAILURES.includes(response.status)) {
-    return new Problem({ code: "unreachable", detail: "the daemon does not answer" });
+    return new Problem({ code: "unreachable", detail: "the daemon does not respond" });
   }
-  return new Problem({ status: response.status, detail: `the answer was ${response.status} ${response.statusText}` });
+  return new Problem({ status: response.status, detail: `the response was ${response.status} ${response.statusText}` });
 }
 
 const idempotency = () => ({ "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") });

@@ -1,4 +1,4 @@
-// A simulation's WebSocket, which connects again after a restart.
+// A simulation's WebSocket, which reconnects after a restart.
 
 import { Problem } from "../shell/notices.js";
 import { tokenBytes } from "../shell/token.js";
@@ -12,14 +12,14 @@ const WITH_ARRAY = ["samples", "slice"];
 export const hasEnded = (info) => ["terminated", "failed", "deleted"].includes(info.state);
 
 /**
- * Its events are the daemon's, with `array` added to `samples` and `slice`, and `connected` after each socket's
- * first `state`. A simulation that is no more gets the state `deleted`.
+ * Sends a simulation's commands and emits the daemon's events. It adds `array` to `samples` and `slice`, and emits
+ * `connected` after each socket's first `state`. A simulation that no longer exists gets the state `deleted`.
  */
 export class Link {
   #handlers = new Map();
   #waiting = new Map(); // by request id
   #requests = 0;
-  #socket = null; // while it takes commands
+  #socket = null; // set only while it accepts commands
 
   constructor(info, signal) {
     this.info = info;
@@ -36,7 +36,7 @@ export class Link {
     this.#handlers.set(type, [...(this.#handlers.get(type) ?? []), handler]);
   }
 
-  /** Resolves with the reply, or rejects with a `Problem`. */
+  /** Sends a command. It resolves with the reply, or rejects with a `Problem`. */
   send(command) {
     return new Promise((resolve, reject) => {
       if (!this.connected) throw disconnected();
@@ -45,7 +45,7 @@ export class Link {
     });
   }
 
-  /** Reads the simulation again, for what changes without an event. */
+  /** Fetches the simulation again, to pick up changes that send no event. */
   async refresh(signal) {
     try {
       this.#take({ ...(await get(simulationPath(this.info.id), { signal })), type: "state" });
@@ -57,13 +57,13 @@ export class Link {
 
   async #stayConnected(signal) {
     while (!hasEnded(this.info) && !signal.aborted) {
-      await this.#converse(signal);
-      await this.refresh(signal); // a socket never says why it was refused, and a request does
+      await this.#runSocket(signal);
+      await this.refresh(signal); // a WebSocket hides why it was rejected, but an HTTP request does not
       await sleep(RETRY_MILLISECONDS);
     }
   }
 
-  async #converse(signal) {
+  async #runSocket(signal) {
     const url = new URL(simulationPath(this.info.id, "/ws"), location).href.replace(/^http/, "ws");
     const socket = new WebSocket(url, subprotocols());
     const leave = () => setTimeout(() => socket.close()); // after the view's last commands

@@ -1,6 +1,6 @@
 // Reads the arrays that the daemon sends.
 
-/** `{shape, values}` from a `.npy` of little-endian float32 in C order. */
+/** Parses `{shape, values}` from a `.npy` of little-endian float32 in C order. */
 export function readNpy(buffer) {
   const view = new DataView(buffer);
   const [start, length] = view.getUint8(6) === 1 ? [10, view.getUint16(8, true)] : [12, view.getUint32(8, true)];

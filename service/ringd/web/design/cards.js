@@ -3,7 +3,7 @@
 import { swatch } from "../draw/legend.js";
 import { markersOf } from "../draw/markers.js";
 import { AXES } from "../draw/plane.js";
-import { card, facts, field, numberInput, select } from "../ui/controls.js";
+import { card, definitionList, field, numberInput, select } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { fixed, metres, significant } from "../ui/format.js";
 import { FACES, absorptionOf, wallRow } from "../ui/walls.js";
@@ -16,15 +16,15 @@ const UNITS = [
   ["ft", "Feet"],
 ];
 const SIDES = ["Length", "Width", "Height"];
-const SABINE = 0.161; // seconds a metre
-const LEAST_SIDE = 0.1;
+const SABINE = 0.161; // seconds per metre
+const MIN_SIDE = 0.1;
 const LIKELY_SIDES = [0.5, 150]; // metres
 
-/** `.update()` follows a change of the walls. */
+/** The card for a box's size. Call `.update()` after the walls change. */
 export function boxCard(draft, materials, onChange) {
   const inputs = SIDES.map((side, axis) =>
     numberInput(side, draft.size[axis], (length) => {
-      draft.resize(draft.size.with(axis, Math.max(length, LEAST_SIDE)));
+      draft.resize(draft.size.with(axis, Math.max(length, MIN_SIDE)));
       inputs[axis].set(draft.size[axis]);
       element.update();
       onChange();
@@ -32,7 +32,7 @@ export function boxCard(draft, materials, onChange) {
   );
   const figures = h("div");
   const element = card("Room", null, field("Size", inputs[0], "×", inputs[1], "×", inputs[2], "m"), figures);
-  element.update = () => fill(figures, facts(textbookFigures(draft, materials)));
+  element.update = () => fill(figures, definitionList(textbookFigures(draft, materials)));
   element.update();
   return element;
 }
@@ -49,7 +49,7 @@ function textbookFigures({ size, walls }, materials) {
   ];
 }
 
-/** `reload(file, {unit, up})` reads the file again. */
+/** The card for a mesh's unit and up axis. It calls `reload(file, {unit, up})` when either changes. */
 export function meshCard({ mesh }, reload) {
   const { file, unit, up, bounds, triangles } = mesh;
   const size = bounds[1].map((high, axis) => high - bounds[0][axis]);
@@ -57,7 +57,7 @@ export function meshCard({ mesh }, reload) {
   return card(
     "Room",
     null,
-    facts([
+    definitionList([
       ["Size", metres(size)],
       ["Triangles", triangles.toLocaleString("en")],
     ]),
@@ -98,7 +98,7 @@ export function materialsCard(draft, materials, plan, onChange) {
   return card("Materials", null, h("div.wall-rows", rows));
 }
 
-/** `.update()` follows a change that was made elsewhere. */
+/** The card for the source and the receivers. Call `.update()` after they change elsewhere. */
 export function placesCard(draft, onChange) {
   const rows = h("div.stack");
   const heads = h(

@@ -1,4 +1,4 @@
-// The room that is being made, and the request that it amounts to.
+// The room that the user is editing, and the request that creates it.
 
 import { get, remove, request, upload } from "../daemon/api.js";
 import { AXES, axesIn, planeThrough } from "../draw/plane.js";
@@ -6,12 +6,13 @@ import { Problem } from "../shell/notices.js";
 import { FACES } from "../ui/walls.js";
 
 const FORMATS = ["obj", "stl", "glb", "ply"];
-const MOST_SURFACES = 40; // the largest get a material each, and `*` covers the rest
+const MAX_SURFACES = 40; // the largest get a material each, and `*` covers the rest
 const EAR_HEIGHT = 1.4;
 const MAP_FREQUENCIES = [31.5, 40, 50, 63, 80, 100, 125, 160, 250, 500, 1000];
-const POINTS = { live: 7, response: 10.5 }; // a wavelength. At 7 the top is 2% flat, and half as high again.
+// Cells per wavelength. With 7, the same grid reaches 1.5 times as high, and its top frequency comes out 2% too low.
+const POINTS = { live: 7, response: 10.5 };
 const SOUND_SPEED = 343;
-const NAMESAKES = [
+const MATERIAL_GUESSES = [
   [/door/i, "wood_door"],
   [/window|glass|glaz/i, "glass_window"],
   [/carpet|rug/i, "carpet"],
@@ -29,8 +30,8 @@ export const MESH_FILES = FORMATS.map((format) => `.${format}`).join(",");
 
 export class Draft {
   mode = "live"; // or "response"
-  frequency = null; // the highest; null leaves it to the estimate
-  mapFrequencies = null; // null takes the usual ones
+  frequency = null; // the highest frequency; null lets the estimate choose it
+  mapFrequencies = null; // null means `MAP_FREQUENCIES`
   duration = 1;
   device = null;
   mesh = null; // as the daemon describes it, with its `file`, `unit` and `up` axis
@@ -45,22 +46,22 @@ export class Draft {
     const example = async () => new File([await (await request(`static/example/${file}`)).blob()], file);
     await this.#replaceMesh(file && example(), { unit: "m", up: "z" });
     Object.assign(this, { title, size, duration, walls: new Map(Object.entries(walls)) });
-    this.#furnish(source, receivers, "z");
+    this.#setPlaces(source, receivers, "z");
   }
 
-  /** A surface whose name suggests a material gets it. One that the file had before keeps its own. */
+  /** Loads a mesh, and guesses materials from its surfaces' names. Reloading a file keeps its materials. */
   async loadFile(file, { unit = "m", up = formatOf(file) === "glb" ? "y" : "z" } = {}) {
     const kept = this.mesh?.file === file ? this.walls : new Map();
     await this.#replaceMesh(file, { unit, up });
     const names = this.mesh.surfaces.toSorted((one, other) => other.area - one.area).map(({ name }) => name);
-    const listed = names.length > MOST_SURFACES ? [...names.slice(0, MOST_SURFACES), "*"] : names;
-    const likely = (name) => ({ material: NAMESAKES.find(([words]) => words.test(name))?.[1] ?? "plasterboard" });
+    const editable = names.length > MAX_SURFACES ? [...names.slice(0, MAX_SURFACES), "*"] : names;
+    const likely = (name) => ({ material: MATERIAL_GUESSES.find(([words]) => words.test(name))?.[1] ?? "plasterboard" });
     this.title = file.name;
-    this.walls = new Map(listed.map((name) => [name, kept.get(name) ?? likely(name)]));
-    this.#furnish(this.#pointAt(0.3, 0.4), { Listener: this.#pointAt(0.65, 0.6) }, up);
+    this.walls = new Map(editable.map((name) => [name, kept.get(name) ?? likely(name)]));
+    this.#setPlaces(this.#pointAt(0.3, 0.4), { Listener: this.#pointAt(0.65, 0.6) }, up);
   }
 
-  /** The source and the receivers keep their places within the box, and their heights if they fit. */
+  /** Resizes the box. The source and the receivers keep their relative positions, and their heights if those fit. */
   resize(size) {
     for (const place of [...this.sources, ...this.receivers]) {
       const [x, y, z] = place.position.map((metres, axis) => (metres * size[axis]) / this.size[axis]);
@@ -94,7 +95,7 @@ export class Draft {
     return faces.map((face, side) => ({ surface: FACES[face], segments: [sides[side]] }));
   }
 
-  /** The body that creates it, up to `frequency`. */
+  /** The body of the request that creates the room, with `frequency` as its `max_frequency`. */
   spec(frequency) {
     const walls = Object.fromEntries(this.walls);
     const room = this.mesh ? { mesh: this.mesh.id, materials: walls } : { size: this.size, walls };
@@ -107,7 +108,7 @@ export class Draft {
     return { ...common, source: sources[0].position, duration: this.duration, maps };
   }
 
-  /** The `sources` and `receivers`. A box is rounded to whole cells, and one that this would shut out moves in. */
+  /** The `sources` and `receivers`, moved inside the box if rounding it to whole cells would leave them outside. */
   placesAt(frequency) {
     const cell = SOUND_SPEED / frequency / POINTS[this.mode];
     const rounded = (side) => Math.max(Math.round(side / cell - 1e-9), 1) * cell; // a tie goes down, to be safe
@@ -117,12 +118,12 @@ export class Draft {
     return { sources: this.sources.map(moved), receivers: this.receivers.map(moved) };
   }
 
-  /** A simulation needs its mesh only to be created, so the draft's goes with the draft. */
+  /** Deletes the draft's mesh from the daemon. Simulations that were created from it are not affected. */
   async dropMesh() {
     if (this.mesh) await remove(`v1/meshes/${this.mesh.id}`, { keepalive: true });
   }
 
-  /** It aborts if another room is chosen meanwhile. */
+  /** Uploads a mesh in place of the current one. It throws an `AbortError` if another room is chosen meanwhile. */
   async #replaceMesh(source, { unit, up }) {
     const load = ++this.#loads;
     const file = await source;
@@ -137,13 +138,13 @@ export class Draft {
     this.mesh = mesh;
   }
 
-  #furnish(source, receivers, up) {
+  #setPlaces(source, receivers, up) {
     this.sources = [{ name: "Source", position: source }];
     this.receivers = Object.entries(receivers).map(([name, position]) => ({ name, position }));
     this.plane = planeThrough(source, up);
   }
 
-  /** At ear height, and at these shares of the floor's sides. */
+  /** A point at ear height, at these shares of the floor's length and width. */
   #pointAt(...shares) {
     const [low, high] = this.bounds;
     const offset = (side, axis) =>

@@ -1,14 +1,14 @@
-// What a draft would take, and how high in frequency its device can afford to go.
+// Estimates a draft's cost, and finds the highest frequency that its device can simulate in time.
 
 import { post } from "../daemon/api.js";
 
-// Among them are the upper edges of the octave bands.
+// The frequencies to choose from. They include the upper edges of the octave bands.
 const FREQUENCIES = [45, 63, 90, 125, 150, 180, 220, 250, 300, 355, 420, 500, 600, 710, 850, 1000, 1200, 1400];
 const FIRST_TRY = 180;
 const BUDGETS = { live: 0.4, response: 15 }; // seconds of work: for a simulated second, and for a whole response
-const MOST_TRIES = 4;
+const MAX_TRIES = 4;
 
-/** The daemon's estimate, with the `frequency` that it is for. A live room's `seconds` are for a simulated one. */
+/** The daemon's estimate, with the `frequency` that it is for. A live room's `seconds` are per simulated second. */
 export async function estimate(draft, signal) {
   async function at(frequency) {
     const body = { source: draft.placesAt(frequency).sources[0].position, duration: 1, ...draft.spec(frequency) };
@@ -17,7 +17,7 @@ export async function estimate(draft, signal) {
   if (draft.frequency !== null) return at(draft.frequency);
   const budget = BUDGETS[draft.mode];
   const tried = new Map();
-  for (let frequency = FIRST_TRY; !tried.has(frequency) && tried.size < MOST_TRIES;) {
+  for (let frequency = FIRST_TRY; !tried.has(frequency) && tried.size < MAX_TRIES;) {
     const result = await at(frequency);
     const affordable = frequency * (budget / result.seconds) ** (1 / 4); // three axes and time
     tried.set(frequency, result);

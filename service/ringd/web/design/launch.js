@@ -3,7 +3,7 @@
 import { create } from "../daemon/api.js";
 import { remember } from "../shell/memory.js";
 import { Problem } from "../shell/notices.js";
-import { card, choice, facts, field, numberInput, select, warningList } from "../ui/controls.js";
+import { card, choice, definitionList, field, numberInput, select, warningList } from "../ui/controls.js";
 import { fill, h, setText } from "../ui/dom.js";
 import { bytes, duration, pace, si } from "../ui/format.js";
 import { latestOnly } from "../ui/timing.js";
@@ -16,7 +16,7 @@ const MODES = [
 const REST_MILLISECONDS = 400; // between estimates, each of which voxelises a mesh
 const HISTORY_SECONDS = 10;
 
-/** `.update()` estimates the draft again. */
+/** The card that starts a simulation. `.update()` estimates the draft again. */
 export function launchCard(draft, devices, signal) {
   const edit = (changes) => {
     Object.assign(draft, changes);
@@ -76,7 +76,7 @@ export function launchCard(draft, devices, signal) {
       ["Cell", si(cell_size, "m")],
       ["Memory", bytes(memory_bytes)],
     ];
-    fill(figures, facts([...grid, cost]));
+    fill(figures, definitionList([...grid, cost]));
     warnings.set([...slow, ...texts]);
     if (document.activeElement !== frequency) frequency.set(hertz);
     if (!live && document.activeElement !== mapped)
@@ -111,5 +111,5 @@ export function launchCard(draft, devices, signal) {
   return element;
 }
 
-/** Text that is no number goes to the daemon as it is, to be named in the refusal. */
+/** Parses a number. Other text is sent to the daemon unchanged, so that its error can quote it. */
 const numberOrText = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);

@@ -88,7 +88,7 @@ class Design {
   async #load(loading) {
     clearAlerts();
     const focused = document.activeElement.ariaLabel;
-    this.element.ariaBusy = this.#launch.inert = true; // or it would start the room before
+    this.element.ariaBusy = this.#launch.inert = true; // otherwise Start would run the previous room
     try {
       await loading;
     } finally {
@@ -101,13 +101,13 @@ class Design {
   #showRoom() {
     const reload = (file, options) => this.#load(draft.loadFile(file, options));
     const shape = draft.mesh ? meshCard(draft, reload) : boxCard(draft, this.#materials, () => this.#showBounds());
-    const relined = () => {
+    const onWallChange = () => {
       shape.update?.();
       this.#showWalls();
       this.#launch.update();
     };
     fill(this.#shape, shape);
-    fill(this.#surfaces, materialsCard(draft, this.#materials, this.#plan, relined));
+    fill(this.#surfaces, materialsCard(draft, this.#materials, this.#plan, onWallChange));
     this.#showBounds();
   }
 
@@ -143,7 +143,7 @@ class Design {
   }
 }
 
-/** A file may be dropped anywhere in the window. */
+/** Calls `onFile` with a file that is dropped anywhere in the window. */
 function takeDrops(element, onFile, signal) {
   function follow(event) {
     if (!event.dataTransfer.types.includes("Files")) return;

@@ -3,7 +3,7 @@
 import { svg } from "../ui/dom.js";
 import { significant } from "../ui/format.js";
 
-const PIXELS_A_TICK = { across: 50, up: 30 };
+const PIXELS_PER_TICK = { across: 50, up: 30 };
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -19,7 +19,7 @@ export function scale(domain, range, logarithmic = false) {
   });
 }
 
-/** The least of 1, 2 or 5 times a power of ten that is at least `value`. */
+/** Rounds `value` up to 1, 2 or 5 times a power of ten. */
 export function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * [1, 2, 5, 10].find((factor) => factor * power >= value * (1 - 1e-9));
@@ -44,13 +44,13 @@ const tickText = (value) => significant(value, 9);
 export function axes(x, y, [xTitle, yTitle]) {
   const [[left, right], [bottom, top]] = [x.range, y.range];
   const across = x
-    .ticks(PIXELS_A_TICK.across)
+    .ticks(PIXELS_PER_TICK.across)
     .map((tick) => [
       svg("line.grid", { x1: x(tick), x2: x(tick), y1: top, y2: bottom + 4 }),
       svg("text.middle", { x: x(tick), y: bottom + 15 }, tickText(tick)),
     ]);
   const up = y
-    .ticks(PIXELS_A_TICK.up)
+    .ticks(PIXELS_PER_TICK.up)
     .map((tick) => [
       svg("line.grid", { x1: left - 4, x2: right, y1: y(tick), y2: y(tick) }),
       svg("text.end", { x: left - 9, y: y(tick) }, tickText(tick)),

@@ -1,4 +1,4 @@
-// A line chart, which reads its values out under the pointer.
+// A line chart, which shows the values under the pointer.
 
 import { fill, h, svg } from "../ui/dom.js";
 import { significant } from "../ui/format.js";
@@ -26,6 +26,7 @@ export class Chart {
   }
 
   /**
+   * Draws the chart.
    * `x` and `y` are `{domain, title, logarithmic}`. Each of the `series` is `{name, colour, values}`, with a value
    * or null for each of the rising `positions`. `marks` are positions to flag on the axis.
    */
@@ -48,7 +49,7 @@ export class Chart {
       this.#figure,
       axes(x, y, [across.title, up.title]),
       svg(
-        "svg", // which clips
+        "svg", // a nested svg clips its content
         { ...box, viewBox: Object.values(box).join(" ") },
         svg("path.marks", { d: marks.map((mark) => `M${x(mark)},${y.range[0]}v-9`).join("") }),
         series.map(({ colour, values }) => svg("path.series", { stroke: colour, d: line(positions, values, x, y) })),
@@ -77,7 +78,7 @@ export class Chart {
 
 const unitOf = (axis) => axis.title.match(/\((.*)\)$/)?.[1] ?? "";
 
-/** A path through the points. Of those in one column of pixels, only the lowest and the highest count. */
+/** A path through the points. In each column of pixels, only the lowest and the highest are drawn. */
 function line(positions, values, x, y) {
   let [path, pen, column] = ["", "M", null];
   const flush = () => {

@@ -5,7 +5,7 @@ import { paint } from "./raster.js";
 
 const RAMP = { shape: [64, 1], values: Float32Array.from({ length: 64 }, (_, index) => index / 63) };
 
-/** `.set({palette, domain, describe})`, where `describe` gives a value's text. */
+/** A colour bar. Update it with `.set({palette, domain, describe})`, where `describe` formats a value. */
 export function colourScale() {
   const [canvas, low, high] = [h("canvas"), h("span"), h("span")];
   const element = h("div.colour-scale", { role: "group", "aria-label": "Colour scale" }, low, canvas, high);
@@ -20,7 +20,7 @@ export function colourScale() {
 
 export const swatch = (colour) => h("i.swatch", { style: { "--colour": colour } });
 
-/** `.set(series)`, each with a `name` and a `colour`. */
+/** A chart's legend. Update it with `.set(series)`, where each series has a `name` and a `colour`. */
 export function key() {
   const element = h("ul.key");
   element.set = (series) =>

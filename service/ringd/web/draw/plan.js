@@ -24,7 +24,7 @@ export class Plan {
   #scales = null;
   #pointed = null;
 
-  /** `onPick(point)` hears of a click or Enter, `onMove(marker, point)` of a drag, `onDoor(name)` of a click on one. */
+  /** Calls `onPick(point)` on a click or Enter, `onMove(marker, point)` on a drag, and `onDoor(name)` on a door. */
   constructor(label, handlers = {}) {
     const markers = h("div.markers");
     this.#handlers = handlers;
@@ -49,13 +49,13 @@ export class Plan {
     this.#draw();
   }
 
-  /** Each is `{surface, segments, open, door}`. */
+  /** Draws the walls. Each is `{surface, segments, open, door}`. */
   setWalls(walls) {
     this.#walls = walls;
     this.#draw();
   }
 
-  /** Each is `{key, kind, name, colour, position}`. */
+  /** Shows the markers. Each is `{key, kind, name, colour, position}`. */
   setMarkers(markers) {
     this.#markers = markers;
     if (this.#scales) this.#listMarkers(markers);
@@ -72,7 +72,7 @@ export class Plan {
     this.element.append(ring);
   }
 
-  /** Picks out the walls of one surface, or with null of none. */
+  /** Highlights the walls of one surface. Null clears the highlight. */
   highlight(surface) {
     for (const wall of this.#figure.querySelectorAll(".wall")) {
       wall.classList.toggle("lit", wall.dataset.surface === surface);
@@ -159,7 +159,7 @@ export class Plan {
     Object.assign(element.style, { left, top });
   }
 
-  /** The point under the pointer, as far from the plane as `like` is. */
+  /** The point under the pointer. Its coordinate normal to the plane is taken from `like`. */
   #under({ clientX, clientY }, like = this.#pointed) {
     const { left, top } = this.element.getBoundingClientRect();
     const [[across, up], [x, y]] = [axesIn(this.#plane), this.#scales];
@@ -174,7 +174,7 @@ export class Plan {
     return this.#within(point.with(across, point[across] + right * stride).with(up, point[up] + above * stride));
   }
 
-  /** Rounded, and that far inside the bounds. */
+  /** Rounds a point, and keeps it at least one rounding step inside the bounds. */
   #within(point) {
     const [[low, high], decimals] = [this.#bounds, decimalsFor(this.#bounds)];
     const inset = 10 ** -decimals;

@@ -15,7 +15,7 @@ export const boundsOf = ({ origin, size }) => [origin, origin.map((low, axis) =>
 
 export const centreOf = ([low, high]) => low.map((side, axis) => (side + high[axis]) / 2);
 
-/** Of the metres that name a point within these bounds: centimetres, or finer where those would be coarse. */
+/** The number of decimals for a position within these bounds: two, or more for a very small room. */
 export const decimalsFor = ([low, high]) =>
   clamp(2 - Math.floor(Math.log10(Math.max(...high.map((side, axis) => side - low[axis])))), 2, 9);
 
@@ -27,7 +27,7 @@ export function layerOf({ origin, cell_size, shape }, { axis, position }) {
   return { axis, index: clamp(Math.floor((position - origin[number]) / cell_size), 0, shape[number] - 1) };
 }
 
-/** Another axis starts at the plane through `focus()`. */
+/** The control that chooses a plane. When the axis changes, the new plane passes through `focus()`. */
 export function planeControl([low, high], plane, focus, onChange) {
   const output = h("output");
   const range = slider("Position of the plane", { min: 0.005, max: 0.995, step: 0.005 }, (share) => {

@@ -3,11 +3,11 @@
 import { clamp } from "./axes.js";
 
 const SMOOTH_PIXELS = 90_000; // a coarser plane is interpolated up to about this many
-const MOST_ZOOM = 6;
+const MAX_ZOOM = 6;
 
-/** `plane` is `{shape: [across, up], values}`, and `shading` is `{palette, domain}`. */
+/** Paints a plane of values, spreading `domain` over the colours of `palette`. */
 export function paint(canvas, { shape: [across, up], values }, { palette, domain: [low, high] }) {
-  const zoom = clamp(Math.floor(Math.sqrt(SMOOTH_PIXELS / values.length)), 1, MOST_ZOOM);
+  const zoom = clamp(Math.floor(Math.sqrt(SMOOTH_PIXELS / values.length)), 1, MAX_ZOOM);
   const [width, height, last] = [across * zoom, up * zoom, palette.length - 1];
   const shades = values.map((value) => clamp(((value - low) / (high - low)) * last || 0, 0, last));
   const smooth = stretch(stretch(shades, up, zoom), across, zoom);
@@ -22,7 +22,7 @@ export function paint(canvas, { shape: [across, up], values }, { palette, domain
   canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
-/** Interpolates rows of `length` values by Catmull and Rom's spline, and returns them transposed. */
+/** Interpolates rows of `length` values with a Catmull–Rom spline, and returns them transposed. */
 function stretch(values, length, zoom) {
   const rows = values.length / length;
   const stretched = new Float32Array(values.length * zoom);

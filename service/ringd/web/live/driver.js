@@ -2,10 +2,10 @@
 
 import { latestOnly } from "../ui/timing.js";
 
-const STINT_SECONDS = 3; // of wall time. Only two are ever queued, so a room whose page has gone falls idle.
+const CHUNK_SECONDS = 3; // of wall time per run. At most two are queued, so the room idles once the page closes.
 
 export class Driver {
-  speed = null; // simulated seconds a second, or null while it is not driving
+  speed = null; // simulated seconds per second, or null while it is not driving
   #link;
 
   constructor(link, signal) {
@@ -15,7 +15,7 @@ export class Driver {
     signal.addEventListener("abort", () => this.#leave());
   }
 
-  /** Replaces whatever is queued. */
+  /** Runs the room at `speed`, in place of whatever is queued. */
   async drive(speed) {
     this.speed = speed;
     await this.#link.send({ type: "cancel" });
@@ -24,7 +24,7 @@ export class Driver {
 
   #topUp = latestOnly(async () => {
     const link = this.#link;
-    const steps = () => Math.ceil((STINT_SECONDS * this.speed) / link.info.dt);
+    const steps = () => Math.ceil((CHUNK_SECONDS * this.speed) / link.info.dt);
     while (this.speed && link.end - link.step <= steps()) {
       await link.send({ type: "run", steps: steps(), speed: this.speed });
     }

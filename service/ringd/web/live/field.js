@@ -1,5 +1,5 @@
-// Shades the streamed slices: as pressure, or as a level that is averaged over the last few. A steady pressure is no
-// sound, and so has no level.
+// Shades the streamed slices: as pressure, or as a level that is averaged over the last few. A steady pressure is not
+// sound, so the level leaves it out.
 
 import { LEVEL, PRESSURE } from "../draw/colours.js";
 import { colourScale } from "../draw/legend.js";
@@ -8,10 +8,10 @@ import { si, significant } from "../ui/format.js";
 import { oncePerFrame } from "../ui/timing.js";
 
 const REFERENCE_PASCALS = 2e-5;
-const CREST = 3.2; // the scale's end, over the slice's RMS
-const RELEASE = 0.992; // of that end, a slice: slowly, so that a decay shows as one
+const CREST = 3.2; // the end of the colour scale, as a multiple of the slice's RMS
+const RELEASE = 0.992; // that end shrinks by this factor per slice, slowly enough for a decay to be visible
 const AVERAGING = 0.18; // the newest slice's share of the mean square
-const SETTLING_SECONDS = 0.3; // of the room's time, over which a pressure has to last to count as steady
+const SETTLING_SECONDS = 0.3; // simulated time that a pressure must last to count as steady
 const QUIETEST = 1e-4; // pascals
 
 export class Field {
@@ -22,24 +22,24 @@ export class Field {
   #seconds = 0;
   #steady = null;
   #squares = null;
-  #reach = QUIETEST;
+  #limit = QUIETEST;
 
   constructor(plan) {
     this.#plan = plan;
   }
 
-  /** "pressure" or "level". */
+  /** Chooses what the colours show: "pressure" or "level". */
   set quantity(quantity) {
     this.#quantity = quantity;
     this.#paint();
   }
 
-  /** Forgets the slices so far, which were of another plane. */
+  /** Forgets the slices so far. Call it when the plane changes. */
   clear() {
     this.#slice = this.#steady = this.#squares = null;
   }
 
-  /** `seconds` is the room's time. */
+  /** Shows a new slice. `seconds` is its simulated time. */
   take(slice, seconds) {
     const { values } = (this.#slice = slice);
     const squares = (this.#squares ??= values.map((value) => value * value));
@@ -54,7 +54,7 @@ export class Field {
       squares[cell] += AVERAGING * (sound ** 2 - squares[cell]);
       sum += (this.#quantity === "pressure" ? pressure : sound) ** 2;
     }
-    this.#reach = Math.max(CREST * Math.sqrt(sum / values.length), RELEASE * this.#reach, QUIETEST);
+    this.#limit = Math.max(CREST * Math.sqrt(sum / values.length), RELEASE * this.#limit, QUIETEST);
     this.#paint();
   }
 
@@ -67,13 +67,13 @@ export class Field {
 
   #pressures() {
     const describe = (pascals) => `${pascals > 0 ? "+" : ""}${si(pascals, "Pa", 2)}`;
-    return [this.#slice.values, { palette: PRESSURE, domain: [-this.#reach, this.#reach], describe }];
+    return [this.#slice.values, { palette: PRESSURE, domain: [-this.#limit, this.#limit], describe }];
   }
 
   #levels() {
     const decibels = (square) => 10 * Math.log10(square / REFERENCE_PASCALS ** 2);
     const { range_db, top_step_db } = figures.map;
-    const top = top_step_db * Math.round(decibels(this.#reach ** 2) / top_step_db);
+    const top = top_step_db * Math.round(decibels(this.#limit ** 2) / top_step_db);
     const describe = (level) => `${significant(level)} dB SPL`;
     return [this.#squares.map(decibels), { palette: LEVEL, domain: [top - range_db, top], describe }];
   }

@@ -5,7 +5,7 @@ import { Problem } from "../shell/notices.js";
 const TURN = 2 * Math.PI;
 const TUNE = [0, 7, 12, 7, 10, 7, 5, null, 3, 7, 10, 7, 5, 3, 0, null]; // semitones
 const BEAT_SECONDS = 0.28;
-const DECODING_RATES = [8000, 96000]; // which every browser takes
+const DECODING_RATES = [8000, 96000]; // the range that every browser supports
 
 /** The peak frequency of the shortest pulse that a grid carries cleanly. */
 export const pulseFrequency = (top) => 0.6 * top;
@@ -23,7 +23,7 @@ export function pulses(top, period) {
   };
 }
 
-/** A sine whose phase goes on when `frequency()` changes. */
+/** A sine whose phase stays continuous when `frequency()` changes. */
 export function tone(frequency) {
   let [phase, before] = [0, 0];
   return (time) => {
@@ -33,7 +33,7 @@ export function tone(frequency) {
   };
 }
 
-/** Plucked notes, in the highest octave below `top` if that is low. */
+/** A melody of plucked notes, transposed down if it would not fit below `top`. */
 export function melody(top) {
   const root = Math.min(top / 2.1, 196);
   return (time) => {
@@ -48,7 +48,7 @@ export function melody(top) {
 
 export const noise = () => 2 * Math.random() - 1;
 
-/** A sound file's channels, mixed, brought to full scale and looped. `rate` is how often it will be called. */
+/** A sound file's channels, mixed, normalised and looped. `rate` is the sample rate at which it will be read. */
 export async function recording(file, rate) {
   const decoding = Math.round(Math.min(Math.max(rate, DECODING_RATES[0]), DECODING_RATES[1]));
   const decoder = new OfflineAudioContext(1, 1, decoding);

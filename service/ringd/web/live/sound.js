@@ -9,7 +9,7 @@ import { Speaker } from "./speaker.js";
 
 const SIGNALS = { pulses: "Pulses", melody: "Melody", tone: "Tone", noise: "Noise", silence: "Nothing" };
 const LOWEST_TONE = 20;
-const VOLUME = { min: -40, max: 20, value: -6 }; // dB, from full scale for a pascal
+const VOLUME = { min: -40, max: 20, value: -6 }; // dB; at 0, one pascal is full scale
 const RATES = [8000, 16000, 24000, 48000];
 
 /** A rate that carries all of a simulation's band, and that every browser plays. */
@@ -17,7 +17,7 @@ export const streamRate = ({ max_frequency }) => RATES.find((rate) => rate >= 4 
 
 export class Sound {
   #info;
-  #voice;
+  #feeder;
   #signals;
   #speaker = null;
   #receiver = 0;
@@ -26,11 +26,11 @@ export class Sound {
   #tuning;
   #file = h("option", { value: "file", hidden: true });
 
-  /** `period()` gives the seconds between pulses, and `onChoose(name)` hears of the user's choice of signal. */
-  constructor(link, voice, { period, onChoose }, signal) {
+  /** `period()` gives the seconds between pulses, and `onChoose(name)` is called when the user picks a signal. */
+  constructor(link, feeder, { period, onChoose }, signal) {
     const { max_frequency: top, receivers } = (this.#info = link.info);
     let pitch = Math.round(top / 3);
-    this.#voice = voice;
+    this.#feeder = feeder;
     this.#signals = {
       pulses: () => pulses(top, period),
       melody: () => melody(top),
@@ -76,12 +76,12 @@ export class Sound {
     this.#speaker = wanted ? new Speaker(streamRate(this.#info), this.#gain) : null;
   }
 
-  /** A file that a reload has lost plays as silence. */
+  /** Plays the signal of that name. A file that was lost in a reload plays as silence. */
   async play(name) {
     const known = name in this.#signals ? name : "silence";
     this.#list.value = known;
     this.#tuning.hidden = known !== "tone";
-    await this.#voice.play(this.#signals[known]);
+    await this.#feeder.play(this.#signals[known]);
   }
 
   async #load(file) {

@@ -4,7 +4,7 @@
 // so that the joins are exact.
 
 const PIECE_SECONDS = 0.02;
-const CUSHIONS = { least: 0.08, most: 0.4 }; // seconds held back. Each time that it runs dry, it holds more.
+const DELAYS = { least: 0.08, most: 0.4 }; // seconds of buffering, which grows after each underrun
 const LOWEST_HERTZ = 20;
 
 export class Speaker {
@@ -13,12 +13,12 @@ export class Speaker {
   #gain;
   #pending = [];
   #next = 0; // the sample of the context at which the next piece starts
-  #cushion = CUSHIONS.least;
+  #delay = DELAYS.least;
 
   constructor(sampleRate, volume) {
     const context = (this.#context = new AudioContext({ sampleRate }));
     const limiter = new DynamicsCompressorNode(context, { threshold: -9, knee: 3, ratio: 20, attack: 0.001 });
-    const ceiling = new WaveShaperNode(context, { curve: Float32Array.of(-0.9, 0.9) }); // for what outruns the limiter
+    const ceiling = new WaveShaperNode(context, { curve: Float32Array.of(-0.9, 0.9) }); // clips what the limiter misses
     this.#input = new BiquadFilterNode(context, { type: "highpass", frequency: LOWEST_HERTZ });
     this.#gain = new GainNode(context, { gain: volume });
     this.#input.connect(this.#gain).connect(limiter).connect(ceiling).connect(context.destination);
@@ -40,10 +40,10 @@ export class Speaker {
   #schedule(samples) {
     const { sampleRate, currentTime } = this.#context;
     const ahead = this.#next / sampleRate - currentTime;
-    if (ahead > this.#cushion + CUSHIONS.most) return; // the run is catching up, and the sound should not lag it
+    if (ahead > this.#delay + DELAYS.most) return; // the run is catching up, and the sound should not lag it
     if (ahead <= 0) {
-      if (this.#next) this.#cushion = Math.min(1.5 * this.#cushion, CUSHIONS.most);
-      this.#next = Math.ceil((currentTime + this.#cushion) * sampleRate);
+      if (this.#next) this.#delay = Math.min(1.5 * this.#delay, DELAYS.most);
+      this.#next = Math.ceil((currentTime + this.#delay) * sampleRate);
     }
     const buffer = new AudioBuffer({ length: samples.length, sampleRate });
     buffer.copyToChannel(Float32Array.from(samples), 0);

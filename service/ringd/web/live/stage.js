@@ -1,4 +1,4 @@
-// The card with the moving slice, on which one claps and drags the source and the receivers.
+// The card with the moving slice, where the user claps, and drags the source and the receivers.
 
 import { get, simulationPath } from "../daemon/api.js";
 import { markersOf } from "../draw/markers.js";
@@ -16,10 +16,10 @@ const QUANTITIES = [
   ["pressure", "Pressure"],
   ["level", "Level"],
 ];
-const SLICES_A_SECOND = 30;
-const CELLS_A_SECOND = 2e6; // a large plane comes less often, or sound and replies would queue behind it
+const SLICES_PER_SECOND = 30;
+const CELLS_PER_SECOND = 2e6; // a large plane comes less often, or sound and replies would queue behind it
 const MOVE_MILLISECONDS = 50;
-const CLAPS = Array.from({ length: 16 }, (_, index) => `clap ${index + 1}`); // in turn, so that none is cut short
+const CLAPS = Array.from({ length: 16 }, (_, index) => `clap ${index + 1}`); // used in rotation, so none is cut short
 
 export const isClap = ({ name }) => CLAPS.includes(name);
 
@@ -33,10 +33,10 @@ export class Stage {
   #field;
   #quantities = choice("What the colours show", QUANTITIES, "pressure", (quantity) => this.show(quantity));
   #section = [];
-  #moved = new Map(); // markers whose new place the daemon has yet to hear, by key
+  #moved = new Map(); // markers whose new position has not been sent yet, by key
   #claps = 0;
 
-  /** `onDoor(name)` hears of a click on one, and `onMoved(place)` of a move that the daemon has taken. */
+  /** Calls `onDoor(name)` when a door is clicked, and `onMoved(place)` when the daemon has accepted a move. */
   constructor(link, places, { onDoor, onMoved }, signal) {
     [this.#link, this.#places, this.#onMoved, this.#signal] = [link, places, onMoved, signal];
     const bounds = boundsOf(link.info);
@@ -68,7 +68,7 @@ export class Stage {
     this.showPlaces();
   }
 
-  /** "pressure" or "level". */
+  /** Chooses what the colours show: "pressure" or "level". */
   show(quantity) {
     this.#quantities.set((this.#field.quantity = quantity));
   }
@@ -91,7 +91,7 @@ export class Stage {
     const { info, connected } = this.#link;
     const query = layerOf(info, this.#plane);
     const [across, up] = axesIn(this.#plane).map((axis) => info.shape[axis]);
-    const rate = Math.min(SLICES_A_SECOND, CELLS_A_SECOND / (across * up));
+    const rate = Math.min(SLICES_PER_SECOND, CELLS_PER_SECOND / (across * up));
     if (connected) await this.#link.send({ type: "subscribe", slice: { ...query, rate } });
     this.#section = (await get(simulationPath(info.id, "/section"), { query, signal: this.#signal })).items;
     this.#showWalls();
@@ -114,7 +114,7 @@ export class Stage {
     this.#sendMoves();
   }
 
-  /** A marker that may not go where it was put goes back. */
+  /** Sends the pending moves. A marker whose move is rejected goes back to where it was. */
   #sendMoves = latestOnly(async () => {
     for (const [key, { kind, place, position: before }] of [...this.#moved]) {
       this.#moved.delete(key);

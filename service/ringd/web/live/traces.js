@@ -1,4 +1,4 @@
-// The last moments of the receivers' pressure and of the room's energy.
+// Scrolling charts of the receivers' pressure and of the room's energy.
 
 import { roundUp } from "../draw/axes.js";
 import { Chart } from "../draw/chart.js";
@@ -8,12 +8,12 @@ import { card } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { latestOnly } from "../ui/timing.js";
 
-const MOST_TRACES = 8;
-const MOST_POINTS = 4000;
+const MAX_TRACES = 8;
+const MAX_POINTS = 4000;
 const REDRAW_MILLISECONDS = 80;
 const ENERGY_MILLISECONDS = 25;
 
-/** Rows of values against time, which forgets what has scrolled out of sight. */
+/** Rows of values against time. `trim` drops those that have scrolled out of sight. */
 class History {
   times = [];
 
@@ -52,7 +52,7 @@ export class Traces {
   constructor(link) {
     const [pressure, energy] = this.#charts;
     this.#info = link.info;
-    this.#pressures = new History(Math.min(link.info.receivers.length, MOST_TRACES));
+    this.#pressures = new History(Math.min(link.info.receivers.length, MAX_TRACES));
     this.element = h(
       "div.pair",
       card("Receivers", pressure.key, pressure.element),
@@ -70,7 +70,7 @@ export class Traces {
 
   #takeSamples({ start, offset, sample_rate, array: { shape, values } }) {
     const stride = Math.ceil(
-      Math.min((this.span * sample_rate) / MOST_POINTS, sample_rate / this.#info.max_frequency / 4),
+      Math.min((this.span * sample_rate) / MAX_POINTS, sample_rate / this.#info.max_frequency / 4),
     );
     for (let index = (stride - (offset % stride)) % stride; index < shape[1]; index += stride) {
       const time = start * this.#info.dt + (offset + index) / sample_rate;

@@ -1,4 +1,4 @@
-// The view of a live room. It only watches one that this tab did not start, until it is told to run it.
+// The view of a live room. A room that this tab did not start is only watched, until the user presses Run.
 
 import { get, simulationPath } from "../daemon/api.js";
 import { Link, hasEnded } from "../daemon/link.js";
@@ -6,7 +6,7 @@ import { boundsOf, centreOf } from "../draw/plane.js";
 import { heading } from "../shell/heading.js";
 import { recall, remember } from "../shell/memory.js";
 import { Problem, report } from "../shell/notices.js";
-import { card, choice, facts, warningList } from "../ui/controls.js";
+import { card, choice, definitionList, warningList } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { fixed } from "../ui/format.js";
 import { getMaterials } from "../ui/walls.js";
@@ -14,7 +14,7 @@ import { Driver } from "./driver.js";
 import { Sound, streamRate } from "./sound.js";
 import { Stage, isClap } from "./stage.js";
 import { Traces } from "./traces.js";
-import { Voice } from "./voice.js";
+import { Feeder } from "./feeder.js";
 import { Walls } from "./walls.js";
 
 const SPEEDS = [
@@ -24,7 +24,7 @@ const SPEEDS = [
   [1, "Real time"],
 ];
 const FIRST_SPEED = 1 / 150;
-const MOST_STREAMED = 64; // a stream has every receiver, and a browser cannot take thousands
+const MAX_STREAMED = 64; // a stream has every receiver, and a browser cannot take thousands
 
 export async function liveView(info, signal) {
   const path = simulationPath(info.id, "/places");
@@ -36,7 +36,7 @@ export async function liveView(info, signal) {
 class LiveRoom {
   #link;
   #driver;
-  #voice;
+  #feeder;
   #source;
   #places;
   #stage;
@@ -55,12 +55,12 @@ class LiveRoom {
     [this.#link, this.#places] = [link, places];
     this.#source = places.sources[0] ?? memory.source ?? { name: "Source", position: centreOf(boundsOf(link.info)) };
     this.#driver = new Driver(link, signal);
-    this.#voice = new Voice(link, this.#source, speed, signal);
+    this.#feeder = new Feeder(link, this.#source, speed, signal);
     // In slow motion a move's fade would take many seconds.
-    const onMoved = (place) => place === this.#source && speed() < 1 && this.#voice.restart();
-    this.#stage = new Stage(link, places, { onDoor: (door) => walls.swing(door), onMoved }, signal);
+    const onMoved = (place) => place === this.#source && speed() < 1 && this.#feeder.restart();
+    this.#stage = new Stage(link, places, { onDoor: (door) => walls.toggleDoor(door), onMoved }, signal);
     this.#traces = new Traces(link);
-    this.#sound = new Sound(link, this.#voice, { period, onChoose: (name) => this.#choose(name) }, signal);
+    this.#sound = new Sound(link, this.#feeder, { period, onChoose: (name) => this.#choose(name) }, signal);
     const walls = new Walls(link, materials, this.#stage.plan, signal);
     const buttons = h("div.row.even", this.#listen, this.#hold);
     const playback = card("Playback", null, buttons, this.#speeds, clock(link), this.#warnings);
@@ -69,7 +69,7 @@ class LiveRoom {
     this.element = h("div.view", heading(link), h("div.columns", figures, this.#controls));
 
     link.on("state", () => this.#show());
-    link.on("error", (event) => this.#complain(event, signal));
+    link.on("error", (event) => this.#showError(event, signal));
     link.on("connected", () => this.#subscribe());
     if (memory.driving && !hasEnded(link.info)) {
       this.#drive(memory.speed ?? FIRST_SPEED);
@@ -83,7 +83,7 @@ class LiveRoom {
     if (isAudible(info)) await this.#link.send({ type: "subscribe", receivers: { sample_rate: streamRate(info) } });
   }
 
-  /** At real time a slice of pressures only flickers, and at any other speed there is nothing to hear. */
+  /** Sets the speed. Real time shows levels, because pressures would flicker. Other speeds mute the sound. */
   async #drive(speed) {
     const slowed = speed < this.#driver.speed;
     if (speed !== 1) this.#sound.listening = false;
@@ -92,7 +92,7 @@ class LiveRoom {
     remember(this.#link.info.id, { driving: true, speed });
     const driving = this.#driver.drive(speed);
     this.#show();
-    await Promise.all([driving, slowed && this.#voice.restart()]);
+    await Promise.all([driving, slowed && this.#feeder.restart()]);
   }
 
   async #toggleRun() {
@@ -122,13 +122,13 @@ class LiveRoom {
     await this.#sound.play(name);
   }
 
-  async #complain(event, signal) {
+  async #showError(event, signal) {
     if (event.code === "behind_pace")
       await this.#link.refresh(signal); // it is among the warnings
     else report(new Problem(event));
   }
 
-  /** Whether the queue is somebody else's, and so not this page's to replace. */
+  /** Whether another client queued the current run, which this page must then leave alone. */
   get #othersRun() {
     return !this.#driver.speed && this.#link.info.steps_remaining > 0;
   }
@@ -146,7 +146,7 @@ class LiveRoom {
   }
 }
 
-const isAudible = ({ receivers }) => receivers.length > 0 && receivers.length <= MOST_STREAMED;
+const isAudible = ({ receivers }) => receivers.length > 0 && receivers.length <= MAX_STREAMED;
 
 function clock(link) {
   const [time, step] = [h("span"), h("span")];
@@ -156,7 +156,7 @@ function clock(link) {
   }
   for (const type of ["slice", "state"]) link.on(type, show);
   show();
-  return facts([
+  return definitionList([
     ["Time", time],
     ["Step", step],
   ]);

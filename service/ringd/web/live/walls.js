@@ -4,7 +4,7 @@ import { card } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { isDoor, wallOf, wallRow } from "../ui/walls.js";
 
-const MOST_ROWS = 64;
+const MAX_ROWS = 64;
 const [OPEN, CLOSED] = ["transparent", { material: "wood_door" }];
 
 export class Walls {
@@ -18,10 +18,10 @@ export class Walls {
     [this.#link, this.#signal] = [link, signal];
     const meshed = Boolean(link.info.mesh);
     const names = Object.keys(meshed ? link.info.materials : link.info.walls).filter((name) => name !== "*");
-    for (const name of names.slice(0, MOST_ROWS)) {
+    for (const name of names.slice(0, MAX_ROWS)) {
       const onChange = (wall) => this.#set(name, wall);
       this.#rows.set(name, wallRow({ name, note: !meshed && name, meshed, materials, plan, onChange }));
-      if (isDoor(name)) this.#doors.set(name, h("button", { onclick: () => this.swing(name) }));
+      if (isDoor(name)) this.#doors.set(name, h("button", { onclick: () => this.toggleDoor(name) }));
     }
     const doors = h("div.row", [...this.#doors.values()]);
     this.element = card("Walls", doors, h("div.wall-rows", [...this.#rows.values()]));
@@ -30,7 +30,7 @@ export class Walls {
     this.#show();
   }
 
-  async swing(door) {
+  async toggleDoor(door) {
     const wall = wallOf(this.#link.info, door);
     if (wall !== OPEN) this.#closed.set(door, wall);
     await this.#set(door, wall === OPEN ? (this.#closed.get(door) ?? CLOSED) : OPEN);

@@ -1,4 +1,4 @@
-// A response's charts. Each has an `element`, and a `show` that takes the daemon's answer for one receiver.
+// A response's charts. Each has an `element`, and a `show` that takes the daemon's data for one receiver.
 
 import { Chart } from "../draw/chart.js";
 import { seriesColour } from "../draw/colours.js";
@@ -21,7 +21,7 @@ export function decayChart() {
   return { element: chart.element, key: chart.key, show };
 }
 
-/** `mark(frequencies)` flags the resonances. */
+/** The chart of level against frequency. `mark(frequencies)` flags the resonances. */
 export function spectrumChart({ max_frequency }) {
   const { range_db, top_step_db, lowest_hz } = figures.spectrum;
   const chart = new Chart("Spectrum");
@@ -41,7 +41,7 @@ export function spectrumChart({ max_frequency }) {
   return { element: chart.element, show, mark: (marks) => update({ marks }) };
 }
 
-/** `show` takes samples at `rate`. */
+/** The chart of the impulse response. `show` takes samples at `rate`. */
 export function impulseChart({ max_frequency, duration }) {
   const chart = new Chart("Impulse response");
   const rate = Math.ceil(8 * max_frequency);

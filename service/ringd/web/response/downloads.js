@@ -1,10 +1,10 @@
-// A response as files, and as sound.
+// Downloads an impulse response's files, and plays it.
 
 import { getArray, request, simulationPath } from "../daemon/api.js";
 import { card } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 
-const KEEP_MILLISECONDS = 60_000; // for the browser to save a file
+const KEEP_MILLISECONDS = 60_000; // how long the browser has to save a file
 const RATE = 48_000;
 const PEAK = 0.7;
 
@@ -17,7 +17,7 @@ const FILES = [
   ["Resonances", "/modes", "application/json", "modes.json"],
 ];
 
-/** Buttons and not links, since a link cannot carry the token. */
+/** The card of downloads. It uses buttons, because a link cannot carry the token. */
 export function downloadsCard({ id, receivers, maps }) {
   const planes = maps.map((_, n) => [`Map ${n + 1}`, `/maps/${n}`, "application/x-npy", `map-${n + 1}.npy`]);
   const buttons = [...(receivers.length ? FILES : []), ...planes].map(([text, route, type, name]) => {
@@ -33,7 +33,7 @@ async function save(path, type, name) {
   setTimeout(() => URL.revokeObjectURL(url), KEEP_MILLISECONDS);
 }
 
-/** Plays the response at `receiver()`, brought to a fixed peak. */
+/** Plays the response at `receiver()`, normalised to a fixed peak. */
 export function playButton({ id }, receiver, signal) {
   let context = null;
   async function onclick() {

@@ -1,4 +1,4 @@
-// The card that shows one of a response's maps: the level of a steady tone over a plane.
+// The card that shows one of a response's maps: the level at one frequency over a plane.
 
 import { get, getArray, simulationPath } from "../daemon/api.js";
 import { rowOf } from "../daemon/npy.js";

@@ -1,4 +1,4 @@
-// A response's figures: the parameters of ISO 3382, and the resonances.
+// An impulse response's tables: the parameters of ISO 3382, and the resonances.
 
 import figures from "../figures.json" with { type: "json" };
 import { h } from "../ui/dom.js";
@@ -15,7 +15,7 @@ export function parametersTable({ bands, items }, receiver) {
 }
 
 export function modesList(modes) {
-  if (!modes.length) return h("p.hint", "No resonance stands apart.");
+  if (!modes.length) return h("p.hint", "No resonances could be resolved.");
   const rows = modes.map(({ frequency, t60 }) => [h("td", fixed(frequency, 1)), h("td", fixed(t60, 2))]);
   const summary = h("summary", `Resonances, marked on the axis: ${modes.length}`);
   return h("details", summary, h("div.scroller", { tabindex: 0 }, table("Frequency (Hz)", ["T60 (s)"], rows)));

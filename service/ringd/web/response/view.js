@@ -66,7 +66,7 @@ async function showResults(info, tools, body, signal) {
     ]);
   });
 
-  const heard = [
+  const perReceiver = [
     card("Parameters", null, parameters, warningList([...info.warnings, ...acoustics.warnings])),
     card("Decay", decay.key, decay.element),
     card("Spectrum", null, spectrum.element, modes),
@@ -77,7 +77,8 @@ async function showResults(info, tools, body, signal) {
     ),
   ];
   const maps = info.maps.map((map, number) => mapCard(info, number, places, signal));
-  fill(body, h("div.results", receiver ? [heard.slice(0, 2), maps, heard.slice(2)] : maps, downloadsCard(info)));
+  const cards = receiver ? [perReceiver.slice(0, 2), maps, perReceiver.slice(2)] : maps;
+  fill(body, h("div.results", cards, downloadsCard(info)));
   if (!receiver) return;
   const options = info.receivers.map((name) => [name, name]);
   fill(

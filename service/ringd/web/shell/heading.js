@@ -13,7 +13,7 @@ export function stateBadge() {
   return element;
 }
 
-/** Asks twice, since a simulation's results go with it. */
+/** A Delete button that asks for confirmation, since the simulation's results are deleted too. */
 function deleteButton(id) {
   const button = h("button", { onclick, onblur: () => arm(false) }, "Delete");
   const arm = (armed) => setText(button, button.classList.toggle("danger", armed) ? "Really delete?" : "Delete");
@@ -25,7 +25,7 @@ function deleteButton(id) {
   return button;
 }
 
-/** It follows the link's state. */
+/** The heading of a simulation's view, which follows the link's state. */
 export function heading(link, ...tools) {
   const { id, shape, cell_size, max_frequency, device } = link.info;
   const badge = stateBadge();

@@ -29,7 +29,7 @@ export async function watchDaemon() {
       const simulations = items.map((info) => withRate(info, before.get(info.id)));
       before = new Map(simulations.map((info) => [info.id, info]));
       showSimulations(simulations);
-      showDevices(devices.items.map((device) => ({ ...device, guests: simulations.filter(runsOn(device)) })));
+      showDevices(devices.items.map((device) => ({ ...device, running: simulations.filter(runsOn(device)) })));
       markCurrent(current);
     } catch (error) {
       report(error);
@@ -39,7 +39,7 @@ export async function watchDaemon() {
 
 const runsOn = (device) => (info) => info.device === device.id && info.state === "running";
 
-/** Adds `rate`, in steps a second since the reading before. */
+/** Adds `rate`, in steps per second since the previous reading. */
 function withRate(info, before) {
   const time = performance.now() / 1000;
   const rate = before && info.state === "running" ? (info.step - before.step) / (time - before.time) : 0;
@@ -68,11 +68,11 @@ function deviceRow({ id, name, backend, memory_total }) {
   const [memory, work] = [h("span.hint"), h("span.hint")];
   return {
     element: h("li", h("span.name", { title: name }, name), h("span.tag", `${backend} ${id}`), meter, memory, work),
-    update({ memory_free, guests }) {
-      const updates = guests.reduce((sum, info) => sum + info.rate * cellCount(info.shape), 0);
+    update({ memory_free, running }) {
+      const updates = running.reduce((sum, info) => sum + info.rate * cellCount(info.shape), 0);
       meter.value = memory_total - memory_free;
       setText(memory, `${bytes(memory_free)} free of ${bytes(memory_total)}`);
-      setText(work, guests.length ? `${guests.length} running · ${si(updates, "cell/s")}` : "No simulation running");
+      setText(work, running.length ? `${running.length} running · ${si(updates, "cell/s")}` : "No simulation running");
     },
   };
 }

@@ -5,15 +5,15 @@ const dialog = document.getElementById("token");
 const form = dialog.querySelector("form");
 let asking = null;
 
-/** The token's UTF-8, a character a byte, as a header and `btoa` take it. It is empty if there is none. */
+/** The token's UTF-8 bytes as a string, which headers and `btoa` need. It is empty if there is no token. */
 export const tokenBytes = () => String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(KEY) ?? ""));
 
-/** Resolves when there is another token to try than the `refused` one. */
-export async function askForToken(refused, reason) {
-  if (refused !== tokenBytes()) return;
+/** Asks the user for a token. It resolves at once if the `rejected` one has already been replaced. */
+export async function askForToken(rejected, reason) {
+  if (rejected !== tokenBytes()) return;
   asking ??= new Promise((resolve) => {
     form.reset();
-    form.querySelector(".problem").textContent = refused ? reason : "";
+    form.querySelector(".problem").textContent = rejected ? reason : "";
     form.onsubmit = (event) => {
       event.preventDefault();
       sessionStorage.setItem(KEY, form.elements.token.value.trim());
@@ -26,5 +26,5 @@ export async function askForToken(refused, reason) {
   await asking;
 }
 
-// Nothing works without it, so Escape does not get past it.
+// Nothing works without a token, so the dialog reopens after Escape.
 dialog.addEventListener("close", () => asking && !dialog.open && dialog.showModal());

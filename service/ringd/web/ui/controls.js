@@ -21,7 +21,7 @@ export function select(label, options, value, onChange) {
   return h("select", { "aria-label": label, onchange: (event) => onChange(event.target.value) }, items);
 }
 
-/** `onChange` gets only numbers. An entry that is none goes back to the last. */
+/** A number field. `onChange` gets only finite numbers, and any other entry reverts to the last value. */
 export function numberInput(label, value, onChange, attributes = {}) {
   const input = h("input", { type: "number", step: "any", "aria-label": label, ...attributes });
   input.set = (number) => (input.value = value = number);
@@ -55,9 +55,9 @@ export const card = (title, tools, ...content) =>
   h("section.card", { "aria-label": title }, h("header", h("h2", title), tools), content);
 
 /** A list of `[term, value]`. */
-export const facts = (pairs) =>
+export const definitionList = (pairs) =>
   h(
-    "dl.facts",
+    "dl.definitions",
     pairs.map(([term, value]) => h("div", h("dt", term), h("dd", value))),
   );
 

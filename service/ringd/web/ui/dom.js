@@ -14,7 +14,7 @@ function build(create, selector, parts) {
   return element;
 }
 
-/** `h("a.button", {href, onclick}, "Text", child)`. The attributes may be left out. */
+/** Builds an element: `h("a.button", {href, onclick}, "Text", child)`. The attributes may be left out. */
 export const h = (selector, ...parts) => build((tag) => document.createElement(tag), selector, parts);
 
 export const svg = (selector, ...parts) =>
@@ -25,7 +25,7 @@ export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
 }
 
-/** Leaves equal text alone, so that a selection survives and a screen reader does not repeat itself. */
+/** Sets an element's text only if it differs, so that a selection survives and a screen reader does not repeat it. */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }

@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Formats numbers for display.
 
 const minus = (text) => text.replace(/^-(?=[0.]*$)/, "").replace(/^-/, "−");
 
@@ -8,7 +8,7 @@ export const significant = (value, digits = 3) => minus(String(Number(value.toPr
 
 const PREFIXES = ["p", "n", "µ", "m", "", "k", "M", "G", "T"];
 
-/** `si(1400, "Hz")` is "1.4 kHz". */
+/** Formats a value with an SI prefix: `si(1400, "Hz")` is "1.4 kHz". */
 export function si(value, unit, digits = 3) {
   const power = value ? Math.floor(Math.log10(Math.abs(value.toPrecision(digits))) / 3) : 0;
   const held = Math.min(Math.max(power, -4), 4);
@@ -25,7 +25,7 @@ export function duration(seconds) {
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${significant(seconds / 3600, 2)} h`;
 }
 
-/** Simulated seconds a second. */
+/** Formats a speed, given in simulated seconds per second. */
 export const pace = (speed) =>
   `${speed < 0.1 ? `1/${significant(1 / speed, 2)}` : `${significant(speed, 2)}×`} real time`;
 

@@ -1,4 +1,4 @@
-// Waiting, and doing things no more often than is useful.
+// Sleeping and throttling.
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 

@@ -45,7 +45,7 @@ export function wallRow({ name, note, meshed, materials, plan, onChange }) {
       { label: "Materials" },
       materials.map(({ name }) => option({ material: name }, sentence(name))),
     ),
-    h("option", { value: CUSTOM }, "Own figures…"),
+    h("option", { value: CUSTOM }, "Custom…"),
   );
   const hint = `One coefficient, or one for each of ${BANDS.join(", ")} Hz`;
   const figures = h("input", { "aria-label": `Absorption of ${caption}`, title: hint, onchange: () => enter() });
@@ -82,14 +82,14 @@ const option = (wall, text) => h("option", { value: JSON.stringify(wall) }, text
 
 const sentence = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
-/** In each octave band from 125 Hz to 4 kHz, where it is known. */
+/** A wall's absorption in each octave band from 125 Hz to 4 kHz. It is undefined where it is not known. */
 export function absorptionOf(wall, materials) {
   const ideal = { rigid: 0, pressure_release: 0, anechoic: 1, transparent: 1 }[wall];
   const table = ideal ?? wall.absorption ?? materials.find(({ name }) => name === wall.material)?.absorption;
   return BANDS.map((band) => (typeof table === "number" ? table : table?.[band]));
 }
 
-/** A comma between two digits is a decimal one, unless the text has decimal points. */
+/** Parses one coefficient or six. A comma between digits is a decimal comma, unless the text has decimal points. */
 function parseAbsorption(text) {
   const pointed = text.includes(".") ? text : text.replace(/(\d),(\d)/g, "$1.$2");
   const values = pointed

@@ -1,27 +1,27 @@
 // Plays a signal through a source, by feeding it a little ahead of the run.
 //
-// Whatever a source has played must come to sum to zero, or the room is left pumped up. A high-pass sees to that,
-// unless values are dropped before they are played. Then the next ones make up for the sum so far.
+// A source's values must sum to zero, or they leave a steady pressure in the room. A high-pass filter ensures that,
+// unless values are dropped before they are played. In that case the next values cancel the sum so far.
 
 import { recall, remember } from "../shell/memory.js";
 import { latestOnly } from "../ui/timing.js";
 
-const LEADS = { least: 0.4, most: 2 }; // seconds of wall time. Each time that the source runs dry, it leads by more.
+const LEADS = { least: 0.4, most: 2 }; // seconds of wall time to feed ahead, which grows after each underrun
 const EXTRA_PERIODS = 6; // of the highest frequency, so that in slow motion a whole pulse is ahead
 const REST_MILLISECONDS = 80;
 const LOWEST = 0.04; // of the highest frequency
 const BUTTERWORTH = { second: Math.SQRT1_2, fourth: [0.5412, 1.3066] }; // each section's Q
 
-export class Voice {
+export class Feeder {
   #link;
   #source;
   #speed;
   #makeSignal = null;
   #signal = null;
   #time = 0; // of the signal
-  #filter = null; // null until the source is set
+  #filter = null; // null until `set_source` has been sent
   #lead = LEADS.least;
-  #fed; // the `sum` of all values, the step at which they `end`, and the `last`, which may not have been played
+  #fed; // the `sum` of all values, the step at which they `end`, and the `last` ones, which may be unplayed
 
   /** `source` is `{name, position}`, and `speed()` says how fast the room runs. */
   constructor(link, source, speed, signal) {
@@ -85,7 +85,7 @@ export class Voice {
   #next() {
     const value = this.#filter(this.#signal(this.#time));
     this.#time += this.#link.info.dt;
-    return Math.round(value * 1e7) / 1e7; // which halves the JSON
+    return Math.round(value * 1e7) / 1e7; // rounding halves the size of the JSON
   }
 }
 
@@ -98,7 +98,7 @@ function extended(fed, values, step) {
   return { sum: fed.sum + total(values), end: step + last.length, last };
 }
 
-/** A filter for the band up to `top`, in cycles a sample. In time its output sums to `sum`. */
+/** A band-pass filter up to `top`, in cycles per sample. Its output eventually sums to `sum`. */
 function bandPass(top, sum) {
   const high = biquad("high", LOWEST * top, BUTTERWORTH.second);
   const lows = BUTTERWORTH.fourth.map((q) => biquad("low", top, q));
@@ -109,7 +109,7 @@ function bandPass(top, sum) {
   };
 }
 
-/** A second-order low-pass or high-pass, by the bilinear transform. `corner` is in cycles a sample. */
+/** A second-order low-pass or high-pass, by the bilinear transform. `corner` is in cycles per sample. */
 function biquad(kind, corner, q) {
   const k = Math.tan(Math.PI * Math.min(corner, 0.45));
   const norm = 1 / (1 + k / q + k * k);
