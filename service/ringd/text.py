@@ -1,9 +1,14 @@
-"""A user's file as text."""
+"""Decodes users' text files, such as meshes and tables, which do not state their encoding."""
+
+import logging
+
+from bs4 import UnicodeDammit
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of undecodable characters in an empty file
 
 
-def decode(text: bytes) -> str:
-    """No mesh or table states its encoding, and programs on Windows write their own."""
-    try:
-        return text.decode("utf-16" if text.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return text.decode("cp1252", errors="replace")
+def decode(data: bytes) -> str:
+    """Decode a file by its byte order mark, or else as the first of UTF-8, Windows-1252 and Latin-1 that fits."""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
+    assert text is not None  # Latin-1 decodes any bytes
+    return text

@@ -1,5 +1,8 @@
-"""Media types: the one that a request has, and the one that it asks for."""
+"""Content negotiation: checks a request's `Content-Type`, and chooses a response's type from `Accept`."""
 
+import re
+
+import mimeparse
 from fastapi import Request
 
 from ringd.errors import UnsupportedMedia
@@ -9,9 +12,12 @@ NPY = "application/x-npy"
 PNG = "image/png"
 RAW = "application/octet-stream"
 
+# mimeparse raises on an entry that is not type/subtype, and takes quadratic time over an entry's parameters.
+_MEDIA_RANGE = re.compile(r"\s*[\w.+*-]+/[\w.+*-]+\s*(;.{0,256})?")
+
 
 def require_content_type(request: Request, *known: str) -> str:
-    """Which of the `known` types the body has. One that does not say is taken to have the first."""
+    """Return the body's media type, which must be one of `known`. Without a `Content-Type` it is the first."""
     given = request.headers.get("content-type", known[0]).partition(";")[0].strip().lower()
     if given not in known:
         raise UnsupportedMedia(f"Content-Type is {given[:80]!r}, and should be {' or '.join(known)}")
@@ -19,18 +25,10 @@ def require_content_type(request: Request, *known: str) -> str:
 
 
 def preferred(request: Request, *offered: str) -> str:
-    """The offered type that `Accept` rates highest; the first, unless another is rated above it."""
-    ratings: dict[str, float] = {}
-    for entry in request.headers.get("accept", "").lower().split(","):
-        name, *parameters = (part.strip() for part in entry.split(";"))
-        quality = next((parameter[2:] for parameter in parameters if parameter.startswith("q=")), "1")
-        ratings[name] = float(quality) if quality.replace(".", "", 1).isdecimal() else 1.0
+    """Return the offered type that `Accept` rates highest, ignoring its malformed entries.
 
-    def rating(media_type: str) -> tuple[float, int]:
-        patterns = media_type, f"{media_type.partition('/')[0]}/*", "*/*"
-        return next(
-            ((ratings[name], -vagueness) for vagueness, name in enumerate(patterns) if name in ratings),
-            (0, 0),
-        )
-
-    return max(offered, key=lambda media_type: rating(media_type) if rating(media_type)[0] else (0, 0))
+    The earlier offer wins a tie, and the first is the default. If `Accept` repeats a type, its last rating counts.
+    """
+    ranges = filter(_MEDIA_RANGE.fullmatch, reversed(request.headers.get("accept", "").lower().split(",")))
+    best: str = mimeparse.best_match(offered[::-1], ",".join(ranges))
+    return best or offered[0]
