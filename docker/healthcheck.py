@@ -29,7 +29,7 @@ def main() -> int:
         response = connection.getresponse()
         print(response.read().decode())
     except (OSError, http.client.HTTPException) as error:
-        print(f"the daemon does not answer: {error}")
+        print(f"the daemon does not respond: {error}")
         return 1
     return int(response.status != 200)
 

@@ -19,7 +19,7 @@ metadata:
 spec:
   replicas: 1 # a simulation lives in one daemon; for more GPUs, raise the limit below
   strategy:
-    type: Recreate # the old pod holds the card and the data directory
+    type: Recreate # the old pod holds the GPU and the data directory
   selector:
     matchLabels:
       app.kubernetes.io/name: ringd

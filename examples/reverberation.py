@@ -16,7 +16,7 @@ PULSE_SECONDS = 0.03  # after which the source is silent
 
 
 async def reverberation_time(client: AsyncClient, absorption: float) -> float:
-    """The seconds that the energy would take to fall by 60 dB."""
+    """Return the seconds that the energy would take to fall by 60 dB."""
     walls = Absorption(absorption=absorption)
     times, levels = [], []
     async with (

@@ -17,12 +17,12 @@ from ringd_client.models import Completed, Samples, SamplesEvent
 SIZE = 6, 5, 3
 WALLS = {"absorption": {"63": 0.15, "125": 0.2, "250": 0.3, "500": 0.4, "1000": 0.5}}
 LOUDSPEAKER, FIRST_PLACE, LAST_PLACE = (1.0, 1.2, 1.4), (1.6, 1.5, 1.6), (5.2, 4.1, 1.6)
-STRIDE = 0.1  # seconds between two moves
-RING = 0.3  # seconds to go on listening after the sound
+MOVE_INTERVAL = 0.1  # seconds between two moves
+TAIL = 0.3  # seconds to go on listening after the sound
 
 
 def read(path: str) -> tuple[int, np.ndarray]:
-    """The sample rate, and the channels' mean without its offset and rumble, which would pump the room up."""
+    """Return a WAV file's sample rate and mono signal. DC and rumble are removed, as they would build up in a room."""
     try:
         with warnings.catch_warnings(action="ignore", category=wavfile.WavFileWarning):  # of tags and cue points
             rate, frames = wavfile.read(path)
@@ -42,8 +42,8 @@ def normalised(sound: np.ndarray) -> np.ndarray:
 def walk(sound: np.ndarray, rate: int, max_frequency: float) -> np.ndarray:
     if max_frequency < rate / 2:  # the grid would smear what lies above
         sound = signal.sosfilt(signal.butter(8, max_frequency, fs=rate, output="sos"), sound)
-    piece = round(STRIDE * rate)
-    places = np.linspace(FIRST_PLACE, LAST_PLACE, math.ceil((len(sound) + RING * rate) / piece))
+    piece = round(MOVE_INTERVAL * rate)
+    places = np.linspace(FIRST_PLACE, LAST_PLACE, math.ceil((len(sound) + TAIL * rate) / piece))
     listener, heard = {"name": "listener", "position": FIRST_PLACE}, []
     with (
         Client() as client,

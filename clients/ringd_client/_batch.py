@@ -1,4 +1,4 @@
-"""What the methods of all batch routes share: placement, buffers for arrays, and running as a job."""
+"""What all batch methods share: choosing a device, using buffers in place of arrays, and running as a job."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from . import _npy
 from ._arguments import Integer
 from ._buffer import BaseBuffer
-from ._call import Answer, Body, Call
+from ._call import Body, Call, HttpResponse
 from ._errors import InvalidRequest
 from ._jobs import AsyncJob, Job
 from ._operation import Awaiting, Blocking, operation
@@ -24,7 +24,7 @@ Input: TypeAlias = ArrayLike | BaseBuffer
 
 
 class Placement(TypedDict, total=False):
-    """Where a batch runs. Each may be left to the daemon."""
+    """Keywords that choose where a batch runs. The daemon decides those that are omitted."""
 
     kernel: str | None  # a hint: where it does not apply, another runs
     device: str | None
@@ -32,9 +32,9 @@ class Placement(TypedDict, total=False):
 
 
 def batch_call(
-    path: str, inputs: Sequence[Input], parse: Callable[[Answer], T], options: Mapping[str, object]
+    path: str, inputs: Sequence[Input], parse: Callable[[HttpResponse], T], options: Mapping[str, object]
 ) -> Call[T]:
-    """A batch on arrays or on buffers. It may have to wait for a turn, or for a kernel to compile."""
+    """Build the call of a batch on arrays or buffers. It has no timeout, since it may queue or compile a kernel."""
     arrays = [one for one in inputs if not isinstance(one, BaseBuffer)]
     ids = [one.id for one in inputs if isinstance(one, BaseBuffer)]
     if arrays and ids:
@@ -50,18 +50,18 @@ class _BatchMethod(Generic[P, T]):
 
     def _writing(self, outputs: Sequence[BaseBuffer]) -> Callable[P, Call[str]]:
         if not outputs or not all(isinstance(one, BaseBuffer) for one in outputs):
-            raise InvalidRequest("into: should be given a buffer for each array of the answer")
+            raise InvalidRequest("into: should be given a buffer for each array of the response")
 
         def build(*args: P.args, **kwargs: P.kwargs) -> Call[str]:
             call: Call[Any] = self._build(*args, **kwargs)
             params = {**call.params, "output": [one.id for one in outputs]}
-            return replace(call, params=params, parse=lambda answer: answer.kernel, repeat="unless_begun")
+            return replace(call, params=params, parse=lambda response: response.kernel, repeat="unless_begun")
 
         return build
 
     def _as_job(self, call: Call[Any], handle: Callable[..., Pending]) -> Call[Pending]:
-        def parse(answer: Answer) -> Pending:
-            return handle(self._transport, answer.model(JobInfo), call.parse)
+        def parse(response: HttpResponse) -> Pending:
+            return handle(self._transport, response.model(JobInfo), call.parse)
 
         return replace(call, parse=parse, headers={"Prefer": "respond-async"}, waits=False)
 
@@ -79,7 +79,7 @@ class BatchMethod(_BatchMethod[P, T]):
         return self._transport.send(self._as_job(self._build(*args, **kwargs), Job))
 
     def into(self, *outputs: BaseBuffer) -> "BatchMethod[P, str]":
-        """The same method, but it leaves its arrays in `outputs` and returns the name of the kernel that ran."""
+        """Return a form of this method that writes its arrays to `outputs`, and returns the kernel's name."""
         return BatchMethod(self._transport, self._writing(outputs))
 
 
@@ -96,7 +96,7 @@ class AsyncBatchMethod(_BatchMethod[P, T]):
         return await self._transport.send(self._as_job(self._build(*args, **kwargs), AsyncJob))
 
     def into(self, *outputs: BaseBuffer) -> "AsyncBatchMethod[P, str]":
-        """The same method, but it leaves its arrays in `outputs` and returns the name of the kernel that ran."""
+        """Return a form of this method that writes its arrays to `outputs`, and returns the kernel's name."""
         return AsyncBatchMethod(self._transport, self._writing(outputs))
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _npy
-from ._call import Answer, Body, Call, as_nothing, segment
+from ._call import Body, Call, HttpResponse, as_nothing, segment
 from ._errors import NotFound, NotMappable, RingdError
 from ._operation import Awaiting, Blocking, operation
 from .models import BufferInfo
 
 
 class BaseBuffer:
-    """Uses of a buffer take effect in the order in which they arrive, so each method may wait for earlier ones."""
+    """What both kinds of buffer handle share. Uses of a buffer run in order of arrival, so a method may wait."""
 
     def __init__(self, transport: Any, info: BufferInfo) -> None:
         self.id = info.id
@@ -35,15 +35,15 @@ class BaseBuffer:
 
     @property
     def array(self) -> NDArray[Any]:
-        """A shared buffer's own memory, writable. Nothing orders its use with jobs: wait for them first."""
+        """A writable view of a shared buffer's memory. It is not synchronized with jobs, so wait for them first."""
         if self._mapped is None:
             self._mapped = np.ndarray(self.shape, self.dtype, self._map())
         return self._mapped
 
     @operation
     def read(self) -> Call[NDArray[Any]]:
-        """A copy of the contents."""
-        return Call("GET", f"{self._route}/data", Answer.array, accept=_npy.MEDIA_TYPE, waits=True)
+        """Download a copy of the contents."""
+        return Call("GET", f"{self._route}/data", HttpResponse.array, accept=_npy.MEDIA_TYPE, waits=True)
 
     @operation
     def write(self, array: ArrayLike) -> Call[None]:

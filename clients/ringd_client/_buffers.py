@@ -1,4 +1,4 @@
-"""The collection of buffers: creating, listing and finding."""
+"""Operations that create, list and find buffers."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from . import _npy
 from ._arguments import Cells, Integer, Number
 from ._buffer import BaseBuffer
-from ._call import Answer, Body, Call, segment
+from ._call import Body, Call, HttpResponse, segment
 from ._errors import InvalidRequest, RingdError
 from ._operation import Steps, operation
 from .models import BufferInfo, BufferSpec, Items
@@ -22,7 +22,7 @@ BufferHandle = TypeVar("BufferHandle", bound=BaseBuffer)
 _SPEC = TypeAdapter(BufferSpec)
 
 
-class Whereabouts(TypedDict, total=False):
+class BufferPlacement(TypedDict, total=False):
     location: Location  # "device" by default
     device: str | None  # the least busy by default
 
@@ -33,15 +33,15 @@ class BuffersOperations(Generic[BufferHandle]):
 
     @operation
     def create_buffer(
-        self, shape: Integer | Cells, dtype: DTypeLike, *, fill: Number = 0, **where: Unpack[Whereabouts]
+        self, shape: Integer | Cells, dtype: DTypeLike, *, fill: Number = 0, **where: Unpack[BufferPlacement]
     ) -> Call[BufferHandle]:
-        """A new buffer, with `fill` in every element."""
+        """Create a buffer with `fill` in every element."""
         lengths = [shape] if isinstance(shape, int | np.integer) else shape
         return self._create_buffer(shape=lengths, dtype=_name_of(dtype), fill=fill, **where)
 
     @operation
-    def upload(self, array: ArrayLike, **where: Unpack[Whereabouts]) -> Steps[BufferHandle]:
-        """A new buffer that holds a copy of `array`."""
+    def upload(self, array: ArrayLike, **where: Unpack[BufferPlacement]) -> Steps[BufferHandle]:
+        """Create a buffer that holds a copy of `array`."""
         array = _npy.numbers(array)
         buffer: BufferHandle = yield self._create_buffer(shape=array.shape, dtype=array.dtype.name, **where)
         try:
@@ -54,20 +54,20 @@ class BuffersOperations(Generic[BufferHandle]):
 
     @operation
     def buffers(self) -> Call[list[BufferInfo]]:
-        """Every buffer."""
-        return Call("GET", "/v1/buffers", lambda answer: answer.model(Items[BufferInfo]).items)
+        """List the buffers."""
+        return Call("GET", "/v1/buffers", lambda response: response.model(Items[BufferInfo]).items)
 
     @operation
     def buffer(self, id: str) -> Call[BufferHandle]:
-        """A handle on a buffer that exists already."""
+        """Get a handle on an existing buffer."""
         return Call("GET", f"/v1/buffers/{segment(id)}", self._as_buffer)
 
     def _create_buffer(self, **fields: object) -> Call[BufferHandle]:
         body = Body.json(fields, _SPEC)
-        return Call("POST", "/v1/buffers", self._as_buffer, body=body, waits=True)  # a large one takes a turn
+        return Call("POST", "/v1/buffers", self._as_buffer, body=body, waits=True)  # a large one waits for the device
 
-    def _as_buffer(self, answer: Answer) -> BufferHandle:
-        return self._buffer_handle(self._transport, answer.model(BufferInfo))
+    def _as_buffer(self, response: HttpResponse) -> BufferHandle:
+        return self._buffer_handle(self._transport, response.model(BufferInfo))
 
 
 def _name_of(dtype: DTypeLike) -> str:

@@ -1,4 +1,4 @@
-"""A request and the way to read its answer, with no input or output of their own."""
+"""Describes a request and how to parse its response. Nothing here does any I/O."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from . import _npy
-from ._errors import InvalidRequest, ProtocolError, first_fault
+from ._errors import InvalidRequest, ProtocolError, describe_first_error
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
@@ -22,21 +22,21 @@ PIECE_BYTES = 1 << 20  # httpx sends pieces of this size ten times as fast as on
 
 @dataclass(frozen=True)
 class Body:
-    """What a request carries, as views of the caller's memory."""
+    """A request's body, as views of the caller's memory."""
 
     media_type: str
     parts: Sequence[memoryview]
 
     @classmethod
     def json(cls, value: object, schema: TypeAdapter[Any] | None = None) -> "Body":
-        """`value` as JSON, if `schema` accepts it. What it leaves out is left to the daemon's defaults."""
+        """Encode `value` as JSON, after validating it against `schema`. Omitted fields get the daemon's defaults."""
         value = plain(value)
         try:
             if schema is not None:
                 schema.validate_python(value)
             return cls("application/json", [memoryview(to_json(value))])
         except ValidationError as error:
-            raise InvalidRequest(first_fault(error, value)) from None
+            raise InvalidRequest(describe_first_error(error, value)) from None
         except PydanticSerializationError as error:
             raise InvalidRequest(str(error)) from None
 
@@ -55,24 +55,24 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Answer:
-    """A successful response, read to its end."""
+class HttpResponse:
+    """A successful HTTP response, with its whole body."""
 
     headers: httpx.Headers
     body: bytearray | memoryview
 
     @property
     def kernel(self) -> str:
-        """What ran a batch."""
+        """The name of the kernel that ran the batch."""
         if "Ringd-Kernel" not in self.headers:
-            raise ProtocolError("the answer has no Ringd-Kernel header")
+            raise ProtocolError("the response has no Ringd-Kernel header")
         return self.headers["Ringd-Kernel"]
 
     def model(self, kind: type[Model]) -> Model:
         try:
             return kind.model_validate_json(bytes(self.body))
         except ValidationError as error:
-            raise ProtocolError(f"the answer is not a valid {kind.__name__}: {first_fault(error)}") from None
+            raise ProtocolError(f"the response is not a valid {kind.__name__}: {describe_first_error(error)}") from None
 
     def array(self) -> NDArray[Any]:
         return self.arrays(1)[0]
@@ -81,46 +81,47 @@ class Answer:
         arrays = _npy.decode(self.body)
         if len(arrays) != count:
             wanted = "one array" if count == 1 else f"{count} arrays"
-            raise ProtocolError(f"the answer should be {wanted}; got {len(arrays)}")
+            raise ProtocolError(f"the response should be {wanted}; got {len(arrays)}")
         return arrays
 
 
 @dataclass(frozen=True)
 class Call(Generic[T]):
-    """One exchange with the daemon. A parameter that is `None` is left out.
+    """One request to the daemon, and the parser of its response. Parameters that are `None` are left out.
 
-    `repeat` says how it is sent again after a failure: a POST `keyed`, so that it takes effect once; `freely`, if twice
-    does no harm; `unless_begun`, if it does and no key prevents it; or `never`.
+    `repeat` says how it is retried after a failure. With `keyed`, a POST gets an idempotency key and takes effect once.
+    `freely` is for a call that is harmless to run twice. `unless_begun` retries only if the daemon cannot have started
+    the work. `never` does not retry.
     """
 
     method: str
     path: str
-    parse: Callable[[Answer], T]
+    parse: Callable[[HttpResponse], T]
     params: Mapping[str, object] = field(default_factory=dict)
     body: Body | None = None
     accept: str = "application/json"
-    waits: bool = False  # the answer takes as long as the work does, so no timeout applies to it
+    waits: bool = False  # the response takes as long as the work does, so no timeout applies to it
     headers: Mapping[str, str] = field(default_factory=dict)
     repeat: Literal["keyed", "freely", "unless_begun", "never"] = "keyed"
 
 
-def as_model(kind: type[Model]) -> Callable[[Answer], Model]:
-    return lambda answer: answer.model(kind)
+def as_model(kind: type[Model]) -> Callable[[HttpResponse], Model]:
+    return lambda response: response.model(kind)
 
 
-def as_nothing(answer: Answer) -> None:
-    """For an answer that has no content."""
+def as_nothing(response: HttpResponse) -> None:
+    """Parse a response that has no content."""
 
 
 def segment(identifier: str) -> str:
-    """An id as one segment of a path, whatever it holds."""
+    """Escape an id as one segment of a URL's path."""
     if not isinstance(identifier, str) or not identifier:
         raise InvalidRequest(f"id: should be a string that is not empty; got {identifier!r:.80}")
     return quote(identifier, safe="", errors="replace").replace(".", "%2E")
 
 
 def plain(value: object) -> Any:
-    """`value` in JSON's own types, where it held NumPy's, tuples or models."""
+    """Convert the NumPy values, tuples and models in `value` to JSON's own types."""
     match value:
         case np.ndarray() | np.generic():
             return value.tolist()

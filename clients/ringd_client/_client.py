@@ -30,7 +30,7 @@ class _Operations(
 ):
     @property
     def url(self) -> str:
-        """Where the daemon is."""
+        """The daemon's base URL."""
         return str(self._transport.url)
 
 
@@ -39,11 +39,11 @@ class Client(_Operations[Simulation, Buffer], Blocking):
 
     `url` defaults to `RINGD_URL`, or else to `http://127.0.0.1:8470`, and may have a path. `token` defaults to
     `RINGD_TOKEN`. `ca_file`, by default `RINGD_CA_FILE`, holds the PEM certificates to trust for HTTPS in place of the
-    usual ones. `timeout` bounds each silence of the daemon, in seconds; it does not apply to waiting for a run, an
-    event, a new simulation, a batch or a buffer.
+    usual ones. `timeout` is how many seconds the daemon may stay silent. It does not apply to waiting for a
+    run, an event, a new simulation, a batch or a buffer.
 
-    A call that finds the daemon busy, restarting or gone is sent again for `retry_for` seconds, and takes effect once.
-    By default that is as long as `timeout`, but a daemon that has never answered is not waited for.
+    A call that finds the daemon busy, restarting or gone is retried for `retry_for` seconds, and takes effect once.
+    By default that is as long as `timeout`, but a daemon that has never responded is not waited for.
     """
 
     _transport: SyncTransport

@@ -1,4 +1,4 @@
-"""Where a daemon is, and what it takes to be let in."""
+"""A daemon's URL, and the token and certificates that are needed to connect to it."""
 
 import base64
 import ipaddress
@@ -14,7 +14,7 @@ DEFAULT_URL = "http://127.0.0.1:8470"
 
 
 class Endpoint:
-    """An argument that is `None` comes from the environment."""
+    """The settings of a connection. An argument that is `None` is read from the environment."""
 
     def __init__(self, url: str | None, token: str | None, ca_file: str | os.PathLike[str] | None) -> None:
         self.url = _base_url(url or os.environ.get("RINGD_URL") or DEFAULT_URL)
@@ -24,7 +24,7 @@ class Endpoint:
 
     @property
     def subprotocols(self) -> list[str] | None:
-        """The token as a WebSocket carries it, whatever characters it has."""
+        """The WebSocket subprotocols that carry the token, which is encoded so that any character is safe."""
         return ["ringd", self.auth.subprotocol] if self.auth else None
 
     @property

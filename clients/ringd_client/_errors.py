@@ -3,10 +3,10 @@
 RingdError
 ├── TransportError      the daemon could not be reached, or the connection broke
 │   └── Timeout
-├── ProtocolError       what answered does not speak ringd's API
-├── NotMappable         a buffer's memory is out of this process's reach
-└── APIError            the request was refused
-    ├── InvalidRequest  400, 415, 422; also what the client refuses without sending it
+├── ProtocolError       the response does not follow ringd's API
+├── NotMappable         a buffer's memory cannot be mapped into this process
+└── APIError            the request was rejected
+    ├── InvalidRequest  400, 415, 422; also what the client rejects without sending it
     ├── AccessDenied    401, 403
     ├── NotFound        404
     ├── Conflict        409
@@ -35,19 +35,19 @@ class TransportError(RingdError):
 
 
 class Timeout(TransportError):
-    """The daemon did not answer within the client's `timeout`."""
+    """The daemon did not respond within the client's `timeout`."""
 
 
 class ProtocolError(RingdError):
-    """The answer is not what ringd's API promises."""
+    """The response does not follow ringd's API."""
 
 
 class NotMappable(RingdError):
-    """A buffer has no `array` here: it is on a device, or its file cannot be opened. `read` and `write` need none."""
+    """A buffer has no `array`, because it is on a device or its file cannot be opened. Use `read` and `write`."""
 
 
 class APIError(RingdError):
-    """A refusal. `code` is stable, `detail` is for people and `retry_after` is in seconds."""
+    """The request was rejected. `code` is stable, `detail` is for people and `retry_after` is in seconds."""
 
     def __init__(self, detail: str, status: int = 422, code: str = "invalid", retry_after: float | None = None) -> None:
         super().__init__(detail)
@@ -58,7 +58,7 @@ class APIError(RingdError):
 
 
 class InvalidRequest(APIError, ValueError):
-    """Bad input, which changed nothing."""
+    """The input is invalid. Nothing was changed."""
 
 
 class AccessDenied(APIError):
@@ -74,11 +74,11 @@ class Conflict(APIError):
 
 
 class TooLarge(APIError):
-    """Over a size limit, or more than the device could ever hold."""
+    """The request is over a size limit, or needs more memory than the device has."""
 
 
 class Unavailable(APIError):
-    """Not now: a queue or the device is full, or the daemon is starting or stopping."""
+    """The request may succeed later: a queue or the device is full, or the daemon is starting or stopping."""
 
 
 _BY_STATUS: dict[int, type[APIError]] = {
@@ -95,8 +95,8 @@ _BY_STATUS: dict[int, type[APIError]] = {
 }
 
 
-def refusal(response: httpx.Response) -> APIError:
-    """The error that a response stands for, be it the daemon's or a proxy's."""
+def error_from(response: httpx.Response) -> APIError:
+    """Convert an error response from the daemon or from a proxy to an exception."""
     try:
         problem = Problem.model_validate_json(response.content)
         code, detail = problem.code, problem.detail
@@ -107,7 +107,7 @@ def refusal(response: httpx.Response) -> APIError:
 
 
 def _seconds(retry_after: str) -> float | None:
-    """It is a count of seconds, or from some proxies a date."""
+    """Parse a `Retry-After` header, which is a number of seconds or, from some proxies, a date."""
     if retry_after.isdecimal():
         return float(retry_after)
     try:
@@ -116,20 +116,20 @@ def _seconds(retry_after: str) -> float | None:
         return None
 
 
-def first_fault(error: ValidationError, sent: object = None) -> str:
-    """One line that names the field, what it should be and what it was."""
-    fault = error.errors()[0]
-    path = list(fault["loc"] if sent is None else _path_within(sent, fault["loc"]))
-    if fault["type"] == "missing" and sent is not None:
-        path.append(fault["loc"][-1])
-    field, message = ".".join(map(str, path)), fault["msg"].removeprefix("Value error, ")
-    if isinstance(fault["input"], str | int | float):
-        message += f"; got {fault['input']!r:.80}"
+def describe_first_error(error: ValidationError, sent: object = None) -> str:
+    """Describe the first validation error in one line: the field, what it should be and what it was."""
+    first = error.errors()[0]
+    path = list(first["loc"] if sent is None else _path_within(sent, first["loc"]))
+    if first["type"] == "missing" and sent is not None:
+        path.append(first["loc"][-1])
+    field, message = ".".join(map(str, path)), first["msg"].removeprefix("Value error, ")
+    if isinstance(first["input"], str | int | float):
+        message += f"; got {first['input']!r:.80}"
     return f"{field}: {message}" if field else message
 
 
 def _path_within(value: Any, location: Iterable[str | int]) -> Iterator[str | int]:
-    """The keys of `location` that `value` has. The others are pydantic's names for the members of unions."""
+    """Yield the keys of `location` that exist in `value`. The others are Pydantic's names for union members."""
     for key in location:
         with suppress(LookupError, TypeError):
             value = value[key]

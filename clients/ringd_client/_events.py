@@ -10,9 +10,9 @@ from typing import Any, Self
 import httpx
 from pydantic import ValidationError
 
-from ._call import Answer, Call
-from ._errors import NotFound, ProtocolError, RingdError, TransportError, first_fault
-from ._retries import Patience
+from ._call import Call, HttpResponse
+from ._errors import NotFound, ProtocolError, RingdError, TransportError, describe_first_error
+from ._retries import Attempts
 from ._transport import AsyncTransport, SyncTransport
 from .models import Ack, Cancelled, Completed, Error, Event, Progress, State, Terminated
 
@@ -21,7 +21,7 @@ _BY_TYPE: dict[str, type[Event]] = {
 }
 
 
-def as_event(answer: Answer) -> Event:
+def as_event(answer: HttpResponse) -> Event:
     return answer.model(_BY_TYPE.get(answer.model(Event).type, Event))
 
 
@@ -43,7 +43,7 @@ class _Decoder:
                     if kind := _BY_TYPE.get(Event.model_validate_json(data).type):
                         yield kind.model_validate_json(data)
                 except ValidationError as error:
-                    raise ProtocolError(f"an event is not valid: {first_fault(error)}") from None
+                    raise ProtocolError(f"an event is not valid: {describe_first_error(error)}") from None
 
 
 class _Stream:
@@ -54,7 +54,7 @@ class _Stream:
         self._response: httpx.Response | None = None
         self._decoder = _Decoder()
         self._events: deque[Event] = deque()
-        self._patience: Patience | None = None  # from a failure to the next event
+        self._patience: Attempts | None = None  # from a failure to the next event
         self._subscribed = self._ended = False
         self._last_run: int | None = None
         self._last_word: Error | None = None  # with which the daemon cut this connection short
@@ -90,7 +90,7 @@ class _Stream:
         if self._ended or (self._subscribed and isinstance(error, NotFound)):  # closed, or deleted meanwhile
             self._ended = True
             return 0
-        self._patience = self._patience or Patience(self._transport.retries, self._call)
+        self._patience = self._patience or Attempts(self._transport.retries, self._call)
         stopping, self._last_word = self._last_word and self._last_word.code == "stopping", None
         return self._patience.pause(error) if stopping else self._patience.pause_after(error)
 

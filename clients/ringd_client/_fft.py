@@ -7,7 +7,7 @@ import numpy as np
 
 from ._arguments import Cells, Integer, Number
 from ._batch import Input, Placement, batch, batch_call
-from ._call import Answer, Call, plain
+from ._call import Call, HttpResponse, plain
 from .models import Layout, Norm
 
 Integers: TypeAlias = Integer | Cells | None
@@ -32,72 +32,73 @@ class FftOperations:
     def fft(
         self, x: Input, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
-        """The discrete Fourier transform along `axis`, cut or padded to `n` points."""
+        """Compute the discrete Fourier transform along `axis`, truncated or padded to `n` points."""
         return _call("fft/fft", x, {"n": n, "axis": axis, **more})
 
     @batch
     def ifft(
         self, x: Input, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
-        """The inverse of `fft`."""
+        """Compute the inverse of `fft`."""
         return _call("fft/ifft", x, {"n": n, "axis": axis, **more})
 
     @batch
     def rfft(
         self, x: Input, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
-        """The first n // 2 + 1 bins of a real array's `fft`."""
+        """Compute the first n // 2 + 1 bins of a real array's `fft`."""
         return _call("fft/rfft", x, {"n": n, "axis": axis, **more})
 
     @batch
     def irfft(
         self, x: Input, n: Integer | None = None, axis: Integer = -1, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
-        """The inverse of `rfft`. `n` counts the real points, and is needed if they are odd."""
+        """Compute the inverse of `rfft`. `n` is the number of real points, and must be given if it is odd."""
         return _call("fft/irfft", x, {"n": n, "axis": axis, **more})
 
     @batch
     def fftn(
         self, x: Input, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
-        """`fft` along each of `axes`, by default all, cut or padded to the shape `s`."""
+        """Compute `fft` along each of `axes`, by default all, truncated or padded to the shape `s`."""
         return _call("fft/fftn", x, {"s": s, "axes": axes, **more})
 
     @batch
     def ifftn(
         self, x: Input, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
-        """The inverse of `fftn`."""
+        """Compute the inverse of `fftn`."""
         return _call("fft/ifftn", x, {"s": s, "axes": axes, **more})
 
     @batch
     def rfftn(
         self, x: Input, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
-        """A real array's `fftn`, halved along the last of `axes`."""
+        """Compute a real array's `fftn`, halved along the last of `axes`."""
         return _call("fft/rfftn", x, {"s": s, "axes": axes, **more})
 
     @batch
     def irfftn(
         self, x: Input, s: Integers = None, axes: Integers = None, **more: Unpack[FftKeywords]
     ) -> Call[Transformed]:
-        """The inverse of `rfftn`."""
+        """Compute the inverse of `rfftn`."""
         return _call("fft/irfftn", x, {"s": s, "axes": axes, **more})
 
     @batch
     def transform(
         self, x: Input, scale: Number = 1, bias: Number = 0, **placement: Unpack[Placement]
     ) -> Call[Transformed]:
-        """scale·x + bias on a float32 array, rounded once."""
+        """Compute scale·x + bias on a float32 array, with a single rounding."""
         return _call("transform", x, {"scale": scale, "bias": bias, **placement})
 
 
 def _call(route: str, x: Input, options: Mapping[str, object]) -> Call[Transformed]:
-    query = {name: "" if value == [] else value for name, value in plain(options).items()}  # or it would vanish
+    # httpx would leave an empty list out of the query.
+    query = {name: "" if value == [] else value for name, value in plain(options).items()}
     return batch_call(f"/v1/{route}", [x], _as_transformed, query)
 
 
-def _as_transformed(answer: Answer) -> Transformed:
-    array = answer.array().view(Transformed)
-    array.kernel = answer.kernel
+def _as_transformed(response: HttpResponse) -> Transformed:
+    array = response.array().view(Transformed)
+    array.kernel = response.kernel
     return array

@@ -1,4 +1,4 @@
-"""Batches of SHA-256 hashes, and Merkle trees. All travel as arrays, or are in buffers already."""
+"""Operations for batches of SHA-256 hashes and for Merkle trees. Their inputs are arrays or buffers."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from ._arguments import Cells, Integer
 from ._batch import Input, Placement, batch, batch_call
 from ._buffer import BaseBuffer
-from ._call import Answer, Call, plain
-from ._errors import InvalidRequest, first_fault
+from ._call import Call, HttpResponse, plain
+from ._errors import InvalidRequest, describe_first_error
 from ._proofs import Hash, hash_bytes
 from .models import MerkleOptions, MerkleTree, Scheme
 
@@ -24,19 +24,19 @@ Messages: TypeAlias = Bytes | BaseBuffer | Iterable[bytes | bytearray | memoryvi
 
 @dataclass(frozen=True)
 class Digests:
-    """`array` is `(n, 32)`, and `kernel` names what ran."""
+    """A batch's digests. `array` is `(n, 32)`, and `kernel` names the kernel that ran."""
 
     array: Bytes
     kernel: str
 
     def hex(self) -> list[str]:
-        """Each digest, in lower case."""
+        """Return each digest in lower-case hex."""
         return self.array.tobytes().hex(" ", 32).split()
 
 
 @dataclass(frozen=True)
 class TwigTops:
-    """`roots` and `l3` are `(n, 32)`, `l2` is `(n, 2, 32)`, and `kernel` names what ran."""
+    """The top nodes of QMDB twigs. `roots` and `l3` are `(n, 32)`, and `l2` is `(n, 2, 32)`."""
 
     roots: Bytes
     l2: Bytes
@@ -45,7 +45,7 @@ class TwigTops:
 
 
 class Tree(MerkleTree):
-    """A root with its proofs, in hex. `kernel` names what ran."""
+    """A Merkle root with its proofs, in hex. `kernel` names the kernel that ran."""
 
     kernel: str = ""
 
@@ -65,7 +65,7 @@ class HashingOperations:
         /,
         **placement: Unpack[Placement],
     ) -> Call[Digests]:
-        """SHA-256(level ‖ left ‖ right) of each node. Give the three parts, or one `(n, 65)` array."""
+        """Compute SHA-256(level ‖ left ‖ right) of each node. Give the three parts, or one `(n, 65)` array."""
         if left is None and right is None:
             inputs = [levels]
         elif left is None or right is None:
@@ -94,7 +94,7 @@ class HashingOperations:
         mix_in_length: Integer | None = None,
         **placement: Unpack[Placement],
     ) -> Call[Tree]:
-        """A tree over 32-byte `leaves`, or over `messages` as `sha256` takes them, with proofs for `verify`.
+        """Build a tree over 32-byte `leaves`, or over `messages` as `sha256` takes them, with proofs for `verify`.
 
         `inactive` indices, or else packed `active_bits`, are for qmdb; `limit` and `mix_in_length` are for ssz.
         For bitcoin, hex is in display order and bytes are in internal order.
@@ -111,29 +111,29 @@ class HashingOperations:
         query, last = options.model_dump(), inputs[-1]
         if active_bits is not None:
             inputs.append(active_bits)
-        elif options.inactive is not None and isinstance(last, np.ndarray):  # as bits, since a URL has no room for many
+        elif options.inactive is not None and isinstance(last, np.ndarray):  # as bits, since many would not fit a URL
             inputs.append(_active_bits(len(last) - (leaves is None), query.pop("inactive")))
         return batch_call("/v1/merkle", inputs, _as_tree, {**query, **placement})
 
 
-def _as_digests(answer: Answer) -> Digests:
-    return Digests(answer.array(), answer.kernel)
+def _as_digests(response: HttpResponse) -> Digests:
+    return Digests(response.array(), response.kernel)
 
 
-def _as_twig_tops(answer: Answer) -> TwigTops:
-    roots, l2, l3 = answer.arrays(3)
-    return TwigTops(roots, l2, l3, answer.kernel)
+def _as_twig_tops(response: HttpResponse) -> TwigTops:
+    roots, l2, l3 = response.arrays(3)
+    return TwigTops(roots, l2, l3, response.kernel)
 
 
-def _as_tree(answer: Answer) -> Tree:
-    return answer.model(Tree).model_copy(update={"kernel": answer.kernel})
+def _as_tree(response: HttpResponse) -> Tree:
+    return response.model(Tree).model_copy(update={"kernel": response.kernel})
 
 
 def _merkle_options(**fields: object) -> MerkleOptions:
     try:
         return MerkleOptions.model_validate(plain(fields))
     except ValidationError as error:
-        raise InvalidRequest(first_fault(error)) from None
+        raise InvalidRequest(describe_first_error(error)) from None
 
 
 def _stored(given: object) -> Stored:
@@ -155,7 +155,7 @@ def _messages(messages: Messages, offsets: Input | None) -> list[Stored]:
 
 
 def _flat(data: Stored, *offsets: Stored) -> list[Stored]:
-    """Messages as data and offsets, for a route that would take rows for leaves."""
+    """Convert messages to flat data and offsets, because the Merkle route would read rows as leaves."""
     if offsets:
         return [data, *offsets]
     if isinstance(data, BaseBuffer):

@@ -1,4 +1,4 @@
-"""Batches that were started without waiting: a handle on one, and the list of all."""
+"""Jobs, which are batches that were started without waiting for their results."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _npy
-from ._call import Answer, Call, as_model, as_nothing, segment
+from ._call import Call, HttpResponse, as_model, as_nothing, segment
 from ._errors import APIError, InvalidRequest, RingdError
 from ._operation import Awaiting, Blocking, Steps, operation
 from .models import Items, JobInfo
@@ -21,14 +21,14 @@ Collected = TypeVar("Collected")
 class JobsOperations:
     @operation
     def jobs(self) -> Call[list[JobInfo]]:
-        """Every job, as it reads now."""
-        return Call("GET", "/v1/jobs", lambda answer: answer.model(Items[JobInfo]).items)
+        """List the jobs, with their current states."""
+        return Call("GET", "/v1/jobs", lambda response: response.model(Items[JobInfo]).items)
 
 
 class _Job(Generic[T]):
-    """Collecting a job deletes it, as cancelling does. After either, every method raises `NotFound`."""
+    """A handle on a job. Collecting or cancelling the job deletes it, after which every method raises `NotFound`."""
 
-    def __init__(self, transport: Any, info: JobInfo, parse: Callable[[Answer], T]) -> None:
+    def __init__(self, transport: Any, info: JobInfo, parse: Callable[[HttpResponse], T]) -> None:
         self.id = info.id
         self._transport = transport
         self._route = f"/v1/jobs/{segment(info.id)}"
@@ -39,36 +39,36 @@ class _Job(Generic[T]):
 
     @operation
     def info(self) -> Call[JobInfo]:
-        """The job as it reads now, with its `state`."""
+        """Get the job's current `state` and other details."""
         return Call("GET", self._route, as_model(JobInfo))
 
     @operation
     def wait(self) -> Steps[T]:
-        """Return what the direct call would, or raise what it would."""
+        """Wait for the job, and return or raise what the direct call would."""
         return self._collect(self._parse)
 
     @operation
     def wait_into(self, *arrays: NDArray[Any]) -> Steps[str]:
-        """Wait, copy the answer into `arrays` of just its shapes and dtypes, and name the kernel that ran."""
+        """Wait, copy the result into `arrays`, and return the kernel's name. Shapes and dtypes must match."""
         if not all(isinstance(array, np.ndarray) and array.flags.writeable for array in arrays):
             raise InvalidRequest("arrays: should be writable NumPy arrays")
-        return self._collect(lambda answer: _copy(answer, arrays))
+        return self._collect(lambda response: _copy(response, arrays))
 
     @operation
     def cancel(self) -> Call[None]:
-        """Drop the job. If it is still queued, it never starts."""
+        """Delete the job. If it is still queued, it never starts."""
         return self._delete()
 
-    def _collect(self, parse: Callable[[Answer], Collected]) -> Steps[Collected]:
-        """The job stays for another try unless its own result or problem has reached the caller."""
-        try:  # a 503 may be the job's own problem, which asking again would not mend
+    def _collect(self, parse: Callable[[HttpResponse], Collected]) -> Steps[Collected]:
+        """Fetch the job's result. The job is deleted only once its own result or error has reached the caller."""
+        try:  # a 503 may be the job's own error, which a retry would not fix
             path = f"{self._route}/result"
-            answer = yield Call("GET", path, lambda answer: answer, accept="*/*", waits=True, repeat="never")
+            response = yield Call("GET", path, lambda response: response, accept="*/*", waits=True, repeat="never")
         except APIError as error:
-            if error.code != "unknown":  # or it is a proxy that has tired of waiting
+            if error.code != "unknown":  # an unknown error is a proxy's, such as its timeout
                 yield from self._discard()
             raise
-        result = parse(answer)
+        result = parse(response)
         yield from self._discard()
         return result
 
@@ -88,13 +88,13 @@ class AsyncJob(_Job[T], Awaiting):
     """A pending batch, from an `AsyncClient`."""
 
 
-def _copy(answer: Answer, targets: Sequence[NDArray[Any]]) -> str:
-    sources = _npy.decode(answer.body) if answer.headers.get("Content-Type") == _npy.MEDIA_TYPE else []
+def _copy(response: HttpResponse, targets: Sequence[NDArray[Any]]) -> str:
+    sources = _npy.decode(response.body) if response.headers.get("Content-Type") == _npy.MEDIA_TYPE else []
     if _outline(targets) != _outline(sources):
-        raise InvalidRequest(f"arrays: should be like the answer's, {_outline(sources)}; got {_outline(targets)}")
+        raise InvalidRequest(f"arrays: should be like the result's, {_outline(sources)}; got {_outline(targets)}")
     for target, source in zip(targets, sources, strict=True):
         target[...] = source
-    return answer.kernel
+    return response.kernel
 
 
 def _outline(arrays: Sequence[NDArray[Any]]) -> str:

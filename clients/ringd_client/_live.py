@@ -12,8 +12,8 @@ from websockets.asyncio import client as asyncio_client
 from websockets.exceptions import ConnectionClosed, ConnectionClosedOK, InvalidStatus, WebSocketException
 from websockets.sync import client as sync_client
 
-from ._call import Answer, Call
-from ._errors import Conflict, InvalidRequest, ProtocolError, TransportError, Unavailable, refusal
+from ._call import Call, HttpResponse
+from ._errors import Conflict, InvalidRequest, ProtocolError, TransportError, Unavailable, error_from
 from ._events import AsyncEventStream, EventStream, _Stream, as_event
 from .models import Ack, Error, Event, Ping, SamplesEvent, SliceEvent, State, Subscribe
 
@@ -72,7 +72,7 @@ class _Live(_Stream):
             except InvalidStatus as error:
                 answer, request = error.response, httpx.Request("GET", self._transport.url + self._call.path)
                 headers, body = list(answer.headers.raw_items()), bytes(answer.body)
-                raise refusal(
+                raise error_from(
                     httpx.Response(answer.status_code, headers=headers, content=body, request=request)
                 ) from None
             except TimeoutError as error:
@@ -86,7 +86,7 @@ class _Live(_Stream):
         if isinstance(frame, bytes):
             self._attach(frame)
             return
-        answer = Answer(_NO_HEADERS, bytearray(frame, "utf-8"))
+        answer = HttpResponse(_NO_HEADERS, bytearray(frame, "utf-8"))
         event = as_event(answer)
         if kind := _WITH_ARRAY.get(event.type):
             self._announced = answer.model(kind)
@@ -106,7 +106,7 @@ class _Live(_Stream):
         event, self._announced = self._announced, None
         if event is None:  # it follows an event of a later release
             return
-        event._array = Answer(_NO_HEADERS, bytearray(frame)).array()
+        event._array = HttpResponse(_NO_HEADERS, bytearray(frame)).array()
         if isinstance(event, SamplesEvent):
             if not self._asked.receivers or event.offset != self._asked.receivers.offset:
                 raise ProtocolError(f"the samples from number {event.offset} on are not those that were due")

@@ -1,4 +1,4 @@
-"""Arrays as `.npy`, one or several back to back. Neither direction copies a contiguous array."""
+"""Encodes and decodes one or several consecutive `.npy` arrays, without copying a contiguous one."""
 
 import io
 import math
@@ -15,7 +15,7 @@ _MAX_HEADER_BYTES = 16384
 
 
 def numbers(value: ArrayLike) -> NDArray[Any]:
-    """`value` as an array that can be sent."""
+    """Convert `value` to an array of numbers, or raise `InvalidRequest`."""
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -26,7 +26,7 @@ def numbers(value: ArrayLike) -> NDArray[Any]:
 
 
 def encode(value: ArrayLike) -> list[memoryview]:
-    """An array's header, then a view of its memory."""
+    """Return an array's `.npy` header and a view of its data."""
     array = numbers(value)
     header, fields = io.BytesIO(), npy.header_data_from_array_1_0(array)
     npy.write_array_header_1_0(header, fields)
@@ -35,7 +35,7 @@ def encode(value: ArrayLike) -> list[memoryview]:
 
 
 def decode(body: bytearray | memoryview) -> list[NDArray[Any]]:
-    """The arrays in `body`, as writable views of it."""
+    """Return the arrays in `body`, as writable views of it."""
     arrays, offset = [], 0
     try:
         while offset < len(body):
@@ -46,5 +46,5 @@ def decode(body: bytearray | memoryview) -> list[NDArray[Any]]:
             arrays.append(flat.reshape(shape, order="F" if fortran_order else "C"))
             offset += header.tell() + flat.nbytes
     except ValueError as error:
-        raise ProtocolError(f"the answer is not a .npy array: {error}") from None
+        raise ProtocolError(f"the response is not a .npy array: {error}") from None
     return arrays

@@ -1,4 +1,4 @@
-"""How a method is written once, for both the sync and the async client.
+"""Lets a method be written once for both the sync and the async client.
 
 An `@operation` only builds a `Call`. On a `Blocking` object it becomes a method that sends the call and
 returns its result; on an `Awaiting` one, a coroutine function that does. Type checkers see both. One that needs

@@ -31,7 +31,7 @@ def verify(
     limit: int | None = None,
     mix_in_length: int | None = None,
 ) -> bool:
-    """Whether `proof` shows that a `leaf`, or the leaf of a `message`, is at `proof.index` under `root`.
+    """Check whether `proof` shows that a `leaf`, or the leaf of a `message`, is at `proof.index` under `root`.
 
     Take `root` and `size`, the number of leaves, from a source that you trust. For ssz, give the `limit` and
     `mix_in_length` of the tree. For qmdb, give `active` to have the leaf's active bit checked as well. For
@@ -67,7 +67,7 @@ def verify(
 
 
 def hash_bytes(name: str, value: Hash, display_order: bool = False) -> bytes:
-    """32 bytes from hex, which may be in display order, or from bytes, which never are."""
+    """Convert a hash to its 32 bytes. `display_order` reverses hex, but never bytes."""
     try:
         if isinstance(value, str):
             raw = binascii.a2b_hex(value.lower().removeprefix("0x"))[:: -1 if display_order else 1]

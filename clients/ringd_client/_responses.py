@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from . import _npy
 from ._arguments import Integer, Number, ResponseFields
-from ._call import Answer, Body, Call, as_model
+from ._call import Body, Call, HttpResponse, as_model
 from ._operation import operation
 from .models import Acoustics, Decay, Items, Mode, ResponseSpec, SimulationInfo, Spectrum
 
@@ -21,7 +21,7 @@ _SPEC = TypeAdapter(ResponseSpec)
 
 
 class ResponsesOperations(Generic[Handle]):
-    _as_handle: Callable[[Answer], Handle]
+    _as_handle: Callable[[HttpResponse], Handle]
 
     @operation
     def create_response(self, /, **fields: Unpack[ResponseFields]) -> Call[Handle]:
@@ -47,7 +47,7 @@ class ResponseResults:
     ) -> Call[NDArray[np.float32]]:
         """The impulse responses, a row a receiver, from the moment of emission."""
         params = {"sample_rate": sample_rate, "receiver": _listed(receivers)}
-        return self._completed("response", Answer.array, _npy.MEDIA_TYPE, wait, **params)
+        return self._completed("response", HttpResponse.array, _npy.MEDIA_TYPE, wait, **params)
 
     @operation
     def response_wav(self, sample_rate: Integer = 48_000, *, receivers: Names = None, wait: bool = True) -> Call[bytes]:
@@ -79,14 +79,16 @@ class ResponseResults:
     @operation
     def map(self, number: Integer = 0, *, wait: bool = True) -> Call[NDArray[np.float32]]:
         """The levels of one of the `maps`, by frequency and the plane's two axes; −∞ where no sound came."""
-        return self._completed(f"maps/{int(number)}", Answer.array, _npy.MEDIA_TYPE, wait)
+        return self._completed(f"maps/{int(number)}", HttpResponse.array, _npy.MEDIA_TYPE, wait)
 
     @operation
     def map_png(self, number: Integer = 0, *, frequency: Number | None = None, wait: bool = True) -> Call[bytes]:
         """One frequency of `map()`, by default the first, as a PNG file."""
         return self._completed(f"maps/{int(number)}", _as_bytes, "image/png", wait, frequency=frequency)
 
-    def _completed(self, name: str, parse: Callable[[Answer], T], accept: str, wait: bool, **params: Any) -> Call[T]:
+    def _completed(
+        self, name: str, parse: Callable[[HttpResponse], T], accept: str, wait: bool, **params: Any
+    ) -> Call[T]:
         return Call("GET", f"{self._path}/{name}", parse, {**params, "wait": wait or None}, accept=accept, waits=True)
 
 
@@ -94,5 +96,5 @@ def _listed(names: Names) -> list[str] | None:
     return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
-def _as_bytes(answer: Answer) -> bytes:
+def _as_bytes(answer: HttpResponse) -> bytes:
     return bytes(answer.body)

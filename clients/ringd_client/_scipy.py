@@ -17,9 +17,9 @@ _OPPOSITE_NORMS = {None: "forward", "backward": "forward", "forward": "backward"
 
 
 class ScipyBackend:
-    """Within `scipy.fft.set_backend(ScipyBackend(client))`, every Fourier transform runs on the daemon.
+    """A `scipy.fft` backend. Within `scipy.fft.set_backend(ScipyBackend(client))`, FFTs run on the daemon.
 
-    What the daemon lacks stays with SciPy: cosine, sine and Hankel transforms, and extended precision.
+    SciPy still computes what the daemon lacks: cosine, sine and Hankel transforms, and extended precision.
     """
 
     __ua_domain__ = "numpy.scipy.fft"
@@ -44,12 +44,12 @@ class ScipyBackend:
                 lengths, axes = None if lengths is None else operator.index(lengths), operator.index(axes)
             return self._send(function, x, lengths, axes, norm)
         except (TypeError, InvalidRequest) as error:
-            refusal = error
+            failure = error
         import scipy.fft  # here, so that importing the client stays quick
 
         with scipy.fft.set_backend("scipy", only=True):
-            method(*args, **kwargs)  # raises the error that the caller's code expects, if the fault is the call's
-        raise refusal
+            method(*args, **kwargs)  # raises the error that the caller's code expects, if the arguments are wrong
+        raise failure
 
     def _send(self, function: str, x: NDArray[Any], lengths: Any, axes: Any, norm: Any) -> NDArray[Any]:
         if "hfft" not in function:
@@ -62,5 +62,5 @@ class ScipyBackend:
 
 
 def _integers(value: Any) -> list[int] | None:
-    """`s` or `axes`, in any form that SciPy takes."""
+    """Convert `s` or `axes` to a list, from any form that SciPy takes."""
     return None if value is None else list(map(operator.index, value if isinstance(value, Iterable) else [value]))

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from . import _npy
 from ._arguments import AnyWall, Cells, Integer, Json, Metres, Number
-from ._call import Answer, Body, Call, as_model, as_nothing, segment
+from ._call import Body, Call, HttpResponse, as_model, as_nothing, segment
 from ._errors import NotFound, ProtocolError, RingdError
 from ._events import AsyncEventStream, EventStream, as_event
 from ._live import AsyncLiveStream, LiveStream
@@ -179,7 +179,7 @@ class _Simulation(ResponseResults):
     @operation
     def field(self) -> Call[Pressure]:
         """The pressure in every cell, indexed `[x, y, z]`."""
-        return self._result("field", Answer.array)
+        return self._result("field", HttpResponse.array)
 
     @operation
     def snapshot(self) -> Call[Stamped]:
@@ -194,7 +194,7 @@ class _Simulation(ResponseResults):
     @operation
     def slice(self, axis: Axis, index: Integer) -> Call[Pressure]:
         """One plane of the field."""
-        return self._result("slice", Answer.array, axis=axis, index=index)
+        return self._result("slice", HttpResponse.array, axis=axis, index=index)
 
     @operation
     def slice_png(self, axis: Axis, index: Integer) -> Call[bytes]:
@@ -205,19 +205,19 @@ class _Simulation(ResponseResults):
     @operation
     def receivers(self, start: Integer | None = None, stop: Integer | None = None) -> Call[Pressure]:
         """What the receivers heard from step `start` up to `stop`: a row a receiver, a sample a step."""
-        return self._result("receivers", Answer.array, start=start, stop=stop)
+        return self._result("receivers", HttpResponse.array, start=start, stop=stop)
 
     @operation
     def recording(self, start: Integer | None = None, stop: Integer | None = None) -> Call[Stamped]:
         """`receivers()`, with the step of the first sample, which `history` moves on."""
         return self._result("receivers", _as_stamped, start=start, stop=stop)
 
-    def _command(self, command: object, parse: Callable[[Answer], T], *, wait: bool = False) -> Call[T]:
+    def _command(self, command: object, parse: Callable[[HttpResponse], T], *, wait: bool = False) -> Call[T]:
         body = Body.json(command, _COMMAND)
         call = Call("POST", f"{self._path}/commands", parse, {"wait": wait or None}, body, waits=wait)
         return replace(call, repeat="freely") if command in _QUESTIONS else call
 
-    def _result(self, name: str, parse: Callable[[Answer], T], **params: object) -> Call[T]:
+    def _result(self, name: str, parse: Callable[[HttpResponse], T], **params: object) -> Call[T]:
         return Call("GET", f"{self._path}/{name}", parse, params, accept=_npy.MEDIA_TYPE)
 
     def _subscription(self) -> Call[None]:
@@ -275,7 +275,7 @@ def _given(**fields: object) -> Mapping[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _as_stamped(answer: Answer) -> Stamped:
+def _as_stamped(answer: HttpResponse) -> Stamped:
     step = answer.headers.get("Ringd-Step", "")
     if not step.isdecimal():
         raise ProtocolError(f"the answer's Ringd-Step header should be a step; got {step!r}")

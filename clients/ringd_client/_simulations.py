@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar, Unpack
 from pydantic import TypeAdapter
 
 from ._arguments import EstimateFields, SimulationFields
-from ._call import Answer, Body, Call, as_model, segment
+from ._call import Body, Call, HttpResponse, as_model, segment
 from ._operation import operation
 from .models import Estimate, EstimateSpec, Items, SimulationInfo, SimulationSpec
 
@@ -43,5 +43,5 @@ class SimulationsOperations(Generic[Handle]):
         """A handle on a simulation that exists already."""
         return Call("GET", f"/v1/simulations/{segment(id)}", self._as_handle)
 
-    def _as_handle(self, answer: Answer) -> Handle:
+    def _as_handle(self, answer: HttpResponse) -> Handle:
         return self._handle(self._transport, answer.model(SimulationInfo))

@@ -1,4 +1,4 @@
-"""Sends calls with httpx. Nothing else in the client touches the network, but for the WebSocket of `_live`."""
+"""Sends calls with httpx. Apart from the WebSocket in `_live`, nothing else in the client uses the network."""
 
 import asyncio
 import time
@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 
 import httpx
 
-from ._call import PIECE_BYTES, Answer, Body, Call, plain
+from ._call import PIECE_BYTES, Body, Call, HttpResponse, plain
 from ._download import read_body
 from ._endpoint import Endpoint
-from ._errors import InvalidRequest, ProtocolError, RingdError, Timeout, TransportError, refusal
-from ._retries import Patience, Retries, keyed
+from ._errors import InvalidRequest, ProtocolError, RingdError, Timeout, TransportError, error_from
+from ._retries import Attempts, Retries, keyed
 
 T = TypeVar("T")
 
 # Waits and event streams hold their connections, so a cap could starve the command that would end them.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
-_NO_CONTENT = Answer(httpx.Headers(), bytearray())
+_NO_CONTENT = HttpResponse(httpx.Headers(), bytearray())
 
 
 class _Transport:
@@ -34,17 +34,17 @@ class _Transport:
 
     @contextmanager
     def own_errors(self) -> Iterator[None]:
-        """Turns httpx's errors into ours."""
+        """Convert httpx's exceptions to the client's own."""
         try:
             yield
         except httpx.InvalidURL as error:
             raise InvalidRequest(str(error)) from error
         except httpx.TimeoutException as error:
-            raise Timeout(f"ringd at {self.url} did not answer in time") from error
+            raise Timeout(f"ringd at {self.url} did not respond in time") from error
         except httpx.ConnectError as error:
             raise TransportError(f"cannot reach ringd at {self.url}: {error}") from error
         except httpx.DecodingError as error:
-            raise ProtocolError(f"cannot decode the answer from {self.url}: {error}") from error
+            raise ProtocolError(f"cannot decode the response from {self.url}: {error}") from error
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
             raise TransportError(f"the connection to ringd at {self.url} broke: {cause}") from error
@@ -80,28 +80,28 @@ class SyncTransport(_Transport):
         )
 
     def open(self, call: Call[Any]) -> httpx.Response:
-        """One attempt at a successful response, its body still unread."""
+        """Send a call once, and return its successful response with the body still unread."""
         with self.own_errors():
             response = self._http.send(self._request(call), stream=True)
-            self.retries.answered = True
+            self.retries.responded = True
             if response.is_success:
                 return response
             with closing(response):
                 response.read()
-            raise refusal(response)
+            raise error_from(response)
 
     def send(self, call: Call[T]) -> T:
-        call, patience = keyed(call), Patience(self.retries, call)
+        call, attempts = keyed(call), Attempts(self.retries, call)
         while True:
             try:
                 with closing(self.open(call)) as response, self.own_errors():
                     body = read_body(response)
             except RingdError as error:
-                if patience.was_done(error):
+                if attempts.was_done(error):
                     return call.parse(_NO_CONTENT)
-                pause = patience.pause_after(error)
+                pause = attempts.pause_after(error)
             else:
-                return call.parse(Answer(response.headers, body))
+                return call.parse(HttpResponse(response.headers, body))
             time.sleep(pause)
 
     def close(self) -> None:
@@ -119,28 +119,28 @@ class AsyncTransport(_Transport):
         )
 
     async def open(self, call: Call[Any]) -> httpx.Response:
-        """One attempt at a successful response, its body still unread."""
+        """Send a call once, and return its successful response with the body still unread."""
         with self.own_errors():
             response = await self._http.send(self._request(call), stream=True)
-            self.retries.answered = True
+            self.retries.responded = True
             if response.is_success:
                 return response
             async with aclosing(response):
                 await response.aread()
-            raise refusal(response)
+            raise error_from(response)
 
     async def send(self, call: Call[T]) -> T:
-        call, patience = keyed(call), Patience(self.retries, call)
+        call, attempts = keyed(call), Attempts(self.retries, call)
         while True:
             try:
                 async with aclosing(await self.open(call)) as response:
                     body = await self._read_body(response)
             except RingdError as error:
-                if patience.was_done(error):
+                if attempts.was_done(error):
                     return call.parse(_NO_CONTENT)
-                pause = patience.pause_after(error)
+                pause = attempts.pause_after(error)
             else:
-                return call.parse(Answer(response.headers, body))
+                return call.parse(HttpResponse(response.headers, body))
             await asyncio.sleep(pause)
 
     async def aclose(self) -> None:

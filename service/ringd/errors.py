@@ -1,10 +1,10 @@
-"""Why the daemon refuses a request. Each kind has a status and a stable code, and its message is the detail."""
+"""The errors that the daemon reports. Each `ApiError` has an HTTP status, a stable code and a detail for people."""
 
 from ringd_kernels import errors as kernels
 
 
 class StartupError(Exception):
-    """The daemon cannot start until its user mends something."""
+    """The daemon cannot start until its user fixes something."""
 
 
 class ApiError(Exception):
@@ -17,7 +17,7 @@ class ApiError(Exception):
         self.code = code or self.code
 
     def anew(self) -> "ApiError":
-        """A copy to raise. One that is kept and raised again would collect every request's traceback."""
+        """Return a copy to raise. A stored error that is raised again would collect every request's traceback."""
         return type(self)(self.detail, self.code)
 
 
@@ -74,7 +74,7 @@ EXPECTED = ApiError, kernels.KernelError, MemoryError
 
 
 def as_api_error(error: BaseException) -> ApiError:
-    """What a client is told of an error. One that is not `EXPECTED` is a bug."""
+    """Convert any exception to the error that a client sees. One that is not `EXPECTED` is a bug, and becomes 500."""
     match error:
         case ApiError():
             return error
@@ -92,4 +92,4 @@ def as_api_error(error: BaseException) -> ApiError:
             return Unavailable("the host has no memory for this now", "out_of_memory")
         case kernels.DeviceFailed():
             return Unavailable(str(error), "device_failed")
-    return ApiError("the daemon met a fault of its own; its log has the details")
+    return ApiError("the daemon had an internal error; its log has the details")

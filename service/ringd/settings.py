@@ -17,7 +17,7 @@ class Settings:
     port: int = 8470  # 0 picks a free one
     backend: Literal["auto", "cuda", "cpu"] = "auto"
     data_dir: Path | None = None
-    devices: tuple[int, ...] | None = None  # every card, or one CPU device
+    devices: tuple[int, ...] | None = None  # every GPU, or one CPU device
     allow_hosts: tuple[str, ...] = ()
     allow_origins: tuple[str, ...] = ()
     token: str | None = field(default=None, repr=False)
@@ -30,14 +30,17 @@ class Settings:
 
     @property
     def data_directory(self) -> Path:
-        """By default one for each port, so that daemons do not meet, and each finds its own again."""
+        """The directory of the daemon's files. By default each port has its own, so that daemons never share one."""
         state = Path(os.environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser())
         return self.data_dir or state / "ringd" / str(self.port)
 
 
 @contextmanager
 def with_directory(settings: Settings) -> Iterator[Settings]:
-    """No later daemon could find the files of one on a port that was picked for it, so they last only as it does."""
+    """Yield the settings, with a temporary data directory if they name neither a directory nor a port.
+
+    No later daemon could find the files of one whose port the system picked, so they are deleted when it stops.
+    """
     if settings.data_dir or settings.port:
         yield settings
     else:

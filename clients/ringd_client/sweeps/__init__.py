@@ -1,4 +1,4 @@
-"""Many impulse responses on a Dask cluster, each worker beside a daemon. It needs the `sweeps` extra."""
+"""Computes many impulse responses on a Dask cluster whose workers each have a daemon. It needs the `sweeps` extra."""
 
 from ._case import Case, Outcome
 from ._dispatch import sweep

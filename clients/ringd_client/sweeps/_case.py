@@ -1,4 +1,4 @@
-"""What a sweep takes and gives."""
+"""A sweep's input, `Case`, and its output, `Outcome`."""
 
 import json
 import os
@@ -20,10 +20,10 @@ _SPEC = TypeAdapter(ResponseSpec)
 
 
 class Case:
-    """One impulse response, from the fields of `create_response`. A wrong one raises `InvalidRequest`.
+    """One impulse response to compute, given by the fields of `create_response`. A bad field raises `InvalidRequest`.
 
-    `file` is a mesh on this machine, with the `unit` and `names` of `upload_mesh`. It stands in place of `mesh`, since
-    an id means nothing to another daemon.
+    `file` is a mesh on this machine, with the `unit` and `names` of `upload_mesh`. It replaces `mesh`, since a mesh's
+    id means nothing to another daemon.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A case is `done`, `skipped` since it was done before, or `failed` with an `error`."""
+    """The result of a case: `done`, `skipped` because it was done before, or `failed` with an `error`."""
 
     name: str
     status: Literal["done", "skipped", "failed"]
@@ -62,21 +62,21 @@ class Outcome:
     error: str | None = None
 
     def response(self) -> NDArray[np.float32]:
-        """The impulse responses, a row a receiver."""
+        """Load the impulse responses, one row per receiver."""
         return self._array("response.npy")
 
     def map(self, number: int = 0) -> NDArray[np.float32]:
-        """The levels of one of the case's `maps`."""
+        """Load the levels of one of the case's `maps`."""
         return self._array(f"map-{number}.npy")
 
     def acoustics(self) -> Acoustics:
-        """ISO 3382's parameters in octave bands."""
+        """Load the ISO 3382 parameters in octave bands."""
         return Acoustics.model_validate_json(self._path("acoustics.json").read_bytes())
 
     def _array(self, name: str) -> NDArray[np.float32]:
         return np.asarray(np.load(self._path(name)), np.float32)
 
     def _path(self, name: str) -> Path:
-        if self.status == "failed":  # what lies there is of an earlier version of the case
+        if self.status == "failed":  # any files there are from an earlier version of the case
             raise FileNotFoundError(f"case {self.name!r} has no results: {self.error}")
         return self.directory / name

@@ -1,7 +1,7 @@
-"""Hands cases to workers, one each at a time.
+"""Assigns cases to Dask workers, one case per worker at a time.
 
-Dask would send a failed task back to the worker whose daemon is gone, which is the first to be idle. So each task
-is pinned to a worker here, and one that has lost its daemon sits out for a while.
+Dask would send a failed task back to the worker whose daemon is gone, because that worker is idle first. So each task
+is pinned to a worker here, and a worker that has lost its daemon gets no case for a while.
 """
 
 import hashlib
@@ -17,12 +17,12 @@ from typing import Any
 
 from .._errors import InvalidRequest
 from ._case import Case, Outcome
-from ._shelf import Shelf
+from ._results import ResultStore
 from ._task import Lost, Refused, run_case
 
-_ATTEMPTS = 3  # that a daemon or a worker may die in, before the case is given up
+_ATTEMPTS = 3  # a case fails once a daemon or a worker has died in it this many times
 _REST_SECONDS = 10
-_LOOK_SECONDS = 0.5  # between looks at which workers there are
+_POLL_SECONDS = 0.5  # between checks of which workers exist
 
 
 def sweep(
@@ -34,11 +34,11 @@ def sweep(
     patience: float = 120,
     on_outcome: Callable[[Outcome], object] | None = None,
 ) -> list[Outcome]:
-    """Run the cases that `directory` lacks, and give an outcome for each, in their order.
+    """Run the cases that `directory` lacks, and return an outcome for each, in their order.
 
     `cluster` is a `distributed.Client`. Each of its workers uses the daemon at its own `RINGD_URL`. Results are written
-    on this machine as they arrive, and `on_outcome` hears of each. A case that fails stops no other. Once no worker has
-    had a daemon for `patience` seconds, the rest fail too.
+    on this machine as they arrive, and `on_outcome` is called for each. A case that fails stops no other. Once no
+    worker has had a daemon for `patience` seconds, the rest fail too.
     """
     cases = list(cases)
     if repeated := [name for name, count in Counter(case.name for case in cases).items() if count > 1]:
@@ -62,19 +62,19 @@ class _Task:
 class _Dispatcher:
     def __init__(self, cluster: Any, directory: Path, sample_rate: int, patience: float) -> None:
         self._cluster, self._sample_rate, self._patience = cluster, sample_rate, patience
-        self._shelf = Shelf(directory, sample_rate)
+        self._results = ResultStore(directory, sample_rate)
         self._waiting: deque[Case] = deque()
         self._running: dict[str, _Task] = {}  # by worker
-        self._resting: dict[str, float] = {}  # until when
-        self._deaths: Counter[str] = Counter()  # by case
+        self._resting: dict[str, float] = {}  # by worker, the time until which it gets no case
+        self._crashes: Counter[str] = Counter()  # by case
         self._last_served, self._last_loss = time.monotonic(), "the cluster has no workers"
 
     def run(self, cases: list[Case]) -> Iterator[Outcome]:
         digest = cache(lambda file: _digest(file and file.read_bytes()))
         digests = [digest(case.file) for case in cases]  # a missing file raises before anything has run
         for case, mesh in zip(cases, digests, strict=True):
-            if self._shelf.has(case, self._shelf.request(case, mesh)):
-                yield Outcome(case.name, "skipped", self._shelf.directory(case))
+            if self._results.has(case, self._results.request(case, mesh)):
+                yield Outcome(case.name, "skipped", self._results.directory(case))
             else:
                 self._waiting.append(case)
         self._last_served = time.monotonic()
@@ -97,10 +97,10 @@ class _Dispatcher:
                 case = self._waiting.popleft()
                 mesh = case.file.read_bytes() if case.file else None
                 future = self._cluster.submit(run_case, case, mesh, self._sample_rate, workers=[worker], pure=False)
-                self._running[worker] = _Task(case, self._shelf.request(case, _digest(mesh)), future)
+                self._running[worker] = _Task(case, self._results.request(case, _digest(mesh)), future)
 
     def _wait(self) -> None:
-        deadline = time.monotonic() + _LOOK_SECONDS
+        deadline = time.monotonic() + _POLL_SECONDS
         while time.monotonic() < deadline and not any(task.future.done() for task in self._running.values()):
             time.sleep(0.02)
 
@@ -116,17 +116,17 @@ class _Dispatcher:
                 yield self._failed(case, result.cause)
             elif isinstance(result, Lost):
                 self._resting[worker], self._last_loss = time.monotonic() + _REST_SECONDS, result.cause
-                self._deaths[case.name] += result.begun
-                if self._deaths[case.name] < _ATTEMPTS:
+                self._crashes[case.name] += result.begun
+                if self._crashes[case.name] < _ATTEMPTS:
                     self._waiting.appendleft(case)
                 else:
                     yield self._failed(case, f"it was cut off {_ATTEMPTS} times, last by this: {result.cause}")
             else:
-                self._shelf.put(case, task.request, result)
-                yield Outcome(case.name, "done", self._shelf.directory(case))
+                self._results.put(case, task.request, result)
+                yield Outcome(case.name, "done", self._results.directory(case))
 
     def _result(self, worker: str, future: Any) -> dict[str, bytes] | Refused | Lost | None:
-        """None while it is under way. A result may go down with its worker, hence the time limit."""
+        """Return a task's result, or `None` while it runs. The fetch has a timeout, since its worker may die."""
         if worker not in self._cluster.nthreads():
             future.cancel()
             return Lost(f"the worker at {worker} has gone", begun=True)
@@ -141,7 +141,7 @@ class _Dispatcher:
         return result
 
     def _failed(self, case: Case, cause: str) -> Outcome:
-        return Outcome(case.name, "failed", self._shelf.directory(case), cause)
+        return Outcome(case.name, "failed", self._results.directory(case), cause)
 
 
 def _digest(mesh: bytes | None) -> str | None:

@@ -1,4 +1,4 @@
-"""What a worker does for one case, with the daemon that its environment names."""
+"""The task that a Dask worker runs for one case, on the daemon that its environment names."""
 
 import io
 import time
@@ -14,27 +14,27 @@ from .._errors import InvalidRequest, RingdError, TooLarge
 from .._simulation import Simulation
 from ._case import Case
 
-_RESTART_SECONDS = 15  # for which a daemon is waited for, before its case goes to another
+_RESTART_SECONDS = 15  # how long to wait for a daemon, before its case goes to another worker
 _POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
 class Refused:
-    """No daemon would take this case."""
+    """The case is invalid, so no daemon would accept it."""
 
     cause: str
 
 
 @dataclass(frozen=True)
 class Lost:
-    """This worker's daemon is of no use now. Had it `begun`, the case may be to blame."""
+    """This worker's daemon is unusable. If the case had `begun`, it may be the cause."""
 
     cause: str
     begun: bool
 
 
 def run_case(case: Case, mesh: bytes | None, sample_rate: int) -> dict[str, bytes] | Refused | Lost:
-    """Its files, by name."""
+    """Compute one case, and return its files by name, or else the reason that it failed."""
     begun = False
     try:
         with Client(retry_for=_RESTART_SECONDS) as client:

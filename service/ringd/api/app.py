@@ -1,4 +1,4 @@
-"""The application: its routes and their schema. `edge` stands around it."""
+"""Builds the FastAPI application from its routes. `ringd.middleware` wraps it."""
 
 from typing import Any
 
@@ -37,7 +37,7 @@ def create_app(state: ServerState, settings: Settings) -> FastAPI:
         title="ringd",
         version=__version__,
         summary="FDTD acoustics on a resident GPU kernel.",
-        docs_url=None,  # `page` serves it, without a CDN
+        docs_url=None,  # `routes.web` serves it, without a CDN
         description=openapi.DESCRIPTION,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,

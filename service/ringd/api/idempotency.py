@@ -1,4 +1,4 @@
-"""`Idempotency-Key` on the routes that create something: a repeat gets the first answer, and creates nothing."""
+"""`Idempotency-Key` on the routes that create a resource. A repeat gets the first response, and creates nothing."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ KeyDep = Annotated[
         alias="Idempotency-Key",
         min_length=1,
         max_length=MAX_KEY_LENGTH,
-        description="For 24 hours, a repeat of the request with this key gets the first answer, and changes nothing.",
+        description="For 24 hours, a repeat of a request with this key gets the first response, and changes nothing.",
     ),
 ]
 
@@ -31,19 +31,22 @@ _THIS_SERVER = uuid.uuid4().hex
 
 
 def key_for(path: str, name: str | None, spec: BaseModel) -> Key | None:
-    """Two bodies are the same if they mean the same, however they are spelled."""
+    """Return the key of a request that has one. Bodies that mean the same match, however their JSON is written."""
     if name is None:
         return None
     return Key.of(path, name, json.dumps(spec.model_dump(mode="json", exclude_defaults=True), sort_keys=True))
 
 
-def fleeting(path: str) -> str:
-    """The scope for keys to what a restart takes with it, so that a repeat then makes it anew."""
+def until_restart(path: str) -> str:
+    """Return a key scope that ends with this server.
+
+    It is for resources that a restart loses, so that a repeat after a restart creates them again.
+    """
     return f"{path} {_THIS_SERVER}"
 
 
 class KeyedRequest(Request):
-    """A request with a key, whose body is too large to keep: it is digested as it is read."""
+    """A request that hashes its body as it is read, for a key whose body is too large to keep."""
 
     def __init__(self, request: Request, name: str) -> None:
         self._name, self._digest = name, hashlib.sha256(request.scope["query_string"] + b"\n")
@@ -56,23 +59,26 @@ class KeyedRequest(Request):
         super().__init__(request.scope, receive)
 
     def key(self) -> Key:
-        """Once all of the body has been read."""
-        return Key(fleeting(self.url.path), self._name, self._digest.digest())
+        """Return the request's key. Call it only after the whole body has been read."""
+        return Key(until_restart(self.url.path), self._name, self._digest.digest())
 
 
 async def create_once(
     request: Request, collection: str, key: Key | None, create: Callable[[], Awaitable[str]]
 ) -> Response:
-    """Answer 201 with the JSON that `create` gives, or gave before. If what it made lasts, it has kept the key."""
+    """Respond with 201 and the JSON that `create` returns, or that it returned for this key before.
+
+    If the new resource survives a restart, `create` must store the key together with it.
+    """
     keys = state_of(request).keys
     if not key:
-        answer = await create()
+        body = await create()
     elif kept := await keys.take(key):
-        answer = kept.answer
+        body = kept.answer
     else:
         try:
-            answer = await create()
-            keys.keep(key, answer)
+            body = await create()
+            keys.keep(key, body)
         finally:
             keys.release(key)
-    return Response(answer, 201, {"Location": location(request, f"{collection}/{json.loads(answer)['id']}")}, JSON)
+    return Response(body, 201, {"Location": location(request, f"{collection}/{json.loads(body)['id']}")}, JSON)

@@ -1,4 +1,4 @@
-"""What the OpenAPI schema says beyond each route's own words: the token, the problems, the events, and more."""
+"""Completes the OpenAPI schema with what the routes do not declare: the token, the errors and the events."""
 
 from typing import Any
 
@@ -21,18 +21,20 @@ _PROBLEMS = {
     "401": "The token is missing or wrong.",
     "403": "The Host or the Origin is not allowed.",
     "404": "Something that the request names does not exist.",
-    "409": "The state of what it names forbids it.",
-    "413": "Past a limit, or more than the device could ever hold.",
-    "415": "The Content-Type is not one of the route's.",
+    "409": "The resource is not in a state that allows this.",
+    "413": "The request is over a limit, or needs more than the device could ever hold.",
+    "415": "The route does not take this Content-Type.",
     "422": "A field or a query parameter is bad or unknown.",
-    "429": "A queue is full, or there are too many of these.",
+    "429": "A queue is full, or there are too many resources of this kind.",
     "503": "The daemon is starting or stopping, or has no memory for it now.",
-    "507": "There is no room to store it.",
+    "507": "There is no disk space to store it.",
     "4XX": "Any other problem of the request, such as headers that are too long.",
     "5XX": "Any other problem of the daemon.",
 }
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds.", "required": True, "schema": {"type": "integer"}}}
-_LOCATION = {"Location": {"description": "The path of what was made.", "required": True, "schema": {"type": "string"}}}
+_LOCATION = {
+    "Location": {"description": "The path of the new resource.", "required": True, "schema": {"type": "string"}}
+}
 
 
 def complete(schema: dict[str, Any], *, has_token: bool) -> None:
@@ -56,17 +58,17 @@ def complete(schema: dict[str, Any], *, has_token: bool) -> None:
 
 
 def _describe_events(schema: dict[str, Any]) -> None:
-    """By convention, the schema of a stream is that of each of its events."""
+    """Add the schema of the event stream, which by convention is that of a single event."""
     events: TypeAdapter[Any] = TypeAdapter(State | Progress | Completed | Cancelled | Terminated | Error)
     event = events.json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
     schema["components"]["schemas"] = event.pop("$defs") | schema["components"]["schemas"]
     data = {"type": "string", "contentMediaType": "application/json", "contentSchema": event}
-    answer = schema["paths"]["/v1/simulations/{id}/events"]["get"]["responses"]["200"]
-    answer["content"]["text/event-stream"]["schema"] = {"type": "object", "properties": {"data": data}}
+    response = schema["paths"]["/v1/simulations/{id}/events"]["get"]["responses"]["200"]
+    response["content"]["text/event-stream"]["schema"] = {"type": "object", "properties": {"data": data}}
 
 
 def _simplify_tuples(node: Any) -> None:
-    """Many tools cannot read `prefixItems`. Where all are alike, `items` says as much."""
+    """Replace `prefixItems`, which many tools cannot read, with `items` wherever all the items have one type."""
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         _simplify_tuples(child)
     if isinstance(node, dict) and (items := node.get("prefixItems")) and items.count(items[0]) == len(items):
@@ -80,7 +82,7 @@ def _problem(status: str) -> dict[str, Any]:
 
 
 def _statuses(path: str, method: str, operation: dict[str, Any]) -> list[str]:
-    """The problems that a route of its kind can have."""
+    """Return the error statuses that an operation can have, judging by its path, method and body."""
     takes, is_batch = "requestBody" in operation, "202" in operation["responses"]
     is_part = "{id}/" in path  # of a resource, such as its field
     applies = {

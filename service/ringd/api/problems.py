@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problems, whose detail names the field, the value and what would be accepted."""
+"""Writes errors as RFC 9457 problems. A detail names the field, its value and what would be accepted."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -26,16 +26,16 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, _handle)
 
 
-def problem(refusal: ApiError, headers: Mapping[str, str] | None = None) -> Response:
-    status = refusal.status
-    detail = refusal.detail.encode(errors="backslashreplace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, code=refusal.code, detail=detail)
+def problem(error: ApiError, headers: Mapping[str, str] | None = None) -> Response:
+    status = error.status
+    detail = error.detail.encode(errors="backslashreplace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=error.code, detail=detail)
     retry = {"Retry-After": "1"} if status in (429, 503) else {}
     return Response(body.model_dump_json(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
 
 def _invalid(errors: Sequence[Mapping[str, Any]], body: Any) -> Invalid:
-    """Pydantic's errors in words. Each `loc` starts with where the value came from, as FastAPI has it."""
+    """Describe Pydantic's errors in one message. Each `loc` must start with the value's source, as FastAPI's do."""
     details = [_explain(error, body) for error in errors[:_SHOWN_ERRORS]]
     if len(errors) > _SHOWN_ERRORS:
         details.append(f"and {len(errors) - _SHOWN_ERRORS} more")
@@ -43,7 +43,7 @@ def _invalid(errors: Sequence[Mapping[str, Any]], body: Any) -> Invalid:
 
 
 def invalid_body(error: ValidationError, body: Any) -> Invalid:
-    """The same for a body that a route has validated itself."""
+    """Describe the errors in a body that a route has validated itself."""
     return _invalid([{**one, "loc": ("body", *one["loc"])} for one in error.errors()], body)
 
 
@@ -54,9 +54,9 @@ async def _handle(connection: HTTPConnection, error: Exception) -> Response:
         return problem(Malformed("the body ended early"))
     if isinstance(error, HTTPException):
         request = f"{connection.scope.get('method', 'GET')} {connection.scope['path'][:256]!r}"
-        refusal = ApiError(f"{request}: {error.detail}", HTTPStatus(error.status_code).name.lower())
-        refusal.status = error.status_code
-        return problem(refusal, error.headers)
+        rejection = ApiError(f"{request}: {error.detail}", HTTPStatus(error.status_code).name.lower())
+        rejection.status = error.status_code
+        return problem(rejection, error.headers)
     return problem(as_api_error(error))
 
 
@@ -80,7 +80,7 @@ def _explain(error: Mapping[str, Any], body: Any) -> str:
 
 
 def _path(location: list[Any], value: Any, *, missing: bool) -> str:
-    """`walls.x0.admittance`: the steps that lead through the body, without the names of unions' members."""
+    """Return a field's path in the body, such as `walls.x0.admittance`, without Pydantic's names for union members."""
     path = ""
     for position, step in enumerate(location, 1):
         if step in (range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ()):

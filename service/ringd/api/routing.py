@@ -1,4 +1,4 @@
-"""What every route under /v1 shares: strict, bounded input, and the way to the state."""
+"""What the routes share: strict reading of bounded input, and the dependencies that give them the server's state."""
 
 import asyncio
 from collections import Counter
@@ -22,7 +22,10 @@ from .state import ServerState, state_of
 
 
 async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[bytes], None]) -> bytes:
-    """A whole body, refused as soon as it is known to be over the `limit` for its `kind`. `arrived` gets each chunk."""
+    """Read a whole body, and pass each chunk to `arrived`.
+
+    The body is rejected as soon as it is known to be over `limit`. `kind` names that limit in the error.
+    """
     chunks, size = [], int(request.headers.get("content-length", 0))
     if size <= limit:
         size = 0
@@ -47,7 +50,7 @@ async def read_json(request: Request, reservation: MemoryReservation) -> Any:
 
 
 def location(request: Request, path: str) -> str:
-    """A path of ours as the client must write it, which behind a proxy has the root path before it."""
+    """Return a path as the client must write it, with the root path of a proxy before it."""
     return f"{request.scope.get('root_path', '')}{path}"
 
 
@@ -68,7 +71,7 @@ class _ParsedRequest(Request):
 
 
 class StrictRoute(APIRoute):
-    """Refuses unknown and repeated query parameters, and reads a declared body with `read_json`."""
+    """A route that rejects unknown and repeated query parameters, and reads its declared body with `read_json`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, repeats = super().get_route_handler(), dict(_query_parameters(self.dependant))
@@ -89,7 +92,7 @@ class StrictRoute(APIRoute):
         async def handle_or_stop(request: Request) -> Response:
             try:
                 return await handle_strictly(request)
-            except asyncio.CancelledError:  # one that outlasts the grace at shutdown gets 503, and may be sent again
+            except asyncio.CancelledError:  # a request that shutdown cancels gets 503, so that it can be retried
                 state_of(request).require_serving()
                 raise
 
@@ -97,7 +100,7 @@ class StrictRoute(APIRoute):
 
 
 def _query_parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
-    """Each one's name, and whether it is a list."""
+    """Yield the name of each query parameter, and whether it takes a list."""
     for parameter in dependant.query_params:
         kind = parameter.field_info.annotation
         yield parameter.alias, list in map(get_origin, (kind, *get_args(kind)))
@@ -106,7 +109,10 @@ def _query_parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
 
 
 def new_router(prefix: str, tag: str) -> APIRouter:
-    """Naming 4XX keeps FastAPI from describing validation errors in its own way; `schema` describes ours."""
+    """Create a router of strict routes.
+
+    Declaring 4XX keeps FastAPI from documenting its own validation errors. The `openapi` module documents ours.
+    """
     return APIRouter(prefix=prefix, tags=[tag], route_class=StrictRoute, responses={"4XX": {}})
 
 
@@ -131,6 +137,5 @@ async def _reservation(state: StateDep) -> AsyncIterator[MemoryReservation]:
         yield reservation
 
 
-ReservationDep = Annotated[
-    MemoryReservation, Depends(_reservation)
-]  # on the host's memory, until the answer has been sent
+# A reservation of host memory, which is held until the response has been sent.
+ReservationDep = Annotated[MemoryReservation, Depends(_reservation)]

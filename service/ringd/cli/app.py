@@ -1,4 +1,4 @@
-"""The tree of subcommands, and the one place where an error becomes a line and an exit status."""
+"""Registers the subcommands, and turns any error into a message and an exit status."""
 
 import sys
 from typing import Annotated, NoReturn
@@ -62,7 +62,7 @@ def _root(
 
 
 def main() -> NoReturn:
-    """Exit with 0 on success, 1 on failure, 2 for bad usage and 130 on Ctrl-C."""
+    """Run the command line. It exits with 0 on success, 1 on failure, 2 for bad usage and 130 on Ctrl-C."""
     try:
         command = typer.main.get_command(app)
         add_token_options(command)
@@ -76,7 +76,7 @@ def main() -> NoReturn:
 
 
 def _is_for_users(error: Exception) -> bool:
-    """Anything else is a bug, whose report needs the traceback."""
+    """Tell whether an error's message is meant for users. Any other error is a bug, and keeps its traceback."""
     from ringd.errors import StartupError
     from ringd_client import RingdError
 

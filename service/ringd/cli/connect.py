@@ -1,4 +1,4 @@
-"""A client for a command that starts a daemon of its own if none is given."""
+"""Connects a command to a daemon, starting a temporary one if no URL is given."""
 
 import signal
 import sys

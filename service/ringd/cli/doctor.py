@@ -12,7 +12,7 @@ from .output import console, printable
 def doctor(
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
-    """Check that this machine's GPUs are usable, and say how to mend them if not.
+    """Check that this machine's GPUs are usable, and say how to fix them if not.
 
     It needs no daemon, and exits with 1 if a check fails.
     """
@@ -29,5 +29,5 @@ def doctor(
             if finding.fix:
                 terminal.print(f"      {finding.fix}")
         if not gpu_present():
-            terminal.print("Without a card, ringd runs on the CPU.")
+            terminal.print("Without a GPU, ringd runs on the CPU.")
     raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)

@@ -16,7 +16,7 @@ _MAPPED_FROM = 1 << 24  # bytes; a mapping holds a file descriptor, so small fil
 
 
 def content(path: Path) -> Bytes:
-    """A file's bytes, or standard input's for `-`."""
+    """Return a file's bytes, or those of standard input for `-`."""
     if str(path) == "-":
         return np.frombuffer(sys.stdin.buffer.read(), np.uint8)
     with path.open("rb") as file:
@@ -25,12 +25,12 @@ def content(path: Path) -> Bytes:
 
 
 def block_offsets(size: int, block: int) -> NDArray[np.int64]:
-    """Cuts `size` bytes into blocks, of which the last may be short."""
+    """Return the offsets that cut `size` bytes into blocks. The last block may be short."""
     return np.append(np.arange(0, size, min(block, size + 1)), size)
 
 
 def lines(path: Path) -> list[bytes]:
-    """The same records whichever editor saved the text: no line ends, no byte order mark, UTF-16 as UTF-8."""
+    """Return a text file's lines without line ends or a byte order mark. UTF-16 is converted to UTF-8."""
     text = content(path).tobytes()
     if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         try:
@@ -41,7 +41,11 @@ def lines(path: Path) -> list[bytes]:
 
 
 def hex_lines(path: Path, width: int | None = None) -> list[bytes]:
-    """A value a line. A blank line between two might mean an empty one, unless all have one `width`."""
+    """Read one hex value from each line.
+
+    A blank line between two values is an error, since it could mean an empty value. With a fixed `width` it cannot, and
+    is skipped.
+    """
     stripped = [line.strip() for line in lines(path)]
     filled = [number for number, line in enumerate(stripped) if line]
     numbers = range(filled[0], filled[-1] + 1) if filled and width is None else filled

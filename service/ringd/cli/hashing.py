@@ -42,7 +42,7 @@ def hash_files(
     kernel: Kernel = None,
     url: Url = None,
 ) -> None:
-    """Print the SHA-256 of each file, as sha256sum does; or of each line or block, a digest a line."""
+    """Print the SHA-256 of each file, as sha256sum does; or of each line or block, one digest per line."""
     cut = _one_of(lines=lines, hex=hex, block_size=block_size)
     with connect(url) as client:
         if cut is None:
@@ -68,7 +68,7 @@ def merkle(
     inactive: Annotated[
         list[int] | None, typer.Option(metavar="INDEX", help="qmdb: an inactive leaf; repeatable.")
     ] = None,
-    limit: Annotated[int | None, typer.Option(metavar="CHUNKS", help="ssz: how many to make room for.")] = None,
+    limit: Annotated[int | None, typer.Option(metavar="CHUNKS", help="ssz: the list's capacity.")] = None,
     mix_in_length: Annotated[int | None, typer.Option(metavar="COUNT", help="ssz: the list's length.")] = None,
     kernel: Kernel = None,
     url: Url = None,
@@ -126,7 +126,7 @@ def _leaves(path: Path, scheme: Scheme, cut: str | None, block_size: int | None)
 
 
 def _hash_whole(client: "Client", files: list[Path], kernel: str | None) -> None:
-    """As sha256sum does, go on past a file that cannot be read, and fail at the end."""
+    """Hash whole files. Like sha256sum, it goes on past a file that cannot be read, and fails at the end."""
     hashed = 0
     for paths, contents in _batches(files):
         hashed += len(paths)

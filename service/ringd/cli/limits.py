@@ -1,4 +1,4 @@
-"""A flag and an environment variable for each of `Limits`, made from its declaration."""
+"""Generates a flag and an environment variable for each field of `Limits`."""
 
 import functools
 import inspect
@@ -17,7 +17,7 @@ _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?) *(?:([kmgt])(i?))?b?", re.IGNOREC
 
 
 def with_limit_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Stand the flags in place of the command's parameter `limits`, which gets them as one `Limits`."""
+    """Replace a command's `limits` parameter with the flags, and pass their values to it as one `Limits`."""
 
     @functools.wraps(command)
     def gather(**arguments: Any) -> None:
@@ -34,7 +34,9 @@ def with_limit_flags(command: Callable[..., None]) -> Callable[..., None]:
 def _parameter(limit: Field[int]) -> inspect.Parameter:
     rule: Rule = limit.metadata["rule"]
     name, is_size = f"{rule.side}_{limit.name}", limit.name.endswith("_bytes")
-    default = "half of it" if limit.default is MISSING else in_bytes(limit.default) if is_size else str(limit.default)
+    default = (
+        "half the memory" if limit.default is MISSING else in_bytes(limit.default) if is_size else str(limit.default)
+    )
     option = typer.Option(
         f"--{name.replace('_', '-')}",
         envvar=f"RINGD_{name.upper()}",
@@ -49,7 +51,7 @@ def _parameter(limit: Field[int]) -> inspect.Parameter:
 
 
 def _parse(rule: Rule, is_size: bool, text: str) -> int:
-    """As in Kubernetes, `1G` is 10⁹ bytes and `1Gi` is 2³⁰."""
+    """Parse a limit's value. As in Kubernetes, the size `1G` is 10⁹ bytes and `1Gi` is 2³⁰."""
     match = _SIZE.fullmatch(text.strip())
     if not match or not (is_size or match[0].isdecimal()):
         expected = "a size, like 500MB or 2GiB" if is_size else "a whole number"

@@ -35,7 +35,7 @@ def simulation_at(url: str | None, id: str) -> Iterator["Simulation"]:
 
 
 def triple(text: str) -> Any:
-    """`1,2,3.5` as three numbers. Whole ones stay integers, for the API to accept as cells."""
+    """Parse three numbers, such as `1,2,3.5`. Whole numbers stay integers, so that the API accepts them as cells."""
     try:
         x, y, z = (int(part) if part.strip(" -").isdecimal() else float(part) for part in text.split(","))
     except ValueError:
@@ -44,7 +44,7 @@ def triple(text: str) -> Any:
 
 
 def walls(text: str) -> Any:
-    """A wall's name, an absorption coefficient, or JSON."""
+    """Parse a wall from its name, an absorption coefficient or JSON."""
     try:
         return {"absorption": float(text)}
     except ValueError:
@@ -52,7 +52,7 @@ def walls(text: str) -> Any:
 
 
 def json_object(text: str) -> Any:
-    """A JSON object: the text itself, the file `@PATH`, or standard input for `-`."""
+    """Parse a JSON object from the text itself, from the file `@PATH`, or from standard input for `-`."""
     try:
         if text == "-":
             value = json.load(sys.stdin)

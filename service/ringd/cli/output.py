@@ -1,4 +1,4 @@
-"""How results reach the terminal. What a user or a daemon wrote is never read as markup or as an escape."""
+"""Prints results to the terminal. Text from a user or a daemon is never interpreted as markup or an escape code."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Into a pipe it cuts no line short, so that other programs can read it."""
+    """Return a console. When it writes to a pipe it does not wrap lines, so that other programs can read them."""
     terminal = (sys.stderr if stderr else sys.stdout).isatty()
     width = None if terminal else 10_000
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -26,7 +26,7 @@ def printable(text: str) -> str:
 
 
 def by(numbers: Iterable[float]) -> str:
-    """`4x3x2.5`."""
+    """Format dimensions as `4x3x2.5`."""
     return "x".join(f"{number:.10g}" for number in numbers)
 
 
@@ -44,7 +44,7 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) 
 
 
 def print_event(event: "Event", as_json: bool) -> None:
-    """One line, such as `ack  command_id=3 step=100 steps_remaining=0`."""
+    """Print an event on one line, such as `ack  command_id=3 step=100 steps_remaining=0`."""
     if as_json:
         print_json(event)
         return

@@ -1,4 +1,4 @@
-"""`ringd serve`: flags and environment variables in, `Settings` out."""
+"""`ringd serve`, which builds `Settings` from flags and environment variables and starts the supervisor."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def serve(
     ] = 8470,
     backend: Annotated[
         Literal["auto", "cuda", "cpu"],
-        typer.Option(envvar="RINGD_BACKEND", help="auto takes CUDA if there is a card, and stops if it is unusable."),
+        typer.Option(envvar="RINGD_BACKEND", help="auto takes CUDA if there is a GPU, and stops if it is unusable."),
     ] = "auto",
     data_dir: Annotated[
         Path | None,
@@ -45,8 +45,8 @@ def serve(
         typer.Option(
             envvar="RINGD_DEVICES",
             metavar="0,1",
-            show_default="all cards",
-            help="The cards to use. On the CPU backend, each entry makes one device.",
+            show_default="all GPUs",
+            help="The GPUs to use. On the CPU backend, each entry makes one device.",
         ),
     ] = None,
     token: Annotated[
@@ -55,7 +55,7 @@ def serve(
             "--token",
             envvar="RINGD_TOKEN",
             metavar="TOKEN",
-            help="What clients must present. Other users can read a flag, so prefer the variable or a file.",
+            help="The token that clients must send. Other users can read a flag, so prefer the variable or a file.",
         ),
     ] = None,
     token_file: Annotated[
@@ -63,7 +63,7 @@ def serve(
     ] = None,
     allow_host: Annotated[
         list[str] | None,
-        typer.Option(envvar="RINGD_ALLOW_HOST", metavar="HOST", help="A Host to serve beside loopback. Repeatable."),
+        typer.Option(envvar="RINGD_ALLOW_HOST", metavar="HOST", help="A Host to accept besides loopback. Repeatable."),
     ] = None,
     allow_origin: Annotated[
         list[str] | None,
@@ -79,7 +79,7 @@ def serve(
             envvar="RINGD_ROOT_PATH",
             metavar="/PATH",
             show_default=False,
-            help="The path below which a proxy shows the daemon.",
+            help="The path below which a proxy serves the daemon.",
         ),
     ] = "",
     tls_cert: Annotated[
@@ -90,11 +90,12 @@ def serve(
         Path | None, typer.Option(envvar="RINGD_TLS_KEY", metavar="FILE", help="The certificate's PEM key.")
     ] = None,
     log_format: Annotated[
-        Literal["text", "json"], typer.Option(envvar="RINGD_LOG_FORMAT", help="Of the lines on standard error.")
+        Literal["text", "json"],
+        typer.Option(envvar="RINGD_LOG_FORMAT", help="The format of the log on standard error."),
     ] = "text",
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"],
-        typer.Option(envvar="RINGD_LOG_LEVEL", help="info has a line a request, and debug adds probes and scrapes."),
+        typer.Option(envvar="RINGD_LOG_LEVEL", help="info logs each request, and debug adds probes and scrapes."),
     ] = "info",
     *,
     limits: Limits,
@@ -130,7 +131,7 @@ def serve(
 
 
 def forget_service_link() -> None:
-    """Kubernetes sets `RINGD_PORT=tcp://...` in every pod beside a Service named ringd. It is not for us."""
+    """Ignore `RINGD_PORT=tcp://...`, which Kubernetes sets in every pod near a Service named ringd."""
     if os.environ.get("RINGD_PORT", "").startswith("tcp://"):
         del os.environ["RINGD_PORT"]
 

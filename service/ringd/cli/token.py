@@ -13,7 +13,10 @@ _LONGEST = 4096  # characters; a header must carry it
 
 
 def choose_token(context: typer.Context, token: str | None, file: Path | None) -> str | None:
-    """The one that was given. A flag wins over the other's variable. No message shows it."""
+    """Return the token from `--token` or `--token-file`.
+
+    A flag takes precedence over the other option's environment variable. No error message shows the token.
+    """
     if token is not None and file is not None:
         flags = [_is_flag(context, name) for name in ("token", "token_file")]
         if flags[0] == flags[1]:

@@ -1,4 +1,4 @@
-"""Answers on the daemon's socket while no server does, so that no client waits in its backlog."""
+"""Responds with 503 on the daemon's socket while no server does, so that no client waits in the listen backlog."""
 
 import asyncio
 import contextlib
@@ -12,20 +12,20 @@ from starlette.types import Receive, Scope, Send
 from ringd.errors import Unavailable
 from ringd.middleware import wrap
 from ringd.middleware.listener import configure
-from ringd.middleware.scopes import LIVE, refuse, route_path
+from ringd.middleware.scopes import LIVE, error_response, route_path
 from ringd.settings import Settings
 
 _LINGER = 10.0  # seconds for which the rest of a body is read and dropped
-_TO_ASK = 2.0  # seconds
+_REQUEST_SECONDS = 2.0  # for which an accepted connection may still send its request, after `close`
 
 
-class StandIn:
+class FallbackServer:
     def __init__(self, listener: socket.socket, settings: Settings) -> None:
-        self.live = True  # the supervisor still expects to mend things, so the daemon should be left alone
+        self.live = True  # the supervisor still expects to recover, so the liveness probe passes
         self._listener = listener
-        self._refusal = Unavailable("the daemon is starting", "starting")
+        self._error = Unavailable("the daemon is starting", "starting")
         self._retry_after = 1
-        self._app = wrap(self._answer, settings)
+        self._app = wrap(self._respond, settings)
         config = configure(
             self,
             settings,
@@ -39,25 +39,30 @@ class StandIn:
         self._server.server_state.default_headers = config.encoded_headers
         self._server.servers = []
 
-    async def open(self, refusal: Unavailable, retry_after: int = 1) -> None:
-        """Accept connections, if it does not already, and give them this answer."""
-        self._refusal, self._retry_after = refusal, retry_after
+    async def open(self, error: Unavailable, retry_after: int = 1) -> None:
+        """Start accepting connections, unless it does already, and respond to them with this error."""
+        self._error, self._retry_after = error, retry_after
         if not self._server.servers:
             await self._server.startup([self._listener.dup()])
 
     def close(self) -> None:
-        """Accept no more. Those already accepted still get their answer, if they ask soon."""
+        """Stop accepting connections. Those already accepted still get a response, if their request comes soon."""
         if self._server.servers:
             self._server.servers.pop().close()
-            asyncio.get_running_loop().call_later(_TO_ASK, self._hang_up, set(self._server.server_state.connections))
+            asyncio.get_running_loop().call_later(
+                _REQUEST_SECONDS, self._close_idle, set(self._server.server_state.connections)
+            )
 
-    def _hang_up(self, connections: set[Any]) -> None:
-        """A browser connects ahead of need, and would be told long afterwards that there is no server."""
+    def _close_idle(self, connections: set[Any]) -> None:
+        """Close idle connections. A browser connects ahead of need, and would otherwise get a stale 503 much later."""
         for connection in connections & self._server.server_state.connections:
             connection.shutdown()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Closing on an unread body would reset the connection, and the sender would never see its answer."""
+        """Respond, and then drain the request's body.
+
+        Closing with the body unread would reset the connection, and the client would never see the response.
+        """
 
         async def send_lingering(message: Scope) -> None:
             await send({**message, "more_body": True})
@@ -72,8 +77,8 @@ class StandIn:
                     pass
         await send({"type": "http.response.body"})
 
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response: Response = refuse(self._refusal, {"Retry-After": str(self._retry_after)})
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response: Response = error_response(self._error, {"Retry-After": str(self._retry_after)})
         if self.live and route_path(scope) == LIVE:
             response = JSONResponse({"status": "live"})
         await response(scope, receive, send)

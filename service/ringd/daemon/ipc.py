@@ -1,9 +1,9 @@
-"""What the supervisor and its server tell each other, and the server's end of the line between them.
+"""The messages between the supervisor and its server, and the server's end of their pipe.
 
 1. The supervisor sends `StartConfig`.
-2. The server reports `Heartbeat` each second from when its event loop runs.
-3. Once it has restored the simulations it reports `Ready`. The supervisor stops accepting connections and says
-   so, and only then does the server start to: no client sees a 503 after a 200.
+2. The server reports `Heartbeat` every second, once its event loop runs.
+3. Once it has restored the simulations it reports `Ready`. The supervisor stops accepting connections and replies.
+   Only then does the server accept any, so no client sees a 503 after a 200.
 4. A server that cannot start or go on reports `StartupFailed` or `Exiting`.
 """
 
@@ -17,35 +17,37 @@ from typing import NoReturn
 from ringd.settings import Settings
 from ringd.telemetry import logs
 
-BEAT = 1.0  # seconds
+HEARTBEAT_SECONDS = 1.0  # seconds
 CAUSES = "device_failed", "unresponsive", "crashed"  # of a restart
 
 
 @dataclass(frozen=True)
 class StartConfig:
     settings: Settings
-    listener: int  # a descriptor
+    listener: int  # the listening socket's file descriptor
     restarts: dict[str, int] = field(default_factory=dict)  # so far, by cause
-    after_fault: bool = False  # the last server was ended by a signal of its own making, such as SIGSEGV
+    after_fault: bool = False  # the previous server crashed with a signal such as SIGSEGV
 
 
 class Heartbeat:
-    """The event loop runs."""
+    """Reports that the server's event loop is running."""
 
 
 class Ready:
-    """The server waits for the socket."""
+    """Reports that the server is ready to take over the socket."""
 
 
 @dataclass(frozen=True)
 class StartupFailed:
-    """A `StartupError`."""
+    """Reports a `StartupError`."""
 
     detail: str
 
 
 @dataclass(frozen=True)
 class Exiting:
+    """Reports why a server has to end. `cause` is one of `CAUSES`."""
+
     cause: str
     detail: str
     fault: bool = False  # as in `StartConfig`
@@ -54,8 +56,11 @@ class Exiting:
 Report = Heartbeat | Ready | StartupFailed | Exiting
 
 
-class Lifeline:
-    """Without a connection there is no supervisor, and nobody to tell. Any thread may `report` or `die`."""
+class SupervisorPipe:
+    """The server's end of the pipe to its supervisor.
+
+    Any thread may call `report` or `die`. A server without a supervisor has no connection, and reports nothing.
+    """
 
     def __init__(self, connection: "Connection[Report, None] | None" = None, *, after_fault: bool = False) -> None:
         self.after_fault = after_fault
@@ -71,19 +76,19 @@ class Lifeline:
             os._exit(os.EX_UNAVAILABLE)  # the supervisor is gone
 
     async def take_over(self) -> None:
-        """Wait until the supervisor has let go of the socket."""
+        """Report `Ready`, and wait until the supervisor has stopped accepting connections."""
         if not self._connection:
             return
-        loop, answered = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(self._connection.fileno(), answered.set)
+        loop, replied = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._connection.fileno(), replied.set)
         try:
             self.report(Ready())
-            await answered.wait()
+            await replied.wait()
         finally:
             loop.remove_reader(self._connection.fileno())
 
     def die(self, cause: str, detail: str) -> NoReturn:
-        """Exit with no cleanup, which would wait for the device. The journal has all that was acknowledged."""
+        """Exit at once, because a cleanup would wait for the device. The journal holds all that was acknowledged."""
         logs.flush()
         self.report(Exiting(cause, detail))
         os._exit(os.EX_SOFTWARE)

@@ -1,4 +1,4 @@
-"""A daemon as a child process, on a free loopback port: for the demo, the tests and the benchmarks."""
+"""Runs a daemon as a child process on a free loopback port, for the demo, the tests and the benchmarks."""
 
 import re
 import subprocess
@@ -25,7 +25,7 @@ _NOT_INHERITED = "RINGD_TOKEN", "RINGD_TOKEN_FILE", "RINGD_TLS_CERT", "RINGD_TLS
 
 
 class LocalDaemon:
-    """`process` is the supervisor."""
+    """A running daemon. `process` is its supervisor."""
 
     def __init__(self, process: subprocess.Popen[str], output: "_Output") -> None:
         self.process, self._output = process, output
@@ -34,7 +34,7 @@ class LocalDaemon:
 
     @property
     def server_pid(self) -> int:
-        """Of the last server that became ready."""
+        """The process id of the last server that became ready."""
         return self._output.server_pid
 
     def kill_server(self) -> None:
@@ -46,7 +46,7 @@ class LocalDaemon:
             servers[0].wait(STOP_SECONDS)
 
     def wait_until_ready(self) -> None:
-        """Wait for a server that is ready and still there. Raises `StartupError`."""
+        """Wait for a server that is ready and still running. Raises `StartupError`."""
         self._output.wait_for_server()
 
 
@@ -54,8 +54,8 @@ class LocalDaemon:
 def local_daemon(*flags: str, log: IO[str] | None = None, module: str = "ringd") -> Iterator[LocalDaemon]:
     """Run `ringd serve` with `flags`, from when it is ready until the block ends. `log` gets its output.
 
-    Without `--data-dir` its files are temporary. Raises `StartupError`, in the daemon's own words, if it does
-    not come up. `module` is a program that takes `ringd`'s arguments.
+    Without `--data-dir` its files are temporary. Raises `StartupError` with the daemon's own message if it does
+    not start. `module` is a program that takes `ringd`'s arguments.
     """
     with tempfile.TemporaryDirectory(prefix="ringd-") as data_dir:
         process = subprocess.Popen(
@@ -84,7 +84,7 @@ class _Output(threading.Thread):
         self._url, self.server_pid = "", 0
         self._last_lines: deque[str] = deque(maxlen=100)
         self._ended = False
-        self._news = threading.Condition()
+        self._changed = threading.Condition()
         self.start()
 
     def run(self) -> None:
@@ -95,20 +95,20 @@ class _Output(threading.Thread):
                 if self._log:
                     print(line, end="", file=self._log, flush=True)
                 if ready := _READY.search(line):
-                    with self._news:
+                    with self._changed:
                         self._url, self.server_pid = ready[2], int(ready[1])
-                        self._news.notify_all()
-        with self._news:
+                        self._changed.notify_all()
+        with self._changed:
             self._ended = True
-            self._news.notify_all()
+            self._changed.notify_all()
 
     def wait_for_server(self) -> str:
-        with self._news:
-            if not self._news.wait_for(lambda: self._ended or _is_running(self.server_pid), START_SECONDS):
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._ended or _is_running(self.server_pid), START_SECONDS):
                 raise StartupError(f"the daemon was not ready after {START_SECONDS} seconds")
         if self._ended:
-            said = "".join(self._last_lines).strip()
-            cause = said if "Traceback" in said else re.split("(?m)^error: ", said)[-1]
+            output = "".join(self._last_lines).strip()
+            cause = output if "Traceback" in output else re.split("(?m)^error: ", output)[-1]
             raise StartupError(f"the daemon did not start: {cause or f'exit status {self._process.wait()}'}")
         return self._url
 

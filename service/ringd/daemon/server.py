@@ -1,4 +1,4 @@
-"""The server: opens the devices, restores the simulations, serves the API, and takes it all down in order."""
+"""The server: opens the devices, restores the simulations, serves the API, and shuts all of them down in order."""
 
 import asyncio
 import contextlib
@@ -26,14 +26,14 @@ from ringd.settings import Settings, with_directory
 from ringd.telemetry import logs, metrics
 from ringd_kernels.runtime.device import Device
 
-from .ipc import CAUSES, Lifeline
-from .watchdog import keep_watch
+from .ipc import CAUSES, SupervisorPipe
+from .watchdog import run_watchdog
 
 log = logging.getLogger("ringd.lifecycle")
 
 _IDLE_CONNECTION = 75  # seconds; longer than a proxy's usual 60, so that the proxy closes first
 _PING_SECONDS = 15  # between WebSocket pings, which keep a proxy from closing an idle connection
-_FAREWELL = 0.05  # seconds for the last events to be written, before uvicorn closes the WebSockets
+_LAST_EVENTS = 0.05  # seconds for the last events to be written, before uvicorn closes the WebSockets
 _GRACE = 3  # seconds for requests to finish at shutdown, which leaves five for checkpoints
 _OPEN_FILES = 10_240
 
@@ -41,19 +41,19 @@ _OPEN_FILES = 10_240
 def serve(settings: Settings) -> None:
     """Serve in this process, with no supervisor, until SIGINT or SIGTERM. Raises `StartupError`."""
     with with_directory(settings) as settled:
-        run(settled, listen(settled), Lifeline(), {})
+        run(settled, listen(settled), SupervisorPipe(), {})
 
 
-def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restarts: Mapping[str, int]) -> None:
+def run(settings: Settings, listener: socket.socket, supervisor: SupervisorPipe, restarts: Mapping[str, int]) -> None:
     logs.install(settings)
     limits.adopt(settings.limits)
     _allow_open_files()
     _prepare(settings.data_directory)
     with listener, contextlib.closing(Devices(settings)) as devices:
-        _calm_the_collector()
+        _tune_garbage_collector()
         state = ServerState(devices, settings.data_directory, settings.limits)
         for device in devices:
-            device.on_failure = partial(_die, state, device, lifeline)
+            device.on_failure = partial(_die, state, device, supervisor)
         metrics.Readings(
             devices,
             restarts={cause: restarts.get(cause, 0) for cause in CAUSES},
@@ -62,19 +62,20 @@ def run(settings: Settings, listener: socket.socket, lifeline: Lifeline, restart
             disk_bytes=lambda: state.store.disk.used,
         ).publish()
         with contextlib.closing(state.buffers):
-            _Server(state, settings, lifeline, url_of(listener, settings)).run(sockets=[listener])
+            _Server(state, settings, supervisor, url_of(listener, settings)).run(sockets=[listener])
 
 
-def _die(state: ServerState, device: Device, lifeline: Lifeline, cause: str) -> None:
+def _die(state: ServerState, device: Device, supervisor: SupervisorPipe, cause: str) -> None:
+    """Record which simulation was on a device that failed, and exit."""
     try:
         state.simulations.blame(device)
     finally:
-        lifeline.die("device_failed", cause)
+        supervisor.die("device_failed", cause)
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, state: ServerState, settings: Settings, lifeline: Lifeline, url: str) -> None:
-        self._state, self._lifeline, self._url = state, lifeline, url
+    def __init__(self, state: ServerState, settings: Settings, supervisor: SupervisorPipe, url: str) -> None:
+        self._state, self._supervisor, self._url = state, supervisor, url
         super().__init__(
             configure(
                 wrap(create_app(state, settings), settings, metrics.Requests()),
@@ -83,14 +84,14 @@ class _Server(uvicorn.Server):
                 ws_max_size=settings.limits.json_bytes,
                 ws_per_message_deflate=False,
                 ws_ping_interval=_PING_SECONDS,
-                ws_ping_timeout=None,  # a slow reader is judged by its backlog, not by its pongs
+                ws_ping_timeout=None,  # a slow reader is cut off by its backlog, not by a late pong
                 timeout_keep_alive=_IDLE_CONNECTION,
                 timeout_graceful_shutdown=_GRACE,
             )
         )
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        watch = asyncio.create_task(keep_watch(self._state.devices, self._lifeline))
+        watch = asyncio.create_task(run_watchdog(self._state.devices, self._supervisor))
         with self.capture_signals():
             if await self._prepare():
                 await super().serve(sockets)
@@ -101,8 +102,8 @@ class _Server(uvicorn.Server):
         """Restore the simulations and take the socket over, unless a signal comes first."""
 
         async def prepare() -> None:
-            await self._state.recover(after_fault=self._lifeline.after_fault)
-            await self._lifeline.take_over()
+            await self._state.recover(after_fault=self._supervisor.after_fault)
+            await self._supervisor.take_over()
 
         preparing = asyncio.create_task(prepare())
         while not preparing.done():
@@ -119,13 +120,14 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._state.stop()  # uvicorn would wait for an open event stream
-        await asyncio.sleep(_FAREWELL)
+        await asyncio.sleep(_LAST_EVENTS)
         await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: object) -> None:
-        """Unlike uvicorn's own, this does not raise the signal again, and a second one changes nothing.
+        """Begin the shutdown. Unlike uvicorn's handler, it does not raise the signal again, and ignores a second one.
 
-        A terminal or an init system signals both processes, and the supervisor passes its own on.
+        A second signal is normal: a terminal or an init system signals both processes, and the supervisor forwards its
+        own.
         """
         self.should_exit = True
 
@@ -138,14 +140,14 @@ def _prepare(directory: Path) -> None:
         raise StartupError(f"cannot write to {directory}: {error.strerror}; choose another --data-dir") from None
 
 
-def _calm_the_collector() -> None:
-    """A full collection would walk all of Numba and SciPy, holding up every request while it does."""
+def _tune_garbage_collector() -> None:
+    """Make garbage collections rare and short. A full one would walk all of Numba and SciPy, stalling every request."""
     gc.freeze()
     gc.set_threshold(50_000)
 
 
 def _allow_open_files() -> None:
-    """Each simulation holds a few descriptors and each client one, and the usual soft limit is 1,024."""
+    """Raise the limit on open files. Each simulation holds a few and each client one, and the usual limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))

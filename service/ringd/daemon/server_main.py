@@ -11,7 +11,7 @@ from typing import Any
 
 from ringd.errors import StartupError
 
-from .ipc import Lifeline, StartConfig, StartupFailed
+from .ipc import StartConfig, StartupFailed, SupervisorPipe
 
 _PR_SET_PDEATHSIG = 1
 
@@ -20,22 +20,22 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to the supervisor too, which decides
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # shows where each thread is, even while one holds the GIL
-    if sys.platform == "linux":  # elsewhere, the next beat finds that the supervisor is gone
+    if sys.platform == "linux":  # elsewhere, the next heartbeat finds that the supervisor is gone
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     connection: Connection[Any, Any] = Connection(int(sys.argv[1]))
-    orders: StartConfig = connection.recv()
-    if connection.poll():  # the line is closed: the supervisor died before we asked to die with it
+    config: StartConfig = connection.recv()
+    if connection.poll():  # the pipe is closed, so the supervisor died before the `prctl` above
         return
-    for descriptor in (connection.fileno(), orders.listener):
+    for descriptor in (connection.fileno(), config.listener):
         os.set_inheritable(descriptor, False)
 
     from . import server
 
-    lifeline = Lifeline(connection, after_fault=orders.after_fault)
+    supervisor = SupervisorPipe(connection, after_fault=config.after_fault)
     try:
-        server.run(orders.settings, socket.socket(fileno=orders.listener), lifeline, orders.restarts)
+        server.run(config.settings, socket.socket(fileno=config.listener), supervisor, config.restarts)
     except StartupError as error:
-        lifeline.report(StartupFailed(str(error)))
+        supervisor.report(StartupFailed(str(error)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A server, as its supervisor sees it: a process, and what that reports."""
+"""The supervisor's handle on a server: its process, and the reports that it sends."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from .ipc import BEAT, Report, StartConfig
+from .ipc import HEARTBEAT_SECONDS, Report, StartConfig
 
 MODULE = "ringd.daemon.server_main"
 _PACKAGES = ("ringd", "ringd_kernels", "ringd_client")
@@ -19,25 +19,28 @@ _ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # our matrices are small, and 
 
 
 class ServerProcess:
-    """The main thread must make it, since Linux kills it when that thread ends."""
+    """A running server. Create it on the main thread, since Linux kills the server when its creating thread ends."""
 
-    def __init__(self, orders: StartConfig) -> None:
+    def __init__(self, config: StartConfig) -> None:
         self._connection, theirs = multiprocessing.Pipe()
-        self._connection.send(orders)  # rather than in arguments, where any user could read the token
+        self._connection.send(config)  # rather than in arguments, where any user could read the token
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", MODULE, str(theirs.fileno())],
                 env=_ONE_BLAS_THREAD | environment("RINGD_TOKEN"),
-                pass_fds=(theirs.fileno(), orders.listener),
+                pass_fds=(theirs.fileno(), config.listener),
             )
         self.pid = self._process.pid
         self._reports: asyncio.Queue[Report | None] = asyncio.Queue()
         asyncio.get_running_loop().add_reader(self._connection.fileno(), self._read)
 
     async def listen(self) -> Report | None:
-        """The next report, or `None` after a beat without one. Raises `EOFError` once the process is going."""
+        """Return the next report, or `None` after one heartbeat interval.
+
+        Raises `EOFError` if the process is exiting.
+        """
         try:
-            async with asyncio.timeout(BEAT):
+            async with asyncio.timeout(HEARTBEAT_SECONDS):
                 report = await self._reports.get()
         except TimeoutError:
             if self._process.poll() is None:
@@ -48,6 +51,7 @@ class ServerProcess:
         return report
 
     def hand_over(self) -> None:
+        """Tell the server that it may now accept connections."""
         with contextlib.suppress(OSError):
             self._connection.send(None)
 
@@ -55,7 +59,7 @@ class ServerProcess:
         self._process.send_signal(number)
 
     async def wait(self, seconds: float) -> int | None:
-        """Its status, once it has ended within that time."""
+        """Return the exit status, or `None` if the process is still running after that many seconds."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self._process.poll() is None:  # noqa: ASYNC110 (there is no portable event for it)
@@ -75,11 +79,11 @@ class ServerProcess:
 
 
 def environment(*without: str) -> dict[str, str]:
-    """Ours, less those variables, for a Python that must run the same code as we do."""
+    """Return the environment, without the given variables, for a child Python that must import the same packages."""
     roots = [str(Path(spec.origin).parents[1]) for spec in map(find_spec, _PACKAGES) if spec and spec.origin]
     installed = *site.getsitepackages(), site.getusersitepackages()
     paths = [*(root for root in roots if root not in installed), os.environ.get("PYTHONPATH")]
     return {name: value for name, value in os.environ.items() if name not in without} | {
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-        "PYTHONSAFEPATH": "1",  # or a file in the working directory could stand in for a module
+        "PYTHONSAFEPATH": "1",  # or a file in the working directory could shadow a module
     }

@@ -1,4 +1,4 @@
-"""The server's pulse, and its watch on the devices' threads. The supervisor in turn watches the pulse."""
+"""Sends the server's heartbeat to the supervisor, and ends the server if a device's thread is stuck."""
 
 import asyncio
 import faulthandler
@@ -7,20 +7,23 @@ from collections import Counter
 from ringd.devices import Devices
 from ringd_kernels.runtime.device import Device
 
-from .ipc import BEAT, Heartbeat, Lifeline
+from .ipc import HEARTBEAT_SECONDS, Heartbeat, SupervisorPipe
 
-WEDGED_AFTER = 50  # beats for which a device may be unready, as it is from ten seconds into one job
+HUNG_AFTER = 50  # heartbeats for which a device may be unready; it becomes so ten seconds into one job
 
 
-async def keep_watch(devices: Devices, lifeline: Lifeline) -> None:
-    """A batch kernel that hangs, or a driver call that never returns, holds its device's thread for good."""
+async def run_watchdog(devices: Devices, supervisor: SupervisorPipe) -> None:
+    """Send heartbeats and check the devices, for ever.
+
+    A batch kernel that hangs, or a driver call that never returns, blocks its device's thread until the process ends.
+    """
     unready: Counter[Device] = Counter()
     while True:
-        lifeline.report(Heartbeat())
+        supervisor.report(Heartbeat())
         for device in devices:
-            trouble = device.problem
-            unready[device] = unready[device] + 1 if trouble else 0
-            if unready[device] >= WEDGED_AFTER:
+            problem = device.problem
+            unready[device] = unready[device] + 1 if problem else 0
+            if unready[device] >= HUNG_AFTER:
                 faulthandler.dump_traceback()
-                lifeline.die("device_failed", f"device {device.id} is stuck: {trouble}")
-        await asyncio.sleep(BEAT)
+                supervisor.die("device_failed", f"device {device.id} is stuck: {problem}")
+        await asyncio.sleep(HEARTBEAT_SECONDS)

@@ -1,4 +1,4 @@
-"""Gives each request an id, and reports it to the log and the metrics once it has been answered."""
+"""Gives each request an id, and reports it to the log and the metrics when it ends."""
 
 import itertools
 import logging
@@ -16,9 +16,9 @@ from .scopes import HEALTH, RESPONSE_STARTS, header, route_path
 
 log = logging.getLogger("ringd.request")
 
-_SANE_ID = re.compile(rb"[\w.:=+/@-]{1,128}")
+_VALID_ID = re.compile(rb"[\w.:=+/@-]{1,128}")
 _POLLED = *HEALTH, "/metrics"
-_SWITCHED, _UNANSWERED = 101, 499  # the second is nginx's, for a client that left first
+_SWITCHED, _CLIENT_LEFT = 101, 499  # 499 is nginx's status for a client that left before the response
 
 
 class Observer(Protocol):
@@ -26,21 +26,21 @@ class Observer(Protocol):
     def ended(self, scope: Scope, status: int, seconds: float) -> None: ...
 
 
-class Tracing:
+class AccessLog:
     def __init__(self, app: ASGIApp, observer: Observer | None) -> None:
         self._app = app
         self._observer = observer
-        self._stem, self._serials = secrets.token_hex(4).encode(), itertools.count(1)
+        self._id_prefix, self._serials = secrets.token_hex(4).encode(), itertools.count(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, status = time.perf_counter(), _UNANSWERED
+        started, status = time.perf_counter(), _CLIENT_LEFT
         given = header(scope, b"x-request-id")
-        id = given if given and _SANE_ID.fullmatch(given) else b"%s-%d" % (self._stem, next(self._serials))
+        id = given if given and _VALID_ID.fullmatch(given) else b"%s-%d" % (self._id_prefix, next(self._serials))
         request_id.set(id.decode())
 
         def send_marked(message: Message) -> Awaitable[None]:  # not a coroutine: a socket's every frame passes here
             nonlocal status
-            if status == _UNANSWERED and message["type"] in (*RESPONSE_STARTS, "websocket.accept"):
+            if status == _CLIENT_LEFT and message["type"] in (*RESPONSE_STARTS, "websocket.accept"):
                 status = message.get("status", _SWITCHED)
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", id)]
             return send(message)
@@ -57,7 +57,7 @@ class Tracing:
 
 
 def _report(scope: Scope, status: int, seconds: float) -> None:
-    """Never the query or a header, where a token could be."""
+    """Log one request. The query and the headers are left out, since they could hold a token."""
     path = route_path(scope)
     level = logging.DEBUG if path in _POLLED and status in (200, 503) else logging.INFO
     if log.isEnabledFor(level):

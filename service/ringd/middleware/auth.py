@@ -1,7 +1,7 @@
-"""Who may use the daemon.
+"""Access control: checks a request's `Host`, `Origin` and token.
 
-Any page that its user opens can aim requests and WebSockets at a loopback port, or rebind its own name to one. The
-first shows in `Origin` and the second in `Host`, which a token makes harmless.
+Any web page that the user opens can send requests to a loopback port, which its `Origin` reveals. A page can also
+rebind its own DNS name to loopback, which its `Host` reveals. With a token, `Host` need not be checked.
 """
 
 import base64
@@ -16,26 +16,27 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ringd.errors import Forbidden, Unauthorized
 
-from .scopes import HEALTH, header, refuse, route_path
+from .scopes import HEALTH, error_response, header, route_path
 
 _STATIC_FILES, _STATIC_FOLDER = ("/", "/docs", "/openapi.json", "/favicon.ico"), "/static/"
 _SUBPROTOCOL = "bearer."
 
 
 class SiteGuard:
-    """Checks Host and Origin."""
+    """Rejects a request whose `Host` or `Origin` is not allowed."""
 
     def __init__(self, app: ASGIApp, hosts: Iterable[str], origins: Iterable[str]) -> None:
         self._app = app
         self._hosts = {_name(host) for host in hosts}
         self._origins = set(origins)
-        self._objection = lru_cache(64)(self._judge)  # parsing a Host takes ten microseconds
+        self._check = lru_cache(64)(self._check_uncached)  # parsing a Host takes ten microseconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._objection(header(scope, b"host"), header(scope, b"origin"))
-        await (refuse(refusal) if refusal and route_path(scope) not in HEALTH else self._app)(scope, receive, send)
+        error = self._check(header(scope, b"host"), header(scope, b"origin"))
+        app = error_response(error) if error and route_path(scope) not in HEALTH else self._app
+        await app(scope, receive, send)
 
-    def _judge(self, raw_host: bytes | None, raw_origin: bytes | None) -> Forbidden | None:
+    def _check_uncached(self, raw_host: bytes | None, raw_origin: bytes | None) -> Forbidden | None:
         host = (raw_host or b"").decode("latin-1")
         if not (_is_loopback(_name(host)) or self._hosts & {_name(host), "*"}):
             return Forbidden(f"Host {host[:256]!r} is neither a loopback name nor in --allow-host", "wrong_host")
@@ -49,7 +50,7 @@ class SiteGuard:
 
 
 class TokenGuard:
-    """Compares digests, so that the time taken shows neither the token's bytes nor its length."""
+    """Rejects a request without the right token. It compares digests, so that timing reveals nothing of the token."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app
@@ -57,10 +58,10 @@ class TokenGuard:
         self._encoded = _digest(base64.urlsafe_b64encode(token.encode()).rstrip(b"="))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None if _is_public(scope) else self._objection(scope)
-        await (refuse(refusal, {"WWW-Authenticate": "Bearer"}) if refusal else self._app)(scope, receive, send)
+        error = None if _is_public(scope) else self._check(scope)
+        await (error_response(error, {"WWW-Authenticate": "Bearer"}) if error else self._app)(scope, receive, send)
 
-    def _objection(self, scope: Scope) -> Unauthorized | None:
+    def _check(self, scope: Scope) -> Unauthorized | None:
         scheme, _, token = (header(scope, b"authorization") or b"").partition(b" ")
         offers = [(token.strip(), self._plain)] if scheme.lower() == b"bearer" else []
         if subprotocol := next((name for name in scope.get("subprotocols", ()) if name.startswith(_SUBPROTOCOL)), None):
@@ -86,13 +87,13 @@ def _digest(token: bytes) -> bytes:
 
 
 def canonical_origin(origin: str) -> str:
-    """As a browser writes it: in lower case, without a trailing slash or the scheme's own port."""
+    """Write an origin as a browser does: in lower case, without a trailing slash or the scheme's default port."""
     origin = origin.lower().rstrip("/")
     return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
 
 
 def _name(host: str) -> str:
-    """A host without its port."""
+    """Return a host without its port."""
     try:
         parts = urlsplit(f"//{host}")
     except ValueError:

@@ -1,4 +1,4 @@
-"""The daemon's socket, and how uvicorn serves it."""
+"""Opens the daemon's socket, and configures uvicorn to serve it."""
 
 import errno
 import ipaddress
@@ -13,11 +13,11 @@ from starlette.types import ASGIApp
 from ringd.errors import StartupError
 from ringd.settings import Settings
 
-_PREDECESSOR = 2.0  # seconds that a killed daemon's server may take to let go of the port
+_PREDECESSOR = 2.0  # seconds that a killed daemon's server may take to release the port
 
 
 def listen(settings: Settings) -> socket.socket:
-    """Raises `StartupError`."""
+    """Open the listening socket. Raises `StartupError`."""
     host, port = settings.host, settings.port
     _check_certificate(settings)
     try:

@@ -1,4 +1,4 @@
-"""`--root-path`: serving below a path, behind a proxy that may or may not strip it."""
+"""Implements `--root-path`, which serves the daemon below a path that a proxy may or may not strip."""
 
 from collections.abc import Awaitable
 
@@ -6,8 +6,8 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 
-class Prefix:
-    """Within it a path always has the prefix, as ASGI wants, and a route writes `Location` as if there were none."""
+class RootPath:
+    """Adds the prefix to each request path and `Location` header that lacks it. ASGI expects it in the path."""
 
     def __init__(self, app: ASGIApp, prefix: str) -> None:
         self._app = app

@@ -1,4 +1,4 @@
-"""Reading an ASGI scope, and refusing one."""
+"""Helpers that read an ASGI scope, and that reject a request without FastAPI."""
 
 import json
 from collections.abc import Mapping
@@ -15,13 +15,13 @@ RESPONSE_STARTS = "http.response.start", "websocket.http.response.start"
 
 
 def route_path(scope: Scope) -> str:
-    """The path below `--root-path`."""
+    """Return the request's path below `--root-path`."""
     path: str = scope["path"]
     return path.removeprefix(scope.get("root_path", ""))
 
 
 def header(scope: Scope, name: bytes) -> bytes | None:
-    """The first of that name, which is in lower case."""
+    """Return the first header of that name. Give the name in lower case."""
     headers: list[tuple[bytes, bytes]] = scope["headers"]
     for key, value in headers:
         if key == name:
@@ -29,14 +29,14 @@ def header(scope: Scope, name: bytes) -> bytes | None:
     return None
 
 
-def refuse(refusal: ApiError, headers: Mapping[str, str] | None = None) -> Response:
-    """The problem that `api.problems` would send. It also denies a WebSocket."""
-    status = HTTPStatus(refusal.status)
+def error_response(error: ApiError, headers: Mapping[str, str] | None = None) -> Response:
+    """Return the response that `api.problems` would send for an error. It can also deny a WebSocket."""
+    status = HTTPStatus(error.status)
     body = {
         "type": "about:blank",
         "title": status.phrase,
         "status": status,
-        "code": refusal.code,
-        "detail": refusal.detail,
+        "code": error.code,
+        "detail": error.detail,
     }
     return Response(json.dumps(body, separators=(",", ":")), status.value, headers, "application/problem+json")

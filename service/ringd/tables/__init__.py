@@ -1,1 +1,1 @@
-"""Users' tables of materials and positions, as JSON or as spreadsheets save them."""
+"""Reads users' tables of materials and positions, from JSON or from the CSV that spreadsheets save."""

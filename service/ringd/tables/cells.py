@@ -1,4 +1,4 @@
-"""What one cell of a spreadsheet holds."""
+"""Reads and writes single cells of a spreadsheet."""
 
 import re
 import unicodedata
@@ -7,11 +7,11 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?", re.IGNORECAS
 
 
 def as_number(cell: str) -> float | None:
-    """With a decimal point or a decimal comma."""
+    """Parse a number with a decimal point or a decimal comma. Return `None` if the cell holds anything else."""
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first."""
+    """Escape a cell with an apostrophe if a spreadsheet would otherwise run it as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell

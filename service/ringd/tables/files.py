@@ -1,4 +1,4 @@
-"""A file as a JSON document or as rows of cells."""
+"""Reads a table's file as a JSON document or as rows of cells."""
 
 import csv
 import io
@@ -16,13 +16,13 @@ from .cells import as_number
 T = TypeVar("T")
 
 MAX_BYTES = 4 << 20
-_DELIMITERS = "\t;|,"  # the comma comes last, since it also stands in numbers
+_DELIMITERS = "\t;|,"  # the comma comes last, since it also occurs in numbers
 _TOTALS = "total", "totals", "sum"
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-class BadSheet(ValueError):
-    """Its message names the place in the file, and what should stand there."""
+class TableError(ValueError):
+    """A table cannot be read. The message names the place in the file, and what was expected there."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +37,20 @@ class Row:
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
 
-    def fault(self, message: str) -> BadSheet:
-        return BadSheet(f"line {self.line}: {message}")
+    def error(self, message: str) -> TableError:
+        return TableError(f"line {self.line}: {message}")
 
 
 def read_text(path: Path) -> str:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if data.startswith(_WORKBOOKS):
-        raise BadSheet("this is a workbook; save the sheet as CSV")
+        raise TableError("this is a workbook; save the sheet as CSV")
     if len(data) > MAX_BYTES:
-        raise BadSheet(f"it is over {in_bytes(MAX_BYTES)}, the limit for a table")
-    text = decode(data)  # as a mesh's names are, which the table must match
+        raise TableError(f"it is over {in_bytes(MAX_BYTES)}, the limit for a table")
+    text = decode(data)  # in the same way as a mesh, whose names the table must match
     if "\0" in text:
-        raise BadSheet("it is not text; save it as CSV in UTF-8")
+        raise TableError("it is not text; save it as CSV in UTF-8")
     return text
 
 
@@ -61,33 +61,34 @@ def is_json(path: Path, text: str) -> bool:
 def parse_json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=by_name)
-    except BadSheet:
+    except TableError:
         raise
     except (ValueError, RecursionError) as error:
-        raise BadSheet(f"this is not JSON: {error}") from None
+        raise TableError(f"this is not JSON: {error}") from None
 
 
 def parse_rows(text: str) -> list[Row]:
-    """Those that hold anything, split at whichever delimiter gives the most numbers."""
+    """Split CSV text into its non-empty rows, at whichever delimiter gives the most numbers."""
 
-    def merit(rows: list[Row]) -> tuple[int, int]:
+    def score(rows: list[Row]) -> tuple[int, int]:
         numbers = sum(as_number(cell.removesuffix("%")) is not None for row in rows for cell in row.cells)
         return sum(len(row.filled) > 1 for row in rows) + numbers, numbers
 
-    return max((_split(text, delimiter) for delimiter in _DELIMITERS), key=merit)
+    return max((_split(text, delimiter) for delimiter in _DELIMITERS), key=score)
 
 
 def below(header: Row, rows: list[Row]) -> list[Row]:
-    """The rows of data, without repeats of the header and without a last row of totals."""
+    """Return the data rows below a header, without repeats of the header and without a last row of totals."""
     body = [row for row in rows if row.line > header.line and row.cells != header.cells]
     return body[:-1] if body and body[-1].filled[0].lower().rstrip(":") in _TOTALS else body
 
 
 def by_name(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
+    """Collect pairs into a dictionary, and reject a name that has two different values."""
     named: dict[str, T] = {}
     for name, value in pairs:
         if name in named and named[name] != value:
-            raise BadSheet(f"{name!r:.80} is given twice, with different values")
+            raise TableError(f"{name!r:.80} is given twice, with different values")
         named[name] = value
     return named
 
@@ -102,5 +103,5 @@ def _split(text: str, delimiter: str) -> list[Row]:
             if cells and not cells[0].startswith(("# ", "sep=")):
                 rows.append(Row(reader.line_num, cells))
     except csv.Error as error:
-        raise BadSheet(f"line {reader.line_num}: {error}") from None
+        raise TableError(f"line {reader.line_num}: {error}") from None
     return rows

@@ -1,4 +1,4 @@
-"""A table of materials: a surface's name, then its absorption in each octave band, or the name of a wall."""
+"""Reads a table of materials. A row has a surface's name, then its octave-band absorption or a wall's name."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any
 from ringd_client.models.walls import BANDS
 
 from .cells import as_number
-from .files import BadSheet, Row, below, by_name, is_json, parse_json, parse_rows, read_text
+from .files import Row, TableError, below, by_name, is_json, parse_json, parse_rows, read_text
 
 _NAMED_WALLS = "rigid", "anechoic", "transparent"
 _NAME_TITLES = "surface", "surface name", "name", "layer", "material", "material name"  # the likeliest first
@@ -18,22 +18,22 @@ _MOST_ABSORPTION = 1.2  # measured tables do print values above 1
 
 
 def read_materials(path: Path) -> dict[str, Any]:
-    """As the API's `materials`. Raises `BadSheet` and `OSError`."""
+    """Read a file as the API's `materials` field. Raises `TableError` and `OSError`."""
     text = read_text(path)
     materials = _from_json(parse_json(text)) if is_json(path, text) else by_name(_from_rows(parse_rows(text)))
     if not materials:
-        raise BadSheet("it names no surface; expected a header such as name,125,250,500 and then a row a surface")
+        raise TableError("it names no surface; expected a header such as name,125,250,500 and then a row a surface")
     return materials
 
 
 def _from_json(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
-        raise BadSheet('expected an object such as {"Floor": {"absorption": {"125": 0.1, "250": 0.2}}}')
+        raise TableError('expected an object such as {"Floor": {"absorption": {"125": 0.1, "250": 0.2}}}')
     return {name: _wall(value) for name, value in document.items()}
 
 
 def _wall(value: Any) -> Any:
-    """A wall as the API has it, or its short form: a built-in's name, a coefficient, or a table of them."""
+    """Expand a wall to the API's form. Its short forms are a built-in name, a coefficient and a table of bands."""
     if isinstance(value, str):
         name = "_".join(value.lower().split())
         return name if name in _NAMED_WALLS else {"material": name}
@@ -54,17 +54,17 @@ def _from_rows(rows: list[Row]) -> Iterator[tuple[str, Any]]:
     names = next((titles.index(title) for title in _NAME_TITLES if title in titles), likeliest)
     for column in numeric:
         if names < column < max(bands) and header[column][:1] in ("", "#"):
-            raise header.fault(f"column {column + 1} has numbers, and {header[column]!r:.80} should give their band")
+            raise header.error(f"column {column + 1} has numbers, and {header[column]!r:.80} should give their band")
     walls = [column for column, title in enumerate(titles) if title in _WALL_TITLES and column != names]
     for row in body:
         if len(row.cells) > max(len(titles), names + 1) and as_number(row.cells[-1]) is not None:
-            raise row.fault("it has more numbers than the header has bands; with decimal commas, separate cells by ;")
+            raise row.error("it has more numbers than the header has bands; with decimal commas, separate cells by ;")
         cells = {band: row[column] for column, band in bands.items() if row[column] not in ("", "-", "–", "—")}
         words = list(cells.values()) or [row[column] for column in walls if row[column]]
         if not words:
             continue  # a heading or a note
         if not row[names]:
-            raise row.fault("the surface has no name")
+            raise row.error("the surface has no name")
         if not cells or (len(words) == 1 and words[0][0].isalpha()):
             yield row[names], _one_value(row, words[0])
         else:
@@ -74,7 +74,7 @@ def _from_rows(rows: list[Row]) -> Iterator[tuple[str, Any]]:
 def _without_bands(row: Row) -> tuple[str, Any]:
     name, value, *more = row.filled
     if any(as_number(cell) is not None for cell in more):
-        raise row.fault("these columns need a header above them that gives their bands, such as name,125,250,500")
+        raise row.error("these columns need a header above them that gives their bands, such as name,125,250,500")
     return name, _one_value(row, value)
 
 
@@ -87,7 +87,7 @@ def _coefficient(row: Row, cell: str) -> float:
     if number is not None and cell.endswith("%"):
         number = round(number / 100, 12)
     if number is None or not 0 <= number <= _MOST_ABSORPTION:
-        raise row.fault(f"{cell!r:.80} should be an absorption coefficient from 0 to 1, such as 0.15 or 15%")
+        raise row.error(f"{cell!r:.80} should be an absorption coefficient from 0 to 1, such as 0.15 or 15%")
     return number
 
 
@@ -102,21 +102,21 @@ def _is_header(row: Row) -> bool:
 
 
 def _bands(header: Row) -> dict[int, str]:
-    """By column. Other columns, such as notes, are passed over."""
+    """Return the octave band of each column that has one. Other columns, such as notes, are ignored."""
     bands: dict[int, str] = {}
     for column, cell in enumerate(header.cells):
         if (frequency := _hertz(cell)) is not None:
             band = _band(frequency)
             if not band or band in bands.values():
-                raise header.fault(f"{cell!r:.80} should be an octave band of its own: {', '.join(BANDS)}")
+                raise header.error(f"{cell!r:.80} should be an octave band of its own: {', '.join(BANDS)}")
             bands[column] = band
         elif any(_band(float(digits)) for digits in re.findall(r"\d{2,5}", cell)):
-            raise header.fault(f"{cell!r:.80} looks like a band, and should be written as 125 or 125 Hz")
+            raise header.error(f"{cell!r:.80} looks like a band, and should be written as 125 or 125 Hz")
     return bands
 
 
 def _hertz(title: str) -> float | None:
-    """Of `125`, `125 Hz`, `α125`, `1k` or `1,000`."""
+    """Parse the frequency in a column title such as `125`, `125 Hz`, `α125`, `1k` or `1,000`."""
     match = _BAND_TITLE.fullmatch(title.lower())
     if not match:
         return as_number(title)

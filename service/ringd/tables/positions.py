@@ -1,4 +1,4 @@
-"""A table of positions: a name, then x, y and z in metres."""
+"""Reads a table of positions. A row has a name, then x, y and z, which are converted to metres."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from typing import Any
 from ringd_client.models.meshes import METRES
 
 from .cells import as_number
-from .files import BadSheet, Row, below, is_json, parse_json, parse_rows, read_text
+from .files import Row, TableError, below, is_json, parse_json, parse_rows, read_text
 
 Position = tuple[float, float, float]
 Named = tuple[str, Position]  # the name is empty where none is given
@@ -27,11 +27,11 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_positions(path: Path) -> list[Named]:
-    """Raises `BadSheet` and `OSError`."""
+    """Read a file's positions with their names. Raises `TableError` and `OSError`."""
     text = read_text(path)
     positions = list(_from_json(parse_json(text)) if is_json(path, text) else _from_rows(parse_rows(text)))
     if not positions:
-        raise BadSheet("it holds no position; expected rows of a name, then x, y and z")
+        raise TableError("it holds no position; expected rows of a name, then x, y and z")
     return positions
 
 
@@ -55,7 +55,7 @@ def _entry(entry: Any) -> Named:
             not isinstance(value, bool) and abs(value) < 1e30 for value in point
         ):
             return name, (point[0], point[1], point[2])
-    raise BadSheet(f'expected [x, y, z] or {{"name": "seat", "position": [x, y, z]}}; got {entry!r:.80}')
+    raise TableError(f'expected [x, y, z] or {{"name": "seat", "position": [x, y, z]}}; got {entry!r:.80}')
 
 
 def _from_rows(rows: list[Row]) -> Iterator[Named]:
@@ -74,14 +74,14 @@ def _from_rows(rows: list[Row]) -> Iterator[Named]:
     names = next((titles.index(title) for title in _NAME_TITLES if title in titles), next(others, None))
     for row in body:
         if len(row.cells) > len(titles) and as_number(row.cells[-1]) is not None:
-            raise row.fault("it has more numbers than the header has columns; with decimal commas, separate cells by ;")
+            raise row.error("it has more numbers than the header has columns; with decimal commas, separate cells by ;")
         if any(row[column] for column in columns) and row.filled[1:]:
             x, y, z = (_coordinate(row, row[axes[axis][0]], axes[axis][1]) for axis in "xyz")
             yield "" if names is None else row[names], (x, y, z)
 
 
 def _axes(row: Row) -> dict[str, tuple[int, str]]:
-    """The first column with a title for each axis, and its unit."""
+    """Return each axis's column and unit, from the first title in the row that names the axis."""
     matches = [(column, _AXIS_TITLE.fullmatch(cell.lower())) for column, cell in enumerate(row.cells)]
     return {match[1]: (column, _unit(match[2] or "") or "m") for column, match in reversed(matches) if match}
 
@@ -99,7 +99,7 @@ def _only_a_unit(cell: str) -> bool:
 def _without_header(row: Row) -> Named:
     cells = row.cells[row.cells.index(row.filled[0]) :]
     if len(cells) not in (3, 4) or as_number(cells[-3]) is None:
-        raise row.fault(f"expected a name, then x, y and z; got {', '.join(cells)!r:.80}")
+        raise row.error(f"expected a name, then x, y and z; got {', '.join(cells)!r:.80}")
     x, y, z = (_coordinate(row, cell, "m") for cell in cells[-3:])
     return "".join(cells[:-3]), (x, y, z)
 
@@ -107,7 +107,7 @@ def _without_header(row: Row) -> Named:
 def _coordinate(row: Row, cell: str, unit: str) -> float:
     number = as_number(cell)
     if number is None or not math.isfinite(number):
-        raise row.fault(f"{cell!r:.80} should be a coordinate, such as 1.5")
+        raise row.error(f"{cell!r:.80} should be a coordinate, such as 1.5")
     if unit == "mm" and _GROUPED.fullmatch(cell):
-        raise row.fault(f"{cell!r} mm could be thousands or a fraction; write it without grouping the digits")
+        raise row.error(f"{cell!r} mm could be thousands or a fraction; write it without grouping the digits")
     return round(number * METRES[unit], 12)

@@ -1,7 +1,7 @@
-"""The daemon's log: a line a record on standard error, as text with `name=value` fields or as JSON.
+"""Writes the daemon's log to standard error, one line per record, as text with `name=value` fields or as JSON.
 
-A thread of its own formats and writes, so a reader that stalls costs lines and never a request. A record's fields
-come in `extra={"fields": {...}}`.
+A separate thread formats and writes the records, so a stalled reader loses lines but never delays a request. Pass a
+record's fields as `extra={"fields": {...}}`.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _BACKLOG = 10_000  # records
 _PAUSE = 0.05  # seconds between two writes, so that the writer seldom takes the GIL from the event loop
-_AT_ONCE = 32  # records, which take well under a millisecond
+_BATCH = 32  # records in one write, which takes well under a millisecond
 _FLUSH_SECONDS = 0.5
 _BARE = re.compile(r"[\w.:+/@-]+", re.ASCII)
 
@@ -46,7 +46,7 @@ class _Text(logging.Formatter):
         pairs = (f"{name}={_quoted(str(value))}" for name, value in _fields(record).items())
         line = " ".join([self.formatTime(record), record.levelname, record.getMessage().rstrip(), *pairs])
         trace = self.formatException(record.exc_info).splitlines() if record.exc_info else ()
-        return "\n  ".join(map(_printable, [line, *trace]))  # indented, so that no text in it passes for a record
+        return "\n  ".join(map(_printable, [line, *trace]))  # indented, so that no line of it looks like a record
 
 
 class _Json(logging.Formatter):
@@ -81,7 +81,7 @@ class _Writer(logging.Handler):
         super().__init__()
         self._records: deque[logging.LogRecord] = deque()  # each stays until it is written
         self._dropped = 0
-        self._stirred = threading.Event()
+        self._wake = threading.Event()
         threading.Thread(target=self._write_for_ever, name="ringd-log", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -93,8 +93,8 @@ class _Writer(logging.Handler):
             self._records.append(logging.LogRecord("ringd", logging.WARNING, "", 0, message, None, None))
         record.request_id = request_id.get()
         self._records.append(record)
-        if not self._stirred.is_set():
-            self._stirred.set()
+        if not self._wake.is_set():
+            self._wake.set()
 
     def flush(self) -> None:
         deadline = time.monotonic() + _FLUSH_SECONDS
@@ -102,10 +102,10 @@ class _Writer(logging.Handler):
             time.sleep(0.005)
 
     def _write_for_ever(self) -> None:
-        while self._stirred.wait():
+        while self._wake.wait():
             time.sleep(_PAUSE)
-            self._stirred.clear()
-            while count := min(len(self._records), _AT_ONCE):
+            self._wake.clear()
+            while count := min(len(self._records), _BATCH):
                 self._write([self._records[index] for index in range(count)])
                 for _ in range(count):
                     self._records.popleft()

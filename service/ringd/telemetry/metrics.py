@@ -1,4 +1,4 @@
-"""What `/metrics` shows. No label takes its value from a request, so the number of series is bounded."""
+"""The Prometheus metrics of `/metrics`. No label takes its value from a request, so the series are bounded."""
 
 from collections import Counter as Counts
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,13 +22,13 @@ prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
 _REQUESTS = prometheus.Counter("ringd_requests", "Requests that have ended.", ["method", "route", "status"])
 _DURATIONS = prometheus.Histogram(
     "ringd_request_duration_seconds",
-    "From a request's head to its answer's end.",
+    "Time from a request's headers to the end of its response.",
     ["method", "route"],
     buckets=_SECONDS,
 )
 _OPEN = prometheus.Gauge("ringd_requests_in_progress", "Open requests and WebSockets.", ["protocol"])
 QUEUE_WAITS = prometheus.Histogram(
-    "ringd_queue_wait_seconds", "How long work waited for its turn.", ["queue", "device"], buckets=_SECONDS
+    "ringd_queue_wait_seconds", "How long work waited in a queue.", ["queue", "device"], buckets=_SECONDS
 )
 CHECKPOINTS = prometheus.Counter("ringd_checkpoints", "Checkpoints that have ended.", ["outcome"])
 CHECKPOINT_SECONDS = prometheus.Counter(
@@ -37,7 +37,7 @@ CHECKPOINT_SECONDS = prometheus.Counter(
 
 
 class Requests:
-    """An `edge.tracing.Observer`."""
+    """Counts and times requests, as an `Observer` of the access log."""
 
     def __init__(self) -> None:
         self._open = {protocol: _OPEN.labels(protocol) for protocol in ("http", "websocket")}
@@ -60,7 +60,7 @@ def _series(method: str, route: str, status: int) -> tuple[prometheus.Counter, p
 
 @dataclass(eq=False)
 class Readings(Collector):
-    """Reads, at each scrape, what the server counts anyway."""
+    """Collects the server's own counters at each scrape."""
 
     devices: Devices
     restarts: Mapping[str, int]  # by cause
@@ -82,16 +82,21 @@ class Readings(Collector):
         yield _family(counter, "restarts", "Servers that the supervisor has replaced.", "cause", self.restarts)
         yield _family(gauge, "simulations", "Simulations.", "state", states)
         yield gauge("ringd_batch_memory_bytes", "Host memory of batches and shared buffers.", self.batch_bytes())
-        yield gauge("ringd_disk_bytes", "All that is in the data directory.", self.disk_bytes())
+        yield gauge("ringd_disk_bytes", "The size of the data directory.", self.disk_bytes())
         for kind, name, about, read in (
             (counter, "cell_updates", "Cells times steps.", lambda it: it.counters.cell_updates),
             (counter, "parks", "Times that a kernel left the device.", lambda it: it.counters.parks),
             (counter, "lease_expiries", "Parks for a stalled device thread.", lambda it: it.counters.lease_expiries),
-            (gauge, "device_ready", "Whether it has answered lately.", lambda it: not it.problem),
-            (gauge, "device_queued_jobs", "Jobs that wait for its thread.", lambda it: it.queued_jobs),
-            (gauge, "device_memory_total_bytes", "Its memory.", lambda it: it.backend.description.memory_total),
-            (gauge, "device_memory_used_bytes", "What the daemon's work holds.", lambda it: it.load[1]),
-            (gauge, "device_memory_free_bytes", "What new work could have.", lambda it: it.memory_free),
+            (gauge, "device_ready", "Whether it responded recently.", lambda it: not it.problem),
+            (gauge, "device_queued_jobs", "Jobs waiting for the device's thread.", lambda it: it.queued_jobs),
+            (
+                gauge,
+                "device_memory_total_bytes",
+                "The device's memory.",
+                lambda it: it.backend.description.memory_total,
+            ),
+            (gauge, "device_memory_used_bytes", "Memory held by the daemon's work.", lambda it: it.load[1]),
+            (gauge, "device_memory_free_bytes", "Memory available to new work.", lambda it: it.memory_free),
         ):
             yield _family(kind, name, about, "device", {device.id: read(device) for device in self.devices})
 

@@ -1,4 +1,4 @@
-"""Long JSON is parsed in stints, and reads just as it would whole."""
+"""Long JSON is parsed in chunks, and reads just as it would whole."""
 
 import asyncio
 import json
@@ -17,21 +17,21 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=5) | st.dictionaries(TEXT, inner, max_size=5),
     max_leaves=20,
 )
-STINTS = st.integers(1, 24)
+CHUNK_SIZES = st.integers(1, 24)
 
 
-def parse(text, stint):
-    with mock.patch.object(json_body, "STINT", stint):
+def parse(text, chunk_bytes):
+    with mock.patch.object(json_body, "CHUNK_BYTES", chunk_bytes):
         return asyncio.run(json_body.parse_document(text, 64))
 
 
-@given(VALUES, st.sampled_from([None, 0, 3]), st.booleans(), STINTS)
-def test_a_text_reads_the_same_wherever_it_is_cut(value, indent, escaped, stint):
-    assert parse(json.dumps(value, indent=indent, ensure_ascii=escaped), stint) == value
+@given(VALUES, st.sampled_from([None, 0, 3]), st.booleans(), CHUNK_SIZES)
+def test_a_text_reads_the_same_wherever_it_is_cut(value, indent, escaped, chunk_bytes):
+    assert parse(json.dumps(value, indent=indent, ensure_ascii=escaped), chunk_bytes) == value
 
 
-@given(VALUES, st.data(), STINTS)
-def test_a_damaged_text_is_refused_just_when_python_refuses_it(value, data, stint):
+@given(VALUES, st.data(), CHUNK_SIZES)
+def test_a_damaged_text_is_refused_just_when_python_refuses_it(value, data, chunk_bytes):
     text = json.dumps([value, value], ensure_ascii=False)
     at = data.draw(st.integers(0, len(text)))
     text = text[:at] + data.draw(st.sampled_from(["", *'[]{},:"\\ 1'])) + text[at + data.draw(st.integers(0, 1)) :]
@@ -39,17 +39,17 @@ def test_a_damaged_text_is_refused_just_when_python_refuses_it(value, data, stin
         expected = json.loads(text)
     except ValueError:
         with pytest.raises(Malformed):
-            parse(text, stint)
+            parse(text, chunk_bytes)
     else:
-        assert parse(text, stint) == expected
+        assert parse(text, chunk_bytes) == expected
 
 
 @pytest.mark.parametrize("member", ["0", "[]", '{"a": [1.5, "b"]}'])
-async def test_the_loop_has_a_round_for_each_stint(member):
+async def test_the_loop_has_a_round_for_each_chunk(member):
     text, rounds = f'{{"values": [{",".join([member] * 100_000)}]}}', 0
     parsing = asyncio.create_task(json_body.parse_document(text, 64))
     while not parsing.done():
         rounds += 1
         await asyncio.sleep(0)
     assert parsing.result() == json.loads(text)
-    assert rounds >= len(text) // json_body.STINT
+    assert rounds >= len(text) // json_body.CHUNK_BYTES

@@ -126,7 +126,7 @@ def test_a_server_that_stops_answering_is_stood_in_for_and_then_replaced(tmp_pat
     with faulty_daemon(tmp_path, armed=["impatience"]) as daemon, connect(daemon) as http:
         server = psutil.Process(daemon.server_pid)
         server.suspend()
-        assert_unavailable(http.get("/health/ready"), "restarting", "has not answered")
+        assert_unavailable(http.get("/health/ready"), "restarting", "has not responded")
         server.resume()
         until_status(http, "/health/ready", 200)
         assert Scrape(http)("ringd_restarts_total") == 0
@@ -163,13 +163,13 @@ async def test_a_device_thread_that_never_returns_ends_its_server(monkeypatch):
         raise Died(cause, detail)
 
     monkeypatch.setattr("ringd_kernels.runtime.device.STALLED_AFTER", 0.2)
-    monkeypatch.setattr(watchdog, "BEAT", 0.01)
+    monkeypatch.setattr(watchdog, "HEARTBEAT_SECONDS", 0.01)
     monkeypatch.setattr(watchdog.faulthandler, "dump_traceback", lambda: None)
     device, released = Device("7", CpuBackend), threading.Event()
     device.submit(released.wait, alone=False)
     try:
         with pytest.raises(Died, match=r"device_failed.*device 7 is stuck"):
-            await watchdog.keep_watch([device], SimpleNamespace(report=lambda beat: None, die=die))
+            await watchdog.run_watchdog([device], SimpleNamespace(report=lambda beat: None, die=die))
     finally:
         released.set()
         device.close()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ringd.tables.files import MAX_BYTES, BadSheet
+from ringd.tables.files import MAX_BYTES, TableError
 from ringd.tables.materials import read_materials
 from ringd.tables.positions import read_positions
 
@@ -64,7 +64,7 @@ def test_one_value_a_surface_needs_no_bands(saved, header):
     ],
 )
 def test_doubtful_materials_are_refused_with_the_cause(saved, content, words):
-    with pytest.raises(BadSheet, match=words):
+    with pytest.raises(TableError, match=words):
         read_materials(saved(content))
 
 
@@ -106,5 +106,5 @@ def test_a_position_needs_no_name(saved, content):
     ],
 )
 def test_doubtful_positions_are_refused_with_the_cause(saved, content, words):
-    with pytest.raises(BadSheet, match=words):
+    with pytest.raises(TableError, match=words):
         read_positions(saved(content))

@@ -1,4 +1,4 @@
-"""The binary body of a batch. It streams into its arrays, whose memory is claimed before it is allocated."""
+"""Streams the binary body of a batch into arrays. Their memory is reserved before it is allocated."""
 
 import itertools
 import math
@@ -20,10 +20,10 @@ _MAX_AXES, _MAX_ELEMENTS = 32, 2**53  # NumPy has limits even for an empty array
 
 
 class Binary:
-    """A body whose next array has been announced, but not read."""
+    """A binary body in which the next array's header has been read, but not its data."""
 
     def __init__(self, reader: NpyReader, first: Header, reservation: MemoryReservation) -> None:
-        self._reader, self._next, self._claim = reader, _plausible(first), reservation
+        self._reader, self._next, self._reservation = reader, _plausible(first), reservation
 
     @classmethod
     async def npy(cls, request: Request, reservation: MemoryReservation) -> Self:
@@ -34,21 +34,21 @@ class Binary:
 
     @staticmethod
     def raw(request: Request, reservation: MemoryReservation, width: int) -> "Binary":
-        """Rows of `width` bytes, end to end."""
+        """Open a body that consists of rows of `width` bytes, without a header."""
         if declared := request.headers.get("content-length"):
             return Binary(NpyReader(request), _rows(int(declared), width), reservation)
         return Unmeasured(NpyReader(request), _rows(0, width), reservation)
 
     async def measure(self) -> None:
-        """Make sure that `outline` has its number of rows."""
+        """Make sure that `outline` has the right number of rows."""
 
     @property
     def outline(self) -> NDArray[Any]:
-        """An array of the next one's shape and dtype that takes no memory: for judging it unread."""
+        """A placeholder with the next array's shape and dtype, which takes no memory. Check it before reading."""
         return np.broadcast_to(np.zeros((), self._next.dtype), self._next.shape)
 
     async def take(self, expected: str) -> NDArray[Any]:
-        """The next array, which another should follow. `expected` says in words what the body should be."""
+        """Read the next array, which another must follow. `expected` describes a valid body, for the error."""
         array = await self._read()
         if await self._reader.at_end():
             raise Invalid(f"the body should be {expected}; it ends after {array.dtype} {array.shape}")
@@ -56,7 +56,7 @@ class Binary:
         return array
 
     async def arrays(self, *counts: int, expected: str) -> list[NDArray[Any]]:
-        """All the arrays, of which there should be one of these `counts`."""
+        """Read all the remaining arrays. Their number must be one of `counts`."""
         arrays = [await self._read()]
         while len(arrays) < max(counts) and not await self._reader.at_end():
             self._next = _plausible(await self._reader.header())
@@ -68,14 +68,17 @@ class Binary:
         return arrays
 
     async def pieces(self) -> AsyncIterator[tuple[slice, NDArray[Any]]]:
-        """The last array, in about equal runs of rows as they arrive. A run overwrites the last but one."""
+        """Yield the last array as it arrives, in pieces of about equal rows.
+
+        The pieces alternate between two buffers.
+        """
         header = self._next
         if header.fortran_order or header.nbytes <= PIECE_BYTES:
             yield slice(None), await self._read()
         else:
             count, *row = header.shape
             step = ceil_div(count, ceil_div(header.nbytes, PIECE_BYTES))
-            self._claim.add(min(2 * step, count) * header.nbytes // count, _purpose(header))
+            self._reservation.add(min(2 * step, count) * header.nbytes // count, _purpose(header))
             self._reader.require_whole(header)
             buffers = itertools.cycle(np.empty((step, *row), header.dtype) for _ in range(2))
             for start, buffer in zip(range(0, count, step), buffers, strict=False):
@@ -85,32 +88,32 @@ class Binary:
         await self._reader.require_end()
 
     async def _read(self) -> NDArray[Any]:
-        self._claim.add(self._next.nbytes, _purpose(self._next))
+        self._reservation.add(self._next.nbytes, _purpose(self._next))
         return await self._reader.array(self._next)
 
 
 class Unmeasured(Binary):
-    """Raw rows in a body of no declared length. Its `outline` has none of them until it is measured."""
+    """A body of raw rows without a `Content-Length`. Its `outline` has no rows until `measure` is called."""
 
     _whole: NDArray[Any] | None = None
 
     async def measure(self) -> None:
-        """Take in the body. It is held once, in memory that grows in place and becomes the array."""
+        """Read the whole body, into memory that grows in place and then becomes the array."""
         data = bytearray()
         while chunk := await self._reader.read_up_to(PIECE_BYTES):
-            self._claim.add(len(chunk), "its body")
+            self._reservation.add(len(chunk), "its body")
             data += chunk
         self._next = _rows(len(data), self._next.shape[1])
         self._whole = np.frombuffer(data, np.uint8).reshape(self._next.shape)
 
     async def pieces(self) -> AsyncIterator[tuple[slice, NDArray[Any]]]:
-        """Each run is new memory, and no more than two are in use at once."""
+        """Yield the rows in pieces as they arrive. Each piece is new memory, and at most two are in use at once."""
         width, start, data = self._next.shape[1], 0, bytearray()
-        size, claimed = max(PIECE_BYTES // width, 1) * width, 0
+        size, reserved = max(PIECE_BYTES // width, 1) * width, 0
         while chunk := await self._reader.read_up_to(size - len(data)):
-            if claimed < 2 * size:
-                self._claim.add(len(chunk), "its body")
-                claimed += len(chunk)
+            if reserved < 2 * size:
+                self._reservation.add(len(chunk), "its body")
+                reserved += len(chunk)
             data += chunk
             if len(data) == size:
                 yield slice(start, start := start + size // width), np.frombuffer(data, np.uint8).reshape(-1, width)

@@ -1,4 +1,4 @@
-"""Bytes in JSON: text into arrays, with errors that name the item, and arrays into hex."""
+"""Converts between byte arrays and the hex, UTF-8 or base64 strings that carry them in JSON."""
 
 import base64
 import binascii
@@ -11,7 +11,7 @@ from ringd_client.models import Encoding
 from ringd_kernels.hashing.batches import DIGEST, Ragged
 from ringd_kernels.util.arrays import Bytes
 
-JSON_DIGEST = 2 * DIGEST + 3  # with its quotes and its comma
+JSON_DIGEST = 2 * DIGEST + 3  # bytes of one digest in JSON, with its quotes and its comma
 
 
 def _from_hex(text: str) -> bytes:

@@ -1,4 +1,8 @@
-"""Arrays in JSON, as nested lists. Both directions work in stints, so that the event loop gets the GIL."""
+"""Converts between arrays and nested JSON lists.
+
+Both directions work in chunks, because one NumPy or `to_json` call on the largest body holds the GIL, and so stalls the
+event loop, for 0.3 to 0.4 s.
+"""
 
 import itertools
 import math
@@ -14,8 +18,8 @@ from ringd_client.models import JsonArray
 from ringd_kernels.fft.spec import Array, Shape
 
 _MAX_LEVELS = 32
-_STINT = 1 << 14  # numbers
-_NUMBERS = {int, float, NoneType}  # null reads as NaN, so that an answer can be sent back
+_CHUNK_NUMBERS = 1 << 14
+_NUMBERS = {int, float, NoneType}  # null reads as NaN, so that a response can be sent back
 
 
 def read_array(given: JsonArray) -> Array:
@@ -31,13 +35,13 @@ def read_array(given: JsonArray) -> Array:
 
 
 def write_array(array: Array) -> dict[str, object]:
-    """Its lists are lazy, to be serialized once."""
+    """Return an array as a JSON document. Its lists are lazy, so it can be serialized only once."""
     parts = {"real": array.real, "imag": array.imag} if array.dtype.kind == "c" else {"real": array}
     return {name: _write(part) for name, part in parts.items()}
 
 
 def least_json_bytes(shape: Shape, dtype: np.dtype[Any]) -> int:
-    """No entry is shorter than `[],`."""
+    """Return a lower bound on an array's size in JSON, in which no entry is shorter than `[],`."""
     return 3 * _innermost(shape) * (2 if dtype.kind == "c" else 1)
 
 
@@ -56,13 +60,13 @@ def _read(name: str, value: Any) -> Array:
         shape, level = (*shape, size), below
 
     numbers = np.empty(len(level))
-    for start in range(0, len(level), _STINT):
-        stint = level[start : start + _STINT]
-        if not set(map(type, stint)) <= _NUMBERS:
-            i = next(i for i, entry in enumerate(stint, start) if type(entry) not in _NUMBERS)
+    for start in range(0, len(level), _CHUNK_NUMBERS):
+        chunk = level[start : start + _CHUNK_NUMBERS]
+        if not set(map(type, chunk)) <= _NUMBERS:
+            i = next(i for i, entry in enumerate(chunk, start) if type(entry) not in _NUMBERS)
             raise Invalid(f"{_path(name, i, shape)} should be a number; got {reprlib.repr(level[i])}")
         try:
-            numbers[start : start + _STINT] = stint
+            numbers[start : start + _CHUNK_NUMBERS] = chunk
         except OverflowError:
             raise Invalid(f"{name} should hold numbers of double precision; got an integer beyond its range") from None
     return numbers.reshape(shape)
@@ -73,16 +77,16 @@ def _path(name: str, position: int, shape: Shape) -> str:
 
 
 def _innermost(shape: Shape) -> int:
-    """How many numbers an array has or, if it has none, how many empty lists."""
+    """Count an array's numbers or, if it has none, its empty lists."""
     return math.prod(itertools.takewhile(bool, shape))
 
 
 def _write(array: Array) -> object:
-    return array.astype(np.float64).tolist() if _innermost(array.shape) <= _STINT else _entries(array)
+    return array.astype(np.float64).tolist() if _innermost(array.shape) <= _CHUNK_NUMBERS else _entries(array)
 
 
 def _entries(array: Array) -> Iterator[object]:
-    step = _STINT // _innermost(array.shape[1:])
+    step = _CHUNK_NUMBERS // _innermost(array.shape[1:])
     if not step:
         yield from map(_entries, array)
         return

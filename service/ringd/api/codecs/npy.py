@@ -1,4 +1,4 @@
-"""Arrays on the wire, as `.npy`: read from a body as it streams in, and written without a copy of the whole."""
+"""Reads `.npy` arrays from a request as it streams in, and writes them to a response without copying them whole."""
 
 import asyncio
 import io
@@ -39,7 +39,7 @@ class Header:
 
 
 class NpyReader:
-    """Reads `.npy` arrays that lie back to back. A header can be judged before anything is allocated for it."""
+    """Reads consecutive `.npy` arrays. The caller can check a header before any memory is allocated for its array."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._chunks = request, request.stream()
@@ -55,12 +55,12 @@ class NpyReader:
             raise Malformed("the body goes on after its last array")
 
     def require_whole(self, header: Header) -> None:
-        """Refuse a header that promises more than the body's declared length can hold."""
+        """Reject a header that declares more data than the rest of the body can hold."""
         if (missing := header.nbytes - len(self._unread) - self._to_come) > 0:
             raise _short_by(int(missing))
 
     async def read_up_to(self, count: int) -> memoryview:
-        """Whatever has come next, without a copy. It is empty at the body's end."""
+        """Return at most `count` of the next bytes, without a copy. The result is empty at the body's end."""
         await self.at_end()
         data, self._unread = self._unread[:count], self._unread[count:]
         return data
@@ -89,7 +89,7 @@ class NpyReader:
         try:
             with warnings.catch_warnings(action="ignore"):
                 shape, fortran_order, dtype = parse(text)
-        except Exception as error:  # NumPy lets those of Python's parser through
+        except Exception as error:  # NumPy does not catch the errors of Python's parser
             raise Malformed(f"the .npy header cannot be read: {str(error)[:200]}") from None
         if any(side < 0 or isinstance(side, bool) for side in shape):
             raise Malformed(f"the .npy header has the shape {str(shape)[:200]}")
@@ -98,12 +98,12 @@ class NpyReader:
         return Header(shape, dtype, fortran_order)
 
     async def array(self, header: Header) -> NDArray[Any]:
-        """The array of a header that the caller has accepted, in its own byte and memory order."""
+        """Read the array of a header that the caller has accepted. It keeps its byte order and memory order."""
         self.require_whole(header)
         data = np.empty(header.nbytes, np.uint8)
         for start in range(0, len(data), _WINDOW):
             window, ahead = data[start : start + _WINDOW].data, data[start + _WINDOW :][:_WINDOW]
-            if start and ahead.size:  # once the body has proved long, another thread takes the coming page faults
+            if start and ahead.size:  # in a long body, another thread takes the next window's page faults
                 await asyncio.gather(self.read_into(window), asyncio.to_thread(ahead[:: mmap.PAGESIZE].fill, 0))
             else:
                 await self.read_into(window)
@@ -115,7 +115,7 @@ class NpyReader:
         return bytes(data)
 
     async def _fetch(self) -> bool:
-        """Have some bytes unread, if the body has any left."""
+        """Wait until there are unread bytes. Return false if the body has ended."""
         while not self._unread:
             chunk = await anext(self._chunks, None)
             if chunk is None:
@@ -131,16 +131,19 @@ def _short_by(count: int) -> Malformed:
 
 @asynccontextmanager
 async def unless_stalled(request: Request) -> AsyncIterator[Callable[[], None]]:
-    """Refuses a body whose progress goes unreported for too long, since it holds memory and a place in a queue."""
+    """Reject a request whose body stops arriving, since it holds memory and a place in a queue.
+
+    Call the yielded function whenever a chunk arrives.
+    """
     now, seconds = asyncio.get_running_loop().time, state_of(request).limits.stall_seconds
 
     def progress() -> None:
-        if now() + seconds > (timeout.when() or 0):  # seldom, as a timer for each chunk would cost
-            timeout.reschedule(now() + patience)
+        if now() + seconds > (timeout.when() or 0):  # seldom, because a timer for each chunk would be slow
+            timeout.reschedule(now() + delay)
 
-    patience = 1.02 * seconds
+    delay = 1.02 * seconds
     try:
-        async with asyncio.timeout(patience) as timeout:
+        async with asyncio.timeout(delay) as timeout:
             yield progress
     except TimeoutError:
         raise Malformed(f"nothing more of the body came for {seconds} seconds", "stalled") from None
@@ -154,12 +157,12 @@ def npy_header(array: NDArray[Any]) -> bytes:
 
 
 def npy_response(*arrays: NDArray[Any], headers: Mapping[str, str]) -> Response:
-    """The arrays back to back, in C order whatever their strides."""
+    """Return a response that holds the arrays as consecutive `.npy` files, in C order whatever their strides."""
     return _response([(npy_header(array), array) for array in arrays], headers, NPY)
 
 
 def raw_response(*arrays: NDArray[Any], headers: Mapping[str, str]) -> Response:
-    """As `npy_response`, but the data alone."""
+    """Return a response that holds the arrays' data in C order, without headers."""
     return _response([(b"", array) for array in arrays], headers, RAW)
 
 
@@ -171,7 +174,7 @@ def _response(parts: list[tuple[bytes, NDArray[Any]]], headers: Mapping[str, str
 
 
 async def _pieces(parts: list[tuple[bytes, NDArray[Any]]]) -> AsyncIterator[bytes | memoryview]:
-    """A contiguous array goes to the socket from where it lies."""
+    """Yield the response's bytes in pieces. A contiguous array is not copied."""
     for header, array in parts:
         yield header
         blocks = np.lib.Arrayterator(np.atleast_1d(array), _PIECE_BYTES // array.itemsize)

@@ -14,7 +14,7 @@ from ringd_client.models import BufferInfo, BufferSpec, Items
 from ..codecs.binary_body import Binary
 from ..codecs.negotiation import NPY, RAW, preferred, require_content_type
 from ..codecs.npy import BINARY, npy_response, raw_response
-from ..idempotency import KeyDep, create_once, fleeting, key_for
+from ..idempotency import KeyDep, create_once, key_for, until_restart
 from ..routing import ReservationDep, StateDep, new_router
 
 router = new_router("/v1/buffers", "buffers")
@@ -26,7 +26,7 @@ async def create_buffer(spec: BufferSpec, state: StateDep, request: Request, key
     async def create() -> str:
         return (await state.buffers.create(spec)).describe().model_dump_json(exclude_none=True)
 
-    return await create_once(request, router.prefix, key_for(fleeting(router.prefix), key, spec), create)
+    return await create_once(request, router.prefix, key_for(until_restart(router.prefix), key, spec), create)
 
 
 @router.get("", response_model_exclude_none=True)

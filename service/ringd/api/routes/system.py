@@ -18,31 +18,33 @@ router = new_router("", "system")
 @router.head("/health/live", include_in_schema=False)  # as `wget --spider` and many monitors ask
 @router.get("/health/live")
 async def live() -> Health:
-    """The daemon needs no help: it serves, or its supervisor is starting a server."""
+    """Check that the daemon is serving, or that its supervisor is starting a server."""
     return Health(status="live")
 
 
 @router.head("/health/ready", include_in_schema=False)
 @router.get("/health/ready")
 async def ready(state: StateDep) -> Health:
-    """Every device has answered lately."""
-    troubles = [f"device {device.id}: {device.problem}" for device in state.devices if device.problem]
-    if troubles:
-        raise Unavailable("; ".join(troubles), "not_ready")
+    """Check that every device has responded recently."""
+    problems = [f"device {device.id}: {device.problem}" for device in state.devices if device.problem]
+    if problems:
+        raise Unavailable("; ".join(problems), "not_ready")
     return Health(status="ready")
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics() -> PlainTextResponse:
-    """Prometheus text."""
+    """Get the metrics, in Prometheus's text format."""
     return PlainTextResponse(generate_latest(), media_type="text/plain; version=0.0.4")
 
 
 @router.get("/v1/info")
 async def info(request: Request) -> Info:
+    """Get the daemon's version and limits."""
     return Info(version=__version__, limits=state_of(request).limits.published())
 
 
 @router.get("/v1/devices", response_model_exclude_none=True)
 async def list_devices(state: StateDep) -> Items[DeviceInfo]:
+    """List the devices that the daemon owns."""
     return Items[DeviceInfo](items=[describe(device) for device in state.devices])

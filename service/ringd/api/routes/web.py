@@ -1,4 +1,4 @@
-"""The web page and the API reference, served from installed packages and nowhere else."""
+"""Serves the web page and the API reference. All their files come from installed packages."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, cast
 
 import typer
 
-from ringd.tables.files import BadSheet
+from ringd.tables.files import TableError
 from ringd.tables.materials import read_materials
 from ringd.tables.positions import Named, Position, read_positions
 
@@ -67,5 +67,5 @@ def _read(read: Callable[[Path], T], path: Path, flag: str) -> T:
         return read(path)
     except OSError as error:
         raise typer.BadParameter(f"cannot read {path}: {error.strerror}", param_hint=f"'{flag}'") from None
-    except BadSheet as error:
+    except TableError as error:
         raise typer.BadParameter(f"{path}: {error}", param_hint=f"'{flag}'") from None

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from ringd.acoustics.iso3382 import BANDS
 from ringd.tables.positions import Position
 from ringd_client import Client, RingdError, Simulation, models
-from ringd_client._errors import first_fault
+from ringd_client._errors import describe_first_error
 from ringd_client.models.meshes import Naming, Unit
 
 from ..output import by, console, printable, progress_bar, warn
@@ -59,7 +59,7 @@ class ResponseJob:
         try:
             models.EstimateSpec.model_validate(body)
         except ValidationError as error:
-            raise typer.BadParameter(first_fault(error, body)) from None
+            raise typer.BadParameter(describe_first_error(error, body)) from None
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ app = typer.Typer()
 
 _PANEL = "Commands to the kernel"
 _WITHOUT_ARGUMENTS = (
-    ("pause", "pause", "Hold the queue of steps."),
-    ("resume", "resume", "Release the queue."),
-    ("cancel", "cancel", "Empty the queue."),
+    ("pause", "pause", "Pause stepping, and keep the queued steps."),
+    ("resume", "resume", "Resume stepping."),
+    ("cancel", "cancel", "Cancel all queued steps."),
     ("progress", "get_progress", "Show the present step and the field's energy."),
     ("ping", "ping", "Make a round trip through the kernel."),
     ("terminate", "terminate", "End the kernel. The results stay readable."),
@@ -47,7 +47,7 @@ def inject(
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add pressure at one spot."""
+    """Add pressure at one point."""
     command = {"type": "inject", "cell": cell, "position": position, "amplitude": amplitude}
     _send(url, id, command | {"mode": "kick" if kick else "rest"}, as_json)
 

@@ -36,7 +36,7 @@ def create(
     shape: Annotated[Any, typer.Option(parser=triple, metavar="NX,NY,NZ", help="Cells per axis.")] = None,
     size: Annotated[Any, typer.Option(parser=triple, metavar="X,Y,Z", help="Or metres per axis.")] = None,
     cell_size: Annotated[
-        float | None, typer.Option(metavar="METRES", show_default="0.05", help="A cell's edge.")
+        float | None, typer.Option(metavar="METRES", show_default="0.05", help="The side length of a cell.")
     ] = None,
     max_frequency: Annotated[
         float | None, typer.Option(metavar="HZ", help="Or the highest frequency to resolve.")
@@ -67,7 +67,7 @@ def create(
         typer.Option(
             parser=json_object,
             metavar="JSON",
-            help="Any of the API's fields: JSON, @FILE or -. Flags win over it.",
+            help="Any of the API's fields: JSON, @FILE or -. Flags take precedence.",
         ),
     ] = None,
     url: Url = None,

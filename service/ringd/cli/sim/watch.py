@@ -14,7 +14,7 @@ def watch(
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print a simulation's events, one a line, until it ends or Ctrl-C."""
+    """Print a simulation's events, one per line, until it ends or Ctrl-C."""
     from ringd_client.models import State
 
     with simulation_at(url, id) as simulation, simulation.events() as events:

@@ -5,6 +5,6 @@ from ringd.daemon import server_process, supervisor
 from tests.service.daemon.faults import VARIABLE, Faults
 
 if Faults(os.environ[VARIABLE]).strikes("impatience"):
-    supervisor.STALLED_AFTER, supervisor.WEDGED_AFTER = 2, 6
+    supervisor.STALLED_AFTER, supervisor.HUNG_AFTER = 2, 6
 server_process.MODULE = f"{__package__}.server"
 cli.main()

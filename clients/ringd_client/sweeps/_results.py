@@ -1,4 +1,4 @@
-"""A sweep's results on disk: a directory a case, whose `case.json` is written last and says what they are of."""
+"""Stores a sweep's results, one directory per case. Its `case.json` is written last, and records the request."""
 
 import hashlib
 import json
@@ -14,20 +14,20 @@ _RECORD = "case.json"
 _PLAIN_NAME = re.compile(r"\w[\w .,=+-]{0,63}(?<![ .])", re.ASCII)
 
 
-class Shelf:
+class ResultStore:
     def __init__(self, root: Path, sample_rate: int) -> None:
         root.mkdir(parents=True, exist_ok=True)
         self._root, self._sample_rate = root, sample_rate
 
     def directory(self, case: Case) -> Path:
-        """A name that could mean something else in a path is cut down, and told from others by its hash."""
+        """Return a case's directory. A name that is not safe in a path is simplified, and made unique by its hash."""
         if _PLAIN_NAME.fullmatch(case.name):
             return self._root / case.name
         plain = re.sub(r"\W+", "_", case.name, flags=re.ASCII)[:48]
         return self._root / f"{plain}~{hashlib.sha256(case.name.encode(errors='surrogatepass')).hexdigest()[:12]}"
 
     def request(self, case: Case, digest: str | None) -> dict[str, Any]:
-        """All that the results depend on. `digest` is that of the mesh's file."""
+        """Return everything that a case's results depend on. `digest` is the SHA-256 of the mesh's file."""
         mesh = digest and {"sha256": digest, "unit": case.unit, "names": case.names}
         return {"name": case.name, "mesh": mesh, "sample_rate": self._sample_rate, "fields": case.fields}
 
