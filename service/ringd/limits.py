@@ -40,8 +40,8 @@ def _half_the_memory() -> int:
 class Limits:
     header_bytes: int = _limit(128 * KiB, "A request's line and headers.", least=KiB)
     header_seconds: int = _limit(30, "Time for a request's headers to arrive.", most=86_400)
-    stall_seconds: int = _limit(60, "Time for which a body, or the reading of an answer, may stand still.", most=86_400)
-    json_bytes: int = _limit(16 * MiB, "A JSON body, a WebSocket message, or a batch's answer in JSON.", least=KiB)
+    stall_seconds: int = _limit(60, "Time for which an upload or a download may stall.", most=86_400)
+    json_bytes: int = _limit(16 * MiB, "A JSON body, a WebSocket message, or a batch's JSON response.", least=KiB)
     json_depth: int = _limit(64, "Levels of lists and objects in JSON.", least=8, most=127)
     mesh_bytes: int = _limit(256 * MiB, "An uploaded mesh's file.")
     mesh_triangles: int = _limit(4_000_000, "Triangles of one mesh.")
@@ -60,7 +60,7 @@ class Limits:
     event_backlog: int = _limit(1024, "Events that one subscriber may fall behind.", least=16)
     stream_bytes: int = _limit(64 * MiB, "Receiver samples that one subscriber may fall behind.", least=64 * KiB)
 
-    batch_bytes: int = _limit(_half_the_memory, "Host memory for bodies, answers and shared buffers.", least=MiB)
+    batch_bytes: int = _limit(_half_the_memory, "Host memory for requests, responses and shared buffers.", least=MiB)
     disk_bytes: int = _limit(TiB, "All that is in the data directory.", least=MiB)
     free_disk_bytes: int = _limit(64 * MiB, "What is left free on the data directory's disk.", least=0, side="min")
     replay_seconds: int = _limit(60, "Work that a restart may have to do again, roughly.", most=86_400)

@@ -30,7 +30,7 @@ def room(client):
 
 
 class Stub(ThreadingHTTPServer):
-    """Gives the answers that it is told to, for what a healthy daemon of this release never says."""
+    """Gives the responses that it is told to, for what a healthy daemon of this release never says."""
 
     def __init__(self, listening=True):
         super().__init__(("127.0.0.1", 0), StubHandler, bind_and_activate=False)
@@ -38,26 +38,26 @@ class Stub(ThreadingHTTPServer):
         if listening:
             self.server_activate()
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.answers = []
+        self.responses = []
         self.requests = []
 
-    def answer(self, *pieces, status=200, headers=None, delay=0):
+    def respond(self, *pieces, status=200, headers=None, delay=0):
         pieces = [piece if isinstance(piece, bytes) else json.dumps(piece).encode() for piece in pieces]
-        self.answers.append((status, headers or {}, pieces, delay))
+        self.responses.append((status, headers or {}, pieces, delay))
 
     def hang_up(self):
         """Read a request, and close the connection without a word."""
-        self.answer(status=None)
+        self.respond(status=None)
 
     def handle_error(self, request, client_address):
-        """A client that has timed out is gone before its answer."""
+        """A client that has timed out is gone before its response."""
 
 
 class StubHandler(BaseHTTPRequestHandler):
     def respond(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
-        status, headers, pieces, delay = self.server.answers.pop(0)
+        status, headers, pieces, delay = self.server.responses.pop(0)
         time.sleep(delay)
         if status is None:
             return
@@ -83,6 +83,6 @@ def stub():
 @pytest.fixture
 def stub_room(stub, room):
     """A handle whose requests go to the stub, and time out after a quarter of a second."""
-    stub.answer(room.info().model_dump())
+    stub.respond(room.info().model_dump())
     with Client(stub.url, timeout=0.25) as client:
         yield client.simulation(room.id)

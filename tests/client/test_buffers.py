@@ -25,7 +25,7 @@ def test_a_single_number_is_a_shape(client):
 
 
 @pytest.mark.parametrize("dtype", [object, "U3", "no such"])
-def test_a_dtype_that_is_no_number_is_refused(client, dtype):
+def test_a_dtype_that_is_no_number_is_rejected(client, dtype):
     with pytest.raises(InvalidRequest, match="dtype"):
         client.create_buffer(4, dtype)
 
@@ -37,15 +37,15 @@ def test_an_uploaded_array_reads_back(client, location, array):
 
 
 def test_an_upload_that_fails_deletes_its_buffer(stub):
-    stub.answer(ELSEWHERE, status=201)
-    stub.answer(status=503)
-    stub.answer(status=204)
+    stub.respond(ELSEWHERE, status=201)
+    stub.respond(status=503)
+    stub.respond(status=204)
     with Client(stub.url) as client, pytest.raises(Unavailable):
         client.upload(np.zeros(4, np.uint8))
     assert stub.requests[-1].path == "/v1/buffers/b"
 
 
-def test_writing_another_shape_is_refused(client):
+def test_writing_another_shape_is_rejected(client):
     with pytest.raises(InvalidRequest):
         client.upload(TABLE).write(TABLE.T)
 
@@ -98,7 +98,7 @@ def test_a_device_buffer_has_no_array(client):
 
 
 def test_a_buffer_on_another_host_has_no_array(stub, tmp_path):
-    stub.answer(ELSEWHERE | {"path": str(tmp_path / "absent")})
+    stub.respond(ELSEWHERE | {"path": str(tmp_path / "absent")})
     with Client(stub.url) as client, pytest.raises(NotMappable, match=r"absent.*use read\(\) and write\(\)"):
         _ = client.buffer("b").array
 

@@ -1,4 +1,4 @@
-"""Large answers, which are read from the socket and not through httpx."""
+"""Large responses, which are read from the socket and not through httpx."""
 
 import gzip
 
@@ -21,18 +21,18 @@ def headers(length, **more):
 
 
 @pytest.mark.parametrize("first", [0, 1, 100_000])
-def test_a_large_answer_arrives_whole_wherever_it_is_cut(stub, stub_room, body, first):
-    stub.answer(body[:first], body[first:], headers=headers(len(body)))
+def test_a_large_response_arrives_whole_wherever_it_is_cut(stub, stub_room, body, first):
+    stub.respond(body[:first], body[first:], headers=headers(len(body)))
     np.testing.assert_array_equal(stub_room.field(), FIELD)
 
 
-def test_a_large_answer_that_a_proxy_encoded_is_decoded(stub, stub_room, body):
+def test_a_large_response_that_a_proxy_encoded_is_decoded(stub, stub_room, body):
     stored = gzip.compress(body, compresslevel=0)
-    stub.answer(stored, headers=headers(len(stored), **{"Content-Encoding": "gzip"}))
+    stub.respond(stored, headers=headers(len(stored), **{"Content-Encoding": "gzip"}))
     np.testing.assert_array_equal(stub_room.field(), FIELD)
 
 
-def test_a_large_answer_that_breaks_off_is_an_error(stub, stub_room, body):
-    stub.answer(body[:-5], headers=headers(len(body)))
+def test_a_large_response_that_breaks_off_is_an_error(stub, stub_room, body):
+    stub.respond(body[:-5], headers=headers(len(body)))
     with pytest.raises(TransportError, match="5 bytes short"):
         stub_room.field()

@@ -26,7 +26,7 @@ def deaf_url():
         yield f"http://127.0.0.1:{bound.getsockname()[1]}"
 
 
-def test_a_refusal_carries_the_daemons_problem(client, http):
+def test_a_rejection_carries_the_daemons_problem(client, http):
     problem = http.get("/v1/simulations/missing").json()
     with pytest.raises(NotFound) as caught:
         client.simulation("missing")
@@ -60,7 +60,7 @@ def test_a_grid_that_can_never_fit_is_too_large(client):
         (lambda room: room.set_field([[1], [1, 2]]), "array"),
     ],
 )
-def test_bad_arguments_are_refused_before_anything_is_sent(stub, stub_room, misuse, words):
+def test_bad_arguments_are_rejected_before_anything_is_sent(stub, stub_room, misuse, words):
     stub.requests.clear()
     with pytest.raises(InvalidRequest, match=words):
         misuse(stub_room)
@@ -104,27 +104,27 @@ def test_a_closed_client_says_so(client):
 
 
 def test_a_silent_daemon_times_out(stub, stub_room):
-    stub.answer({}, delay=1)
+    stub.respond({}, delay=1)
     with pytest.raises(Timeout):
         stub_room.ping()
 
 
 def test_a_proxys_error_page_is_understood_by_its_status(stub, stub_room):
-    stub.answer(b"<html>", status=503, headers={"Retry-After": 2})
+    stub.respond(b"<html>", status=503, headers={"Retry-After": 2})
     with pytest.raises(Unavailable, match="503") as caught:
         stub_room.ping()
     assert caught.value.retry_after == 2
 
 
 @pytest.mark.parametrize("method", ["info", "field", "snapshot"])
-def test_an_answer_that_is_not_ringds_is_a_protocol_error(stub, stub_room, method):
-    stub.answer(b"<html></html>")
+def test_a_response_that_is_not_ringds_is_a_protocol_error(stub, stub_room, method):
+    stub.respond(b"<html></html>")
     with pytest.raises(ProtocolError):
         getattr(stub_room, method)()
 
 
 def test_a_failed_clean_up_does_not_hide_the_first_error(stub, stub_room):
-    stub.answer(status=500)
+    stub.respond(status=500)
     with pytest.raises(KeyError), stub_room:
         raise KeyError
 

@@ -54,24 +54,24 @@ def test_subscribing_to_a_deleted_simulation_fails_at_once(room):
 
 
 def test_unknown_types_fields_and_comments_are_ignored(stub, stub_room):
-    stub.answer(b": awake\n\n", frame({"type": "novel"}), b"event: progress\n", frame(PROGRESS | {"novel": 1}))
+    stub.respond(b": awake\n\n", frame({"type": "novel"}), b"event: progress\n", frame(PROGRESS | {"novel": 1}))
     assert [event.step for event in stub_room.events()] == [7]
 
 
 def test_an_event_may_be_cut_anywhere_and_hold_any_character(stub, stub_room):
     text = 'data: {"type": "error", "code": "x",\r\ndata: "detail": "é\u2028"}\r\n\r\n'.encode()
-    stub.answer(*(bytes([byte]) for byte in text))
+    stub.respond(*(bytes([byte]) for byte in text))
     assert [event.detail for event in stub_room.events()] == ["é\u2028"]
 
 
 def test_a_malformed_event_is_a_protocol_error(stub, stub_room):
-    stub.answer(frame({"type": "progress"}))
+    stub.respond(frame({"type": "progress"}))
     with pytest.raises(ProtocolError, match="step"):
         stub_room.events()
 
 
 def test_a_stream_that_breaks_is_not_taken_for_one_that_ended(stub, stub_room):
-    stub.answer(frame(PROGRESS), headers={"Content-Length": 10_000})
+    stub.respond(frame(PROGRESS), headers={"Content-Length": 10_000})
     with pytest.raises(TransportError, match="broke"):
         list(stub_room.events())
 

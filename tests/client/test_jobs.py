@@ -16,7 +16,7 @@ HASHES = np.random.default_rng(0).integers(256, size=(3, 4, 32), dtype=np.uint8)
 def stub_job(stub):
     """A job whose requests go to the stub."""
     job = {"id": "j", "state": "queued", "route": "/v1/transform", "device": "0", "expires_at": "2030-01-01T00:00:00Z"}
-    stub.answer(job, status=202)
+    stub.respond(job, status=202)
     with Client(stub.url) as client:
         yield client.transform.submit(X)
 
@@ -82,26 +82,26 @@ def test_waiting_into_the_wrong_arrays_keeps_the_result(client, targets):
 
 
 def test_a_tree_cannot_be_waited_into_an_array(client):
-    with pytest.raises(InvalidRequest, match="the answer's, none"):
+    with pytest.raises(InvalidRequest, match="the result's, none"):
         client.merkle.submit("ssz", HASHES[0]).wait_into(np.zeros(32, np.uint8))
 
 
-def test_bad_input_is_refused_as_in_the_direct_call(client):
+def test_bad_input_is_rejected_as_in_the_direct_call(client):
     with pytest.raises(InvalidRequest, match="offsets"):
         client.sha256.submit(b"abc", [0, 9]).wait()
     assert client.jobs() == []
 
 
 def test_a_failed_job_raises_its_problem_and_is_deleted(stub, stub_job):
-    stub.answer({"title": "Too large", "status": 413, "code": "too_large", "detail": "never fits"}, status=413)
-    stub.answer(status=204)
+    stub.respond({"title": "Too large", "status": 413, "code": "too_large", "detail": "never fits"}, status=413)
+    stub.respond(status=204)
     with pytest.raises(TooLarge, match="never fits"):
         stub_job.wait()
     assert stub.requests[-1].path == "/v1/jobs/j"
 
 
 def test_a_job_survives_a_proxy_that_tires_of_waiting(stub, stub_job):
-    stub.answer(b"Gateway Timeout", status=504)
+    stub.respond(b"Gateway Timeout", status=504)
     with pytest.raises(APIError):
         stub_job.wait()
     assert stub.requests[-1].path == "/v1/jobs/j/result"

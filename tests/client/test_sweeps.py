@@ -105,7 +105,7 @@ def test_a_rerun_does_what_changed_or_was_damaged(cluster, lab, tmp_path):
     assert lab.meshes() == []
 
 
-def test_a_refused_case_stops_no_other(cluster, lab, tmp_path):
+def test_a_rejected_case_stops_no_other(cluster, lab, tmp_path):
     place(cluster, lab.url, lab.url)
     outside, inside = sweep(cluster, [Case("outside", **BOX, source=(9, 9, 9)), *boxes(1)], tmp_path)
     assert (outside.status, inside.status) == ("failed", "done") and "source" in outside.error
@@ -128,7 +128,7 @@ def test_a_case_goes_to_another_worker_when_its_own_leaves(cluster, lab, tmp_pat
     assert leaver not in cluster.nthreads()
 
 
-def test_wrong_cases_are_refused_before_anything_runs(cluster, tmp_path):
+def test_wrong_cases_are_rejected_before_anything_runs(cluster, tmp_path):
     with pytest.raises(InvalidRequest, match=r"'short'.*duration"):
         Case("short", **BOX | {"duration": -1}, source=(1, 1, 1))
     with pytest.raises(InvalidRequest, match="repeated"):

@@ -26,7 +26,7 @@ def test_the_url_defaults_to_the_environment_and_then_to_loopback(monkeypatch):
 
 
 def test_a_url_may_have_a_path(stub):
-    stub.answer({"items": []})
+    stub.respond({"items": []})
     with Client(f"{stub.url}/behind/a/proxy/") as client:
         client.devices()
     assert stub.requests[0].path == "/behind/a/proxy/v1/devices"
@@ -47,7 +47,7 @@ async def test_loopback_never_goes_through_a_proxy(daemon, stub, monkeypatch, ho
 
 @pytest.mark.parametrize(("id", "quoted"), [("..", "%2E%2E"), ("a/b?c#d", "a%2Fb%3Fc%23d"), ("é %", "%C3%A9%20%25")])
 def test_an_id_stays_one_segment_of_the_path(stub, id, quoted):
-    stub.answer(status=404)
+    stub.respond(status=404)
     with Client(stub.url) as client, pytest.raises(NotFound):
         client.simulation(id)
     assert stub.requests[0].path == f"/v1/simulations/{quoted}"
@@ -62,7 +62,7 @@ def test_a_wait_outlasts_the_timeout(stub, stub_room):
         "energy": 0,
         "sum_squares": 0,
     }
-    stub.answer(done, delay=0.5)
+    stub.respond(done, delay=0.5)
     assert stub_room.run(5).step == 5
 
 

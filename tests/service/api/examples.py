@@ -72,7 +72,7 @@ def create_subject(http, path):
             return id
     id = create("simulations", json=ROOM)
     tape = {"type": "set_source", "name": "tape", "cell": [1, 1, 1], "signal": {"type": "samples", "values": [1]}}
-    ending = [{"type": "terminate"}] if path.endswith("/events") else []  # or the answer would never end
+    ending = [{"type": "terminate"}] if path.endswith("/events") else []  # or the response would never end
     for command in (tape, {"type": "run", "steps": 3}, *ending):
         ok(http.post(f"/v1/simulations/{id}/commands", json=command, params={"wait": True}))
     return id

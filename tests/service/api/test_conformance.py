@@ -35,7 +35,7 @@ ARRAYS = st.lists(arrays(scalar_dtypes() | st.just(np.uint8), array_shapes(min_d
 
 @pytest.fixture(scope="module")
 def http():
-    """Its devices and its budget are small, so that a huge request is refused and not attempted."""
+    """Its devices and its budget are small, so that a huge request is rejected and not attempted."""
     with own_daemon("--backend", "cpu", "--devices", ",".join(DEVICES), "--max-batch-bytes", "32MiB") as (_, http):
         yield http
 
@@ -90,7 +90,7 @@ def test_the_schema_is_valid_and_has_none_of_pydantics_own_keywords(schema):
 
 
 @pytest.mark.parametrize("name", ROUTES)
-def test_a_route_takes_and_gives_each_media_type_that_it_claims(http, schema, send, name):
+def test_a_route_takes_and_gives_each_media_type_that_it_declares(http, schema, send, name):
     path, method = ROUTES[name]
     described = DOCUMENT["paths"][path][method]
     status, success = min(described["responses"].items())

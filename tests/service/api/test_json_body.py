@@ -31,7 +31,7 @@ def test_a_text_reads_the_same_wherever_it_is_cut(value, indent, escaped, chunk_
 
 
 @given(VALUES, st.data(), CHUNK_SIZES)
-def test_a_damaged_text_is_refused_just_when_python_refuses_it(value, data, chunk_bytes):
+def test_a_damaged_text_is_rejected_just_when_python_rejects_it(value, data, chunk_bytes):
     text = json.dumps([value, value], ensure_ascii=False)
     at = data.draw(st.integers(0, len(text)))
     text = text[:at] + data.draw(st.sampled_from(["", *'[]{},:"\\ 1'])) + text[at + data.draw(st.integers(0, 1)) :]

@@ -117,7 +117,7 @@ def test_a_token_flag_wins_over_the_other_kinds_variable(settings_of, tmp_path):
         ("--root-path /v1", "own paths"),
     ],
 )
-def test_bad_access_flags_are_refused_without_showing_the_token(
+def test_bad_access_flags_are_rejected_without_showing_the_token(
     ringd, settings_of, tmp_path, monkeypatch, flags, words
 ):
     monkeypatch.chdir(tmp_path)

@@ -25,7 +25,7 @@ def test_the_daemon_describes_itself(http):
     assert "/v1/simulations/{id}/commands" in ok(http.get("/openapi.json"))["paths"]
 
 
-def test_simulations_on_one_device_all_advance_and_still_answer(create):
+def test_simulations_on_one_device_all_advance_and_still_respond(create):
     sims = [create(shape=[40, 40, 40], device="0") for _ in range(3)]
     for sim in sims:
         sim.do("run", steps=FOR_EVER)
@@ -64,10 +64,10 @@ def test_host_and_origin_are_checked_but_for_health(http, headers, status):
     assert http.get("/health/ready", headers=headers).status_code == 200
 
 
-def test_a_websocket_from_another_origin_is_refused(sim):
-    with pytest.raises(InvalidStatus) as refused, sim.socket(origin="https://elsewhere.example"):
+def test_a_websocket_from_another_origin_is_rejected(sim):
+    with pytest.raises(InvalidStatus) as rejected, sim.socket(origin="https://elsewhere.example"):
         pass
-    assert refused.value.response.status_code == 403
+    assert rejected.value.response.status_code == 403
 
 
 def test_flags_add_devices_hosts_and_origins(tmp_path):

@@ -39,7 +39,7 @@ def restart_after(daemon, http, fault, cause):
     restarts, struck = Scrape(http)("ringd_restarts_total", cause=cause), daemon.server_pid
     sim = strike(daemon, http, fault)
     wait_for(lambda: until_status(http, "/health/ready", 503).json()["code"] == "restarting", PATIENCE)
-    refusal = http.get("/health/ready")
+    rejection = http.get("/health/ready")
     assert http.get("/health/live").status_code == 200
 
     until_status(http, "/health/ready", 200)
@@ -52,29 +52,29 @@ def restart_after(daemon, http, fault, cause):
     assert step >= 100 and field.any() and np.array_equal(field, undisturbed.field())
     digests = ok(http.post("/v1/hash/sha256", json={"messages": ["00"]}))["digests"]
     assert digests == [hashlib.sha256(b"\0").hexdigest()]
-    return refusal
+    return rejection
 
 
-def on_a_card(http):
+def on_a_gpu(http):
     return ok(http.get("/v1/devices"))["items"][0]["backend"] == "cuda"
 
 
 @pytest.mark.gpu
 def test_a_poisoned_cuda_context_is_replaced(faulty, api):
-    assert on_a_card(api)
-    refusal = restart_after(faulty, api, "illegal_address", "device_failed")
-    assert_unavailable(refusal, "restarting", "device 0 failed", "illegal memory access")
+    assert on_a_gpu(api)
+    rejection = restart_after(faulty, api, "illegal_address", "device_failed")
+    assert_unavailable(rejection, "restarting", "device 0 failed", "illegal memory access")
 
 
 def test_a_server_whose_cpu_kernel_faults_is_replaced(faulty, api):
-    if on_a_card(api):
-        pytest.skip("the daemon has taken a card")
+    if on_a_gpu(api):
+        pytest.skip("the daemon has taken a GPU")
     assert_unavailable(restart_after(faulty, api, "illegal_address", "crashed"), "restarting", "Segmentation fault")
 
 
 def test_a_server_whose_kernel_hangs_is_replaced(faulty, api):
-    refusal = restart_after(faulty, api, "hang", "device_failed")
-    assert_unavailable(refusal, "restarting", "a kernel hung", "ignored a park for 1")
+    rejection = restart_after(faulty, api, "hang", "device_failed")
+    assert_unavailable(rejection, "restarting", "a kernel hung", "ignored a park for 1")
 
 
 @pytest.mark.gpu
@@ -94,8 +94,8 @@ def test_commands_for_a_kernel_that_hangs_queue_only_up_to_their_limit(tmp_path)
     ):
         sim = Sim(http, shape=[8, 8, 8])
         pings = as_completed([pool.submit(sim.post, "ping") for _ in range(3)], PATIENCE)
-        refused = next(pings).result()
-        assert assert_problem(refused, 429, "2 commands")["code"] == "queue_full" and refused.headers["Retry-After"]
+        rejected = next(pings).result()
+        assert assert_problem(rejected, 429, "2 commands")["code"] == "queue_full" and rejected.headers["Retry-After"]
         daemon.kill_server()
         assert all(isinstance(ping.exception(), httpx.TransportError) for ping in pings)
 

@@ -1,4 +1,4 @@
-"""The supervisor: what is answered between servers, when it gives up, and how the two processes end."""
+"""The supervisor: what clients get between servers, when it gives up, and how the two processes end."""
 
 import re
 import signal
@@ -44,9 +44,9 @@ def test_between_servers_every_request_gets_503_with_the_cause(faulty, api):
     assert_unavailable(api.post("/v1/transform", content=bytes(8 << 20)), "restarting")
     assert_problem(api.get("/v1/info", headers={"Authorization": ""}), 401)
     url = f"ws://127.0.0.1:{faulty.port}/v1/simulations/any/ws"
-    with pytest.raises(InvalidStatus) as refused:
+    with pytest.raises(InvalidStatus) as rejected:
         connect_socket(url, additional_headers=BEARER, proxy=None)
-    assert refused.value.response.status_code == 503 and refused.value.response.headers["Retry-After"]
+    assert rejected.value.response.status_code == 503 and rejected.value.response.headers["Retry-After"]
 
     early = socket.create_connection(("127.0.0.1", faulty.port), PATIENCE)
     statuses = []
@@ -92,22 +92,22 @@ def can_listen(port):
     return True
 
 
-def test_a_card_that_stays_unusable_after_a_crash_ends_the_daemon_with_the_cause(faulty):
+def test_a_gpu_that_stays_unusable_after_a_crash_ends_the_daemon_with_the_cause(faulty):
     before = len(faulty.log())
-    faulty.arm("unfit", always=True)
+    faulty.arm("startup_error", always=True)
     faulty.kill_server()
     assert faulty.process.wait(PATIENCE) == 1
-    wait_for(lambda: faulty.log().endswith("error: cannot use CUDA: the card has fallen off the bus\n"))
+    wait_for(lambda: faulty.log().endswith("error: cannot use CUDA: the GPU has fallen off the bus\n"))
     assert faulty.log()[before:].count("off the bus") == 4
 
 
 def test_a_first_start_that_fails_ends_the_daemon_with_the_cause(tmp_path):
-    with pytest.raises(StartupError, match=r"fallen off the bus$"), faulty_daemon(tmp_path, armed=["unfit"]):
+    with pytest.raises(StartupError, match=r"fallen off the bus$"), faulty_daemon(tmp_path, armed=["startup_error"]):
         pass
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_daemon_answers_while_it_starts_and_stops_cleanly_then(tmp_path, number):
+def test_a_daemon_responds_while_it_starts_and_stops_cleanly_then(tmp_path, number):
     command = sys.executable, "-m", "ringd", "serve", "--port", "0", "--data-dir", tmp_path
     with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -122,8 +122,8 @@ def test_a_daemon_answers_while_it_starts_and_stops_cleanly_then(tmp_path, numbe
             process.kill()
 
 
-def test_a_server_that_stops_answering_is_stood_in_for_and_then_replaced(tmp_path):
-    with faulty_daemon(tmp_path, armed=["impatience"]) as daemon, connect(daemon) as http:
+def test_a_server_that_stops_responding_gives_503_and_is_then_replaced(tmp_path):
+    with faulty_daemon(tmp_path, armed=["short_timeouts"]) as daemon, connect(daemon) as http:
         server = psutil.Process(daemon.server_pid)
         server.suspend()
         assert_unavailable(http.get("/health/ready"), "restarting", "has not responded")

@@ -1,4 +1,4 @@
-"""A request past a limit on its size is refused before the rest of it is sent, and so before it costs anything."""
+"""A request over a size limit is rejected before the rest of it is sent."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from tests.service.limits.tight import LIMITS, MiB, answer, begin, connect
+from tests.service.limits.tight import LIMITS, MiB, begin, connect, read_response
 from tests.wire import Sim, assert_problem, npy_header, ok
 
 JSON, NPY, RAW = "application/json", "application/x-npy", "application/octet-stream"
@@ -30,16 +30,16 @@ def in_chunks(data, size=100_003):
 
 
 @pytest.mark.parametrize(("path", "media_type", "limit"), BOUNDED)
-def test_a_declared_length_is_refused_unread(http, path, media_type, limit):
+def test_a_declared_length_is_rejected_unread(http, path, media_type, limit):
     request = begin(http, f"POST {path}", Content_Type=media_type, Content_Length=LIMITS[limit] + 32)
-    assert_problem(answer(request), 413, "limit")
+    assert_problem(read_response(request), 413, "limit")
 
 
 @pytest.mark.parametrize(("path", "media_type", "limit"), BOUNDED)
-def test_a_chunked_body_is_refused_as_it_passes_the_limit(http, path, media_type, limit):
+def test_a_chunked_body_is_rejected_as_it_passes_the_limit(http, path, media_type, limit):
     unended = chunk(b" " * (LIMITS[limit] + 1))
     request = begin(http, f"POST {path}", unended, Content_Type=media_type, Transfer_Encoding="chunked")
-    assert_problem(answer(request), 413, "limit")
+    assert_problem(read_response(request), 413, "limit")
 
 
 def test_json_of_just_the_limit_is_read(http):
@@ -47,8 +47,8 @@ def test_json_of_just_the_limit_is_read(http):
     assert ok(http.post("/v1/simulations/estimate", content=body))["shape"] == [2, 2, 2]
 
 
-def test_an_answer_in_json_has_the_same_limit(http):
-    assert_problem(http.post("/v1/hash/sha256", json={"messages": [""] * 2000}), 413, "answer", NPY)
+def test_a_response_in_json_has_the_same_limit(http):
+    assert_problem(http.post("/v1/hash/sha256", json={"messages": [""] * 2000}), 413, "of JSON", NPY)
 
 
 def test_a_message_past_the_limit_closes_its_websocket(http):
@@ -74,21 +74,21 @@ def test_headers_are_bounded(http):
     ok(http.get("/v1/info", headers={"Padding": "x" * (LIMITS["header_bytes"] - 500)}))
     connection = connect(http)
     connection.sendall(b"GET /v1/info HTTP/1.1\r\nPadding: " + b"x" * LIMITS["header_bytes"])
-    assert assert_problem(answer(connection), 431, "4 KiB")["code"] == "headers_too_large"
+    assert assert_problem(read_response(connection), 431, "4 KiB")["code"] == "headers_too_large"
 
 
 def test_what_is_not_http_gets_a_problem(http):
     connection = connect(http)
     connection.sendall(b"hello\r\n\r\n")
-    assert_problem(answer(connection), 400, "HTTP")
+    assert_problem(read_response(connection), 400, "HTTP")
 
 
 @pytest.mark.parametrize("path", ["/v1/fft/rfft", "/v1/transform", "/v1/hash/sha256", "/v1/merkle?scheme=ssz"])
 @pytest.mark.parametrize("rows", [2**28, 2**45, 2**70])
-def test_a_npy_header_past_the_limit_is_refused_unread(http, path, rows):
+def test_a_npy_header_past_the_limit_is_rejected_unread(http, path, rows):
     header = npy_header((rows, 32), "|u1" if "fft" not in path and "transform" not in path else "<f4")
     assert_problem(
-        answer(begin(http, f"POST {path}", chunk(header), Content_Type=NPY, Transfer_Encoding="chunked")), 413
+        read_response(begin(http, f"POST {path}", chunk(header), Content_Type=NPY, Transfer_Encoding="chunked")), 413
     )
 
 

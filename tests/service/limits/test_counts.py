@@ -1,4 +1,4 @@
-"""Each limit on a number of things takes that many, refuses one more, and takes it once one has gone."""
+"""Each limit on a number of things takes that many, rejects one more, and takes it once one has gone."""
 
 from contextlib import ExitStack
 
@@ -9,7 +9,7 @@ from websockets.exceptions import InvalidStatus
 from ringd import limits
 from ringd.simulations.events import Broadcast
 from ringd_client.models import Ack
-from tests.service.limits.tight import LIMITS, answer, begin
+from tests.service.limits.tight import LIMITS, begin, read_response
 from tests.wire import NPY, Sim, assert_problem, npy, ok, wait_for
 
 SINE = {"type": "sine", "frequency": 100}
@@ -29,9 +29,9 @@ SMALL = {"content": npy(np.ones(1, np.float32)), "headers": NPY}
 )
 def test_resources(http, kind, path, request_):
     ids = [http.post(path, **request_).raise_for_status().json()["id"] for _ in range(LIMITS[kind])]
-    refused = http.post(path, **request_)
-    assert assert_problem(refused, 429, str(LIMITS[kind]))["code"] == "too_many"
-    assert refused.headers["Retry-After"]
+    rejected = http.post(path, **request_)
+    assert assert_problem(rejected, 429, str(LIMITS[kind]))["code"] == "too_many"
+    assert rejected.headers["Retry-After"]
     http.delete(f"/v1/{kind}/{ids[0]}")
     assert http.post(path, **request_).is_success
 
@@ -99,5 +99,5 @@ def test_batches_count_from_their_arrival(http):
             held.enter_context(begin(http, "POST /v1/transform", Content_Type=NPY["Content-Type"], Content_Length=1000))
             for _ in range(LIMITS["unfinished_batches"] + 1)
         ]
-        assert sorted(answer(request).status_code for request in arriving) == [400] * 4 + [429]  # the rest stall
+        assert sorted(read_response(request).status_code for request in arriving) == [400] * 4 + [429]  # the rest stall
     assert http.post("/v1/transform", **SMALL).is_success

@@ -53,7 +53,7 @@ def test_a_flag_wins_over_its_variable():
         ("--max-disk-bytes", "lots", "like 500MB"),
     ],
 )
-def test_a_bad_value_is_refused_by_its_flag(flag, text, words):
+def test_a_bad_value_is_rejected_by_its_flag(flag, text, words):
     message = parse(f"{flag}={text}")
     assert flag in message and words in message
 

@@ -1,8 +1,8 @@
-"""Whatever holds the host's memory claims it, and a client that stands still does not hold it for ever."""
+"""Whatever holds the host's memory reserves it, and a client that stands still does not hold it for ever."""
 
 import time
 
-from tests.service.limits.tight import LIMITS, MiB, answer, begin, connect
+from tests.service.limits.tight import LIMITS, MiB, begin, connect, read_response
 from tests.wire import NPY, Sim, assert_problem, npy_header, wait_for
 
 MOST = (128, 256, 256)  # a field of 32 MiB: one fits the limit, and two do not
@@ -13,7 +13,7 @@ def status_of_field(sim):
         return response.status_code
 
 
-def test_a_field_past_the_limit_is_refused_but_its_slices_are_not(http):
+def test_a_field_past_the_limit_is_rejected_but_its_slices_are_not(http):
     sim = Sim(http, shape=[256, 256, 256])
     assert_problem(http.get(f"{sim.path}/field"), 413, "field", "48 MiB")
     header = npy_header((256, 256, 256), "<f4")
@@ -33,8 +33,8 @@ def test_a_reader_that_stalls_is_dropped_and_its_memory_is_free_again(http):
     sim = Sim(http, shape=MOST)
     with begin(http, f"GET {sim.path}/field") as stalled:
         assert stalled.recv(12) == b"HTTP/1.1 200"
-        refused = http.get(f"{sim.path}/field")
-        assert assert_problem(refused, 503)["code"] == "out_of_memory" and refused.headers["Retry-After"]
+        rejected = http.get(f"{sim.path}/field")
+        assert assert_problem(rejected, 503)["code"] == "out_of_memory" and rejected.headers["Retry-After"]
         wait_for(lambda: status_of_field(sim) == 200, 60)
 
 
@@ -48,7 +48,7 @@ def test_a_slow_reader_is_served_to_the_end(http):
     assert count > 32 * MiB
 
 
-def test_what_stalls_on_its_way_in_is_refused_and_frees_its_memory(http):
+def test_what_stalls_on_its_way_in_is_rejected_and_frees_its_memory(http):
     sim, size = Sim(http, shape=MOST), 32 * MiB
     header = npy_header((size // 32, 32))
     merkle = begin(
@@ -59,7 +59,7 @@ def test_what_stalls_on_its_way_in_is_refused_and_frees_its_memory(http):
     headers, silent = connect(http), connect(http)
     headers.sendall(b"GET /v1/info HTTP/1.1\r\n")
     for request, status in (merkle, 400), (spec, 400), (mesh, 400), (headers, 408):
-        assert assert_problem(answer(request), status, "3 seconds")["code"] == "stalled"
+        assert assert_problem(read_response(request), status, "3 seconds")["code"] == "stalled"
     with silent:
         assert silent.recv(1) == b""
     wait_for(lambda: status_of_field(sim) == 200)

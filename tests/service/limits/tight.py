@@ -44,7 +44,7 @@ def begin(http, request, body=b"", **headers):
     return connection
 
 
-def answer(connection):
+def read_response(connection):
     with connection, HTTPResponse(connection) as response:
         response.begin()
         return httpx.Response(response.status, headers=response.getheaders(), content=response.read())

@@ -30,10 +30,10 @@ from tests.service.daemon.wire import (
 from tests.wire import Sim, Socket, assert_problem, ok
 
 
-def refusal_of(opener, *arguments, **options):
-    with pytest.raises(InvalidStatus) as refused, opener(*arguments, **options):
+def rejection_of(opener, *arguments, **options):
+    with pytest.raises(InvalidStatus) as rejected, opener(*arguments, **options):
         pass
-    return refused.value.response.status_code, json.loads(refused.value.response.body)["code"]
+    return rejected.value.response.status_code, json.loads(rejected.value.response.body)["code"]
 
 
 def test_every_route_but_health_and_the_static_files_needs_the_token(stranger):
@@ -67,7 +67,7 @@ def test_a_token_that_is_not_text_gets_401(stranger):
 def test_the_token_is_never_taken_from_the_query(stranger, owner, name):
     assert_problem(stranger.get("/v1/info", params={name: TOKEN}), 401)
     url = httpx.URL(f"ws://{owner.base_url.netloc.decode()}{Sim(owner, shape=[4, 4, 4]).path}/ws", params={name: TOKEN})
-    assert refusal_of(Socket, str(url)) == (401, "unauthorized")
+    assert rejection_of(Socket, str(url)) == (401, "unauthorized")
 
 
 @pytest.mark.parametrize("scheme", ["Bearer", "bearer", "BEARER "])
@@ -90,7 +90,7 @@ def test_a_websocket_takes_the_token_in_a_header_or_a_subprotocol(owner):
         with sim.socket(subprotocols=offered) as browser:
             assert browser.first["type"] == "state" and browser.raw.subprotocol == "ringd"
     for offered in (None, ["ringd"], ["ringd", "bearer."], ["ringd", SUBPROTOCOLS[1][:-1]]):
-        assert refusal_of(sim.socket, subprotocols=offered) == (401, "unauthorized")
+        assert rejection_of(sim.socket, subprotocols=offered) == (401, "unauthorized")
 
 
 def test_with_a_token_any_host_is_served_but_the_origin_is_still_checked(owner):
@@ -100,24 +100,24 @@ def test_with_a_token_any_host_is_served_but_the_origin_is_still_checked(owner):
         assert_problem(owner.get("/v1/info", headers={"Origin": origin}), 403, origin)
         assert owner.get("/health/ready", headers={"Origin": origin}).status_code == 200
     sim = Sim(owner, shape=[4, 4, 4])
-    assert refusal_of(sim.socket, subprotocols=SUBPROTOCOLS, origin="https://else.example") == (403, "wrong_origin")
+    assert rejection_of(sim.socket, subprotocols=SUBPROTOCOLS, origin="https://else.example") == (403, "wrong_origin")
     with sim.socket(subprotocols=SUBPROTOCOLS, origin=ORIGIN) as allowed:
         assert allowed.first["type"] == "state"
 
 
-def test_without_a_token_a_websocket_for_another_host_is_refused(daemon):
+def test_without_a_token_a_websocket_for_another_host_is_rejected(daemon):
     with socket.create_connection(("127.0.0.1", daemon.port)) as raw:
-        assert refusal_of(Socket, "ws://elsewhere.example/v1/simulations/any/ws", sock=raw) == (403, "wrong_host")
+        assert rejection_of(Socket, "ws://elsewhere.example/v1/simulations/any/ws", sock=raw) == (403, "wrong_host")
 
 
-def test_an_allowed_page_passes_its_preflight_and_can_read_a_refusal(stranger):
+def test_an_allowed_page_passes_its_preflight_and_can_read_a_rejection(stranger):
     asks = {"Access-Control-Request-Method": "PUT", "Access-Control-Request-Headers": "authorization, idempotency-key"}
     preflight = stranger.options("/v1/simulations", headers={"Origin": ORIGIN, **asks})
     assert preflight.is_success and preflight.headers["Access-Control-Allow-Origin"] == ORIGIN
     assert "authorization" in preflight.headers["Access-Control-Allow-Headers"]
-    refusal = stranger.get("/v1/info", headers={"Origin": ORIGIN})
-    assert refusal.status_code == 401 and refusal.headers["Access-Control-Allow-Origin"] == ORIGIN
-    assert "Ringd-Step" in refusal.headers["Access-Control-Expose-Headers"]
+    rejection = stranger.get("/v1/info", headers={"Origin": ORIGIN})
+    assert rejection.status_code == 401 and rejection.headers["Access-Control-Allow-Origin"] == ORIGIN
+    assert "Ringd-Step" in rejection.headers["Access-Control-Expose-Headers"]
     other = stranger.options("/v1/simulations", headers={"Origin": "https://elsewhere.example", **asks})
     assert other.status_code == 403 and "Access-Control-Allow-Origin" not in other.headers
 
@@ -131,8 +131,8 @@ def test_the_command_line_takes_the_token_from_a_flag_a_file_or_the_environment(
     assert run("devices", "--token", TOKEN).returncode == 0
     assert run("sim", "list", "--token-file", tmp_path / "token").returncode == 0
     assert run("sim", "list", RINGD_TOKEN=TOKEN).returncode == 0
-    refused = run("devices")
-    assert refused.returncode == 1 and "needs its token" in refused.stderr
+    rejected = run("devices")
+    assert rejected.returncode == 1 and "needs its token" in rejected.stderr
 
 
 def test_tls_covers_requests_websockets_and_the_time_between_servers(tmp_path):
@@ -155,7 +155,7 @@ def test_tls_covers_requests_websockets_and_the_time_between_servers(tmp_path):
         assert unhealthy.returncode == 1 and "signal 9" in unhealthy.stdout
 
 
-def test_a_certificate_that_cannot_be_used_is_refused_by_name(tmp_path):
+def test_a_certificate_that_cannot_be_used_is_rejected_by_name(tmp_path):
     cert, key = certificate(tmp_path)
     for files in ((key, cert), (tmp_path / "missing.pem", key)):
         with pytest.raises(StartupError, match=f"--tls-cert {files[0]}"):

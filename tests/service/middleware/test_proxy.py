@@ -100,7 +100,7 @@ def test_a_pages_websocket_comes_through_nginx(nginx, trust, proxied):
         assert page.until("completed")[-1]["step"] == 7 and page.raw.subprotocol == "ringd"
 
 
-def test_a_large_body_and_its_refusal_come_through_nginx(proxied):
+def test_a_large_body_and_its_rejection_come_through_nginx(proxied):
     rows = np.random.default_rng(0).integers(256, size=(3, 4 << 20), dtype=np.uint8)
     response = proxied.post("/v1/hash/sha256", content=npy(rows), headers=NPY)
     assert np.load(io.BytesIO(response.content)).tobytes() == b"".join(hashlib.sha256(row).digest() for row in rows)

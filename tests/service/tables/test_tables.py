@@ -63,7 +63,7 @@ def test_one_value_a_surface_needs_no_bands(saved, header):
         pytest.param(b"," * (MAX_BYTES + 1), "limit", id="too long"),
     ],
 )
-def test_doubtful_materials_are_refused_with_the_cause(saved, content, words):
+def test_doubtful_materials_are_rejected_with_the_cause(saved, content, words):
     with pytest.raises(TableError, match=words):
         read_materials(saved(content))
 
@@ -105,6 +105,6 @@ def test_a_position_needs_no_name(saved, content):
         ('{"seat": [1, NaN, 3]}', "expected"),
     ],
 )
-def test_doubtful_positions_are_refused_with_the_cause(saved, content, words):
+def test_doubtful_positions_are_rejected_with_the_cause(saved, content, words):
     with pytest.raises(TableError, match=words):
         read_positions(saved(content))

@@ -23,7 +23,7 @@ def entry_of(daemon, request_id):
     return entry
 
 
-def test_a_request_is_logged_under_the_id_that_its_answer_shows(guarded, owner):
+def test_a_request_is_logged_under_the_id_that_its_response_shows(guarded, owner):
     first, second = (owner.get("/v1/simulations/none", params={"x": "private"}) for _ in range(2))
     assert first.headers["X-Request-Id"] != second.headers["X-Request-Id"]
     entry = entry_of(guarded, first.headers["X-Request-Id"])

@@ -18,9 +18,10 @@ ONCE, ALWAYS = "once", "always"
 
 
 class Faults:
-    """`illegal_address` and `hang` strike at a kernel's next launch, and `abort` and `unfit` at a server's next start.
+    """The faults that a test has armed.
 
-    `impatience`, armed from the first, shortens the supervisor's wait for a silent server.
+    `illegal_address` and `hang` strike at a kernel's next launch, and `abort` and `startup_error` at a server's next
+    start. `short_timeouts`, armed before the daemon starts, shortens the supervisor's wait for a silent server.
     """
 
     def __init__(self, directory):

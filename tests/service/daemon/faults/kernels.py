@@ -1,4 +1,4 @@
-"""Real faults, launched in an actor's place: on its stream on a card, and as its thread on the CPU."""
+"""Real faults, launched in an actor's place: on its stream on a GPU, and as its thread on the CPU."""
 
 import ctypes
 import threading
@@ -17,7 +17,7 @@ def install(faults):
     def launch_or_fault(actor):
         program, backend = actor.plan.program, actor.device.backend
         if name := next(filter(faults.strikes, NAMES), None):
-            fault = on_the_card if backend.description.backend == "cuda" else on_the_cpu
+            fault = on_the_gpu if backend.description.backend == "cuda" else on_the_cpu
             program.launch = lambda: fault(name, program, backend)
         launch(actor)
 
@@ -30,7 +30,7 @@ def build():
     return Build("cluster_probe.cu", prelude=SOURCE.read_text())  # an empty kernel, for a build needs one of ours
 
 
-def on_the_card(name, program, backend):
+def on_the_gpu(name, program, backend):
     kernel = backend.module(build()).get_function(name)
     with backend.actor_stream:
         kernel((1,), (1,), ())

@@ -12,16 +12,16 @@ from tests.service.daemon.faults import VARIABLE, Faults
 faults = Faults(os.environ[VARIABLE])
 
 
-def refuse_to_open(*arguments):
-    raise StartupError("cannot use CUDA: the card has fallen off the bus")
+def fail_to_open(*arguments):
+    raise StartupError("cannot use CUDA: the GPU has fallen off the bus")
 
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if faults.strikes("abort"):
         os.abort()
-    elif faults.strikes("unfit"):
-        ringd.daemon.server = SimpleNamespace(run=refuse_to_open)
+    elif faults.strikes("startup_error"):
+        ringd.daemon.server = SimpleNamespace(run=fail_to_open)
     else:
         from tests.service.daemon.faults import kernels  # only now, since its imports take seconds
 
