@@ -50,9 +50,7 @@ class Attempts:
 
     def __init__(self, retries: Retries, call: Call[Any]) -> None:
         self._retries, self._call = retries, call
-        self._ambiguous_error: RingdError | None = (
-            None  # the first failure that may have come after the call took effect
-        )
+        self._ambiguous_error: RingdError | None = None  # the first after which the call may have taken effect
         self._sent = time.monotonic()
         self._deadline, self._backoff = math.inf, _FIRST_PAUSE
 

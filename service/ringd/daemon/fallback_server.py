@@ -49,9 +49,8 @@ class FallbackServer:
         """Stop accepting connections. Those already accepted still get a response, if their request comes soon."""
         if self._server.servers:
             self._server.servers.pop().close()
-            asyncio.get_running_loop().call_later(
-                _REQUEST_SECONDS, self._close_idle, set(self._server.server_state.connections)
-            )
+            accepted = set(self._server.server_state.connections)
+            asyncio.get_running_loop().call_later(_REQUEST_SECONDS, self._close_idle, accepted)
 
     def _close_idle(self, connections: set[Any]) -> None:
         """Close idle connections. A browser connects ahead of need, and would otherwise get a stale 503 much later."""

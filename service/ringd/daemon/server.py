@@ -126,8 +126,7 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: object) -> None:
         """Begin the shutdown. Unlike uvicorn's handler, it does not raise the signal again, and ignores a second one.
 
-        A second signal is normal: a terminal or an init system signals both processes, and the supervisor forwards its
-        own.
+        A terminal or an init system signals both processes, and the supervisor forwards its signal too.
         """
         self.should_exit = True
 
