@@ -1,4 +1,4 @@
-"""The manual: its links lead somewhere, its lists are whole, and its snippets work as printed."""
+"""Checks that the manual's links resolve, that its lists are complete, and that its snippets work as printed."""
 
 import os
 import re
@@ -11,15 +11,17 @@ from typing import get_args
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.io import wavfile
 
 from ringd import example
 from ringd_client import models
 from tests.paths import ROOT
 from tests.surface.describe import surface
 
-PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
+PATHS = ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))
+PAGES = {page.name: page for page in PATHS}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-# A snippet with one of these installs, serves without end, takes hours or needs other machines.
+# Snippets with these words are skipped, because they install, never end, take hours or need other machines.
 CANNOT_RUN = "make demo", "ringd serve", "docker compose", "-m benchmarks", "tcp://HEAD"
 
 
@@ -37,11 +39,23 @@ def snippets(name, language):
     return [code for kind, code in blocks if kind == language and not any(words in code for words in CANNOT_RUN)]
 
 
+def pages_with(language, tested_apart):
+    return [name for name in PAGES if snippets(name, language) and name not in tested_apart]
+
+
+def decimals(text):
+    return [float(number) for number in re.findall(r"-?\d+\.\d+", text)]
+
+
+def test_no_two_pages_share_a_name():
+    assert len(PAGES) == len(PATHS)
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_links_lead_somewhere(name):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(PAGES[name])):
         target = PAGES[name].parent / (path or name)
-        assert target.exists()
+        assert target.exists(), f"{path} does not exist"
         assert not anchor or anchor in anchors(target), f"{target.name} has no #{anchor}"
 
 
@@ -71,7 +85,7 @@ def test_every_route_and_command_is_listed():
 
 
 @pytest.fixture
-def desk(daemon, tmp_path, monkeypatch):
+def workdir(daemon, tmp_path, monkeypatch):
     """A reader's directory, with the files that the snippets name, and `ringd` on the path."""
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(str(Path(path).resolve()) for path in sys.path))
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
@@ -88,8 +102,8 @@ def desk(daemon, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def shell(daemon, desk):
-    """Runs a page's snippets against the tests' daemon, and gives their output. A refused request fails it."""
+def shell(daemon, workdir):
+    """Runs a page's snippets against the tests' daemon, and returns their output. An HTTP error fails the test."""
     if not shutil.which("curl"):
         pytest.skip("curl is not installed")
 
@@ -108,13 +122,27 @@ def run_python(name):
     return names
 
 
-def test_the_quick_start_with_curl(shell, client):
+def test_the_quick_start_in_the_shell(shell, client):
     assert '"completed"' in shell("README.md")
+    assert "T30" in Path("ringd-response/report.html").read_text("utf-8")
     assert len(Image.open("wave.png").getcolors(10**4)) > 20
     assert client.simulations() == []
 
 
-SAYS = {
+def test_the_tutorial_prints_its_figures_and_shortens_the_drum(shell, monkeypatch, capsys):
+    printed = shell("tutorial.md")
+    monkeypatch.chdir("studio")
+    run_python("tutorial.md")
+    table, comparison = snippets("tutorial.md", "")
+
+    assert decimals(printed.partition("D50")[2])[: len(decimals(table))] == pytest.approx(decimals(table), abs=0.11)
+    assert decimals(capsys.readouterr().out) == pytest.approx(decimals(comparison), abs=0.02)
+    (rate, before), (_, after) = wavfile.read("drum-before.wav"), wavfile.read("drum-after.wav")
+    tail = slice(int(0.3 * rate), int(0.7 * rate))  # between the first two beats
+    assert before.shape[1] == 2 and 0 < after[tail].std() < before[tail].std() / 2
+
+
+EXPECTED_OUTPUT = {
     "cli.md": "step=2000",
     "fft.md": '{"real":[10.0,-2.0,-2.0,-2.0],"imag":[0.0,2.0,0.0,-2.0]}',
     "hashing.md": '{"digests":["ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"]}',
@@ -123,32 +151,31 @@ SAYS = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if snippets(name, "sh") and name != "README.md"])
+@pytest.mark.parametrize("name", pages_with("sh", tested_apart={"README.md", "tutorial.md"}))
 def test_shell_snippets_run(shell, client, name):
-    assert SAYS[name] in shell(name, ID=client.create_simulation(shape=(8, 8, 8)).id)
+    assert EXPECTED_OUTPUT[name] in shell(name, ID=client.create_simulation(shape=(8, 8, 8)).id)
 
 
-def test_the_quick_start_from_python(desk):
+def test_the_quick_start_from_python(workdir):
     pressure = run_python("README.md")["pressure"]
     assert pressure.shape == (1, 1200) and abs(pressure).max() > 0.2
 
 
-def test_the_room_is_made_as_printed(desk):
+def test_the_room_is_made_as_printed(workdir):
     names = run_python("rooms.md")
     with names["client"] as client:
         assert names["room"].info().materials["Absorbers"].fit_error < 0.05
         client.delete_mesh(names["mesh"].id)
 
 
-def test_the_response_rings_as_a_studio_does(desk):
+def test_the_response_rings_as_a_studio_does(workdir):
     names = run_python("responses.md")
     assert names["samples"].shape == (1, 38_400) and all(0.2 < seconds < 0.8 for seconds in names["t30"])
 
 
 @pytest.mark.parametrize(
-    "name",
-    [name for name in PAGES if snippets(name, "python") and name not in ("README.md", "rooms.md", "responses.md")],
+    "name", pages_with("python", tested_apart={"README.md", "tutorial.md", "rooms.md", "responses.md"})
 )
-def test_python_snippets_run_and_leave_nothing_behind(desk, client, name):
+def test_python_snippets_run_and_leave_nothing_behind(workdir, client, name):
     run_python(name)
     assert client.simulations() == client.buffers() == client.jobs() == []
