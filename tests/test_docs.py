@@ -60,7 +60,7 @@ def test_links_lead_somewhere(name):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"\(docs/(?:\w+/)?(\w+\.md)", prose(PAGES["README.md"]))) == PAGES.keys() - {"README.md"}
+    assert set(re.findall(r"\(docs/(?:\w+/)?([\w-]+\.md)", prose(PAGES["README.md"]))) == PAGES.keys() - {"README.md"}
 
 
 def test_the_source_files_that_are_named_exist():
