@@ -17,7 +17,7 @@ import scipy.fft
 from cupy.cuda import cufft, runtime
 
 from ringd_kernels.cuda.affine import Affine
-from ringd_kernels.cuda.bench.ffts import BATCH_BYTES, rivals
+from ringd_kernels.cuda.bench.ffts import BATCH_BYTES, paired_launches
 from ringd_kernels.cuda.bench.timing import median_seconds
 from ringd_kernels.cuda.device import CudaDevice
 from ringd_kernels.cuda.fft.executor import Executor
@@ -73,7 +73,7 @@ def exact(series, x, bits):
 
 def compare(series, plan, executor, x, truth):
     """Yield the speed and error of our kernel, and then those of cuFFT."""
-    y, ours, theirs = rivals(executor, plan, x)
+    y, ours, theirs = paired_launches(executor, plan, x)
     stream = cupy.cuda.get_current_stream()
     for call in ours, theirs:
         runtime.memsetAsync(y.data.ptr, 0xFF, y.nbytes, stream.ptr)

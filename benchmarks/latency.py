@@ -1,4 +1,4 @@
-"""How promptly a command is answered: at the ring, over a WebSocket, and while a large grid runs.
+"""Measures how soon a command gets its reply: at the ring, over a WebSocket, and while a large grid runs.
 
 python -m benchmarks.latency
 """
@@ -80,7 +80,7 @@ def over_a_websocket(client: Client) -> None:
         with connect(url, proxy=None) as daemon, connect(echo_url, proxy=None, open_timeout=60) as echo:
             daemon.recv()  # the first event, `state`
             ours, bare = [], []
-            for _ in range(10):  # in turns, so that both meet the same noise
+            for _ in range(10):  # alternating, so that both meet the same noise
                 ours += pings(daemon)
                 bare += pings(echo)
     ratio = report("`ping` over a WebSocket", ours) / report("a bare FastAPI echo", bare)

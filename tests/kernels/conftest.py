@@ -35,7 +35,7 @@ def cpu():
 
 @pytest.fixture
 def start(device):
-    """Spawns actors, in a scene or a box of some shape. `listen` places receivers, as fractions of the room's size."""
+    """Spawn actors in a scene, or in a box of some shape. `listen` places receivers at fractions of its size."""
     actors = []
 
     def start(

@@ -94,7 +94,7 @@ class Actor:
         if snapshot:
             snapshots.restore(snapshot, memory, self._sources)
             self._sources.stage()
-            memory.adopt_wiring()
+            memory.upload_source_table()
 
     @property
     def plan(self) -> FdtdPlan:
@@ -112,14 +112,15 @@ class Actor:
     @property
     def points(self) -> tuple[dict[str, GridPoint], list[GridPoint]]:
         """The points of the sources, by name, and of the receivers. For one that is moving, this is its destination."""
-        sources = {name: source.track.stops[-1].point for name, source in self._sources.by_name.items()}
-        return sources, [track.stops[-1].point for track in self._memory.receivers]
+        sources = {name: source.trajectory.waypoints[-1].point for name, source in self._sources.by_name.items()}
+        return sources, [trajectory.waypoints[-1].point for trajectory in self._memory.receivers]
 
     @property
     def positions(self) -> set[Vector]:
         """Every `GridPoint.position` that the sources and receivers use, as of the last command that has its reply."""
-        tracks = *(source.track for source in self._sources.by_name.values()), *self._memory.receivers
-        return {stop.point.position for track in tracks for stop in track.stops if stop.point.position}
+        trajectories = *(source.trajectory for source in self._sources.by_name.values()), *self._memory.receivers
+        points = (waypoint.point for trajectory in trajectories for waypoint in trajectory.waypoints)
+        return {point.position for point in points if point.position}
 
     # Commands, which the event loop posts. Each returns its id.
 
@@ -169,9 +170,9 @@ class Actor:
 
     def move_receiver(self, number: int, point: GridPoint) -> int:
         def move() -> None:
-            tracks = list(self._memory.receivers)
-            tracks[number] = tracks[number].moved(point, self._memory.step, self.plan.scene.dt)
-            self._memory.set_receivers(tracks)
+            trajectories = list(self._memory.receivers)
+            trajectories[number] = trajectories[number].moved(point, self._memory.step, self.plan.scene.dt)
+            self._memory.set_receivers(trajectories)
 
         return self._post_update(move, self._while_parked)
 
@@ -189,7 +190,9 @@ class Actor:
             self._sources.follow_walls(points)
             with suppress(MemoryError, OutOfMemory):  # the walls have already changed, so the command has succeeded
                 if points:
-                    self._memory.set_receivers([track.respread(points) for track in self._memory.receivers])
+                    self._memory.set_receivers(
+                        [trajectory.with_points(points) for trajectory in self._memory.receivers]
+                    )
                 if air:
                     stop_drift(self._memory, air, self._sources.by_name.values())
 
@@ -205,7 +208,7 @@ class Actor:
 
     def set_step_limit(self, step: int) -> None:
         """Let the kernel step no further than this. It still takes commands, and finishes the current burst."""
-        self._rings.gate = step
+        self._rings.step_limit = step
         self._wake()
 
     # Events and results, which the event loop reads.
@@ -312,7 +315,7 @@ class Actor:
         return cmd_id
 
     def _finish_update(self, reply: Event) -> Event:
-        self._sources.adopted(reply.step)
+        self._sources.acknowledged(reply.step)
         error, self._update = self._update.error, _Update(0)
         return Rejected(reply.command_id, reply.step, reply.steps_remaining, reply.paused, error) if error else reply
 
@@ -370,7 +373,7 @@ class Actor:
     @property
     def lease_lapsed(self) -> bool:
         """Whether the kernel last exited because its lease was not renewed."""
-        return bool(self._memory.ledger["exit"] == Exit.LEASE_LAPSED)
+        return bool(self._memory.run_state["exit"] == Exit.LEASE_LAPSED)
 
     def launch(self) -> None:
         self._memory.setup["parks"] = self._rings.parks

@@ -1,9 +1,9 @@
-"""A scene's walls as the tables that a kernel steps by.
+"""Turns a scene's walls into the tables that a kernel reads.
 
-Every cell has a code, which names its cut links. That is enough to find the rule of a cell in open air, or at a
-constant face of the grid. A cell at a mesh or at a frequency-dependent face is *listed* instead, with its kind. A room
-has millions of such cells but few kinds, and since all walls share their branches, a cell has one set of branches
-however many surfaces it touches.
+Every cell has a code, which names its cut links. The code is enough to find the rule of a cell in open air, or at a
+face of the grid with a constant admittance. A cell at a mesh or at a frequency-dependent face is a *boundary cell*, and
+is listed in a table with its kind. A room has millions of such cells but few kinds. All walls share their branches, so
+a cell has one set of branches however many surfaces it touches.
 """
 
 import itertools
@@ -22,13 +22,13 @@ from .scene import Scene
 from .structs import GROUP, LINK_MASKS, WALL_CELL, WALL_KIND, Cut
 
 LINKS = 6
-SILENT = Cut.ALL.value | Cut.LISTED.value  # the code of a cell that no sound reaches
-_AREA_STEPS = 1 << 12  # to a cell's face: an area is rounded so finely, so that the cells of a flat wall are of a kind
+SILENT = Cut.ALL.value | Cut.BOUNDARY.value  # the code of a cell that no sound reaches
+_AREA_STEPS = 1 << 12  # areas are rounded to this many steps, so that a flat wall's cells share a kind
 _CELLS_AT_ONCE = 1 << 24
 
 
 class BoundaryTables:
-    """Making one takes a second or so for each few million listed cells."""
+    """The rules, codes and boundary cells of a scene. A few million boundary cells take about a second."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
@@ -41,7 +41,7 @@ class BoundaryTables:
         by_mask, self._mask_losses = self._kinds_of(np.where(masks, np.arange(LINKS), -1), masks.astype(np.float64))
         self.rules = np.ascontiguousarray(by_mask["rule"])
 
-        self.cells, links = _listed(scene, self._reached)  # ascending, as `Grid.index` counts
+        self.cells, links = _boundary_cells(scene, self._reached)  # ascending, as `Grid.index` counts
         examples, self._kind_of = _distinct_rows(links)
         walls, areas = np.divmod(links[examples], _AREA_STEPS + 1)
         self.kinds, self._kind_losses = self._kinds_of(walls, areas / _AREA_STEPS)
@@ -54,7 +54,7 @@ class BoundaryTables:
         return table
 
     def codes(self) -> Iterator[NDArray[np.uint8]]:
-        """Every cell's code, in the order of memory, some rows at a time. Padding is cut off on all sides."""
+        """Yield every cell's code in memory order, some rows at a time. All the links of a padding cell are cut."""
         grid = self.scene.grid
         planes, rows, width = grid.padded
         columns = grid.stored(grid.shape)[2]
@@ -67,19 +67,19 @@ class BoundaryTables:
             first, last = span.start * width, span.stop * width
             if self._reached is not None:
                 codes |= ~self._reached[first:last] * np.uint8(SILENT)
-            listed = slice(*np.searchsorted(self.cells, (first, last)))
-            codes[self.cells[listed] - first] = self.kinds["cuts"][self._kind_of[listed]] | Cut.LISTED.value
+            here = slice(*np.searchsorted(self.cells, (first, last)))
+            codes[self.cells[here] - first] = self.kinds["cuts"][self._kind_of[here]] | Cut.BOUNDARY.value
             yield codes
 
     def live_quads(self) -> NDArray[np.bool_]:
-        """Whether sound reaches any cell of each quad, by plane and by quad of the plane."""
+        """Return whether sound reaches any cell of each quad, indexed by plane and by quad within the plane."""
         planes, rows, quads = self.scene.grid.extent
         if self._reached is None:
             return np.ones((planes, rows * quads), bool)
         return np.not_equal(self._reached.view(np.uint32), 0).reshape(planes, -1)
 
     def source_gain(self, cell: Triple) -> float:
-        """`Scene.source_gain` at a cell, which its walls lessen."""
+        """Return `Scene.source_gain` at a cell, reduced by the loss at its walls."""
         scene = self.scene
         index = scene.grid.index(cell)
         place = int(np.searchsorted(self.cells, index))
@@ -91,15 +91,15 @@ class BoundaryTables:
 
     @property
     def states_shape(self) -> tuple[int, int, int, int]:
-        """That of `Setup.wall_states`."""
+        """The shape of `Setup.wall_states`."""
         return ceil_div(len(self.cells), GROUP), len(self.branches), 2, GROUP
 
     def by_cell(self, states: Float32Array) -> Float32Array:
-        """`Setup.wall_states` as `(cells, branches, 2)`."""
+        """Rearrange `Setup.wall_states` as `(cells, branches, 2)`."""
         return states.transpose(0, 3, 1, 2).reshape(len(states) * GROUP, len(self.branches), 2)[: len(self.cells)]
 
     def states_from(self, cells: Int64Array, by_cell: Float32Array) -> Float32Array:
-        """`Setup.wall_states` from those of some cells. Any other starts at rest."""
+        """Build `Setup.wall_states` from the states of some cells. The other cells start at rest."""
         states = np.zeros(self.states_shape, np.float32)
         if states.size and by_cell.shape[1] == len(self.branches):
             _, ours, theirs = np.intersect1d(self.cells, cells, assume_unique=True, return_indices=True)
@@ -107,13 +107,19 @@ class BoundaryTables:
         return states
 
     def shared_with(self, other: "BoundaryTables") -> Int64Array:
-        """The listed cells that have the same walls in both. Other cells' branches could gain energy by the change."""
+        """Return the indices of the boundary cells that have the same walls in both tables.
+
+        Only these can keep their branch states when the walls change. The others could gain energy.
+        """
         _, ours, theirs = np.intersect1d(self.cells, other.cells, assume_unique=True, return_indices=True)
         weights = self.kinds["weights"][self._kind_of[ours]], other.kinds["weights"][other._kind_of[theirs]]
         return np.asarray(ours[np.equal(*weights).all(axis=1)])
 
     def _kinds_of(self, walls: Int64Array, areas: Float64Array) -> tuple[NDArray[np.void], Float64Array]:
-        """A `protocol.WALL_KIND` and its loss for each row of six links: the wall that cuts each, or −1, and areas."""
+        """Return a `structs.WALL_KIND` and its loss for each row of six links.
+
+        `walls` holds the wall that cuts each link, or −1 if none does. `areas` holds the area of each cut.
+        """
         scene, count, cut = self.scene, len(self.branches), walls >= 0
         areas = np.where(cut, areas, 0)
         pulls = ~cut | np.array([wall.pressure_release for wall in self._walls])[walls]
@@ -137,8 +143,11 @@ def _reached(scene: Scene) -> NDArray[np.bool_] | None:
     return scene.grid.pad(np.unpackbits(scene.reach, count=math.prod(shape)).view(bool).reshape(shape)).ravel()
 
 
-def _listed(scene: Scene, reached: NDArray[np.bool_] | None) -> tuple[Int64Array, Int64Array]:
-    """The listed cells, and for each of their six links a number that stands for its wall and area, or is negative."""
+def _boundary_cells(scene: Scene, reached: NDArray[np.bool_] | None) -> tuple[Int64Array, Int64Array]:
+    """Return the boundary cells and a number for each of their six links.
+
+    The number encodes the link's wall and area. It is negative if the link is not cut.
+    """
     grid, cuts = scene.grid, scene.cuts
     at_mesh = grid.indices(cuts.cells) if cuts else np.empty(0, np.int64)
     cells, rows = np.unique(np.concatenate([at_mesh, *_banded_faces(scene)]), return_inverse=True)
@@ -165,7 +174,10 @@ def _banded_faces(scene: Scene) -> Iterator[Int64Array]:
 
 
 def _distinct_rows(links: Int64Array) -> tuple[Int64Array, Int64Array]:
-    """One row of each kind, and each row's kind. `np.unique` compares whole rows, which takes ten times as long."""
+    """Return one example of each distinct row, and the kind of every row.
+
+    `np.unique` with an axis gives the same, but takes ten times as long.
+    """
     keys = np.zeros(len(links), np.int64)
     for column in links.T:
         base = int(column.max(initial=0)) + 2
@@ -177,7 +189,7 @@ def _distinct_rows(links: Int64Array) -> tuple[Int64Array, Int64Array]:
 
 
 def _face_cuts(grid: Grid, indices: Int64Array) -> Int64Array:
-    """The links of those cells that the grid's own faces cut."""
+    """Return the links of these cells that the grid's own faces cut."""
     ends = zip(
         np.unravel_index(indices, grid.padded), grid.stored(grid.shape), (Cut.BELOW, Cut.SOUTH, Cut.WEST), strict=True
     )
@@ -185,5 +197,5 @@ def _face_cuts(grid: Grid, indices: Int64Array) -> Int64Array:
 
 
 def _ends(index: Int64Array, count: int, low: Cut) -> Int64Array:
-    """The links that the two faces of one axis cut."""
+    """Return the links that the two faces of one axis cut."""
     return np.where(index == 0, low, 0) + np.where(index == count - 1, low << 1, 0)

@@ -1,9 +1,10 @@
-"""Keeps a room's mean pressure from drifting once its walls have changed.
+"""Keeps a room's mean pressure from drifting after its walls have changed.
 
-The scheme knows only pressures. In each body of air it conserves a *flow*: the sum of u − u⁻ over the cells, plus what
-the walls take in. That equals what the sources give. Whatever was flowing through a door or into a wall as it shuts
-would stay in the sum for ever, as if from a source, and pump a tight room up to thousands of times its sound. So that
-surplus is taken out of the field of the step before, evenly. The present field stays as it is.
+The scheme stores only pressures. In each connected region of air it conserves a *flow*, which equals what the sources
+have put in. The flow is the sum of u − u⁻ over the cells, plus what the walls take in. When a door shuts or a wall
+changes, the flow through it stays in that sum for ever. It acts like a source, and can pump a sealed room up to
+thousands of times its sound pressure. So the surplus is removed evenly from the previous step's field. The current
+field is not changed.
 """
 
 import math
@@ -27,10 +28,10 @@ MAX_CELLS = 1 << 27  # the host works on copies of the fields
 
 
 class AirRegionLabels(NamedTuple):
-    """The bodies of air, as runs of the user's cells in C order."""
+    """The connected regions of air, as runs of the user's cells in C order."""
 
-    starts: Int64Array  # of each run, and last the number of cells
-    numbers: NDArray[np.int32]  # of each run's body
+    starts: Int64Array  # the first cell of each run, followed by the number of cells
+    numbers: NDArray[np.int32]  # the region of each run
 
     def of(self, cells: Int64Array | np.intp) -> NDArray[np.int32]:
         return np.asarray(self.numbers[np.searchsorted(self.starts, cells, side="right") - 1])
@@ -39,54 +40,60 @@ class AirRegionLabels(NamedTuple):
         return np.asarray(np.bincount(self.numbers, np.add.reduceat(field.ravel(), self.starts[:-1], dtype=float)))
 
 
-def stop_drift(body: FdtdMemory, bodies: AirRegionLabels, sources: Iterable[Source]) -> None:
-    """A body of air is left alone if its walls let the surplus out at less than the pressure that it has anyway."""
-    scene, lining = body.plan.scene, body.plan.lining
-    now, before, states = body.read_field(), body.read_field(1).copy(), body.read_walls()
-    with np.errstate(all="ignore"):  # the field may have overflowed, and then nothing is done
-        surplus, volume = bodies.totals(now - before), np.bincount(bodies.numbers, np.diff(bodies.starts))
-        cells, *by_cell = _wall_flows(lining, now, before, states)
-        walled = bodies.of(cells)
+def stop_drift(memory: FdtdMemory, regions: AirRegionLabels, sources: Iterable[Source]) -> None:
+    """Remove the surplus flow from each region of air.
+
+    A region is skipped if its walls let the surplus out at a pressure below that of its sound.
+    """
+    scene, boundaries = memory.plan.scene, memory.plan.boundaries
+    now, before, states = memory.read_field(), memory.read_field(1).copy(), memory.read_walls()
+    with np.errstate(all="ignore"):  # if the field has overflowed, nothing is changed
+        surplus, volume = regions.totals(now - before), np.bincount(regions.numbers, np.diff(regions.starts))
+        cells, *by_cell = _wall_flows(boundaries, now, before, states)
+        walled = regions.of(cells)
         taken, leaks, losses = (np.bincount(walled, values, len(volume)).astype(float) for values in by_cell)
         surplus += taken
         leaks += volume * math.sqrt(ROUNDING)  # the rules' rounding pulls the mean back too, like a weak spring
         for source in sources:
-            cell, _ = next(source.track.stops[-1].point.cells())
+            cell, _ = next(source.trajectory.waypoints[-1].point.cells())
             gain = scene.source_gain * source.amplitude
-            surplus[bodies.of(np.ravel_multi_index(cell, scene.grid.shape))] -= gain * _played(source, body.step)
-        drifts = (abs(surplus) > leaks * np.sqrt(bodies.totals(now * now) / volume)) & (losses < volume / 2)
+            surplus[regions.of(np.ravel_multi_index(cell, scene.grid.shape))] -= gain * _played(source, memory.step)
+        drifts = (abs(surplus) > leaks * np.sqrt(regions.totals(now * now) / volume)) & (losses < volume / 2)
         shifts = np.where(drifts & np.isfinite(surplus), surplus / (volume - losses), 0).astype(np.float32)
     if shifts.any():
-        before += np.repeat(shifts[bodies.numbers], np.diff(bodies.starts)).reshape(before.shape)
-        body.write_field(scene.grid.pad(now), scene.grid.pad(before))
-        body.write_walls(lining.cells, states)
+        before += np.repeat(shifts[regions.numbers], np.diff(regions.starts)).reshape(before.shape)
+        memory.write_field(scene.grid.pad(now), scene.grid.pad(before))
+        memory.write_walls(boundaries.cells, states)
 
 
 def _wall_flows(
-    lining: BoundaryTables, now: Float32Array, before: Float32Array, states: Float32Array
+    boundaries: BoundaryTables, now: Float32Array, before: Float32Array, states: Float32Array
 ) -> tuple[Int64Array, Float64Array, Float64Array, Float64Array]:
-    """The cells at walls; and for each its flow, the flow at a steady unit pressure, and the constant part of B."""
-    scene, grid = lining.scene, lining.scene.grid
-    codes = grid.view(np.concatenate(list(lining.codes())).reshape(grid.padded)).ravel()
-    unlisted = np.flatnonzero((codes > 0) & (codes < Cut.LISTED))
-    kinds = lining.kinds[lining.wall_cells["kind"] // QUAD]
-    cells = np.concatenate([np.ravel_multi_index(grid.coordinates(lining.cells), grid.shape), unlisted])
-    rules = np.concatenate([kinds["rule"], lining.rules[codes[unlisted]]])
+    """Return the cells at walls and three values for each.
 
-    older, listed = rules["older"].astype(float) / scene.damping, slice(len(kinds))
+    The values are its flow, its flow at a steady unit pressure, and the constant part of its loss B.
+    """
+    scene, grid = boundaries.scene, boundaries.scene.grid
+    codes = grid.view(np.concatenate(list(boundaries.codes())).reshape(grid.padded)).ravel()
+    at_faces = np.flatnonzero((codes > 0) & (codes < Cut.BOUNDARY))
+    kinds = boundaries.kinds[boundaries.wall_cells["kind"] // QUAD]
+    cells = np.concatenate([np.ravel_multi_index(grid.coordinates(boundaries.cells), grid.shape), at_faces])
+    rules = np.concatenate([kinds["rule"], boundaries.rules[codes[at_faces]]])
+
+    older, boundary = rules["older"].astype(float) / scene.damping, slice(len(kinds))
     losses = (1 + older) / (1 - older)
-    weights = kinds["weights"][:, : len(lining.branches)] * (1 + losses[listed, None]) / scene.damping
-    losses[listed] -= weights @ lining.branches["pressure"]
+    weights = kinds["weights"][:, : len(boundaries.branches)] * (1 + losses[boundary, None]) / scene.damping
+    losses[boundary] -= weights @ boundaries.branches["pressure"]
     at = np.unravel_index(cells, grid.shape)
     flows, leaks = losses * (now[at] + before[at]), 2 * losses.clip(0)
-    flows[listed] += (weights * states[:, :, 1]).sum(axis=1)
-    leaks[listed] += weights @ [0 if branch.stiffness else 1 / branch.resistance for branch in scene.live_branches]
+    flows[boundary] += (weights * states[:, :, 1]).sum(axis=1)
+    leaks[boundary] += weights @ [0 if branch.stiffness else 1 / branch.resistance for branch in scene.live_branches]
     leaks[rules["degree"] + np.bitwise_count(codes[cells] & Cut.ALL.value) > LINKS] = np.inf  # pressure release
     return cells, flows, leaks, losses
 
 
 def _played(source: Source, step: int) -> float:
-    """The sum of its signal before that step; for a formula, the integral that stands for it."""
+    """Return the sum of a source's signal before that step. For a formula, an integral approximates it."""
     signal, steps = source.signal, step - source.start
     if isinstance(signal, SampledSignal):
         return signal.total(steps)

@@ -1,4 +1,4 @@
-"""Maps of a field's spectrum over a plane, which the kernel sums as it steps."""
+"""DFT monitors: maps of the field's spectrum over a plane, which the kernel accumulates as it steps."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,21 +13,21 @@ SUM_BYTES = 8
 
 @dataclass(frozen=True)
 class DftMonitor:
-    """For each cell of a plane and each tone, Σ p(t)·exp(−(2πi·frequency + decay)·t) over all steps, from step 0."""
+    """Sums p(t)·exp(−(2πi·frequency + decay)·t) from step 0, for each cell of a plane and each frequency."""
 
     axis: int
     position: float  # metres along that axis, within the grid; the two nearest planes of cells are interpolated
     frequencies: tuple[float, ...]
-    decays: tuple[float, ...]  # nepers a second, one for each frequency
-    every: int = 1  # only each so many-th step is taken, and it counts that many times
+    decays: tuple[float, ...]  # nepers per second, one for each frequency
+    every: int = 1  # only every n-th step is sampled, with a weight of n
 
     def shape(self, grid: Grid) -> Triple:
-        """That of its complex64 sums: the tones, then the two other axes in order."""
+        """Return the shape of the complex64 sums: the frequencies, then the two other axes in order."""
         a, b = (count for axis, count in enumerate(grid.shape) if axis != self.axis)
         return len(self.frequencies), a, b
 
-    def tones(self, scene: Scene, sums: int) -> Iterator[tuple[Any, ...]]:
-        """A `protocol.TONE` for each frequency, given the address of the sums."""
+    def dft_bins(self, scene: Scene, sums: int) -> Iterator[tuple[Any, ...]]:
+        """Yield a `structs.DFT_BIN` for each frequency, given the address of the sums."""
         grid = scene.grid
         strides = [grid.index((1, 0, 0)), grid.index((0, 1, 0)), grid.index((0, 0, 1))]
         strides.append(strides.pop(self.axis))

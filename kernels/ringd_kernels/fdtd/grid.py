@@ -1,8 +1,8 @@
-"""How a user's cells lie in memory.
+"""The layout of a user's cells in memory.
 
-Memory is planes of rows of quads, and a quad is four cells: the 16 bytes that a thread moves at once. Rows are
-padded to whole quads. They run along z, as in a C-order array, unless z is so thin that padding would waste
-much; then they run along the axis that wastes least.
+A field is stored as planes of rows of quads. A quad is four cells, the 16 bytes that a thread moves at once. Rows are
+padded to whole quads. They run along z, as in a C-order array, unless z is so thin that the padding would waste much
+memory. They then run along the axis that wastes least.
 """
 
 import math
@@ -29,7 +29,7 @@ class Grid:
 
     @cached_property
     def axes(self) -> Triple:
-        """The user's axis that planes, rows and the cells of a row each count along."""
+        """The user's axes in memory order: across planes, across rows, and along a row."""
         orders = (0, 1, 2), (0, 2, 1), (1, 2, 0)
         return min(orders, key=lambda order: max(self._padding(order[2]), 1.04))
 
@@ -37,7 +37,7 @@ class Grid:
         return round_up(self.shape[axis], QUAD) / self.shape[axis]
 
     def stored(self, xyz: tuple[T, T, T]) -> tuple[T, T, T]:
-        """Three values given along x, y and z, in the order of memory."""
+        """Put three values for x, y and z into memory order."""
         return xyz[self.axes[0]], xyz[self.axes[1]], xyz[self.axes[2]]
 
     @cached_property
@@ -66,27 +66,27 @@ class Grid:
         return self.quads <= MAX_QUADS and max(self.shape) <= MAX_SIDE
 
     def index(self, cell: Triple) -> int:
-        """Where the user's cell lies in an array of cells."""
+        """Return the index in memory of a user's cell."""
         plane, row, column = self.stored(cell)
         return (plane * self.padded[1] + row) * self.padded[2] + column
 
     def indices(self, cells: NDArray[np.int64]) -> NDArray[np.int64]:
-        """`index` for cells that are counted in C order through the user's shape."""
+        """Return the indices in memory of cells that are numbered in C order through the user's shape."""
         x, y, z = np.unravel_index(cells, self.shape)
         return np.asarray(np.ravel_multi_index(self.stored((x, y, z)), self.padded))
 
     def coordinates(self, indices: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
-        """The user's x, y and z of cells in memory."""
+        """Return the user's x, y and z for indices in memory."""
         stored = np.unravel_index(indices, self.padded)
         return tuple(stored[self.axes.index(axis)] for axis in range(3))
 
     def pad(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """The reverse of `view`, as a copy whose padding is zero."""
+        """Copy an [x, y, z] array into memory order, with zero padding. This is the inverse of `view`."""
         padded = np.zeros(self.padded, cells.dtype)
         self.view(padded)[...] = cells
         return padded
 
     def view(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """An array in the order of memory, seen as the user does: indexed [x, y, z], without padding."""
+        """Return a view of an array in memory order that is indexed [x, y, z] and has no padding."""
         unpadded = cells[:, :, : self.shape[self.axes[2]]]
         return unpadded.transpose([self.axes.index(axis) for axis in range(3)])

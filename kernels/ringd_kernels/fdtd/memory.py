@@ -1,4 +1,4 @@
-"""An actor's memory, on the device and beside it. Only the device's thread touches it."""
+"""An actor's memory on the device and in its mailbox. Only the device's thread touches it."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,18 +13,22 @@ from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array, Int64Array
 
 from .grid import QUAD
-from .io_tables import wire_receivers
+from .io_tables import receiver_tables
 from .limits import MAX_STEP
 from .plan import FLOAT, FdtdPlan
-from .structs import MAILBOX, SETUP, TONE
+from .structs import DFT_BIN, MAILBOX, SETUP
 from .trajectory import Trajectory
 
 
 class FdtdMemory:
-    """All but the methods on tables need the kernel parked. One that finds no memory changes nothing."""
+    """Owns an actor's allocations, and reads and writes them.
+
+    The kernel must be parked, except for `add_table` and `drop_table`. A method that runs out of memory changes
+    nothing.
+    """
 
     def __init__(self, device: Device, plan: FdtdPlan) -> None:
-        """Allocate and fill everything and load the program, or else leave nothing behind."""
+        """Allocate and fill everything, and load the program. If that fails, nothing stays allocated."""
         self.plan = plan
         self.setup = np.zeros(1, SETUP.dtype)
         self._device = device
@@ -40,16 +44,16 @@ class FdtdMemory:
             samples = backend.map(ring_shape[0] * ring_shape[1] * FLOAT)
             undo.callback(backend.unmap, samples)
             self.rings = Rings(mailbox, samples.view(np.float32).reshape(ring_shape))
-            self.rings.gate = MAX_STEP
+            self.rings.step_limit = MAX_STEP
             self.mailbox = mailbox.view(MAILBOX.dtype)[0]
             fields = [lasting.get(f"field {number}", 0) for number in range(4)]
             self._set(**plan.constants(), fields=fields, mailbox=mailbox.ctypes.data, samples=samples.ctypes.data)
             self._set(**{part: address for part, address in lasting.items() if part in SETUP.declarations})
-            self._upload_tones()
-            self._ears = self._wire([Trajectory.at(point) for point in plan.receivers])
-            undo.callback(lambda: self._ears.free())
-            self._walls = self._line(plan, int(np.prod(plan.lining.states_shape)) * FLOAT)
-            undo.callback(lambda: self._unline())
+            self._upload_dft_bins()
+            self._receiver_arena = self._upload_receivers([Trajectory.at(point) for point in plan.receivers])
+            undo.callback(lambda: self._receiver_arena.free())
+            self._walls = self._load_walls(plan, int(np.prod(plan.boundaries.states_shape)) * FLOAT)
+            undo.callback(lambda: self._unload_walls())
             self._undo = undo.pop_all()
 
     def free(self) -> None:
@@ -58,13 +62,13 @@ class FdtdMemory:
         self._undo.close()
 
     @property
-    def ledger(self) -> np.void:
-        ledger: np.void = self.mailbox["ledger"]
-        return ledger
+    def run_state(self) -> np.void:
+        run_state: np.void = self.mailbox["run_state"]
+        return run_state
 
     @property
     def step(self) -> int:
-        return int(self.ledger["step"])
+        return int(self.run_state["step"])
 
     # Sources' tables.
 
@@ -74,12 +78,12 @@ class FdtdMemory:
         self._backend.upload(address, values)
         return address
 
-    def adopt_wiring(self) -> None:
-        """Do as SET_SOURCE does, before the first launch."""
-        self._backend.upload(self._lasting["wiring"], np.array([self.mailbox["wiring"]]))
+    def upload_source_table(self) -> None:
+        """Copy the staged source table to the device, as UPDATE_TABLES would. Use it before the first launch."""
+        self._backend.upload(self._lasting["source_table"], np.array([self.mailbox["source_table"]]))
 
     def drop_table(self, address: int) -> None:
-        """Any thread may, once the kernel no longer reads it."""
+        """Free a signal's table that the kernel no longer reads. Any thread may call this."""
 
         def job() -> None:
             if address in self._tables:
@@ -88,16 +92,19 @@ class FdtdMemory:
 
         self._device.submit(job, alone=not self._backend.description.frees_beside)
 
-    # Fields and maps.
+    # Fields and DFT monitors.
 
-    def read_field(self, age: int = 0, room: Float32Array | None = None) -> Float32Array:
-        """This step's field or the one before, indexed [x, y, z]. It lies in `room`, if that is given."""
-        cells = np.empty(self._grid.padded, np.float32) if room is None else room
+    def read_field(self, age: int = 0, out: Float32Array | None = None) -> Float32Array:
+        """Read the current field, or the previous one if `age` is 1.
+
+        It is indexed [x, y, z], and is a view of `out` if that is given.
+        """
+        cells = np.empty(self._grid.padded, np.float32) if out is None else out
         self._backend.download(self._field(age), cells)
         return self._grid.view(cells)
 
     def read_slice(self, axis: int, index: int) -> Float32Array:
-        """One plane of `read_field`, without the copy of the rest."""
+        """Read one plane of the current field, without copying the rest."""
         planes, rows, width = self._grid.padded
         across = self._grid.axes.index(axis)
         runs, run = [(1, rows * width), (planes, width), (planes * rows, 1)][across]
@@ -111,7 +118,7 @@ class FdtdMemory:
         """Set both fields from contiguous arrays of the grid's `padded` shape, and put the walls at rest."""
         self._backend.upload(self._field(0), now)
         self._backend.upload(self._field(1), before)
-        self._backend.upload(self._walls["wall_states"], np.zeros(self.plan.lining.states_shape, np.float32))
+        self._backend.upload(self._walls["wall_states"], np.zeros(self.plan.boundaries.states_shape, np.float32))
 
     def read_map(self, number: int) -> NDArray[np.complex64]:
         shape = self.plan.monitors[number].shape(self._grid)
@@ -122,75 +129,82 @@ class FdtdMemory:
 
     # Receivers and walls.
 
-    def set_receivers(self, tracks: Sequence[Trajectory]) -> None:
-        before, self._ears = self._ears, self._wire(tracks)
+    def set_receivers(self, trajectories: Sequence[Trajectory]) -> None:
+        before, self._receiver_arena = self._receiver_arena, self._upload_receivers(trajectories)
         before.free()
 
     def read_walls(self) -> Float32Array:
-        """The branches of the lining's cells, as `(cells, branches, 2)`."""
-        lining = self.plan.lining
-        return lining.by_cell(self._download(self._walls["wall_states"], lining.states_shape, np.float32))
+        """Read the branch states of the boundary cells, as `(cells, branches, 2)`."""
+        boundaries = self.plan.boundaries
+        return boundaries.by_cell(self._download(self._walls["wall_states"], boundaries.states_shape, np.float32))
 
     def write_walls(self, cells: Int64Array, by_cell: Float32Array) -> None:
-        self._backend.upload(self._walls["wall_states"], self.plan.lining.states_from(cells, by_cell))
+        self._backend.upload(self._walls["wall_states"], self.plan.boundaries.states_from(cells, by_cell))
 
     def set_walls(self, plan: FdtdPlan) -> None:
-        """Change to the walls and program of `FdtdPlan.with_scene`. This may block while another actor is resident."""
-        lining = self.plan.lining
-        kept = lining.shared_with(plan.lining)
-        walls = self._line(plan, plan.lining.states_from(lining.cells[kept], self.read_walls()[kept]))
-        self._unline()
+        """Switch to the walls and program of an `FdtdPlan.with_scene`.
+
+        This may block while another actor is resident.
+        """
+        boundaries = self.plan.boundaries
+        kept = boundaries.shared_with(plan.boundaries)
+        walls = self._load_walls(plan, plan.boundaries.states_from(boundaries.cells[kept], self.read_walls()[kept]))
+        self._unload_walls()
         self.plan, self._walls = plan, walls
         self._set(burst=min(int(self.setup["burst"][0]), plan.program.burst))
 
-    def _wire(self, tracks: Sequence[Trajectory]) -> Arena:
-        heard, pickups = wire_receivers(self._grid, tracks)
-        burst = self.plan.burst(len(heard))
-        parts: Parts = {"heard": heard, "pickups": pickups, "taps": burst * len(heard) * QUAD * FLOAT}
-        block = Arena(self._device, "the receivers", parts)
-        self._set(**block, heard_count=len(heard), burst=burst)
-        self.receivers = tracks
-        return block
+    def _upload_receivers(self, trajectories: Sequence[Trajectory]) -> Arena:
+        recorded, taps = receiver_tables(self._grid, trajectories)
+        burst = self.plan.burst(len(recorded))
+        parts: Parts = {"recorded": recorded, "taps": taps, "recordings": burst * len(recorded) * QUAD * FLOAT}
+        arena = Arena(self._device, "the receivers", parts)
+        self._set(**arena, recorded_count=len(recorded), burst=burst)
+        self.receivers = trajectories
+        return arena
 
-    def _line(self, plan: FdtdPlan, states: Float32Array | int) -> Arena:
-        lining, program = plan.lining, plan.program
+    def _load_walls(self, plan: FdtdPlan, states: Float32Array | int) -> Arena:
+        boundaries, program = plan.boundaries, plan.program
         parts: Parts = {
-            "wall_cells": lining.wall_cells,
-            "wall_kinds": lining.kinds,
+            "wall_cells": boundaries.wall_cells,
+            "wall_kinds": boundaries.kinds,
             "wall_states": states,
             "workspace": program.workspace_bytes,
         }
-        block = Arena(self._device, "the walls", parts)
+        arena = Arena(self._device, "the walls", parts)
         try:
-            program.load(self.setup, block["workspace"], lining)
+            program.load(self.setup, arena["workspace"], boundaries)
         except BaseException:
-            block.free()
+            arena.free()
             raise
-        self._set(**block, air=lining.rules[0], wall_count=len(lining.cells), branch_count=len(lining.branches))
-        self.setup["branches"][0, : len(lining.branches)] = lining.branches
-        self._backend.upload(self._lasting["rules"], lining.rules)
+        self._set(
+            **arena, air=boundaries.rules[0], wall_count=len(boundaries.cells), branch_count=len(boundaries.branches)
+        )
+        self.setup["branches"][0, : len(boundaries.branches)] = boundaries.branches
+        self._backend.upload(self._lasting["rules"], boundaries.rules)
         address = self._lasting["codes"]
-        for codes in lining.codes():
+        for codes in boundaries.codes():
             self._backend.upload(address, codes)
             address += codes.nbytes
-        return block
+        return arena
 
-    def _unline(self) -> None:
+    def _unload_walls(self) -> None:
         self.plan.program.unload()
         self._walls.free()
 
-    def _upload_tones(self) -> None:
+    def _upload_dft_bins(self) -> None:
         monitors = enumerate(self.plan.monitors)
         scene, parts = self.plan.scene, self._lasting
-        tones = [tone for number, survey in monitors for tone in survey.tones(scene, parts[f"map {number}"])]
-        self._backend.upload(parts["tones"], np.array(tones, TONE.dtype))
+        dft_bins = [
+            dft_bin for number, monitor in monitors for dft_bin in monitor.dft_bins(scene, parts[f"map {number}"])
+        ]
+        self._backend.upload(parts["dft_bins"], np.array(dft_bins, DFT_BIN.dtype))
 
     def _set(self, **values: Any) -> None:
         for name, value in values.items():
             self.setup[name] = value
 
     def _field(self, age: int) -> int:
-        return int(self.setup["fields"][0, self.ledger["now"] ^ age])
+        return int(self.setup["fields"][0, self.run_state["now"] ^ age])
 
     def _download(self, address: int, shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
         array = np.empty(shape, dtype)

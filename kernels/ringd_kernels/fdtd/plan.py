@@ -1,4 +1,4 @@
-"""All that can be known about an actor before any memory is taken: its program, its tables and their sizes."""
+"""The plan of an actor: its program, its tables and their sizes, known before any device memory is allocated."""
 
 import math
 from collections.abc import Sequence
@@ -15,13 +15,23 @@ from .engine import FdtdEngine
 from .grid import QUAD
 from .program import Tuning
 from .scene import GridPoint, Scene
-from .structs import GROUP, LINK_MASKS, MAX_STOPS, MAX_VOICES, PICKUP, RULE, TONE, WALL_CELL, WIRING
+from .structs import (
+    DFT_BIN,
+    GROUP,
+    LINK_MASKS,
+    MAX_EMITTERS,
+    MAX_WAYPOINTS,
+    RECEIVER_TAP,
+    RULE,
+    SOURCE_TABLE,
+    WALL_CELL,
+)
 
-LEASE = 2.0  # seconds that a kernel stays without word from its device's thread
+LEASE = 2.0  # seconds that a kernel stays resident unless its device's thread renews the lease
 WATCHDOG_LEASE = 1.0
 FLOAT = 4
 _MAX_BURST = 1 << 10
-_MAX_TAPS = 1 << 19  # quads that a burst may record
+_MAX_RECORDINGS = 1 << 19  # quads that a burst may record
 _SAMPLE_RING_FLOATS = 1 << 20
 _MIN_SAMPLE_SLOTS, _MAX_SAMPLE_SLOTS = 1 << 8, 1 << 16
 
@@ -45,66 +55,70 @@ class FdtdPlan:
         slots = 1 << ((_SAMPLE_RING_FLOATS // max(len(receivers), 1)).bit_length() - 1)
         self.sample_slots = min(max(slots, _MIN_SAMPLE_SLOTS), _MAX_SAMPLE_SLOTS)
         self._engine = engine
-        listed = scene.listed_at_most if scene.listed_at_most or monitors or scene.reach is not None else None
-        self.program = engine.program(scene.grid, tuning, listed)
+        bare_box = not scene.max_boundary_cells and not monitors and scene.reach is None
+        boundary_cells = None if bare_box else scene.max_boundary_cells
+        self.program = engine.program(scene.grid, tuning, boundary_cells)
         if self.program.fields > 2 and self.memory_bytes > engine.description.capacity:
             self.program = engine.program(scene.grid, replace(tuning, kernel="plain", tile=None))
             self.program.warnings.append("the grid fits only the plain kernel, which is slower but smaller")
 
     def with_scene(self, scene: Scene) -> "FdtdPlan":
-        """For the same grid with other walls. It keeps its kernel if that can step them, and needs no more fields."""
+        """Return a plan for the same grid with other walls.
+
+        It keeps the same kernel if that can handle them, and never needs more fields.
+        """
         tuning = replace(self.tuning, kernel=self.program.kernel)
         return FdtdPlan(self._engine, scene, self.receivers, tuning, self.progress_interval, self.monitors)
 
     def build(self) -> None:
-        """Do the slow work that needs no device. Any thread may."""
+        """Compile the program and build the boundary tables. This needs no device, so any thread may call it."""
         self.program.build()
-        _ = self.lining
+        _ = self.boundaries
 
     @cached_property
-    def lining(self) -> BoundaryTables:
+    def boundaries(self) -> BoundaryTables:
         return BoundaryTables(self.scene)
 
     @property
     def memory_bytes(self) -> int:
-        """On the device, near enough; this does not wait for the `lining`."""
-        listed = round_up(self.scene.listed_at_most, GROUP)
+        """The device memory that the actor needs. It is an estimate, which does not build the boundary tables."""
+        boundary_cells = round_up(self.scene.max_boundary_cells, GROUP)
         cells = (cell for point in self.receivers for cell, _ in point.cells())
-        heard = len({self.scene.grid.index(cell) // QUAD for cell in cells})
+        recorded = len({self.scene.grid.index(cell) // QUAD for cell in cells})
         changing = {
-            "walls": listed * (WALL_CELL.size + 2 * len(self.scene.live_branches) * FLOAT),
+            "walls": boundary_cells * (WALL_CELL.size + 2 * len(self.scene.live_branches) * FLOAT),
             "workspace": self.program.workspace_bytes,
-            "pickups": len(self.receivers) * MAX_STOPS * PICKUP.size,
-            "taps": self.burst(heard) * heard * QUAD * FLOAT,
+            "taps": len(self.receivers) * MAX_WAYPOINTS * RECEIVER_TAP.size,
+            "recordings": self.burst(recorded) * recorded * QUAD * FLOAT,
         }
         return arena_bytes(self.lasting_parts() | changing)
 
     def lasting_parts(self) -> dict[str, int]:
-        """The bytes of each part that stays where it is for the actor's whole life."""
+        """Return the size in bytes of each allocation that lasts for the actor's whole life."""
         grid = self.scene.grid
         return {
             **{f"field {number}": grid.cells * FLOAT for number in range(self.program.fields)},
             **{
-                f"map {number}": math.prod(survey.shape(grid)) * SUM_BYTES
-                for number, survey in enumerate(self.monitors)
+                f"map {number}": math.prod(monitor.shape(grid)) * SUM_BYTES
+                for number, monitor in enumerate(self.monitors)
             },
             "codes": grid.cells,
             "rules": LINK_MASKS * RULE.size,
-            "wiring": WIRING.size,
-            "levels": MAX_VOICES * _MAX_BURST * FLOAT,
-            "tones": self._tone_count * TONE.size,
+            "source_table": SOURCE_TABLE.size,
+            "levels": MAX_EMITTERS * _MAX_BURST * FLOAT,
+            "dft_bins": self._dft_bin_count * DFT_BIN.size,
         }
 
-    def burst(self, heard: int) -> int:
-        """The most steps between two looks at the mailbox, when so many quads are heard."""
-        return min(self.program.burst, _MAX_BURST, self.sample_slots // 4, _MAX_TAPS // max(heard, 1))
+    def burst(self, recorded: int) -> int:
+        """Return the most steps between two reads of the mailbox, given the number of recorded quads."""
+        return min(self.program.burst, _MAX_BURST, self.sample_slots // 4, _MAX_RECORDINGS // max(recorded, 1))
 
     def constants(self) -> dict[str, Any]:
-        """Those fields of `protocol.SETUP` that never change."""
+        """Return the fields of `structs.SETUP` that never change."""
         return dict(zip(("planes", "rows", "quads"), self.scene.grid.extent, strict=True)) | {
             "receivers": len(self.receivers),
             "sample_slots": self.sample_slots,
-            "tone_count": self._tone_count,
+            "dft_bin_count": self._dft_bin_count,
             "track_energy": self.tuning.track_energy,
             "progress_interval": self.progress_interval,
             "idle_sleep_ns": self.tuning.idle_sleep_ns,
@@ -113,5 +127,5 @@ class FdtdPlan:
         }
 
     @property
-    def _tone_count(self) -> int:
-        return sum(len(survey.frequencies) for survey in self.monitors)
+    def _dft_bin_count(self) -> int:
+        return sum(len(monitor.frequencies) for monitor in self.monitors)

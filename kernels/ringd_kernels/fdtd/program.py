@@ -12,7 +12,7 @@ from .grid import Triple
 
 @dataclass(frozen=True)
 class Tuning:
-    """A user's wishes for how an actor runs. None changes the field, and `None` asks for the fastest."""
+    """A user's hints for how the kernel runs. They never change the field, and `None` asks for the fastest choice."""
 
     kernel: str | None = None
     tile: Triple | None = None
@@ -23,26 +23,29 @@ class Tuning:
 
 
 class Program(Protocol):
-    """The FDTD kernel, planned for one grid. It serves the rings of `protocol` from `launch` until it parks."""
+    """The FDTD kernel, planned for one grid. It serves the mailbox from `launch` until it parks."""
 
     kernel: str
     fields: int  # how many arrays of pressure it needs: 2, or 4 if it cannot step in place
     workspace_bytes: int
-    burst: int  # steps between two looks at the command ring
+    burst: int  # steps between two reads of the command ring
     step_seconds: float  # a rough estimate
     warnings: list[str]
 
     def build(self) -> None:
         """Compile. This needs no device, so any thread may do it."""
 
-    def load(self, setup: NDArray[np.void], workspace: int, lining: BoundaryTables) -> None:
-        """Bind to an actor's memory; each launch reads `setup` anew. It may block while another actor is resident."""
+    def load(self, setup: NDArray[np.void], workspace: int, boundaries: BoundaryTables) -> None:
+        """Bind the kernel to an actor's memory. Each launch reads `setup` again.
+
+        This may block while another actor is resident.
+        """
 
     def launch(self) -> None: ...
 
     def running(self) -> bool: ...
 
     def wake(self) -> None:
-        """Tell the kernel that its mailbox changed, in case it sleeps. Any thread may."""
+        """Wake the kernel, if it sleeps, because its mailbox has changed. Any thread may call this."""
 
     def unload(self) -> None: ...

@@ -1,7 +1,7 @@
-"""A room as the kernels see it: cut links, what lies behind them, and spots that cells share.
+"""A room as the kernels see it: its cut links, the walls behind them, and points that are spread over cells.
 
-The scheme is Bilbao and Hamilton's finite-volume one. A wall is not a solid cell but a cut link between two
-cells, so a wall can be thinner than a cell, and no kernel needs to know where the grid ends.
+The scheme is Bilbao and Hamilton's finite-volume one. A wall is a cut link between two cells, and not a solid cell. So
+a wall can be thinner than a cell, and no kernel needs to know where the grid ends.
 """
 
 import itertools
@@ -19,16 +19,16 @@ from .grid import Grid, Triple
 
 Vector = tuple[float, float, float]
 
-ROUNDING = 2.0**-23  # of a float32 near 1
+ROUNDING = 2.0**-23  # the spacing of float32 values near 1
 
 
 @dataclass(frozen=True)
 class Boundary:
-    """What lies behind a cut link."""
+    """The wall behind a cut link."""
 
     admittance: float = 0.0
-    pressure_release: bool = False  # the link still pulls, towards zero
-    weights: tuple[float, ...] = ()  # each at least 0: how much of each of `Scene.branches` adds to the admittance
+    pressure_release: bool = False  # the link then couples its cell to a pressure of zero
+    weights: tuple[float, ...] = ()  # the factor, at least 0, of each of `Scene.branches` in the admittance
 
     @property
     def banded(self) -> bool:
@@ -45,24 +45,24 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
-    """The links that a mesh cuts, in any order, and each once from either of its cells.
+    """The links that a mesh cuts, in any order. Each appears twice, once for each of its cells.
 
-    One that leaves the grid has only the one cell, and takes the place of the grid's own face.
+    A link that leaves the grid has only one cell, and its wall replaces the grid's own face.
     """
 
     cells: NDArray[np.int64]  # counted in C order through the user's shape
     links: NDArray[np.uint8]  # 2·axis, plus 1 for the link that leads up that axis
     surfaces: NDArray[np.int32]  # which of `Scene.surfaces`
-    areas: NDArray[np.float32]  # |e·n|: the wall that the link stands for, in faces of a cell
+    areas: NDArray[np.float32]  # |e·n|: the wall area that the link represents, in cell faces
 
 
 @dataclass(frozen=True)
 class GridPoint:
-    """A place in the grid, as weights that sum to 1 on the two by two by two cells from `corner` up."""
+    """A point in the grid, as weights that sum to 1 on the 2×2×2 cells whose lowest is `corner`."""
 
     corner: Triple
     weights: dict[Triple, float]  # by offset from the corner; none is zero
-    position: Vector | None = None  # that it stands for, if a change of the walls could change its weights
+    position: Vector | None = None  # in metres; set only if a change of the walls could change the weights
 
     def cells(self) -> Iterator[tuple[Triple, float]]:
         x, y, z = self.corner
@@ -78,7 +78,7 @@ class Scene:
     damping: float
     faces: tuple[tuple[Boundary, Boundary], tuple[Boundary, Boundary], tuple[Boundary, Boundary]]  # x, y, z
     origin: Vector = (0, 0, 0)  # the grid's lowest corner
-    branches: tuple[Branch, ...] = ()  # which all walls share: at most `protocol.MAX_BRANCHES`
+    branches: tuple[Branch, ...] = ()  # shared by all walls; at most `limits.MAX_BRANCHES`
     surfaces: tuple[Boundary, ...] = ()
     cuts: Cuts | None = None
     # `np.packbits` of the cells that sound can reach, in C order. The others stay zero, and cost no time.
@@ -100,7 +100,7 @@ class Scene:
 
     @property
     def source_gain(self) -> float:
-        """What a unit signal adds to a cell of open air each step, so that its pressure in free field is 1/r."""
+        """The amount that a unit signal adds to a cell of open air per step, for a free-field pressure of 1/r."""
         return 4 * math.pi * self.courant_squared / self.cell_size
 
     def at_cell(self, cell: Triple) -> GridPoint:
@@ -131,8 +131,8 @@ class Scene:
         return x, y, z
 
     @property
-    def listed_at_most(self) -> int:
-        """A bound on the cells that need more than their cut links to say how they step: see `lining`."""
+    def max_boundary_cells(self) -> int:
+        """An upper bound on the number of boundary cells, which `boundaries` defines."""
         cells = math.prod(self.grid.shape)
         sides = zip(self.grid.shape, self.faces, strict=True)
         banded = sum(cells // count for count, pair in sides for face in pair if face.banded)
@@ -140,6 +140,6 @@ class Scene:
 
     @property
     def live_branches(self) -> tuple[Branch, ...]:
-        """`branches`, unless no wall uses them."""
+        """The `branches`, or none if no wall uses them."""
         walls = itertools.chain(self.surfaces, *self.faces)
         return self.branches if any(wall.banded for wall in walls) else ()

@@ -1,7 +1,7 @@
-"""All that an actor needs to go on exactly where another stood, given the same blueprint.
+"""Saves and restores an actor's state, so that another actor with the same plan can continue exactly.
 
-A snapshot is stored, so later releases must read it: it speaks of the user's cells, never of how they lie in memory,
-and its `metadata` are plain JSON.
+Snapshots are stored, so later releases must be able to read them. They use the user's cell order and never the layout
+in memory. Their `metadata` is plain JSON, and neither its keys nor the arrays' names may change.
 """
 
 import math
@@ -32,8 +32,8 @@ Arrays = dict[str, NDArray[Any]]
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     metadata: dict[str, Any]
-    arrays: Arrays  # by names that can name files; the fields need not be contiguous
-    seconds: float = 0.0  # for which taking it held the device
+    arrays: Arrays  # the keys are valid file names; the fields need not be contiguous
+    seconds: float = 0.0  # how long the device was held to take it
 
     @property
     def step(self) -> int:
@@ -55,64 +55,66 @@ class Snapshot:
 
 
 def size(plan: FdtdPlan) -> int:
-    """The bytes of a snapshot, but for its sources' tapes."""
-    grid, lining = plan.scene.grid, plan.lining
-    maps = sum(math.prod(survey.shape(grid)) for survey in plan.monitors) * SUM_BYTES
-    return (2 * grid.cells + math.prod(lining.states_shape)) * FLOAT + lining.cells.nbytes + maps
+    """Return the bytes of a snapshot, not counting its sources' sampled signals."""
+    grid, boundaries = plan.scene.grid, plan.boundaries
+    maps = sum(math.prod(monitor.shape(grid)) for monitor in plan.monitors) * SUM_BYTES
+    return (2 * grid.cells + math.prod(boundaries.states_shape)) * FLOAT + boundaries.cells.nbytes + maps
 
 
-def take(body: FdtdMemory, cast: SourceSet, commands: int, room: tuple[Float32Array, Float32Array] | None) -> Snapshot:
-    began, (now, before) = time.monotonic(), room or (None, None)
-    ledger, grid = body.ledger, body.plan.scene.grid
+def take(
+    memory: FdtdMemory, source_set: SourceSet, commands: int, out: tuple[Float32Array, Float32Array] | None
+) -> Snapshot:
+    began, (now, before) = time.monotonic(), out or (None, None)
+    run_state, grid = memory.run_state, memory.plan.scene.grid
     arrays: Arrays = {
-        "field": body.read_field(0, now),
-        "field_before": body.read_field(1, before),
-        "wall_cells": np.ravel_multi_index(grid.coordinates(body.plan.lining.cells), grid.shape),
-        "wall_states": body.read_walls(),
-        **{f"map_{number}": body.read_map(number) for number in range(len(body.plan.monitors))},
+        "field": memory.read_field(0, now),
+        "field_before": memory.read_field(1, before),
+        "wall_cells": np.ravel_multi_index(grid.coordinates(memory.plan.boundaries.cells), grid.shape),
+        "wall_states": memory.read_walls(),
+        **{f"map_{number}": memory.read_map(number) for number in range(len(memory.plan.monitors))},
     }
-    sources = enumerate(cast.by_name.items())
+    sources = enumerate(source_set.by_name.items())
     metadata = {
-        "step": body.step,
+        "step": memory.step,
         "commands": commands,
-        "paused": bool(ledger["paused"]),
-        "runs": ledger["runs"][(ledger["first_run"] + np.arange(ledger["run_count"])) % MAX_RUNS].tolist(),
-        "receivers": [_track_facts(track) for track in body.receivers],
-        "sources": [{"name": name, **_source_facts(source, number, arrays)} for number, (name, source) in sources],
+        "paused": bool(run_state["paused"]),
+        "runs": run_state["runs"][(run_state["first_run"] + np.arange(run_state["run_count"])) % MAX_RUNS].tolist(),
+        "receivers": [_trajectory_metadata(trajectory) for trajectory in memory.receivers],
+        "sources": [{"name": name, **_source_metadata(source, number, arrays)} for number, (name, source) in sources],
     }
     return Snapshot(metadata, arrays, time.monotonic() - began)
 
 
-def restore(snapshot: Snapshot, body: FdtdMemory, cast: SourceSet) -> None:
-    """Fill a new body and cast."""
+def restore(snapshot: Snapshot, memory: FdtdMemory, source_set: SourceSet) -> None:
+    """Load a snapshot into new memory and an empty set of sources."""
     metadata, arrays, runs = snapshot.metadata, snapshot.arrays, snapshot.runs
-    ledger, grid = body.ledger, body.plan.scene.grid
+    run_state, grid = memory.run_state, memory.plan.scene.grid
     end = runs[-1][1] if runs else snapshot.step
-    ledger["step"], ledger["end"], ledger["paused"], ledger["run_count"] = (
+    run_state["step"], run_state["end"], run_state["paused"], run_state["run_count"] = (
         snapshot.step,
         end,
         snapshot.paused,
         len(runs),
     )
-    ledger["runs"][: len(runs)] = runs
-    body.rings.resume(snapshot.step, 0 if snapshot.paused else end - snapshot.step)
-    body.write_field(_padded(arrays["field"], grid), _padded(arrays["field_before"], grid))
-    body.write_walls(grid.indices(arrays["wall_cells"]), arrays["wall_states"])
-    for number in range(len(body.plan.monitors)):
-        body.write_map(number, arrays[f"map_{number}"])
-    body.set_receivers([_track(track) for track in metadata["receivers"]])
+    run_state["runs"][: len(runs)] = runs
+    memory.rings.resume(snapshot.step, 0 if snapshot.paused else end - snapshot.step)
+    memory.write_field(_padded(arrays["field"], grid), _padded(arrays["field_before"], grid))
+    memory.write_walls(grid.indices(arrays["wall_cells"]), arrays["wall_states"])
+    for number in range(len(memory.plan.monitors)):
+        memory.write_map(number, arrays[f"map_{number}"])
+    memory.set_receivers([_trajectory(trajectory) for trajectory in metadata["receivers"]])
     for number, source in enumerate(metadata["sources"]):
-        cast.place(source["name"], _source(source, number, arrays))
+        source_set.place(source["name"], _source(source, number, arrays))
 
 
 def _padded(field: Float32Array, grid: Grid) -> Float32Array:
-    """Without a copy, where the grid has no padding."""
+    """Return the field in memory order. A grid with no padding needs no copy."""
     return np.ascontiguousarray(field.transpose(grid.axes)) if field.size == grid.cells else grid.pad(field)
 
 
-def _source_facts(source: Source, number: int, arrays: Arrays) -> dict[str, Any]:
+def _source_metadata(source: Source, number: int, arrays: Arrays) -> dict[str, Any]:
     metadata, signal = (
-        {"track": _track_facts(source.track), "amplitude": source.amplitude, "start": source.start},
+        {"track": _trajectory_metadata(source.trajectory), "amplitude": source.amplitude, "start": source.start},
         source.signal,
     )
     if isinstance(signal, Waveform):
@@ -128,10 +130,10 @@ def _source(metadata: dict[str, Any], number: int, arrays: Arrays) -> Source:
     else:
         tail, table = np.array(arrays[f"tail_{number}"]), np.array(arrays[f"table_{number}"])
         signal = SampledSignal(metadata["ratio"], metadata["count"], tail, table, metadata["played"], metadata["sum"])
-    return Source(_track(metadata["track"]), signal, metadata["amplitude"], metadata["start"])
+    return Source(_trajectory(metadata["track"]), signal, metadata["amplitude"], metadata["start"])
 
 
-def _track_facts(track: Trajectory) -> list[dict[str, Any]]:
+def _trajectory_metadata(trajectory: Trajectory) -> list[dict[str, Any]]:
     return [
         {
             "corner": [int(index) for index in point.corner],
@@ -140,14 +142,14 @@ def _track_facts(track: Trajectory) -> list[dict[str, Any]]:
             "left": left,
             "reached": reached,
         }
-        for point, left, reached in track.stops
+        for point, left, reached in trajectory.waypoints
     ]
 
 
-def _track(metadata: list[dict[str, Any]]) -> Trajectory:
-    stops = []
-    for stop in metadata:
-        weights, position = {(i, j, k): weight for i, j, k, weight in stop["weights"]}, stop.get("position")
-        point = GridPoint(tuple(stop["corner"]), weights, position and tuple(position))
-        stops.append(Waypoint(point, stop["left"], stop["reached"]))
-    return Trajectory(tuple(stops))
+def _trajectory(metadata: list[dict[str, Any]]) -> Trajectory:
+    waypoints = []
+    for waypoint in metadata:
+        weights, position = {(i, j, k): weight for i, j, k, weight in waypoint["weights"]}, waypoint.get("position")
+        point = GridPoint(tuple(waypoint["corner"]), weights, position and tuple(position))
+        waypoints.append(Waypoint(point, waypoint["left"], waypoint["reached"]))
+    return Trajectory(tuple(waypoints))

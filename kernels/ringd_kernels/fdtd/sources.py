@@ -1,7 +1,7 @@
-"""An actor's sources, as the host keeps them. The kernel has a copy, which it takes from the mailbox.
+"""The host's copy of an actor's sources. The kernel loads its own copy from the mailbox.
 
-One thread at a time uses a cast, and only once the kernel has adopted what was last staged. A method that raises
-has changed nothing.
+A `SourceSet` is not thread-safe. Change it only after the kernel has acknowledged the previous update. A method that
+raises has changed nothing.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from ringd_kernels.mailbox.protocol import Cmd
 from ringd_kernels.mailbox.rings import Command
 from ringd_kernels.util.arrays import Float32Array
 
-from .io_tables import Source, Wired, voices_of, write_wiring
+from .io_tables import Source, SourceEntry, emitters_of, write_source_table
 from .limits import MAX_SOURCES
 from .memory import FdtdMemory
 from .sampled_signal import SampledSignal
@@ -20,77 +20,81 @@ from .scene import GridPoint, Vector
 
 
 class SourceSet:
-    def __init__(self, body: FdtdMemory) -> None:
-        self._body = body
-        self._wired: dict[str, Wired] = {}
+    def __init__(self, memory: FdtdMemory) -> None:
+        self._memory = memory
+        self._entries: dict[str, SourceEntry] = {}
         self._starting: str | None = None
-        self._spent: list[int] = []  # tables that the kernel reads until it adopts the wiring
+        self._retired: list[int] = []  # signal tables to free once the kernel has loaded the new source table
 
     @property
     def by_name(self) -> Mapping[str, Source]:
-        """Any thread may ask."""
-        return {name: wired.source for name, wired in self._wired.copy().items()}
+        """A copy of the sources. Any thread may read this."""
+        return {name: entry.source for name, entry in self._entries.copy().items()}
 
     def start(self, name: str, source: Source, most: int = MAX_SOURCES) -> None:
-        """Add or replace a source, from the step at which the kernel hears of it. A tape needs the device's thread."""
-        if name not in self._wired and len(self._wired) >= most:
+        """Add or replace a source, which starts at the step when the kernel loads it.
+
+        If it plays a sampled signal, call this on the device's thread.
+        """
+        if name not in self._entries and len(self._entries) >= most:
             raise TooLarge(f"name: {name!r} would be one more than the {most} sources allowed")
         self.place(name, source)
-        self._wired[name] = self._wired.pop(name)  # to the end, so that its voice is the last
+        self._entries[name] = self._entries.pop(name)  # move it to the end, so that its emitter is the last
         self._starting = name
 
     def place(self, name: str, source: Source) -> None:
         """Add or replace a source whose `start` is known."""
-        before = self._wired.get(name)
+        before = self._entries.get(name)
         table = before.table if before else 0
         if not before or before.source.signal is not source.signal:
-            spent, table = (
+            retired, table = (
                 table,
-                self._body.add_table(source.signal.table) if isinstance(source.signal, SampledSignal) else 0,
+                self._memory.add_table(source.signal.table) if isinstance(source.signal, SampledSignal) else 0,
             )
-            self._spent.append(spent)
-        self._wired[name] = Wired(source, voices_of(source, self._body.plan.lining), table)
+            self._retired.append(retired)
+        self._entries[name] = SourceEntry(source, emitters_of(source, self._memory.plan.boundaries), table)
 
     def remove(self, name: str) -> None:
         self._find(name, "remove")
-        self._spent.append(self._wired.pop(name).table)
+        self._retired.append(self._entries.pop(name).table)
 
     def move(self, name: str, point: GridPoint) -> None:
         source = self._find(name, "move")
-        self.place(name, replace(source, track=source.track.moved(point, self._body.step, self._body.plan.scene.dt)))
+        trajectory = source.trajectory.moved(point, self._memory.step, self._memory.plan.scene.dt)
+        self.place(name, replace(source, trajectory=trajectory))
 
     def feed(self, name: str, values: Float32Array, most_steps: int) -> None:
         source = self._find(name, "feed")
-        tape, played = source.signal, self._body.step - source.start
-        if not isinstance(tape, SampledSignal):
+        signal, played = source.signal, self._memory.step - source.start
+        if not isinstance(signal, SampledSignal):
             raise BadInput(f"name: source {name!r} plays a formula, and only a `samples` source can be fed")
-        waiting = max(tape.steps - played, 0) + round(len(values) * tape.ratio)
+        waiting = max(signal.steps - played, 0) + round(len(values) * signal.ratio)
         if waiting > most_steps:
             raise TooLarge(f"values: source {name!r} would have {waiting} steps to play, and the limit is {most_steps}")
-        if played > tape.steps:
-            self.place(name, replace(source, signal=SampledSignal.of(values, tape.ratio), start=self._body.step))
+        if played > signal.steps:
+            self.place(name, replace(source, signal=SampledSignal.of(values, signal.ratio), start=self._memory.step))
         else:
-            self.place(name, replace(source, signal=tape.extended(values, played)))
+            self.place(name, replace(source, signal=signal.extended(values, played)))
 
     def follow_walls(self, points: Mapping[Vector, GridPoint]) -> None:
-        """Follow a change of the walls, on which the gains and these spots depend."""
+        """Recompute the sources' gains for new walls, and move them to these grid points."""
         for name, source in self.by_name.items():
-            self.place(name, replace(source, track=source.track.respread(points)))
+            self.place(name, replace(source, trajectory=source.trajectory.with_points(points)))
 
     def stage(self) -> Command:
-        """Write the wiring to the mailbox, and return the command that makes the kernel adopt it."""
-        voices = write_wiring(self._body.mailbox["wiring"], self._wired.values())
-        return Command(Cmd.UPDATE_TABLES) if self._starting is None else Command(Cmd.SET_SOURCE, value=voices - 1)
+        """Write the source table to the mailbox, and return the command that makes the kernel load it."""
+        emitters = write_source_table(self._memory.mailbox["source_table"], self._entries.values())
+        return Command(Cmd.UPDATE_TABLES) if self._starting is None else Command(Cmd.SET_SOURCE, value=emitters - 1)
 
-    def adopted(self, step: int) -> None:
+    def acknowledged(self, step: int) -> None:
         if self._starting is not None:
-            wired = self._wired[self._starting]
-            self._wired[self._starting] = wired._replace(source=replace(wired.source, start=step))
-        for table in filter(None, self._spent):
-            self._body.drop_table(table)
-        self._starting, self._spent = None, []
+            entry = self._entries[self._starting]
+            self._entries[self._starting] = entry._replace(source=replace(entry.source, start=step))
+        for table in filter(None, self._retired):
+            self._memory.drop_table(table)
+        self._starting, self._retired = None, []
 
     def _find(self, name: str, verb: str) -> Source:
-        if name not in self._wired:
+        if name not in self._entries:
             raise Unknown(f"name: there is no source {name!r} to {verb}")
-        return self._wired[name].source
+        return self._entries[name].source

@@ -7,15 +7,15 @@ from ringd_kernels.util.structs import header, struct
 
 from .limits import MAX_BRANCHES, MAX_RUNS, MAX_SOURCES, MAX_STEP
 
-MAX_STOPS = 3  # the places that a moving source or receiver is in at once
-MAX_VOICES = MAX_SOURCES * MAX_STOPS
+MAX_WAYPOINTS = 3  # the points that a moving source or receiver can occupy at once
+MAX_EMITTERS = MAX_SOURCES * MAX_WAYPOINTS
 CORNERS = 8  # the cells that a position is spread over
 LINK_MASKS = 64
-GROUP = 32  # listed cells whose branches lie side by side
+GROUP = 32  # boundary cells whose branch states are interleaved in memory
 
 
 class Cut(IntEnum):
-    """A cell's code is one byte, whose low six bits say which of its links a wall cuts; 0 is open air."""
+    """The bits of a cell's one-byte code. The low six say which links a wall cuts, so 0 is open air."""
 
     WEST = 1  # along a row
     EAST = 2
@@ -24,11 +24,14 @@ class Cut(IntEnum):
     BELOW = 16  # across planes
     ABOVE = 32
     ALL = 63
-    LISTED = 64  # the sweep leaves this cell alone: it is among `Setup.wall_cells`, or no sound reaches it
+    BOUNDARY = 64  # the sweep skips this cell: it is in `Setup.wall_cells`, or no sound reaches it
 
 
 class Wave(IntEnum):
-    """A signal's form, as a function of n, the steps since it started, and x = rate·(n − delay)."""
+    """The shape of a signal, in terms of n, the steps since it started, and x = rate·(n − delay).
+
+    Snapshots store these members by name.
+    """
 
     SINE = 0  # sin 2πx · min(x, 1)
     RICKER = 1  # (1 − 2x²)·exp(−x²)
@@ -37,9 +40,10 @@ class Wave(IntEnum):
 
 
 RUN = struct("Run", cmd_id="u64", end="u64")
-# With the fields, all that a kernel needs to resume. It is the kernel's while resident, and the host's otherwise.
-LEDGER = struct(
-    "Ledger",
+# With the fields, this is all that a kernel needs to resume. The kernel owns it while it is resident, and the host owns
+# it otherwise.
+RUN_STATE = struct(
+    "RunState",
     align=16,
     step="u64",
     end="u64",  # the step at which the queue is empty
@@ -51,43 +55,47 @@ LEDGER = struct(
     runs=f"Run[{MAX_RUNS}]",
 )
 
-# A factor that eases from 0 to 1 over the `steps` before step `risen`, and back over those before `fallen`.
+# A gain that rises from 0 to 1 over the `steps` before step `risen`, and falls back over those before `fallen`.
 FADE = struct("Fade", risen="double", fallen="double", steps="double")
-# A source at one place.
-VOICE = struct(
-    "Voice", align=16, wave="u32", start="u64", rate="double", delay="double", table="float*", length="u64",
+# An emitter is a source at one of its waypoints.
+EMITTER = struct(
+    "Emitter", align=16, wave="u32", start="u64", rate="double", delay="double", table="float*", length="u64",
     fade="Fade",
 )  # fmt: skip
-DRIVE = struct("Drive", align=16, gains="float[4]", quad="u32", voice="u32", last="u32")  # of its quad
-# The voices, and what each adds to which quad, in order of quad. It is too large for a slot, so it travels
-# beside the ring, and one SET_SOURCE is in flight at a time.
-WIRING = struct(
-    "Wiring",
-    voice_count="u32",
-    drive_count="u32",
-    voices=f"Voice[{MAX_VOICES}]",
-    drives=f"Drive[{MAX_VOICES * CORNERS}]",
+# What an emitter adds to one quad, as a gain for each cell. `last` marks the quad's last injection.
+INJECTION = struct("Injection", align=16, gains="float[4]", quad="u32", emitter="u32", last="u32")
+# The emitters, and their injections sorted by quad. The table is too large for a slot, so the host stages it in the
+# mailbox. Only one command that loads it is in flight at a time.
+SOURCE_TABLE = struct(
+    "SourceTable",
+    emitter_count="u32",
+    injection_count="u32",
+    emitters=f"Emitter[{MAX_EMITTERS}]",
+    injections=f"Injection[{MAX_EMITTERS * CORNERS}]",
 )
 
 # The host memory that an actor shares with its kernel. It starts with the rings.
-MAILBOX = struct("Mailbox", align=64, **protocol.RINGS.declarations, ledger="Ledger", wiring="Wiring")
+MAILBOX = struct("Mailbox", align=64, **protocol.RINGS.declarations, run_state="RunState", source_table="SourceTable")
 
 # A cell's next pressure is centre·u + links·Σ + older·u⁻, where Σ is the sum over its uncut links.
 RULE = struct("Rule", align=16, centre="float", links="float", older="float", degree="float")
-# A receiver at one place is a weighted sum of cells; `cells` count through the quads of `Setup.heard`.
-PICKUP = struct("Pickup", cells="u32[8]", weights="float[8]", count="u32", fade="Fade")
+# A receiver at one of its waypoints is a weighted sum of cells. `cells` are indices into the cells of the quads in
+# `Setup.recorded`.
+RECEIVER_TAP = struct("ReceiverTap", cells="u32[8]", weights="float[8]", count="u32", fade="Fade")
 
-# Each branch of a listed cell has a flow v and a displacement g. With a = flow·v − displacement·g, the cell steps by
-# its rule less Σ weight·a. Then, with m = a + pressure·(u⁺ − u⁻), v becomes 2m − v and g becomes g + m.
+# Each branch of a boundary cell has a flow v and a displacement g. With a = flow·v − displacement·g, the cell's next
+# pressure is that of its rule minus Σ weight·a. Then, with m = a + pressure·(u⁺ − u⁻), v becomes 2m − v and g becomes g
+# + m.
 BRANCH = struct("Branch", align=16, flow="float", displacement="float", pressure="float")
 WALL_CELL = struct("WallCell", align=8, quad="u32", kind="u32")  # `kind` is 4·(index of its `WallKind`) + its lane
-# What listed cells have in common. Their branches store `storage`·Σ weight·(flow·v² + 2·displacement·g²)/pressure.
+# The coefficients that boundary cells with the same walls share. Their branches store the energy `storage`·Σ
+# weight·(flow·v² + 2·displacement·g²)/pressure.
 WALL_KIND = struct("WallKind", rule="Rule", cuts="u32", storage="float", weights=f"float[{MAX_BRANCHES}]")
-# One frequency of a map: at each `every`-th step n, the pressure times exp(−(2πi·turns + decay)·n) is added to `sums`.
-# The plane's cell (a, b) is `first` + a·strides[0] + b·strides[1], with `share` of the cell that lies strides[2] on,
-# unless the link `cut` between them is.
-TONE = struct(
-    "Tone", first="u64", strides="u64[3]", counts="u32[2]", share="float", cut="u32", every="u64", turns="double",
+# One frequency bin of a DFT monitor. At each `every`-th step n, the pressure times exp(−(2πi·cycles + decay)·n) is
+# added to `sums`. The plane's cell (a, b) is `first` + a·strides[0] + b·strides[1]. Its pressure is interpolated by
+# `share` towards the cell strides[2] further on. If the link `cut` between the two is cut, the nearer cell is used.
+DFT_BIN = struct(
+    "DftBin", first="u64", strides="u64[3]", counts="u32[2]", share="float", cut="u32", every="u64", cycles="double",
     decay="double", sums="float2*",
 )  # fmt: skip
 
@@ -97,27 +105,27 @@ SETUP = struct(
     planes="u32",
     rows="u32",
     quads="u32",
-    burst="u32",  # the most steps between two looks at the mailbox
+    burst="u32",  # the most steps between two reads of the mailbox
     fields="float4*[4]",
-    codes="u32*",  # four cells' codes a word
-    rules="Rule*",  # by a cell's cut links
+    codes="u32*",  # each word holds the codes of four cells
+    rules="Rule*",  # indexed by a cell's cut links
     mailbox="Mailbox*",
-    wiring="Wiring*",  # the kernel's own copy
-    levels="float*",  # [voice][step of the burst]: each voice's signal
-    heard="u32*",  # the quads that receivers listen to, in order
-    taps="float4*",  # [step of the burst][heard quad]: their pressures
-    pickups="Pickup*",  # [receiver][MAX_STOPS]
+    source_table="SourceTable*",  # the kernel's own copy
+    levels="float*",  # [emitter][step of the burst]: each emitter's signal
+    recorded="u32*",  # the quads that receivers read, in ascending order
+    recordings="float4*",  # [step of the burst][recorded quad]: their pressures
+    taps="ReceiverTap*",  # [receiver][MAX_WAYPOINTS]
     samples="float*",  # [step % sample_slots][receiver], in host memory
-    workspace="char*",  # the program's own
-    wall_cells="WallCell*",  # in the order of memory
+    workspace="char*",  # private to the backend's program
+    wall_cells="WallCell*",  # in memory order
     wall_kinds="WallKind*",
     wall_states="float*",  # [group][branch][v, g][cell of the group]
-    tones="Tone*",
+    dft_bins="DftBin*",
     branches=f"Branch[{MAX_BRANCHES}]",
     branch_count="u32",
     wall_count="u32",
-    tone_count="u32",
-    heard_count="u32",
+    dft_bin_count="u32",
+    recorded_count="u32",
     receivers="u32",
     sample_slots="u32",
     track_energy="u32",
@@ -129,15 +137,18 @@ SETUP = struct(
 )
 
 HEADER = protocol.HEADER + header(
-    [RUN, LEDGER, FADE, VOICE, DRIVE, WIRING, MAILBOX, RULE, PICKUP, BRANCH, WALL_CELL, WALL_KIND, TONE, SETUP],
+    [
+        *(RUN, RUN_STATE, FADE, EMITTER, INJECTION, SOURCE_TABLE, MAILBOX),
+        *(RULE, RECEIVER_TAP, BRANCH, WALL_CELL, WALL_KIND, DFT_BIN, SETUP),
+    ],
     [Cut, Wave],
     {
         "MAX_RUNS": MAX_RUNS,
         "MAX_STEP": MAX_STEP,
-        "MAX_VOICES": MAX_VOICES,
+        "MAX_EMITTERS": MAX_EMITTERS,
         "CORNERS": CORNERS,
         "LINK_MASKS": LINK_MASKS,
-        "MAX_STOPS": MAX_STOPS,
+        "MAX_WAYPOINTS": MAX_WAYPOINTS,
         "MAX_BRANCHES": MAX_BRANCHES,
         "GROUP": GROUP,
     },

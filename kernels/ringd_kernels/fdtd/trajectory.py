@@ -1,8 +1,8 @@
-"""Where a source or a receiver is, as it moves.
+"""The path of a source or a receiver that moves.
 
-A move is a fade from one spot to the next, so it makes no click and passes no wall. A move that comes during a fade
-waits for it to end, and takes the place of any other that waits. So a track has at most `protocol.MAX_STOPS` stops,
-however fast a user drags.
+A move is a crossfade from one point to the next, so it makes no click and passes through no wall. A move that arrives
+during a fade waits for it to end, and replaces any other move that is waiting. A trajectory therefore has at most
+`structs.MAX_WAYPOINTS` waypoints, however fast a user drags.
 """
 
 import math
@@ -14,7 +14,7 @@ from .scene import GridPoint, Vector
 
 FADE_SECONDS = 0.06
 
-Fade = tuple[float, float, float]  # a `protocol.FADE`
+Fade = tuple[float, float, float]  # a `structs.FADE`
 
 
 class Waypoint(NamedTuple):
@@ -25,30 +25,30 @@ class Waypoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Trajectory:
-    stops: tuple[Waypoint, ...]
+    waypoints: tuple[Waypoint, ...]
 
     @classmethod
     def at(cls, point: GridPoint) -> "Trajectory":
         return cls((Waypoint(point, -1, 0),))
 
     def moved(self, point: GridPoint, step: int, dt: float) -> "Trajectory":
-        begun = [stop for stop in self.stops if stop.left < step]
-        stops = begun[-1:] if begun[-1].reached <= step else begun[-2:]
-        left = max(step, stops[-1].reached)
-        return Trajectory((*stops, Waypoint(point, left, left + math.ceil(FADE_SECONDS / dt))))
+        begun = [waypoint for waypoint in self.waypoints if waypoint.left < step]
+        waypoints = begun[-1:] if begun[-1].reached <= step else begun[-2:]
+        left = max(step, waypoints[-1].reached)
+        return Trajectory((*waypoints, Waypoint(point, left, left + math.ceil(FADE_SECONDS / dt))))
 
-    def respread(self, points: Mapping[Vector, GridPoint]) -> "Trajectory":
-        """With the spots that these positions now have."""
+    def with_points(self, points: Mapping[Vector, GridPoint]) -> "Trajectory":
+        """Return the trajectory with new grid points for these positions."""
         return Trajectory(
             tuple(
                 Waypoint(points.get(point.position, point) if point.position else point, left, reached)
-                for point, left, reached in self.stops
+                for point, left, reached in self.waypoints
             )
         )
 
     def fades(self) -> Iterator[tuple[GridPoint, Fade]]:
-        """Each spot and its share over time. The shares sum to 1."""
-        ends = [-math.inf, *(stop.reached for stop in self.stops[1:]), math.inf]
-        steps = self.stops[-1].reached - self.stops[-1].left
-        for number, stop in enumerate(self.stops):
-            yield stop.point, (ends[number], ends[number + 1], steps)
+        """Yield each point and its gain over time. The gains sum to 1."""
+        ends = [-math.inf, *(waypoint.reached for waypoint in self.waypoints[1:]), math.inf]
+        steps = self.waypoints[-1].reached - self.waypoints[-1].left
+        for number, waypoint in enumerate(self.waypoints):
+            yield waypoint.point, (ends[number], ends[number + 1], steps)

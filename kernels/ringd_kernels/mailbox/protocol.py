@@ -1,8 +1,8 @@
-"""Everything that the host and an actor's kernel agree on, defined once for Python, Numba and CUDA.
+"""The commands, events and counters that the host and a resident kernel exchange.
 
-The two share a mailbox in host memory. It holds two single-producer rings, host to kernel (H2K) for commands and
-kernel to host (K2H) for events, and a few counters. Each counter has one writer and a cache line to itself, and is
-written with release and read with acquire ordering.
+They are declared once here for Python, Numba and CUDA. The two sides share a mailbox in host memory. It starts with two
+single-producer rings and a few counters. Commands go from host to kernel (H2K), and events from kernel to host (K2H).
+Each counter has one writer and a cache line to itself. It is written with release and read with acquire ordering.
 """
 
 from enum import IntEnum
@@ -19,11 +19,11 @@ class Cmd(IntEnum):
     PAUSE = 2
     RESUME = 3
     TERMINATE = 4
-    INJECT_IMPULSE = 5  # `amounts` at the eight cells whose lowest is cell `value`
-    SET_SOURCE = 6  # adopt the mailbox's wiring, and start its voice number `value` now
+    INJECT_IMPULSE = 5  # add `amounts` to the eight cells whose lowest is cell `value`
+    SET_SOURCE = 6  # load the mailbox's source table, and start its emitter number `value` now
     GET_PROGRESS = 7
     CANCEL = 8
-    UPDATE_TABLES = 9  # adopt the mailbox's wiring, after the host has changed any of the kernel's tables
+    UPDATE_TABLES = 9  # load the mailbox's source table, after the host has changed any of the kernel's tables
 
 
 class Reply(IntEnum):
@@ -33,14 +33,14 @@ class Reply(IntEnum):
     PROGRESS = 1
     ERROR = 2
     TERMINATED = 3
-    ENERGY = 4  # answers GET_PROGRESS when energy is tracked
+    ENERGY = 4  # the reply to GET_PROGRESS when energy is tracked
     COMPLETED = 5
     CANCELLED = 6
 
 
 class Flag(IntEnum):
-    KICK = 1  # on INJECT_IMPULSE: leave the field of the step before alone
-    PAUSED = 2  # on any event: the queue is held
+    KICK = 1  # on INJECT_IMPULSE: leave the previous step's field unchanged
+    PAUSED = 2  # on any event: the runs are paused
     ENDING = 4  # on any event: the kernel is terminating
 
 
@@ -71,13 +71,13 @@ RINGS = struct(
     commands_head="Counter",  # written by the host
     events_tail="Counter",
     samples_tail="Counter",
-    gate="Counter",  # the step past which the kernel does not go; it may fall
-    parks="Counter",  # a kernel parks once this differs from what its launch was given
-    lease="Counter",  # and by itself, once this has stood still for `lease_ns`
+    step_limit="Counter",  # the kernel steps no further than this; the host may also lower it
+    parks="Counter",  # the kernel parks once this differs from its value at launch
+    lease="Counter",  # the kernel also parks if this stays unchanged for `lease_ns`
     commands_tail="Counter",  # written by the kernel
     events_head="Counter",
-    step="Counter",  # which is also the head of the sample ring
-    runnable="Counter",  # steps that are queued and not held; it falls too
+    step="Counter",  # this is also the head of the sample ring
+    runnable="Counter",  # the steps that are queued, or 0 while paused
     commands=f"Command[{SLOTS}]",
     events=f"Event[{SLOTS}]",
 )

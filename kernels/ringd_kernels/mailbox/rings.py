@@ -1,7 +1,7 @@
-"""The host's end of an actor's mailbox: commands in; events and receiver samples out.
+"""The host's end of a mailbox's rings: commands go in, and events and receiver samples come out.
 
-One thread, the event loop's, posts and drains. The device's thread only reads counters, and writes the two that
-are its own: `parks` and `lease`. It also posts, but only a command that the event loop has handed it and waits for.
+Only the event loop's thread reads events and samples. The device's thread reads counters, and writes only `parks` and
+`lease`. It may also post a command for the event loop, which posts nothing meanwhile.
 """
 
 import struct
@@ -24,7 +24,7 @@ _COMMANDS_TAIL = RINGS.offset("commands_tail") // 8
 _EVENTS_HEAD = RINGS.offset("events_head") // 8
 _EVENTS_TAIL = RINGS.offset("events_tail") // 8
 _SAMPLES_TAIL = RINGS.offset("samples_tail") // 8
-_GATE = RINGS.offset("gate") // 8
+_STEP_LIMIT = RINGS.offset("step_limit") // 8
 _STEP = RINGS.offset("step") // 8
 _RUNNABLE = RINGS.offset("runnable") // 8
 _PARKS = RINGS.offset("parks") // 8
@@ -56,17 +56,17 @@ class Rings:
         self._samples = samples
         self._counters = ordered_words(mailbox)
         self.posted = 0
-        self._full_at = SLOTS  # as far as the tail was last seen
+        self._full_at = SLOTS  # the count of posted commands that fills the ring, given the last tail read
         self.received = 0
         self._sampled = 0
 
     def resume(self, step: int, runnable: int) -> None:
-        """Have new rings go on from a step, with the gate shut."""
-        self._sampled = self.gate = self._counters[_STEP] = self._counters[_SAMPLES_TAIL] = step
+        """Make new rings continue from a step, with the step limit at that step."""
+        self._sampled = self.step_limit = self._counters[_STEP] = self._counters[_SAMPLES_TAIL] = step
         self._counters[_RUNNABLE] = runnable
 
     def post(self, cmd_id: int, command: Command) -> bool:
-        """Put a command in the ring, unless the ring is full."""
+        """Put a command in the ring. Return False if the ring is full."""
         if self.posted == self._full_at:
             self._full_at = self._counters[_COMMANDS_TAIL] + SLOTS
             if self.posted == self._full_at:
@@ -101,15 +101,15 @@ class Rings:
         return self._counters[_STEP]
 
     @property
-    def gate(self) -> int:
-        return self._counters[_GATE]
+    def step_limit(self) -> int:
+        return self._counters[_STEP_LIMIT]
 
-    @gate.setter
-    def gate(self, step: int) -> None:
-        self._counters[_GATE] = step
+    @step_limit.setter
+    def step_limit(self, step: int) -> None:
+        self._counters[_STEP_LIMIT] = step
 
     def take_samples(self, until: int) -> NDArray[np.float32]:
-        """The `(steps, receivers)` samples from those last taken up to a step that the kernel has shown."""
+        """Return the new `(steps, receivers)` samples, up to a step that the kernel has reached."""
         samples = self._samples.take(np.arange(self._sampled, until) % len(self._samples), axis=0)
         self._sampled = until
         self._counters[_SAMPLES_TAIL] = until
@@ -117,14 +117,14 @@ class Rings:
 
     @property
     def has_commands(self) -> bool:
-        """Whether commands wait that the kernel has not yet answered."""
+        """Whether any command still waits for the kernel's reply."""
         return self._counters[_COMMANDS_TAIL] != self.posted
 
     @property
     def has_steps(self) -> bool:
-        """Whether the kernel could step: it has steps queued, nothing holds them, and their samples have room."""
-        room = not self._samples.size or self.step - self._sampled < len(self._samples)
-        return room and self.step < self.gate and bool(self._counters[_RUNNABLE])
+        """Whether the kernel has steps queued, is allowed to take them, and has space for their samples."""
+        has_space = not self._samples.size or self.step - self._sampled < len(self._samples)
+        return has_space and self.step < self.step_limit and bool(self._counters[_RUNNABLE])
 
     @property
     def parks(self) -> int:

@@ -1,4 +1,4 @@
-"""Every variant compiles for every architecture, and its plans fit that card. No card is needed."""
+"""Every variant compiles for every architecture, and its plans fit that GPU. No GPU is needed."""
 
 import itertools
 import math
@@ -11,8 +11,8 @@ from ringd_kernels.fdtd.grid import Grid
 pytestmark = pytest.mark.nvrtc
 
 KIB = 1024
-# Multiprocessors and shared memory a block, of a card of each architecture.
-CARDS = {
+# The multiprocessors, and the KiB of shared memory per block, of one GPU of each architecture.
+GPUS = {
     75: (40, 64),
     80: (108, 163),
     86: (28, 99),
@@ -24,12 +24,12 @@ CARDS = {
 KERNELS = ["on_chip", "streaming", "plain"]
 
 
-def card(arch):
-    sms, shared = CARDS[arch]
+def gpu(arch):
+    sms, shared = GPUS[arch]
     return GpuProperties(f"sm_{arch}", arch, sms, shared * KIB, 64 * KIB, 16, 4 << 20, 1e12, True, True, False, 1)
 
 
-@pytest.mark.parametrize("arch", CARDS)
+@pytest.mark.parametrize("arch", GPUS)
 @pytest.mark.parametrize("kernel", [*KERNELS, "walled"])
 def test_each_variant_compiles_with_each_option(arch, kernel):
     from ringd_kernels.cuda.compiler import compile_for
@@ -38,22 +38,22 @@ def test_each_variant_compiles_with_each_option(arch, kernel):
     from ringd_kernels.cuda.fdtd.work_list import WALLED
 
     for cooperative, libcuxx in itertools.product((False, True), repeat=2):
-        build = build_of(variants(card(arch)).get(kernel, WALLED), cooperative=cooperative, libcuxx=libcuxx)
+        build = build_of(variants(gpu(arch)).get(kernel, WALLED), cooperative=cooperative, libcuxx=libcuxx)
         assert compile_for(build, arch).startswith(b"\x7fELF")
 
 
-@pytest.mark.parametrize("arch", CARDS)
-def test_plans_cover_the_grid_and_fit_the_card(arch):
+@pytest.mark.parametrize("arch", GPUS)
+def test_plans_cover_the_grid_and_fit_the_gpu(arch):
     from ringd_kernels.cuda.fdtd.plans import best_plan
 
     for shape, kernel in itertools.product(itertools.product((1, 37, 1290), repeat=3), KERNELS):
         extent = Grid(shape).extent
-        plan = best_plan(card(arch), extent, kernel, None)
+        plan = best_plan(gpu(arch), extent, kernel, None)
         if plan is None:
             assert kernel == "on_chip" and math.prod(shape) > 37**3 / 2
             continue
-        assert plan.blocks <= card(arch).sms - 3 and plan.threads <= plan.variant.max_threads
-        assert plan.shared_bytes < card(arch).shared_per_block
+        assert plan.blocks <= gpu(arch).sms - 3 and plan.threads <= plan.variant.max_threads
+        assert plan.shared_bytes < gpu(arch).shared_per_block
         if kernel != "plain":
             assert all(
                 0 <= count * side - cells < side

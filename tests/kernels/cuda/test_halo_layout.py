@@ -1,4 +1,4 @@
-"""On-chip tiles' letters, carried by hand. No card is needed."""
+"""The routes of on-chip tiles' halo packets, followed in NumPy. No GPU is needed."""
 
 import itertools
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.nvrtc
         ((2, 7, 5), (2, 1, 1), 2),
     ],
 )
-def test_a_trade_fills_each_halo_from_the_grid(owned, counts, halo):
+def test_an_exchange_fills_each_halo_from_the_grid(owned, counts, halo):
     from ringd_kernels.cuda.fdtd.halo_layout import Layout
 
     layout = Layout(owned, counts, halo, 512)
@@ -40,9 +40,9 @@ def test_a_trade_fills_each_halo_from_the_grid(owned, counts, halo):
     tiles = {place: tile(place, 0) for place in itertools.product(*map(range, counts))}
     routes = layout.routes()
     for place, route in itertools.product(tiles, routes):
-        there = tuple(at + (int(route["heading"]) >> 2 * axis & 3) - 1 for axis, at in enumerate(place))
+        there = tuple(at + (int(route["direction"]) >> 2 * axis & 3) - 1 for axis, at in enumerate(place))
         if there in tiles:
-            tiles[there][routes[route["box"]]["ghosts"]] = tiles[place][route["cells"]]
+            tiles[there][routes[route["slot"]]["ghosts"]] = tiles[place][route["cells"]]
 
     for place, memory in tiles.items():
         np.testing.assert_array_equal(memory, tile(place, halo))

@@ -14,8 +14,8 @@ def along(axis, part):
     return (slice(None),) * axis + (part,)
 
 
-def lined_scene(shape, share=0.1, seed=0):
-    """That share of the links is cut."""
+def random_scene(shape, share=0.1, seed=0):
+    """Return a scene in which that share of the links is cut."""
     random, numbers = np.random.default_rng(seed), np.arange(np.prod(shape)).reshape(shape)
     cells, links = [], []
     for axis in range(3):
@@ -30,7 +30,7 @@ def lined_scene(shape, share=0.1, seed=0):
     return Scene(Grid(shape), 0.05, 343, 0.577, 1, FACES, branches=BRANCHES, surfaces=SURFACES, cuts=cuts)
 
 
-class LinedRoom:
+class ReferenceRoom:
     def __init__(self, scene, now, before):
         shape, self.lam, self.h = scene.grid.shape, scene.courant, scene.cell_size
         self.now, self.before = now.astype(float), before.astype(float)

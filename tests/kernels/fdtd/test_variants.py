@@ -19,7 +19,7 @@ LARGE = [(149, 151, 157), (5, 1009, 1013), (2003, 7, 401)]
 
 
 def outcome(start, shape, listen=(0, 0.13, 0.5, 1), sound=(0.5, 0.51), **tuning):
-    """All that a run with walls, sources and receivers shows. Its pieces end off any multiple of a trip."""
+    """Return the results of a run with walls, sources and receivers. No burst is a multiple of a time tile."""
     actor = start(shape, listen=listen, interval=17, **tuning)
     scene = actor.plan.scene
     fill(actor, noise(shape), noise(shape, 1))
@@ -29,14 +29,14 @@ def outcome(start, shape, listen=(0, 0.13, 0.5, 1), sound=(0.5, 0.51), **tuning)
     finish(actor, 23)
     actor.inject(point, 1, kick=True)
     done = finish(actor, 20)
-    shown = field_of(actor), actor.take_samples(43), done.energy, done.sum_squares
+    results = field_of(actor), actor.take_samples(43), done.energy, done.sum_squares
     start.close_all()
-    return actor.plan.program, shown
+    return actor.plan.program, results
 
 
-def assert_as_plain(start, shape, *taps, **tuning):
-    program, shown = outcome(start, shape, *taps, **tuning)
-    for actual, expected in zip(shown, outcome(start, shape, *taps, kernel="plain")[1], strict=True):
+def assert_as_plain(start, shape, *positions, **tuning):
+    program, results = outcome(start, shape, *positions, **tuning)
+    for actual, expected in zip(results, outcome(start, shape, *positions, kernel="plain")[1], strict=True):
         assert np.asarray(actual).tobytes() == np.asarray(expected).tobytes()
     return program
 
@@ -44,7 +44,7 @@ def assert_as_plain(start, shape, *taps, **tuning):
 @pytest.mark.parametrize("shape", SMALL + MIDDLING)
 def test_on_chip_agrees_with_plain(start, shape):
     if assert_as_plain(start, shape, kernel="on_chip").kernel != "on_chip":
-        assert shape in MIDDLING, "only a smaller card may lack the room"
+        assert shape in MIDDLING, "only a smaller GPU may lack the shared memory"
 
 
 @pytest.mark.parametrize("shape", SMALL + MIDDLING + LARGE)
@@ -80,7 +80,7 @@ def test_sources_and_receivers_in_every_rim_agree_with_plain(start, kernel, tile
     assert (program.kernel, program.warnings) == (kernel, [])
 
 
-def test_a_tile_that_cannot_be_had_is_a_warning(start):
+def test_a_tile_that_does_not_fit_is_a_warning(start):
     assert "tile" in assert_as_plain(start, (64, 64, 64), kernel="on_chip", tile=(1, 1, 1)).warnings[0]
 
 
@@ -105,16 +105,16 @@ def test_the_far_corner_of_2_to_the_32_cells_steps_as_that_of_a_small_room(start
         actor.inject(scene.at_cell((side - 2,) * 3), 1, kick=False)
         done = finish(actor, 8)
         plane = actor.read_slice(0, side - 2).result()[1]
-        shown = (
+        results = (
             plane[-20:, -20:].tolist(),
             actor.take_samples(8).tolist(),
             pytest.approx(done.energy, rel=1e-12),
         )
         start.close_all()
-        return shown
+        return results
 
     side = next((side for side in (1627, 1293) if 17.2 * side**3 < device.memory_free), None)  # past 2³², or 2³¹
     if not side:
-        pytest.skip("the card is too small")
+        pytest.skip("the GPU is too small")
     (plane, samples, energy), expected = corner(side), corner(24)
     assert (plane, samples, energy.expected) == expected

@@ -1,4 +1,4 @@
-"""Listed cells, maps and snapshots, on whichever backend there is."""
+"""Boundary cells, DFT monitors and snapshots, on whichever backend there is."""
 
 from dataclasses import replace
 
@@ -14,41 +14,41 @@ from ringd_kernels.fdtd.scene import Boundary, Branch, Cuts
 from ringd_kernels.fdtd.structs import Wave
 from ringd_kernels.fdtd.trajectory import Trajectory
 from tests.kernels.driving import collect, field_of, fill, finish, reply_to, until_completed
-from tests.kernels.fdtd.random_room import BRANCHES, LinedRoom, lined_scene
+from tests.kernels.fdtd.random_room import BRANCHES, ReferenceRoom, random_scene
 from tests.reference import assert_close, noise
 
 SHAPES = [(1, 1, 1), (2, 3, 5), (40, 33, 1), (1, 2, 300), (19, 23, 37)]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_lined_room_follows_the_equations(start, shape):
-    scene, signal = lined_scene(shape), noise(50, 2)
-    actor, room = start(scene, listen=(0, 1)), LinedRoom(scene, noise(shape), noise(shape, 1))
+def test_a_random_room_follows_the_equations(start, shape):
+    scene, signal = random_scene(shape), noise(50, 2)
+    actor, room = start(scene, listen=(0, 1)), ReferenceRoom(scene, noise(shape), noise(shape, 1))
     fill(actor, room.now, room.before)
     point, shares = scene.at_position(tuple(side * 0.4 for side in scene.size)), np.zeros(shape)
     for cell, weight in point.cells():
         shares[cell] = weight
     actor.set_source("s", Source(Trajectory.at(point), SampledSignal.of(signal, 1), 0.1))
-    heard = []
+    recorded = []
     for value in signal:
-        heard.append(room.now.flat[[0, -1]])
+        recorded.append(room.now.flat[[0, -1]])
         room.step(0.1 * value * shares)
 
     finish(actor, len(signal))
     assert_close(field_of(actor), room.now)
-    assert_close(actor.take_samples(len(signal)), heard)
+    assert_close(actor.take_samples(len(signal)), recorded)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("options", [{}, {"barrier": "software", "atomics": "fences"}])
 @pytest.mark.parametrize(("shape", "share"), [((13, 19, 24), 0.1), ((203, 190, 211), 0.002)])
-def test_a_lined_room_on_the_card_agrees_with_the_cpu(start, cpu, shape, share, options):
-    scene, shown = lined_scene(shape, share), []
+def test_a_random_room_on_the_gpu_agrees_with_the_cpu(start, cpu, shape, share, options):
+    scene, results = random_scene(shape, share), []
     for actor in start(scene, **options), start(scene, on=cpu):
         fill(actor, noise(shape), noise(shape, 1))
-        shown.append((finish(actor, 31).energy, field_of(actor)))
-    assert shown[0][0] == pytest.approx(shown[1][0], rel=1e-9)
-    np.testing.assert_array_equal(shown[0][1], shown[1][1])
+        results.append((finish(actor, 31).energy, field_of(actor)))
+    assert results[0][0] == pytest.approx(results[1][0], rel=1e-9)
+    np.testing.assert_array_equal(results[0][1], results[1][1])
 
 
 def energies(start, scene, steps):
@@ -61,7 +61,7 @@ def energies(start, scene, steps):
 
 def test_walls_that_only_store_energy_conserve_it(start):
     springs = tuple(Branch(mass, 0, stiffness) for mass, _, stiffness in BRANCHES)
-    scene = lined_scene((9, 10, 11))
+    scene = random_scene((9, 10, 11))
     surfaces = tuple(replace(wall, admittance=0) for wall in scene.surfaces)
     scene = replace(scene, branches=springs, surfaces=surfaces, faces=((surfaces[2], Boundary()),) * 3)
     energy = energies(start, scene, 500)
@@ -69,34 +69,34 @@ def test_walls_that_only_store_energy_conserve_it(start):
 
 
 def test_passive_walls_only_ever_take_energy(start):
-    energy = energies(start, lined_scene((9, 10, 11)), 100)
+    energy = energies(start, random_scene((9, 10, 11)), 100)
     assert (np.diff(energy) < 0).all() and energy[-1] > 0
 
 
 def test_cells_out_of_reach_change_nothing(start):
     shape = 30, 21, 70
-    scene, inside = lined_scene(shape, 0), np.zeros(shape, bool)
+    scene, inside = random_scene(shape, 0), np.zeros(shape, bool)
     inside[3:17, 2:20, 5:43] = True
     sides = [np.flatnonzero(inside != np.roll(inside, 1 - link % 2 * 2, link // 2)) for link in range(6)]
     cells, links = np.concatenate(sides), np.repeat(np.arange(6, dtype=np.uint8), list(map(len, sides)))
     ones = np.ones(len(cells), np.int32)
     scene = replace(scene, cuts=Cuts(cells, links, 3 * ones, ones.astype(np.float32)))
-    shown = []
+    results = []
     for actor in start(scene), start(replace(scene, reach=np.packbits(inside))):
         actor.inject(scene.at_cell((4, 3, 6)), 1, kick=False)
-        shown.append((finish(actor, 120).energy, field_of(actor)))
-    assert shown[0][0] == pytest.approx(shown[1][0], rel=1e-12)
-    np.testing.assert_array_equal(shown[0][1], shown[1][1])
-    np.testing.assert_array_equal(shown[1][1] != 0, inside)
+        results.append((finish(actor, 120).energy, field_of(actor)))
+    assert results[0][0] == pytest.approx(results[1][0], rel=1e-12)
+    np.testing.assert_array_equal(results[0][1], results[1][1])
+    np.testing.assert_array_equal(results[1][1] != 0, inside)
 
 
 @pytest.mark.parametrize("axis", range(3))
 @pytest.mark.parametrize("every", [1, 3])
 def test_a_map_is_the_fields_fourier_sum(start, axis, every):
     shape, frequencies, decays = (7, 9, 2), np.array([200.0, 900]), np.array([0.0, 40])
-    scene = lined_scene(shape, 0)
+    scene = random_scene(shape, 0)
     actor = start(scene, monitors=[DftMonitor(axis, 0.05 * 0.75, tuple(frequencies), tuple(decays), every)])
-    room, expected = LinedRoom(scene, noise(shape), noise(shape, 1)), 0
+    room, expected = ReferenceRoom(scene, noise(shape), noise(shape, 1)), 0
     fill(actor, room.now, room.before)
     for step in range(40):
         plane = 0.75 * room.now.take(0, axis) + 0.25 * room.now.take(1, axis)
@@ -109,11 +109,11 @@ def test_a_map_is_the_fields_fourier_sum(start, axis, every):
 
 def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
     shape = 11, 12, 13
-    scene = lined_scene(shape)
+    scene = random_scene(shape)
     options = {"listen": (0.3, 0.8), "monitors": [DftMonitor(1, 0.3, (300.0,), (0.0,))]}
     first = start(scene, **options)
     first.set_source("sine", Source(Trajectory.at(scene.at_cell((1, 2, 3))), Waveform(Wave.SINE, 0.05), 1))
-    first.set_source("tape", Source(Trajectory.at(scene.at_cell((5, 5, 5))), SampledSignal.of(noise(90), 1.7), 1))
+    first.set_source("sampled", Source(Trajectory.at(scene.at_cell((5, 5, 5))), SampledSignal.of(noise(90), 1.7), 1))
     finish(first, 20)
     first.move_source("sine", scene.at_position((0.4, 0.4, 0.4)))
     first.move_receiver(1, scene.at_cell((0, 0, 0)))
@@ -127,7 +127,7 @@ def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
     second.set_step_limit(MAX_STEP)
 
     def rest(actor):
-        actor.feed("tape", noise(50, 1), 10**6)
+        actor.feed("sampled", noise(50, 1), 10**6)
         actor.resume()
         done = until_completed(actor)[-1]
         sums = actor.read_map(0).result()
@@ -136,7 +136,7 @@ def test_an_actor_from_a_snapshot_goes_on_bit_for_bit(start):
     assert rest(second) == rest(first)
 
 
-def test_the_gate_holds_steps_but_not_commands(start):
+def test_the_step_limit_holds_steps_but_not_commands(start):
     actor = start()
     actor.set_step_limit(7)
     actor.run(100)

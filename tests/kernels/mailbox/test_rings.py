@@ -47,7 +47,7 @@ def test_a_full_event_ring_drops_only_periodic_progress(start):
     assert 0 < sum(isinstance(event, Progress) for event in events) < SLOTS
 
 
-def test_cancelling_every_run_has_room_in_a_full_ring(start):
+def test_cancelling_every_run_has_space_in_a_full_ring(start):
     actor = start()
     actor.pause()
     runs = [actor.run(1) for _ in range(MAX_RUNS)]

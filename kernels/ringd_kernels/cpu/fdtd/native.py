@@ -1,4 +1,4 @@
-"""What compiled code needs from the machine: raw memory, fused multiply-add, a clock, and a way to sleep.
+"""Primitives for compiled code: raw pointers, fused multiply-add, a clock, and sleeping on a pipe.
 
 Nothing here takes the GIL, so an actor's threads never compete with the event loop for it.
 """
@@ -13,7 +13,7 @@ from numba.core import cgutils
 
 from ringd_kernels.util.jit import compiled, intrinsic
 
-MAX_RINGS = 1024  # of a bell, in one call
+MAX_WAKEUPS = 1024  # bytes read from or written to a pipe in one call
 _MONOTONIC = time.CLOCK_MONOTONIC
 _READABLE = select.POLLIN
 _clock_gettime = types.ExternalFunction("clock_gettime", types.intc(types.intc, types.intp))
@@ -25,7 +25,7 @@ yield_core = types.ExternalFunction("sched_yield", types.intc())
 
 @intrinsic
 def pointer(typing: Any, address: Any, dtype: Any) -> Any:
-    """An address as a pointer to a NumPy scalar type, to be indexed without checks."""
+    """Cast an address to a pointer to a NumPy scalar type. Indexing it is not bounds-checked."""
     result = types.CPointer(dtype.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -49,7 +49,7 @@ def array_at(address: int, count: int, dtype: Any) -> Any:
 
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """a·b + c in float32, rounded once, as the card does it."""
+    """Return a·b + c in float32, rounded once, as on the GPU."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fma(*arguments)
@@ -59,11 +59,11 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def _scratch(typing: Any) -> Any:
-    """The address of `MAX_RINGS` bytes on the caller's stack."""
+    """Return the address of `MAX_WAKEUPS` bytes on the caller's stack."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         word = context.get_value_type(types.int64)
-        return builder.ptrtoint(cgutils.alloca_once(builder, word, size=MAX_RINGS // 8), word)
+        return builder.ptrtoint(cgutils.alloca_once(builder, word, size=MAX_WAKEUPS // 8), word)
 
     return types.int64(), generate
 
@@ -76,14 +76,14 @@ def nanoseconds() -> int:
 
 
 @compiled
-def await_bell(pipe: int, milliseconds: int, rings: int) -> None:
-    """Sleep until a byte comes down a non-blocking pipe or the time is up, and take up to `rings` bytes."""
+def await_wakeup(pipe: int, milliseconds: int, count: int) -> None:
+    """Sleep until a non-blocking pipe is readable or the time is up, and then read up to `count` bytes."""
     pollfd = _scratch()
     pointer(pollfd, np.int32)[0], pointer(pollfd, np.int32)[1] = pipe, _READABLE
     if _poll(pollfd, 1, milliseconds) > 0:
-        _read(pipe, _scratch(), min(rings, MAX_RINGS))
+        _read(pipe, _scratch(), min(count, MAX_WAKEUPS))
 
 
 @compiled
-def ring_bell(pipe: int, rings: int) -> None:
-    _write(pipe, _scratch(), min(rings, MAX_RINGS))
+def send_wakeups(pipe: int, count: int) -> None:
+    _write(pipe, _scratch(), min(count, MAX_WAKEUPS))

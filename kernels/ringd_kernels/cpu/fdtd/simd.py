@@ -1,6 +1,6 @@
-"""The update of eight cells in a row, as vector instructions.
+"""Updates eight consecutive cells with vector instructions.
 
-LLVM vectorises the plain loop too, but at half this speed: it cannot know that most octets have no wall in them.
+LLVM also vectorises the plain loop, but at half this speed, because it cannot know that most vectors contain no wall.
 """
 
 from typing import Any
@@ -11,39 +11,41 @@ from numba.core import cgutils
 
 from ringd_kernels.util.jit import intrinsic
 
-OCTET = 8
+LANES = 8
 # Arithmetic on subnormals is many times slower, so a decaying field is flushed well before it reaches them.
 NEGLIGIBLE = 2.0**-110
 
-_FLOATS, _BYTES = ir.VectorType(ir.FloatType(), OCTET), ir.VectorType(ir.IntType(8), OCTET)
+_FLOATS, _BYTES = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(8), LANES)
 
 
 @intrinsic
-def step_octet(typing: Any, rule: Any, cuts: Any, spared: Any, u: Any, other: Any, i: Any, row: Any, plane: Any) -> Any:
-    """`stencil.next_pressure` for the cells from `i` on, all with that rule and those cut links.
+def step_vector(
+    typing: Any, rule: Any, cuts: Any, skipped: Any, u: Any, other: Any, i: Any, row: Any, plane: Any
+) -> Any:
+    """Apply `stencil.next_pressure` to eight cells from `i` on, all with the same rule and cut links.
 
-    A cell whose byte of the word `spared` is not zero is left as it is.
+    A cell is left unchanged if its byte of the word `skipped` is not zero.
     """
 
     def generate(context: Any, b: Any, signature: Any, arguments: Any) -> None:
-        rule, cuts, spared, u, other, i, row, plane = arguments
+        rule, cuts, skipped, u, other, i, row, plane = arguments
         zeros = ir.Constant(_FLOATS, None)
 
         def call(name: str, *values: Any) -> Any:
             kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(values))
-            return b.call(cgutils.get_or_insert_function(b.module, kind, f"llvm.{name}.v{OCTET}f32"), values)
+            return b.call(cgutils.get_or_insert_function(b.module, kind, f"llvm.{name}.v{LANES}f32"), values)
 
         def at(field: Any, index: Any) -> Any:
             return b.bitcast(b.gep(field, [index]), _FLOATS.as_pointer())
 
         def across(bit: int, index: Any) -> Any:
-            """What lies across a cut link may lie outside the grid, so it is not even loaded."""
+            """Load the neighbours across a link. Those across a cut link may lie outside the grid, and are not read."""
             cut = b.trunc(b.lshr(cuts, cuts.type(bit)), ir.IntType(1))
             return b.select(cut, zeros, b.load(at(u, b.select(cut, i, index)), align=4))
 
         def spread(value: Any) -> Any:
             first = b.insert_element(zeros, value, ir.IntType(32)(0))
-            return b.shuffle_vector(first, zeros, ir.Constant(ir.VectorType(ir.IntType(32), OCTET), None))
+            return b.shuffle_vector(first, zeros, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
 
         x, y, z = (
             b.fadd(across(2 * axis, b.sub(i, stride)), across(2 * axis + 1, b.add(i, stride)))
@@ -53,8 +55,8 @@ def step_octet(typing: Any, rule: Any, cuts: Any, spared: Any, u: Any, other: An
         centre, older = b.load(at(u, i), align=4), b.load(at(other, i), align=4)
         value = call("fma", of_centre, centre, call("fma", of_links, b.fadd(b.fadd(x, y), z), b.fmul(of_older, older)))
         value = b.select(b.fcmp_ordered("<", call("fabs", value), spread(ir.FloatType()(NEGLIGIBLE))), zeros, value)
-        stepped = b.icmp_unsigned("==", b.bitcast(spared, _BYTES), ir.Constant(_BYTES, None))
-        # Adding zero changes nothing, but averts a masked store, which is slow on AMD's cores.
+        stepped = b.icmp_unsigned("==", b.bitcast(skipped, _BYTES), ir.Constant(_BYTES, None))
+        # Adding zero changes nothing, but avoids a masked store, which is slow on AMD's cores.
         b.store(b.select(stepped, value, b.fadd(older, zeros)), at(other, i), align=4)
 
     whole = types.int64

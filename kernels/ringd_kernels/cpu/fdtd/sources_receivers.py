@@ -1,4 +1,4 @@
-"""Sources, receivers and maps on the CPU. A `tick` counts the steps of the present burst."""
+"""Sources, receivers and DFT monitors on the CPU. A `tick` counts the steps of the current burst."""
 
 import math
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from ringd_kernels.fdtd.limits import MAX_STEP
-from ringd_kernels.fdtd.structs import MAX_STOPS, PICKUP, TONE, WIRING, Cut, Wave
+from ringd_kernels.fdtd.structs import DFT_BIN, MAX_WAYPOINTS, RECEIVER_TAP, SOURCE_TABLE, Cut, Wave
 from ringd_kernels.util.jit import compiled
 
 from .native import array_at, fma, pointer
 
-_PICKUP, _TONE, _WIRING = PICKUP.dtype, TONE.dtype, WIRING.dtype
-_HEARD = np.dtype([("quad", np.uint32)])
+_RECEIVER_TAP, _DFT_BIN, _SOURCE_TABLE = RECEIVER_TAP.dtype, DFT_BIN.dtype, SOURCE_TABLE.dtype
+_RECORDED = np.dtype([("quad", np.uint32)])
 
 
 @compiled
@@ -22,26 +22,26 @@ def _ease(x: float) -> float:
 
 
 @compiled
-def _share(fade: Any, step: int) -> float:
+def _fade_gain(fade: Any, step: int) -> float:
     return _ease((step - fade.risen) / fade.steps + 1) * _ease((fade.fallen - step) / fade.steps)
 
 
 @compiled
-def _signal(voice: Any, step: int) -> float:
-    n = step - np.int64(voice.start)
-    x = voice.rate * (n - voice.delay)
-    if voice.wave == Wave.TABLE:
-        return float(pointer(voice.table, np.float32)[n]) if n < np.int64(voice.length) else 0.0
-    if voice.wave == Wave.SINE:
+def _signal(emitter: Any, step: int) -> float:
+    n = step - np.int64(emitter.start)
+    x = emitter.rate * (n - emitter.delay)
+    if emitter.wave == Wave.TABLE:
+        return float(pointer(emitter.table, np.float32)[n]) if n < np.int64(emitter.length) else 0.0
+    if emitter.wave == Wave.SINE:
         return math.sin(2 * math.pi * (x % 1.0)) * min(x, 1.0)
     if abs(x) > 20:
         return 0.0
-    return (1 - 2 * x * x) * math.exp(-x * x) if voice.wave == Wave.RICKER else math.exp(-x * x / 2)
+    return (1 - 2 * x * x) * math.exp(-x * x) if emitter.wave == Wave.RICKER else math.exp(-x * x / 2)
 
 
 @compiled
 def find_quad(records: Any, quad: int) -> int:
-    """The first of some records in order of `quad` that is not below this one."""
+    """Return the index of the first record whose `quad` is not below this one. The records are sorted by quad."""
     low, high = 0, len(records)
     while low < high:
         middle = (low + high) // 2
@@ -54,85 +54,85 @@ def find_quad(records: Any, quad: int) -> int:
 
 @compiled
 def compute_levels(setup: Any, first_step: int, steps: int) -> None:
-    wiring, levels = array_at(setup.wiring, 1, _WIRING)[0], pointer(setup.levels, np.float32)
-    for number in range(wiring.voice_count):
-        voice = wiring.voices[number]
+    table, levels = array_at(setup.source_table, 1, _SOURCE_TABLE)[0], pointer(setup.levels, np.float32)
+    for number in range(table.emitter_count):
+        emitter = table.emitters[number]
         for tick in range(steps):
             step = first_step + tick
-            levels[number * np.int64(setup.burst) + tick] = _signal(voice, step) * _share(voice.fade, step)
+            levels[number * np.int64(setup.burst) + tick] = _signal(emitter, step) * _fade_gain(emitter.fade, step)
 
 
 @compiled
-def level(setup: Any, voice: int, tick: int) -> Any:
-    return pointer(setup.levels, np.float32)[np.int64(voice) * np.int64(setup.burst) + tick]
+def level(setup: Any, emitter: int, tick: int) -> Any:
+    return pointer(setup.levels, np.float32)[np.int64(emitter) * np.int64(setup.burst) + tick]
 
 
 @compiled
-def drive(setup: Any, field: int, tick: int, first: int, last: int) -> None:
-    """Add the levels to a range of cells that have just been computed, but for the listed ones."""
-    wiring, u = array_at(setup.wiring, 1, _WIRING)[0], pointer(setup.fields[field], np.float32)
-    drives = wiring.drives[: wiring.drive_count]
-    for entry in drives[find_quad(drives, first // 4) : find_quad(drives, last // 4)]:
+def add_sources(setup: Any, field: int, tick: int, first: int, last: int) -> None:
+    """Add the sources to a range of cells that were just computed. `walls.step` does so for boundary cells."""
+    table, u = array_at(setup.source_table, 1, _SOURCE_TABLE)[0], pointer(setup.fields[field], np.float32)
+    injections = table.injections[: table.injection_count]
+    for entry in injections[find_quad(injections, first // 4) : find_quad(injections, last // 4)]:
         for lane in range(4):
             i = 4 * np.int64(entry.quad) + lane
-            if not pointer(setup.codes, np.uint8)[i] & Cut.LISTED:
-                u[i] = fma(entry.gains[lane], level(setup, entry.voice, tick), u[i])
+            if not pointer(setup.codes, np.uint8)[i] & Cut.BOUNDARY:
+                u[i] = fma(entry.gains[lane], level(setup, entry.emitter, tick), u[i])
 
 
 @compiled
 def record(setup: Any, field: int, tick: int, first: int, last: int) -> None:
-    """Note the pressures of the quads that are heard in a range of cells."""
-    heard, u = array_at(setup.heard, setup.heard_count, _HEARD), pointer(setup.fields[field], np.float32)
-    for slot in range(find_quad(heard, first // 4), find_quad(heard, last // 4)):
+    """Save the pressures of the recorded quads in a range of cells."""
+    recorded, u = array_at(setup.recorded, setup.recorded_count, _RECORDED), pointer(setup.fields[field], np.float32)
+    for slot in range(find_quad(recorded, first // 4), find_quad(recorded, last // 4)):
         for lane in range(4):
-            _taps(setup, tick)[4 * slot + lane] = u[4 * np.int64(heard[slot].quad) + lane]
+            _recordings(setup, tick)[4 * slot + lane] = u[4 * np.int64(recorded[slot].quad) + lane]
 
 
 @compiled
 def deliver_samples(setup: Any, first_step: int, steps: int) -> None:
-    pickups = array_at(setup.pickups, setup.receivers * MAX_STOPS, _PICKUP)
+    taps = array_at(setup.taps, setup.receivers * MAX_WAYPOINTS, _RECEIVER_TAP)
     samples = pointer(setup.samples, np.float32)
     for step in range(first_step, first_step + steps):
-        cells = _taps(setup, step - first_step)
+        cells = _recordings(setup, step - first_step)
         for receiver in range(setup.receivers):
             sample = np.float32(0)
-            for stop in range(MAX_STOPS):
-                pickup, there = pickups[receiver * MAX_STOPS + stop], np.float32(0)
-                for corner in range(pickup.count):
-                    there = fma(pickup.weights[corner], cells[pickup.cells[corner]], there)
-                if pickup.count:
-                    sample = fma(np.float32(_share(pickup.fade, step)), there, sample)
+            for waypoint in range(MAX_WAYPOINTS):
+                tap, there = taps[receiver * MAX_WAYPOINTS + waypoint], np.float32(0)
+                for corner in range(tap.count):
+                    there = fma(tap.weights[corner], cells[tap.cells[corner]], there)
+                if tap.count:
+                    sample = fma(np.float32(_fade_gain(tap.fade, step)), there, sample)
             samples[step % setup.sample_slots * setup.receivers + receiver] = sample
 
 
 @compiled
-def _taps(setup: Any, tick: int) -> Any:
-    return pointer(np.int64(setup.taps) + tick * np.int64(setup.heard_count) * 16, np.float32)
+def _recordings(setup: Any, tick: int) -> Any:
+    return pointer(np.int64(setup.recordings) + tick * np.int64(setup.recorded_count) * 16, np.float32)
 
 
 @compiled
-def until_survey(setup: Any, step: int) -> int:
-    """The steps from this one to the next that a map takes."""
+def steps_until_dft(setup: Any, step: int) -> int:
+    """Return the steps from this one to the next that a DFT monitor samples."""
     steps = MAX_STEP
-    for tone in array_at(setup.tones, setup.tone_count, _TONE):
-        steps = min(steps, int(np.int64(tone.every) - step % np.int64(tone.every)))
+    for dft_bin in array_at(setup.dft_bins, setup.dft_bin_count, _DFT_BIN):
+        steps = min(steps, int(np.int64(dft_bin.every) - step % np.int64(dft_bin.every)))
     return steps
 
 
 @compiled
-def survey(setup: Any, field: int, step: int) -> None:
-    """Add the field of `step` to the maps."""
+def accumulate_dft(setup: Any, field: int, step: int) -> None:
+    """Add the field of `step` to the DFT monitors' sums."""
     u, codes = pointer(setup.fields[field], np.float32), pointer(setup.codes, np.uint8)
-    for tone in array_at(setup.tones, setup.tone_count, _TONE):
-        if step % np.int64(tone.every):
+    for dft_bin in array_at(setup.dft_bins, setup.dft_bin_count, _DFT_BIN):
+        if step % np.int64(dft_bin.every):
             continue
-        angle, size = -2 * math.pi * (tone.turns * step % 1.0), tone.every * math.exp(-tone.decay * step)
+        angle, size = -2 * math.pi * (dft_bin.cycles * step % 1.0), dft_bin.every * math.exp(-dft_bin.decay * step)
         real, imaginary = np.float32(size * math.cos(angle)), np.float32(size * math.sin(angle))
-        sums, across = pointer(tone.sums, np.float32), np.int64(tone.strides[2])
-        for a in range(tone.counts[0]):
-            for b in range(tone.counts[1]):
-                i = np.int64(tone.first) + a * np.int64(tone.strides[0]) + b * np.int64(tone.strides[1])
-                share = np.rint(tone.share) if codes[i] & tone.cut else tone.share
+        sums, across = pointer(dft_bin.sums, np.float32), np.int64(dft_bin.strides[2])
+        for a in range(dft_bin.counts[0]):
+            for b in range(dft_bin.counts[1]):
+                i = np.int64(dft_bin.first) + a * np.int64(dft_bin.strides[0]) + b * np.int64(dft_bin.strides[1])
+                share = np.rint(dft_bin.share) if codes[i] & dft_bin.cut else dft_bin.share
                 pressure = fma(share, u[i + across] - u[i], u[i]) if share else u[i]
-                at = 2 * (a * np.int64(tone.counts[1]) + b)
+                at = 2 * (a * np.int64(dft_bin.counts[1]) + b)
                 sums[at], sums[at + 1] = fma(real, pressure, sums[at]), fma(imaginary, pressure, sums[at + 1])

@@ -1,6 +1,6 @@
-"""The update of a range of cells, and their energy: `cuda/fdtd/stencil.cuh` and `energy.cuh` for the CPU.
+"""Updates a range of cells and measures their energy, as `cuda/fdtd/stencil.cuh` and `energy.cuh` do.
 
-The operations and their order are the card's, so the two backends differ only where values are tiny.
+The operations and their order are the same as on the GPU, so the two backends differ only where values are tiny.
 """
 
 from typing import Any
@@ -12,14 +12,14 @@ from ringd_kernels.fdtd.structs import LINK_MASKS, RULE, Cut
 from ringd_kernels.util.jit import compiled, compiled_with
 
 from .native import array_at, fma, pointer
-from .simd import NEGLIGIBLE, OCTET, step_octet
+from .simd import LANES, NEGLIGIBLE, step_vector
 
 _NEGLIGIBLE = np.float32(NEGLIGIBLE)
 _ZERO = np.float32(0)
 _RULE = RULE.dtype
-_EACH = 0x0101010101010101  # code of an octet
-_LISTED, _SILENT = Cut.LISTED.value, Cut.ALL.value | Cut.LISTED.value
-_ALL_LISTED, _ALL_SILENT = _LISTED * _EACH, _SILENT * _EACH
+_EACH = 0x0101010101010101  # repeats one code in each byte of a word
+_BOUNDARY, _SILENT = Cut.BOUNDARY.value, Cut.ALL.value | Cut.BOUNDARY.value
+_ALL_BOUNDARY, _ALL_SILENT = _BOUNDARY * _EACH, _SILENT * _EACH
 
 
 @compiled
@@ -42,53 +42,53 @@ def neighbours(u: Any, i: int, row: int, plane: int, cuts: int) -> Any:
 
 @compiled
 def strides(setup: Any) -> tuple[Any, Any, Any]:
-    """Cells in a row, in a plane and in the grid."""
+    """Return the cells in a row, in a plane and in the grid."""
     row = 4 * np.int64(setup.quads)
     return row, row * setup.rows, row * setup.rows * setup.planes
 
 
 @compiled
 def step(setup: Any, now: int, first: int, last: int) -> None:
-    """Overwrite the field before with the next one, for whole quads of cells from `first` up to `last`.
+    """Overwrite the previous field with the next one, for whole quads of cells from `first` up to `last`.
 
-    Listed cells are left as they are.
+    Boundary cells are left unchanged.
     """
     row, plane, _ = strides(setup)
     u, other = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
     address, rules = np.int64(setup.codes), array_at(setup.rules, LINK_MASKS, _RULE)
     codes, air = pointer(address, np.uint8), _coefficients(setup.air)
-    # An octet reads a cell before its first and a quad past its last; the field has room after it, but not before.
+    # A vector reads one cell before its first and one quad past its last. The field is padded only at its end.
     start = first or min(4, last)
-    stop = start + (last - start) // OCTET * OCTET
+    stop = start + (last - start) // LANES * LANES
     for i in range(first, start):
         _step_cell(rules, codes[i], u, other, i, row, plane)
     i = start
     while i < stop:
-        while i < stop and not _octet_at(address, i):  # a loop of its own keeps its addresses in registers
-            step_octet(air, 0, 0, u, other, i, row, plane)
-            i += OCTET
+        while i < stop and not _codes_at(address, i):  # a loop of its own keeps its addresses in registers
+            step_vector(air, 0, 0, u, other, i, row, plane)
+            i += LANES
         if i == stop:
             break
-        octet = _octet_at(address, i)
-        if not octet & ~((octet & _ALL_LISTED) // _LISTED * _SILENT):  # listed cells, and perhaps open air
-            if ~octet & _ALL_LISTED:
-                step_octet(air, 0, octet, u, other, i, row, plane)
-        else:  # those like one of the first quad's inner cells at once, and the others singly
+        word = _codes_at(address, i)
+        if not word & ~((word & _ALL_BOUNDARY) // _BOUNDARY * _SILENT):  # only boundary cells and open air
+            if ~word & _ALL_BOUNDARY:
+                step_vector(air, 0, word, u, other, i, row, plane)
+        else:  # step the cells with the third cell's code as a vector, and the others one by one
             usual = np.int64(codes[i + 2]) & Cut.ALL
-            odd = octet ^ usual * _EACH
-            step_octet(_coefficients(rules[usual]), usual, odd, u, other, i, row, plane)
+            odd = word ^ usual * _EACH
+            step_vector(_coefficients(rules[usual]), usual, odd, u, other, i, row, plane)
             while odd:
                 lane = trailing_zeros(odd) // 8
                 _step_cell(rules, codes[i + lane], u, other, i + lane, row, plane)
                 odd &= ~(0xFF << 8 * lane)
-        i += OCTET
+        i += LANES
     for i in range(stop, last):
         _step_cell(rules, codes[i], u, other, i, row, plane)
 
 
 @compiled_with(inline="always")
 def _step_cell(rules: Any, code: Any, u: Any, other: Any, i: int, row: int, plane: int) -> None:
-    if code < Cut.LISTED:
+    if code < Cut.BOUNDARY:
         west, east, south, north, below, above = neighbours(u, i, row, plane, code)
         around = (west + east) + (south + north) + (below + above)
         other[i] = next_pressure(_coefficients(rules[code]), u[i], around, other[i])
@@ -101,7 +101,7 @@ def _coefficients(rule: Any) -> Any:
 
 @compiled_with(fastmath={"reassoc"})  # the sums' order is fixed at compile time
 def measure(setup: Any, now: int, first: int, last: int) -> tuple[float, float]:
-    """The energy and Σp² of the cells from `first` up to `last`."""
+    """Return the energy and Σp² of the cells from `first` up to `last`."""
     row, plane, cells = strides(setup)
     u, before = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
     codes, rules = pointer(setup.codes, np.uint8), array_at(setup.rules, LINK_MASKS, _RULE)
@@ -115,9 +115,9 @@ def measure(setup: Any, now: int, first: int, last: int) -> tuple[float, float]:
     for i in range(max(first, plane), min(last, cells - plane)):  # open air, without a branch
         share = np.float64(before[i]) * _pull(6, u[i], neighbours(u, i, row, plane, 0))
         potential += 0.0 if codes[i] else share
-    for octet in range(first, last, OCTET):
-        if _octet_at(setup.codes, octet) not in (0, _ALL_SILENT):
-            for i in range(octet, min(octet + OCTET, last)):
+    for start in range(first, last, LANES):
+        if _codes_at(setup.codes, start) not in (0, _ALL_SILENT):
+            for i in range(start, min(start + LANES, last)):
                 if codes[i]:
                     pull = _pull(rules[codes[i] & Cut.ALL].degree, u[i], neighbours(u, i, row, plane, codes[i]))
                     potential += np.float64(before[i]) * pull
@@ -131,6 +131,6 @@ def _pull(degree: Any, centre: Any, around: Any) -> Any:
 
 
 @compiled
-def _octet_at(codes: Any, cell: int) -> Any:
-    """Eight cells' codes as one word. There is room to read past the last."""
+def _codes_at(codes: Any, cell: int) -> Any:
+    """Return eight cells' codes as one word. The array is padded, so this may read past the last cell."""
     return pointer(np.int64(codes) + cell, np.int64)[0]

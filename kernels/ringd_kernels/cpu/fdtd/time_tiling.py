@@ -1,7 +1,7 @@
-"""Several steps for each trip through memory, on a grid that the caches cannot hold.
+"""Time tiling: takes several steps in one pass through memory, on a grid that the caches cannot hold.
 
 The rows are cut into bands. A band marches along the planes with each step a plane behind the one before, so a step
-finds its input in the cache. It also gives up a row a step on either side, which would need its neighbours. So the
+finds its input in the cache. At each step it also drops a row on either side, which would need its neighbours. So the
 bands are independent and can work in place, and a second pass fills the seams between them.
 
     step 3       ▁▁▁▁▁▁░░░░▁▁▁▁░░░░▁▁▁▁▁▁
@@ -20,11 +20,11 @@ from ringd_kernels.util.jit import compiled
 from . import sources_receivers, stencil, walls
 
 MAX_DEPTH = 4
-_BAND_CELLS = 1 << 15  # of a plane: with the planes around them, they stay in the caches
+_BAND_CELLS = 1 << 15  # per plane, so that a band's active planes stay in the caches
 
 
 def band_count(grid: Grid, threads: int) -> int:
-    """Enough to keep the threads evenly busy, or 0 if there are too few rows for that."""
+    """Return a number of bands that keeps the threads evenly busy, or 0 if there are too few rows."""
     _, rows, width = grid.padded
     most = rows // (2 * MAX_DEPTH) // threads * threads
     return min(round_up(ceil_div(rows * width, _BAND_CELLS), threads), most)
@@ -32,16 +32,16 @@ def band_count(grid: Grid, threads: int) -> int:
 
 @compiled
 def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
-    """One step of whole quads of cells, from `first` up to `last`."""
+    """Take one step of the cells from `first` up to `last`, which must lie on the edges of quads."""
     sources_receivers.record(setup, now, tick, first, last)
     stencil.step(setup, now, first, last)
     walls.step(setup, now, tick, first, last)
-    sources_receivers.drive(setup, now ^ 1, tick, first, last)
+    sources_receivers.add_sources(setup, now ^ 1, tick, first, last)
 
 
 @compiled
 def march(setup: Any, now: int, tick: int, depth: int, band: int, bands: int, seam: bool) -> None:
-    """`depth` steps of a band, or of the seam that follows it."""
+    """Take `depth` steps of a band, or of the seam that follows it."""
     row, plane, _ = stencil.strides(setup)
     planes, rows = int(np.int64(setup.planes)), int(np.int64(setup.rows))
     low, high = band * rows // bands, (band + 1) * rows // bands

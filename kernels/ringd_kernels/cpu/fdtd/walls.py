@@ -1,25 +1,28 @@
-"""The listed cells among a range of cells: `cuda/fdtd/walls.cuh` for the CPU."""
+"""Steps the boundary cells in a range of cells. This is `cuda/fdtd/walls.cuh` for the CPU."""
 
 from typing import Any
 
 import numpy as np
 
-from ringd_kernels.fdtd.structs import GROUP, WALL_CELL, WALL_KIND, WIRING
+from ringd_kernels.fdtd.structs import GROUP, SOURCE_TABLE, WALL_CELL, WALL_KIND
 from ringd_kernels.util.jit import compiled
 
 from .native import array_at, fma, pointer
 from .sources_receivers import find_quad, level
 from .stencil import neighbours, next_pressure, strides
 
-_WALL_CELL, _WALL_KIND, _WIRING = WALL_CELL.dtype, WALL_KIND.dtype, WIRING.dtype
+_WALL_CELL, _WALL_KIND, _SOURCE_TABLE = WALL_CELL.dtype, WALL_KIND.dtype, SOURCE_TABLE.dtype
 _KIND_FLOATS, _WEIGHTS = WALL_KIND.size // 4, WALL_KIND.offset("weights") // 4
-_NEGLIGIBLE = np.float32(2.0**-90)  # of a state: its products with the coefficients must not be subnormal either
+_NEGLIGIBLE = np.float32(2.0**-90)  # smaller states are flushed, so their products are never subnormal
 _ZERO = np.float32(0)
 
 
 @compiled
 def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
-    """Step those of the whole quads from cell `first` up to `last`, by groups, so that their branches vectorise."""
+    """Step the boundary cells from cell `first` up to `last`, which must lie on the edges of quads.
+
+    The cells are stepped in groups, so that the loops over their branches vectorise.
+    """
     cells = array_at(setup.wall_cells, setup.wall_count, _WALL_CELL)
     low, high = find_quad(cells, first // 4), find_quad(cells, last // 4)
     if low == high:
@@ -27,9 +30,9 @@ def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
     kinds = array_at(setup.wall_kinds, 1 << 30, _WALL_KIND)
     row, plane, _ = strides(setup)
     u, other = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
-    wiring = array_at(setup.wiring, 1, _WIRING)[0]
-    drives = wiring.drives[: wiring.drive_count]
-    driven = find_quad(drives, first // 4)
+    table = array_at(setup.source_table, 1, _SOURCE_TABLE)[0]
+    injections = table.injections[: table.injection_count]
+    driven = find_quad(injections, first // 4)
     weights, work = np.empty(GROUP, np.int64), np.empty(GROUP, np.float32)
     for group in range(low // GROUP, (high - 1) // GROUP + 1):
         begin, end = max(low - group * GROUP, 0), min(high - group * GROUP, GROUP)
@@ -45,12 +48,12 @@ def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
             around = (west + east) + (south + north) + (below + above)
             rule = kind.rule.centre, kind.rule.links, kind.rule.older
             pressure = next_pressure(rule, u[i], around, other[i]) - work[member]
-            while driven < len(drives) and drives[driven].quad < cell.quad:
+            while driven < len(injections) and injections[driven].quad < cell.quad:
                 driven += 1
-            for number in range(driven, len(drives)):
-                if drives[number].quad != cell.quad:
+            for number in range(driven, len(injections)):
+                if injections[number].quad != cell.quad:
                     break
-                pressure = fma(drives[number].gains[lane], level(setup, drives[number].voice, tick), pressure)
+                pressure = fma(injections[number].gains[lane], level(setup, injections[number].emitter, tick), pressure)
             other[i], work[member] = pressure, pressure - other[i]
         _advance_branches(setup, states, work, begin, end)
 

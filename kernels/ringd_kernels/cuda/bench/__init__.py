@@ -1,1 +1,1 @@
-"""The baselines that `ringd bench` holds the kernels against. No daemon uses any of this."""
+"""The baselines that `ringd bench` compares the kernels with. The daemon does not use them."""

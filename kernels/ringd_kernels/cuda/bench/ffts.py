@@ -1,4 +1,4 @@
-"""Our FFT kernels beside cuFFT, on data that is already on the card."""
+"""Times our FFT kernels and cuFFT on data that is already on the GPU."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,8 +22,8 @@ _CUFFT_TYPES = {"F": cufft.CUFFT_C2C, "D": cufft.CUFFT_Z2Z, "f": cufft.CUFFT_R2C
 Launch = Callable[[], object]
 
 
-def rivals(executor: Executor, plan: Plan, x: cupy.ndarray) -> tuple[cupy.ndarray, Launch, Launch]:
-    """An array for the transform of the rows that `x` holds end to end; our launch that fills it; and cuFFT's."""
+def paired_launches(executor: Executor, plan: Plan, x: cupy.ndarray) -> tuple[cupy.ndarray, Launch, Launch]:
+    """Return an output array for the rows in `x`, and two launches that fill it: ours and cuFFT's."""
     (length,) = plan.spec.lengths
     rows = len(x) // length
     y = cupy.empty((rows, *plan.spec.target.shape), plan.spec.target.dtype).ravel()
@@ -36,7 +36,7 @@ def rivals(executor: Executor, plan: Plan, x: cupy.ndarray) -> tuple[cupy.ndarra
 
 
 def fft_seconds(device: Device, lengths: Sequence[int]) -> list[tuple[str, float, float]]:
-    """For each length, the kernel that the daemon runs on complex64, its time for a batch, and cuFFT's."""
+    """For each length, return the daemon's complex64 kernel, its time for a batch, and cuFFT's time."""
     assert isinstance(device.backend, CudaBackend)
     executor = Executor(device.backend, device)
     plans = [choose(FftSpec((length,), np.dtype(np.float32)), device.backend.gpu, None) for length in lengths]
@@ -46,7 +46,7 @@ def fft_seconds(device: Device, lengths: Sequence[int]) -> list[tuple[str, float
     def measure() -> Iterator[tuple[str, float, float]]:
         x = cupy.asarray(np.random.default_rng(0).random(BATCH_BYTES // 4, np.float32).view(np.complex64))
         for plan in plans:
-            _, ours, theirs = rivals(executor, plan, x)
+            _, ours, theirs = paired_launches(executor, plan, x)
             yield plan.kernel, median_seconds(ours), median_seconds(theirs)
 
     return device.submit(lambda: list(measure()), alone=True).result()

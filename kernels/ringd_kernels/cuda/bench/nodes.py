@@ -1,4 +1,4 @@
-"""Our kernel for 65-byte nodes beside SHA-256 as the standard writes it, on data that is already on the card."""
+"""Times our kernel for 65-byte nodes and a textbook SHA-256 on data that is already on the GPU."""
 
 from pathlib import Path
 
@@ -18,14 +18,14 @@ LEVEL = 9
 
 
 def plain_node_seconds(children: int, digests: int) -> float:
-    """To hash `COUNT` nodes of `LEVEL`, between two addresses."""
+    """Return the baseline's time to hash `COUNT` nodes of `LEVEL`, given the input and output addresses."""
     options = "-std=c++17", f"-I{SOURCES}", f"-DBLOCK_THREADS={THREADS}"
     kernel = cupy.RawKernel(Path(__file__).with_name("plain_nodes.cu").read_text(), "baseline", options)
     return median_seconds(lambda: kernel((COUNT // THREADS,), (THREADS,), (children, digests, np.uint32(LEVEL))))
 
 
 def node_seconds(device: Device) -> tuple[str, float, float]:
-    """The kernel that the daemon runs, its time for `COUNT` nodes, and the plain one's."""
+    """Return the daemon's kernel, its time for `COUNT` nodes, and the baseline's time."""
     backend = device.backend
     assert isinstance(backend, CudaBackend)
     kernels = Kernels(backend, device)

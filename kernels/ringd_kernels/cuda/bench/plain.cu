@@ -1,5 +1,5 @@
-// The baseline of every FDTD ratio: a thread a cell and a launch a step, on a box whose outer shell is solid.
-// One byte a cell picks its three coefficients. The host sets NX, NY and NZ; x runs fastest.
+// The baseline of every FDTD ratio: one thread per cell and one launch per step, on a box whose outer shell is solid.
+// One byte per cell picks its three coefficients. The host sets NX, NY and NZ; x runs fastest.
 extern "C" __global__ void plain(const float* __restrict__ p, float* __restrict__ older,
                                  const unsigned char* __restrict__ codes, const float4* __restrict__ table) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,4 +1,4 @@
-"""The time a step of `plain.cu` in a CUDA graph, at its best block shape."""
+"""Times one step of the baseline `plain.cu` in a CUDA graph, at its best block shape."""
 
 import math
 from pathlib import Path
@@ -15,8 +15,8 @@ BLOCKS = (32, 4, 2), (64, 2, 2), (32, 4, 4), (128, 2, 1), (32, 8, 1), (64, 4, 1)
 SOLID = 4
 
 
-def plain_step_seconds(shape: Triple, admittance: float, card: int = 0) -> float:
-    with cp.cuda.Device(card), cp.cuda.Stream() as stream:
+def plain_step_seconds(shape: Triple, admittance: float, gpu: int = 0) -> float:
+    with cp.cuda.Device(gpu), cp.cuda.Stream() as stream:
         seconds = _best_of_blocks(shape, admittance, stream)
         cp.get_default_memory_pool().free_all_blocks()
     return seconds
@@ -46,7 +46,7 @@ def _best_of_blocks(shape: Triple, admittance: float, stream: cp.cuda.Stream) ->
 
 
 def _lossy_box(shape: Triple, admittance: float) -> tuple[cp.ndarray, cp.ndarray]:
-    """A cell's code is the number of walls that it touches, or SOLID."""
+    """Return a box's codes and their coefficients. A cell's code is the number of walls it touches, or SOLID."""
     table = np.zeros((SOLID + 1, 4), np.float32)
     for walls in range(SOLID):
         loss = walls * COURANT * admittance / 2

@@ -1,4 +1,4 @@
-// The baseline for 65-byte nodes: SHA-256 as the standard writes it, a thread a node, all of one level.
+// The baseline for 65-byte nodes: SHA-256 as the standard writes it, with one thread per node, all of one level.
 #include "hash/sha256.cuh"  // for the constants alone
 
 __device__ __forceinline__ u32 ror(u32 x, int n) { return __funnelshift_r(x, x, n); }

@@ -1,4 +1,4 @@
-"""Timing on the card, with CUDA events."""
+"""Timing on the GPU, with CUDA events."""
 
 import itertools
 import statistics
@@ -8,7 +8,10 @@ import cupy
 
 
 def median_seconds(launch: Callable[[], object], repeats: int = 15) -> float:
-    """Of work on the current stream. Launches follow without a pause, so the host's time to make one is not counted."""
+    """Return the median GPU time of a launch on the current stream.
+
+    The launches are queued back to back, so the host's time to make one is not counted.
+    """
     events = [cupy.cuda.Event() for _ in range(repeats + 1)]
     launch()
     for event in events:

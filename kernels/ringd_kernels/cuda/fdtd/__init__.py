@@ -1,1 +1,1 @@
-"""The FDTD actor on a card. `actor.cu` is the place to start reading."""
+"""The FDTD actor on a GPU. `actor.cu` is the place to start reading."""

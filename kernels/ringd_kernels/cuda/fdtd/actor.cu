@@ -1,12 +1,12 @@
-// The resident FDTD kernel. One block a multiprocessor, all resident at once, repeats:
+// The resident FDTD kernel. Each multiprocessor runs one block. All are resident at once, and repeat this:
 //
-//   1. One thread, the coordinator, answers commands until there is work for the grid, and posts it as an order.
+//   1. One thread, the coordinator, executes commands until there is work for the grid, and posts it as an order.
 //   2. Every block does its share of the order: a burst of steps, a measurement, or both.
 //
 // Between orders the whole field is in device memory, in the same form under every variant. So commands, energy
 // and parking are written once, and a variant supplies only `advance`.
 //
-// The host prepends the definitions of `protocol.py` and `layouts.py`, and `program.py` sets the macros.
+// The host prepends the definitions of `structs.py`, and `program.py` sets the macros.
 #include "coordinator.cuh"
 #include "energy.cuh"
 #include "sync.cuh"
@@ -22,7 +22,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
     load_rules(setup);
     if (leading) {
-        mark_taps(setup);
+        mark_io_quads(setup);
         coordinator.unpark(setup);
     }
     for (;;) {
@@ -32,10 +32,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         __syncthreads();
         if (order.exit) break;
 
-        if (order.rewire && leading) rewire(setup, order.started, order.step);
+        if (order.load_sources && leading) load_sources(setup, order.started, order.step);
         u32 now = order.now;
         if (order.steps) {
-            if (setup.wiring->voice_count) {
+            if (setup.source_table->emitter_count) {
                 compute_levels(setup, order.step, order.steps);
                 sync_grid(setup);
             }
@@ -43,16 +43,16 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
             if (setup.receivers || order.measure) sync_grid(setup);
             deliver_samples(setup, order.step, order.steps);
         }
-        if (order.measure) measure_shares(setup, now);
+        if (order.measure) measure_partials(setup, now);
         sync_grid(setup);
 
         if (leading && threadIdx.x < WARP) {
-            const Measurement measurement = order.measure ? sum_shares(setup) : UNMEASURED;
-            if (threadIdx.x == 0) coordinator.settle(setup, order, now, measurement);
+            const Measurement measurement = order.measure ? sum_partials(setup) : UNMEASURED;
+            if (threadIdx.x == 0) coordinator.finish_order(setup, order, now, measurement);
         }
     }
     if (leading) {
-        unmark_heard(setup);
+        unmark_recorded(setup);
         coordinator.park(setup);
     }
 }

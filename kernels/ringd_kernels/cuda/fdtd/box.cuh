@@ -1,13 +1,13 @@
-// A box's walls without its codes. A cell's rule follows from where it lies along each axis, and whatever lies
-// outside the box stays +0, which is what `Links::uncut` puts across a cut link. So a cell at a wall takes the same
-// instructions as one in open air, and as long as the field is finite it gets the bits that `Step` gives it.
+// Steps a box's walls without reading a code per cell. A cell's rule follows from where it lies along each axis.
+// Everything outside the box stays +0, which is what `Links::uncut` puts across a cut link. So a cell at a wall takes
+// the same instructions as one in open air. While the field is finite, it gets the same bits as from `Step`.
 #pragma once
 #include "stencil.cuh"
 
-// Where a quad lies along one axis. The only one of an axis is its FIRST.
+// Where a quad lies along one axis. If the axis has only one quad, that is FIRST.
 enum Side : u32 { INNER, FIRST, LAST, OUTSIDE, SIDES };
 
-// A place before the first has wrapped around, and so is OUTSIDE too.
+// An index before the first has wrapped around, and so is OUTSIDE too.
 __device__ __forceinline__ Side side(u32 at, u32 count) {
     return at >= count ? OUTSIDE : at == 0 ? FIRST : at == count - 1 ? LAST : INNER;
 }
@@ -25,15 +25,15 @@ struct alignas(16) QuadRule {
     }
 };
 
-// Those of one plane, by `kind_in_plane`.
+// The rules of one plane, indexed by `kind_in_plane`.
 using PlaneRules = QuadRule[SIDES * SIDES];
 
 __device__ __forceinline__ u32 kind_in_plane(const Setup& setup, u32 y, u32 x) {
     return side(y, setup.rows) * SIDES + side(x, setup.quads);
 }
 
-// The block reads each rule off the codes of one quad that lies so, and returns them by the side of their plane.
-// The caller's barrier follows.
+// Build the table of rules, indexed by the side of their plane. The block reads each rule from the codes of one example
+// quad. The caller must synchronise the block before it uses them.
 __device__ __forceinline__ const PlaneRules* load_box_rules(const Setup& setup) {
     __shared__ PlaneRules table[SIDES];
     const auto example = [](u32 side, u32 count) { return side == FIRST ? 0 : side == LAST ? count - 1 : count / 2; };
@@ -53,26 +53,26 @@ __device__ __forceinline__ const PlaneRules* load_box_rules(const Setup& setup) 
     return in_register(table);
 }
 
-// Where a tile lies among the others, along planes, rows and quads.
-struct Place {
+// The position of a tile among the others, along planes, rows and quads.
+struct TilePosition {
     u32 along[3];
 
-    __device__ __forceinline__ Place(const Tiling& tiling, u32 tile)
+    __device__ __forceinline__ TilePosition(const Tiling& tiling, u32 tile)
         : along{tile / (tiling.tiles[1] * tiling.tiles[2]), tile / tiling.tiles[2] % tiling.tiles[1],
                 tile % tiling.tiles[2]} {}
 
-    // Its first plane, row or quad, rim included. This too may wrap around.
+    // Return the tile's first plane, row or quad, rim included. This too may wrap around.
     __device__ __forceinline__ u32 start(const Tiling& tiling, int axis) const {
         return along[axis] * tiling.tile[axis] - tiling.rim[axis];
     }
 };
 
-// A tile's planes, rows or quads, rim included.
+// Return the number of a tile's planes, rows or quads, rim included.
 __device__ __forceinline__ u32 with_rim(const Tiling& tiling, int axis) {
     return tiling.tile[axis] + 2 * tiling.rim[axis];
 }
 
-// How deep in the rim one of those lies: 0 if the tile owns it.
+// Return how deep in the rim a plane, row or quad lies, or 0 if the tile owns it.
 __device__ __forceinline__ u32 depth_in_rim(const Tiling& tiling, int axis, u32 at) {
     const u32 first = tiling.rim[axis], last = first + tiling.tile[axis] - 1;
     return at < first ? first - at : at > last ? at - last : 0;

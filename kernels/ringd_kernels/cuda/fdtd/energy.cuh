@@ -1,7 +1,7 @@
-// The scheme's conserved energy and Σp², in float64.
+// Measures the scheme's conserved energy and Σp², in float64.
 //
-// The grid is dealt into shares by its size alone, and a warp sums each. So the order of every addition, and with
-// it the result, is the same under any variant, tile or card.
+// The grid is split into parts by its size alone, and one warp computes each partial sum. So the order of every
+// addition, and with it the result, is the same under any variant, tile or GPU.
 #pragma once
 #include "stencil.cuh"
 #include "sync.cuh"
@@ -9,9 +9,10 @@
 
 #define UNMEASURED (Measurement{__longlong_as_double(-1), __longlong_as_double(-1)})  // not a number
 
-__device__ __forceinline__ u32 share_count(const Setup& setup) {
+__device__ __forceinline__ u32 partial_count(const Setup& setup) {
     const u32 warps = (quad_count(setup) + WARP - 1) / WARP;
-    return min(warps, u32(warps < 32 * MAX_SHARES ? MAX_SHARES / 2 : MAX_SHARES));  // one warp sums them in the end
+    // One warp adds them up in the end, so a small grid gets fewer.
+    return min(warps, u32(warps < 32 * MAX_PARTIALS ? MAX_PARTIALS / 2 : MAX_PARTIALS));
 }
 
 __device__ __forceinline__ Measurement sum_warp(Measurement sum) {
@@ -22,15 +23,16 @@ __device__ __forceinline__ Measurement sum_warp(Measurement sum) {
     return sum;
 }
 
-// Summed by parts, the links' ½·Σ Δu·Δu⁻ is ½·Σ u⁻·(K·u − Σ) over cells, which needs no neighbour of u⁻.
-__device__ __forceinline__ void measure_shares(const Setup& setup, u32 now) {
+// Compute the partial sums. Summed by parts, the links' ½·Σ Δu·Δu⁻ is ½·Σ u⁻·(K·u − Σ) over cells, which needs no
+// neighbour of u⁻.
+__device__ __forceinline__ void measure_partials(const Setup& setup, u32 now) {
     const float4 *field = setup.fields[now], *before = setup.fields[now ^ 1];
-    const u32 shares = share_count(setup), lane = threadIdx.x % WARP;
-    for (u32 share = threadIdx.x / WARP * gridDim.x + blockIdx.x; share < shares; share += grid_threads() / WARP) {
+    const u32 partials = partial_count(setup), lane = threadIdx.x % WARP;
+    for (u32 index = threadIdx.x / WARP * gridDim.x + blockIdx.x; index < partials; index += grid_threads() / WARP) {
         double kinetic = 0, potential = 0, squares = 0;
-        for (u32 quad = share * WARP + lane; quad < quad_count(setup); quad += shares * WARP) {
+        for (u32 quad = index * WARP + lane; quad < quad_count(setup); quad += partials * WARP) {
             const float4 u = field[quad];
-            const u32 coming = quad + shares * WARP;
+            const u32 coming = quad + partials * WARP;
             if (coming < quad_count(setup)) prefetch(field + coming);
             if (setup.track_energy) {
                 if (coming < quad_count(setup)) prefetch(before + coming), prefetch(setup.codes + coming);
@@ -52,19 +54,20 @@ __device__ __forceinline__ void measure_shares(const Setup& setup, u32 now) {
             for (int i = 0; i < 4; i++) squares = fma(double(cell(u, i)), double(cell(u, i)), squares);
         }
         double energy = (kinetic / setup.courant_squared + potential) / 2;
-        for (u32 number = share * WARP + lane; number < setup.wall_count && setup.track_energy; number += shares * WARP)
+        for (u32 number = index * WARP + lane; number < setup.wall_count && setup.track_energy;
+             number += partials * WARP)
             energy += stored_energy(setup, number);
         const Measurement sum = sum_warp({energy, squares});
-        if (lane == 0) workspace(setup).shares[share] = sum;
+        if (lane == 0) workspace(setup).partials[index] = sum;
     }
 }
 
-// Called by one whole warp.
-__device__ __forceinline__ Measurement sum_shares(const Setup& setup) {
+// Add up the partial sums. One whole warp calls this.
+__device__ __forceinline__ Measurement sum_partials(const Setup& setup) {
     Measurement sum = {setup.track_energy ? 0 : UNMEASURED.energy, 0};
 #pragma unroll 8
-    for (u32 share = threadIdx.x; share < share_count(setup); share += WARP) {
-        const Measurement part = workspace(setup).shares[share];
+    for (u32 index = threadIdx.x; index < partial_count(setup); index += WARP) {
+        const Measurement part = workspace(setup).partials[index];
         sum.energy += part.energy, sum.squares += part.squares;
     }
     return sum_warp(sum);

@@ -1,71 +1,72 @@
-// How cells travel between on-chip tiles: in letters of three cells and the number of their step, stored and loaded
-// whole. A letter thus proves itself fresh, and a trade needs neither a fence nor a grid barrier.
+// The halo exchange between on-chip tiles. A packet holds three cells and a sequence number, and is stored and loaded
+// atomically. The sequence number shows that a packet is fresh, so an exchange needs neither a fence nor a grid
+// barrier.
 //
-// Two sets of letter boxes are enough. A block that sends to another also hears from it, so it cannot begin trade
-// n + 2 before the other has begun n + 1, and so has read the letters of n.
+// Two sets of slots are enough. A block that sends to another also receives from it. So it cannot begin exchange n + 2
+// before the other has begun n + 1, and by then the other has read the packets of n.
 #pragma once
 #include "box.cuh"
 
-// The letters that one thread sends, and those that it receives from the same blocks.
-template <u32 CARRIED>
-class Courier {
-    static constexpr u32 NOBODY = ~0u;
-    Route routes[CARRIED];
-    u32 addressee[CARRIED];  // a box, counted through all blocks' boxes
+// The packets that one thread sends, and those that it receives from the same blocks.
+template <u32 PACKETS>
+class HaloExchange {
+    static constexpr u32 NO_NEIGHBOUR = ~0u;
+    Route routes[PACKETS];
+    u32 destination[PACKETS];  // an index into all the blocks' slots
 
-    __device__ __forceinline__ static uint4* boxes(const Tiling& tiling, u32 stamp) {
-        return tiling.boxes + (stamp & tiling.halo ? gridDim.x * tiling.letters : 0);  // the halo is a power of two
+    __device__ __forceinline__ static uint4* slots(const Tiling& tiling, u32 sequence) {
+        return tiling.slots + (sequence & tiling.halo ? gridDim.x * tiling.packets : 0);  // the halo is a power of two
     }
 
 public:
-    __device__ __forceinline__ Courier(const Tiling& tiling, const Place& place) {
+    __device__ __forceinline__ HaloExchange(const Tiling& tiling, const TilePosition& place) {
 #pragma unroll
-        for (u32 i = 0; i < CARRIED; i++) {
-            const u32 letter = i * blockDim.x + threadIdx.x;
-            bool wanted = letter < tiling.letters;
-            routes[i] = wanted ? tiling.routes[letter] : Route{};
+        for (u32 i = 0; i < PACKETS; i++) {
+            const u32 packet = i * blockDim.x + threadIdx.x;
+            bool wanted = packet < tiling.packets;
+            routes[i] = wanted ? tiling.routes[packet] : Route{};
             u32 block = 0;
 #pragma unroll
             for (u32 axis = 0; axis < 3; axis++) {
-                const u32 there = place.along[axis] + (routes[i].heading >> 2 * axis & 3) - 1;
+                const u32 there = place.along[axis] + (routes[i].direction >> 2 * axis & 3) - 1;
                 wanted &= there < tiling.tiles[axis];
                 block = block * tiling.tiles[axis] + there;
             }
-            addressee[i] = wanted ? block * tiling.letters + routes[i].box : NOBODY;
+            destination[i] = wanted ? block * tiling.packets + routes[i].slot : NO_NEIGHBOUR;
         }
     }
 
-    __device__ __forceinline__ void send(const Tiling& tiling, const u32* tile, u32 stamp) const {
-        uint4 letters[CARRIED];
+    __device__ __forceinline__ void send(const Tiling& tiling, const u32* tile, u32 sequence) const {
+        uint4 packets[PACKETS];
 #pragma unroll
-        for (u32 i = 0; i < CARRIED; i++) {
+        for (u32 i = 0; i < PACKETS; i++) {
             const u16* cells = routes[i].cells;
-            letters[i] = make_uint4(tile[cells[0]], tile[cells[1]], tile[cells[2]], stamp);
+            packets[i] = make_uint4(tile[cells[0]], tile[cells[1]], tile[cells[2]], sequence);
         }
 #pragma unroll
-        for (u32 i = 0; i < CARRIED; i++)
-            if (addressee[i] != NOBODY) store_whole(boxes(tiling, stamp) + addressee[i], letters[i]);
+        for (u32 i = 0; i < PACKETS; i++)
+            if (destination[i] != NO_NEIGHBOUR) store_whole(slots(tiling, sequence) + destination[i], packets[i]);
     }
 
-    // Wait for the neighbours' letters of the same step, and fill the halo from them.
-    __device__ __forceinline__ void receive(const Tiling& tiling, u32* tile, u32 stamp) const {
-        const uint4* own_boxes = boxes(tiling, stamp) + (blockIdx.x * tiling.letters + threadIdx.x);
-        uint4 letters[CARRIED];
+    // Wait for the neighbours' packets of the same step, and fill the halo from them.
+    __device__ __forceinline__ void receive(const Tiling& tiling, u32* tile, u32 sequence) const {
+        const uint4* own_slots = slots(tiling, sequence) + (blockIdx.x * tiling.packets + threadIdx.x);
+        uint4 packets[PACKETS];
 #pragma unroll
-        for (u32 i = 0; i < CARRIED; i++) letters[i] = {0, 0, 0, addressee[i] == NOBODY ? stamp : ~stamp};
+        for (u32 i = 0; i < PACKETS; i++) packets[i] = {0, 0, 0, destination[i] == NO_NEIGHBOUR ? sequence : ~sequence};
         for (bool waiting = true; waiting;) {
 #pragma unroll
-            for (u32 i = 0; i < CARRIED; i++)
-                if (letters[i].w != stamp) letters[i] = load_whole(own_boxes + i * blockDim.x);
+            for (u32 i = 0; i < PACKETS; i++)
+                if (packets[i].w != sequence) packets[i] = load_whole(own_slots + i * blockDim.x);
             waiting = false;
 #pragma unroll
-            for (u32 i = 0; i < CARRIED; i++) waiting |= letters[i].w != stamp;
+            for (u32 i = 0; i < PACKETS; i++) waiting |= packets[i].w != sequence;
         }
 #pragma unroll
-        for (u32 i = 0; i < CARRIED; i++)
-            if (addressee[i] != NOBODY) {
+        for (u32 i = 0; i < PACKETS; i++)
+            if (destination[i] != NO_NEIGHBOUR) {
                 const u16* ghosts = routes[i].ghosts;
-                tile[ghosts[0]] = letters[i].x, tile[ghosts[1]] = letters[i].y, tile[ghosts[2]] = letters[i].z;
+                tile[ghosts[0]] = packets[i].x, tile[ghosts[1]] = packets[i].y, tile[ghosts[2]] = packets[i].z;
             }
     }
 };

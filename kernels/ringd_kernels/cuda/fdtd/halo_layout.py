@@ -1,7 +1,8 @@
-"""An on-chip tile in shared memory, and the letters that fill its halo.
+"""Lays out an on-chip tile in shared memory, and routes the packets that fill its halo.
 
-The halo is the cells within so many links of the tile. All but the farthest, its *rim*, are stepped along with the
-tile, and so need the field before as well. Each step spoils one more layer, and a trade renews them all.
+The halo is the cells within `halo` links of the tile. All but its outermost layer form the *rim*. The rim is stepped
+along with the tile, and so needs the previous field as well. Each step makes one more layer invalid, and a halo
+exchange refreshes them all.
 """
 
 import itertools
@@ -16,17 +17,21 @@ from numpy.typing import NDArray
 from ringd_kernels.fdtd.grid import QUAD, Triple
 from ringd_kernels.util.intmath import ceil_div, round_up
 
-from .structs import CELLS_PER_LETTER, ROUTE
+from .structs import CELLS_PER_PACKET, ROUTE
 
-Heading = tuple[int, ...]  # −1, 0 or 1 tiles along each axis
+Direction = tuple[int, ...]  # −1, 0 or 1 tiles along each axis
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Rows must be whole for a halo of more than one, and no side that is cut may be thinner than the halo."""
+    """The layout of a tile and its halo.
+
+    A halo of more than one cell needs whole rows. A side along which the grid is cut must be at least as thick as the
+    halo.
+    """
 
     owned: Triple  # planes, rows and quads
-    counts: Triple  # of tiles along each
+    counts: Triple  # tiles along each axis
     halo: int  # a power of two
     threads: int  # at most
 
@@ -49,12 +54,12 @@ class Layout:
 
     @property
     def stacks(self) -> int:
-        """The threads that step."""
+        """The number of threads that step cells."""
         return self.columns * ceil_div(self.planes, self.run)
 
     @property
     def pitch(self) -> int:
-        """Quads from row to row. A cut row has spare ones for its halo, and an odd count spreads those over banks."""
+        """Quads from row to row. A partial row has spare quads for its halo, and an odd pitch avoids bank conflicts."""
         return (self.owned[2] + 1) | 1 if self.counts[2] > 1 else self.owned[2]
 
     @property
@@ -68,22 +73,22 @@ class Layout:
         return (round_up(self.planes, self.run) + 2) * self.sheet
 
     @cached_property
-    def letters(self) -> int:
-        return sum(ceil_div(self._ghost_count(heading), CELLS_PER_LETTER) for heading in self._headings())
+    def packets(self) -> int:
+        return sum(ceil_div(self._ghost_count(direction), CELLS_PER_PACKET) for direction in self._directions())
 
     def routes(self) -> NDArray[np.void]:
-        """A `layouts.ROUTE` for each letter, the same in every tile."""
-        # What a tile sends one way fills the ghosts that the tile there has on the opposite side.
-        ghosts = {heading: _in_letters(self._ghosts(heading)) for heading in self._headings()}
+        """Return a `structs.ROUTE` for each packet. They are the same in every tile."""
+        # What a tile sends in one direction fills the ghost cells on the opposite side of the neighbour.
+        ghosts = {direction: _in_packets(self._ghosts(direction)) for direction in self._directions()}
         firsts = dict(zip(ghosts, itertools.accumulate(map(len, ghosts.values()), initial=0), strict=False))
-        table = np.zeros(self.letters, ROUTE.dtype)
-        for heading, first in firsts.items():
-            back = tuple(-way for way in heading)
-            letters = table[first : first + len(ghosts[heading])]
-            letters["ghosts"] = ghosts[heading]
-            letters["cells"] = ghosts[back] + np.dot(np.multiply(heading, self._cells), self._strides)
-            letters["box"] = firsts[back] + np.arange(len(letters))
-            letters["heading"] = sum(way + 1 << 2 * axis for axis, way in enumerate(heading))
+        table = np.zeros(self.packets, ROUTE.dtype)
+        for direction, first in firsts.items():
+            back = tuple(-way for way in direction)
+            packets = table[first : first + len(ghosts[direction])]
+            packets["ghosts"] = ghosts[direction]
+            packets["cells"] = ghosts[back] + np.dot(np.multiply(direction, self._cells), self._strides)
+            packets["slot"] = firsts[back] + np.arange(len(packets))
+            packets["direction"] = sum(way + 1 << 2 * axis for axis, way in enumerate(direction))
         return table
 
     @property
@@ -94,22 +99,22 @@ class Layout:
     def _strides(self) -> Triple:
         return self.sheet * QUAD, self.pitch * QUAD, 1
 
-    def _headings(self) -> Iterator[Heading]:
+    def _directions(self) -> Iterator[Direction]:
         ways = ((-1, 0, 1) if count > 1 else (0,) for count in self.counts)
-        return (heading for heading in itertools.product(*ways) if 0 < sum(map(abs, heading)) <= self.halo)
+        return (direction for direction in itertools.product(*ways) if 0 < sum(map(abs, direction)) <= self.halo)
 
-    def _ghost_count(self, heading: Heading) -> int:
-        layer = math.prod(side for side, way in zip(self._cells, heading, strict=True) if not way)
-        return layer * len(_layers(heading, self.halo))
+    def _ghost_count(self, direction: Direction) -> int:
+        layer = math.prod(side for side, way in zip(self._cells, direction, strict=True) if not way)
+        return layer * len(_layers(direction, self.halo))
 
-    def _ghosts(self, heading: Heading) -> NDArray[np.intp]:
-        """The halo on one side, as offsets in shared memory."""
+    def _ghosts(self, direction: Direction) -> NDArray[np.intp]:
+        """Return the halo's cells on one side, as offsets in shared memory."""
         origin = np.dot((self.rim[0] + 1, self.rim[1] + 1, 0), self._strides)
         layers = []
-        for age, distance in _layers(heading, self.halo):
+        for age, distance in _layers(direction, self.halo):
             spans = (
                 np.arange(side) if way == 0 else np.array([-out if way < 0 else side - 1 + out])
-                for side, way, out in zip(self._cells, heading, distance, strict=True)
+                for side, way, out in zip(self._cells, direction, distance, strict=True)
             )
             offsets = np.tensordot(self._strides, np.meshgrid(*spans, indexing="ij"), 1)
             layers.append(origin + age * self.volume * QUAD + offsets.ravel())
@@ -117,14 +122,17 @@ class Layout:
 
 
 @cache
-def _layers(heading: Heading, halo: int) -> list[tuple[int, tuple[int, ...]]]:
-    """The halo on one side, as each layer's field and its distance from the tile along each axis."""
-    distances = list(itertools.product(*(range(1, halo + 1) if way else (0,) for way in heading)))
+def _layers(direction: Direction, halo: int) -> list[tuple[int, tuple[int, ...]]]:
+    """Return the halo's layers on one side, each as its field and its distance from the tile along each axis."""
+    distances = list(itertools.product(*(range(1, halo + 1) if way else (0,) for way in direction)))
     return [(age, distance) for age in (0, 1) for distance in distances if sum(distance) + age <= halo]
 
 
-def _in_letters(cells: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Neighbouring threads get neighbouring cells. The last letters are filled up with a cell that they have."""
-    count = ceil_div(len(cells), CELLS_PER_LETTER)
-    places = np.arange(count * CELLS_PER_LETTER).reshape(CELLS_PER_LETTER, count).T
+def _in_packets(cells: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Group cells into packets, so that neighbouring threads get neighbouring cells.
+
+    A packet that is not full repeats its first cell.
+    """
+    count = ceil_div(len(cells), CELLS_PER_PACKET)
+    places = np.arange(count * CELLS_PER_PACKET).reshape(CELLS_PER_PACKET, count).T
     return cells[np.where(places < len(cells), places, places[:, :1])]

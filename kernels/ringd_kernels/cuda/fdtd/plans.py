@@ -1,7 +1,7 @@
-"""Which variant steps a grid fastest on a card, and with what tiles.
+"""Chooses the variant and the tiles that step a grid fastest on a GPU.
 
-Each variant offers the plans that fit, each with an estimate of its time a step, and the quickest wins. The
-estimates' constants were fitted on an H200; they only have to rank plans, and to size a burst.
+Each variant offers the plans that fit, with an estimate of their time per step, and the quickest wins. The estimates'
+constants were fitted on an H200. They only have to rank plans and to size a burst.
 """
 
 import math
@@ -14,24 +14,24 @@ from ringd_kernels.util.intmath import ceil_div, round_up
 
 from ..properties import GpuProperties
 from .halo_layout import Layout
-from .structs import LETTERS, ROWS
+from .structs import MAX_PACKETS, ROWS
 
 WARP = 32
 _QUAD_BYTES = 16
-_DEPTH = 4  # steps a trip, when streaming
-_SLOTS_BYTES = 4  # a quad's places among the taps, on chip
-_LOOKOUT_BYTES = 12
+_DEPTH = 4  # steps in a time tile under `streaming`
+_SLOTS_BYTES = 4  # a quad's indices in the tables of receivers and sources, under `on_chip`
+_IO_REGION_BYTES = 12
 _LONGEST_RUN = 32  # a thread has a bit for each of its quads
 _STATIC_SHARED = 6656  # the rules, the coordinator and the order
 
 
 @dataclass(frozen=True)
 class Variant:
-    """What is fixed when a kernel is compiled. It depends on the card, never on the grid."""
+    """The parameters that are fixed when a kernel is compiled. They depend on the GPU, and never on the grid."""
 
     name: str
     max_threads: int
-    depth: int = 1  # steps a trip through memory
+    depth: int = 1  # steps per pass through memory
 
 
 @dataclass(frozen=True)
@@ -43,56 +43,56 @@ class Plan:
     shared_bytes: int = 0
     tile: Triple = (0, 0, 0)  # planes, rows and quads
     tiles: Triple = (0, 0, 0)
-    rim: Triple = (0, 0, 0)  # how many more it steps on each side
-    layout: Layout | None = None  # on chip
+    rim: Triple = (0, 0, 0)  # the overlap that a tile also steps on each side
+    layout: Layout | None = None  # for `on_chip`
 
 
-def variants(card: GpuProperties) -> dict[str, Variant]:
+def variants(gpu: GpuProperties) -> dict[str, Variant]:
     # Past 256 threads, each would have too few registers for its stages.
-    spare = card.shared_per_block - _STATIC_SHARED
+    spare = gpu.shared_per_block - _STATIC_SHARED
     threads = max(count for count in range(WARP, 256 + 1, WARP) if _streaming_bytes(count) <= spare)
     streaming = Variant("streaming", threads, _DEPTH)
     return {variant.name: variant for variant in (Variant("on_chip", 512), streaming, Variant("plain", 1024))}
 
 
 @lru_cache(maxsize=256)
-def best_plan(card: GpuProperties, extent: Triple, kernel: str | None, tile: Triple | None) -> Plan | None:
-    """The quickest plan of that variant and with that tile, if any fits. `None` leaves either open."""
+def best_plan(gpu: GpuProperties, extent: Triple, kernel: str | None, tile: Triple | None) -> Plan | None:
+    """Return the quickest plan with that variant and tile, if any fits. `None` allows any variant or tile."""
     plans = (
         plan
-        for name, variant in variants(card).items()
+        for name, variant in variants(gpu).items()
         if kernel in (None, name)
-        for plan in _PLANNERS[name](card, variant, extent, tile)
+        for plan in _PLANNERS[name](gpu, variant, extent, tile)
     )
     return min(plans, key=lambda plan: plan.step_seconds, default=None)
 
 
-def _plain(card: GpuProperties, variant: Variant, extent: Triple, tile: Triple | None) -> Iterator[Plan]:
+def _plain(gpu: GpuProperties, variant: Variant, extent: Triple, tile: Triple | None) -> Iterator[Plan]:
     if tile is None:
         quads = math.prod(extent)
-        threads = min(round_up(ceil_div(quads, card.actor_blocks), WARP), variant.max_threads)
-        seconds = 1.9e-6 + max(1e-9 * quads / card.actor_blocks, _memory_seconds(card, quads, held=36, moved=52))
-        yield Plan(variant, seconds, min(ceil_div(quads, threads), card.actor_blocks), threads)
+        threads = min(round_up(ceil_div(quads, gpu.actor_blocks), WARP), variant.max_threads)
+        seconds = 1.9e-6 + max(1e-9 * quads / gpu.actor_blocks, _memory_seconds(gpu, quads, held=36, moved=52))
+        yield Plan(variant, seconds, min(ceil_div(quads, threads), gpu.actor_blocks), threads)
 
 
-def _on_chip(card: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
-    if math.prod(extent) * 2 * _QUAD_BYTES > card.actor_blocks * card.shared_per_block:
+def _on_chip(gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
+    if math.prod(extent) * 2 * _QUAD_BYTES > gpu.actor_blocks * gpu.shared_per_block:
         return
-    for tile in [wanted] if wanted else _divisions(extent, card.actor_blocks):
+    for tile in [wanted] if wanted else _divisions(extent, gpu.actor_blocks):
         tiles = _tile_counts(extent, tile)
-        if math.prod(tiles) > card.actor_blocks:
+        if math.prod(tiles) > gpu.actor_blocks:
             continue
         for layout in _layouts(tile, tiles, variant.max_threads):
-            threads = min(round_up(max(layout.stacks, layout.letters), WARP), variant.max_threads)
+            threads = min(round_up(max(layout.stacks, layout.packets), WARP), variant.max_threads)
             shared = 2 * layout.volume * _QUAD_BYTES + layout.run * threads * _SLOTS_BYTES
-            fits = shared + _STATIC_SHARED <= card.shared_per_block
-            if fits and layout.letters <= LETTERS * threads and layout.run <= _LONGEST_RUN:
+            fits = shared + _STATIC_SHARED <= gpu.shared_per_block
+            if fits and layout.packets <= MAX_PACKETS * threads and layout.run <= _LONGEST_RUN:
                 seconds = _on_chip_seconds(layout)
                 yield Plan(variant, seconds, math.prod(tiles), threads, shared, tile, tiles, layout.rim, layout)
 
 
-def _streaming(card: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
-    depth, blocks = variant.depth, card.actor_blocks
+def _streaming(gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
+    depth, blocks = variant.depth, gpu.actor_blocks
     for tile in [wanted] if wanted else _columns(variant, extent, blocks):
         tiles = _tile_counts(extent, tile)
         rim = depth * (tiles[0] > 1), depth * (tiles[1] > 1), int(tiles[2] > 1)
@@ -101,7 +101,7 @@ def _streaming(card: GpuProperties, variant: Variant, extent: Triple, wanted: Tr
         if threads <= variant.max_threads:
             marched = ceil_div(math.prod(tiles), blocks) * (min(tile[0] + depth, extent[0]) + depth)
             stepping = marched * (0.4e-6 + 6e-9 * threads * (1 + 2 / width))
-            moving = _memory_seconds(card, math.prod(extent), held=64, moved=64)
+            moving = _memory_seconds(gpu, math.prod(extent), held=64, moved=64)
             seconds = (11e-6 + max(stepping, moving)) / depth
             shared = _streaming_bytes(variant.max_threads)
             yield Plan(variant, seconds, min(math.prod(tiles), blocks), threads, shared, tile, tiles, rim)
@@ -116,7 +116,7 @@ KERNELS = tuple(_PLANNERS)
 
 
 def _divisions(extent: Triple, blocks: int) -> set[Triple]:
-    """The tiles that cut a grid evenly into at most so many."""
+    """Return the tile shapes that cut a grid evenly into at most `blocks` tiles."""
     planes, rows, quads = extent
     return {
         (ceil_div(planes, down), ceil_div(rows, across), ceil_div(quads, along))
@@ -127,7 +127,7 @@ def _divisions(extent: Triple, blocks: int) -> set[Triple]:
 
 
 def _columns(variant: Variant, extent: Triple, blocks: int) -> Iterator[Triple]:
-    """Streaming tiles that fill a block, cut along the planes so as to fill the card a few times over."""
+    """Yield streaming tiles that fill a block, cut along the planes so as to fill the GPU a few times over."""
     planes, rows, quads = extent
     # An even count of quads keeps a tile's writes to whole 32-byte sectors.
     for owned in sorted({quads, *range(2, min(quads, variant.max_threads - 1), 2)}):
@@ -147,26 +147,29 @@ def _tile_counts(extent: Triple, tile: Triple) -> Triple:
 
 
 def _layouts(tile: Triple, tiles: Triple, threads: int) -> list[Layout]:
-    """Those in which each column can have a thread. A halo of four cells was slower than two at every size."""
+    """Return the layouts that have a thread for each column.
+
+    A halo of four cells is not offered, since it was slower than two at every size.
+    """
     thin = any(side < 2 and count > 1 for side, count in zip(tile, tiles, strict=True))
     layouts = (Layout(tile, tiles, halo, threads) for halo in ((1,) if thin or tiles[2] > 1 else (1, 2)))
     return [layout for layout in layouts if layout.columns <= threads]
 
 
 def _streaming_bytes(threads: int) -> int:
-    """The size of `Shared` in `streaming.cuh`."""
-    inboxes, edges = 2 * ROWS * (threads + 8), _DEPTH * 4 * (threads + 1)
-    return round_up((inboxes + edges) * _QUAD_BYTES + threads * _LOOKOUT_BYTES, 128)
+    """Return the size of `Shared` in `streaming.cuh`."""
+    staging, edges = 2 * ROWS * (threads + 8), _DEPTH * 4 * (threads + 1)
+    return round_up((staging + edges) * _QUAD_BYTES + threads * _IO_REGION_BYTES, 128)
 
 
 def _on_chip_seconds(layout: Layout) -> float:
-    """Shared memory's banks serve best rows that are whole, or multiples of eight quads."""
+    """Estimate the time of a step. Rows that are whole, or multiples of eight quads, have fewest bank conflicts."""
     ragged = layout.counts[2] > 1 and layout.owned[2] % 8
     stepping = 0.23e-6 + layout.run * (0.06e-6 + layout.stacks * (0.6e-9 if ragged else 0.4e-9))
-    trading = 0.47e-6 + 0.28e-9 * layout.letters + 0.67e-9 * math.prod(layout.counts) if layout.letters else 0
-    return stepping + trading / layout.halo
+    exchanging = 0.47e-6 + 0.28e-9 * layout.packets + 0.67e-9 * math.prod(layout.counts) if layout.packets else 0
+    return stepping + exchanging / layout.halo
 
 
-def _memory_seconds(card: GpuProperties, quads: int, *, held: int, moved: int) -> float:
-    """The time to move so many bytes a quad through device memory, unless all that is held fits the cache."""
-    return 0 if quads * held < 0.65 * card.l2_bytes else quads * moved / (0.77 * card.bandwidth)
+def _memory_seconds(gpu: GpuProperties, quads: int, *, held: int, moved: int) -> float:
+    """Estimate the time to move `moved` bytes per quad, or 0 if `held` bytes per quad fit in the L2 cache."""
+    return 0 if quads * held < 0.65 * gpu.l2_bytes else quads * moved / (0.77 * gpu.bandwidth)

@@ -1,4 +1,4 @@
-// The few instructions that CUDA C++ has no word for.
+// Wrappers for the few PTX instructions that CUDA C++ does not expose.
 #pragma once
 
 __device__ __forceinline__ u64 nanoseconds() {
@@ -7,7 +7,7 @@ __device__ __forceinline__ u64 nanoseconds() {
     return time;
 }
 
-// Sixteen bytes that another block sees whole or not at all.
+// Store sixteen bytes atomically, so that another block sees all of them or none.
 __device__ __forceinline__ void store_whole(uint4* address, uint4 value) {
     asm volatile(
         "{ .reg .b64 low, high; .reg .b128 whole;"
@@ -27,8 +27,8 @@ __device__ __forceinline__ uint4 load_whole(const uint4* address) {
     return value;
 }
 
-// The same address in shared memory, but one that the assembler must keep in a register. It would otherwise derive
-// it at each use from a special register, which is slow to read. Called by whole warps.
+// Return the same shared-memory address, in a form that the assembler must keep in a register. It would otherwise
+// derive the address at each use from a special register, which is slow to read. Only whole warps may call this.
 template <class T>
 __device__ __forceinline__ T* in_register(T* shared) {
     return (T*)__cvta_shared_to_generic(__shfl_sync(~0u, u32(__cvta_generic_to_shared(shared)), 0));
@@ -38,8 +38,8 @@ __device__ __forceinline__ void prefetch(const void* address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-// Start to copy a quad from device memory to shared memory, or else to zero it there. Before sm_80 this is done at
-// once.
+// Start to copy a quad from device memory to shared memory, or to zero it there if it is not `wanted`. Before sm_80 the
+// copy is synchronous.
 __device__ __forceinline__ void start_copy(float4* target, const float4* source, bool wanted) {
 #if __CUDA_ARCH__ >= 800
     const u32 address = __cvta_generic_to_shared(target);

@@ -1,19 +1,20 @@
-// A thread's share of a plane in `streaming.cuh`: a quad in each of ROWS rows, and the ways in which it comes by them.
+// The part of a plane that one thread of `streaming.cuh` holds in registers: a quad in each of ROWS rows. This file
+// also has the buffers through which a thread loads its cells and exchanges their edges.
 #pragma once
 #include "box.cuh"
 
-struct Patch {
+struct RegisterTile {
     float4 rows[ROWS];
 };
 
-// Where a thread's patches lie, in a tile whose threads are counted along its rows.
-struct Seat {
+// The position of a thread's cells. A tile's threads are numbered along its rows.
+struct ThreadPosition {
     u32 x, y;                   // in the grid
-    u32 inside = 0, owned = 0;  // a bit for each row: whether it is in both the box and the tile, and not in the rim
-    u32 kinds = 0;              // a byte for each: its `kind_in_plane`
-    bool mixed = false;         // whether they differ
+    u32 inside = 0, owned = 0;  // a bit per row: it is in both the box and the tile; it is also not in the rim
+    u32 kinds = 0;              // a byte per row: its `kind_in_plane`
+    bool mixed = false;         // whether the rows' kinds differ
 
-    __device__ __forceinline__ Seat(const Setup& setup, const Tiling& tiling, const Place& place) {
+    __device__ __forceinline__ ThreadPosition(const Setup& setup, const Tiling& tiling, const TilePosition& place) {
         const u32 along = threadIdx.x % with_rim(tiling, 2), across = threadIdx.x / with_rim(tiling, 2) * ROWS;
         x = place.start(tiling, 2) + along, y = place.start(tiling, 1) + across;
 #pragma unroll
@@ -29,11 +30,11 @@ struct Seat {
     __device__ __forceinline__ u32 kind(int row) const { return kinds >> 8 * row & 255; }
 };
 
-// Each thread's next patch of a field, on its way from device memory while the stages work.
+// Receives each thread's cells of the next plane from device memory, while the stages work.
 //
 // A copy is quicker if it keeps a quad in the same half of its 32-byte sector. A tile's `rim` along a row puts its
-// first quad in the second half, and so it does here.
-struct alignas(128) Inbox {
+// first quad in the second half, so the buffer is offset by the same amount.
+struct alignas(128) StagingBuffer {
     float4 quads[ROWS][THREADS + 8];
 
     // Rows that are not `wanted` arrive as zeros.
@@ -43,32 +44,33 @@ struct alignas(128) Inbox {
             start_copy(&quads[row][rim + threadIdx.x], &field[quad + row * setup.quads], wanted >> row & 1);
     }
 
-    __device__ __forceinline__ Patch take(u32 rim) const {
-        Patch patch;
+    __device__ __forceinline__ RegisterTile take(u32 rim) const {
+        RegisterTile cells;
 #pragma unroll
-        for (int row = 0; row < ROWS; row++) patch.rows[row] = quads[row][rim + threadIdx.x];
-        return patch;
+        for (int row = 0; row < ROWS; row++) cells.rows[row] = quads[row][rim + threadIdx.x];
+        return cells;
     }
 };
 
-__device__ __forceinline__ void write(const Setup& setup, float4* field, u32 quad, u32 wanted, const Patch& patch) {
+__device__ __forceinline__ void write(const Setup& setup, float4* field, u32 quad, u32 wanted,
+                                      const RegisterTile& cells) {
 #pragma unroll
     for (int row = 0; row < ROWS; row++)
-        if (wanted >> row & 1) field[quad + row * setup.quads] = patch.rows[row];
+        if (wanted >> row & 1) field[quad + row * setup.quads] = cells.rows[row];
 }
 
-// The threads with the four patches beside this one's. Beyond the tile is NOBODY, whose patch is all zeros.
-constexpr u32 NOBODY = THREADS;
+// The index of a neighbour beyond the tile. Its cells are all zeros.
+constexpr u32 NO_NEIGHBOUR = THREADS;
 
 struct Neighbours {
     u32 west, east, south, north;
 
     __device__ __forceinline__ explicit Neighbours(u32 width) {
         const u32 me = threadIdx.x;
-        west = me % width > 0 ? me - 1 : NOBODY;
-        east = me % width + 1 < width && me + 1 < blockDim.x ? me + 1 : NOBODY;
-        south = me >= width ? me - width : NOBODY;
-        north = me + width < blockDim.x ? me + width : NOBODY;
+        west = me % width > 0 ? me - 1 : NO_NEIGHBOUR;
+        east = me % width + 1 < width && me + 1 < blockDim.x ? me + 1 : NO_NEIGHBOUR;
+        south = me >= width ? me - width : NO_NEIGHBOUR;
+        north = me + width < blockDim.x ? me + width : NO_NEIGHBOUR;
     }
 };
 
@@ -76,37 +78,37 @@ struct alignas(16) Column {
     float rows[ROWS];
 };
 
-// The cells just outside a patch.
+// The cells just outside a register tile.
 struct Border {
     Column west, east;
     float4 south, north;
 };
 
-// The outermost cells of every thread's patch of one plane.
+// The outermost cells of every thread's register tile in one plane.
 struct Edges {
     Column west[THREADS + 1], east[THREADS + 1];
     float4 south[THREADS + 1], north[THREADS + 1];
 
-    __device__ __forceinline__ void show(u32 thread, const Patch& patch) {
+    __device__ __forceinline__ void publish(u32 thread, const RegisterTile& cells) {
         Column first, last;
 #pragma unroll
-        for (int row = 0; row < ROWS; row++) first.rows[row] = patch.rows[row].x, last.rows[row] = patch.rows[row].w;
-        west[thread] = first, east[thread] = last, south[thread] = patch.rows[0], north[thread] = patch.rows[ROWS - 1];
+        for (int row = 0; row < ROWS; row++) first.rows[row] = cells.rows[row].x, last.rows[row] = cells.rows[row].w;
+        west[thread] = first, east[thread] = last, south[thread] = cells.rows[0], north[thread] = cells.rows[ROWS - 1];
     }
 
     __device__ __forceinline__ Border border(const Neighbours& beside) const {
         return {east[beside.west], west[beside.east], north[beside.south], south[beside.north]};
     }
 
-    // The patch that this thread showed. Its outer rows come from here, and so need no registers meanwhile.
-    __device__ __forceinline__ Patch recall(Patch shown) const {
-        shown.rows[0] = south[threadIdx.x], shown.rows[ROWS - 1] = north[threadIdx.x];
-        return shown;
+    // Return the cells that this thread published. The outer rows are read back, so they need no registers meanwhile.
+    __device__ __forceinline__ RegisterTile reload(RegisterTile cells) const {
+        cells.rows[0] = south[threadIdx.x], cells.rows[ROWS - 1] = north[threadIdx.x];
+        return cells;
     }
 };
 
-__device__ __forceinline__ Around around(const Patch& u, int row, const Border& border, const Patch& below,
-                                         const Patch& above) {
+__device__ __forceinline__ Around around(const RegisterTile& u, int row, const Border& border,
+                                         const RegisterTile& below, const RegisterTile& above) {
     return {border.west.rows[row],
             border.east.rows[row],
             row > 0 ? u.rows[row - 1] : border.south,

@@ -1,12 +1,12 @@
 // Sources and receivers. A flag in a quad's codes says that it has one, so the rest of the grid pays nothing.
 //
-// The step loop only adds and stores. Signals are evaluated before a burst, and receivers summed after it, by all
-// threads at once. A `tick` counts the steps of the present burst.
+// The step loop only adds and stores. All threads together evaluate the signals before a burst, and sum the receivers
+// after it. A `tick` counts the steps of the current burst.
 #pragma once
 #include "stencil.cuh"
 #include "sync.cuh"
 
-// The first of `count` ascending quads that is not below `quad`.
+// Return the index of the first of `count` ascending quads that is not below `quad`.
 template <class QuadAt>
 __device__ __forceinline__ u32 find_quad(u32 count, u32 quad, QuadAt quad_at) {
     u32 low = 0;
@@ -20,27 +20,28 @@ __device__ __forceinline__ u32 find_quad(u32 count, u32 quad, QuadAt quad_at) {
     return low;
 }
 
-__device__ __forceinline__ u32 find_heard(const Setup& setup, u32 quad) {
-    return find_quad(setup.heard_count, quad, [&](u32 i) { return setup.heard[i]; });
+__device__ __forceinline__ u32 find_recorded(const Setup& setup, u32 quad) {
+    return find_quad(setup.recorded_count, quad, [&](u32 i) { return setup.recorded[i]; });
 }
 
 __device__ __forceinline__ u32 find_driven(const Setup& setup, u32 quad) {
-    return find_quad(setup.wiring->drive_count, quad, [&](u32 i) { return setup.wiring->drives[i].quad; });
+    return find_quad(setup.source_table->injection_count, quad,
+                     [&](u32 i) { return setup.source_table->injections[i].quad; });
 }
 
-// Record the pressures of a HEARD quad, which `find_heard` found at `slot`.
+// Save the pressures of a RECORDED quad, which `find_recorded` found at `slot`.
 __device__ __forceinline__ void record(const Setup& setup, u32 slot, u32 tick, float4 u) {
-    setup.taps[tick * setup.heard_count + slot] = u;
+    setup.recordings[tick * setup.recorded_count + slot] = u;
 }
 
-// Add the sources to the next pressures of a DRIVEN quad, whose first drive `find_driven` found at `i`.
-__device__ __forceinline__ float4 drive(const Setup& setup, u32 i, u32 tick, float4 next) {
-    const Drive* drives = setup.wiring->drives;
+// Add the sources to the next pressures of a DRIVEN quad, whose first injection `find_driven` found at `i`.
+__device__ __forceinline__ float4 add_sources(const Setup& setup, u32 i, u32 tick, float4 next) {
+    const Injection* injections = setup.source_table->injections;
 #pragma unroll 1
     for (bool last = false; !last; i++) {
-        last = drives[i].last;
-        const float level = setup.levels[drives[i].voice * setup.burst + tick];
-        const float4 gains = *(const float4*)drives[i].gains;
+        last = injections[i].last;
+        const float level = setup.levels[injections[i].emitter * setup.burst + tick];
+        const float4 gains = *(const float4*)injections[i].gains;
         next = make_float4(fmaf(gains.x, level, next.x), fmaf(gains.y, level, next.y), fmaf(gains.z, level, next.z),
                            fmaf(gains.w, level, next.w));
     }
@@ -52,80 +53,83 @@ __device__ __forceinline__ double ease(double x) {
     return x * x * x * (10 + x * (6 * x - 15));
 }
 
-__device__ __forceinline__ double share(const Fade& fade, u64 step) {
+__device__ __forceinline__ double fade_gain(const Fade& fade, u64 step) {
     if (step >= fade.risen && step + fade.steps <= fade.fallen) return 1;
     return ease((step - fade.risen) / fade.steps + 1) * ease((fade.fallen - step) / fade.steps);
 }
 
-__device__ __forceinline__ double signal(const Voice& voice, u64 step) {
-    const u64 n = step - voice.start;
-    const double x = voice.rate * (n - voice.delay);
-    if (voice.wave == Wave::TABLE) return n < voice.length ? __ldcv(voice.table + n) : 0;
-    if (voice.wave == Wave::SINE) return sinpi(2 * (x - floor(x))) * fmin(x, 1.0);
+__device__ __forceinline__ double signal(const Emitter& emitter, u64 step) {
+    const u64 n = step - emitter.start;
+    const double x = emitter.rate * (n - emitter.delay);
+    if (emitter.wave == Wave::TABLE) return n < emitter.length ? __ldcv(emitter.table + n) : 0;
+    if (emitter.wave == Wave::SINE) return sinpi(2 * (x - floor(x))) * fmin(x, 1.0);
     if (fabs(x) > 20) return 0;
-    const bool ricker = voice.wave == Wave::RICKER;
+    const bool ricker = emitter.wave == Wave::RICKER;
     return (ricker ? 1 - 2 * x * x : 1) * exp(ricker ? -x * x : -x * x / 2);
 }
 
 __device__ __forceinline__ void compute_levels(const Setup& setup, u64 first_step, u32 steps) {
-    for (u32 i = grid_thread(); i < setup.wiring->voice_count * steps; i += grid_threads()) {
+    for (u32 i = grid_thread(); i < setup.source_table->emitter_count * steps; i += grid_threads()) {
         const u32 number = i / steps, tick = i % steps;
-        const Voice& voice = setup.wiring->voices[number];
+        const Emitter& emitter = setup.source_table->emitters[number];
         const u64 step = first_step + tick;
-        setup.levels[number * setup.burst + tick] = signal(voice, step) * share(voice.fade, step);
+        setup.levels[number * setup.burst + tick] = signal(emitter, step) * fade_gain(emitter.fade, step);
     }
 }
 
-// Writes to the host are posted, so unlike reads they cost the blocks no wait.
+// Sum each receiver's samples and write them to the host. PCIe writes are posted, so the blocks do not wait for them.
 __device__ __forceinline__ void deliver_samples(const Setup& setup, u64 first_step, u32 steps) {
     for (u32 i = grid_thread(); i < setup.receivers * steps; i += grid_threads()) {
         const u32 tick = i / setup.receivers, receiver = i % setup.receivers;
-        const float* cells = (const float*)(setup.taps + tick * setup.heard_count);
+        const float* cells = (const float*)(setup.recordings + tick * setup.recorded_count);
         float sample = 0;
 #pragma unroll 1
-        for (u32 stop = 0; stop < MAX_STOPS; stop++) {
-            const Pickup& pickup = setup.pickups[receiver * MAX_STOPS + stop];
-            if (!pickup.count) break;
+        for (u32 waypoint = 0; waypoint < MAX_WAYPOINTS; waypoint++) {
+            const ReceiverTap& tap = setup.taps[receiver * MAX_WAYPOINTS + waypoint];
+            if (!tap.count) break;
             float there = 0;
-            for (u32 corner = 0; corner < pickup.count; corner++)
-                there = fmaf(pickup.weights[corner], cells[pickup.cells[corner]], there);
-            sample = fmaf(float(share(pickup.fade, first_step + tick)), there, sample);
+            for (u32 corner = 0; corner < tap.count; corner++)
+                there = fmaf(tap.weights[corner], cells[tap.cells[corner]], there);
+            sample = fmaf(float(fade_gain(tap.fade, first_step + tick)), there, sample);
         }
         setup.samples[u32(first_step + tick) % setup.sample_slots * setup.receivers + receiver] = sample;
     }
 }
 
-// The rest is done by one block.
+// One block calls the functions below.
 
-__device__ __forceinline__ void mark_driven(const Setup& setup, u32 drives) {
-    for (u32 i = threadIdx.x; i < drives; i += blockDim.x) atomicOr(&setup.codes[setup.wiring->drives[i].quad], DRIVEN);
-    if (threadIdx.x == 0) workspace(setup).recoded = true;
+__device__ __forceinline__ void mark_driven(const Setup& setup, u32 injections) {
+    for (u32 i = threadIdx.x; i < injections; i += blockDim.x)
+        atomicOr(&setup.codes[setup.source_table->injections[i].quad], DRIVEN);
+    if (threadIdx.x == 0) workspace(setup).codes_changed = true;
 }
 
-// While the kernel is parked, the host may replace the codes and move the receivers.
-__device__ __forceinline__ void mark_taps(const Setup& setup) {
-    for (u32 i = threadIdx.x; i < setup.heard_count; i += blockDim.x) atomicOr(&setup.codes[setup.heard[i]], HEARD);
-    mark_driven(setup, setup.wiring->drive_count);
+// Set the RECORDED and DRIVEN flags at a launch, since the host may have replaced the codes or moved the receivers.
+__device__ __forceinline__ void mark_io_quads(const Setup& setup) {
+    for (u32 i = threadIdx.x; i < setup.recorded_count; i += blockDim.x)
+        atomicOr(&setup.codes[setup.recorded[i]], RECORDED);
+    mark_driven(setup, setup.source_table->injection_count);
 }
 
-__device__ __forceinline__ void unmark_heard(const Setup& setup) {
-    for (u32 i = threadIdx.x; i < setup.heard_count; i += blockDim.x) atomicAnd(&setup.codes[setup.heard[i]], ~HEARD);
+__device__ __forceinline__ void unmark_recorded(const Setup& setup) {
+    for (u32 i = threadIdx.x; i < setup.recorded_count; i += blockDim.x)
+        atomicAnd(&setup.codes[setup.recorded[i]], ~RECORDED);
 }
 
-// Adopt the wiring that the host has staged, whose voice number `started` begins at `step`.
-__device__ __forceinline__ void rewire(const Setup& setup, u32 started, u64 step) {
-    Wiring& own = *setup.wiring;
-    const Wiring& staged = setup.mailbox->wiring;
-    const u32 voices = __ldcv(&staged.voice_count), drives = __ldcv(&staged.drive_count);
-    for (u32 i = threadIdx.x; i < own.drive_count; i += blockDim.x)
-        atomicAnd(&setup.codes[own.drives[i].quad], ~DRIVEN);
+// Load the source table that the host has staged. Its emitter number `started`, if there is one, begins at `step`.
+__device__ __forceinline__ void load_sources(const Setup& setup, u32 started, u64 step) {
+    SourceTable& own = *setup.source_table;
+    const SourceTable& staged = setup.mailbox->source_table;
+    const u32 emitters = __ldcv(&staged.emitter_count), injections = __ldcv(&staged.injection_count);
+    for (u32 i = threadIdx.x; i < own.injection_count; i += blockDim.x)
+        atomicAnd(&setup.codes[own.injections[i].quad], ~DRIVEN);
     __syncthreads();
-    block_copy(own.voices, staged.voices, voices);
-    block_copy(own.drives, staged.drives, drives);
+    block_copy(own.emitters, staged.emitters, emitters);
+    block_copy(own.injections, staged.injections, injections);
     __syncthreads();
-    mark_driven(setup, drives);
+    mark_driven(setup, injections);
     if (threadIdx.x == 0) {
-        own.voice_count = voices, own.drive_count = drives;
-        if (started < voices) own.voices[started].start = step;
+        own.emitter_count = emitters, own.injection_count = injections;
+        if (started < emitters) own.emitters[started].start = step;
     }
 }

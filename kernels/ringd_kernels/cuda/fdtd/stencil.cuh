@@ -5,8 +5,8 @@
 #pragma once
 #include "ptx.cuh"
 
-// A quad's word of codes has two bits to spare in each byte. These say that it is in a table of `sources_receivers.cuh`.
-constexpr u32 HEARD = 0x80, DRIVEN = 0x8000, CUTS = Cut::ALL * 0x01010101u;
+// Each byte of a quad's codes has a spare bit. Two of them say that the quad is in a table of `sources_receivers.cuh`.
+constexpr u32 RECORDED = 0x80, DRIVEN = 0x8000, CUTS = Cut::ALL * 0x01010101u;
 
 __shared__ Rule wall_rules[LINK_MASKS];
 
@@ -48,9 +48,9 @@ __device__ __forceinline__ float by_rule(const Rule& rule, float u, float sum, f
     return fmaf(rule.centre, u, fmaf(rule.links, sum, rule.older * older));
 }
 
-// A quad in the middle of its step. All four cells step as open air, and those at a wall are then done again. A
-// block moves at the pace of its slowest warp, so that is done two cells at a time, without branches between them:
-// a wall across the rows needs only the outer two.
+// The state of one quad's update. All four cells are first stepped as open air, and those at a wall are then redone. A
+// block is only as fast as its slowest warp, so cells are redone in pairs, with no branch inside a pair. A wall across
+// the rows needs only the outer pair.
 struct Step {
     float4 u, older;
     Around around;
@@ -61,7 +61,7 @@ struct Step {
         for (int lane = 0; lane < 4; lane++) step_cell(air, links(u, around, lane), lane);
     }
 
-    __device__ __forceinline__ void mend_walls(const Rule* rules, u32 codes) {
+    __device__ __forceinline__ void redo_walls(const Rule* rules, u32 codes) {
         if (codes & CUTS & 0xFF0000FF) at_wall(rules, codes, 0), at_wall(rules, codes, 3);
         if (codes & CUTS & 0x00FFFF00) at_wall(rules, codes, 1), at_wall(rules, codes, 2);
     }
@@ -81,7 +81,8 @@ private:
 
 __device__ __forceinline__ u32 quad_count(const Setup& setup) { return setup.planes * setup.rows * setup.quads; }
 
-// A quad's neighbours in device memory. One beyond the array lies across a cut link, so the quad stands in for it.
+// Load a quad's neighbours from device memory. One beyond the array lies across a cut link, so the quad itself is
+// loaded instead.
 __device__ __forceinline__ Around load_around(const Setup& setup, const float4* field, u32 quad) {
     const u32 row = setup.quads, plane = row * setup.rows;
     const auto at = [&](u32 other) -> const float4& { return field[other < quad_count(setup) ? other : quad]; };

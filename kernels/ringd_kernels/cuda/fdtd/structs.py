@@ -1,16 +1,16 @@
-"""The structures that the host shares with the CUDA kernel alone, beside those of `fdtd.structs`."""
+"""The structs that only the CUDA kernel uses. Those of both backends are in `ringd_kernels.fdtd.structs`."""
 
 from ringd_kernels.fdtd import structs as common
 from ringd_kernels.util.structs import header, struct
 
-MAX_SHARES = 4096  # of the grid, for summing its energy
-ROWS = 4  # that a thread steps when streaming
-LETTERS = 4  # the most that a thread carries on chip
-CELLS_PER_LETTER = 3
+MAX_PARTIALS = 4096  # partial sums in a measurement of the energy
+ROWS = 4  # rows that a thread steps under `streaming`
+MAX_PACKETS = 4  # halo packets that a thread sends under `on_chip`
+CELLS_PER_PACKET = 3
 
 MEASUREMENT = struct("Measurement", align=16, energy="double", squares="double")
-# What the coordinator asks of the grid: `steps` from `step` and `fields[now]`, a measurement after them, new
-# wiring whose source number `started` begins now, or the end of the launch.
+# The work that the coordinator gives the grid. It may take `steps` from `step` and `fields[now]`, measure the field
+# after them, load the source table and start its emitter number `started`, or exit.
 ORDER = struct(
     "Order",
     align=16,
@@ -18,7 +18,7 @@ ORDER = struct(
     steps="u32",
     now="u32",
     measure="u32",
-    rewire="u32",
+    load_sources="u32",
     started="u32",
     exit="u32",
 )
@@ -26,37 +26,38 @@ WORKSPACE = struct(
     "Workspace",
     align=256,
     arrivals="Counter",
-    tickets="Counter[2]",
+    chunk_counters="Counter[2]",
     order="Order",
-    recoded="u32",  # quads may have gained codes since `walled` last looked
-    shares=f"Measurement[{MAX_SHARES}]",
+    codes_changed="u32",  # set if quads may have gained codes since `walled` last read them
+    partials=f"Measurement[{MAX_PARTIALS}]",
 )
-# One letter of a tile: the cells that it takes from, and the ghosts that the letter coming the other way fills, as
-# offsets in shared memory; the neighbour's box that it goes to; and the way there, in two bits an axis: 0, 1 or 2
-# for a tile back, none or one on.
-ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", box="u16", heading="u16")
-# A warp's work under `walled`, a bit of `lanes` for each thread that has any: the quads from `first` on, each through
-# so many `planes`; or, with no planes, the listed cells from number `first` on. The kernel fills in `coded`.
-CHORE = struct("WorkItem", align=16, first="u32", lanes="u32", planes="u32", coded="u32")
+# The route of one halo packet. `cells` are the cells that it carries, and `ghosts` are those that the packet from the
+# same neighbour fills; both are offsets in shared memory. `slot` is the neighbour's slot that receives it. `direction`
+# has two bits per axis: 0, 1 or 2 for the previous, same or next tile.
+ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", slot="u16", direction="u16")
+# A warp's work item under `walled`. `lanes` has a bit for each thread that takes part. If `planes` is not zero, each
+# thread steps a column of that many quads, starting at quad `first` plus its lane. Otherwise each steps boundary cell
+# number `first` plus its lane. The kernel sets a bit of `coded` for each column that is not all open air.
+WORK_ITEM = struct("WorkItem", align=16, first="u32", lanes="u32", planes="u32", coded="u32")
 TILING = struct(
     "Tiling",
     tile="u32[3]",  # the planes, rows and quads that a tile owns
-    tiles="u32[3]",  # how many there are along each
-    rim="u32[3]",  # how many more it steps on each side
-    halo="u32",  # for `on_chip`, as in `routes.Layout`
+    tiles="u32[3]",  # the number of tiles along each axis
+    rim="u32[3]",  # the overlap that a tile also steps on each side
+    halo="u32",  # for `on_chip`, as in `halo_layout.Layout`
     run="u32",
     pitch="u32",
     sheet="u32",
     volume="u32",
-    letters="u32",
+    packets="u32",
     routes="Route*",
-    boxes="uint4*",  # [trade % 2][block][letter]
-    chores="WorkItem*",  # for `walled`
-    chore_count="u32",
+    slots="uint4*",  # [exchange % 2][block][packet]
+    work_items="WorkItem*",  # for `walled`
+    work_item_count="u32",
 )
 
 HEADER = common.HEADER + header(
-    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, CHORE, TILING],
+    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, WORK_ITEM, TILING],
     [],
-    {"MAX_SHARES": MAX_SHARES, "ROWS": ROWS, "LETTERS": LETTERS},
+    {"MAX_PARTIALS": MAX_PARTIALS, "ROWS": ROWS, "MAX_PACKETS": MAX_PACKETS},
 )

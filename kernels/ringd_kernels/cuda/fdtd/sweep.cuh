@@ -1,5 +1,5 @@
-// One step of the whole grid, straight from device memory and in place: a thread reads the field before only where
-// it writes the next.
+// One step of the whole grid, straight from device memory. It works in place, since a thread reads the previous field
+// only where it writes the next one.
 #pragma once
 #include "sources_receivers.cuh"
 
@@ -11,10 +11,10 @@ __device__ __forceinline__ void sweep(const Setup& setup, u32 now, u32 tick) {
         const u32 codes = setup.codes[quad];
         Step step = {field[quad], other[quad], load_around(setup, field, quad)};
         step.as_air(setup.air);
-        step.mend_walls(rules, codes);
+        step.redo_walls(rules, codes);
         float4 next = step.result();
-        if (codes & DRIVEN) next = drive(setup, find_driven(setup, quad), tick, next);
-        if (codes & HEARD) record(setup, find_heard(setup, quad), tick, step.u);
+        if (codes & DRIVEN) next = add_sources(setup, find_driven(setup, quad), tick, next);
+        if (codes & RECORDED) record(setup, find_recorded(setup, quad), tick, step.u);
         other[quad] = next;
     }
 }

@@ -1,4 +1,4 @@
-// Ordering against the host, by libcu++ or by fences, and against other blocks, by cooperative groups or by hand.
+// Synchronisation with the host, by libcu++ or by fences, and between blocks, by cooperative groups or by a counter.
 #pragma once
 
 #if COOPERATIVE
@@ -14,34 +14,34 @@ __device__ __forceinline__ Workspace& workspace(const Setup& setup) { return *(W
 __device__ __forceinline__ u32 grid_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ __forceinline__ u32 grid_threads() { return gridDim.x * blockDim.x; }
 
-// `peek` and `poke` are relaxed, so that several can cross PCIe at once and share the ordering of one more call.
+// Relaxed loads and stores can cross PCIe together. One later acquire or earlier fence then orders them all.
 #if LIBCUXX
 using HostWord = cuda::atomic_ref<u64, cuda::thread_scope_system>;
 
-__device__ __forceinline__ u64 peek(Counter& counter) {
+__device__ __forceinline__ u64 load_relaxed(Counter& counter) {
     return HostWord(counter.value).load(cuda::memory_order_relaxed);
 }
 __device__ __forceinline__ u64 acquire(Counter& counter) {
     return HostWord(counter.value).load(cuda::memory_order_acquire);
 }
-__device__ __forceinline__ void poke(Counter& counter, u64 value) {
+__device__ __forceinline__ void store_relaxed(Counter& counter, u64 value) {
     HostWord(counter.value).store(value, cuda::memory_order_relaxed);
 }
 __device__ __forceinline__ void release_fence() {
     cuda::atomic_thread_fence(cuda::memory_order_release, cuda::thread_scope_system);
 }
 #else
-__device__ __forceinline__ u64 peek(Counter& counter) { return *(volatile u64*)&counter.value; }
+__device__ __forceinline__ u64 load_relaxed(Counter& counter) { return *(volatile u64*)&counter.value; }
 __device__ __forceinline__ u64 acquire(Counter& counter) {
-    const u64 value = peek(counter);
+    const u64 value = load_relaxed(counter);
     __threadfence_system();
     return value;
 }
-__device__ __forceinline__ void poke(Counter& counter, u64 value) { *(volatile u64*)&counter.value = value; }
+__device__ __forceinline__ void store_relaxed(Counter& counter, u64 value) { *(volatile u64*)&counter.value = value; }
 __device__ __forceinline__ void release_fence() { __threadfence_system(); }
 #endif
 
-// Every thread's writes so far are visible to every thread after it.
+// A grid barrier. Every thread's earlier writes are visible to every thread after it.
 __device__ __forceinline__ void sync_grid(const Setup& setup) {
 #if COOPERATIVE
     cooperative_groups::this_grid().sync();

@@ -1,13 +1,13 @@
-// The step of a listed cell: one at a mesh, or at a wall whose admittance depends on the frequency.
+// The step of a boundary cell, which lies at a mesh or at a wall whose admittance depends on the frequency.
 //
-// It reads this step's field, and of the other only its own cell, which the sweep leaves alone. So it may run at any
-// time during the step. `protocol.py` gives the equations, and a warp takes a group.
+// It reads the current field, but only its own cell of the other field, and the sweep skips that cell. So it may run at
+// any time during the step. One warp steps one group. `ringd_kernels/fdtd/structs.py` gives the equations.
 #pragma once
 #include "sources_receivers.cuh"
 
 static_assert(GROUP == WARP);
 
-// Branch m has its flow at [2m·GROUP] from here, and its displacement a GROUP further on.
+// Return a cell's branch states. Branch m has its flow at [2m·GROUP], and its displacement one GROUP further on.
 __device__ __forceinline__ float* wall_states(const Setup& setup, u32 number) {
     return setup.wall_states + u64(number / GROUP) * setup.branch_count * 2 * GROUP + number % GROUP;
 }
@@ -41,7 +41,7 @@ __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 no
     const Rule rule = kind.rule;
     float next = fmaf(rule.centre, centre, fmaf(rule.links, links.sum(), rule.older * older)) - flows;
     if (driven)
-        next = cell(drive(setup, find_driven(setup, wall.quad), tick, make_float4(next, next, next, next)), lane);
+        next = cell(add_sources(setup, find_driven(setup, wall.quad), tick, make_float4(next, next, next, next)), lane);
     *other = next;
 
 #pragma unroll

@@ -1,4 +1,4 @@
-"""The plan of the `walled` variant, and a step cut into chores for it."""
+"""Plans the `walled` variant, and cuts a step into its work items."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,44 +10,44 @@ from ringd_kernels.util.intmath import ceil_div, round_up
 
 from ..properties import GpuProperties
 from .plans import WARP, Plan, Variant
-from .structs import CHORE
+from .structs import WORK_ITEM
 
 WALLED = Variant("walled", 1024)
-_COLUMN = 4  # planes at most. With more, a slab's pressures have left the cache when its listed cells are stepped.
-_CHORES_A_WARP = 4  # with fewer, the warps finish unevenly
-_QUAD_BYTES, _LISTED_BYTES = 52, 100  # that a step moves
+_COLUMN = 4  # planes at most; with more, a slab leaves the cache before its boundary cells are stepped
+_ITEMS_PER_WARP = 4  # with fewer, the warps finish unevenly
+_QUAD_BYTES, _BOUNDARY_BYTES = 52, 100  # of memory traffic per step
 
 
-def plan(card: GpuProperties, grid: Grid, listed: int) -> Plan:
-    """Its tile is a column of one quad."""
+def plan(gpu: GpuProperties, grid: Grid, boundary_cells: int) -> Plan:
+    """Plan the `walled` variant. Its tile is a column that is one quad wide."""
     planes, rows, quads = grid.extent
     warps = planes * ceil_div(rows * quads, WARP)
-    column = min(max(warps // (_CHORES_A_WARP * card.actor_blocks * WALLED.max_threads // WARP), 1), _COLUMN)
-    warps += ceil_div(listed, GROUP)
-    threads = min(ceil_div(warps, card.actor_blocks) * WARP, WALLED.max_threads)
-    seconds = 4e-6 + (grid.quads * _QUAD_BYTES + listed * _LISTED_BYTES) / (0.77 * card.bandwidth)
-    return Plan(WALLED, seconds, min(ceil_div(warps * WARP, threads), card.actor_blocks), threads, tile=(column, 1, 1))
+    column = min(max(warps // (_ITEMS_PER_WARP * gpu.actor_blocks * WALLED.max_threads // WARP), 1), _COLUMN)
+    warps += ceil_div(boundary_cells, GROUP)
+    threads = min(ceil_div(warps, gpu.actor_blocks) * WARP, WALLED.max_threads)
+    seconds = 4e-6 + (grid.quads * _QUAD_BYTES + boundary_cells * _BOUNDARY_BYTES) / (0.77 * gpu.bandwidth)
+    return Plan(WALLED, seconds, min(ceil_div(warps * WARP, threads), gpu.actor_blocks), threads, tile=(column, 1, 1))
 
 
-def most_chores(grid: Grid, listed: int, column: int) -> int:
+def max_work_items(grid: Grid, boundary_cells: int, column: int) -> int:
     planes, rows, quads = grid.extent
-    return ceil_div(planes, column) * ceil_div(rows * quads, WARP) + ceil_div(listed, GROUP)
+    return ceil_div(planes, column) * ceil_div(rows * quads, WARP) + ceil_div(boundary_cells, GROUP)
 
 
-def chores(lining: BoundaryTables, column: int) -> NDArray[np.void]:
-    """For each slab of `column` planes, its columns and then its listed cells."""
-    live = lining.live_quads()
+def work_items(boundaries: BoundaryTables, column: int) -> NDArray[np.void]:
+    """Return a step's work items: for each slab of `column` planes, its columns and then its boundary cells."""
+    live = boundaries.live_quads()
     planes, quads = live.shape
     lanes = np.zeros((round_up(planes, column), round_up(quads, WARP) // 8), np.uint8)
     lanes[:planes, : ceil_div(quads, 8)] = np.packbits(live, axis=1, bitorder="little")
     lanes = np.bitwise_or.reduce(lanes.view("<u4").reshape(-1, column, ceil_div(quads, WARP)), axis=1)
     slabs, warps = np.nonzero(lanes)
-    listed = np.arange(0, len(lining.cells), GROUP)
+    firsts = np.arange(0, len(boundaries.cells), GROUP)
 
-    table = np.zeros(len(slabs) + len(listed), CHORE.dtype)
+    table = np.zeros(len(slabs) + len(firsts), WORK_ITEM.dtype)
     columns, groups = table[: len(slabs)], table[len(slabs) :]
     columns["first"], columns["lanes"] = slabs * column * quads + warps * WARP, lanes[slabs, warps]
     columns["planes"] = np.minimum(planes - slabs * column, column)
-    groups["first"], groups["lanes"] = listed, (1 << np.minimum(len(lining.cells) - listed, GROUP)) - 1
-    slab_cells = column * lining.scene.grid.cells // planes
-    return table[np.argsort(np.concatenate([slabs, lining.cells[listed] // slab_cells]), kind="stable")]
+    groups["first"], groups["lanes"] = firsts, (1 << np.minimum(len(boundaries.cells) - firsts, GROUP)) - 1
+    slab_cells = column * boundaries.scene.grid.cells // planes
+    return table[np.argsort(np.concatenate([slabs, boundaries.cells[firsts] // slab_cells]), kind="stable")]
