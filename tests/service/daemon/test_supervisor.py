@@ -176,6 +176,6 @@ async def test_a_device_thread_that_never_returns_ends_its_server(monkeypatch):
 
 
 def test_the_supervisor_imports_nothing_heavy():
-    code = "import sys, ringd.cli, ringd.supervisor; print(*sys.modules)"
+    code = "import sys, ringd.cli, ringd.daemon.supervisor; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True, text=True).stdout
     assert "ringd.daemon.supervisor" in modules and not {"numba", "scipy", "cupy", "fastapi"} & set(modules.split())
