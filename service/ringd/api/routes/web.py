@@ -1,14 +1,15 @@
 """Serves the web page and the API reference. All their files come from installed packages."""
 
+from importlib.resources import files
+
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from ringd import example
-
 router = APIRouter(include_in_schema=False)
 
 _FILES = StaticFiles(packages=[("ringd", "web"), ("fastapi_swagger", "resources")])
+_EXAMPLE = str(files("ringd") / "example" / "studio.obj")  # importing `ringd.example` would parse its tables
 _METHODS = ["GET", "HEAD"]
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; connect-src 'self'; "
@@ -39,7 +40,7 @@ async def get_icon(request: Request) -> Response:
 
 @router.api_route("/static/example/studio.obj", methods=_METHODS)
 async def get_example() -> Response:
-    return FileResponse(example.MESH, headers=_HEADERS, media_type="model/obj")
+    return FileResponse(_EXAMPLE, headers=_HEADERS, media_type="model/obj")
 
 
 @router.api_route("/static/{path:path}", methods=_METHODS)
