@@ -19,6 +19,7 @@ AnyWall: TypeAlias = str | Admittance | Absorption | Material | Json
 class SimulationFields(TypedDict, total=False):
     """The fields of `models.SimulationSpec`, which describes them, as keyword arguments."""
 
+    name: str
     shape: Cells
     size: Metres
     mesh: str
@@ -40,6 +41,7 @@ class SimulationFields(TypedDict, total=False):
 class _MeasurementFields(SimulationFields, total=False):
     air: Air | Json
     maps: Sequence[Map | Json]
+    keep_field: bool
 
 
 class EstimateFields(_MeasurementFields, total=False):

@@ -11,10 +11,10 @@ from pydantic import TypeAdapter
 from . import _npy
 from ._arguments import Cells, Integer, Number
 from ._buffer import BaseBuffer
-from ._call import Body, Call, HttpResponse, segment
+from ._call import Body, Call, HttpResponse, listing, segment
 from ._errors import InvalidRequest, RingdError
 from ._operation import Steps, operation
-from .models import BufferInfo, BufferSpec, Items
+from .models import BufferInfo, BufferSpec
 from .models.buffers import Location
 
 BufferHandle = TypeVar("BufferHandle", bound=BaseBuffer)
@@ -53,9 +53,9 @@ class BuffersOperations(Generic[BufferHandle]):
         return buffer
 
     @operation
-    def buffers(self) -> Call[list[BufferInfo]]:
-        """List the buffers."""
-        return Call("GET", "/v1/buffers", lambda response: response.model(Items[BufferInfo]).items)
+    def buffers(self, *, limit: Integer | None = None, after: str | None = None) -> Call[list[BufferInfo]]:
+        """List the buffers, oldest first: at most `limit` of them, starting `after` an id."""
+        return listing("/v1/buffers", BufferInfo, limit, after)
 
     @operation
     def buffer(self, id: str) -> Call[BufferHandle]:

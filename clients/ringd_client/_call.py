@@ -12,7 +12,9 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from . import _npy
+from ._arguments import Integer
 from ._errors import InvalidRequest, ProtocolError, describe_first_error
+from .models import Items
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
@@ -107,6 +109,12 @@ class Call(Generic[T]):
 
 def as_model(kind: type[Model]) -> Callable[[HttpResponse], Model]:
     return lambda response: response.model(kind)
+
+
+def listing(path: str, item: type[Model], limit: Integer | None, after: str | None) -> Call[list[Model]]:
+    """Build the call that reads one page of a list."""
+    page: Any = Items.__class_getitem__(item)
+    return Call("GET", path, lambda response: response.model(page).items, {"limit": limit, "after": after})
 
 
 def as_nothing(response: HttpResponse) -> None:

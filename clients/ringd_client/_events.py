@@ -14,10 +14,11 @@ from ._call import Call, HttpResponse
 from ._errors import NotFound, ProtocolError, RingdError, TransportError, describe_first_error
 from ._retries import Attempts
 from ._transport import AsyncTransport, SyncTransport
-from .models import Ack, Cancelled, Completed, Error, Event, Progress, State, Terminated
+from .models import Ack, Cancelled, Change, Completed, Error, Event, Progress, State, Terminated
 
 _BY_TYPE: dict[str, type[Event]] = {
-    kind.model_fields["type"].default: kind for kind in (Ack, Cancelled, Completed, Error, Progress, State, Terminated)
+    kind.model_fields["type"].default: kind
+    for kind in (Ack, Cancelled, Change, Completed, Error, Progress, State, Terminated)
 }
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _npy
-from ._call import Call, HttpResponse, as_model, as_nothing, segment
+from ._arguments import Integer
+from ._call import Call, HttpResponse, as_model, as_nothing, listing, segment
 from ._errors import APIError, InvalidRequest, RingdError
 from ._operation import Awaiting, Blocking, Steps, operation
-from .models import Items, JobInfo
+from .models import JobInfo
 
 T = TypeVar("T")
 Collected = TypeVar("Collected")
@@ -20,9 +21,9 @@ Collected = TypeVar("Collected")
 
 class JobsOperations:
     @operation
-    def jobs(self) -> Call[list[JobInfo]]:
-        """List the jobs, with their current states."""
-        return Call("GET", "/v1/jobs", lambda response: response.model(Items[JobInfo]).items)
+    def jobs(self, *, limit: Integer | None = None, after: str | None = None) -> Call[list[JobInfo]]:
+        """List the jobs, oldest first: at most `limit` of them, starting `after` an id."""
+        return listing("/v1/jobs", JobInfo, limit, after)
 
 
 class _Job(Generic[T]):

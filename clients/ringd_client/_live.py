@@ -93,7 +93,7 @@ class _Live(_Stream):
         elif isinstance(event, Error) and event.code in ("too_slow", "stopping"):
             self._accept(event)
         elif isinstance(event, Error) and (event.request_id == _SUBSCRIBED or event.code == "samples_gone"):
-            raise _refusal(event)
+            raise _rejection(event)
         elif isinstance(event, Ack) and event.request_id == _SUBSCRIBED:
             if (receivers := self._asked.receivers) and receivers.start is None:
                 receivers.start = event.step
@@ -130,7 +130,7 @@ class _Live(_Stream):
             self._accept(event)
 
 
-def _refusal(error: Error) -> InvalidRequest | Conflict | Unavailable:
+def _rejection(error: Error) -> InvalidRequest | Conflict | Unavailable:
     if error.code in ("invalid", "outside_grid"):
         return InvalidRequest(error.detail, 422, error.code)
     return (

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Literal, get_args
 
-from ._arguments import Number
-from ._call import Body, Call, as_model, as_nothing, segment
+from ._arguments import Integer, Number
+from ._call import Body, Call, as_model, as_nothing, listing, segment
 from ._errors import InvalidRequest
 from ._operation import operation
 from .models import Items, MaterialInfo, MeshInfo, Section
@@ -21,11 +21,12 @@ class MeshesOperations:
         unit: Unit | None = None,
         format: MeshFormat | None = None,
         names: Naming | None = None,
+        name: str | None = None,
     ) -> Call[MeshInfo]:
         """Upload an OBJ, STL, GLB or PLY file, given as its path or its bytes.
 
         `unit` is required except for GLB, and `format` unless the path ends in it. `names` says what the surfaces
-        are named for; by default their material, else their group or object.
+        are named for; by default their material, else their group or object. `name` is any text to know it by.
         """
         chosen = format or ("" if isinstance(file, bytes) else Path(file).suffix[1:].lower())
         if chosen not in get_args(MeshFormat):
@@ -33,31 +34,31 @@ class MeshesOperations:
         body = Body(
             "application/octet-stream", [memoryview(file if isinstance(file, bytes) else Path(file).read_bytes())]
         )
-        params = {"format": chosen, "unit": unit, "names": names}
+        params = {"format": chosen, "unit": unit, "names": names, "name": name}
         return Call("POST", "/v1/meshes", as_model(MeshInfo), params, body, waits=True)
 
     @operation
-    def meshes(self) -> Call[list[MeshInfo]]:
-        """Every mesh."""
-        return Call("GET", "/v1/meshes", lambda answer: answer.model(Items[MeshInfo]).items)
+    def meshes(self, *, limit: Integer | None = None, after: str | None = None) -> Call[list[MeshInfo]]:
+        """List the meshes, oldest first: at most `limit` of them, starting `after` an id."""
+        return listing("/v1/meshes", MeshInfo, limit, after)
 
     @operation
     def mesh(self, id: str) -> Call[MeshInfo]:
-        """A mesh's bounds and surfaces."""
+        """Return a mesh's bounds and surfaces."""
         return Call("GET", f"/v1/meshes/{segment(id)}", as_model(MeshInfo))
 
     @operation
     def mesh_section(self, id: str, axis: Literal["x", "y", "z"], position: Number) -> Call[Section]:
-        """The lines in which a mesh meets the plane at `position` metres along `axis`."""
+        """Return the lines in which a mesh meets the plane at `position` metres along `axis`."""
         params = {"axis": axis, "position": float(position)}
         return Call("GET", f"/v1/meshes/{segment(id)}/section", as_model(Section), params)
 
     @operation
     def delete_mesh(self, id: str) -> Call[None]:
-        """Simulations of it go on."""
+        """Delete a mesh. Simulations of it go on."""
         return Call("DELETE", f"/v1/meshes/{segment(id)}", as_nothing)
 
     @operation
     def materials(self) -> Call[list[MaterialInfo]]:
-        """The built-in materials, for `{"material": name}`."""
-        return Call("GET", "/v1/materials", lambda answer: answer.model(Items[MaterialInfo]).items)
+        """List the built-in materials, for `{"material": name}`."""
+        return Call("GET", "/v1/materials", lambda response: response.model(Items[MaterialInfo]).items)

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from . import _npy
 from ._arguments import Integer, Number, ResponseFields
-from ._call import Body, Call, HttpResponse, as_model
+from ._call import Body, Call, HttpResponse, as_model, listing
 from ._operation import operation
 from .models import Acoustics, Decay, Items, Mode, ResponseSpec, SimulationInfo, Spectrum
 
@@ -29,9 +29,9 @@ class ResponsesOperations(Generic[Handle]):
         return Call("POST", "/v1/responses", self._as_handle, body=Body.json(fields, _SPEC), waits=True)
 
     @operation
-    def responses(self) -> Call[list[SimulationInfo]]:
-        """Those of the simulations that are impulse responses."""
-        return Call("GET", "/v1/responses", lambda answer: answer.model(Items[SimulationInfo]).items)
+    def responses(self, *, limit: Integer | None = None, after: str | None = None) -> Call[list[SimulationInfo]]:
+        """List the impulse responses, oldest first: at most `limit` of them, starting `after` an id."""
+        return listing("/v1/responses", SimulationInfo, limit, after)
 
 
 class ResponseResults:
@@ -45,45 +45,45 @@ class ResponseResults:
     def response(
         self, sample_rate: Integer = 48_000, *, receivers: Names = None, wait: bool = True
     ) -> Call[NDArray[np.float32]]:
-        """The impulse responses, a row a receiver, from the moment of emission."""
+        """Return the impulse responses, a row a receiver, from the moment of emission."""
         params = {"sample_rate": sample_rate, "receiver": _listed(receivers)}
         return self._completed("response", HttpResponse.array, _npy.MEDIA_TYPE, wait, **params)
 
     @operation
     def response_wav(self, sample_rate: Integer = 48_000, *, receivers: Names = None, wait: bool = True) -> Call[bytes]:
-        """`response()` as a float32 WAV file, a channel a receiver, not normalised."""
+        """Return `response()` as a float32 WAV file, a channel a receiver, not normalised."""
         params = {"sample_rate": sample_rate, "receiver": _listed(receivers)}
         return self._completed("response", _as_bytes, "audio/wav", wait, **params)
 
     @operation
     def acoustics(self, *, wait: bool = True) -> Call[Acoustics]:
-        """ISO 3382's parameters in octave bands."""
+        """Return ISO 3382's parameters in octave bands."""
         return self._completed("acoustics", as_model(Acoustics), "application/json", wait)
 
     @operation
     def decay(self, *, receivers: Names = None, wait: bool = True) -> Call[Decay]:
-        """The curves that `acoustics()` is read from."""
+        """Return the curves that `acoustics()` is read from."""
         return self._completed("decay", as_model(Decay), "application/json", wait, receiver=_listed(receivers))
 
     @operation
     def spectrum(self, *, step: Number | None = None, receivers: Names = None, wait: bool = True) -> Call[Spectrum]:
-        """Level and phase, each `step` hertz."""
+        """Return level and phase, every `step` hertz."""
         params = {"step": step, "receiver": _listed(receivers)}
         return self._completed("spectrum", as_model(Spectrum), "application/json", wait, **params)
 
     @operation
     def modes(self, *, wait: bool = True) -> Call[list[Mode]]:
-        """The resonances that can be told apart, from the lowest up."""
-        return self._completed("modes", lambda answer: answer.model(Items[Mode]).items, "application/json", wait)
+        """Return the resonances that can be told apart, from the lowest up."""
+        return self._completed("modes", lambda response: response.model(Items[Mode]).items, "application/json", wait)
 
     @operation
     def map(self, number: Integer = 0, *, wait: bool = True) -> Call[NDArray[np.float32]]:
-        """The levels of one of the `maps`, by frequency and the plane's two axes; −∞ where no sound came."""
+        """Return the levels of one of the `maps`, by frequency and the plane's two axes; −∞ where no sound came."""
         return self._completed(f"maps/{int(number)}", HttpResponse.array, _npy.MEDIA_TYPE, wait)
 
     @operation
     def map_png(self, number: Integer = 0, *, frequency: Number | None = None, wait: bool = True) -> Call[bytes]:
-        """One frequency of `map()`, by default the first, as a PNG file."""
+        """Return one frequency of `map()`, by default the first, as a PNG file."""
         return self._completed(f"maps/{int(number)}", _as_bytes, "image/png", wait, frequency=frequency)
 
     def _completed(
@@ -96,5 +96,5 @@ def _listed(names: Names) -> list[str] | None:
     return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
-def _as_bytes(answer: HttpResponse) -> bytes:
-    return bytes(answer.body)
+def _as_bytes(response: HttpResponse) -> bytes:
+    return bytes(response.body)

@@ -26,6 +26,7 @@ from .models import (
     Progress,
     ReceiverStream,
     Signal,
+    SimulationDetails,
     SimulationInfo,
     SliceStream,
     Subscribe,
@@ -64,12 +65,17 @@ class _Simulation(ResponseResults):
 
     @operation
     def info(self) -> Call[SimulationInfo]:
-        """The simulation as it reads now."""
+        """Return the simulation as it reads now."""
         return Call("GET", self._path, as_model(SimulationInfo))
 
     @operation
+    def request(self) -> Call[dict[str, Any]]:
+        """Return the JSON body that created it."""
+        return Call("GET", self._path, lambda response: response.model(SimulationDetails).request)
+
+    @operation
     def places(self) -> Call[Places]:
-        """Where its sources and receivers are now."""
+        """Return where its sources and receivers are now."""
         return Call("GET", f"{self._path}/places", as_model(Places))
 
     @operation
@@ -122,7 +128,7 @@ class _Simulation(ResponseResults):
     def set_source(
         self, name: str, signal: Signal | Json, *, cell: Cells | None = None, position: Metres | None = None
     ) -> Call[Ack]:
-        """Start or replace a source. Its signal's time starts at the step of the answer."""
+        """Start or replace a source. Its signal's time starts at the step of the reply."""
         command = {"type": "set_source", "name": name, "signal": signal, **_given(cell=cell, position=position)}
         return self._command(command, as_model(Ack))
 
@@ -133,7 +139,7 @@ class _Simulation(ResponseResults):
 
     @operation
     def feed(self, name: str, values: ArrayLike) -> Call[Ack]:
-        """Append to a `Samples` source, at its rate. If it has run dry, they start at the step of the answer."""
+        """Append to a `Samples` source, at its rate. If it has run dry, they start at the step of the reply."""
         return self._command({"type": "feed", "name": name, "values": values}, as_model(Ack))
 
     @operation
@@ -158,7 +164,7 @@ class _Simulation(ResponseResults):
 
     @operation
     def progress(self) -> Call[Progress]:
-        """The present step and the field's energy."""
+        """Return the present step and the field's energy."""
         return self._command({"type": "get_progress"}, as_model(Progress))
 
     @operation
@@ -178,12 +184,12 @@ class _Simulation(ResponseResults):
 
     @operation
     def field(self) -> Call[Pressure]:
-        """The pressure in every cell, indexed `[x, y, z]`."""
+        """Return the pressure in every cell, indexed `[x, y, z]`."""
         return self._result("field", HttpResponse.array)
 
     @operation
     def snapshot(self) -> Call[Stamped]:
-        """`field()`, with the step that it shows."""
+        """Return `field()`, with the step that it shows."""
         return self._result("field", _as_stamped)
 
     @operation
@@ -193,23 +199,23 @@ class _Simulation(ResponseResults):
 
     @operation
     def slice(self, axis: Axis, index: Integer) -> Call[Pressure]:
-        """One plane of the field."""
+        """Return one plane of the field."""
         return self._result("slice", HttpResponse.array, axis=axis, index=index)
 
     @operation
     def slice_png(self, axis: Axis, index: Integer) -> Call[bytes]:
-        """One plane of the field, as a PNG file."""
+        """Return one plane of the field, as a PNG file."""
         params = {"axis": axis, "index": index}
-        return Call("GET", f"{self._path}/slice", lambda answer: bytes(answer.body), params, accept="image/png")
+        return Call("GET", f"{self._path}/slice", lambda response: bytes(response.body), params, accept="image/png")
 
     @operation
     def receivers(self, start: Integer | None = None, stop: Integer | None = None) -> Call[Pressure]:
-        """What the receivers heard from step `start` up to `stop`: a row a receiver, a sample a step."""
+        """Return what the receivers heard from step `start` up to `stop`: a row a receiver, a sample a step."""
         return self._result("receivers", HttpResponse.array, start=start, stop=stop)
 
     @operation
     def recording(self, start: Integer | None = None, stop: Integer | None = None) -> Call[Stamped]:
-        """`receivers()`, with the step of the first sample, which `history` moves on."""
+        """Return `receivers()`, with the step of the first sample, which `history` moves on."""
         return self._result("receivers", _as_stamped, start=start, stop=stop)
 
     def _command(self, command: object, parse: Callable[[HttpResponse], T], *, wait: bool = False) -> Call[T]:
@@ -237,10 +243,17 @@ class Simulation(_Simulation, Blocking):
         return EventStream._open(self._transport, self._subscription())
 
     def subscribe(
-        self, *, receivers: ReceiverStream | Json | None = None, slice: SliceStream | Json | None = None
+        self,
+        *,
+        receivers: ReceiverStream | Json | None = None,
+        slice: SliceStream | Json | None = None,
+        changes: bool = False,
     ) -> LiveStream:
-        """`events()`, with the receivers' samples from now on, or slices, or both. `{}` takes a part's defaults."""
-        return LiveStream._subscribe(*self._live(receivers=receivers, slice=slice))
+        """Subscribe to the events, and also to the receivers' samples from now on, to slices, or to changes.
+
+        `{}` takes a stream's defaults. With `changes`, each source, move or wall that anyone sets gives a `Change`.
+        """
+        return LiveStream._subscribe(*self._live(receivers=receivers, slice=slice, changes=changes or None))
 
     def __enter__(self) -> Self:
         return self
@@ -258,10 +271,17 @@ class AsyncSimulation(_Simulation, Awaiting):
         return await AsyncEventStream._open(self._transport, self._subscription())
 
     async def subscribe(
-        self, *, receivers: ReceiverStream | Json | None = None, slice: SliceStream | Json | None = None
+        self,
+        *,
+        receivers: ReceiverStream | Json | None = None,
+        slice: SliceStream | Json | None = None,
+        changes: bool = False,
     ) -> AsyncLiveStream:
-        """`events()`, with the receivers' samples from now on, or slices, or both. `{}` takes a part's defaults."""
-        return await AsyncLiveStream._subscribe(*self._live(receivers=receivers, slice=slice))
+        """Subscribe to the events, and also to the receivers' samples from now on, to slices, or to changes.
+
+        `{}` takes a stream's defaults. With `changes`, each source, move or wall that anyone sets gives a `Change`.
+        """
+        return await AsyncLiveStream._subscribe(*self._live(receivers=receivers, slice=slice, changes=changes or None))
 
     async def __aenter__(self) -> Self:
         return self
@@ -275,8 +295,8 @@ def _given(**fields: object) -> Mapping[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _as_stamped(answer: HttpResponse) -> Stamped:
-    step = answer.headers.get("Ringd-Step", "")
+def _as_stamped(response: HttpResponse) -> Stamped:
+    step = response.headers.get("Ringd-Step", "")
     if not step.isdecimal():
-        raise ProtocolError(f"the answer's Ringd-Step header should be a step; got {step!r}")
-    return Stamped(int(step), answer.array())
+        raise ProtocolError(f"the response's Ringd-Step header should be a step; got {step!r}")
+    return Stamped(int(step), response.array())

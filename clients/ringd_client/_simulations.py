@@ -5,10 +5,10 @@ from typing import Any, Generic, TypeVar, Unpack
 
 from pydantic import TypeAdapter
 
-from ._arguments import EstimateFields, SimulationFields
-from ._call import Body, Call, HttpResponse, as_model, segment
+from ._arguments import EstimateFields, Integer, SimulationFields
+from ._call import Body, Call, HttpResponse, as_model, listing, segment
 from ._operation import operation
-from .models import Estimate, EstimateSpec, Items, SimulationInfo, SimulationSpec
+from .models import Estimate, EstimateSpec, SimulationInfo, SimulationSpec
 
 Handle = TypeVar("Handle")
 
@@ -28,20 +28,20 @@ class SimulationsOperations(Generic[Handle]):
 
     @operation
     def estimate(self, /, **fields: Unpack[EstimateFields]) -> Call[Estimate]:
-        """What `create_simulation` would take with these fields; given a `duration`, in time as well."""
+        """Work out what `create_simulation` would take with these fields. With a `duration`, that includes time."""
         body = Body.json(fields, _ESTIMATE_SPEC)
         path = "/v1/simulations/estimate"
         return Call("POST", path, as_model(Estimate), body=body, waits=True, repeat="freely")  # it may voxelise
 
     @operation
-    def simulations(self) -> Call[list[SimulationInfo]]:
-        """Every simulation, as it reads now."""
-        return Call("GET", "/v1/simulations", lambda answer: answer.model(Items[SimulationInfo]).items)
+    def simulations(self, *, limit: Integer | None = None, after: str | None = None) -> Call[list[SimulationInfo]]:
+        """List the simulations, oldest first: at most `limit` of them, starting `after` an id."""
+        return listing("/v1/simulations", SimulationInfo, limit, after)
 
     @operation
     def simulation(self, id: str) -> Call[Handle]:
-        """A handle on a simulation that exists already."""
+        """Return a handle on a simulation that exists already."""
         return Call("GET", f"/v1/simulations/{segment(id)}", self._as_handle)
 
-    def _as_handle(self, answer: HttpResponse) -> Handle:
-        return self._handle(self._transport, answer.model(SimulationInfo))
+    def _as_handle(self, response: HttpResponse) -> Handle:
+        return self._handle(self._transport, response.model(SimulationInfo))

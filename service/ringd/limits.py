@@ -1,7 +1,6 @@
 """The limits that requests are held to. Each has a flag and an environment variable, and `GET /v1/info` shows it.
 
-A server is one process with one set of limits: it calls `adopt` as it starts, and whoever enforces a limit reads
-`limits.current` each time. The supervisor imports this module too, so it must stay light.
+The supervisor imports this module too, so it must stay light.
 """
 
 from collections.abc import Callable
@@ -46,7 +45,8 @@ class Limits:
     mesh_bytes: int = _limit(256 * MiB, "An uploaded mesh's file.")
     mesh_triangles: int = _limit(4_000_000, "Triangles of one mesh.")
 
-    simulations: int = _limit(1024, "Simulations that exist at once.")
+    simulations: int = _limit(1024, "Simulations that exist at once, with responses until they complete.")
+    responses: int = _limit(100_000, "Impulse responses that exist at once.")
     meshes: int = _limit(1024, "Meshes that exist at once.")
     buffers: int = _limit(4096, "Buffers that exist at once.")
     jobs: int = _limit(1024, "Jobs that are not yet collected.")
@@ -71,11 +71,3 @@ class Limits:
         from ringd_kernels.fdtd.limits import MAX_RUNS
 
         return asdict(self) | {"cells": MAX_QUADS * QUAD, "unfinished_runs": MAX_RUNS}
-
-
-current = Limits()
-
-
-def adopt(limits: Limits) -> None:
-    global current
-    current = limits

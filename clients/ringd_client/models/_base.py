@@ -9,6 +9,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 FLOAT32_MAX = 3.4028235e38
 FLOAT32_TINY = 1.1754943e-38
 MAX_INTEGER = 2**53 - 1
+MAX_LABEL_LENGTH = 200
 _UNKNOWN = "is not a known field; the known ones are {known}"
 
 
@@ -25,17 +26,19 @@ Fraction = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0, le=1),
 Index = Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)]
 Count = Annotated[int, Field(strict=True, ge=1, le=MAX_INTEGER)]
 Name = Annotated[str, Field(strict=True, min_length=1, max_length=256)]
+Label = Annotated[str, Field(strict=True, max_length=MAX_LABEL_LENGTH)]
+Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]  # RFC 3339, in UTC
 
 
 class Request(BaseModel):
-    """Sent to the daemon, which refuses a field that it does not know."""
+    """Sent to the daemon, which rejects a field that it does not know."""
 
     model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")
     @classmethod
     def _check_fields(cls, value: Any) -> Any:
-        """Pydantic would make an error of each unknown field, which for a million of them takes seconds."""
+        """Report only the first unknown field. Pydantic would report each, which for a million takes seconds."""
         known = cls.__pydantic_fields__
         if isinstance(value, dict) and not value.keys() <= known.keys():
             name = next(name for name in value if name not in known)
@@ -58,7 +61,7 @@ class Reply(BaseModel):
 
 
 class Placed(Request):
-    """Something at one spot of the grid: a `cell`, or a `position` in metres."""
+    """Something at one point of the grid: a `cell`, or a `position` in metres."""
 
     cell: tuple[Index, Index, Index] | None = None
     position: tuple[Real, Real, Real] | None = None
@@ -74,6 +77,6 @@ class Placed(Request):
 
 
 def first_key(value: Any, known: Collection[str]) -> str | None:
-    """Which of the `known` keys an object has, parsed or not: tells the members of a union apart."""
+    """Return the first of the `known` keys that an object has, parsed or not. This tells a union's members apart."""
     keys = type(value).model_fields if isinstance(value, BaseModel) else value
     return next((key for key in known if key in keys), None) if isinstance(keys, dict) else None

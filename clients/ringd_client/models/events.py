@@ -36,7 +36,7 @@ class _Measured(Event):
 
 
 class Progress(_Measured):
-    """The field at a multiple of `progress_interval`, or in answer to `get_progress`."""
+    """The field at a multiple of `progress_interval`, or in reply to `get_progress`."""
 
     type: Literal["progress"] = "progress"
 
@@ -70,7 +70,7 @@ class State(SimulationInfo, Event):
 
 
 class Error(Event):
-    """A command was refused, or the simulation is in trouble."""
+    """A command was rejected, or the simulation is in trouble."""
 
     type: Literal["error"] = "error"
     code: str

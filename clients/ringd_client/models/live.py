@@ -1,16 +1,16 @@
-"""Streams of samples and slices from a live room, which only a WebSocket carries."""
+"""Streams of samples, slices and changes from a live room, which only a WebSocket carries."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from ._base import Index, Positive, Request
 from .commands import _Command
 from .events import Event
 
-__all__ = ["ReceiverStream", "SamplesEvent", "SliceEvent", "SliceStream", "Subscribe"]
+__all__ = ["Change", "ReceiverStream", "SamplesEvent", "SliceEvent", "SliceStream", "Subscribe"]
 
 
 class ReceiverStream(Request):
@@ -35,12 +35,21 @@ class Subscribe(_Command):
     type: Literal["subscribe"] = "subscribe"
     receivers: ReceiverStream | None = None
     slice: SliceStream | None = None
+    changes: StrictBool | None = Field(None, description="Whether to get a `change` event for what anyone changes.")
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
-        if not self.model_fields_set & {"receivers", "slice"}:
-            raise ValueError("give receivers, slice or both; null ends a stream")
+        if not self.model_fields_set & {"receivers", "slice", "changes"}:
+            raise ValueError("give receivers, slice or changes; null ends a stream")
         return self
+
+
+class Change(Event):
+    """A `set_source`, `move_source`, `move_receiver` or `set_wall`, from any client, took effect at `step`."""
+
+    type: Literal["change"] = "change"
+    step: int
+    command: dict[str, Any] = Field(description="As it was sent, without a signal's `values`.")
 
 
 class _WithArray(Event):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ._base import Reply
+from ._base import Reply, Timestamp
 
 __all__ = ["MeshInfo", "Outline", "Section", "Surface"]
 
@@ -27,6 +27,8 @@ class MeshInfo(Reply):
     """An uploaded mesh."""
 
     id: str
+    name: str | None = None
+    created_at: Timestamp | None = None
     bounds: tuple[tuple[float, float, float], tuple[float, float, float]] = Field(
         description="Its lowest and highest corner, in metres."
     )

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from ._base import Positive, Real, Reply, Request
-from .simulations import SimulationInfo, SimulationSpec
+from .simulations import SimulationDetails, SimulationSpec
 
 __all__ = [
     "Acoustics",
@@ -47,6 +47,7 @@ class Map(Request):
 class _Measurement(SimulationSpec):
     air: Air | None = Field(None, description="Without it the air absorbs nothing.")
     maps: Annotated[list[Map], Field(max_length=MAX_MAPS, fail_fast=True)] = []
+    keep_field: StrictBool = Field(True, description="Store the last field, for `/field` and `/slice`.")
 
 
 class EstimateSpec(_Measurement):
@@ -68,7 +69,7 @@ class ResponseSpec(_Measurement):
         return self
 
 
-class ResponseInfo(SimulationInfo):
+class ResponseInfo(SimulationDetails):
     """A simulation that is a response, with those fields of its `ResponseSpec` that a plain one lacks."""
 
     source: tuple[float, float, float]

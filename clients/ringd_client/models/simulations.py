@@ -1,15 +1,15 @@
 """A simulation: how one is asked for, and how it reads."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
-from ._base import Count, Fraction, Name, Placed, Positive, Real, Reply, Request
+from ._base import Count, Fraction, Label, Name, Placed, Positive, Real, Reply, Request, Timestamp
 from .meshes import MAX_SURFACES
 from .walls import Wall, WallInfo, Walls
 
-__all__ = ["Estimate", "Options", "Receiver", "SimulationInfo", "SimulationSpec", "Stats"]
+__all__ = ["Estimate", "Options", "Receiver", "SimulationDetails", "SimulationInfo", "SimulationSpec", "Stats"]
 
 MAX_RECEIVERS = 4096
 
@@ -34,6 +34,7 @@ class Options(Request):
 class SimulationSpec(Request):
     """The body of `POST /v1/simulations`."""
 
+    name: Label | None = Field(None, description="Any text to know it by.")
     shape: tuple[Count, Count, Count] | None = Field(None, description="Cells per axis.")
     size: tuple[Positive, Positive, Positive] | None = Field(None, description="Metres per axis.")
     mesh: Name | None = Field(None, description="A mesh's id.")
@@ -111,6 +112,8 @@ class SimulationInfo(Reply):
     """A simulation as it reads at one moment."""
 
     id: str
+    name: str | None = None
+    created_at: Timestamp | None = None
     state: str = Field(description="`idle`, `running`, `paused`, `completed`, `terminated` or `failed`.")
     step: int
     steps_remaining: int
@@ -133,3 +136,9 @@ class SimulationInfo(Reply):
     stats: Stats
     warnings: list[str]
     error: str | None = Field(None, description="Why it `failed`.")
+
+
+class SimulationDetails(SimulationInfo):
+    """A simulation as `GET /v1/simulations/{id}` gives it."""
+
+    request: dict[str, Any] = Field({}, description="The body that created it.")

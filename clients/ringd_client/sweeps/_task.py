@@ -51,12 +51,13 @@ def run_case(case: Case, mesh: bytes | None, sample_rate: int) -> dict[str, byte
 
 
 def _start(client: Client, case: Case, mesh: bytes | None) -> Simulation:
+    fields = case.fields | {"keep_field": False}  # a sweep never reads it
     if mesh is None or case.file is None:
-        return client.create_response(**case.fields)
+        return client.create_response(**fields)
     format: Any = case.file.suffix[1:].lower()
     uploaded = client.upload_mesh(mesh, format=format, unit=case.unit, names=case.names)
     try:
-        return client.create_response(**case.fields, mesh=uploaded.id)
+        return client.create_response(**fields, mesh=uploaded.id)
     finally:
         with suppress(RingdError):
             client.delete_mesh(uploaded.id)

@@ -74,7 +74,7 @@ async def create_once(
     if not key:
         body = await create()
     elif kept := await keys.take(key):
-        body = kept.answer
+        body = kept.reply
     else:
         try:
             body = await create()

@@ -89,7 +89,7 @@ def _statuses(path: str, method: str, operation: dict[str, Any]) -> list[str]:
         "400": takes,
         "401": path not in HEALTH,
         "403": path not in HEALTH,
-        "404": takes or "{id}" in path,
+        "404": takes or "{id}" in path or any(each["name"] == "after" for each in operation.get("parameters", ())),
         "409": is_part or is_batch,
         "413": is_part or takes,
         "415": takes,

@@ -12,7 +12,7 @@ from starlette.requests import HTTPConnection
 
 from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid, TooLarge
-from ringd.simulations.simulation import Simulation
+from ringd.simulations.handle import SimulationHandle
 from ringd_kernels.errors import in_bytes
 
 from .codecs.json_body import memory_for, parse_document
@@ -125,11 +125,11 @@ async def _state(connection: HTTPConnection) -> ServerState:
 StateDep = Annotated[ServerState, Depends(_state)]
 
 
-async def _simulation(id: str, state: StateDep) -> Simulation:
-    return state.simulations.get(id)
+async def _simulation(id: str, state: StateDep) -> SimulationHandle:
+    return state.catalog.get(id)
 
 
-SimulationDep = Annotated[Simulation, Depends(_simulation)]
+SimulationDep = Annotated[SimulationHandle, Depends(_simulation)]
 
 
 async def _reservation(state: StateDep) -> AsyncIterator[MemoryReservation]:

@@ -1,5 +1,6 @@
 """Everything that one server holds, and the order in which it starts and stops."""
 
+import asyncio
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,13 @@ from ringd.batches.jobs import Jobs
 from ringd.devices import Devices
 from ringd.errors import stopping
 from ringd.limits import Limits
+from ringd.responses.collection import Responses
 from ringd.simulations.registry import Registry
 from ringd.store import Store
-from ringd.store.meshes import Meshes
+
+from .catalog import Catalog
+
+_MESH_READERS = 2  # processes that read uploaded files at once
 
 
 class ServerState:
@@ -29,14 +34,17 @@ class ServerState:
         self.buffers = Buffers(devices, self.batches, limits)
         self.jobs: Jobs[Any] = Jobs(limits)
 
-        self.store = Store(data_directory)
-        self.keys = self.store.keys
-        self.meshes = Meshes(self.store)
-        self.simulations = Registry(self.store, devices, self.meshes)
+        self.store = Store(data_directory, limits)
+        self.mesh_readers = asyncio.Semaphore(_MESH_READERS)
+        self.keys, self.meshes = self.store.keys, self.store.meshes
+        self.simulations = Registry(self.store, devices, limits)
+        self.responses = Responses(self.store, self.simulations, devices.host_memory, limits)
+        self.catalog = Catalog(self.store, self.simulations, self.responses)
 
     async def recover(self, *, after_fault: bool) -> None:
         """Restore what the store holds, and let the runs go on."""
-        await self.simulations.recover(after_fault=after_fault)
+        await self.store.recover()
+        await self.catalog.restore(after_fault=after_fault)
 
     def require_serving(self) -> None:
         if self.stopping:
@@ -48,10 +56,12 @@ class ServerState:
             self.stopping = True
             self.jobs.stop(stopping())
             self.simulations.stop()
+            self.responses.stop()
 
     async def close(self) -> None:
         self.stop()
         await self.simulations.close()
+        await self.responses.close()
         self.store.close()
 
 

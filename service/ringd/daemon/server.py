@@ -14,7 +14,7 @@ from pathlib import Path
 
 import uvicorn
 
-from ringd import __version__, limits
+from ringd import __version__
 from ringd.api.app import create_app
 from ringd.api.http_protocol import Connection
 from ringd.api.state import ServerState
@@ -46,7 +46,6 @@ def serve(settings: Settings) -> None:
 
 def run(settings: Settings, listener: socket.socket, supervisor: SupervisorPipe, restarts: Mapping[str, int]) -> None:
     logs.install(settings)
-    limits.adopt(settings.limits)
     _allow_open_files()
     _prepare(settings.data_directory)
     with listener, contextlib.closing(Devices(settings)) as devices:
@@ -57,7 +56,7 @@ def run(settings: Settings, listener: socket.socket, supervisor: SupervisorPipe,
         metrics.Readings(
             devices,
             restarts={cause: restarts.get(cause, 0) for cause in CAUSES},
-            states=lambda: (simulation.state for simulation in state.simulations),
+            states=state.catalog.count_states,
             batch_bytes=lambda: state.batches.reserved,
             disk_bytes=lambda: state.store.disk.used,
         ).publish()

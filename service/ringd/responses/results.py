@@ -1,4 +1,4 @@
-"""The work on completed responses: off the event loop, a few at a time, and kept where the result is small."""
+"""Works out the results of completed responses: off the event loop, and a few at a time."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -7,54 +7,43 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ringd.acoustics.impulse_response import ImpulseResponse
-from ringd.batches.executor import MemoryReservation
-from ringd.errors import Conflict
-from ringd.simulations.simulation import Simulation
-from ringd_client.models import ResponseSpec
+from ringd.simulations.handle import Reserve
+
+from .response import Response
 
 T = TypeVar("T")
 
 _AT_ONCE = 2  # each holds a whole recording in memory
 
 
-def response_spec(simulation: Simulation) -> ResponseSpec:
-    if not isinstance(simulation.spec, ResponseSpec):
-        raise Conflict(f"simulation {simulation.id} is not an impulse response; POST /v1/responses starts one")
-    return simulation.spec
-
-
 @dataclass
-class _Kept:
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+class _Cached:
+    computing: asyncio.Lock = field(default_factory=asyncio.Lock)
     result: Any = None
 
 
 class Analyses:
     def __init__(self) -> None:
-        self._turns = asyncio.Semaphore(_AT_ONCE)
-        self._kept: WeakKeyDictionary[Simulation, dict[object, _Kept]] = WeakKeyDictionary()
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._cache: WeakKeyDictionary[Response, dict[object, _Cached]] = WeakKeyDictionary()
 
     async def compute(
-        self,
-        simulation: Simulation,
-        rows: Sequence[int],
-        work: Callable[[ImpulseResponse], T],
-        reservation: MemoryReservation,
+        self, response: Response, rows: Sequence[int], work: Callable[[ImpulseResponse], T], reserve: Reserve
     ) -> T:
-        """`work` on the response at those of its receivers, once it has completed."""
-        await simulation.completion(wait=True)
-        async with self._turns:
-            _, recording = await simulation.read_receivers(0, None, reservation.add)
-            spec, lattice = response_spec(simulation), simulation.room.lattice
-            return await asyncio.to_thread(lambda: work(ImpulseResponse(spec, lattice, recording, rows)))
+        """Wait for a response to complete, and return what `work` makes of those of its receivers."""
+        response = await response.completed(wait=True)
+        async with self._slots:
+            _, recording = await response.read_receivers(0, None, reserve)
+            return await asyncio.to_thread(
+                lambda: work(ImpulseResponse(response.spec, response.lattice, recording, rows))
+            )
 
-    async def kept(
-        self, simulation: Simulation, work: Callable[[ImpulseResponse], T], reservation: MemoryReservation
-    ) -> T:
-        """`work` on all the receivers, done once for as long as the simulation lives."""
-        entry = self._kept.setdefault(simulation, {}).setdefault(work, _Kept())
-        async with entry.turn:
+    async def cached(self, response: Response, work: Callable[[ImpulseResponse], T], reserve: Reserve) -> T:
+        """Like `compute` for all the receivers, but reuse the result for as long as the response stays open."""
+        response = await response.completed(wait=True)
+        entry = self._cache.setdefault(response, {}).setdefault(work, _Cached())
+        async with entry.computing:
             if entry.result is None:
-                entry.result = await self.compute(simulation, range(len(simulation.spec.receivers)), work, reservation)
+                entry.result = await self.compute(response, range(len(response.spec.receivers)), work, reserve)
         result: T = entry.result
         return result

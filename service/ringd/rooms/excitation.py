@@ -33,9 +33,6 @@ def excite(spec: ResponseSpec | EstimateSpec, lattice: Lattice, warnings: list[s
     """Check a spec that has a `duration`, and design its source signal and its maps' DFT monitors."""
     monitors = tuple(_monitor(f"maps[{number}]", map, spec, lattice) for number, map in enumerate(spec.maps))
     steps = count_steps(spec, lattice)
-    if not spec.source:  # an estimate of a plain run, which may be of any length
-        return Excitation(np.zeros(1, np.float32), steps, monitors)
-
     _check_length(spec, lattice, steps)
     _check_maps(monitors, lattice)
     if spec.points_per_wavelength < _ACCURATE_POINTS:

@@ -13,7 +13,7 @@ from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import Geometry
 from ringd.geometry.walls import FACES, REST, face_material, face_materials, material_of, quoted, spellings
-from ringd_client.models import EstimateSpec, ResponseSpec, Section, SimulationSpec, Wall, WallInfo
+from ringd_client.models import SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
 from ringd_kernels.errors import BadInput, in_bytes
 from ringd_kernels.fdtd import dc_drift
@@ -106,12 +106,6 @@ class Room:
                 points[position] = self.at(position, "position")
         return points
 
-    def plane(self, axis: int, index: int | None) -> int:
-        return self.lattice.plane(axis, index)
-
-    def section(self, axis: int, index: int) -> Section:
-        return self.lattice.section(self.mesh, axis, index)
-
     def with_wall(self, name: str, wall: Wall, warnings: list[str]) -> "Room":
         """Return the room with one face or surface changed. This is slow if a surface opens or closes."""
         names = spellings(self.mesh.names) if self.mesh else {}
@@ -167,19 +161,27 @@ class Room:
         return replace(self, scene=replace(self.scene, cuts=self._voxelizer.cuts(), reach=None))
 
 
-def build_room(spec: SimulationSpec, geometry: Geometry, capacity: int, warnings: list[str]) -> Room:
+def build_room(
+    spec: SimulationSpec,
+    geometry: Geometry,
+    capacity: int,
+    warnings: list[str],
+    *,
+    source: Vector | None = None,
+    estimating: bool = False,
+) -> Room:
     """Put a geometry on the spec's grid and fit its walls. This is slow for a large mesh.
 
-    A mesh is voxelised only if its grid could fit in `capacity` bytes. Otherwise an estimate gets a room without
-    cut links, and any other spec is rejected.
+    A mesh is voxelised only if its grid could fit in `capacity` bytes. Otherwise it is rejected, or if only
+    `estimating`, it gets a room without cut links. `source` is the only place where sound starts, if that is known.
     """
     room = _without_cuts(spec, geometry, warnings)
     if geometry.is_box:
         return room
     grid = room.scene.grid
     if grid.addressable and _MIN_CELL_BYTES * grid.cells <= capacity:
-        return _check_connectivity(room._with_cuts(), spec, warnings)
-    if isinstance(spec, EstimateSpec):
+        return _check_connectivity(room._with_cuts(), spec, source, warnings)
+    if estimating:
         return room
     needs = f"{room.extent} needs at least {in_bytes(_MIN_CELL_BYTES * grid.cells)}"
     raise TooLarge(f"{needs}, and the device can hold {in_bytes(capacity)}")
@@ -193,10 +195,10 @@ def _without_cuts(spec: SimulationSpec, geometry: Geometry, warnings: list[str])
     return room._with_boundaries()
 
 
-def _check_connectivity(room: Room, spec: SimulationSpec, warnings: list[str]) -> Room:
+def _check_connectivity(room: Room, spec: SimulationSpec, source: Vector | None, warnings: list[str]) -> Room:
     """Warn of leaks, and of receivers that sound cannot reach.
 
-    For an impulse response, the room that is returned also marks the cells that the source can reach. The solver
+    Given the only `source`, the room that is returned also marks the cells that the source can reach. The solver
     skips the others.
     """
     assert room.scene.cuts
@@ -205,7 +207,6 @@ def _check_connectivity(room: Room, spec: SimulationSpec, warnings: list[str]) -
     def around(point: GridPoint) -> set[int]:
         return air.around(cell for cell, _ in point.cells())
 
-    source = spec.source if isinstance(spec, EstimateSpec | ResponseSpec) else None
     receivers = {
         receiver.name: around(room.locate(receiver, f"receivers[{number}]."))
         for number, receiver in enumerate(spec.receivers)
@@ -226,6 +227,6 @@ def _check_connectivity(room: Room, spec: SimulationSpec, warnings: list[str]) -
     if unreached := [name for name in receivers if not receivers[name] & regions]:
         start = "the source" if source else f"sound near {subject}"
         warnings.append(f"receivers: {start} cannot reach {quoted(unreached)}, since walls close every way there")
-    if isinstance(spec, ResponseSpec):
+    if source:
         return replace(room, scene=replace(room.scene, reach=air.bits(regions)))
     return room

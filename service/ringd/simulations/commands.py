@@ -1,4 +1,4 @@
-"""Between the wire and the rings: a user's command as the kernel's, and the kernel's event as a user's."""
+"""Translates the API's commands into calls on an actor, and the actor's events into the API's events."""
 
 import logging
 import math
@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, TypeAdapter
 
-from ringd import limits
 from ringd.errors import ApiError, NotFound, as_api_error
+from ringd.limits import Limits
 from ringd.rooms.room import Room
 from ringd_client import models
 from ringd_kernels.errors import Unknown
@@ -34,7 +34,7 @@ _SIMPLE = {
 }
 _LABELS = {"request_id", "idempotency_key"}
 _COMMAND: TypeAdapter[models.Command] = TypeAdapter(models.Command)
-_ANSWER: TypeAdapter[models.Event] = TypeAdapter(
+_EVENT: TypeAdapter[models.Event] = TypeAdapter(
     Annotated[
         models.Ack | models.Progress | models.Completed | models.Cancelled | models.Terminated,
         Field(discriminator="type"),
@@ -53,23 +53,24 @@ class Prepared:
 
 
 def is_slow(command: models.Command) -> bool:
-    """Whether `prepare` belongs on a thread."""
+    """Return whether `prepare` takes so long that it belongs on a thread."""
     if command.type == "set_source":
         return isinstance(command.signal, models.Samples)
     return command.type == "set_wall" or (command.type == "feed" and len(command.values) > _FEW_VALUES)
 
 
-def prepare(command: models.Command, actor: Actor, room: Room, spec: models.SimulationSpec) -> Prepared:
+def prepare(command: models.Command, actor: Actor, room: Room, spec: models.SimulationSpec, limits: Limits) -> Prepared:
+    """Check a command against the room, and work out what it posts."""
     match command:
         case models.Run():
             return Prepared(partial(actor.run, command.steps))
         case models.Inject():
             return Prepared(partial(actor.inject, room.locate(command), command.amplitude, kick=command.mode == "kick"))
         case models.SetSource():
-            return Prepared(partial(actor.set_source, command.name, _source(command, room), limits.current.sources))
+            return Prepared(partial(actor.set_source, command.name, _source(command, room, limits), limits.sources))
         case models.Feed():
             return Prepared(
-                partial(actor.feed, command.name, np.array(command.values, np.float32), limits.current.signal_steps)
+                partial(actor.feed, command.name, np.array(command.values, np.float32), limits.signal_steps)
             )
         case models.MoveSource():
             return Prepared(partial(actor.move_source, command.name, room.locate(command)))
@@ -77,17 +78,18 @@ def prepare(command: models.Command, actor: Actor, room: Room, spec: models.Simu
             return Prepared(partial(actor.move_receiver, _receiver(command.name, spec), room.locate(command)))
         case models.SetWall():
             return _new_wall(command, actor, room)
-    return simple(command, actor)
-
-
-def simple(command: models.Command, actor: Actor) -> Prepared:
-    """`prepare`, for a command that has no parameters."""
     return Prepared(partial(_SIMPLE[command.type], actor))
 
 
 def text(command: models.Command) -> str:
-    """What the command asks for, as JSON."""
+    """Return what a command asks for as JSON, which is how the journal keeps it."""
     return command.model_dump_json(exclude=_LABELS)
+
+
+def change(command: models.Command, step: int) -> models.Change:
+    """Return the event that tells other clients of a command, as it was sent but without a signal's values."""
+    left_out: dict[str, Any] = {"request_id": True, "idempotency_key": True, "signal": {"values"}}
+    return models.Change(step=step, command=command.model_dump(mode="json", exclude=left_out, exclude_unset=True))
 
 
 def parse(document: Any) -> models.Command:
@@ -95,21 +97,26 @@ def parse(document: Any) -> models.Command:
 
 
 def parse_event(json: str) -> models.Event:
-    """A reply or an ending."""
-    return _ANSWER.validate_json(json)
+    """Parse a reply, or the event that ended a run."""
+    return _EVENT.validate_json(json)
 
 
-def _source(command: models.SetSource, room: Room) -> Source | None:
+def parse_ending(saved: dict[str, Any]) -> models.Completed | models.Cancelled:
+    return (models.Completed if saved["type"] == "completed" else models.Cancelled)(**saved)
+
+
+def _source(command: models.SetSource, room: Room, limits: Limits) -> Source | None:
     signal, dt = command.signal, room.scene.dt
     if signal is None:
         return None
-    track = Trajectory.at(room.locate(command))
-    played = signals.tape(signal, dt) if isinstance(signal, models.Samples) else signals.waveform(signal, dt)
-    return Source(track, played, signal.amplitude)
+    trajectory = Trajectory.at(room.locate(command))
+    if isinstance(signal, models.Samples):
+        return Source(trajectory, signals.sampled(signal, dt, limits.signal_steps), signal.amplitude)
+    return Source(trajectory, signals.waveform(signal, dt), signal.amplitude)
 
 
 def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
-    """Every earlier command must be answered, since a door that opens or shuts spreads the positions anew."""
+    """Prepare a `set_wall`. No command may be pending, since opening a door changes the weights of positions."""
     warnings: list[str] = []
     room = before.with_wall(command.name, command.wall, warnings)
     fdtd = actor.plan.with_scene(room.scene)
@@ -127,23 +134,23 @@ def _receiver(name: str, spec: models.SimulationSpec) -> int:
 
 
 def reply(event: Event) -> models.Event | ApiError:
-    """The answer to a command."""
+    """Translate the kernel's reply to a command."""
     if isinstance(event, Rejected):
         error = event.error
-        refusal = NotFound(str(error), "unknown_source") if isinstance(error, Unknown) else as_api_error(error)
-        if refusal.status == ApiError.status:
+        rejection = NotFound(str(error), "unknown_source") if isinstance(error, Unknown) else as_api_error(error)
+        if rejection.status == ApiError.status:
             log.error("command %d failed", event.command_id, exc_info=error)
-        return refusal
+        return rejection
     if isinstance(event, Measured):
         return measurement(event)
     return models.Ack(command_id=event.command_id, step=event.step, steps_remaining=event.steps_remaining)
 
 
-def ending(event: Event) -> models.Event:
-    """The last event of a run."""
+def ending(event: Completed | Cancelled) -> models.Completed | models.Cancelled:
+    """Translate the event that ends a run."""
     if isinstance(event, Completed):
         return models.Completed(command_id=event.command_id, **_measured(event))
-    reason = "terminated" if isinstance(event, Cancelled) and event.terminating else "cancelled"
+    reason = "terminated" if event.terminating else "cancelled"
     return models.Cancelled(command_id=event.command_id, step=event.step, reason=reason)
 
 

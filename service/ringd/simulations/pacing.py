@@ -1,4 +1,4 @@
-"""Holds a run to so many simulated seconds a second, by moving the step that the kernel may not pass."""
+"""Paces a run to so many simulated seconds a second, by moving the kernel's step limit with the clock."""
 
 import math
 from time import monotonic
@@ -18,7 +18,7 @@ class _Run(NamedTuple):
 class Pacer:
     def __init__(self, dt: float) -> None:
         self.expected = 0  # paced runs that are posted, but whose place in the queue is not yet known
-        self.behind = False  # as of the last `gate`
+        self.behind = False  # as of the last `step_limit`
         self._dt = dt
         self._runs: dict[int, _Run] = {}  # by command id
         self._clock: tuple[float, float, float] | None = None  # a time, the step due then, and the rate
@@ -38,8 +38,8 @@ class Pacer:
         if not self._runs:
             self._clock = None
 
-    def gate(self, step: int, *, paused: bool) -> int:
-        """How far a kernel that has reached `step` may go for now."""
+    def step_limit(self, step: int, *, paused: bool) -> int:
+        """Return how far a kernel that has reached `step` may go for now."""
         run, self.behind = next(iter(self._runs.values()), None), False
         if run is None or paused or step < run.start:
             self._clock = None

@@ -1,24 +1,47 @@
-"""From a spec to all that a simulation needs before it takes any memory."""
+"""Works out everything that a simulation needs before it takes any device memory."""
 
 import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ringd import limits
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry
-from ringd.rooms.excitation import Excitation, excite
 from ringd.rooms.room import Room, build_room
-from ringd_client.models import Estimate, EstimateSpec, ResponseSpec, SetWall, SimulationSpec
+from ringd_client.models import Estimate, SetWall, SimulationSpec
 from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.errors import KernelError, TooLarge
+from ringd_kernels.fdtd.dft_monitors import DftMonitor
+from ringd_kernels.fdtd.grid import MAX_QUADS, QUAD
+from ringd_kernels.fdtd.io_tables import Source
 from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
-from ringd_kernels.fdtd.scene import GridPoint
+from ringd_kernels.fdtd.scene import Vector
 
-_voxelising = asyncio.Semaphore(2)  # more would take the threads and memory of other requests
+_MESHES_AT_ONCE = 2  # more would take the threads and memory of other requests
+
+
+class Script(NamedTuple):
+    """What a simulation does without being told: it plays a source, records DFT monitors, and takes so many steps."""
+
+    source: Source
+    monitors: Sequence[DftMonitor]
+    steps: int
+
+
+class Recipe:
+    """How to make a simulation from its spec. This one gives an idle simulation; a subclass may add a script."""
+
+    kind = "simulation"  # which the store keeps, so that a restart uses the same class of recipe
+    source: Vector | None = None  # the only place where sound starts, if that is known
+
+    def __init__(self, spec: SimulationSpec) -> None:
+        self.spec = spec
+
+    def script(self, room: Room, warnings: list[str]) -> Script | None:
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,25 +51,23 @@ class SimulationPlan:
     room: Room
     fdtd: FdtdPlan
     walls: dict[str, SetWall]  # that were changed since the spec, by name
-    source: GridPoint | None  # of a response
-    excitation: Excitation | None
+    script: Script | None
     warnings: list[str]
 
     @property
     def history(self) -> int | None:
-        """In steps."""
+        """How many steps of receiver samples are kept, or `None` for all."""
         return math.ceil(min(self.spec.history / self.room.scene.dt, MAX_STEP)) if self.spec.history else None
 
-    def require_room(self) -> None:
-        self.device.require_capacity(self.fdtd.memory_bytes, self.room.extent)
-        if not self.room.scene.grid.addressable:
-            most = f"{limits.current.published()['cells']} cells, or 2^31 a side"
-            raise TooLarge(f"{self.room.extent} is past the {most}, that a kernel can index")
+    async def build(self) -> None:
+        """Check that the simulation fits its device, and then compile its kernel and make its tables."""
+        self._require_fit()
+        await asyncio.to_thread(self.fdtd.build)
 
     def estimate(self, duration: float | None) -> Estimate:
         room, scene, warnings = self.room, self.room.scene, list(self.warnings)
         try:
-            self.require_room()
+            self._require_fit()
         except KernelError as error:
             warnings.append(str(error))
         return Estimate(
@@ -64,32 +85,48 @@ class SimulationPlan:
             warnings=warnings,
         )
 
+    def _require_fit(self) -> None:
+        self.device.require_capacity(self.fdtd.memory_bytes, self.room.extent)
+        if not self.room.scene.grid.addressable:
+            most = f"{MAX_QUADS * QUAD} cells, or 2^31 a side"
+            raise TooLarge(f"{self.room.extent} is past the {most}, that a kernel can index")
 
-async def make_plan(
-    spec: SimulationSpec, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall] = ()
+
+class Planner:
+    """Makes plans on threads, and voxelises only a few meshes at a time."""
+
+    def __init__(self) -> None:
+        self._voxelising = asyncio.Semaphore(_MESHES_AT_ONCE)
+
+    async def plan(
+        self,
+        recipe: Recipe,
+        mesh: Mesh | None,
+        device: ComputeDevice,
+        walls: Sequence[SetWall] = (),
+        *,
+        estimating: bool = False,
+    ) -> SimulationPlan:
+        """Plan a simulation, with some `walls` changed. If only `estimating`, its grid may be too large to build."""
+        if not mesh:
+            return await asyncio.to_thread(_plan, recipe, None, device, walls, estimating)
+        async with self._voxelising:
+            return await asyncio.to_thread(_plan, recipe, mesh, device, walls, estimating)
+
+
+def _plan(
+    recipe: Recipe, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall], estimating: bool
 ) -> SimulationPlan:
-    if not mesh:
-        return await asyncio.to_thread(_plan, spec, None, device, walls)
-    async with _voxelising:
-        return await asyncio.to_thread(_plan, spec, mesh, device, walls)
-
-
-def _plan(spec: SimulationSpec, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall]) -> SimulationPlan:
-    warnings: list[str] = []
-    room = build_room(spec, build_geometry(spec, mesh), device.backend.description.capacity, warnings)
-    scene = room.scene
+    spec, capacity, warnings = recipe.spec, device.backend.description.capacity, list[str]()
+    room = build_room(spec, build_geometry(spec, mesh), capacity, warnings, source=recipe.source, estimating=estimating)
     points = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
-    heard = points if scene.grid.addressable else []  # such a grid gets no further than an estimate
-    source = excitation = None
-    if isinstance(spec, ResponseSpec | EstimateSpec) and spec.source:
-        source = room.at(spec.source, "source")
-        excitation = excite(spec, room.lattice, warnings) if spec.duration else None
-    monitors = excitation.monitors if excitation else ()
-    fdtd = FdtdPlan(device.fdtd, scene, heard, Tuning(**dict(spec.options)), spec.progress_interval, monitors)
+    receivers = points if room.scene.grid.addressable else []  # such a grid gets no further than an estimate
+    script = recipe.script(room, warnings)
+    tuning, monitors = Tuning(**dict(spec.options)), script.monitors if script else ()
+    fdtd = FdtdPlan(device.fdtd, room.scene, receivers, tuning, spec.progress_interval, monitors)
     warnings += fdtd.program.warnings
     for command in walls:
         room = room.with_wall(command.name, command.wall, [])
     if walls:
         fdtd = fdtd.with_scene(room.scene)
-    changed = {command.name: command for command in walls}
-    return SimulationPlan(spec, device, room, fdtd, changed, source, excitation, warnings)
+    return SimulationPlan(spec, device, room, fdtd, {command.name: command for command in walls}, script, warnings)

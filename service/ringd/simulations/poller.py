@@ -1,6 +1,6 @@
 """Polls actors from the event loop, since a kernel cannot wake it.
 
-Just after a command the poller looks on every turn of the loop, then once a millisecond, and not at all while no
+Just after a command the poller polls on every iteration of the loop, then once a millisecond, and not at all while no
 simulation expects an event.
 """
 
@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-_EAGER = 1.5e-3  # seconds: a little over a burst, after which a running kernel answers
+_EAGER = 1.5e-3  # seconds: a little over a burst, after which a running kernel replies
 _INTERVAL = 1e-3
 
 

@@ -1,14 +1,14 @@
 """A simulation's receiver samples: the newest in memory, and the rest in a file.
 
-A card can make samples for days, faster than any memory could hold them. With a `history`, the file is a ring.
-A checkpoint holds those that were in memory, and a replay writes all later ones again, each to the same place.
+A GPU can produce samples for days, faster than any memory could hold them. With a `history`, the file is a ring.
+A checkpoint holds the samples that were in memory, and a replay writes all later ones again, each to the same place.
 """
 
 import asyncio
 import errno
 import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -18,13 +18,15 @@ from numpy.typing import NDArray
 from ringd.store.disk import Corrupt, Disk, storing, sync, write_at
 from ringd_kernels.fdtd.limits import MAX_STEP
 
+from .handle import Reserve, SampleListener
+
 SPILL_BYTES = 1 << 20
-_CHECKED_BYTES = 1 << 30  # of a file that is no ring. A restart reads them, which takes a second.
+_CHECKED_BYTES = 1 << 30  # of a file that is not a ring. A restart reads them, which takes a second.
 _WHAT = "the receivers' samples"
 
 
 class Spilled(NamedTuple):
-    """What the file holds."""
+    """What the file holds. A checkpoint stores these fields by name."""
 
     steps: int = 0  # all before this one, as far as they are kept
     size: int = 0
@@ -39,6 +41,7 @@ class Recording:
         self.steps = 0
         self.spilled = Spilled()
         self.path = path
+        self.listeners: set[SampleListener] = set()
         self._keep = keep or MAX_STEP
         self._disk = disk
         self._row = 4 * receivers
@@ -46,9 +49,12 @@ class Recording:
         self._file: IO[bytes] | None = None
 
     def append(self, samples: NDArray[np.float32]) -> None:
-        """Take `(steps, receivers)` samples. They stay in memory until a `spill` succeeds."""
+        """Add `(steps, receivers)` samples, and tell the listeners. They stay in memory until a `spill` succeeds."""
+        first = self.steps
         self._newest += samples.tobytes()
         self.steps += len(samples)
+        for listener in list(self.listeners):
+            listener(first, samples)
 
     def spill(self) -> None:
         """Move samples to disk once there are enough of them. Raises `StorageFull`, having lost nothing."""
@@ -64,19 +70,17 @@ class Recording:
             checked, checksum = checked + len(self._newest), zlib.crc32(self._newest, checksum)
         self._newest, self.spilled = bytearray(), Spilled(self.steps, size, checked, checksum)
 
-    async def read(
-        self, start: int, stop: int, reservation: Callable[[int, str], None] | None
-    ) -> tuple[int, NDArray[np.float32]]:
-        """What is kept of those steps, as the first one's number and `(receivers, steps)` samples.
+    async def read(self, start: int, stop: int, reserve: Reserve | None) -> tuple[int, NDArray[np.float32]]:
+        """Return what is kept of those steps, as the first one's number and `(receivers, steps)` samples.
 
-        `reservation` is told of their size, and may refuse it, before they are allocated.
+        `reserve` is told their size, and may reject it, before they are allocated.
         """
         if not self.receivers:
             return start, np.empty((0, stop - start), np.float32)
         start = max(start, self.steps - self._keep)
         stop = max(stop, start)
-        if reservation:
-            reservation((stop - start) * self._row, f"steps {start} to {stop} (`start` and `stop` ask for fewer)")
+        if reserve:
+            reserve((stop - start) * self._row, f"steps {start} to {stop} (`start` and `stop` ask for fewer)")
         samples = np.empty((stop - start, self.receivers), np.float32)
         split = min(max(self.spilled.steps, start), stop)
         samples[split - start :].ravel()[:] = np.frombuffer(self._from_memory(split, stop), np.float32)
@@ -85,8 +89,8 @@ class Recording:
         overwritten = max(self.spilled.steps - self._keep - start, 0)  # by the ring, while it was being read
         return start + overwritten, samples[overwritten:].T
 
-    async def capture(self, spilled: Spilled, step: int) -> tuple[dict[str, Any], NDArray[np.float32]]:
-        """For a checkpoint at `step`: what the file held some time before, and the samples between the two."""
+    async def save(self, spilled: Spilled, step: int) -> tuple[dict[str, Any], NDArray[np.float32]]:
+        """Return what a checkpoint at `step` needs: what the file held as of `spilled`, and the samples since."""
         if not self.receivers:
             return Spilled()._asdict(), np.empty((0, 0), np.float32)
         first, samples = await self.read(spilled.steps, step, None)
@@ -96,7 +100,7 @@ class Recording:
         return spilled._replace(steps=min(first, step))._asdict(), samples.T
 
     async def restore(self, metadata: dict[str, Any], samples: NDArray[np.float32]) -> None:
-        """From what `capture` gave. Raises `Corrupt`."""
+        """Go on from what `save` returned. Raises `Corrupt`."""
         self.spilled = Spilled(**metadata)
         self.steps = self.spilled.steps
         self.append(samples)
@@ -139,7 +143,7 @@ class Recording:
             os.close(descriptor)
 
     def _extents(self, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
-        """Steps from `start` to `stop` as unbroken stretches of the file, each with its offset."""
+        """Split the steps from `start` to `stop` into unbroken stretches of the file, each with its offset."""
         while start < stop:
             last = min(stop, start - start % self._keep + self._keep)
             yield start, last, start % self._keep * self._row

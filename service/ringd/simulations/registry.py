@@ -1,117 +1,110 @@
-"""All that a daemon has, and among it the simulations: creating, finding, deleting and recovering them."""
+"""The simulations that have a kernel, or that failed to get one back: creating, finding, restoring and deleting."""
 
 import asyncio
-import json
-import logging
-import time
-import uuid
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
 
-from ringd import limits
 from ringd.devices import Devices
-from ringd.errors import Invalid, NotFound, QueueFull, stopping
-from ringd.store import Record, Store
+from ringd.errors import Invalid, QueueFull, stopping
+from ringd.limits import Limits
+from ringd.store import Store
+from ringd.store.disk import new_id
 from ringd.store.idempotency import Key
-from ringd.store.meshes import Meshes
-from ringd_client.models import Estimate, EstimateSpec, SimulationInfo, SimulationSpec
+from ringd.store.records import Record
+from ringd.store.schema import timestamp
+from ringd_client.models import Estimate, SimulationInfo
 from ringd_kernels.engines import ComputeDevice
-from ringd_kernels.fdtd.actor import spawn
 from ringd_kernels.runtime.device import Device
 
 from .checkpoints import Checkpoints
-from .planning import SimulationPlan, make_plan
+from .planning import Planner, Recipe, SimulationPlan
 from .poller import Poller
 from .recovery import FailedSimulation, Recovery
-from .simulation import Simulation
-
-log = logging.getLogger("ringd.store")
+from .simulation import Simulation, Surroundings
 
 _LAST_CHECKPOINTS = 6.5  # seconds from `stop`; the supervisor allows the server two more
 
 
 class Registry:
-    def __init__(self, store: Store, devices: Devices, meshes: Meshes) -> None:
-        self._store, self._devices, self._meshes = store, devices, meshes
+    def __init__(self, store: Store, devices: Devices, limits: Limits) -> None:
+        self._store, self._devices, self._limits = store, devices, limits
         self._simulations: dict[str, Simulation | FailedSimulation] = {}
         self._creating = 0
-        self._poller = Poller()
-        self._checkpoints = Checkpoints(store, devices.host_memory)
-        self._finishing: asyncio.Task[None] | None = None
-        self._recovery = Recovery(store, devices, meshes, self._poller)
+        self._around = Surroundings(store.keys, Poller(), limits)
+        self._planner = Planner()
+        self._checkpoints = Checkpoints(store, devices.host_memory, limits)
+        self._recovery = Recovery(store, devices, self._planner, self._around)
+        self._last_checkpoints: asyncio.Task[None] | None = None  # once the server is stopping
 
     def __iter__(self) -> Iterator[Simulation | FailedSimulation]:
         return iter(self._simulations.values())
 
-    def find(self, id: str) -> Simulation | FailedSimulation:
-        if id not in self._simulations:
-            raise NotFound(f"there is no simulation {id[:64]!r}; GET /v1/simulations lists them")
-        return self._simulations[id]
+    def find(self, id: str) -> Simulation | FailedSimulation | None:
+        return self._simulations.get(id)
 
-    def get(self, id: str) -> Simulation:
-        """One that can take commands and give results."""
-        simulation = self.find(id)
-        if isinstance(simulation, FailedSimulation):
-            raise simulation.refusal.anew()
-        return simulation
+    async def estimate(self, recipe: Recipe, duration: float | None) -> Estimate:
+        plan = await self._plan(recipe, self._devices.choose(recipe.spec.device), estimating=True)
+        return plan.estimate(duration)
 
-    async def estimate(self, spec: EstimateSpec) -> Estimate:
-        return (await self._plan(spec, self._devices.choose(spec.device))).estimate(spec.duration)
+    async def create(self, recipe: Recipe, request: str, key: Key | None) -> tuple[Simulation, SimulationInfo]:
+        """Start a simulation. Return it, and how it read at first.
 
-    async def create(self, spec: SimulationSpec, key: Key | None = None) -> SimulationInfo:
-        """The simulation lasts, and the answer with it under `key`, or else nothing does."""
-        if len(self._simulations) + self._creating >= limits.current.simulations:
-            raise QueueFull(f"there are {limits.current.simulations} simulations already; delete one", "too_many")
+        It is stored together with its `request` and its idempotency `key`, or else nothing is stored.
+        """
+        if len(self._simulations) + self._creating >= self._limits.simulations:
+            raise QueueFull(f"there are {self._limits.simulations} simulations already; delete one", "too_many")
         self._creating += 1
         try:
             async with AsyncExitStack() as undo:
-                simulation = await self._start(spec, undo)
-                if self._finishing:
+                plan, simulation = await self._start(recipe, undo)
+                if self._last_checkpoints:
                     raise stopping()
-                info, backend = simulation.describe(), simulation.actor.device.backend.description.backend
-                self._store.add(
-                    Record(info.id, simulation.kind, backend, spec.model_dump_json(), info.model_dump_json()), key
-                )
+                simulation.created_at = timestamp()
+                info, backend = simulation.describe(), plan.device.backend.description.backend
+                spec, first_info = recipe.spec.model_dump_json(), info.model_dump_json()
+                self._store.records.add(Record(info.id, recipe.kind, backend, spec, first_info, request), key)
                 undo.pop_all()
         finally:
             self._creating -= 1
         self._admit(simulation)
         simulation.release()
-        return info
+        return simulation, info
 
-    async def delete(self, id: str) -> None:
-        simulation = self.find(id)
-        self._store.delete(id)
-        del self._simulations[id]
+    async def delete(self, simulation: Simulation | FailedSimulation) -> None:
+        mesh = simulation.describe().mesh
+        self._store.records.delete(simulation.id)
+        await self.retire(simulation)
+        await self._store.meshes.release(mesh)
+
+    async def retire(self, simulation: Simulation | FailedSimulation) -> None:
+        """Free a simulation's kernel, memory and files. Its record stays, and so does its hold on its mesh."""
+        del self._simulations[simulation.id]
         if isinstance(simulation, Simulation):
             self._checkpoints.remove(simulation)
             await simulation.close()
             simulation.journal.close()
-        await self._store.discard(id)
-        await self._meshes.let_go(simulation.describe().mesh)
+        await self._store.records.discard(simulation.id)
 
-    async def _start(self, spec: SimulationSpec, undo: AsyncExitStack) -> Simulation:
-        id = uuid.uuid4().hex[:16]
-        self._meshes.hold(spec.mesh)
-        if spec.mesh:
-            undo.push_async_callback(self._meshes.let_go, spec.mesh)
-        with self._devices.placing(spec.device) as device:
-            plan = await self._plan(spec, device)
-            plan.require_room()
-            await asyncio.to_thread(plan.fdtd.build)
-            undo.push_async_callback(self._store.discard, id)
-            journal = await self._store.new_journal(id)
+    async def _start(self, recipe: Recipe, undo: AsyncExitStack) -> tuple[SimulationPlan, Simulation]:
+        id, store = new_id(), self._store
+        store.meshes.hold(recipe.spec.mesh)
+        undo.push_async_callback(store.meshes.release, recipe.spec.mesh)
+        with self._devices.placing(recipe.spec.device) as device:
+            plan = await self._plan(recipe, device)
+            await plan.build()
+            undo.push_async_callback(store.records.discard, id)
+            journal = await store.records.new_journal(id)
             undo.callback(journal.close)
-            actor = await asyncio.wrap_future(spawn(device, plan.fdtd))
-        simulation = Simulation(plan, actor, journal, self._store.keys, self._poller)
+            simulation = await Simulation.start(plan, journal, self._around)
         undo.push_async_callback(simulation.close)
-        await simulation.dispatcher.excite()
-        return simulation
+        return plan, simulation
 
-    async def _plan(self, spec: SimulationSpec, device: ComputeDevice) -> SimulationPlan:
-        if len(spec.receivers) > limits.current.receivers:
-            raise Invalid(f"receivers: should have at most {limits.current.receivers} items; got {len(spec.receivers)}")
-        return await make_plan(spec, self._meshes.get(spec.mesh) if spec.mesh else None, device)
+    async def _plan(self, recipe: Recipe, device: ComputeDevice, *, estimating: bool = False) -> SimulationPlan:
+        spec = recipe.spec
+        if len(spec.receivers) > self._limits.receivers:
+            raise Invalid(f"receivers: should have at most {self._limits.receivers} items; got {len(spec.receivers)}")
+        mesh = self._store.meshes.get(spec.mesh).mesh if spec.mesh else None
+        return await self._planner.plan(recipe, mesh, device, estimating=estimating)
 
     def _admit(self, simulation: Simulation | FailedSimulation) -> None:
         self._simulations[simulation.id] = simulation
@@ -123,38 +116,33 @@ class Registry:
 
     # Starting and stopping.
 
-    async def recover(self, *, after_fault: bool) -> None:
-        """Restore what the store holds, one simulation at a time, and then let the runs go on."""
-        began, records = time.monotonic(), self._store.records()
-        if records:
-            log.info("restoring %d simulations", len(records))
-        await self._meshes.recover()
-        for record in records:
-            self._meshes.hold(json.loads(record.spec)["mesh"])
-        await self._store.sweep(self._meshes.held)
-        for record in records:
-            self._admit(await self._recovery.restore(record, after_fault=after_fault))
-        if records:
-            log.info(
-                "restored %d of %d simulations in %.1f s", len(self._live()), len(records), time.monotonic() - began
-            )
+    async def restore(self, record: Record, recipe: Recipe, *, after_fault: bool) -> Simulation | FailedSimulation:
+        """Bring back a stored simulation. It takes no new step until `resume`."""
+        simulation = await self._recovery.restore(record, recipe, after_fault=after_fault)
+        self._admit(simulation)
+        return simulation
+
+    def resume(self) -> None:
+        """Let the restored runs go on."""
         for simulation in self._live():
             simulation.release()
         self._checkpoints.start()
 
     def blame(self, device: Device) -> None:
         """Count a device's failure against the simulation that was at work on it. This runs on the device's thread."""
-        resident = device.resident
-        at_work = resident if resident and (resident.has_steps or resident.has_commands) else None
-        journals = [simulation.journal for simulation in self._live() if simulation.actor is at_work]
-        for journal in [self._recovery.journal] if self._recovery.journal else journals:
+        if journal := self._recovery.journal:
             journal.blame()
+            return
+        for simulation in self._live():
+            simulation.blame_if_at_work(device)
 
     def stop(self) -> None:
+        """Stop every simulation, and begin their last checkpoints."""
         for simulation in self._live():
-            simulation.stop(stopping())
-        self._finishing = asyncio.create_task(self._checkpoints.finish(_LAST_CHECKPOINTS))
+            simulation.stop()
+        self._last_checkpoints = asyncio.create_task(self._checkpoints.finish(_LAST_CHECKPOINTS))
 
     async def close(self) -> None:
-        assert self._finishing
-        await self._finishing
+        """Wait for the checkpoints that `stop` began."""
+        assert self._last_checkpoints
+        await self._last_checkpoints

@@ -1,10 +1,9 @@
-"""A source's signal, from seconds and hertz to the steps that a kernel counts in."""
+"""Converts a source's signal from seconds and hertz to the steps that a kernel counts in."""
 
 import math
 
 import numpy as np
 
-from ringd import limits
 from ringd.errors import Invalid, TooLarge
 from ringd_client.models import Gaussian, Ricker, Samples, Sine
 from ringd_kernels.fdtd.io_tables import Waveform
@@ -29,18 +28,18 @@ def waveform(signal: Sine | Ricker | Gaussian, dt: float) -> Waveform:
     return Waveform(Wave.RICKER, math.pi * signal.frequency * dt, delay / dt)
 
 
-def tape(signal: Samples, dt: float) -> SampledSignal:
-    """One value a step: band-limited, so that a faster recording does not alias, and without delay."""
+def sampled(signal: Samples, dt: float, most_steps: int) -> SampledSignal:
+    """Resample a recording to one value a step. The filter prevents aliasing, and adds no delay."""
     ratio = 1 / (signal.sample_rate * dt) if signal.sample_rate else 1.0
     if not 1 / _MAX_RATIO <= ratio <= _MAX_RATIO:
         raise Invalid(
             f"signal.sample_rate: {signal.sample_rate:g} Hz is too far from the step rate; "
             f"it should be from {1 / dt / _MAX_RATIO:g} to {_MAX_RATIO / dt:g} Hz"
         )
-    if len(signal.values) * ratio > limits.current.signal_steps:
+    if len(signal.values) * ratio > most_steps:
         raise TooLarge(
             f"signal.values: {len(signal.values)} values last {math.ceil(len(signal.values) * ratio)} steps, "
-            f"and the limit is {limits.current.signal_steps}"
+            f"and the limit is {most_steps}"
         )
     return SampledSignal.of(
         np.array(signal.values, np.float32), 1.0 if math.isclose(ratio, 1, rel_tol=1e-12) else ratio

@@ -1,220 +1,338 @@
-"""A simulation: what can be read of it, what a checkpoint keeps of it, and how it ends.
+"""A simulation that has a kernel: reading it, saving and restoring it, and ending it.
 
-Commands reach its kernel through `dispatcher`, and `tracker` follows that. Everything here runs on the event loop.
+Commands reach the kernel through its `Dispatcher`, its `Tracker` follows the kernel's events, and its `Status` holds
+the state. Those parts are private to it.
 """
 
 import asyncio
-from collections.abc import Callable
+import json
+import logging
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.errors import ApiError, Conflict, NotFound
-from ringd.rooms.room import Room
+from ringd.errors import StorageFull
+from ringd.limits import Limits
+from ringd.store.disk import Corrupt
 from ringd.store.idempotency import Keys
 from ringd.store.journal import Entry, Journal
 from ringd.store.npz import Archive
 from ringd_client import models
-from ringd_kernels.fdtd.actor import Actor
-from ringd_kernels.fdtd.scene import Scene
+from ringd_kernels.fdtd.actor import Actor, spawn
+from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.fdtd.limits import MAX_STEP
+from ringd_kernels.fdtd.scene import GridPoint
 from ringd_kernels.fdtd.snapshot import Snapshot
+from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array
 
 from . import commands
 from .dispatcher import Dispatcher
-from .events import Subscription
+from .events import Broadcast
+from .handle import Reserve, SimulationHandle, Waiter
 from .planning import SimulationPlan
 from .poller import Poller
 from .recording import Recording
-from .tracker import Answer, Tracker, Waiter
-
-__all__ = ["Answer", "Simulation", "Waiter"]
+from .state import Closure, State, Status
+from .tracker import Tracker
 
 T = TypeVar("T")
+log = logging.getLogger("ringd.store")
 
 
-class Simulation:
-    """It takes no step until `release`."""
+class Surroundings(NamedTuple):
+    """What all of a server's simulations share."""
 
-    def __init__(self, plan: SimulationPlan, actor: Actor, journal: Journal, keys: Keys, poller: Poller) -> None:
-        self.id = journal.id
-        self.spec = plan.spec
-        self.kind = "response" if plan.excitation else "simulation"
-        self.actor, self.journal = actor, journal
-        self.recording = Recording(len(plan.spec.receivers), plan.history, journal.directory / "samples", journal.disk)
-        self.tracker = Tracker(actor, journal, keys, self.recording, poller, plan.warnings)
-        self.tracker.on_state = self._announce
-        self.tracker.last_step = plan.excitation.steps if plan.excitation else None
-        self.listeners = self.tracker.listeners
-        self.dispatcher = dispatcher = Dispatcher(plan, actor, self.tracker, self.recording, journal, keys)
-        self.send, self.execute = dispatcher.send, dispatcher.execute
-        self.require_still, self.write_field = dispatcher.require_still, dispatcher.write_field
-        self._gone: ApiError | None = None  # what a request for results now gets
+    keys: Keys
+    poller: Poller
+    limits: Limits
+
+
+class Simulation(SimulationHandle):
+    """Create one with `start`. It takes no step until `release`."""
+
+    def __init__(self, plan: SimulationPlan, actor: Actor, journal: Journal, around: Surroundings) -> None:
+        self.id, self.spec, self.lattice = journal.id, plan.spec, plan.room.lattice
+        self.events = events = Broadcast(around.limits)
+        self.created_at: str | None = None  # whoever stores or restores it sets this
+        self.journal, self._actor = journal, actor
+        self._status = status = Status(self.id, events, plan.warnings, self.announce)
+        self._recording = recording = Recording(
+            len(plan.spec.receivers), plan.history, journal.directory / "samples", journal.disk
+        )
+        self.listeners = recording.listeners
+        self._tracker = tracker = Tracker(actor, status, events, recording, journal, around.keys, around.poller)
+        self._dispatcher = Dispatcher(
+            plan, actor, status, events, tracker, recording, journal, around.keys, around.limits
+        )
+        self._saved_step, self._saved_replay_seconds = actor.first_step, 0.0  # what the last checkpoint covers
         loop = asyncio.get_running_loop()
         actor.on_failure = lambda: loop.call_soon_threadsafe(self._fail)
 
-    @property
-    def room(self) -> Room:
-        return self.dispatcher.room
+    @classmethod
+    async def start(
+        cls,
+        plan: SimulationPlan,
+        journal: Journal,
+        around: Surroundings,
+        checkpoint: Archive | None = None,
+    ) -> "Simulation":
+        """Launch a kernel for a plan that is built, from a checkpoint or else from the beginning."""
+        snapshot = checkpoint and Snapshot(checkpoint.metadata["actor"], checkpoint.arrays)
+        actor = await asyncio.wrap_future(spawn(plan.device, plan.fdtd, snapshot))
+        simulation = cls(plan, actor, journal, around)
+        try:
+            if checkpoint:
+                await simulation._restore(checkpoint)
+            elif plan.script:
+                await simulation._dispatcher.play(plan.script)
+        except BaseException:
+            await simulation.close()
+            raise
+        return simulation
+
+    def release(self) -> None:
+        """Let the kernel take its steps."""
+        self._tracker.release()
+
+    # How it reads.
 
     @property
-    def edits(self) -> int:
-        return self.dispatcher.edits
-
-    @property
-    def scene(self) -> Scene:
-        return self.room.scene
-
-    @property
-    def state(self) -> str:
-        return self.tracker.state
+    def state(self) -> State:
+        return self._status.state
 
     @property
     def step(self) -> int:
-        return self.tracker.step
+        return self._status.step
+
+    @property
+    def edits(self) -> int:
+        return self._dispatcher.edits
+
+    @property
+    def grid(self) -> Grid:
+        return self._dispatcher.room.scene.grid
 
     def describe(self) -> models.SimulationInfo:
-        scene, actor, spec, tracker = self.scene, self.actor, self.spec, self.tracker
+        room, actor, status = self._dispatcher.room, self._actor, self._status
         return models.SimulationInfo(
             id=self.id,
-            state=tracker.state,
-            step=tracker.step,
-            steps_remaining=tracker.end - tracker.step,
-            last_run=tracker.events.last_run,
-            shape=scene.grid.shape,
-            size=scene.size,
-            origin=scene.origin,
-            cell_size=scene.cell_size,
-            max_frequency=self.room.max_frequency,
-            courant=scene.courant,
-            dt=scene.dt,
-            sound_speed=scene.sound_speed,
-            mesh=spec.mesh,
-            walls=self.room.walls,
-            materials=self.room.materials,
-            receivers=[receiver.name for receiver in spec.receivers],
+            name=self.spec.name,
+            created_at=self.created_at,
+            state=status.state.value,
+            step=status.step,
+            steps_remaining=status.end - status.step,
+            last_run=self.events.last_run,
+            shape=room.scene.grid.shape,
+            size=room.scene.size,
+            origin=room.scene.origin,
+            cell_size=room.scene.cell_size,
+            max_frequency=room.max_frequency,
+            courant=room.scene.courant,
+            dt=room.scene.dt,
+            sound_speed=room.scene.sound_speed,
+            mesh=self.spec.mesh,
+            walls=room.walls,
+            materials=room.materials,
+            receivers=[receiver.name for receiver in self.spec.receivers],
             device=actor.device.id,
             kernel=actor.plan.program.kernel,
-            resident=actor.resident and tracker.state != "terminated",
+            resident=actor.resident and status.state != State.TERMINATED,
             stats=models.Stats(launches=actor.launches, commands=actor.commands, events=actor.events_received),
-            warnings=tracker.warnings,
-            error=actor.failure,
+            warnings=list(status.warnings),
+            error=status.failure,
         )
 
-    def subscribe(self, after: int | None = None) -> AbstractContextManager[Subscription]:
-        return self.tracker.events.subscribe(self._state_event(), after)
+    @property
+    def is_readable(self) -> bool:
+        """False once it was deleted, has failed, or its server is stopping."""
+        return self._status.is_readable
 
-    def _announce(self) -> None:
-        if self.tracker.events:
-            self.tracker.events.publish(self._state_event())
+    def require_readable(self) -> None:
+        self._status.require_readable()
 
-    def _state_event(self) -> models.State:
-        return models.State.model_validate(dict(self.describe()))
-
-    # Results.
-
-    async def completion(self, *, wait: bool) -> None:
-        """Refuse unless this is a response that has taken all its steps."""
-        tracker = self.tracker
-        if not tracker.last_step:
-            raise Conflict(f"simulation {self.id} is no response; POST /v1/responses starts one")
-        if wait and tracker.runs:
-            ended = asyncio.Event()
-            tracker.follow(tracker.runs[0], lambda answer: ended.set())
-            await ended.wait()
-        if self._gone:
-            raise self._gone.anew()
-        if not tracker.responded:
-            advice = "ask again, or with ?wait=true" if tracker.runs else "it was cancelled"
-            raise Conflict(f"response {self.id} is at step {self.step} of {tracker.last_step}; {advice}")
-
-    async def read_field(self) -> tuple[int, Float32Array]:
-        return await self._while_parked(self.actor.read_field)
+    async def read_field(self, reserve: Reserve) -> tuple[int, Float32Array]:
+        self.require_readable()
+        reserve(self.grid.cells * np.float32().itemsize, "a copy of the field")
+        return await self._read(self._actor.read_field())
 
     async def read_slice(self, axis: int, index: int) -> tuple[int, Float32Array]:
-        return await self._while_parked(lambda: self.actor.read_slice(axis, index))
-
-    async def read_receivers(
-        self, start: int, stop: int | None, reservation: Callable[[int, str], None] | None = None
-    ) -> tuple[int, Float32Array]:
-        if isinstance(self._gone, NotFound):  # a stream may still be catching up
-            raise self._gone.anew()
-        self.tracker.poll()
-        stop = self.step if stop is None else min(stop, self.step)
-        return await self.recording.read(min(start, stop), stop, reservation)
+        self.require_readable()
+        return await self._read(self._actor.read_slice(axis, index))
 
     async def read_map(self, number: int) -> NDArray[np.complex64]:
-        return await self._while_parked(lambda: self.actor.read_map(number))
+        """Return the sums of one of its DFT monitors."""
+        self.require_readable()
+        return await self._read(self._actor.read_map(number))
 
-    async def _while_parked(self, work: Callable[[], Future[T]]) -> T:
-        if self._gone:
-            raise self._gone.anew()
-        result = await asyncio.wrap_future(work())
-        self.tracker.poll()  # so that nothing read after this, or after a restart, is of an earlier step
+    async def read_receivers(
+        self, start: int, stop: int | None, reserve: Reserve | None = None
+    ) -> tuple[int, Float32Array]:
+        if self._status.closure == Closure.DELETED:  # after any other closure, a stream may still catch up
+            raise self._status.error()
+        self._tracker.poll()
+        stop = self.step if stop is None else min(stop, self.step)
+        return await self._recording.read(min(start, stop), stop, reserve)
+
+    async def read_places(self) -> models.Places:
+        scene, (sources, receivers) = self._dispatcher.room.scene, self._actor.points
+
+        def place(name: str, point: GridPoint) -> models.Place:
+            return models.Place(name=name, position=scene.position_of(point))
+
+        def places() -> models.Places:
+            return models.Places(
+                sources=[place(name, point) for name, point in sources.items()],
+                receivers=[place(each.name, point) for each, point in zip(self.spec.receivers, receivers, strict=True)],
+            )
+
+        return await asyncio.to_thread(places)
+
+    async def _read(self, reading: Future[T]) -> T:
+        result = await asyncio.wrap_future(reading)
+        self._tracker.poll()  # so that nothing read after this, or after a restart, is of an earlier step
         return result
 
-    # Restarts.
+    # Commands.
 
-    async def capture(self, room: tuple[Float32Array, Float32Array]) -> tuple[Archive, Snapshot]:
-        """A checkpoint, from after every command so far. Its fields come to lie in `room`."""
-        tracker, walls, metadata = self.tracker, self.dispatcher.walls.values(), dict[str, Any]()
-        spilled, taken = self.recording.spilled, self.actor.snapshot(room)
-        tracker.after_commands(lambda: metadata.update(tracker=tracker.metadata(), walls=[*map(commands.text, walls)]))
-        tracker.listen()
-        snapshot = await asyncio.wrap_future(taken)
-        tracker.poll()
-        metadata |= {
-            "actor": snapshot.metadata,
-            "endings": tracker.endings(snapshot),
-            "warnings": list(tracker.warnings),
-        }
-        metadata["samples"], samples = await self.recording.capture(spilled, snapshot.step)
-        return Archive(metadata, {**snapshot.arrays, "samples": samples}), snapshot
+    async def send(self, command: models.Command, waiter: Waiter, *, wait: bool = False) -> None:
+        await self._dispatcher.send(command, waiter, wait=wait)
 
-    async def restore(self, checkpoint: Archive) -> None:
-        """Take up what the actor, which was spawned from the same checkpoint, knows nothing of."""
+    async def drain(self) -> None:
+        """Wait until every command so far has its reply."""
+        await self._tracker.drain()
+
+    def require_still(self) -> None:
+        """Raise unless the field may be replaced now."""
+        self._dispatcher.require_still()
+
+    async def write_field(self, now: Float32Array, before: Float32Array) -> None:
+        """Set this step's field and the one before, from arrays of the grid's `padded` shape."""
+        await self._dispatcher.write_field(now, before)
+
+    # Saving and restoring. The keys of a checkpoint's metadata are part of the store's format.
+
+    @property
+    def checkpoint_bytes(self) -> int:
+        """Roughly what a checkpoint takes, on disk and in the host's memory."""
+        return self._actor.snapshot_bytes
+
+    @property
+    def unsaved_seconds(self) -> float:
+        """An estimate of how long a restart would take to replay all that the last checkpoint lacks."""
+        steps, commands = max(self.step - self._saved_step, 0), self._dispatcher.replay_seconds
+        return steps * self._actor.plan.program.step_seconds + commands - self._saved_replay_seconds
+
+    async def save(self) -> float:
+        """Write a checkpoint from after every command so far. Return the seconds for which the kernel stood still."""
+        buffers = await asyncio.to_thread(_field_buffers, self.grid)
+        metadata: dict[str, Any] = {}
+
+        def note_host_state() -> None:
+            metadata["tracker"] = {"runs": self._tracker.runs.save(), "terminated": self.state == State.TERMINATED}
+            metadata["walls"] = [commands.text(wall) for wall in self._dispatcher.walls.values()]
+
+        replay_seconds, spilled = self._dispatcher.replay_seconds, self._recording.spilled
+        taking = self._actor.snapshot(buffers)
+        self._tracker.after_commands(note_host_state)
+        self._tracker.listen()
+        snapshot = await self._read(taking)
+        last_ended = min([snapshot.commands, *(id - 1 for id, _ in snapshot.runs)])
+        metadata["endings"] = [each.model_dump() for each in self.events.endings if each.command_id <= last_ended]
+        metadata |= {"actor": snapshot.metadata, "warnings": list(self._status.warnings)}
+        metadata["samples"], samples = await self._recording.save(spilled, snapshot.step)
+        await self.journal.checkpoint(Archive(metadata, {**snapshot.arrays, "samples": samples}), snapshot.commands)
+        self._saved_step, self._saved_replay_seconds = snapshot.step, replay_seconds
+        return snapshot.seconds
+
+    @staticmethod
+    def saved_walls(checkpoint: Archive) -> list[models.SetWall]:
+        """Return the walls that were changed before a checkpoint. Its plan must be made with them."""
+        return [models.SetWall.model_validate(json.loads(wall)) for wall in checkpoint.metadata["walls"]]
+
+    @staticmethod
+    def saved_warnings(checkpoint: Archive) -> list[str]:
+        return list(checkpoint.metadata["warnings"])
+
+    async def _restore(self, checkpoint: Archive) -> None:
+        """Restore the host's part of a checkpoint. The actor was spawned from the rest."""
         metadata, snapshot = checkpoint.metadata, Snapshot(checkpoint.metadata["actor"], {})
-        await self.recording.restore(metadata["samples"], checkpoint.arrays["samples"])
-        self.tracker.restore(snapshot, metadata["tracker"], metadata["endings"])
+        await self._recording.restore(metadata["samples"], checkpoint.arrays["samples"])
+        end = self._tracker.runs.restore(snapshot.step, snapshot.runs, metadata["tracker"]["runs"])
+        self.events.endings.extend(map(commands.parse_ending, metadata["endings"]))
+        self._status.advance(snapshot.step, end)
+        self._status.settle(paused=snapshot.paused)
         if metadata["tracker"]["terminated"]:
-            await self.dispatcher.replay(
+            await self._dispatcher.replay(
                 Entry(snapshot.commands, snapshot.step, None, commands.text(models.Terminate()))
             )
-            self.dispatcher.replay_seconds = 0.0
+            self._saved_replay_seconds = self._dispatcher.replay_seconds
 
-    def release(self) -> None:
-        self.tracker.release()
+    async def replay(self, extra_bursts: int) -> None:
+        """Send each journalled command again at its step, and then go on to the last step that was reached.
+
+        A run is deterministic, so this gives the very state that was lost. Raises `Corrupt`.
+        """
+        journal, actor = self.journal, self._actor
+        last_command, last_step = journal.position
+        for entry in journal.entries(after=actor.commands):
+            if not await self._tracker.advance(entry.step):
+                raise Corrupt(journal.directory, f"no run leads to the step of command {entry.command_id}")
+            await self._dispatcher.replay(entry)
+            await asyncio.sleep(0)  # nothing else here need suspend
+        if actor.commands < journal.last_receipt:  # SQLite silently drops its log from the first damaged page on
+            lost = f"its commands after command_id {actor.commands} were lost, to a power cut or a damaged disk"
+            log.warning("simulation %s: %s", self.id, lost)
+            self._status.warn(f"restart: {lost}")
+        last_step = max(last_step, self.step) + extra_bursts * actor.plan.program.burst
+        await self._tracker.advance(min(last_step, MAX_STEP))  # its run may be among what was lost
+        actor.count_from(max(last_command, actor.commands))
+        await journal.sweep(self._recording.path)
+
+    def pause_for_space(self, error: StorageFull) -> None:
+        """Pause a running simulation, because the disk has no space for its checkpoint."""
+        if self.state == State.RUNNING:
+            self._tracker.pause_for_space(error)
+
+    def blame_if_at_work(self, device: Device) -> None:
+        """Count a device's failure against this simulation, if its kernel was at work there. This is thread-safe."""
+        actor = self._actor
+        if device.resident is actor and (actor.has_steps or actor.has_commands):
+            self.journal.blame()
 
     # Endings.
 
     async def close(self) -> None:
-        """It was deleted: end its runs and streams, and free its memory."""
-        self._abandon(NotFound(f"simulation {self.id} was deleted"), "deleted")
-        self.tracker.events.close()
-        self.recording.close()
-        if not self.actor.failure:
-            await asyncio.wrap_future(self.actor.close())
+        """End its runs and streams, and free its memory. Its journal stays open, for whoever opened it."""
+        self._tracker.poll()
+        self._status.close(Closure.DELETED)
+        self._tracker.abandon("deleted")
+        self.events.close()
+        self._recording.close()
+        if not self._actor.failure:
+            await asyncio.wrap_future(self._actor.close())
 
-    def stop(self, refusal: ApiError) -> None:
-        """The daemon is going down: stop stepping, and let go of everyone who waits. The next one goes on."""
-        if not self._gone:
-            self.dispatcher.closed = self._gone = refusal
-            self.tracker.hold()
-            self.tracker.poll()
-            self.tracker.dismiss(refusal)
-            self.tracker.events.publish(models.Error(code=refusal.code, detail=refusal.detail))
-            self.tracker.events.close()
+    def stop(self) -> None:
+        """Stop stepping and dismiss everyone who waits, because the server is stopping. The next one goes on."""
+        if self._status.is_readable:
+            self._status.close(Closure.STOPPED)
+            self._tracker.hold()
+            self._tracker.poll()
+            self._tracker.runs.dismiss_waiters(self._status.error())
+            self.events.publish_error(self._status.error())
+            self.events.close()
 
     def _fail(self) -> None:
-        detail = f"simulation {self.id} failed: {self.actor.failure}"
-        self._abandon(Conflict(detail, "failed"), "failed")
-        self.tracker.events.publish(models.Error(code="failed", detail=detail))
-        self.tracker.enter("failed")
-        self.tracker.events.close()
+        if self._status.has_kernel:
+            self._tracker.poll()
+            self._status.fail(str(self._actor.failure))
+            self._tracker.abandon("failed")
+            self._status.announce_failure()
+            self.events.close()
 
-    def _abandon(self, refusal: ApiError, reason: str) -> None:
-        self.dispatcher.closed = self._gone = refusal
-        self.tracker.abandon(refusal, reason)
+
+def _field_buffers(grid: Grid) -> tuple[Float32Array, Float32Array]:
+    """Allocate two fields and touch their pages, since page faults would take longer than the copy from a GPU."""
+    return np.full(grid.padded, 1, np.float32), np.full(grid.padded, 1, np.float32)

@@ -1,47 +1,34 @@
-"""Follows a simulation's kernel: its state, the commands and runs that are under way, and whoever waits on them.
+"""Posts commands to a simulation's kernel, and turns the kernel's events into replies and changes of state.
 
-    idle ⇄ running      as steps are queued and run out
-    either ⇄ paused     by `pause` and `resume`
-    running → completed when a response has taken all its steps
-    any → terminated    by `terminate`
-    any → failed        with its device
-
-The kernel decides all but `failed`: each of its events says how many steps remain and whether they are held.
-All that is known of the kernel comes through `poll`, which tells the journal before it tells anyone else.
-Everything here runs on the event loop.
+Everything that is known of the kernel comes through `poll`, which tells the journal before it tells anyone else.
 """
 
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from ringd.errors import ApiError, StorageFull
-from ringd.store.disk import no_room
+from ringd.store.disk import no_space
 from ringd.store.idempotency import Key, Keys
 from ringd.store.journal import Journal
 from ringd_client import models
+from ringd_kernels.fdtd import events as kernel
 from ringd_kernels.fdtd.actor import Actor
-from ringd_kernels.fdtd.events import Event, Measured, Rejected, Terminated
 from ringd_kernels.fdtd.limits import MAX_STEP
-from ringd_kernels.fdtd.snapshot import Snapshot
-from ringd_kernels.util.arrays import Float32Array
 
 from . import commands
 from .commands import Prepared
 from .events import Broadcast
-from .pacing import Pacer
+from .handle import Reply, Waiter
 from .poller import Poller
 from .recording import Recording
-
-Answer = models.Event | ApiError
-Waiter = Callable[[Answer], None]
+from .runs import Runs
+from .state import Closure, State, Status
 
 OVERFLOWED = "the field has overflowed float32; lower the amplitudes, then set a new field or start again"
-_BEHIND = "a run cannot keep its `speed`, and goes as fast as it can; lower the speed or `max_frequency`"
-_SPIN = 50e-6  # seconds to wait in place for an idle kernel, which answers in a few microseconds
-_RELIEF = {"pause", "cancel", "terminate"}
+_SPIN = 50e-6  # seconds to wait in place for an idle kernel, which replies in a few microseconds
+_URGENT = {"pause", "cancel", "terminate"}  # which are journalled even on a full disk
 
 
 @dataclass(slots=True)
@@ -52,116 +39,96 @@ class _Pending:
     waiters: list[Waiter]
 
 
-@dataclass(slots=True)
-class _Run:
-    speed: float | None
-    key: tuple[str, str] | None  # its name, and the answer that was kept for it
-    waiters: list[Waiter] = field(default_factory=list)
-
-
 class Tracker:
-    """It starts with the kernel held where it is, until `release`."""
+    """Follows one kernel. The kernel is held at its first step until `release`."""
 
     def __init__(
-        self, actor: Actor, journal: Journal, keys: Keys, recording: Recording, poller: Poller, warnings: list[str]
+        self,
+        actor: Actor,
+        status: Status,
+        events: Broadcast,
+        recording: Recording,
+        journal: Journal,
+        keys: Keys,
+        poller: Poller,
     ) -> None:
-        self.state = "idle"
-        self.step = 0
-        self.end = 0  # the step at which the queue is empty
-        self.last_step: int | None = None  # of a response
-        self.warnings = warnings
-        self.events = Broadcast()
-        self.listeners: set[Callable[[int, Float32Array], None]] = set()
-        self.on_state: Callable[[], object] = lambda: None
-        self.full: StorageFull | None = None  # why it was paused, until it is resumed
-        self._actor, self._journal, self._keys, self._recording, self._poller = actor, journal, keys, recording, poller
-        self._pacer = Pacer(actor.plan.scene.dt)
+        self.runs = Runs(journal.id, status, keys, actor.plan.scene.dt)
+        self._actor, self._status, self._events, self._recording = actor, status, events, recording
+        self._journal, self._keys, self._poller = journal, keys, poller
         self._pending: dict[int, _Pending] = {}  # commands that await their reply, by id
-        self._runs: dict[int, _Run] = {}  # that are acknowledged and unfinished
         self._held: int | None = None  # the step that the kernel may not pass, whatever the pace
         self._arrival: asyncio.Future[bool] | None = None
-        self._dismissal: ApiError | None = None  # what waiting for a run now gets
-        self._abandoned = False
-        self._ending = False  # `terminate` is posted
         self.hold()
 
-    @property
-    def unanswered(self) -> int:
-        return len(self._pending)
-
-    @property
-    def runs(self) -> list[int]:
-        return list(self._runs)
-
-    @property
-    def responded(self) -> bool:
-        """Whether this is a response that has taken all its steps."""
-        return self.step == self.last_step
-
     # Commands.
+
+    @property
+    def pending(self) -> int:
+        """How many commands await their reply."""
+        return len(self._pending)
 
     def post(
         self, command: models.Command, prepared: Prepared, waiter: Waiter, text: str | None, key: Key | None = None
     ) -> None:
         """Journal a command as `text`, if there is one, and post it. Raises `StorageFull`, having done neither."""
         if text:
-            relief = command.type in _RELIEF
-            name = key.name if key else None
-            self._journal.append(self._actor.commands + 1, text, name, unanswered=len(self._pending), relief=relief)
+            name, urgent = key.name if key else None, command.type in _URGENT
+            self._journal.append(self._actor.commands + 1, text, name, pending=self.pending, urgent=urgent)
         if command.type == "run" and command.speed:
-            self._pacer.expected += 1
+            self.runs.pacer.expected += 1
             self._pace(self._actor.step)
-        self._ending |= command.type == "terminate"
+        elif command.type == "terminate":
+            self._status.close(Closure.TERMINATED)
         self._pending[prepared.post()] = _Pending(command, key, bool(text), [waiter])
 
     def listen(self) -> None:
-        """Take a prompt reply at once, and poll for the rest."""
-        if self._pending and self._actor.resident and self.state != "running":
+        """Take a prompt reply at once, and leave the rest to the poller."""
+        if self._pending and self._actor.resident and self._status.state != State.RUNNING:
             self._actor.await_events(_SPIN)
         if self.poll():
             self._poller.watch(self.poll)
 
-    def after_commands(self, call: Callable[[], object]) -> None:
-        """Call once every command so far is answered, and before any later one is."""
+    def after_commands(self, call: Callable[[], None]) -> None:
+        """Call `call` once every command so far has its reply, and before any later one has."""
         if self._pending:
-            next(reversed(self._pending.values())).waiters.append(lambda answer: _ignore(call()))
+            next(reversed(self._pending.values())).waiters.append(lambda reply: call())
         else:
             call()
 
-    async def answered(self) -> None:
-        event = asyncio.Event()
-        self.after_commands(event.set)
-        await event.wait()
+    async def drain(self) -> None:
+        """Wait until every command so far has its reply."""
+        drained = asyncio.Event()
+        self.after_commands(drained.set)
+        await drained.wait()
 
-    def follow(self, run: int, waiter: Waiter) -> bool:
-        """Have `waiter` told of a run's end, unless that has come already."""
-        if run not in self._runs:
-            return False
-        if self._dismissal:
-            waiter(self._dismissal)
-        else:
-            self._runs[run].waiters.append(waiter)
-        return True
-
-    def run_out_of_room(self, refusal: StorageFull) -> None:
-        if self.full or self._ending or self._held is not None:
+    def pause_for_space(self, error: StorageFull) -> None:
+        """Pause the runs because the disk is full."""
+        if self._status.out_of_space or self._status.closure or self._held is not None:
             return
-        self.full, pause = refusal, models.Pause()
-        self.events.publish(models.Error(code=refusal.code, detail=refusal.detail))
-        prepared = commands.simple(pause, self._actor)
+        self._status.run_out_of_space(error)
+        pause, prepared = models.Pause(), Prepared(self._actor.pause)
         try:
             self.post(pause, prepared, _ignore, commands.text(pause))
         except StorageFull:  # a replay does not depend on it
             self.post(pause, prepared, _ignore, None)
 
-    # Restarts.
+    def abandon(self, reason: str) -> None:
+        """Cancel every run and reject every pending command, because the kernel is gone."""
+        for id in self.runs.ids:
+            self._end_run(models.Cancelled(command_id=id, step=self._status.step, reason=reason))
+        for id in list(self._pending):
+            self._reply(id, self._status.error())
+        self._arrive()
+
+    # The step limit.
 
     def hold(self) -> None:
+        """Stop the kernel's steps. Its commands go on."""
         self._held = self._actor.step
         self._actor.set_step_limit(self._held)
 
     async def advance(self, step: int) -> bool:
-        """Let a held kernel go as far as that step, at full speed, and say whether its runs took it there."""
+        """Let a held kernel go as far as `step` at full speed, and return whether its runs took it there."""
         self._held, self._arrival = step, asyncio.get_running_loop().create_future()
         arrival = self._arrival
         self._actor.set_step_limit(step)
@@ -170,186 +137,113 @@ class Tracker:
 
     def release(self) -> None:
         self._held = None
-        if self._pacer:
-            self._pace(self.step)
+        if self.runs.pacer:
+            self._pace(self._status.step)
         else:
             self._actor.set_step_limit(MAX_STEP)
         self.listen()
 
-    def metadata(self) -> dict[str, Any]:
-        """What a snapshot does not say of its runs. Take them `after_commands`, as the snapshot is."""
-        return {
-            "runs": {str(id): {"speed": run.speed, "key": run.key} for id, run in self._runs.items()},
-            "terminated": self.state == "terminated",
-        }
-
-    def endings(self, snapshot: Snapshot) -> list[dict[str, Any]]:
-        """Of the runs that were over by a snapshot which has been taken and polled for."""
-        last = min([snapshot.commands, *(id - 1 for id, _ in snapshot.runs)])
-        return [ending.model_dump() for ending in self.events.endings if ending.command_id <= last]
-
-    def restore(self, snapshot: Snapshot, metadata: dict[str, Any], endings: list[dict[str, Any]]) -> None:
-        self.step = self.end = snapshot.step
-        for id, end in snapshot.runs:
-            run = metadata["runs"][str(id)]
-            self._add_run(id, self.end, end, _Run(run["speed"], run["key"] and tuple(run["key"])))
-            self.end = end
-        for ending in endings:
-            self.events.publish((models.Completed if ending["type"] == "completed" else models.Cancelled)(**ending))
-        self._settle(paused=snapshot.paused)
-
-    # Endings.
-
-    def dismiss(self, refusal: ApiError) -> None:
-        """Let go of everyone who waits for a run. The runs themselves stay."""
-        self._dismissal = refusal
-        for run in self._runs.values():
-            waiters, run.waiters = run.waiters, []
-            for waiter in waiters:
-                waiter(refusal)
-
-    def abandon(self, refusal: ApiError, reason: str) -> None:
-        """End every run and answer every command, without the kernel."""
-        self.poll()
-        self._abandoned, self.end = True, self.step
-        for run in list(self._runs):
-            self._end_run(run, models.Cancelled(command_id=run, step=self.step, reason=reason))
-        for command_id in list(self._pending):
-            self._reply(command_id, refusal)
-        self._arrive()
-
-    def enter(self, state: str) -> None:
-        if state != self.state:
-            self.state = state
-            self.on_state()
-
-    # Events.
-
-    def poll(self) -> bool:
-        """Take what the kernel has said, and say whether more is expected."""
-        if self._abandoned:
-            return False
-        reached, paced = self._actor.step, bool(self._pacer)
-        events = self._actor.poll()
-        if events:
-            reached = max(reached, events[-1].step)
-        trouble = self._mark(events, reached)
-        if self._recording.receivers and reached > self._recording.steps:
-            trouble = self._record(reached) or trouble  # first, so that listeners have a run's samples before its end
-        for event in events:
-            self._handle(event)
-        self.step = max(self.step, min(reached, self.end - 1))  # only its event ends a run
-        if trouble:
-            self.run_out_of_room(trouble)
-        if paced:
-            self._pace(reached)
-        stepping = self.state == "running" and (self._held is None or self.step < self._held)
-        if self._arrival and not stepping:
-            self._arrive()
-        return stepping or bool(self._pending) or self._actor.backlogged
-
-    def _mark(self, events: list[Event], reached: int) -> StorageFull | None:
-        for event in events:
-            pending = self._pending.get(event.command_id)
-            if pending and pending.journalled and not isinstance(event, Rejected):
-                pending.journalled = False  # or a short run's end would pass for its acknowledgement
-                self._journal.acknowledge(event.command_id, event.step)
-        try:
-            self._journal.reach(self._actor.answered, reached)
-        except OSError as error:
-            return no_room("the step", error.strerror)
-        return None
-
-    def _record(self, until: int) -> StorageFull | None:
-        first, samples = self._recording.steps, self._actor.take_samples(until)
-        self._recording.append(samples)
-        for listener in list(self.listeners):
-            listener(first, samples)
-        try:
-            if not self.full:
-                self._recording.spill()
-        except StorageFull as refusal:
-            return refusal
-        return None
-
-    def _handle(self, event: Event) -> None:
-        self.step, self.end = max(self.step, event.step), event.step + event.steps_remaining
-        if isinstance(event, Measured) and event.overflowed:
-            self._warn("overflow", OVERFLOWED)
-        if isinstance(event, Measured) and not event.command_id:
-            if self.events:
-                self.events.publish(commands.measurement(event), periodic=True)
-            return
-        if isinstance(event, Terminated):
-            self._terminate(event.command_id, commands.measurement(event))
-            return
-        if event.command_id in self._runs:
-            self._end_run(event.command_id, commands.ending(event))
-        else:
-            self._reply(event.command_id, commands.reply(event))
-        self._settle(paused=event.paused)
-
-    def _settle(self, *, paused: bool) -> None:
-        if self.responded:
-            self.enter("completed")
-        else:
-            self.enter("paused" if paused else "running" if self.end > self.step else "idle")
-
-    def _warn(self, code: str, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
-            self.events.publish(models.Error(code=code, detail=warning))
-
     def _pace(self, reached: int) -> None:
         if self._held is None:
-            self._actor.set_step_limit(self._pacer.gate(reached, paused=self.state == "paused"))
-            if self._pacer.behind:
-                self._warn("behind_pace", _BEHIND)
+            self._actor.set_step_limit(self.runs.step_limit(reached, paused=self._status.state == State.PAUSED))
 
     def _arrive(self) -> None:
         arrival, self._arrival = self._arrival, None
         if arrival:
             with suppress(asyncio.InvalidStateError):
-                arrival.set_result(self.step == self._held)
+                arrival.set_result(self._status.step == self._held)
 
-    def _reply(self, command_id: int, answer: Answer) -> None:
+    # Events.
+
+    def poll(self) -> bool:
+        """Handle what the kernel has reported, and return whether more is expected."""
+        status = self._status
+        if not status.has_kernel:
+            return False
+        reached, paced = self._actor.step, bool(self.runs.pacer)
+        events = self._actor.poll()
+        if events:
+            reached = max(reached, events[-1].step)
+        full = self._write_progress(events, reached)
+        if self._recording.receivers and reached > self._recording.steps:
+            full = self._record(reached) or full  # first, so that listeners have a run's samples before its end
+        for event in events:
+            self._handle(event)
+        status.advance(min(reached, status.end - 1), status.end)  # only its event ends a run
+        if full:
+            self.pause_for_space(full)
+        if paced:
+            self._pace(reached)
+        stepping = status.state == State.RUNNING and (self._held is None or status.step < self._held)
+        if self._arrival and not stepping:
+            self._arrive()
+        return stepping or bool(self._pending) or self._actor.backlogged
+
+    def _write_progress(self, events: list[kernel.Event], reached: int) -> StorageFull | None:
+        for event in events:
+            pending = self._pending.get(event.command_id)
+            if pending and pending.journalled and not isinstance(event, kernel.Rejected):
+                pending.journalled = False  # or a short run's end would pass for its acknowledgement
+                self._journal.acknowledge(event.command_id, event.step)
+        try:
+            self._journal.reach(self._actor.answered, reached)
+        except OSError as error:
+            return no_space("the step", error.strerror)
+        return None
+
+    def _record(self, until: int) -> StorageFull | None:
+        self._recording.append(self._actor.take_samples(until))
+        try:
+            if not self._status.out_of_space:
+                self._recording.spill()
+        except StorageFull as error:
+            return error
+        return None
+
+    def _handle(self, event: kernel.Event) -> None:
+        self._status.advance(event.step, event.step + event.steps_remaining)
+        if isinstance(event, kernel.Measured) and event.overflowed:
+            self._status.warn(OVERFLOWED, "overflow")
+        match event:
+            case kernel.Progress(command_id=0):
+                if self._events.has_subscribers:
+                    self._events.publish(commands.measurement(event), periodic=True)
+                return
+            case kernel.Terminated():
+                self._terminate(event.command_id, commands.measurement(event))
+                return
+            case kernel.Completed() | kernel.Cancelled():
+                self._end_run(commands.ending(event))
+            case _:
+                self._reply(event.command_id, commands.reply(event))
+        self._status.settle(paused=event.paused)
+
+    def _reply(self, command_id: int, reply: Reply) -> None:
         pending = self._pending.pop(command_id)
         command, key, kept = pending.command, pending.key, None
         if key:
-            if not isinstance(answer, ApiError):
-                kept = key.name, answer.model_dump_json()
+            if not isinstance(reply, ApiError):
+                kept = key.name, reply.model_dump_json()
                 self._keys.keep(key, kept[1])
             self._keys.release(key)
         if command.type == "run":
-            self._pacer.expected -= bool(command.speed)
-            if isinstance(answer, models.Ack):
-                self._add_run(command_id, self.end - command.steps, self.end, _Run(command.speed, kept))
+            self.runs.pacer.expected -= bool(command.speed)
+            if isinstance(reply, models.Ack):
+                self.runs.add(command_id, self._status.end - command.steps, self._status.end, command.speed, kept)
         for waiter in pending.waiters:
-            waiter(answer)
+            waiter(reply)
+
+    def _end_run(self, ending: models.Completed | models.Cancelled) -> None:
+        self.runs.end(ending)
+        self._events.publish(ending)
 
     def _terminate(self, command_id: int, event: models.Event) -> None:
-        self.enter("terminated")
+        self._status.terminate()
         self._reply(command_id, event)
-        self.events.publish(event)
-        self.events.close()
+        self._events.publish(event)
+        self._events.close()
         self._actor.device.wake()
 
-    def _add_run(self, id: int, start: int, end: int, run: _Run) -> None:
-        self._runs[id] = run
-        if run.speed:
-            if not self._pacer.running and _BEHIND in self.warnings:
-                self.warnings.remove(_BEHIND)
-            self._pacer.add(id, start, end, run.speed)
 
-    def _end_run(self, id: int, event: models.Event) -> None:
-        self._pacer.remove(id)
-        run = self._runs.pop(id)
-        if run.key and not self._abandoned:  # or the store may yet bring the run back
-            self._keys.keep_ending(self._journal.id, *run.key, event.model_dump_json())
-        for waiter in run.waiters:
-            waiter(event)
-        self.events.publish(event)
-
-
-def _ignore(answer: object) -> None:
+def _ignore(reply: Reply) -> None:
     pass

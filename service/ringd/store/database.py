@@ -1,59 +1,28 @@
-"""The store's SQLite file. Only the event loop uses it: a commit is a write to the page cache."""
+"""The store's SQLite file. Only the event loop uses it, since a commit is just a write to the page cache."""
 
+import asyncio
 import sqlite3
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
-from ringd import __version__, limits
+from ringd import __version__
 from ringd.errors import StartupError, StorageFull
 
-from .disk import Corrupt, Disk, no_room, storing
-
-FORMAT = 1  # of the whole directory. Raise it for any change that an earlier release would misread.
+from .disk import Corrupt, Disk, no_space, storing, sync
+from .schema import FORMAT, upgrade
 
 Statement = tuple[str, tuple[Any, ...]]
 
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE meshes (id TEXT PRIMARY KEY);
-CREATE TABLE simulations (
-    id TEXT PRIMARY KEY,
-    kind TEXT NOT NULL,
-    backend TEXT NOT NULL,
-    spec TEXT NOT NULL,
-    info TEXT NOT NULL
-);
-CREATE TABLE checkpoints (simulation TEXT PRIMARY KEY, command_id INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE journal (
-    simulation TEXT NOT NULL,
-    command_id INTEGER NOT NULL,
-    step INTEGER,
-    key TEXT,
-    command TEXT NOT NULL,
-    PRIMARY KEY (simulation, command_id)
-) WITHOUT ROWID;
-CREATE TABLE keys (
-    scope TEXT NOT NULL,
-    name TEXT NOT NULL,
-    digest BLOB NOT NULL,
-    time REAL NOT NULL,
-    answer TEXT NOT NULL,
-    ending TEXT,
-    PRIMARY KEY (scope, name)
-);
-CREATE INDEX keys_by_time ON keys (time);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
 _PAGE = 4096
 _LOG_BYTES = 4 << 20  # at which the write-ahead log is folded into the file
 _SPARE_BYTES = 256 << 10
+_NEEDS_THE_DATABASE = {"simulations": "*/marks", "results": "*.npz"}  # files, by directory
 
 
 class Database:
     def __init__(self, disk: Disk) -> None:
-        """Raises `StartupError`."""
+        """Open the database, and create or migrate it if necessary. Raises `StartupError`."""
         self._disk = disk
         self._path, self._log, self._spare = (disk.root / name for name in ("ringd.db", "ringd.db-wal", "spare"))
         self._deferred: dict[Hashable, Statement] = {}
@@ -61,81 +30,94 @@ class Database:
         try:
             self._connection = sqlite3.connect(self._path, isolation_level=None)
             self._set_up()
-            for table in ("simulations", "meshes"):  # without these nothing can be restored, or safely swept
-                self._connection.execute(f"SELECT * FROM {table}").fetchall()
         except sqlite3.Error as error:
             advice = "make room" if error.sqlite_errorcode == sqlite3.SQLITE_FULL else "restore it from a backup"
             raise StartupError(f"cannot open {self._path}: {error}; {advice}, or choose another --data-dir") from None
 
     def query(self, sql: str, *values: Any) -> list[Any]:
-        """Raises `Corrupt`."""
+        """Return the rows of a query. Raises `Corrupt`."""
         try:
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.DatabaseError as error:
             raise Corrupt(self._path, error) from None
 
-    def commit(self, what: str, *statements: Statement, relief: bool = False) -> None:
-        """Make these and all that were deferred last, or none. Raises `StorageFull`.
+    def commit(self, what: str, *statements: Statement, urgent: bool = False) -> None:
+        """Commit these statements and all deferred ones in one transaction. Raises `StorageFull`.
 
-        A `relief` stops a simulation or frees room. It is held to no limit, and a spare file makes way for it.
+        An `urgent` commit stops a simulation or frees space. It ignores the disk limits, and if the disk is full,
+        a spare file is deleted to make room for it.
         """
-        if not relief:
+        if not urgent:
             self._disk.require_allowance(0, what)
             self._keep_spare(what)
         try:
             self._commit(statements)
         except sqlite3.DatabaseError:
-            self._make_way(spend_spare=relief)
+            self._free_space(delete_spare=urgent)
             try:
                 self._commit(statements)
             except sqlite3.DatabaseError as error:
-                raise no_room(what, error) from None
+                raise no_space(what, error) from None
+
+    async def sync(self) -> None:
+        """Wait until every commit so far would survive a power cut. Raises `StorageFull`."""
+        with storing("the database"):
+            await asyncio.to_thread(sync, self._log, self._disk.root)
 
     def defer(self, name: Hashable, statement: Statement) -> None:
-        """Add to the next commit what a replay could work out again. It replaces any other of that `name`."""
+        """Add a statement to the next commit, in place of any deferred one of that `name`.
+
+        A crash may lose it, so it must be something that a replay would work out again.
+        """
         self._deferred[name] = statement
 
     def deferred(self, name: Hashable) -> Statement | None:
         return self._deferred.get(name)
 
-    def tidy(self, *statements: Statement) -> None:
-        """Commit what can wait if there is no room for it."""
+    def try_commit(self, *statements: Statement) -> None:
+        """Commit housekeeping, which is skipped if the disk has no space for it."""
         with suppress(StorageFull):
-            self.commit("the journal", *statements, relief=True)
+            self.commit("the journal", *statements, urgent=True)
         self._count()
 
     def close(self) -> None:
-        self.tidy()
+        self.try_commit()
         self._connection.close()
 
     def _set_up(self) -> None:
         run = self._connection.execute
         run("PRAGMA locking_mode = EXCLUSIVE")  # first, so that the log needs no shared memory and no locks
         (found,) = run("PRAGMA user_version").fetchone()
-        if found > FORMAT:
+        if problem := self._why_unusable(found):
             self._connection.close()
-            raise StartupError(
-                f"the store in {self._disk.root} has format version {found}, and ringd {__version__} reads up to "
-                f"version {FORMAT}; run the newer ringd that wrote it, or choose another --data-dir"
-            )
-        if not found and any(self._disk.root.glob("simulations/*/marks")):  # which would all be swept away
-            self._connection.close()
-            raise StartupError(
-                f"{self._path} is missing or empty, but simulations are stored beside it; restore it from a backup, "
-                "or delete the directory `simulations`"
-            )
-        log_bytes = min(_LOG_BYTES, limits.current.disk_bytes // 8)
+            raise StartupError(problem)
+        log_bytes = min(_LOG_BYTES, self._disk.limits.disk_bytes // 8)
         if not found:
             run("PRAGMA auto_vacuum = FULL")
         run("PRAGMA journal_mode = WAL")
         run("PRAGMA synchronous = NORMAL")
         run(f"PRAGMA wal_autocheckpoint = {log_bytes // _PAGE}")
         run(f"PRAGMA journal_size_limit = {log_bytes * 9 // 8}")
-        if not found:
-            self._connection.executescript(_SCHEMA)
-            run("PRAGMA wal_checkpoint")  # so that no power cut leaves simulations beside an empty file
+        if found < FORMAT:
+            upgrade(self._connection, found, self._disk.root)
+            run("PRAGMA wal_checkpoint")  # so that no power cut leaves new files beside an old database
         self._has_spare = self._spare.exists() and self._spare.stat().st_size == _SPARE_BYTES
         self._count()
+
+    def _why_unusable(self, found: int) -> str | None:
+        root = self._disk.root
+        if found > FORMAT:
+            return (
+                f"the store in {root} has format version {found}, and ringd {__version__} reads up to "
+                f"version {FORMAT}; run the newer ringd that wrote it, or choose another --data-dir"
+            )
+        for directory, files in _NEEDS_THE_DATABASE.items():
+            if not found and any((root / directory).glob(files)):  # which an empty database would have deleted
+                return (
+                    f"{self._path} is missing or empty, but {directory} are stored beside it; restore it from a "
+                    f"backup, or delete the directory `{directory}`"
+                )
+        return None
 
     def _commit(self, statements: tuple[Statement, ...]) -> None:
         if statements or self._deferred:
@@ -152,9 +134,9 @@ class Database:
             self._has_spare = True
             self._count()
 
-    def _make_way(self, *, spend_spare: bool) -> None:
-        """Once the log is folded into the file, it is written again from its start, which takes no new room."""
-        if spend_spare:
+    def _free_space(self, *, delete_spare: bool) -> None:
+        """Fold the log into the file. The log is then rewritten from its start, which takes no new space."""
+        if delete_spare:
             self._has_spare = False
             with suppress(OSError):
                 self._spare.unlink()

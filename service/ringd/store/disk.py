@@ -1,15 +1,18 @@
-"""The data directory's files, and whether there is room for more."""
+"""The data directory's files, and whether there is space for more."""
 
 import asyncio
 import os
 import shutil
+import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ringd import limits
 from ringd.errors import StorageFull
+from ringd.limits import Limits
 from ringd_kernels.errors import in_bytes
+
+ID_PATTERN = "[0-9a-f]" * 16  # a glob for what `new_id` gives
 
 _SMALL_DISK = 1 << 30  # on one below this, no more than a sixteenth is kept free
 
@@ -24,28 +27,29 @@ class Corrupt(Exception):
 class Disk:
     """Counts the bytes under a directory. Only the event loop uses it."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, limits: Limits) -> None:
         self.root = root
+        self.limits = limits
         self.used = 0
         self._sizes: dict[Path, int] = {}
 
     def require(self, size: int, what: str) -> None:
-        """Refuse `size` more bytes if they would pass either limit."""
+        """Raise `StorageFull` if `size` more bytes would pass either limit."""
         self.require_allowance(size, what)
         with storing(what):
             total, _, free = shutil.disk_usage(self.root)
-        reserve = limits.current.free_disk_bytes
+        reserve = self.limits.free_disk_bytes
         if total < _SMALL_DISK:
             reserve = min(reserve, total // 16)
         if size > free - reserve:
             kept = f"{in_bytes(reserve)} is kept free (--min-free-disk-bytes)"
-            raise no_room(what, f"that takes {in_bytes(size)}, the disk has {in_bytes(free)}, and {kept}")
+            raise no_space(what, f"that takes {in_bytes(size)}, the disk has {in_bytes(free)}, and {kept}")
 
     def require_allowance(self, size: int, what: str) -> None:
-        """The half of `require` that asks nothing of the system."""
-        if self.used + size > limits.current.disk_bytes:
-            most = f"{in_bytes(limits.current.disk_bytes)} (--max-disk-bytes)"
-            raise no_room(what, f"the data directory holds {in_bytes(self.used)}, and would pass {most}")
+        """Check only `--max-disk-bytes`, which needs no system call."""
+        if self.used + size > self.limits.disk_bytes:
+            most = f"{in_bytes(self.limits.disk_bytes)} (--max-disk-bytes)"
+            raise no_space(what, f"the data directory holds {in_bytes(self.used)}, and would pass {most}")
 
     @contextmanager
     def writing(self, path: Path, size: int, what: str) -> Iterator[None]:
@@ -60,20 +64,28 @@ class Disk:
             self.count(path)
 
     def count(self, path: Path) -> None:
-        """Look at a file that may have come, gone or changed."""
+        """Update the count for a file that may have been created, removed or changed."""
         try:
             self._set(path, path.stat().st_size)
         except OSError:
             self._set(path, 0)
 
+    def size(self, path: Path) -> int:
+        """Return the bytes that are counted for a file."""
+        return self._sizes.get(path, 0)
+
+    def stop_watching(self, path: Path) -> None:
+        """Forget a file that will never change, but leave its bytes in `used`. Whoever removes it subtracts them."""
+        self._sizes.pop(path, None)
+
     async def remove(self, path: Path) -> None:
-        """A file, or a directory of files. What will not go now goes at the next start."""
+        """Remove a file, or a directory of files. The next start removes whatever cannot be removed now."""
         await asyncio.to_thread(_remove, path)
         for known in [known for known in self._sizes if known == path or known.parent == path]:
             self.count(known)
 
     async def keep_only(self, directory: Path, kept: Collection[Path]) -> None:
-        """Remove what a crash left half made or half deleted."""
+        """Remove every other file of a directory."""
         for path in await asyncio.to_thread(lambda: list(directory.glob("*"))):
             if path not in kept:
                 await self.remove(path)
@@ -84,7 +96,12 @@ class Disk:
             self._sizes[path] = size
 
 
-def no_room(what: str, cause: object) -> StorageFull:
+def new_id() -> str:
+    """Return a random id, which also names a file or a directory."""
+    return uuid.uuid4().hex[:16]
+
+
+def no_space(what: str, cause: object) -> StorageFull:
     return StorageFull(f"{what} cannot be stored: {cause}; make room, then try again")
 
 
@@ -93,17 +110,17 @@ def storing(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise no_room(what, error.strerror) from None
+        raise no_space(what, error.strerror) from None
 
 
 def write_at(descriptor: int, data: bytes | bytearray, offset: int) -> None:
-    """All of it, or else raise."""
+    """Write all of the data, or raise `OSError`."""
     while (count := os.pwrite(descriptor, data, offset)) < len(data):
         data, offset = data[count:], offset + count
 
 
 def sync(*paths: Path) -> None:
-    """Have files, or the names in directories, outlast a power cut. This waits for the disk."""
+    """Wait until files, or the names in directories, would survive a power cut."""
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:

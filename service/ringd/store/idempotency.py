@@ -1,4 +1,4 @@
-"""Idempotency keys, and the first answer to each."""
+"""Idempotency keys, and the first reply to each."""
 
 import asyncio
 import hashlib
@@ -29,7 +29,7 @@ class Key(NamedTuple):
 class Kept(NamedTuple):
     digest: bytes
     time: float
-    answer: str  # JSON
+    reply: str  # JSON
     ending: str | None = None  # of a run
 
 
@@ -39,7 +39,10 @@ class Keys:
         self._held: dict[tuple[str, str], asyncio.Event] = {}
 
     async def take(self, key: Key) -> Kept | None:
-        """The first answer, once there is one. With `None` this request is the first, and must `release` the key."""
+        """Return the first reply, waiting for it if that request is under way.
+
+        `None` means that this request is the first, and must `release` the key.
+        """
         while released := self._held.get(key[:2]):
             await released.wait()
         if not (kept := self.first(key)):
@@ -47,7 +50,7 @@ class Keys:
         return kept
 
     def first(self, key: Key) -> Kept | None:
-        """The first answer, if it is kept. This is enough for a request that answers without a pause."""
+        """Return the first reply, if it is kept. A request that never suspends can use this in place of `take`."""
         kept = self.find(key.scope, key.name)
         if kept and kept.digest != key.digest:
             raise Invalid(
@@ -57,7 +60,7 @@ class Keys:
         return kept
 
     def release(self, key: Key) -> None:
-        """If no answer was kept, the request changed nothing, and a repeat is tried afresh."""
+        """Let repeats of a request proceed. If no reply was kept, the next one is tried afresh."""
         if released := self._held.pop(key[:2], None):
             released.set()
 
@@ -67,19 +70,19 @@ class Keys:
         sql = "SELECT digest, time, answer, ending FROM keys WHERE scope = ? AND name = ? AND time > ?"
         return next((Kept(*row) for row in self._database.query(sql, scope, name, time.time() - LIFETIME)), None)
 
-    def keep(self, key: Key, answer: str) -> None:
-        """With the next commit, unless a replay has brought an answer that is kept already."""
+    def keep(self, key: Key, reply: str) -> None:
+        """Store a reply with the next commit. A reply that is kept already stays, as a replay may bring it again."""
         if not self.find(key.scope, key.name):
-            self._database.defer(key[:2], *keeping(key, answer))
+            self._database.defer(key[:2], *keeping(key, reply))
 
-    def keep_ending(self, scope: str, name: str, answer: str, ending: str) -> None:
-        """Likewise for the end of a run, which may have outlived its key and its first `answer`."""
+    def keep_ending(self, scope: str, name: str, reply: str, ending: str) -> None:
+        """Store the event that ended a run, unless the run's key has expired or been reused since its `reply`."""
         kept = self.find(scope, name)
-        if kept and kept.answer == answer and not kept.ending:
+        if kept and kept.reply == reply and not kept.ending:
             self._database.defer((scope, name), _storing(scope, name, kept._replace(ending=ending)))
 
     def forget(self, scope: str) -> None:
-        """Those that are too many for now expire."""
+        """Remove the keys of one scope. Any that do not fit one commit are left to expire."""
         self._remove("scope = ?", scope)
 
     def expire(self) -> None:
@@ -87,12 +90,12 @@ class Keys:
 
     def _remove(self, condition: str, value: object) -> None:
         chosen = f"SELECT rowid FROM keys WHERE {condition} LIMIT {_AT_ONCE}"
-        self._database.tidy((f"DELETE FROM keys WHERE rowid IN ({chosen})", (value,)))
+        self._database.try_commit((f"DELETE FROM keys WHERE rowid IN ({chosen})", (value,)))
 
 
-def keeping(key: Key | None, answer: str) -> list[Statement]:
-    """What to commit along with a new resource, so that neither it nor its key can last alone."""
-    return [_storing(key.scope, key.name, Kept(key.digest, time.time(), answer))] if key else []
+def keeping(key: Key | None, reply: str) -> list[Statement]:
+    """Return the statements that store a key. Commit them with the new resource, so that neither lasts alone."""
+    return [_storing(key.scope, key.name, Kept(key.digest, time.time(), reply))] if key else []
 
 
 def _storing(scope: str, name: str, kept: Kept) -> Statement:

@@ -1,8 +1,8 @@
 """What is stored of one simulation: its last checkpoint, the commands since, and how far it has come.
 
-A command is committed *before* the kernel gets it, so a full disk refuses it while nothing has changed. Its step is
-known only afterwards, and goes to `marks` as a receipt, which needs no room; the next commit copies it to the
-database. A command with a step in neither place was never acknowledged, and is not replayed.
+A command is committed *before* the kernel gets it, so a full disk rejects it while nothing has changed. Its step is
+known only afterwards, and goes to the progress file as a receipt, which needs no space. The next commit copies it to
+the database. A command with a step in neither place was never acknowledged, and is not replayed.
 """
 
 import asyncio
@@ -18,9 +18,9 @@ from . import npz
 from .database import Database
 from .disk import Corrupt, Disk, sync
 from .npz import Archive
-from .progress_file import BLOCK, Marks, Slot
+from .progress_file import BLOCK, ProgressFile, Slot
 
-_LONG_COMMAND = 1 << 14  # characters; a shorter one may use the room that is kept free
+_LONG_COMMAND = 1 << 14  # characters; a shorter one may use the space that is kept free
 _FORGIVEN_AFTER = 3600  # seconds between two faults that are taken to be unrelated
 
 
@@ -33,17 +33,17 @@ class Entry(NamedTuple):
 
 class Journal:
     def __init__(self, id: str, directory: Path, disk: Disk, database: Database) -> None:
-        """Open one that exists. Raises `Corrupt`."""
+        """Open the journal of a simulation that exists. Raises `Corrupt`."""
         self.id, self.directory, self.disk = id, directory, disk
         self._database = database
         self._checkpoint = directory / "checkpoint.npz"
-        self._marks = marks = Marks(directory / "marks")
-        self._found = dict(numbers for slot, numbers in marks.found.items() if slot >= Slot.RECEIPTS)
-        command_id, step = marks.found[Slot.POSITION]
+        self._progress = progress = ProgressFile(directory / "marks")
+        self._found = dict(numbers for slot, numbers in progress.found.items() if slot >= Slot.RECEIPTS)
+        command_id, step = progress.found[Slot.POSITION]
         self.last_receipt = max(self._found, default=0)  # the id of the last command that a replay should reach
         self.position = max(command_id, self.last_receipt), max([step, *self._found.values()])
-        self.faults, self._fault_time = marks.found.get(Slot.FAULTS, (0, 0))
-        self.restores, self.restoring = marks.found.get(Slot.RESTORES, (0, 0))
+        self.faults, self._fault_time = progress.found.get(Slot.FAULTS, (0, 0))
+        self.restores, self.restoring = progress.found.get(Slot.RESTORES, (0, 0))
         self._slot = int(Slot.RECEIPTS)  # for the next receipt
         self._unwritten: list[tuple[int, int]] = []
         self._attachments: dict[str, int] = {}  # the id of the command that each belongs to
@@ -52,7 +52,7 @@ class Journal:
     async def create(cls, id: str, directory: Path, disk: Disk, database: Database) -> "Journal":
         def make() -> None:
             directory.mkdir()
-            Marks.create(marks)
+            ProgressFile.create(marks)
             sync(marks, directory, directory.parent)
 
         marks = directory / "marks"
@@ -61,47 +61,50 @@ class Journal:
         return cls(id, directory, disk, database)
 
     def close(self) -> None:
-        self._marks.close()
+        self._progress.close()
 
     # As the simulation goes.
 
-    def append(self, command_id: int, command: str, key: str | None, *, unanswered: int, relief: bool) -> None:
-        """Commit a command that is about to follow so many `unanswered` ones. Raises `StorageFull`."""
+    def append(self, command_id: int, command: str, key: str | None, *, pending: int, urgent: bool) -> None:
+        """Commit a command, which will be posted behind so many `pending` ones. Raises `StorageFull`."""
         if len(command) > _LONG_COMMAND:
             self.disk.require(2 * len(command), "the command")  # in the log, and then in the file
-        if Slot.RECEIPTS + unanswered >= self._marks.slots:
-            with self.disk.writing(self._marks.path, self._marks.size + BLOCK, "the command"):
-                self._marks.grow()
+        if Slot.RECEIPTS + pending >= self._progress.slots:
+            with self.disk.writing(self._progress.path, self._progress.size + BLOCK, "the command"):
+                self._progress.grow()
         row = self.id, command_id, key, command
         statement = "INSERT OR REPLACE INTO journal VALUES (?, ?, NULL, ?, ?)", row
-        self._database.commit("the command", statement, relief=relief)
+        self._database.commit("the command", statement, urgent=urgent)
         self._slot = Slot.RECEIPTS  # every receipt so far went with that commit
         self._unwritten.clear()
 
     def acknowledge(self, command_id: int, step: int) -> None:
-        """A command has taken effect. This lasts from the next `reach`."""
+        """Note the step at which a command took effect. The next `reach` writes it."""
         self._unwritten.append((command_id, step))
         self._defer_step(command_id, step)
 
     def reach(self, command_id: int, step: int) -> None:
-        """Make steps and receipts last, before anyone is shown them. Raises `OSError` if files are copied on write."""
+        """Write the position and the receipts. Call this before any client is shown them.
+
+        Raises `OSError` on a full disk whose file system copies on write.
+        """
         while self._unwritten:
-            self._marks.write(self._slot, *self._unwritten[0])
+            self._progress.write(self._slot, *self._unwritten[0])
             self._slot += 1
             del self._unwritten[0]
         position = max(command_id, self.position[0]), max(step, self.position[1])
         if step > self.position[1]:
-            self._marks.write(Slot.POSITION, *position)
+            self._progress.write(Slot.POSITION, *position)
         elif position != self.position:  # only a ping's id could be lost, so its reply need not wait for the write
             asyncio.get_running_loop().call_soon(self._write_position)
         self.position = position
 
     def _write_position(self) -> None:
         with suppress(OSError, ValueError):  # it may have just been deleted
-            self._marks.write(Slot.POSITION, *self.position)
+            self._progress.write(Slot.POSITION, *self.position)
 
     async def attach(self, arrays: Arrays, what: str) -> str:
-        """Store arrays for a command to name. `adopt` or `detach` them."""
+        """Store arrays that a command refers to, and return their file's name. Then `adopt` or `detach` it."""
         name = f"{uuid.uuid4().hex}.npz"
         await npz.write(self.disk, self.directory / name, Archive({}, arrays), what)
         return name
@@ -115,32 +118,32 @@ class Journal:
 
     async def checkpoint(self, checkpoint: Archive, command_id: int) -> None:
         """Replace the checkpoint with one from after that command, and drop what led to it. Raises `StorageFull`."""
-        self._database.commit("a checkpoint")  # for the answers that no replay will bring again
+        self._database.commit("a checkpoint")  # for the replies that no replay will bring again
         await npz.write(self.disk, self._checkpoint, checkpoint, "a checkpoint")
         self._database.commit(
             "a checkpoint",
             ("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (self.id, command_id)),
             ("DELETE FROM journal WHERE simulation = ? AND command_id <= ?", (self.id, command_id)),
-            relief=True,
+            urgent=True,
         )
         for name in [name for name, owner in self._attachments.items() if owner <= command_id]:
             await self.detach(name)
 
     def blame(self) -> None:
-        """Count a crash of the server against the simulation. Any thread may."""
+        """Count a crash of the server against the simulation. This is thread-safe."""
         now = int(time.time())
         self.faults, self._fault_time = 1 + self.faults * (now - self._fault_time < _FORGIVEN_AFTER), now
         with suppress(OSError, ValueError):  # it may have just been deleted
-            self._marks.write(Slot.FAULTS, self.faults, now)
+            self._progress.write(Slot.FAULTS, self.faults, now)
 
     # After a restart.
 
     def count_restores(self, restores: int, *, under_way: bool = False) -> None:
         with suppress(OSError):
-            self._marks.write(Slot.RESTORES, restores, under_way)
+            self._progress.write(Slot.RESTORES, restores, under_way)
 
     async def read_checkpoint(self) -> Archive | None:
-        """Raises `Corrupt`."""
+        """Return the last checkpoint, if there is one. Raises `Corrupt`."""
         dropped = self._database.query("SELECT command_id FROM checkpoints WHERE simulation = ?", self.id)
         if not dropped and not self._checkpoint.exists():
             return None
@@ -150,7 +153,7 @@ class Journal:
         return checkpoint
 
     def entries(self, after: int) -> list[Entry]:
-        """The commands that were acknowledged after that one."""
+        """Return the acknowledged commands whose ids follow `after`."""
         sql = "SELECT command_id, step, key, command FROM journal WHERE simulation = ? AND command_id > ? ORDER BY 1"
         entries = []
         for command_id, step, key, command in self._database.query(sql, self.id, after):
@@ -168,7 +171,7 @@ class Journal:
     async def sweep(self, *others: Path) -> None:
         """After the replay, remove any file that it had no use for."""
         attachments = (self.directory / name for name in self._attachments)
-        await self.disk.keep_only(self.directory, {self._marks.path, self._checkpoint, *attachments, *others})
+        await self.disk.keep_only(self.directory, {self._progress.path, self._checkpoint, *attachments, *others})
 
     def _defer_step(self, command_id: int, step: int) -> None:
         sql = "UPDATE journal SET step = ? WHERE simulation = ? AND command_id = ?"

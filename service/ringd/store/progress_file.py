@@ -1,4 +1,4 @@
-"""A simulation's small file of what has just happened, which is written in place and so needs no room.
+"""A small file that records how far a simulation has come. It is written in place, and so works on a full disk.
 
 It is a row of slots, each two numbers and their checksum. A slot that was never written, or was torn, is empty.
 """
@@ -15,13 +15,13 @@ BLOCK = 4096
 
 
 class Slot(IntEnum):
-    POSITION = 0  # the id of the last command that was answered, and the step that was reached
+    POSITION = 0  # the id of the last command that got a reply, and the step that was reached
     FAULTS = 1  # how often in a row it has crashed the server, and the time of the last
     RESTORES = 2  # how many were begun since one last ended, and whether one is under way
     RECEIPTS = 3  # and on from here: a command's id, and the step at which it took effect
 
 
-class Marks:
+class ProgressFile:
     def __init__(self, path: Path) -> None:
         """Open and read the file. Raises `Corrupt`."""
         self.path = path
@@ -53,7 +53,7 @@ class Marks:
         self.size += BLOCK
 
     def write(self, slot: int, first: int, second: int = 0) -> None:
-        """Any thread may."""
+        """Write one slot. This is thread-safe."""
         write_at(self._file.fileno(), _packed(first, second), slot * _SLOT.size)
 
     def close(self) -> None:

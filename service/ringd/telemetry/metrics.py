@@ -1,7 +1,6 @@
 """The Prometheus metrics of `/metrics`. No label takes its value from a request, so the series are bounded."""
 
-from collections import Counter as Counts
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,7 +15,6 @@ from ringd.devices import Devices
 
 _SECONDS = 1e-4, 2.5e-4, 1e-3, 2.5e-3, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "WS"}
-_STATES = "idle", "running", "paused", "completed", "terminated", "failed"
 
 prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
 _REQUESTS = prometheus.Counter("ringd_requests", "Requests that have ended.", ["method", "route", "status"])
@@ -64,7 +62,7 @@ class Readings(Collector):
 
     devices: Devices
     restarts: Mapping[str, int]  # by cause
-    states: Callable[[], Iterable[str]]  # of the simulations
+    states: Callable[[], Mapping[str, int]]  # how many simulations are in each
     batch_bytes: Callable[[], int]
     disk_bytes: Callable[[], int]
 
@@ -76,11 +74,9 @@ class Readings(Collector):
 
     def collect(self) -> Iterator[Metric]:
         counter, gauge = CounterMetricFamily, GaugeMetricFamily
-        states = Counts(dict.fromkeys(_STATES, 0))
-        states.update(self.states())
         yield _family(gauge, "build_info", "The release.", "version", {__version__: 1})
         yield _family(counter, "restarts", "Servers that the supervisor has replaced.", "cause", self.restarts)
-        yield _family(gauge, "simulations", "Simulations.", "state", states)
+        yield _family(gauge, "simulations", "Simulations.", "state", self.states())
         yield gauge("ringd_batch_memory_bytes", "Host memory of batches and shared buffers.", self.batch_bytes())
         yield gauge("ringd_disk_bytes", "The size of the data directory.", self.disk_bytes())
         for kind, name, about, read in (

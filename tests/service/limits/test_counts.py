@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from ringd import limits
+from ringd.limits import Limits
 from ringd.simulations.events import Broadcast
 from ringd_client.models import Ack
 from tests.service.limits.tight import LIMITS, begin, read_response
@@ -83,9 +83,8 @@ def test_subscribers_of_either_kind(http):
         wait_for(may_subscribe)
 
 
-def test_a_readers_backlog(monkeypatch):
-    monkeypatch.setattr(limits, "current", limits.Limits(event_backlog=16))
-    broadcast, event = Broadcast(), Ack(command_id=1, step=0, steps_remaining=0)
+def test_a_readers_backlog():
+    broadcast, event = Broadcast(Limits(event_backlog=16)), Ack(command_id=1, step=0, steps_remaining=0)
     with broadcast.subscribe(event) as subscription:
         for _ in range(16):
             assert not subscription.overrun

@@ -152,7 +152,7 @@ PROGRESS = Progress(step=0, steps_remaining=0, energy=0, sum_squares=0)
 
 
 def test_a_lagging_reader_loses_only_periodic_events():
-    events = Broadcast()
+    events = Broadcast(Limits())
     with events.subscribe(ACK) as reader:
         for _ in range(5 * Limits.event_backlog):
             events.publish(PROGRESS, periodic=True)
@@ -163,7 +163,7 @@ def test_a_lagging_reader_loses_only_periodic_events():
 
 
 async def test_a_reader_too_far_behind_is_cut_off_alone():
-    events = Broadcast()
+    events = Broadcast(Limits())
     with events.subscribe(ACK) as slow, events.subscribe(ACK) as quick:
         for _ in range(Limits.event_backlog):
             assert not slow.overrun and quick.take()

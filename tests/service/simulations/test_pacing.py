@@ -46,17 +46,17 @@ def test_a_speed_is_a_positive_number(humming, speed):
     assert_problem(humming.post("run", steps=1, speed=speed), 422, "speed")
 
 
-def test_the_gate_follows_the_clock_and_makes_up_for_no_pause_or_long_stall(monkeypatch):
+def test_the_step_limit_follows_the_clock_and_makes_up_for_no_pause_or_long_stall(monkeypatch):
     pacer = pacing.Pacer(dt=1 / 1024)
 
-    def gate(seconds, step, paused=False):
+    def limit(seconds, step, paused=False):
         monkeypatch.setattr(pacing, "monotonic", lambda: seconds)
-        return pacer.gate(step, paused=paused)
+        return pacer.step_limit(step, paused=paused)
 
     pacer.add(1, 0, 5000, speed=2)
-    assert [gate(10, 0), gate(10.125, 0), gate(10.25, 256)] == [0, 256, 512] and not pacer.behind
-    assert [gate(11, 512, paused=True), gate(50, 512), gate(50.125, 512)] == [512, 512, 768] and not pacer.behind
-    assert gate(60, 768) == pytest.approx(768 + 2048 * pacing.MAX_LAG, abs=1) and pacer.behind
-    assert gate(62, 4990) == 5000
+    assert [limit(10, 0), limit(10.125, 0), limit(10.25, 256)] == [0, 256, 512] and not pacer.behind
+    assert [limit(11, 512, paused=True), limit(50, 512), limit(50.125, 512)] == [512, 512, 768] and not pacer.behind
+    assert limit(60, 768) == pytest.approx(768 + 2048 * pacing.MAX_LAG, abs=1) and pacer.behind
+    assert limit(62, 4990) == 5000
     pacer.remove(1)
-    assert gate(62, 5000) == MAX_STEP
+    assert limit(62, 5000) == MAX_STEP

@@ -1,7 +1,8 @@
 """Makes the sample of the store's format: `python -m tests.service.store.formats`, once for each new version.
 
-It is a data directory as a killed daemon left it, with a checkpoint and a journal for each simulation, and beside it
-what each then read and went on to give. Keep every version's sample for as long as that version is read.
+It is a data directory as a killed daemon left it, with a checkpoint and a journal for each simulation, a stored
+response and a paused one. Beside it is what each then read and went on to give.
+Keep every version's sample for as long as that version is read.
 """
 
 import json
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ringd.store.database import FORMAT
+from ringd.store.schema import FORMAT
 from tests.service.store.lives import Lives
 from tests.service.store.scripts import BOX, RESPONSE, ROOMS, Response, Scripted, upload_rooms
 from tests.wire import wait_for
@@ -23,7 +24,8 @@ def finish(sim):
     """Let it take its queued steps, and give what it has then."""
     sim.post("resume")
     wait_for(lambda: not sim.info()["steps_remaining"], 60)
-    return {"field": sim.field(), "receivers": sim.receivers()}
+    has_field = sim.info()["request"].get("keep_field", True)
+    return {"receivers": sim.receivers()} | ({"field": sim.field()} if has_field else {})
 
 
 def main():
@@ -31,14 +33,16 @@ def main():
         root, rng = Path(name), np.random.default_rng(0)
         with Lives(root / "live", "--backend", "cpu", "--devices", "7") as lives:
             mesh = upload_rooms(lives.http)["id"]
-            sims = [Scripted(lives.http, **BOX), Scripted(lives.http, **ROOMS, mesh=mesh)]
+            sims = [Scripted(lives.http, **BOX, name="a box"), Scripted(lives.http, **ROOMS, mesh=mesh)]
             for sim, wall in zip(sims, ("x1", "door"), strict=True):
                 sim.play_all(rng)
                 sim.do("set_wall", name=wall, wall="transparent" if wall == "door" else "anechoic")
                 sim.do("move_receiver", name="near", cell=[2, 2, 2])
                 sim.run(100)
-            response = Response(lives.http, **RESPONSE, duration=0.1)
+            response = Response(lives.http, **RESPONSE, duration=0.1, name="stored")
             response.results()
+            paused = Response(lives.http, **RESPONSE, duration=4, keep_field=False)
+            assert paused.do("pause")["steps_remaining"]
             lives.stop()
             lives.start()
             sims[0].set_field(rng.normal(size=BOX["shape"]))
@@ -49,11 +53,11 @@ def main():
                 sim.do("inject", cell=[3, 3, 3], amplitude=2)
                 sim.do("pause")
                 sim.do("run", steps=40)
-            infos = [sim.info() for sim in (*sims, response)]
+            infos = [sim.info() for sim in (*sims, response, paused)]
             lives.kill()
             shutil.copytree(root / "live", root / "sample" / "data")
             lives.start()
-            for sim in (*sims, response):
+            for sim in (*sims, response, paused):
                 np.savez(root / "sample" / sim.created["id"], **finish(sim))
         (root / "sample" / "simulations.json").write_text(json.dumps(infos))
         shutil.make_archive(str(SAMPLES / f"format_{FORMAT}"), "xztar", root / "sample", owner="root", group="root")

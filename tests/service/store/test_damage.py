@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from ringd.errors import StartupError
+from ringd.limits import Limits
 from ringd.settings import Settings, with_directory
 from ringd.store import Store
-from ringd.store.database import FORMAT
-from ringd.store.progress_file import Marks, Slot
+from ringd.store.progress_file import ProgressFile, Slot
+from ringd.store.schema import FORMAT
 from tests.service.daemon.faults import faulty_daemon
 from tests.service.daemon.wire import connect
 from tests.service.store.lives import Lives
@@ -115,7 +116,7 @@ def test_one_whose_restores_kept_ending_in_a_kill_is_tried_at_the_next_start(tmp
         sim.do("inject", cell=[1, 2, 3], amplitude=1)
         sim.run(10)
         lives.kill()
-        with closing(Marks(lives.files(sim) / "marks")) as marks:
+        with closing(ProgressFile(lives.files(sim) / "marks")) as marks:
             marks.write(Slot.RESTORES, 5, True)
         lives.start()
         assert sim.info()["state"] == "failed" and "died 5 times" in sim.info()["error"]
@@ -123,33 +124,34 @@ def test_one_whose_restores_kept_ending_in_a_kill_is_tried_at_the_next_start(tmp
         sim.assert_undisturbed(lives.http)
 
 
-def test_a_second_daemon_is_refused_the_directory(damaged):
+def test_a_second_daemon_is_rejected_the_directory(damaged):
     with pytest.raises(StartupError, match="another ringd is using it"):
-        Store(damaged[0].directory)
+        Store(damaged[0].directory, Limits())
 
 
-def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+def test_a_newer_format_is_rejected_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "ringd.db")) as database:
         database.execute(f"PRAGMA user_version = {FORMAT + 1}")
     before = (tmp_path / "ringd.db").read_bytes()
     with pytest.raises(StartupError, match=f"format version {FORMAT + 1}, and ringd .* up to version {FORMAT}"):
-        Store(tmp_path)
+        Store(tmp_path, Limits())
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
-def test_a_database_that_is_none_is_refused_by_name(tmp_path):
+def test_a_database_that_is_none_is_rejected_by_name(tmp_path):
     (tmp_path / "ringd.db").write_text("not a database\n" * 100)
     with pytest.raises(StartupError, match=r"ringd\.db: file is not a database"):
-        Store(tmp_path)
+        Store(tmp_path, Limits())
 
 
-def test_simulations_are_not_swept_away_when_the_database_is_lost(tmp_path):
-    marks = tmp_path / "simulations" / ("a" * 16) / "marks"
+@pytest.mark.parametrize("file", [f"simulations/{'a' * 16}/marks", f"results/{'a' * 16}.npz"])
+def test_nothing_is_swept_away_when_the_database_is_lost(tmp_path, file):
+    marks = tmp_path / file
     marks.parent.mkdir(parents=True)
     marks.touch()
     for _ in range(2):
         with pytest.raises(StartupError, match=r"ringd\.db is missing or empty"):
-            Store(tmp_path)
+            Store(tmp_path, Limits())
     assert marks.exists()
 
 

@@ -1,10 +1,19 @@
+"""A store that a release wrote opens whole in every later one."""
+
 import json
+import signal
+import subprocess
+import sys
 import tarfile
+from datetime import datetime
 
 import numpy as np
 import pytest
 
-from ringd.store.database import FORMAT
+from ringd.daemon.server_process import environment
+from ringd.store.schema import FORMAT
+from tests.paths import ROOT
+from tests.service.store import killed
 from tests.service.store.formats import SAMPLES, finish
 from tests.service.store.lives import Lives
 from tests.wire import Sim, ok
@@ -15,20 +24,54 @@ class Found(Sim):
         self.http, self.path = http, f"/v1/simulations/{id}"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_store_of_each_version_goes_on(tmp_path, version):
-    """The samples are of a CPU device 7, so here they move to another device, and on a card to another backend."""
+def unpack(version, directory):
     with tarfile.open(SAMPLES / f"format_{version}.tar.xz") as sample:
         sample.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12's Python has none
-        sample.extractall(tmp_path)
-    with Lives(tmp_path / "data") as lives:
-        assert len(ok(lives.http.get("/v1/meshes"))["items"]) == 1
-        for then in json.loads((tmp_path / "simulations.json").read_text()):
+        sample.extractall(directory)
+
+
+def assert_whole(directory, version):
+    """The samples are of a CPU device 7, so here they move to another device, and on a GPU to another backend."""
+    infos = json.loads((directory / "simulations.json").read_text())
+    with Lives(directory / "data") as lives:
+        [mesh] = ok(lives.http.get("/v1/meshes"))["items"]
+        listed = ok(lives.http.get("/v1/simulations"))["items"]
+        assert [info["id"] for info in listed] == [info["id"] for info in infos]
+        times = [datetime.fromisoformat(each["created_at"]) for each in listed]
+        assert times == sorted(times) and datetime.fromisoformat(mesh["created_at"]).tzinfo
+        live = {info["id"] for info in infos if info["state"] != "completed"}
+        assert {path.name for path in lives.directory.glob("simulations/*")} == live
+        assert {path.stem for path in lives.directory.glob("results/*")} == {info["id"] for info in infos} - live
+        for then in infos:
             sim = Found(lives.http, then["id"])
             now = sim.info()
-            for name in ("state", "step", "steps_remaining", "shape", "dt", "mesh", "receivers", "last_run"):
-                assert now[name] == then[name]
-            assert now["warnings"][-1].startswith("device: ")
-            with np.load(tmp_path / f"{then['id']}.npz") as expected:
-                for name, array in finish(sim).items():
+            for name in then.keys() - {"warnings", "device", "kernel", "resident", "stats"}:
+                assert now[name] == then[name], name
+            assert [receiver["name"] for receiver in now["request"]["receivers"]] == then["receivers"]
+            if then["id"] in live or version == 1:
+                assert now["warnings"][-1].startswith("device: ")
+            with np.load(directory / f"{then['id']}.npz") as expected:
+                arrays = finish(sim)
+                assert arrays.keys() == set(expected)
+                for name, array in arrays.items():
                     np.testing.assert_allclose(array, expected[name], rtol=0, atol=1e-3 * np.abs(expected[name]).max())
+            if then["id"] not in live:
+                assert ok(lives.http.get(f"/v1/responses/{then['id']}/acoustics"))["bands"] == [63, 125]
+                assert lives.http.get(f"/v1/responses/{then['id']}/maps/0").status_code == 200
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_store_of_each_version_goes_on(tmp_path, version):
+    unpack(version, tmp_path)
+    assert_whole(tmp_path, version)
+
+
+@pytest.mark.timeout(600)
+def test_the_migration_from_format_1_survives_a_kill_at_each_of_its_steps(tmp_path):
+    unpack(1, tmp_path)
+    for point in killed.POINTS:
+        command = [sys.executable, "-m", killed.__name__, point, str(tmp_path / "data")]
+        variables = environment()
+        variables["PYTHONPATH"] += f":{ROOT}"
+        assert subprocess.run(command, env=variables, timeout=200, check=False).returncode == -signal.SIGKILL
+    assert_whole(tmp_path, 1)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ringd.limits import Limits
 from ringd.store import Store
 from ringd.store.idempotency import LIFETIME, Key
 from tests.service.geometry.shapes import obj, two_rooms
@@ -117,7 +118,7 @@ def test_a_key_of_a_bad_length_is_refused(http, name):
 
 
 def test_a_key_lasts_a_day(tmp_path, monkeypatch):
-    store, key, began = Store(tmp_path), Key.of("/path", "name", "body"), time.time()
+    store, key, began = Store(tmp_path, Limits()), Key.of("/path", "name", "body"), time.time()
     store.keys.keep(key, "answer")
     for age, lasts in ((LIFETIME - 60, True), (LIFETIME + 60, False), (0, False)):
         monkeypatch.setattr(time, "time", lambda age=age: began + age)

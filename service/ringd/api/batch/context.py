@@ -80,7 +80,7 @@ class Batch:
         """Queue the work behind earlier users of its buffers, and respond with its result or with a job."""
         key = self._http.key() if isinstance(self._http, KeyedRequest) else None
         if key and (kept := self._keys.first(key)):
-            return accepted(JobInfo.model_validate_json(kept.answer), self._http)
+            return accepted(JobInfo.model_validate_json(kept.reply), self._http)
         lock = BufferLock(self.buffers.inputs, self.buffers.outputs)
         self._held.callback(lock.release)
 

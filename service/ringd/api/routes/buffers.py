@@ -15,6 +15,7 @@ from ..codecs.binary_body import Binary
 from ..codecs.negotiation import NPY, RAW, preferred, require_content_type
 from ..codecs.npy import BINARY, npy_response, raw_response
 from ..idempotency import KeyDep, create_once, key_for, until_restart
+from ..paging import PageDep
 from ..routing import ReservationDep, StateDep, new_router
 
 router = new_router("/v1/buffers", "buffers")
@@ -30,8 +31,8 @@ async def create_buffer(spec: BufferSpec, state: StateDep, request: Request, key
 
 
 @router.get("", response_model_exclude_none=True)
-async def list_buffers(state: StateDep) -> Items[BufferInfo]:
-    return Items[BufferInfo](items=[buffer.describe() for buffer in state.buffers])
+async def list_buffers(state: StateDep, page: PageDep) -> Items[BufferInfo]:
+    return Items[BufferInfo](items=[buffer.describe() for buffer in page.of(state.buffers, "buffer")])
 
 
 @router.get("/{id}", response_model_exclude_none=True)

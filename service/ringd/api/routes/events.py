@@ -9,10 +9,10 @@ from fastapi import Depends, Query, Response, WebSocket, WebSocketDisconnect
 from fastapi.sse import EventSourceResponse, format_sse_event
 
 from ringd.simulations.events import Subscription
-from ringd.simulations.simulation import Simulation
+from ringd.simulations.handle import SimulationHandle
 
 from ..routing import StateDep, new_router
-from ..websocket.session import Conversation
+from ..websocket.session import Session
 
 router = new_router("/v1/simulations", "events")
 
@@ -26,7 +26,7 @@ async def _subscription(
         int | None, Query(ge=0, description="A run's `command_id`: the endings of later runs follow the first `state`.")
     ] = None,
 ) -> AsyncIterator[Subscription]:
-    with state.simulations.find(id).subscribe(after) as subscription:
+    with state.catalog.find(id).subscribe(after) as subscription:
         yield subscription
 
 
@@ -59,10 +59,10 @@ async def _chunks(subscription: Subscription) -> AsyncIterator[bytes]:
 
 @router.websocket("/{id}/ws")
 async def converse(socket: WebSocket, id: str, state: StateDep, subscription: SubscriptionDep) -> None:
-    simulation = state.simulations.find(id)
+    simulation = state.catalog.find(id)
     await socket.accept("ringd" if "ringd" in socket.scope["subprotocols"] else None)
-    if isinstance(simulation, Simulation):
-        await Conversation(socket, simulation, subscription).run()
+    if isinstance(simulation, SimulationHandle):
+        await Session(socket, simulation, subscription, state.limits).run()
         return
     with contextlib.suppress(WebSocketDisconnect):  # a simulation that could not be restored sends only its `state`
         for json in iter(subscription.take, None):

@@ -7,8 +7,9 @@ import numpy as np
 from fastapi import Query, Request, Response
 from numpy.typing import NDArray
 
-from ringd.errors import Invalid
+from ringd.errors import Conflict, Invalid
 from ringd.export.png import pressure_png
+from ringd.simulations.simulation import Simulation
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.util.arrays import Float32Array
@@ -20,17 +21,16 @@ from ..routing import ReservationDep, SimulationDep, new_router
 router = new_router("/v1/simulations/{id}", "results")
 
 
-def _answers_with(*media_types: str) -> dict[str, Any]:
+def _arrays_as(*media_types: str) -> dict[str, Any]:
     step = {"Ringd-Step": {"description": "The step that the data is of.", "schema": {"type": "integer"}}}
-    answer = {"content": dict.fromkeys(media_types, BINARY), "headers": step}
-    return {"response_class": Response, "responses": {200: answer}}
+    response = {"content": dict.fromkeys(media_types, BINARY), "headers": step}
+    return {"response_class": Response, "responses": {200: response}}
 
 
-@router.get("/field", **_answers_with(NPY))
+@router.get("/field", **_arrays_as(NPY))
 async def get_field(simulation: SimulationDep, reservation: ReservationDep) -> Response:
-    """The pressure of every cell at one step: float32 `(nx, ny, nz)`."""
-    reservation.add(_stored_bytes(simulation.scene.grid), "a copy of the field")
-    step, field = await simulation.read_field()
+    """Give the pressure of every cell at one step: float32 `(nx, ny, nz)`."""
+    step, field = await simulation.read_field(reservation.add)
     return npy_response(field, headers={"Ringd-Step": str(step)})
 
 
@@ -38,8 +38,10 @@ async def get_field(simulation: SimulationDep, reservation: ReservationDep) -> R
 async def put_field(simulation: SimulationDep, request: Request, reservation: ReservationDep) -> None:
     """Set the field at rest from `(nx, ny, nz)`, or this step's and the one before from `(2, nx, ny, nz)`."""
     require_content_type(request, NPY)
+    if not isinstance(simulation, Simulation):
+        raise Conflict(f"simulation {simulation.id} is a response, which a new field would spoil")
     simulation.require_still()
-    grid, reader = simulation.scene.grid, NpyReader(request)
+    grid, reader = simulation.grid, NpyReader(request)
     header = await reader.header()
     if header.shape not in (grid.shape, (2, *grid.shape)):
         given = str(header.shape)[:200]
@@ -47,18 +49,15 @@ async def put_field(simulation: SimulationDep, request: Request, reservation: Re
     if header.dtype.kind == "c":
         raise Invalid(f"the array's dtype is {header.dtype}, and a pressure is real")
     copies = 1 if header.shape == grid.shape else 2
-    reservation.add(header.nbytes + copies * _stored_bytes(grid), "the field")
+    reservation.add(header.nbytes + copies * grid.cells * np.float32().itemsize, "the field")
     fields = (await reader.array(header)).reshape(-1, *grid.shape)
     await reader.require_end()
-    stored = [await asyncio.to_thread(_store, grid, field) for field in fields]
+    stored = [await asyncio.to_thread(_pad, grid, field) for field in fields]
     await simulation.write_field(stored[0], stored[-1])
 
 
-def _stored_bytes(grid: Grid) -> int:
-    return grid.cells * np.float32().itemsize
-
-
-def _store(grid: Grid, field: NDArray[Any]) -> Float32Array:
+def _pad(grid: Grid, field: NDArray[Any]) -> Float32Array:
+    """Lay a field out as the kernel stores it, and reject a value that float32 cannot hold."""
     stored = np.zeros(grid.padded, np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
         grid.view(stored)[...] = field
@@ -68,30 +67,30 @@ def _store(grid: Grid, field: NDArray[Any]) -> Float32Array:
     return stored
 
 
-@router.get("/slice", **_answers_with(NPY, PNG))
+@router.get("/slice", **_arrays_as(NPY, PNG))
 async def get_slice(
     simulation: SimulationDep,
     request: Request,
     axis: Literal["x", "y", "z"] = "z",
     index: Annotated[int | None, Query(ge=0, description="The middle plane by default.")] = None,
 ) -> Response:
-    """One plane of the field, as an array or, by `Accept`, as a picture."""
+    """Give one plane of the field, as an array or by `Accept` as a picture."""
     number = "xyz".index(axis)
-    step, plane = await simulation.read_slice(number, simulation.room.plane(number, index))
+    step, plane = await simulation.read_slice(number, simulation.lattice.plane(number, index))
     headers = {"Ringd-Step": str(step), "Vary": "Accept"}
     if preferred(request, NPY, PNG) == PNG:
         return Response(await asyncio.to_thread(pressure_png, plane), headers=headers, media_type=PNG)
     return npy_response(plane, headers=headers)
 
 
-@router.get("/receivers", **_answers_with(NPY))
+@router.get("/receivers", **_arrays_as(NPY))
 async def get_receivers(
     simulation: SimulationDep,
     reservation: ReservationDep,
     start: Annotated[int, Query(ge=0, le=MAX_STEP, description="The first step.")] = 0,
     stop: Annotated[int | None, Query(ge=0, le=MAX_STEP, description="The step after the last.")] = None,
 ) -> Response:
-    """Each receiver's pressure at each step so far: float32 `(receivers, steps)`."""
+    """Give each receiver's pressure at each step so far: float32 `(receivers, steps)`."""
     if stop is not None and stop < start:
         raise Invalid(f"stop: {stop} should be at least start, {start}")
     first, samples = await simulation.read_receivers(start, stop, reservation.add)

@@ -6,14 +6,15 @@ from starlette.requests import ClientDisconnect
 from ringd_client.models import Items, JobInfo
 
 from ..batch.result import ANY_RESULT
+from ..paging import PageDep
 from ..routing import StateDep, new_router
 
 router = new_router("/v1/jobs", "jobs")
 
 
 @router.get("")
-async def list_jobs(state: StateDep) -> Items[JobInfo]:
-    return Items[JobInfo](items=[job.describe() for job in state.jobs])
+async def list_jobs(state: StateDep, page: PageDep) -> Items[JobInfo]:
+    return Items[JobInfo](items=[job.describe() for job in page.of(state.jobs, "job")])
 
 
 @router.get("/{id}")

@@ -1,6 +1,6 @@
-"""All that leaves by one WebSocket: events, samples and slices.
+"""Sends everything that leaves by one WebSocket: events, samples and slices.
 
-One sender at a time holds the socket, so nothing comes between an event and its array. Samples go out before any event
+One task at a time holds the socket, so nothing comes between an event and its array. Samples go out before any event
 that was queued after them: whoever has a run's `completed` has its samples too.
 """
 
@@ -11,8 +11,9 @@ from contextlib import ExitStack, suppress
 from fastapi import WebSocket, WebSocketDisconnect, status
 
 from ringd.errors import EXPECTED, as_api_error
+from ringd.limits import Limits
 from ringd.simulations.events import Subscription
-from ringd.simulations.simulation import Answer, Simulation, Waiter
+from ringd.simulations.handle import Reply, SimulationHandle, Waiter
 from ringd.simulations.streams.samples import SampleStream
 from ringd.simulations.streams.slices import slices
 from ringd_client import models
@@ -24,13 +25,16 @@ _PEER_GONE = WebSocketDisconnect, RuntimeError  # one or the other, depending on
 _GATHER = 0.004  # seconds between two frames of samples, unless an event brings one forward
 
 
-class Outlet:
-    """It sends for as long as it is entered."""
+class Sender:
+    """Sends for as long as its `with` block lasts."""
 
-    def __init__(self, socket: WebSocket, simulation: Simulation, subscription: Subscription) -> None:
+    def __init__(
+        self, socket: WebSocket, simulation: SimulationHandle, subscription: Subscription, limits: Limits
+    ) -> None:
         self._socket = socket
         self._simulation = simulation
         self._subscription = subscription
+        self._limits = limits
         self._sending = asyncio.Lock()
         self._samples: SampleStream | None = None
         self._relays: dict[str, asyncio.Task[None]] = {}
@@ -53,35 +57,39 @@ class Outlet:
             await self._send_events(self._subscription.queued)
 
     async def subscribe(self, command: models.Subscribe, waiter: Waiter) -> None:
-        """Change the streams at a step that the kernel names, or raise. The reply parts the old ones from the new."""
+        """Change the streams at a step that the kernel names, or raise. The reply separates the old from the new."""
         planes = slices(self._simulation, command.slice) if command.slice else None
-        replied: asyncio.Future[tuple[Answer, int]] = asyncio.get_running_loop().create_future()
+        replied: asyncio.Future[tuple[Reply, int]] = asyncio.get_running_loop().create_future()
 
-        def reply(answer: Answer) -> None:
-            waiter(answer)
+        def on_reply(reply: Reply) -> None:
+            waiter(reply)
+            if isinstance(reply, models.Ack) and "changes" in command.model_fields_set:
+                self._subscription.wants_changes = bool(command.changes)
             if not replied.done():
-                replied.set_result((answer, self._subscription.queued))
+                replied.set_result((reply, self._subscription.queued))
 
         async with self._sending:
             going_on = self._samples and self._samples.is_as_asked(command.receivers)
-            retune = "receivers" in command.model_fields_set and not going_on
+            replacing = "receivers" in command.model_fields_set and not going_on
             with ExitStack() as undo:
                 samples = None
-                if retune and command.receivers:
-                    samples = SampleStream(self._simulation, command.receivers, self._subscription.cut_off)
+                if replacing and command.receivers:
+                    samples = SampleStream(
+                        self._simulation, command.receivers, self._limits.stream_bytes, self._subscription.cut_off
+                    )
                     undo.callback(samples.close)
                     await samples.prepare()
-                await self._simulation.send(models.Ping(), reply)
+                await self._simulation.send(models.Ping(), on_reply)
                 ack, events = await replied
                 if not isinstance(ack, models.Ack):
                     return
-                if retune and self._samples:
+                if replacing and self._samples:
                     self._samples.end(ack.step)
                 await self._send_events(events)
                 undo.pop_all()
             if samples:
                 samples.begin(ack.step)
-            if retune:
+            if replacing:
                 self._listen(samples)
             if "slice" in command.model_fields_set:
                 self._watch(planes)
@@ -137,7 +145,7 @@ class Outlet:
                 await self._send(json)
 
     async def _send(self, json: str, array: Float32Array | None = None) -> bool:
-        """False if the peer is gone."""
+        """Send an event and its array. Return false if the peer is gone."""
         try:
             await self._socket.send_text(json)
             if array is not None:
@@ -149,5 +157,5 @@ class Outlet:
         return True
 
     def _report(self, error: BaseException) -> None:
-        refusal = as_api_error(error)
-        self._subscription.put(models.Error(code=refusal.code, detail=refusal.detail).model_dump_json())
+        reported = as_api_error(error)
+        self._subscription.put(models.Error(code=reported.code, detail=reported.detail).model_dump_json())

@@ -117,7 +117,7 @@ def run_job(client: Client, job: ResponseJob, on_completed: Callable[[str, Simul
         planes = list(dict.fromkeys(job.planes)) or [_receivers_plane(job, mesh)]
         map_frequencies = job.map_frequencies or [band for band in BANDS if band <= top] or [top]
         body |= {"duration": duration, "maps": [plane._asdict() | {"frequencies": map_frequencies} for plane in planes]}
-        body |= {"progress_interval": 1000, "options": {"track_energy": False}}
+        body |= {"progress_interval": 1000, "keep_field": False, "options": {"track_energy": False}}
         by_source = []
         for name, position in job.sources.items():
             with console(stderr=True).status("Voxelising the room"):

@@ -15,14 +15,13 @@ from functools import partial
 
 import numpy as np
 
-from ringd import limits
 from ringd.errors import Conflict, Invalid
 from ringd_client.models import ReceiverStream, SamplesEvent
 from ringd_kernels.errors import in_bytes
 from ringd_kernels.util.arrays import Float32Array
 from ringd_kernels.util.resampling import LOBES, reach, resample
 
-from ..simulation import Simulation
+from ..handle import SimulationHandle
 
 _MAX_RATE = 768_000  # hertz, unless steps come faster still
 _LOOK_AHEAD = 0.08  # seconds of simulated time, at most; a low rate gets a shorter filter
@@ -32,13 +31,17 @@ _ARRAY_BYTES = 200  # what holding an array costs beside its data
 
 
 class SampleStream:
-    """It listens from when it is made until `close`, and gives nothing before `begin`."""
+    """Collects samples from when it is made until `close`, and gives none before `begin`."""
 
-    def __init__(self, simulation: Simulation, asked: ReceiverStream, overflow: Callable[[str], None]) -> None:
+    def __init__(
+        self, simulation: SimulationHandle, asked: ReceiverStream, most_bytes: int, overflow: Callable[[str], None]
+    ) -> None:
+        """`overflow` is called if the reader falls more than `most_bytes` behind."""
         self.heard = asyncio.Event()  # there may be something to `take`
         self._simulation, self._asked, self._overflow = simulation, asked, overflow
+        self._most_bytes = most_bytes
         self._receivers = len(simulation.spec.receivers)
-        step_rate = 1 / simulation.scene.dt
+        step_rate = 1 / simulation.lattice.dt
         self._rate = asked.sample_rate or step_rate
         self._ratio = 1.0 if math.isclose(self._rate, step_rate, rel_tol=1e-9) else self._rate / step_rate
         self._lobes = min(max(int(_LOOK_AHEAD * min(self._rate, step_rate)), 2), LOBES)
@@ -54,12 +57,12 @@ class SampleStream:
         simulation.listeners.add(self._hear)
 
     def is_as_asked(self, asked: ReceiverStream | None) -> bool:
-        """Whether it should go on undisturbed when a reader asks for this."""
+        """Return whether a new subscription asks for this very stream, which then goes on undisturbed."""
         listening = self._hear in self._simulation.listeners
         return listening and asked == ReceiverStream(sample_rate=self._asked.sample_rate)
 
     async def prepare(self) -> None:
-        """Refuse a start that is no longer kept, and have the resampler compiled."""
+        """Reject a start that is no longer kept, and compile the resampler."""
         if self._asked.start is not None:
             step = self._asked.start + math.floor(self._offset / self._ratio)
             if step < self._simulation.step:
@@ -68,7 +71,7 @@ class SampleStream:
             await asyncio.to_thread(resample, np.zeros(1, np.float32), 0, self._ratio, 0, 1, self._lobes)
 
     def begin(self, step: int) -> None:
-        """The subscription took effect at this step."""
+        """Start giving samples. `step` is where the subscription took effect."""
         self._start = step if self._asked.start is None else self._asked.start
         self._first = max(self._step - self._reach, 0)
         self._known = max(self._known, step)
@@ -84,7 +87,7 @@ class SampleStream:
         self._known = 0
 
     async def take(self) -> AsyncIterator[tuple[SamplesEvent, Float32Array]]:
-        """The samples up to now, in pieces of `(receivers, n)`."""
+        """Yield the samples up to now, in pieces of `(receivers, n)`."""
         self.heard.clear()
         end = self._simulation.step if self._end is None and self._simulation.state == "terminated" else self._end
         known = self._known if end is None else min(end, self._known)
@@ -101,7 +104,7 @@ class SampleStream:
 
     @property
     def _step(self) -> int:
-        """The one that the next sample lies in."""
+        """The step that the next sample lies in."""
         return self._start + math.floor(self._offset / self._ratio)
 
     @property
@@ -111,7 +114,7 @@ class SampleStream:
     def _check(self, step_rate: float) -> None:
         if not self._receivers:
             raise Invalid("receivers: the simulation has none to listen to; give it `receivers` when creating it")
-        most, limit = max(_MAX_RATE, step_rate), limits.current.stream_bytes
+        most, limit = max(_MAX_RATE, step_rate), self._most_bytes
         if self._rate > most and self._ratio != 1:
             raise Invalid(f"receivers.sample_rate: {self._rate:g} Hz should be at most {most:g} Hz")
         if 2 * self._reach * self._receivers * np.float32().itemsize > limit:
@@ -130,9 +133,9 @@ class SampleStream:
         self._unread.append((first, samples))
         self._unread_bytes += samples.nbytes + _ARRAY_BYTES
         self.heard.set()
-        if self._unread_bytes > (limit := limits.current.stream_bytes) and len(self._unread) > 1:
+        if self._unread_bytes > self._most_bytes and len(self._unread) > 1:
             self.close()
-            self._overflow(f"this reader fell over {in_bytes(limit)} of samples behind")
+            self._overflow(f"this reader fell over {in_bytes(self._most_bytes)} of samples behind")
 
     async def _extend(self, known: int) -> None:
         """Lengthen the window: from the recording, until it has caught up with what was heard."""

@@ -14,15 +14,15 @@ from ringd.errors import Invalid
 from ringd_client.models import SliceEvent, SliceStream
 from ringd_kernels.util.arrays import Float32Array
 
-from ..simulation import Simulation
+from ..handle import SimulationHandle
 
 _MAX_RATE = 240  # slices a second; any more are skipped
 
 
-def slices(simulation: Simulation, asked: SliceStream) -> AsyncIterator[tuple[SliceEvent, Float32Array]]:
-    """The plane as it is now, and then as it changes. One outside the grid is refused at once."""
+def slices(simulation: SimulationHandle, asked: SliceStream) -> AsyncIterator[tuple[SliceEvent, Float32Array]]:
+    """Stream a plane as it is now, and then whenever it changes. A plane outside the grid is rejected at once."""
     try:
-        index = simulation.room.plane("xyz".index(asked.axis), asked.index)
+        index = simulation.lattice.plane("xyz".index(asked.axis), asked.index)
     except Invalid as error:
         raise Invalid(f"slice.{error.detail}", error.code) from None
     plane = _planes.setdefault((simulation.id, asked.axis, index), _Plane(simulation, asked.axis, index))
@@ -30,7 +30,7 @@ def slices(simulation: Simulation, asked: SliceStream) -> AsyncIterator[tuple[Sl
 
 
 class _Plane:
-    def __init__(self, simulation: Simulation, axis: str, index: int) -> None:
+    def __init__(self, simulation: SimulationHandle, axis: str, index: int) -> None:
         self._simulation, self._axis, self._index = simulation, axis, index
         self._latest: tuple[SliceEvent, Float32Array] | None = None
         self._shows: tuple[int, int] | None = None  # the simulation's step and edits
@@ -50,7 +50,7 @@ class _Plane:
             since = max(since, time.monotonic() - period)
 
     async def _read(self, since: float) -> tuple[SliceEvent, Float32Array]:
-        """The last reading will do if it was begun `since` that time, or if nothing has changed."""
+        """Read the plane. The last reading is reused if it was begun `since` that time, or if nothing has changed."""
         async with self._reading:
             edits = self._simulation.edits
             if self._latest and (self._read_at >= since or self._shows == (self._simulation.step, edits)):

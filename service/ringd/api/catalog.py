@@ -1,0 +1,88 @@
+"""Everything that is listed under `/v1/simulations`: live simulations, failed ones and impulse responses."""
+
+import json
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from ringd.errors import NotFound
+from ringd.responses.collection import Responses
+from ringd.responses.recipe import ResponseRecipe
+from ringd.simulations.handle import Described, SimulationHandle
+from ringd.simulations.planning import Recipe
+from ringd.simulations.recovery import FailedSimulation
+from ringd.simulations.registry import Registry
+from ringd.simulations.state import State
+from ringd.store import Store
+from ringd.store.records import Record
+from ringd_client.models import SimulationInfo, SimulationSpec
+
+log = logging.getLogger("ringd.store")
+
+
+class Catalog:
+    """Finds, lists, restores and deletes them by id, whichever kind each is."""
+
+    def __init__(self, store: Store, simulations: Registry, responses: Responses) -> None:
+        self._store, self._simulations, self._responses = store, simulations, responses
+
+    def find(self, id: str) -> SimulationHandle | FailedSimulation:
+        if found := self._responses.running(id) or self._simulations.find(id) or self._responses.stored(id):
+            return found
+        raise _unknown(id)
+
+    def get(self, id: str) -> SimulationHandle:
+        """Find one that can take commands and be read."""
+        found = self.find(id)
+        if isinstance(found, FailedSimulation):
+            raise found.error()
+        return found
+
+    def record(self, id: str) -> Record:
+        if record := self._store.records.find(id):
+            return record
+        raise _unknown(id)
+
+    def pages(self, after: str | None, kind: str | None = None) -> Iterator[list[SimulationInfo]]:
+        """Describe those of one `kind`, or all, that were created `after` an id. They come in pages, oldest first."""
+        position = 0 if after is None else self._store.records.position(after)
+        if position is None:
+            raise NotFound(f"after: there is no {kind or 'simulation'} {after!r:.66}; it may have been deleted")
+        return ([self._describe(*row) for row in rows] for rows in self._store.records.pages(position, kind))
+
+    def count_states(self) -> Counter[str]:
+        live = (self._responses.running(each.id) or each for each in self._simulations)
+        counts = Counter(dict.fromkeys(map(str, State), 0) | {State.COMPLETED.value: self._store.results.count})
+        counts.update(str(each.state) for each in live)
+        return counts
+
+    async def delete(self, id: str) -> None:
+        if self.record(id).kind != ResponseRecipe.kind and (simulation := self._simulations.find(id)):
+            await self._simulations.delete(simulation)
+        elif not await self._responses.delete(id):
+            raise _unknown(id)
+
+    async def restore(self, *, after_fault: bool) -> None:
+        """Restore, one at a time, all that have no stored result, and then let their runs go on."""
+        began, records = time.monotonic(), self._store.records.live()
+        if records:
+            log.info("restoring %d simulations", len(records))
+        for record in records:
+            if record.kind == ResponseRecipe.kind:
+                await self._responses.restore(record, after_fault=after_fault)
+            else:
+                recipe = Recipe(SimulationSpec.model_validate(json.loads(record.spec)))
+                await self._simulations.restore(record, recipe, after_fault=after_fault)
+        if records:
+            restored = len(records) - self.count_states()[State.FAILED]
+            log.info("restored %d of %d simulations in %.1f s", restored, len(records), time.monotonic() - began)
+        self._simulations.resume()
+
+    def _describe(self, id: str, stored_info: str) -> SimulationInfo:
+        live: Described | None = self._responses.running(id) or self._simulations.find(id)
+        return live.describe() if live else SimulationInfo.model_validate_json(stored_info)
+
+
+def _unknown(id: str) -> NotFound:
+    return NotFound(f"there is no simulation {id[:64]!r}; GET /v1/simulations lists them")

@@ -1,0 +1,196 @@
+"""Routes that read the results of an impulse response. Each is served under two paths."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from fastapi import Depends, Path, Query, Request, Response
+from numpy.typing import NDArray
+
+from ringd.acoustics import spectra
+from ringd.acoustics.analysis import analyse, find_modes, spectrum_csv, spectrum_json
+from ringd.acoustics.impulse_response import ImpulseResponse, count_samples, map_levels
+from ringd.acoustics.iso3382 import CURVE_POINTS, bands_below
+from ringd.acoustics.lattice import max_frequency
+from ringd.errors import Conflict, Invalid, NotFound, TooLarge
+from ringd.export.png import level_png
+from ringd.export.wav import wav_bytes
+from ringd.responses import response as responses
+from ringd.responses.result import map_values
+from ringd.rooms.excitation import MAX_SAMPLES
+from ringd_client.models import Acoustics, Decay, Items, Mode, ResponseSpec, Spectrum
+from ringd_client.models._base import FLOAT32_MAX
+from ringd_kernels.errors import in_bytes
+
+from ..codecs.negotiation import JSON, NPY, PNG, preferred
+from ..codecs.npy import BINARY, npy_response
+from ..routing import ReservationDep, SimulationDep, StateDep, new_router
+from .impulse_responses import require_response
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+WAV, CSV = "audio/wav", "text/csv"
+_WAV_ALIASES = "audio/x-wav", "audio/wave", "audio/vnd.wave"
+_WAV_BYTES_A_SECOND = 2**32 - 1
+_WORKING_BYTES = 48  # for each sample of the receiver that is being transformed
+_MAP_BYTES = 24  # for each value, from its sum to its level
+_VARIES = {"Vary": "Accept"}
+
+ReceiverNames = Annotated[
+    list[str] | None, Query(alias="receiver", description="Only the receivers of these names, in this order.")
+]
+
+router = new_router("/v1", "responses")
+
+
+async def _listed_as_response(id: str, state: StateDep) -> None:
+    require_response(state, id)
+
+
+def _result(path: str, **options: Any) -> Callable[[F], F]:
+    """Serve a route under `/v1/simulations/{id}` and under `/v1/responses/{id}`."""
+
+    def register(route: F) -> F:
+        router.get(f"/simulations/{{id}}/{path}", **options)(route)
+        name, check = f"{route.__name__}_of_response", Depends(_listed_as_response)
+        router.get(f"/responses/{{id}}/{path}", name=name, dependencies=[check], **options)(route)
+        return route
+
+    return register
+
+
+def _binary(*media_types: str) -> dict[str, Any]:
+    return {"response_class": Response, "responses": {200: {"content": dict.fromkeys(media_types, BINARY)}}}
+
+
+async def _response(
+    simulation: SimulationDep,
+    wait: Annotated[bool, Query(description="Wait until the response has completed, in place of a 409.")] = False,
+) -> responses.Response:
+    """Find the response. The route does the waiting, so that it can reject a bad query first."""
+    if not isinstance(simulation, responses.Response):
+        raise Conflict(f"simulation {simulation.id} is not an impulse response; POST /v1/responses starts one")
+    return simulation if wait else await simulation.completed(wait=False)
+
+
+ResponseDep = Annotated[responses.Response, Depends(_response)]
+
+
+@_result("response", **_binary(NPY, WAV))
+async def get_impulse_response(
+    response: ResponseDep,
+    state: StateDep,
+    reservation: ReservationDep,
+    request: Request,
+    sample_rate: Annotated[int, Query(ge=1, le=1_000_000, description="Hertz.")] = 48_000,
+    names: ReceiverNames = None,
+) -> Response:
+    """Give float32 `(receivers, samples)` from the moment of emission, or by `Accept` a WAV with a channel for each."""
+    rows, count = _rows(response.spec, names), count_samples(response.spec.duration, sample_rate)
+    as_wav = preferred(request, NPY, WAV, *_WAV_ALIASES) != NPY
+    if max(len(rows), 4) * count > MAX_SAMPLES or (as_wav and 4 * len(rows) * sample_rate > _WAV_BYTES_A_SECOND):
+        raise TooLarge(
+            f"sample_rate: {len(rows)} receivers of {count} samples at {sample_rate} Hz are too much for one request; "
+            "ask for a lower rate, or for some of them with ?receiver="
+        )
+    if as_wav and not rows:
+        raise Invalid("Accept: this response has no receivers, and a WAV needs at least one channel")
+
+    def sample(impulse_response: ImpulseResponse) -> NDArray[np.float32]:
+        return np.fromiter(impulse_response.samples(sample_rate), (np.float32, (count,)), len(rows))
+
+    reservation.add(count * (4 * len(rows) * (3 if as_wav else 1) + _WORKING_BYTES), "the samples")
+    samples = await state.responses.analyses.compute(response, rows, sample, reservation.add)
+    if as_wav:
+        return Response(await asyncio.to_thread(wav_bytes, samples, sample_rate), headers=_VARIES, media_type=WAV)
+    return npy_response(samples, headers=_VARIES)
+
+
+@_result("acoustics")
+async def get_acoustics(response: ResponseDep, state: StateDep, reservation: ReservationDep) -> Acoustics:
+    """Give levels, reverberation times and clarity in octave bands, by ISO 3382."""
+    return (await state.responses.analyses.cached(response, analyse, reservation.add)).acoustics
+
+
+@_result("decay", response_model=Decay)
+async def get_decay(
+    response: ResponseDep, state: StateDep, reservation: ReservationDep, names: ReceiverNames = None
+) -> Response:
+    """Give the backward-integrated energy in each octave band, which `/acoustics` is read from."""
+    rows, bands = _rows(response.spec, names), bands_below(max_frequency(response.spec))
+    remedy = "ask for some receivers with ?receiver="
+    _require_fit(len(rows) * len(bands) * CURVE_POINTS, state.limits.json_bytes, remedy)
+    analysis = await state.responses.analyses.cached(response, analyse, reservation.add)
+    return Response(await asyncio.to_thread(lambda: analysis.decay(rows).model_dump_json()), media_type=JSON)
+
+
+@_result("spectrum", response_model=Spectrum, responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}})
+async def get_spectrum(
+    response: ResponseDep,
+    state: StateDep,
+    reservation: ReservationDep,
+    request: Request,
+    step: Annotated[
+        float | None, Query(ge=1e-6, le=FLOAT32_MAX, description="Hertz between frequencies; at most 1 by default.")
+    ] = None,
+    names: ReceiverNames = None,
+) -> Response:
+    """Give each receiver's level and phase against frequency, as JSON or by `Accept` as CSV."""
+    rows, top = _rows(response.spec, names), max_frequency(response.spec)
+    spacing = step or spectra.default_step(response.spec.duration, top)
+    count = len(spectra.multiples(spacing, top))
+    if count < 2:
+        raise Invalid(f"step: {spacing:g} Hz should be at most half of max_frequency, {top:g} Hz")
+    remedy = "ask for some receivers with ?receiver=, or for a wider ?step="
+    _require_fit((2 * len(rows) + 2) * count, state.limits.json_bytes, remedy)
+    media_type = preferred(request, JSON, CSV)
+    write = spectrum_csv if media_type == CSV else spectrum_json
+    text = await state.responses.analyses.compute(response, rows, lambda it: write(it, spacing), reservation.add)
+    return Response(text, headers=_VARIES, media_type=media_type)
+
+
+@_result("modes")
+async def get_modes(response: ResponseDep, state: StateDep, reservation: ReservationDep) -> Items[Mode]:
+    """List the resonances that the receivers' ringing tells apart, from the lowest up."""
+    return Items[Mode](items=await state.responses.analyses.cached(response, find_modes, reservation.add))
+
+
+@_result("maps/{n}", **_binary(NPY, PNG))
+async def get_map(
+    response: ResponseDep,
+    reservation: ReservationDep,
+    request: Request,
+    n: Annotated[int, Path(ge=0, description="Which of the response's `maps`, from 0.")],
+    frequency: Annotated[float | None, Query(description="Only this one. A PNG shows the first by default.")] = None,
+) -> Response:
+    """Give levels over a plane, as float32 `(frequencies, a, b)` with −∞ where no sound came, or as a picture."""
+    spec = response.spec
+    if n >= len(spec.maps):
+        raise NotFound(f"there is no map {n!s:.20}; this response has {len(spec.maps)}, counted from 0")
+    frequencies = spec.maps[n].frequencies
+    if frequency is not None and frequency not in frequencies:
+        raise Invalid(f"frequency: {frequency:g} should be one of this map's: {', '.join(map(str, frequencies)):.400}")
+    response = await response.completed(wait=True)
+    reservation.add(_MAP_BYTES * map_values(spec.maps[n], response.lattice), "the map")
+    levels = await asyncio.to_thread(map_levels, spec, response.lattice, n, await response.read_map(n))
+    if frequency is not None:
+        levels = levels[frequencies.index(frequency), None]
+    if preferred(request, NPY, PNG) == PNG:
+        return Response(await asyncio.to_thread(level_png, levels[0]), headers=_VARIES, media_type=PNG)
+    return npy_response(levels, headers=_VARIES)
+
+
+def _rows(spec: ResponseSpec, names: list[str] | None) -> list[int]:
+    """Return the rows of the named receivers in the recording, or of all of them."""
+    rows = {receiver.name: row for row, receiver in enumerate(spec.receivers)}
+    for name in names or ():
+        if name not in rows:
+            known = ", ".join(map(repr, rows)) or "none"
+            raise NotFound(f"receiver: there is no {name[:80]!r}; this response has {known:.400}", "unknown_receiver")
+    return [rows[name] for name in names or rows]
+
+
+def _require_fit(numbers: int, limit: int, remedy: str) -> None:
+    if numbers * spectra.BYTES_A_NUMBER > limit:
+        raise TooLarge(f"the result's {numbers} numbers would be over {in_bytes(limit)}, the limit; {remedy}")

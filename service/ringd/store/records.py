@@ -1,0 +1,100 @@
+"""One record for each simulation and impulse response, and the directories of those that have a kernel."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ringd.errors import StorageFull
+
+from .database import Database
+from .disk import ID_PATTERN, Disk, storing
+from .idempotency import Key, Keys, keeping
+from .journal import Journal
+
+_COLUMNS = "id, kind, backend, spec, info, request"
+_PAGE = 200  # rows that one query of a listing reads, which takes about a millisecond
+
+
+class Record(NamedTuple):
+    """How a simulation or an impulse response was asked for."""
+
+    id: str
+    kind: str  # "simulation" or "response"
+    backend: str
+    spec: str  # JSON, with every default filled in
+    info: str  # JSON: how it read when it was created, or when its result was stored
+    request: str  # JSON: the body as the client sent it
+
+    @property
+    def mesh(self) -> str | None:
+        mesh: str | None = json.loads(self.spec)["mesh"]
+        return mesh
+
+
+class Records:
+    def __init__(self, disk: Disk, database: Database, keys: Keys) -> None:
+        self._disk, self._database, self._keys = disk, database, keys
+        self._directory = disk.root / "simulations"
+        for path in self._directory.glob("*/*"):
+            disk.count(path)
+
+    def find(self, id: str) -> Record | None:
+        rows = self._database.query(f"SELECT {_COLUMNS} FROM simulations WHERE id = ?", id)
+        return Record(*rows[0]) if rows else None
+
+    def live(self) -> list[Record]:
+        """Return the records that have no stored result, oldest first."""
+        without_result = "SELECT id FROM simulations EXCEPT SELECT id FROM results"
+        sql = f"SELECT {_COLUMNS} FROM simulations WHERE id IN ({without_result}) ORDER BY +rowid"
+        return [Record(*row) for row in self._database.query(sql)]
+
+    def position(self, id: str) -> int | None:
+        """Return a number that orders a record among the others by age, or `None` if there is no such record."""
+        rows = self._database.query("SELECT rowid FROM simulations WHERE id = ?", id)
+        return rows[0][0] if rows else None
+
+    def pages(self, after: int, kind: str | None) -> Iterator[list[tuple[str, str]]]:
+        """Yield the id and the info of each record after a `position`, a page at a time, oldest first."""
+        sql = f"SELECT rowid, id, info FROM simulations WHERE rowid > ? AND kind LIKE ? ORDER BY 1 LIMIT {_PAGE}"
+        while rows := self._database.query(sql, after, kind or "%"):
+            after = rows[-1][0]
+            yield [(id, info) for _, id, info in rows]
+
+    async def new_journal(self, id: str) -> Journal:
+        """Create a simulation's directory. Either `add` its record afterwards, or `discard` it."""
+        with storing("the simulation"):
+            self._directory.mkdir(exist_ok=True)
+        return await Journal.create(id, self._directory / id, self._disk, self._database)
+
+    def open_journal(self, id: str) -> Journal:
+        """Open the journal of a simulation that exists. Raises `Corrupt`."""
+        return Journal(id, self._directory / id, self._disk, self._database)
+
+    def add(self, record: Record, key: Key | None) -> None:
+        """Commit a record together with the idempotency key of its request. Raises `StorageFull`."""
+        statement = f"INSERT INTO simulations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", record
+        self._database.commit("the simulation", statement, *keeping(key, record.info))
+
+    def delete(self, id: str) -> None:
+        """Delete a record. Its files stay until `discard`."""
+        self._database.commit("the deletion", ("DELETE FROM simulations WHERE id = ?", (id,)), urgent=True)
+
+    async def discard(self, id: str) -> None:
+        """Remove a simulation's journal and files, and also its idempotency keys if it was deleted."""
+        try:
+            await self._database.sync()  # or a power cut could bring back a simulation whose files are gone
+        except StorageFull:
+            return  # the next start tries again
+        rows = [(f"DELETE FROM {table} WHERE simulation = ?", (id,)) for table in ("journal", "checkpoints")]
+        self._database.try_commit(*rows)  # while the directory is there to remind the next start
+        await self._disk.remove(self._directory / id)
+        self._database.try_commit(*rows)  # for which there may be space only now
+        if self.position(id) is None:
+            self._keys.forget(id)
+
+    async def sweep(self) -> None:
+        """Remove the directories that belong to no live simulation."""
+        ids = {record.id for record in self.live()}
+        for path in self._directory.glob(ID_PATTERN):
+            if path.name not in ids:
+                await self.discard(path.name)
