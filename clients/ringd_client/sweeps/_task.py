@@ -51,7 +51,7 @@ def run_case(case: Case, mesh: bytes | None, sample_rate: int) -> dict[str, byte
 
 
 def _start(client: Client, case: Case, mesh: bytes | None) -> Simulation:
-    fields = case.fields | {"keep_field": False}  # a sweep never reads it
+    fields: dict[str, Any] = case.fields | {"keep_field": False}  # a sweep never reads it
     if mesh is None or case.file is None:
         return client.create_response(**fields)
     format: Any = case.file.suffix[1:].lower()
