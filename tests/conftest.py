@@ -1,13 +1,21 @@
-"""One suite for both backends: the daemon under test takes a card if there is one."""
+"""One suite for both backends: the daemon under test takes a GPU if there is one."""
+
+import fcntl
+from pathlib import Path
 
 import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
 from ringd.daemon.launcher import local_daemon
+from ringd.devices import Devices
+from ringd.settings import Settings
 from ringd_client import Client
 from ringd_kernels.diagnosis import gpu_present
+from ringd_kernels.util import host
 from tests.daemons import own_daemon
+
+MAX_WORKERS = 4  # each has daemons of its own, whose resident kernels share one GPU by time slicing
 
 settings.register_profile(
     "ringd", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -15,9 +23,36 @@ settings.register_profile(
 settings.load_profile("ringd")
 
 
+def pytest_xdist_auto_num_workers():
+    return min(host.cores(), MAX_WORKERS)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session):
+    """Fill Numba's cache while the workers collect their tests, so that they do not all compile the same kernels."""
+    if session.config.pluginmanager.has_plugin("dsession"):  # only xdist's controller has it
+        Devices(Settings(backend="cpu")).close()
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # outside pytest-timeout, so that waiting does not count
+def pytest_runtest_protocol(item):
+    """Hold a lock during each test. Workers share it, except for a test with the mark `alone`."""
+    if not hasattr(item.config, "workerinput"):
+        return (yield)
+    directory = Path(item.config.option.basetemp).parent  # common to all workers
+    with (directory / "running.lock").open("w") as running:
+        with (directory / "next.lock").open("w") as next_in_line:  # so that no test overtakes one that is waiting
+            fcntl.flock(next_in_line, fcntl.LOCK_EX)
+            fcntl.flock(running, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        try:
+            return (yield)
+        finally:
+            fcntl.flock(running, fcntl.LOCK_UN)  # closing would not release it if the test had forked
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not gpu_present():
-        pytest.skip("there is no NVIDIA card")
+        pytest.skip("there is no NVIDIA GPU")
 
 
 @pytest.fixture(scope="session")

@@ -129,6 +129,7 @@ def test_the_quick_start_in_the_shell(shell, client):
     assert client.simulations() == []
 
 
+@pytest.mark.slow
 def test_the_tutorial_prints_its_figures_and_shortens_the_drum(shell, monkeypatch, capsys):
     printed = shell("tutorial.md")
     monkeypatch.chdir("studio")
@@ -151,6 +152,7 @@ EXPECTED_OUTPUT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", pages_with("sh", tested_apart={"README.md", "tutorial.md"}))
 def test_shell_snippets_run(shell, client, name):
     assert EXPECTED_OUTPUT[name] in shell(name, ID=client.create_simulation(shape=(8, 8, 8)).id)
@@ -161,6 +163,7 @@ def test_the_quick_start_from_python(workdir):
     assert pressure.shape == (1, 1200) and abs(pressure).max() > 0.2
 
 
+@pytest.mark.slow
 def test_the_room_is_made_as_printed(workdir):
     names = run_python("rooms.md")
     with names["client"] as client:
@@ -168,6 +171,7 @@ def test_the_room_is_made_as_printed(workdir):
         client.delete_mesh(names["mesh"].id)
 
 
+@pytest.mark.slow
 def test_the_response_rings_as_a_studio_does(workdir):
     names = run_python("responses.md")
     assert names["samples"].shape == (1, 38_400) and all(0.2 < seconds < 0.8 for seconds in names["t30"])
@@ -176,6 +180,7 @@ def test_the_response_rings_as_a_studio_does(workdir):
 @pytest.mark.parametrize(
     "name", pages_with("python", tested_apart={"README.md", "tutorial.md", "rooms.md", "responses.md"})
 )
+@pytest.mark.slow
 def test_python_snippets_run_and_leave_nothing_behind(workdir, client, name):
     run_python(name)
     assert client.simulations() == client.buffers() == client.jobs() == []

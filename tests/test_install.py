@@ -10,7 +10,7 @@ import pytest
 
 from tests.paths import ROOT
 
-pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.slow, pytest.mark.install, pytest.mark.timeout(900)]
 
 
 def run(*command, cwd):

@@ -74,6 +74,8 @@ def at_rest(daemon):
     return readings[-1]
 
 
+@pytest.mark.alone
+@pytest.mark.slow
 @pytest.mark.timeout(300 + 2 * SECONDS)
 def test_a_crowd_gets_the_results_of_one_alone_and_leaves_nothing_behind(tmp_path):
     with launched(tmp_path) as daemon:

@@ -76,6 +76,7 @@ def test_a_stream_that_breaks_is_not_taken_for_one_that_ended(stub, stub_room):
         list(stub_room.events())
 
 
+@pytest.mark.slow
 def test_a_stream_that_the_daemon_cuts_short_raises():
     with local_daemon("--backend", "cpu") as daemon, Client(daemon.url, retry_for=0) as client:
         events = client.create_simulation(shape=(2, 2, 2)).events()

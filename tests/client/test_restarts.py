@@ -46,6 +46,7 @@ def play(room, turn):
     return room.run(3).command_id
 
 
+@pytest.mark.slow
 def test_each_command_takes_effect_once_and_each_run_is_heard_to_end_once(restartable):
     with Client(restartable.url, retry_for=PATIENCE) as client, ThreadPoolExecutor() as threads:
         room, enough, runs = client.create_simulation(**ROOM), threading.Event(), []

@@ -111,6 +111,7 @@ async def test_each_create_and_command_has_a_key_of_its_own(stub, connect, info)
     assert len(set(filter(None, keys(stub)))) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [lambda: 1, lambda: formatdate(time.time() + 2, usegmt=True)], ids=["seconds", "date"])
 async def test_no_attempt_comes_before_retry_after(stub, handle, form):
     room, began = await handle(), time.monotonic()
@@ -206,6 +207,7 @@ async def test_a_batch_that_may_have_written_its_buffer_is_not_repeated(stub, co
     assert len(stub.requests) == 3
 
 
+@pytest.mark.slow
 async def test_a_wait_that_was_being_served_starts_its_patience_afresh(stub, handle, monkeypatch):
     monkeypatch.setattr(_retries, "_SERVED", 0.1)
     room = await handle(retry_for=0.2)

@@ -63,6 +63,7 @@ def kill_at_work(daemon):
         process.kill()
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_one_of_its_daemons(cluster, lab, tmp_path):
     cases, written = boxes(4), []
 
@@ -113,6 +114,7 @@ def test_a_rejected_case_stops_no_other(cluster, lab, tmp_path):
         outside.response()
 
 
+@pytest.mark.slow
 def test_a_case_goes_to_another_worker_when_its_own_leaves(cluster, lab, tmp_path):
     place(cluster, lab.url, lab.url)
     leaver, pid = cluster.run(os.getpid).popitem()

@@ -96,6 +96,8 @@ def test_every_option_agrees_with_plain(start, kernel, barrier, atomics):
     assert_as_plain(start, (23, 61, 47), kernel=kernel, barrier=barrier, atomics=atomics, idle_sleep_ns=20_000)
 
 
+@pytest.mark.alone
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["streaming", "plain"])
 def test_the_far_corner_of_2_to_the_32_cells_steps_as_that_of_a_small_room(start, device, kernel):
     def corner(side):

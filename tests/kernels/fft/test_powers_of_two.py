@@ -24,6 +24,7 @@ def finer(x):
     return x.astype(np.result_type(x, np.float64))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["c8", "c16"])
 def test_forward_and_inverse(client, dtype):
     def check(bits):

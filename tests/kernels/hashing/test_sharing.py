@@ -35,6 +35,7 @@ def started(client):
     return room
 
 
+@pytest.mark.slow
 def test_first_use_beside_a_running_simulation_changes_neither(tmp_path):
     nodes, leaves = random_bytes(2000, 65), random_bytes(300_000, 32)
     digests, root = [h(row) for row in rows(nodes)], reference.root("qmdb", rows(leaves))
@@ -93,6 +94,7 @@ def test_work_stops_when_its_client_has_gone(daemon, http):
         lambda reader: reader.require_end(),
     ],
 )
+@pytest.mark.slow
 async def test_a_body_may_be_slow_but_is_rejected_once_it_stalls(wait):
     async def chunks():
         for _ in range(8):
@@ -116,6 +118,7 @@ async def test_a_json_body_that_stalls_is_rejected_too():
         await asyncio.wait_for(routing.read_json(request_with(chunks, stall_seconds=0.05), reservation), 10)
 
 
+@pytest.mark.slow
 async def test_a_long_batch_gets_503_and_lets_the_daemon_stop(tmp_path):
     with local_daemon("--backend", "cpu", "--data-dir", str(tmp_path)) as daemon:
         async with httpx.AsyncClient(base_url=daemon.url, trust_env=False, timeout=60) as http:

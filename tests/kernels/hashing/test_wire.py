@@ -120,6 +120,7 @@ def test_the_device_lists_the_kernels_that_results_name(http):
     assert named == {kernel for kernel in kernels if kernel == "host" or kernel.startswith("nodes_")}
 
 
+@pytest.mark.slow
 def test_a_batch_may_be_pinned_to_any_device(tmp_path):
     with local_daemon("--backend", "cpu", "--devices", "3,5", "--data-dir", str(tmp_path)) as daemon:
         for query in "device=3", "device=5", "shard=0", "shard=7":

@@ -1,6 +1,6 @@
 """Schemathesis, seeded, over every route: no 500, and no reply that the schema does not describe.
 
-`FUZZ_EXAMPLES=1000 pytest tests/schema` searches for longer.
+`FUZZ_EXAMPLES=1000 pytest tests/service/api/test_conformance.py` searches for longer.
 """
 
 import os
@@ -80,6 +80,7 @@ def example(http, operation, media_type):
     return operation.Case(path_parameters=parameters, query=query(name, media_type), **body)
 
 
+@pytest.mark.slow
 def test_the_schema_is_valid_and_has_none_of_pydantics_own_keywords(schema):
     def keywords(node):
         children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
@@ -105,6 +106,7 @@ def test_a_route_takes_and_gives_each_media_type_that_it_declares(http, schema, 
     clear(http)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ROUTES)
 def test_generated_requests(http, schema, send, name):
     path, method = ROUTES[name]

@@ -69,6 +69,7 @@ def test_a_file_cut_under_its_jobs_fails_only_them(http, side):
     assert np.array_equal(*arrays(batch(http, "hash/sha256", messages)), hashed(messages))
 
 
+@pytest.mark.slow
 def test_files_go_when_their_daemon_does_and_no_sooner(http):
     bystander = Buffer(http, [4], location="shared", fill=7)
     with own_daemon() as (daemon, doomed):
@@ -82,6 +83,7 @@ def test_files_go_when_their_daemon_does_and_no_sooner(http):
     assert bystander.file.read_bytes() == bytes([7] * 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spare", [0, 1], ids=["file", "mapping"])
 def test_a_daemon_that_is_out_of_descriptors_says_so(spare):
     with own_daemon("--backend", "cpu") as (running, http):

@@ -179,6 +179,7 @@ def test_a_full_queue_rejects_batches_until_it_drains(http, gate):
     assert rows(*arrays(batch(http, "hash/sha256", gate.buffer))) == [h(gate.DIGEST)]
 
 
+@pytest.mark.slow
 def test_nothing_reads_a_buffer_whose_writers_were_dropped_at_shutdown():
     with own_daemon("--backend", "cpu") as (daemon, http), ThreadPoolExecutor() as pool:
         buffer = Gate(http).buffer

@@ -31,6 +31,7 @@ def test_the_demo_leaves_a_picture_and_a_sound(python, daemon, http, tmp_path):
     assert early.max() > 20_000 > 5 * late.max() > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
 def test_an_interrupted_demo_stops_its_daemon(python, tmp_path, number):
     command = [python, "-m", "ringd", "demo", "--backend", "cpu"]

@@ -127,6 +127,7 @@ def test_bad_access_flags_are_rejected_without_showing_the_token(
     assert result.status == 2 and words in result.err and "secret" not in result.err
 
 
+@pytest.mark.slow
 def test_a_local_daemon_serves_inside_its_block_and_is_gone_after_it():
     log = io.StringIO()
     with local_daemon("--backend", "cpu", log=log) as daemon:
@@ -135,6 +136,7 @@ def test_a_local_daemon_serves_inside_its_block_and_is_gone_after_it():
     assert f"listening on {daemon.url}" in log.getvalue()
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_reported_in_one_line():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])

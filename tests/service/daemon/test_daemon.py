@@ -70,6 +70,7 @@ def test_a_websocket_from_another_origin_is_rejected(sim):
     assert rejected.value.response.status_code == 403
 
 
+@pytest.mark.slow
 def test_flags_add_devices_hosts_and_origins(tmp_path):
     flags = "--backend", "cpu", "--devices", "0,3", "--data-dir", str(tmp_path)
     with own_daemon(*flags, "--allow-host", "Node.example", "--allow-origin", "https://tool.example/") as (
@@ -92,6 +93,7 @@ def test_only_loopback_is_served():
         pass
 
 
+@pytest.mark.slow
 def test_a_request_that_outlasts_the_grace_gets_503(tmp_path):
     with (
         own_daemon("--data-dir", str(tmp_path)) as (daemon, http),

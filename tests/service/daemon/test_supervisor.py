@@ -58,6 +58,7 @@ def test_between_servers_every_request_gets_503_with_the_cause(faulty, api):
         assert early.recv(1) == b"", "a connection that never asked is let go"
 
 
+@pytest.mark.slow
 def test_a_crash_loop_backs_off_and_is_not_live_until_it_ends(faulty, api):
     before = len(faulty.log())
     faulty.arm("abort", always=True)
@@ -92,6 +93,7 @@ def can_listen(port):
     return True
 
 
+@pytest.mark.slow
 def test_a_gpu_that_stays_unusable_after_a_crash_ends_the_daemon_with_the_cause(faulty):
     before = len(faulty.log())
     faulty.arm("startup_error", always=True)
@@ -122,6 +124,7 @@ def test_a_daemon_responds_while_it_starts_and_stops_cleanly_then(tmp_path, numb
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_server_that_stops_responding_gives_503_and_is_then_replaced(tmp_path):
     with faulty_daemon(tmp_path, armed=["short_timeouts"]) as daemon, connect(daemon) as http:
         server = psutil.Process(daemon.server_pid)
@@ -137,6 +140,8 @@ def test_a_server_that_stops_responding_gives_503_and_is_then_replaced(tmp_path)
         assert Scrape(http)("ringd_restarts_total", cause="unresponsive") == 1
 
 
+@pytest.mark.alone
+@pytest.mark.slow
 @pytest.mark.gpu
 def test_sigterm_checkpoints_a_large_running_grid_in_time(tmp_path):
     with faulty_daemon(tmp_path) as daemon, connect(daemon) as http:

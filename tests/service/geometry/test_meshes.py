@@ -61,6 +61,7 @@ def test_a_bad_upload_is_rejected(http, query, file, words):
     assert_problem(http.post(f"/v1/meshes?{query}", content=file), 422, words)
 
 
+@pytest.mark.slow
 def test_other_requests_are_served_while_a_file_is_read(http):
     file = b"v 0 0 0\nv 1 0 0\nv 0 1 0\n" + b"f 1 2 3\n" * 200_000
     with ThreadPoolExecutor() as pool:

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.service.limits.tight import LIMITS, MiB, begin, connect, read_response
 from tests.wire import NPY, Sim, assert_problem, npy_header, wait_for
 
@@ -38,6 +40,7 @@ def test_a_reader_that_stalls_is_dropped_and_its_memory_is_free_again(http):
         wait_for(lambda: status_of_field(sim) == 200, 60)
 
 
+@pytest.mark.slow
 def test_a_slow_reader_is_served_to_the_end(http):
     sim, count = Sim(http, shape=MOST), 0
     with begin(http, f"GET {sim.path}/field", Connection="close") as slow:
@@ -48,6 +51,7 @@ def test_a_slow_reader_is_served_to_the_end(http):
     assert count > 32 * MiB
 
 
+@pytest.mark.slow
 def test_what_stalls_on_its_way_in_is_rejected_and_frees_its_memory(http):
     sim, size = Sim(http, shape=MOST), 32 * MiB
     header = npy_header((size // 32, 32))

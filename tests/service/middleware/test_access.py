@@ -122,6 +122,7 @@ def test_an_allowed_page_passes_its_preflight_and_can_read_a_rejection(stranger)
     assert other.status_code == 403 and "Access-Control-Allow-Origin" not in other.headers
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_the_token_from_a_flag_a_file_or_the_environment(guarded, tmp_path):
     def run(*arguments, **variables):
         command = sys.executable, "-m", "ringd", *arguments, "--url", guarded.url

@@ -124,6 +124,7 @@ def test_a_late_subscriber_gets_its_ending_and_its_samples(wire, done):
         assert np.array_equal(socket.until("samples")[-1]["array"], done.receivers())
 
 
+@pytest.mark.slow
 def test_without_its_field_it_is_smaller_and_has_the_same_results(tmp_path):
     with Lives(tmp_path) as lives:
         kept, bare = completed(lives.http), completed(lives.http, keep_field=False)
@@ -167,6 +168,7 @@ def test_it_outlasts_a_kill_and_its_mesh_and_is_not_read_at_the_start(tmp_path):
         assert_problem(http.get(meshed.path), 404)
 
 
+@pytest.mark.slow
 def test_one_that_the_disk_has_no_space_for_completes_and_is_stored_later():
     big = {"size": [9, 9, 9], "duration": 0.02, "maps": []}  # a field of 1.3 MB
     with own_daemon("--max-disk-bytes", str(5 << 19)) as (_, http):
@@ -181,6 +183,7 @@ def test_one_that_the_disk_has_no_space_for_completes_and_is_stored_later():
         assert Scrape(http)("ringd_device_memory_used_bytes") == 0
 
 
+@pytest.mark.slow
 def test_deleting_one_at_any_moment_leaves_nothing(tmp_path):
     with Lives(tmp_path) as lives:
         for polls in range(12):

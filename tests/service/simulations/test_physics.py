@@ -143,6 +143,7 @@ def test_an_absorbing_wall_is_its_admittance(create):
     assert np.array_equal(fields[0], fields[1]) and not np.allclose(fields[0], fields[2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("courant", [0.3, 0.41, 0.5, 0.55, 0.577, 3**-0.5])
 def test_a_million_steps_stay_bounded_and_keep_their_energy(create, courant):
     sim = create(shape=[5, 6, 7], courant=courant, progress_interval=10**6)

@@ -35,6 +35,7 @@ def test_a_kernel_name_is_only_a_hint(create):
     assert sim.created["kernel"] != "warp_drive" and sim.run(3)["step"] == 3
 
 
+@pytest.mark.alone
 def test_simulations_are_listed_until_deleted_and_give_their_memory_back(create, http):
     def free():
         return ok(http.get("/v1/devices"))["items"][0]["memory_free"]

@@ -28,6 +28,7 @@ def patient(frail):
         yield client
 
 
+@pytest.mark.slow
 def test_a_steered_run_and_its_stream_go_on_through_a_crash_as_if_there_were_none(frail, patient, client):
     room, calm = patient.create_simulation(**ROOM), client.create_simulation(**ROOM)
     script = [
@@ -74,6 +75,7 @@ def test_a_steered_run_and_its_stream_go_on_through_a_crash_as_if_there_were_non
     np.testing.assert_array_equal(streamed, expected[:, : streamed.shape[1]])
 
 
+@pytest.mark.slow
 def test_steering_that_is_under_way_goes_on_from_a_checkpoint(tmp_path, client):
     def before(room):
         room.set_source("voice", Samples(values=VOICE[:3000], sample_rate=8000), cell=(5, 5, 5))

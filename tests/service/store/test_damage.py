@@ -91,6 +91,7 @@ def test_the_rest_goes_on_and_litter_is_swept(damaged):
     assert not [path for path in lives.directory.glob("simulations/*/*") if path.read_bytes() == b"half"]
 
 
+@pytest.mark.slow
 def test_commands_that_the_database_has_lost_are_reported(tmp_path):
     with Lives(tmp_path, "--max-replay-seconds", "86400") as lives:
         whole, cut = Scripted(lives.http, **BOX), Scripted(lives.http, **BOX)
@@ -110,6 +111,7 @@ def test_commands_that_the_database_has_lost_are_reported(tmp_path):
         cut.assert_undisturbed(lives.http)
 
 
+@pytest.mark.slow
 def test_one_whose_restores_kept_ending_in_a_kill_is_tried_at_the_next_start(tmp_path):
     with Lives(tmp_path) as lives:
         sim = Scripted(lives.http, **BOX)
@@ -162,6 +164,7 @@ def test_daemons_without_a_directory_do_not_meet(tmp_path, monkeypatch):
     assert not picked.data_directory.exists()
 
 
+@pytest.mark.slow
 def test_a_simulation_that_keeps_crashing_the_server_fails(tmp_path):
     with faulty_daemon(tmp_path) as daemon, connect(daemon) as http:
         sim = Sim(http, shape=[8, 8, 8])

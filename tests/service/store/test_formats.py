@@ -66,6 +66,7 @@ def test_a_store_of_each_version_goes_on(tmp_path, version):
     assert_whole(tmp_path, version)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_the_migration_from_format_1_survives_a_kill_at_each_of_its_steps(tmp_path):
     unpack(1, tmp_path)

@@ -52,6 +52,7 @@ def strike(lives, number, rng):
             lives.start()
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(120 * KILLS)
 def test_simulations_end_bit_for_bit_where_undisturbed_ones_do(tmp_path):
     done = threading.Event()

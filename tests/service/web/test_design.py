@@ -29,6 +29,7 @@ def estimate(page):
     return page.get_by_role("status", name="Estimate")
 
 
+@pytest.mark.slow
 def test_one_click_starts_a_room_that_the_device_can_keep_in_real_time(page, http):
     with page.expect_request(is_creation) as creation:
         path = start(page, frequency=None)
@@ -41,6 +42,7 @@ def is_creation(request):
     return request.method == "POST" and request.url.endswith("/v1/simulations")
 
 
+@pytest.mark.slow
 def test_places_by_a_wall_move_in_with_it_when_the_box_is_rounded(page, http):
     for name in "Source", "Listener":
         enter(page, f"x of {name}", 5.99)
@@ -49,6 +51,7 @@ def test_places_by_a_wall_move_in_with_it_when_the_box_is_rounded(page, http):
     assert [x for x, _, _ in places(http, path).values()] == pytest.approx([5.88 * 17.5 / 18] * 2)
 
 
+@pytest.mark.slow
 def test_a_box_is_created_as_it_was_drawn_and_estimated(page, http):
     for side, metres in ("Length", 4), ("Width", 3), ("Height", 2.5):
         enter(page, side, metres)
@@ -93,6 +96,7 @@ def test_a_dropped_mesh_gets_its_unit_and_materials_and_leaves_nothing_behind(pa
     assert until(lambda: ok(http.get("/v1/meshes")) == before)
 
 
+@pytest.mark.slow
 def test_errors_are_shown_in_words_and_lose_nothing(page, http):
     alerts = page.locator("#alerts")
     drop(page, "plan.dwg", "AC1032")

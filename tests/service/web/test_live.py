@@ -68,6 +68,7 @@ def heard(page, hertz):
     return samples if power[near].sum() > 0.8 * power.sum() > 1 else None
 
 
+@pytest.mark.slow
 def test_the_slice_is_drawn_where_the_axes_say_and_on_the_scale_shown(visit, daemon, http):
     room = Sim(http, size=[4, 3, 1], cell_size=0.1)
     field = np.zeros((40, 30, 10), np.float32)
@@ -101,6 +102,7 @@ def test_a_click_claps_and_the_traces_show_it(visit, daemon, http):
         until(lambda trace=trace: trace.evaluate_all("(paths) => paths[0]?.getBBox().height > 10"))
 
 
+@pytest.mark.slow
 def test_a_click_claps_in_a_room_of_millimetres(visit, daemon, http):
     room = Sim(http, shape=[10, 10, 10], cell_size=0.0005)
     page = visit(view_of(daemon, room.created["id"]))
@@ -119,6 +121,7 @@ def run_on(http, path, seconds):
     until(lambda: ok(http.get(path))["step"] > info["step"] + seconds / info["dt"])
 
 
+@pytest.mark.slow
 def test_in_slow_motion_a_pulse_comes_at_once_after_a_slowing_and_after_a_drag(page, http):
     def peak_after(action):
         """The listener's peak in the first 40 ms after it, in a room that was silenced before."""
@@ -145,6 +148,7 @@ def test_what_a_source_plays_sums_to_nothing_however_it_is_cut_short(page):
     assert abs(played.cumsum()).max() > 1 and abs(played.sum()) < 1e-3
 
 
+@pytest.mark.slow
 def test_a_steady_pressure_has_no_level(visit, daemon, http):
     room = Sim(http, size=[4, 3, 1], cell_size=0.5, walls={"admittance": 1})
     room.set_field(np.ones((8, 6, 2)))
@@ -156,6 +160,7 @@ def test_a_steady_pressure_has_no_level(visit, daemon, http):
     assert room.field().min() > 0.1
 
 
+@pytest.mark.slow
 def test_dragging_pausing_and_a_door_reach_the_daemon_and_survive_a_reload(page, http):
     page.get_by_role("button", name="Studio and booth").click()
     button(page, "Booth").wait_for()
@@ -188,6 +193,7 @@ def test_dragging_pausing_and_a_door_reach_the_daemon_and_survive_a_reload(page,
     until(lambda: ok(http.get(path))["state"] == "idle")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)  # Playwright relays every frame, which on a busy machine takes long
 def test_a_tone_and_a_file_are_heard_at_their_pitch_and_never_too_loud(visit, daemon):
     page = visit(daemon.url, script=TAP)
@@ -208,6 +214,7 @@ def test_a_tone_and_a_file_are_heard_at_their_pitch_and_never_too_loud(visit, da
     expect(page.locator("#alerts")).to_contain_text('"b.wav" is not a sound file')
 
 
+@pytest.mark.slow
 def test_the_jitter_buffer_holds_samples_back_and_plays_them_end_to_end(page):
     starts, leads, pieces = zip(*page.evaluate(PIECES), strict=True)
     assert np.concatenate(pieces).tolist() == list(range(960))
@@ -215,6 +222,7 @@ def test_the_jitter_buffer_holds_samples_back_and_plays_them_end_to_end(page):
     assert 0.05 < leads[0] < 0.1
 
 
+@pytest.mark.slow
 def test_the_overview_shows_state_rate_and_load_and_deleting_asks_twice(page, http):
     room = Sim(http, shape=[8, 8, 8])
     row, device = page.locator("#simulations li"), page.locator("#devices li").first
@@ -234,6 +242,7 @@ def test_the_overview_shows_state_rate_and_load_and_deleting_asks_twice(page, ht
     expect(page.get_by_text("there is no simulation")).to_be_visible()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["terminated", "deleted"])
 def test_a_room_that_ends_says_so_and_takes_no_more_commands(visit, daemon, http, ending):
     room = Sim(http, shape=[8, 8, 8])

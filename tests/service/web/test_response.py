@@ -54,6 +54,7 @@ def test_a_response_is_made_on_the_page_and_its_files_are_the_daemons(page, http
     assert len(np.load(io.BytesIO(content))) == 2
 
 
+@pytest.mark.slow
 def test_the_figures_are_the_daemons_and_the_map_shows_a_modes_node(visit, daemon, http):
     first_mode = 343 / (2 * 4)
     id, acoustics = finished(
@@ -79,6 +80,7 @@ def test_the_figures_are_the_daemons_and_the_map_shows_a_modes_node(visit, daemo
         button(page, "Play").click()
 
 
+@pytest.mark.slow
 def test_the_table_and_the_colours_are_those_of_the_report(visit, daemon, http):
     id, acoustics = finished(http, receivers=RECEIVERS[:1])
     page = visit(view_of(daemon, id))
@@ -93,6 +95,7 @@ def test_the_table_and_the_colours_are_those_of_the_report(visit, daemon, http):
     assert colours == PALETTES.series_on_dark[:2]
 
 
+@pytest.mark.slow
 def test_a_response_without_receivers_shows_its_maps(visit, daemon, http):
     id, _ = finished(http, duration=0.1, maps=[{"axis": "y", "position": 1, "frequencies": [50]}])
     page = visit(view_of(daemon, id))
@@ -100,6 +103,7 @@ def test_a_response_without_receivers_shows_its_maps(visit, daemon, http):
     expect(page.get_by_role("region", name="Downloads").get_by_role("button")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_a_long_response_shows_its_progress_until_it_is_cancelled(visit, daemon, http):
     id = ok(http.post("/v1/responses", json=ROOM | {"max_frequency": 700, "duration": 200}), 201)["id"]
     page = visit(view_of(daemon, id))
