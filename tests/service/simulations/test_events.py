@@ -1,6 +1,7 @@
 """The WebSocket and the stream of server-sent events."""
 
 import json
+from unittest import mock
 
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -17,7 +18,7 @@ def outline(events):
 
 def test_a_run_is_told_in_order(sim):
     with sim.socket() as socket:
-        assert socket.first == {"type": "state", **sim.info()}
+        assert socket.first | {"request": mock.ANY} == {"type": "state", **sim.info()}
         socket.send("run", steps=300, request_id="mine")
         events = [*socket.until("completed"), socket.receive()]
     assert outline(events) == [

@@ -62,7 +62,7 @@ def test_a_subscription_that_is_refused_raises_at_once(daemon):
     with Client(daemon.url) as client:
         room = client.create_simulation(**ROOM, history=0.001)
         room.run(1000)
-        with pytest.raises(InvalidRequest, match="receivers, slice or both"):
+        with pytest.raises(InvalidRequest, match="receivers, slice or changes"):
             room.subscribe()
         with pytest.raises(InvalidRequest, match=r"slice\.index: 9"):
             room.subscribe(slice={"index": 9})

@@ -148,7 +148,7 @@ def test_a_reader_that_stops_reading_holds_nobody_up_and_is_cut_off(create):
 @pytest.mark.parametrize(
     ("parts", "words"),
     [
-        ({}, "receivers, slice or both"),
+        ({}, "receivers, slice or changes"),
         ({"receivers": {"sample_rate": 0}}, "receivers.sample_rate"),
         ({"receivers": {"sample_rate": 1e9}}, "768000"),
         ({"receivers": {"rate": 8000}}, "receivers.rate"),
