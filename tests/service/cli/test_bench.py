@@ -1,4 +1,4 @@
-"""`ringd bench` gives a row for each thing that it measured. How fast that was is no test's business."""
+"""`ringd bench` prints a row for each measurement. The speeds themselves are not tested."""
 
 import json
 import subprocess
@@ -15,7 +15,7 @@ def bench(*flags):
     return subprocess.run(command, capture_output=True, text=True, env=environment(), check=True)
 
 
-def test_a_cube_gets_a_row_and_on_a_card_a_ratio():
+def test_a_cube_gets_a_row_and_on_a_gpu_a_ratio():
     run = bench("--only", "fdtd", "--side", "8")
     _, header, row = run.stdout.splitlines()
     assert row.startswith("FDTD 8³") and "Gcell/s" in row

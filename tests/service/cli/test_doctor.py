@@ -1,4 +1,4 @@
-"""The diagnosis, on machines that are made up: a directory stands for the root of each."""
+"""`ringd doctor` on fake machines. A directory stands in for the root of each."""
 
 import errno
 import json
@@ -14,13 +14,13 @@ CHECKS = "ringd_kernels.cuda.checks"
 
 
 class Machine:
-    """It starts with a card, a driver and a CuPy that all work."""
+    """It starts with a GPU, a driver and a CuPy that all work."""
 
     def __init__(self, root):
         self.root = root
         self.driver = (13, 0)
         self.packages = {"numpy": "2.0.0", "cupy-cuda13x": "14.2.0"}
-        self.refusal = None
+        self.open_errno = None
         self.write("dev/nvidia0")
         self.write("sys/bus/pci/devices/0/vendor", "0x10de\n")
         self.write("sys/bus/pci/devices/0/class", "0x030200\n")
@@ -45,7 +45,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(diagnosis, "ROOT", tmp_path)
     monkeypatch.setattr(diagnosis, "metadata", machine)
     monkeypatch.setattr(diagnosis, "_driver_version", lambda: machine.driver)
-    monkeypatch.setattr(diagnosis, "_open_errno", lambda node: machine.refusal)
+    monkeypatch.setattr(diagnosis, "_open_errno", lambda node: machine.open_errno)
     monkeypatch.setitem(sys.modules, CHECKS, SimpleNamespace(run=lambda: [Finding(True, "a kernel runs")]))
     return machine
 
@@ -55,12 +55,12 @@ def failure():
     return failed
 
 
-def test_a_sound_machine_passes(machine, ringd):
+def test_a_working_machine_passes(machine, ringd):
     result = ringd("doctor")
     assert (result.status, result.out.splitlines()[-1]) == (0, "ok    a kernel runs")
 
 
-def test_a_failure_is_printed_with_its_mend(machine, ringd):
+def test_a_failure_is_printed_with_its_fix(machine, ringd):
     machine.packages.clear()
     result = ringd("doctor")
     assert result.status == 1
@@ -77,44 +77,44 @@ def test_findings_come_as_json(machine, ringd):
 
 
 @pytest.mark.parametrize(("visible", "present"), [("", False), ("-1", False), ("0,1", True), ("GPU-1a2b", True)])
-def test_a_card_hidden_on_purpose_is_not_present(machine, monkeypatch, visible, present):
+def test_a_gpu_hidden_on_purpose_is_not_present(machine, monkeypatch, visible, present):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert gpu_present() == present
     assert ("CUDA_VISIBLE_DEVICES" in diagnose()[0].what) != present
 
 
-def test_a_card_without_a_driver_is_present_but_unusable(machine):
+def test_a_gpu_without_a_driver_is_present_but_unusable(machine):
     machine.remove_driver()
     assert gpu_present()
     assert "install NVIDIA's driver" in failure().fix
 
 
-def test_a_card_that_was_not_passed_into_the_container_is_not_present(machine):
+def test_a_gpu_that_was_not_passed_into_the_container_is_not_present(machine):
     machine.remove_driver()
     machine.write(".dockerenv")
     assert not gpu_present()
     assert "--gpus all" in failure().fix
 
 
-def test_a_card_that_the_jobs_cgroup_denies_is_not_present(machine):
-    machine.refusal = errno.EPERM
+def test_a_gpu_that_the_jobs_cgroup_denies_is_not_present(machine):
+    machine.open_errno = errno.EPERM
     assert not gpu_present()
 
 
-def test_a_card_set_aside_for_a_virtual_machine_is_not_present(machine):
+def test_a_gpu_reserved_for_a_virtual_machine_is_not_present(machine):
     machine.remove_driver()
     (machine.root / "sys/bus/pci/devices/0/driver").symlink_to("../../drivers/vfio-pci")
     assert not gpu_present()
 
 
 @pytest.mark.parametrize(("file", "text"), [("vendor", "0x1002\n"), ("class", "0x040300\n")])
-def test_other_devices_on_the_bus_are_not_cards(machine, file, text):
+def test_other_devices_on_the_bus_are_not_gpus(machine, file, text):
     machine.remove_driver()
     machine.write(f"sys/bus/pci/devices/0/{file}", text)
     assert failure().what == "no NVIDIA GPU was found"
 
 
-def test_under_wsl_the_driver_tells_whose_card_it_is(machine):
+def test_under_wsl_the_driver_shows_whether_the_gpu_is_nvidias(machine):
     machine.remove_driver()
     machine.write("dev/dxg")
     assert not gpu_present()
@@ -123,7 +123,7 @@ def test_under_wsl_the_driver_tells_whose_card_it_is(machine):
 
 
 def test_devices_that_the_user_may_not_open_are_named(machine):
-    machine.refusal = errno.EACCES
+    machine.open_errno = errno.EACCES
     assert gpu_present()
     assert "dev/nvidia0" in failure().what
 
@@ -137,12 +137,12 @@ def test_the_extra_follows_the_driver(machine, driver, extra):
     assert wanted_extra() == extra
 
 
-def test_a_driver_too_old_for_any_extra_is_to_be_updated(machine):
+def test_a_driver_too_old_for_any_extra_must_be_updated(machine):
     machine.driver = (11, 8)
     assert "11.8" in failure().what
 
 
-def test_a_driver_too_old_for_its_cupy_has_two_mends(machine):
+def test_a_driver_too_old_for_its_cupy_has_two_fixes(machine):
     machine.driver = (12, 4)
     assert "driver 580" in failure().fix
     assert ".[cuda12]" in failure().fix
@@ -157,7 +157,7 @@ def test_a_driver_too_old_for_its_cupy_has_two_mends(machine):
     ],
     ids=["two", "wrong_cuda", "too_old"],
 )
-def test_a_wrong_cupy_is_to_be_replaced(machine, packages):
+def test_a_wrong_cupy_must_be_replaced(machine, packages):
     machine.packages = packages
     assert f"pip uninstall {' '.join(packages)}" in failure().fix
 

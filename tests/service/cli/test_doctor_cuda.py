@@ -1,4 +1,4 @@
-"""The checks that need CuPy: with the real compiler and a made-up card, then on a real card."""
+"""The checks that need CuPy: with the real compiler and a fake GPU, then on a real GPU."""
 
 import subprocess
 from importlib import import_module
@@ -10,16 +10,16 @@ from ringd_kernels.errors import DeviceFailed
 
 
 @pytest.fixture
-def card():
-    return SimpleNamespace(name="Made Up", arch=90, compute_mode=0)
+def gpu():
+    return SimpleNamespace(name="Fake GPU", arch=90, compute_mode=0)
 
 
 @pytest.fixture
-def checks(card, monkeypatch):
+def checks(gpu, monkeypatch):
     checks = import_module("ringd_kernels.cuda.checks")
     monkeypatch.setattr(checks, "gpu_count", lambda: 1)
-    monkeypatch.setattr(checks, "query_gpu", lambda ordinal: card)
-    monkeypatch.setattr(checks.runtime, "deviceGetAttribute", lambda attribute, ordinal: card.compute_mode)
+    monkeypatch.setattr(checks, "query_gpu", lambda ordinal: gpu)
+    monkeypatch.setattr(checks.runtime, "deviceGetAttribute", lambda attribute, ordinal: gpu.compute_mode)
     return checks
 
 
@@ -36,7 +36,7 @@ def failure(checks):
 
 
 @pytest.mark.nvrtc
-class TestWithAMadeUpCard:
+class TestWithAFakeGpu:
     @pytest.mark.parametrize("arch", [75, 120])
     def test_the_test_kernel_compiles(self, checks, arch):
         assert b"write_marker" in import_module("ringd_kernels.cuda.compiler").compile_for(checks.BUILD, arch)
@@ -55,28 +55,28 @@ class TestWithAMadeUpCard:
         monkeypatch.setattr(checks.cufft, "load_nvidia_dynamic_lib", raising(error))
         monkeypatch.setattr(checks, "_run_test_kernel", lambda ordinal: checks._MARKER)
         assert failure(checks).what == "cuFFT, which some FFTs need, cannot be loaded: no libcufft"
-        with pytest.raises(DeviceFailed, match="needs cuFFT"):  # which a route answers with 503
+        with pytest.raises(DeviceFailed, match="needs cuFFT"):  # which a route turns into a 503
             checks.cufft.library()
 
     def test_a_driver_updated_since_boot_needs_a_reboot(self, checks, monkeypatch):
         monkeypatch.setattr(checks, "gpu_count", raising(checks.runtime.CUDARuntimeError(803)))
         assert "reboot" in failure(checks).fix
 
-    def test_an_old_card_is_named(self, checks, card):
-        card.arch = 61
+    def test_an_old_gpu_is_named(self, checks, gpu):
+        gpu.arch = 61
         assert "compute capability 6.1) is too old" in failure(checks).what
 
-    def test_a_prohibited_card_is_named(self, checks, card):
-        card.compute_mode = 2
+    def test_a_prohibited_gpu_is_named(self, checks, gpu):
+        gpu.compute_mode = 2
         assert "nvidia-smi -c DEFAULT" in failure(checks).fix
 
-    def test_a_card_that_another_process_holds_is_named(self, checks, monkeypatch):
+    def test_a_gpu_that_another_process_holds_is_named(self, checks, monkeypatch):
         monkeypatch.setattr(checks, "CudaBackend", raising(checks.runtime.CUDARuntimeError(46)))
         assert "exclusive" in failure(checks).fix
 
 
 @pytest.mark.gpu
-def test_the_doctor_runs_a_kernel_on_a_real_card(python):
+def test_the_doctor_runs_a_kernel_on_a_real_gpu(python):
     result = subprocess.run([python, "-m", "ringd", "doctor"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "compiles, loads and runs a kernel" in result.stdout
