@@ -122,6 +122,7 @@ def run_python(name):
     return names
 
 
+@pytest.mark.slow
 def test_the_quick_start_in_the_shell(shell, client):
     assert '"completed"' in shell("README.md")
     assert "T30" in Path("ringd-response/report.html").read_text("utf-8")

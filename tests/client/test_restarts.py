@@ -18,7 +18,7 @@ from tests.wire import wait_for
 ROOM = {"shape": (8, 7, 6), "receivers": [{"name": "ear", "cell": (1, 2, 3)}]}
 PATIENCE = 170  # seconds; a start on a busy machine is slow
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 class Restartable:
@@ -46,7 +46,6 @@ def play(room, turn):
     return room.run(3).command_id
 
 
-@pytest.mark.slow
 def test_each_command_takes_effect_once_and_each_run_is_heard_to_end_once(restartable):
     with Client(restartable.url, retry_for=PATIENCE) as client, ThreadPoolExecutor() as threads:
         room, enough, runs = client.create_simulation(**ROOM), threading.Event(), []

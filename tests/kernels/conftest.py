@@ -4,6 +4,7 @@ import pytest
 
 from ringd.devices import Devices
 from ringd.settings import Settings
+from ringd_client import Client
 from ringd_kernels.cpu.device import CpuDevice
 from ringd_kernels.fdtd.actor import spawn
 from ringd_kernels.fdtd.grid import Grid
@@ -17,6 +18,13 @@ SIX_WALLS = (
     (Boundary(0.3), Boundary(1)),
     (Boundary(), Boundary(0.5)),
 )
+
+
+@pytest.fixture(scope="session")
+def client(daemon):
+    """One client for all of these tests, because making one takes longer than most of them do."""
+    with Client(daemon.url) as client:
+        yield client
 
 
 @pytest.fixture(scope="session")

@@ -1,16 +1,28 @@
 import io
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
 from ringd.daemon.launcher import local_daemon
 from tests.service.daemon.faults import faulty_daemon
 from tests.service.daemon.wire import BEARER, ORIGIN, TOKEN, connect, until_status
+from tests.wire import Sim
 
 
 def delete_simulations(http):
     for simulation in until_status(http, "/v1/simulations", 200).json()["items"]:
         http.delete(f"/v1/simulations/{simulation['id']}")
+
+
+@pytest.fixture
+def create(http):
+    return partial(Sim, http)
+
+
+@pytest.fixture
+def sim(create):
+    return create(shape=[8, 9, 10], receivers=[{"name": "ear", "cell": [1, 2, 3]}])
 
 
 @pytest.fixture(scope="session")

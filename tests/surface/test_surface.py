@@ -47,6 +47,7 @@ def test_each_public_name_and_method_has_a_docstring():
     assert [name for name, value in ours.items() if not value.__doc__] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "change", "words"),
     [
@@ -77,6 +78,7 @@ def test_a_removal_or_a_narrowing_is_found(path, change, words):
     assert words in changed(path, change)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "change"),
     [

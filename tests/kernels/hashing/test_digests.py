@@ -15,6 +15,7 @@ def digests_of(messages):
     return [h(message) for message in messages]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["host", "sha256_fixed", "sha256_ragged"])
 def test_rows_of_every_length_to_300(client, ran, kernel):
     for length in range(301):
@@ -31,7 +32,7 @@ def test_a_ragged_batch_of_every_length_to_300(client, ran, kernel, skew):
     assert (rows(result.array), result.kernel) == (digests_of(messages), ran(kernel))
 
 
-@pytest.mark.parametrize("kernel", [None, *NODE_KERNELS])
+@pytest.mark.parametrize("kernel", [None, *(pytest.param(kernel, marks=pytest.mark.slow) for kernel in NODE_KERNELS)])
 def test_nodes_in_either_layout_at_every_count(client, ran, kernel):
     for count in COUNTS[1:]:
         nodes = random_bytes(count, 65)
@@ -49,7 +50,9 @@ def test_messages_at_every_count(client):
         assert rows(client.sha256(rows(messages)).array) == digests_of(rows(messages)), count
 
 
-@pytest.mark.parametrize("kernel", [None, "host", "twigs_fused"])
+@pytest.mark.parametrize(
+    "kernel", [None, *(pytest.param(kernel, marks=pytest.mark.slow) for kernel in ("host", "twigs_fused"))]
+)
 def test_twigs_at_every_count(client, ran, kernel):
     for count in (*COUNTS[1:], 44_000):
         l1, left_roots = random_bytes(count, 4, 32), random_bytes(count, 32)
@@ -76,6 +79,7 @@ def test_rows_of_megabytes_go_to_the_host(client):
     assert (rows(result.array), result.kernel) == (digests_of(rows(messages)), "host")
 
 
+@pytest.mark.slow
 def test_batches_larger_than_the_buffers_go_through_in_pieces(client, ran):
     nodes = random_bytes(300_001, 65)
     expected = b"".join(digests_of(rows(nodes)))

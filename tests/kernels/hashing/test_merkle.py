@@ -7,7 +7,9 @@ from ringd_client import verify
 from tests.kernels.hashing import reference
 from tests.kernels.hashing.reference import LEAF_RULES, SCHEMES, h, random_bytes, rows
 
-pytestmark = pytest.mark.parametrize("kernel", [None, "host", "merkle_fold"])
+pytestmark = pytest.mark.parametrize(
+    "kernel", ["merkle_fold", *(pytest.param(kernel, marks=pytest.mark.slow) for kernel in (None, "host"))]
+)
 SIZES = (*range(1, 10), 31, 32, 33, 63, 65, 127, 129, 255, 257, 511, 512, 513, 2047, 2048, 2049, 4096, 6500)
 
 

@@ -96,6 +96,7 @@ def test_a_poisoned_device_fails_its_actors_and_rejects_work(start, spare, monke
     wait_for(lambda: not actor.running())
 
 
+@pytest.mark.slow
 def test_a_park_does_not_wait_for_a_ring_full_of_measurements(start, device):
     actor = start((200, 200, 200))
 

@@ -35,6 +35,7 @@ def test_simulations_on_one_device_all_advance_and_still_respond(create):
     assert create(shape=[4, 4, 4], device="0").run(10)["step"] == 10
 
 
+@pytest.mark.slow
 def test_an_idle_daemon_rests_and_its_kernel_stays(daemon, create):
     sim = create(shape=[100, 100, 100])
     sim.run(10)

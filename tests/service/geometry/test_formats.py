@@ -307,6 +307,7 @@ def test_too_many_triangles_are_rejected(format, file):
         parse(format, file, limit=count - 1)
 
 
+@pytest.mark.slow
 @each_sample
 def test_a_mangled_file_gives_a_valid_mesh_or_a_reason(format, file):
     rng, read = random.Random(7), 0

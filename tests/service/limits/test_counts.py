@@ -92,6 +92,7 @@ def test_a_readers_backlog():
         assert "over 16 events" in subscription.take()
 
 
+@pytest.mark.slow
 def test_batches_count_from_their_arrival(http):
     with ExitStack() as held:
         arriving = [

@@ -30,6 +30,7 @@ def done(wire):
     response.delete()
 
 
+@pytest.mark.slow
 def test_it_holds_no_memory_or_file_and_counts_only_as_a_response():
     def held():
         server = psutil.Process(daemon.server_pid)

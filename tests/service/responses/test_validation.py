@@ -22,6 +22,7 @@ def test_a_wall_reflects_as_its_fitted_admittance_says(lab, material):
     assert wall["found"] == pytest.approx(wall["on_the_grid"], abs=0.004)
 
 
+@pytest.mark.slow
 def test_a_tilted_box_decays_as_the_aligned_one(lab):
     """Were a staircase's whole area to absorb, it would ring a third less long."""
     aligned, tilted = boxes.tilt(lab, max_frequency=250).values()

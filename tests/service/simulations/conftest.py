@@ -1,20 +1,6 @@
-from functools import partial
-
 import pytest
 
-from tests.wire import Sim
-
 EARS = [{"name": "near", "cell": [1, 2, 3]}, {"name": "far", "position": [0.31, 0.36, 0.42]}]
-
-
-@pytest.fixture
-def create(http):
-    return partial(Sim, http)
-
-
-@pytest.fixture
-def sim(create):
-    return create(shape=[8, 9, 10], receivers=[{"name": "ear", "cell": [1, 2, 3]}])
 
 
 @pytest.fixture

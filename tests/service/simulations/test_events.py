@@ -102,6 +102,7 @@ def test_a_bad_command_gets_an_error_and_the_socket_stays_open(sim, frame):
         assert socket.receive() == {"type": "ack", "command_id": 1, "step": 0, "steps_remaining": 0}
 
 
+@pytest.mark.slow
 def test_thousands_of_commands_sent_ahead_are_all_answered_in_order(sim):
     sim.do("run", steps=FOR_EVER)
     with sim.socket(max_queue=None) as socket:
@@ -112,6 +113,7 @@ def test_thousands_of_commands_sent_ahead_are_all_answered_in_order(sim):
         )
 
 
+@pytest.mark.slow
 def test_a_flood_of_commands_on_one_socket_cuts_off_no_other_reader(sim):
     with sim.socket(max_queue=None) as reader, sim.socket(max_queue=None) as flooder:
         for _ in range(1500):

@@ -84,6 +84,7 @@ def test_what_flowed_into_a_wall_does_not_pump_the_room_up_once_it_is_rigid(crea
     assert heard[190:].max() < 1.5 * heard[:190].max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rest", ["rigid", {"absorption": {"125": 0.01, "500": 0.05}}])
 @pytest.mark.parametrize("kind", ["sine", "ricker", "samples"])
 def test_a_door_that_shuts_on_a_sounding_source_pumps_neither_room_up(flat, kind, rest):

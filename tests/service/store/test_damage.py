@@ -66,6 +66,7 @@ def damaged(tmp_path_factory):
         yield lives, sims
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=" ".join)
 def test_a_damaged_file_fails_its_simulation(damaged, case):
     lives, sims = damaged
@@ -84,6 +85,7 @@ def test_a_damaged_file_fails_its_simulation(damaged, case):
         assert lives.http.delete(f"/v1/meshes/{sim.spec['mesh']}").status_code == 204
 
 
+@pytest.mark.slow
 def test_the_rest_goes_on_and_litter_is_swept(damaged):
     lives, sims = damaged
     sims["none", "none"].run(10)
@@ -126,6 +128,7 @@ def test_one_whose_restores_kept_ending_in_a_kill_is_tried_at_the_next_start(tmp
         sim.assert_undisturbed(lives.http)
 
 
+@pytest.mark.slow
 def test_a_second_daemon_is_rejected_the_directory(damaged):
     with pytest.raises(StartupError, match="another ringd is using it"):
         Store(damaged[0].directory, Limits())

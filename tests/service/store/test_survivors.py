@@ -13,7 +13,7 @@ from tests.service.store.lives import PATIENCE, Lives
 from tests.service.store.scripts import BOX, RESPONSE, ROOMS, Response, Scripted, crowd, upload_rooms
 from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 RUN = {"type": "run", "steps": 30}
 
 

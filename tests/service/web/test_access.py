@@ -11,6 +11,8 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 TOKEN = "s3cret???>>>/+~!"  # whose base64 needs both padding and the URL alphabet
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def guarded():
@@ -41,7 +43,6 @@ def step_shown(page):
     return int(page.locator("dt:text-is('Step') + dd").inner_text().replace(",", ""))
 
 
-@pytest.mark.slow
 def test_the_keyboard_alone_makes_and_steers_a_room(page, http):
     tab_to(page, page.get_by_role("application"))
     press(page, "Shift+ArrowLeft", "ArrowUp", "Enter")  # from the middle of 6 × 4.5 m
@@ -67,7 +68,6 @@ def test_the_keyboard_alone_makes_and_steers_a_room(page, http):
     assert ok(http.get(path))["max_frequency"] == LOW
 
 
-@pytest.mark.slow
 def test_every_view_fits_a_narrow_window(visit, daemon):
     def assert_fits(last):
         last.wait_for()
@@ -85,7 +85,6 @@ def test_every_view_fits_a_narrow_window(visit, daemon):
     assert_fits(page.locator("summary"))
 
 
-@pytest.mark.slow
 def test_the_reference_works_offline_below_a_root_path(visit, guarded):
     page = visit(f"{guarded.url}/lab/ringd/docs")
     page.get_by_text("/health/live").first.click()
@@ -95,7 +94,6 @@ def test_the_reference_works_offline_below_a_root_path(visit, guarded):
     assert all("/lab/ringd/" in address for address in page.addresses if address.startswith("http"))
 
 
-@pytest.mark.slow
 def test_it_asks_for_the_token_once_and_goes_on_after_a_restart(visit, guarded):
     page = visit(f"{guarded.url}/lab/ringd")
     sign_in(page, "wröng ✓")

@@ -114,6 +114,7 @@ def test_errors_are_shown_in_words_and_lose_nothing(page, http):
     assert places(http, start(page))["Listener"][0] == 3
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_every_view(page, http):
     hostile = '<img src=x onerror="throw 1"><b id=intruder>&amp;door'
     drop(page, f"{hostile}.obj", obj({hostile: shell(3, 3, 2), "__proto__": panel(1), "constructor": panel(2)}))

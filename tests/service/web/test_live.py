@@ -143,6 +143,7 @@ def test_in_slow_motion_a_pulse_comes_at_once_after_a_slowing_and_after_a_drag(p
     assert near > 2 * far > 0.1
 
 
+@pytest.mark.slow
 def test_what_a_source_plays_sums_to_nothing_however_it_is_cut_short(page):
     played = np.array(page.evaluate(CUT_SHORT))
     assert abs(played.cumsum()).max() > 1 and abs(played.sum()) < 1e-3
