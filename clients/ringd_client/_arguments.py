@@ -25,6 +25,7 @@ class SimulationFields(TypedDict, total=False):
     mesh: str
     cell_size: Number
     max_frequency: Number
+    fit_grid: bool | None
     points_per_wavelength: Number
     sound_speed: Number
     courant: Number

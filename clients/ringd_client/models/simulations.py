@@ -9,7 +9,7 @@ from ._base import Count, Fraction, Label, Name, Placed, Positive, Real, Reply, 
 from .meshes import MAX_SURFACES
 from .walls import Wall, WallInfo, Walls
 
-__all__ = ["Estimate", "Options", "Receiver", "SimulationDetails", "SimulationInfo", "SimulationSpec", "Stats"]
+__all__ = ["Estimate", "Leak", "Options", "Receiver", "SimulationDetails", "SimulationInfo", "SimulationSpec", "Stats"]
 
 MAX_RECEIVERS = 4096
 
@@ -40,6 +40,9 @@ class SimulationSpec(Request):
     mesh: Name | None = Field(None, description="A mesh's id.")
     cell_size: Positive | None = Field(None, description="Metres; 0.05 unless `max_frequency` is given.")
     max_frequency: Positive | None = Field(None, description="Hertz; sets the cell size.")
+    fit_grid: StrictBool | None = Field(
+        None, description="Take smaller cells and shift the grid, so that the main walls lie where they are drawn."
+    )
     points_per_wavelength: Annotated[Real, Field(ge=2)] = 10.5
     sound_speed: Positive = 343.0
     courant: Positive = Field(0.577, description="c·dt/h, at most 1/√3.")
@@ -76,11 +79,20 @@ class SimulationSpec(Request):
         self._require_one_of("shape", "size", "mesh")
         if self._given("cell_size", "max_frequency"):
             self._require_one_of("cell_size", "max_frequency")
+        if self.fit_grid and not self.max_frequency:
+            raise ValueError("fit_grid chooses the cell size, so it needs max_frequency and no cell_size")
         if self.materials and not self.mesh:
             raise ValueError("materials are for the surfaces of a mesh; a box takes walls")
         if self.mesh and "walls" not in self.model_fields_set:
             self.walls = "anechoic"
         return self
+
+
+class Leak(Reply):
+    """An opening through which sound leaves a mesh."""
+
+    position: tuple[float, float, float] = Field(description="A point near its middle, in metres.")
+    area: float = Field(description="Square metres, as simulated: a crack is at least one cell wide.")
 
 
 class Estimate(Reply):
@@ -97,6 +109,7 @@ class Estimate(Reply):
     mesh: str | None = None
     walls: dict[str, WallInfo] = Field({}, description="By face.")
     materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
+    leaks: list[Leak] = Field([], description="Where sound leaves the mesh: up to 16 openings, largest first.")
     warnings: list[str]
 
 
@@ -129,6 +142,7 @@ class SimulationInfo(Reply):
     mesh: str | None = Field(None, description="The id of its mesh, unless it is a box.")
     walls: dict[str, WallInfo] = Field({}, description="By face, as they are now.")
     materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
+    leaks: list[Leak] = Field([], description="Where sound leaves the mesh: up to 16 openings, largest first.")
     receivers: list[str] = Field(description="Their names, in the order of the rows of `/receivers`.")
     device: str
     kernel: str

@@ -38,6 +38,9 @@ def response(
         float,
         _option(_SIMULATION, "Nothing above it is simulated. Twice as high takes 16 times as long.", metavar="HZ"),
     ],
+    fit_grid: Annotated[
+        bool, _option(_SIMULATION, "Take smaller cells, so that the main walls lie where they are drawn.", "--fit-grid")
+    ] = False,
     duration: Annotated[
         float | None,
         _option(
@@ -89,6 +92,7 @@ def response(
         fields={
             "materials": inputs.materials(materials) if materials else {},
             "max_frequency": max_frequency,
+            "fit_grid": fit_grid or None,
             "points_per_wavelength": points_per_wavelength,
             "sound_speed": sound_speed,
             "air": air or None,
