@@ -21,7 +21,7 @@ def analyse(response: ImpulseResponse) -> iso3382.Analysis:
         iso3382.decays_of(samples, rate, bands, arrival)
         for samples, arrival in zip(response.samples(rate), response.arrivals, strict=True)
     )
-    analysis = iso3382.analyse_decays(response.names, decays, bands, response.duration)
+    analysis = iso3382.analyse_decays(response.names, decays, bands, response.duration, response.arrivals)
     if not bands:
         analysis.acoustics.warnings.append(
             f"max_frequency: {response.max_frequency:g} Hz is below 89 Hz, where the lowest octave ends"

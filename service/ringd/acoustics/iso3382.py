@@ -19,7 +19,7 @@ _ORDER = 4  # of the Butterworth prototype
 _RINGING_SECONDS = 0.25  # the lowest band's filter has died away after this long
 _RANGES = {"edt": (0, -10), "t20": (-5, -25), "t30": (-5, -35)}  # dB; the part of the curve that each line is fitted to
 _HEADROOM = 10  # dB by which a curve must fall below the end of such a range
-_MIN_BANDWIDTH_TIME = {"edt": 4, "t20": 8, "t30": 8}  # a shorter decay is mostly the filter's ringing
+_MIN_BANDWIDTH_TIME = 8  # a shorter decay is mostly the filter's ringing
 _ONSET = 0.1  # the response starts when its amplitude first reaches this share of the peak
 
 
@@ -92,7 +92,7 @@ class BandDecay:
         if not self.spans(name) or len(within) < 3:
             return None
         slope = float(np.polyfit(within / self._rate, curve[within], 1)[0])
-        return -60 / slope if -60 * self._bandwidth / _MIN_BANDWIDTH_TIME[name] < slope < 0 else None
+        return -60 / slope if -60 * self._bandwidth / _MIN_BANDWIDTH_TIME < slope < 0 else None
 
     def late_share(self, seconds: float) -> float | None:
         """Return the share of the energy that arrives more than `seconds` after the onset."""
@@ -133,7 +133,11 @@ def decays_of(samples: Float64Array, rate: float, bands: Sequence[int], arrival:
 
 
 def analyse_decays(
-    names: Sequence[str], decays: Iterable[Sequence[BandDecay]], bands: list[int], duration: float
+    names: Sequence[str],
+    decays: Iterable[Sequence[BandDecay]],
+    bands: list[int],
+    duration: float,
+    arrivals: Sequence[float],
 ) -> Analysis:
     """Collect the parameters, curves and warnings of some receivers. `decays` gives each one's decay in each band."""
     times = np.linspace(0, duration, CURVE_POINTS)
@@ -145,9 +149,9 @@ def analyse_decays(
             curves[number, index] = decay.curve_at(times)
             if decay.energy and not decay.spans("t30"):
                 unfinished.add(band)
-            elif decay.energy and items[-1].t30[index] is None:
+            if any(decay.spans(time) and getattr(items[-1], time)[index] is None for time in _RANGES):
                 abrupt.add(band)
-    warnings = _warnings(duration, items, sorted(unfinished), sorted(abrupt))
+    warnings = _silence(duration, items, arrivals) + _warnings(duration, sorted(unfinished), sorted(abrupt))
     return Analysis(Acoustics(bands=bands, items=items, warnings=warnings), times, curves)
 
 
@@ -171,11 +175,29 @@ def _extrapolate_tail(energies: Float64Array) -> float:
     return last * ratio / (1 - ratio)
 
 
-def _warnings(duration: float, items: list[ReceiverAcoustics], unfinished: list[int], abrupt: list[int]) -> list[str]:
+def _silence(duration: float, items: list[ReceiverAcoustics], arrivals: Sequence[float]) -> list[str]:
+    late = {item.receiver: arrival for item, arrival in zip(items, arrivals, strict=True) if arrival >= duration}
     warnings = []
-    if silent := [item.receiver for item in items if item.level[:1] == [None]]:
-        others = f" and {len(silent) - 5} more" if len(silent) > 5 else ""
-        warnings.append(f"receivers: no sound reached {_join([repr(name) for name in silent[:5]])}{others}")
+    if late:
+        warnings.append(
+            f"duration: {duration:g} s is too short for sound to reach {_some(list(late))}, "
+            f"which takes at least {max(late.values()):.3g} s; simulate for longer"
+        )
+    if silent := [item.receiver for item in items if item.level[:1] == [None] and item.receiver not in late]:
+        warnings.append(
+            f"receivers: no sound reached {_some(silent)} within the duration of {duration:g} s; "
+            "look for a wall that shuts the source off, or raise `duration` if the way round is long"
+        )
+    return warnings
+
+
+def _some(names: Sequence[str]) -> str:
+    others = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return _join([repr(name) for name in names[:5]]) + others
+
+
+def _warnings(duration: float, unfinished: list[int], abrupt: list[int]) -> list[str]:
+    warnings = []
     if unfinished:
         warnings.append(
             f"duration: in {duration:g} s the sound at {_join(unfinished)} Hz does not fall by the 45 dB "

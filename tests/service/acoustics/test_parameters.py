@@ -31,7 +31,7 @@ def test_a_histogram_of_energies_is_analysed_without_samples():
     times = np.arange(2000) / 1000 - 0.02
     histograms = [np.where(times >= 0, 1e6 ** (-times / t60), 0) for t60 in (1.2, 0.4)]
     decays = [BandDecay(energies, rate=1000, onset=20) for energies in histograms]
-    analysis = analyse_decays(["ear"], [decays], [500, 1000], duration=2)
+    analysis = analyse_decays(["ear"], [decays], [500, 1000], duration=2, arrivals=[0.02])
     [found] = analysis.acoustics.items
     assert found.edt + found.t30 == pytest.approx([1.2, 0.4] * 2)
     assert found.d50 == pytest.approx([1 - 1e6 ** (-0.05 / t60) for t60 in (1.2, 0.4)])
@@ -56,6 +56,20 @@ def test_silence_and_a_lone_impulse_have_no_reverberation():
     click = read(np.eye(1, RATE, 100)[0], bands=(63, 1000))
     assert click.level == pytest.approx([0, 0], abs=0.01)
     assert click.edt + click.t20 + click.t30 == [None] * 6
+
+
+def test_an_early_decay_that_is_mostly_the_filters_own_is_null_with_a_warning():
+    decays = decays_of(ringing(1, 0.08, 63) + ringing(1, 0.08, 1000), RATE, [63, 1000], 0)
+    acoustics = analyse_decays(["ear"], [decays], [63, 1000], 1, [0]).acoustics
+    assert acoustics.items[0].edt == [None, pytest.approx(0.08, rel=0.03)]
+    assert acoustics.warnings == ["the decay at 63 Hz is in places too short to tell from an octave filter's own"]
+
+
+@pytest.mark.parametrize(("arrival", "cause"), [(0.067, "duration: 0.04 s is too short"), (0.02, "raise `duration`")])
+def test_the_warning_for_silence_names_the_duration(arrival, cause):
+    decays = decays_of(np.zeros(320), RATE, [125], arrival)
+    [warning] = analyse_decays(["R1"], [decays], [125], 0.04, [arrival]).acoustics.warnings
+    assert cause in warning and "'R1'" in warning
 
 
 @pytest.mark.parametrize(("top", "highest"), [(80, []), (355, [250]), (1000, [500]), (1400, [1000])])
