@@ -16,7 +16,7 @@ class Items(Reply, Generic[T]):
 
 
 class DeviceInfo(Reply):
-    """A card, or a share of the CPU. The fields from `sm_count` on are null but on CUDA."""
+    """A GPU, or a share of the CPU. The fields from `sm_count` on are null except on a GPU."""
 
     id: str
     backend: str

@@ -53,15 +53,15 @@ class Catalog:
 
     def count_states(self) -> Counter[str]:
         live = (self._responses.running(each.id) or each for each in self._simulations)
-        counts = Counter(dict.fromkeys(map(str, State), 0) | {State.COMPLETED.value: self._store.results.count})
+        counts = Counter(dict.fromkeys(map(str, State), 0) | self._store.results.states)
         counts.update(str(each.state) for each in live)
         return counts
 
     async def delete(self, id: str) -> None:
-        if self.record(id).kind != ResponseRecipe.kind and (simulation := self._simulations.find(id)):
+        if self.record(id).kind == ResponseRecipe.kind:
+            await self._responses.delete(id)
+        elif simulation := self._simulations.find(id):
             await self._simulations.delete(simulation)
-        elif not await self._responses.delete(id):
-            raise _unknown(id)
 
     async def restore(self, *, after_fault: bool) -> None:
         """Restore, one at a time, all that have no stored result, and then let their runs go on."""

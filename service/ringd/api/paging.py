@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Protocol, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Query, Response
 from fastapi.responses import StreamingResponse
@@ -15,13 +15,7 @@ from ringd_client.models._base import MAX_INTEGER
 
 from .codecs.negotiation import JSON
 
-
-class _Identified(Protocol):
-    @property
-    def id(self) -> str: ...
-
-
-T = TypeVar("T", bound=_Identified)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,10 +25,10 @@ class Page:
     limit: int | None
     after: str | None
 
-    def of(self, items: Iterable[T], noun: str) -> list[T]:
-        """Cut this page out of a whole list, each of whose items is a `noun`."""
+    def of(self, items: Iterable[T], noun: str, key: str = "id") -> list[T]:
+        """Cut this page out of a whole list, each of whose items is a `noun` that the attribute `key` identifies."""
         rest = iter(items)
-        if self.after is not None and all(item.id != self.after for item in rest):  # which stops just after it
+        if self.after is not None and all(getattr(item, key) != self.after for item in rest):  # stops just after it
             raise NotFound(f"after: there is no {noun} {self.after!r:.66}; it may have been deleted")
         return list(itertools.islice(rest, self.limit))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from weakref import WeakValueDictionary
 
-from ringd.errors import ApiError, QueueFull, StorageFull
+from ringd.errors import ApiError, NotFound, QueueFull, StorageFull
 from ringd.limits import Limits
 from ringd.simulations.events import Broadcast
 from ringd.simulations.host_memory import borrowing
@@ -18,12 +18,13 @@ from ringd.store import Store
 from ringd.store.idempotency import Key
 from ringd.store.records import Record
 from ringd_client.models import Completed, ResponseSpec, SimulationInfo
+from ringd_kernels.errors import KernelError
 from ringd_kernels.util.host import MemoryBudget
 
+from .analyses import Analyses
 from .recipe import ResponseRecipe
-from .result import StoredResponse, collect
-from .results import Analyses
 from .running import RunningResponse
+from .stored import StoredResponse, collect, result_bytes
 
 _RECENT = 16  # stored responses that stay open, with their analyses, after their last use
 _STORED_AT_ONCE = 4  # each needs a copy of its field in the host's memory
@@ -33,7 +34,7 @@ class Responses:
     def __init__(self, store: Store, simulations: Registry, host_memory: MemoryBudget, limits: Limits) -> None:
         self.analyses = Analyses()
         self._store, self._simulations, self._host_memory, self._limits = store, simulations, host_memory, limits
-        self._count = store.results.count  # with those that are starting, running or failed
+        self._count = store.results.states.total()  # with those that are starting, running or failed
         self._running: dict[str, RunningResponse] = {}
         self._open: WeakValueDictionary[str, StoredResponse] = WeakValueDictionary()
         self._recent: deque[StoredResponse] = deque(maxlen=_RECENT)
@@ -76,16 +77,16 @@ class Responses:
             with suppress(ApiError):  # which says that it has not completed
                 await self._follow(simulation, spec).completed(wait=False)
 
-    async def delete(self, id: str) -> bool:
-        """Delete a response in any state, and return whether it was still there."""
+    async def delete(self, id: str) -> None:
+        """Delete a response in any state."""
         if running := self._running.get(id):
             await running.settled()
         if simulation := self._simulations.find(id):
             with self._deleting(id):
                 await self._simulations.delete(simulation)
-            return True
+            return
         if not (stored := self.stored(id)):
-            return False
+            raise NotFound(f"simulation {id} was deleted")
         self._store.results.delete(id)
         self._count -= 1
         del self._open[id]
@@ -94,7 +95,6 @@ class Responses:
         await self._store.results.discard(id)
         self._store.keys.forget(id)
         await self._store.meshes.release(stored.spec.mesh)
-        return True
 
     def stop(self) -> None:
         """End the streams of the stored responses. Those that are running stop with their simulations."""
@@ -108,7 +108,7 @@ class Responses:
 
     @contextmanager
     def _deleting(self, id: str) -> Iterator[None]:
-        """Take a response that has no result off the books, and put it back if its deletion cannot be stored."""
+        """Stop counting a response that has no result, and count it again if its deletion cannot be stored."""
         running = self._running.pop(id, None)
         self._count -= 1
         try:
@@ -126,19 +126,19 @@ class Responses:
 
     async def _store_result(self, running: RunningResponse, ending: Completed) -> StoredResponse:
         simulation, spec = running.simulation, running.spec
+        self._store.disk.require(result_bytes(spec, running.lattice, running.step), "the result")
         async with self._storing:
             with borrowing(self._host_memory) as reserve:
                 archive = await collect(simulation, spec, reserve)
                 state = State.TERMINATED if simulation.state == State.TERMINATED else State.COMPLETED
                 info = simulation.describe().model_copy(update={"state": state.value, "resident": False})
-                await self._store.results.add(
-                    running.id, archive, info=info.model_dump_json(), ending=ending.model_dump_json(), mesh=spec.mesh
-                )
+                await self._store.results.add(info, archive, ending.model_dump_json())
                 del archive
         stored = self._load(running.id, running.events)
         assert stored
         simulation.events.relay = None
-        await self._simulations.retire(simulation)
+        with suppress(KernelError):  # its device has failed, and the result is safe all the same
+            await self._simulations.retire(simulation)
         del self._running[running.id]
         return stored
 

@@ -23,7 +23,7 @@ from ringd_client import models
 from ringd_kernels.util.arrays import Float32Array
 
 from .response import HARMLESS, Response
-from .result import StoredResponse
+from .stored import StoredResponse
 
 log = logging.getLogger("ringd.store")
 

@@ -2,8 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from ringd.acoustics.lattice import Lattice
 from ringd.errors import ApiError, Conflict
@@ -27,9 +27,14 @@ class Described(ABC):
     @abstractmethod
     def describe(self) -> models.SimulationInfo: ...
 
-    def subscribe(self, after: int | None = None) -> AbstractContextManager[Subscription]:
-        """Subscribe to the events, which begin with the present state."""
-        return self.events.subscribe(self._state_event(), after)
+    @contextmanager
+    def subscribe(self, after: int | None = None) -> Iterator[Subscription]:
+        """Subscribe to the events, which begin with the present state.
+
+        The subscription keeps this object alive. A stored response needs that, as it exists only while it is in use.
+        """
+        with self.events.subscribe(self._state_event(), after) as subscription:
+            yield subscription
 
     def announce(self) -> None:
         """Tell the subscribers that the state has changed."""

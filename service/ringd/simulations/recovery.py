@@ -16,7 +16,7 @@ from ringd_kernels.runtime.device import Device
 from .events import Broadcast
 from .handle import Described
 from .planning import Planner, Recipe
-from .simulation import Simulation, Surroundings
+from .simulation import Shared, Simulation
 from .state import State
 
 log = logging.getLogger("ringd.store")
@@ -46,9 +46,9 @@ class FailedSimulation(Described):
 
 
 class Recovery:
-    def __init__(self, store: Store, devices: Devices, planner: Planner, around: Surroundings) -> None:
+    def __init__(self, store: Store, devices: Devices, planner: Planner, shared: Shared) -> None:
         self.journal: Journal | None = None  # of the simulation that is being restored
-        self._store, self._devices, self._planner, self._around = store, devices, planner, around
+        self._store, self._devices, self._planner, self._shared = store, devices, planner, around
 
     async def restore(self, record: Record, recipe: Recipe, *, after_fault: bool) -> Simulation | FailedSimulation:
         """Return the simulation as it was, not yet released.
@@ -102,13 +102,13 @@ class Recovery:
         warnings = Simulation.saved_warnings(checkpoint) if checkpoint else plan.warnings
         plan = replace(plan, warnings=[*warnings, *_warn_of_move(record.backend, created.device, device)])
         await plan.build()
-        simulation = await Simulation.start(plan, journal, self._around, checkpoint)
+        simulation = await Simulation.start(plan, journal, self._shared, checkpoint)
         simulation.created_at = created.created_at
         return simulation
 
     def _failed(self, record: Record, step: int, cause: str) -> FailedSimulation:
         log.error("simulation %s failed: %s", record.id, cause)
-        return FailedSimulation(record, step, cause, Broadcast(self._around.limits))
+        return FailedSimulation(record, step, cause, Broadcast(self._shared.limits))
 
 
 def _warn_of_move(backend: str, was_on: str, device: Device) -> list[str]:

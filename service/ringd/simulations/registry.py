@@ -20,7 +20,7 @@ from .checkpoints import Checkpoints
 from .planning import Planner, Recipe, SimulationPlan
 from .poller import Poller
 from .recovery import FailedSimulation, Recovery
-from .simulation import Simulation, Surroundings
+from .simulation import Shared, Simulation
 
 _LAST_CHECKPOINTS = 6.5  # seconds from `stop`; the supervisor allows the server two more
 
@@ -30,10 +30,10 @@ class Registry:
         self._store, self._devices, self._limits = store, devices, limits
         self._simulations: dict[str, Simulation | FailedSimulation] = {}
         self._creating = 0
-        self._around = Surroundings(store.keys, Poller(), limits)
+        self._shared = Shared(store.keys, Poller(), limits)
         self._planner = Planner()
         self._checkpoints = Checkpoints(store, devices.host_memory, limits)
-        self._recovery = Recovery(store, devices, self._planner, self._around)
+        self._recovery = Recovery(store, devices, self._planner, self._shared)
         self._last_checkpoints: asyncio.Task[None] | None = None  # once the server is stopping
 
     def __iter__(self) -> Iterator[Simulation | FailedSimulation]:
@@ -95,7 +95,7 @@ class Registry:
             undo.push_async_callback(store.records.discard, id)
             journal = await store.records.new_journal(id)
             undo.callback(journal.close)
-            simulation = await Simulation.start(plan, journal, self._around)
+            simulation = await Simulation.start(plan, journal, self._shared)
         undo.push_async_callback(simulation.close)
         return plan, simulation
 

@@ -42,7 +42,7 @@ T = TypeVar("T")
 log = logging.getLogger("ringd.store")
 
 
-class Surroundings(NamedTuple):
+class Shared(NamedTuple):
     """What all of a server's simulations share."""
 
     keys: Keys
@@ -53,9 +53,9 @@ class Surroundings(NamedTuple):
 class Simulation(SimulationHandle):
     """Create one with `start`. It takes no step until `release`."""
 
-    def __init__(self, plan: SimulationPlan, actor: Actor, journal: Journal, around: Surroundings) -> None:
+    def __init__(self, plan: SimulationPlan, actor: Actor, journal: Journal, shared: Shared) -> None:
         self.id, self.spec, self.lattice = journal.id, plan.spec, plan.room.lattice
-        self.events = events = Broadcast(around.limits)
+        self.events = events = Broadcast(shared.limits)
         self.created_at: str | None = None  # whoever stores or restores it sets this
         self.journal, self._actor = journal, actor
         self._status = status = Status(self.id, events, plan.warnings, self.announce)
@@ -63,9 +63,9 @@ class Simulation(SimulationHandle):
             len(plan.spec.receivers), plan.history, journal.directory / "samples", journal.disk
         )
         self.listeners = recording.listeners
-        self._tracker = tracker = Tracker(actor, status, events, recording, journal, around.keys, around.poller)
+        self._tracker = tracker = Tracker(actor, status, events, recording, journal, shared.keys, shared.poller)
         self._dispatcher = Dispatcher(
-            plan, actor, status, events, tracker, recording, journal, around.keys, around.limits
+            plan, actor, status, events, tracker, recording, journal, shared.keys, shared.limits
         )
         self._saved_step, self._saved_replay_seconds = actor.first_step, 0.0  # what the last checkpoint covers
         loop = asyncio.get_running_loop()
@@ -76,13 +76,13 @@ class Simulation(SimulationHandle):
         cls,
         plan: SimulationPlan,
         journal: Journal,
-        around: Surroundings,
+        shared: Shared,
         checkpoint: Archive | None = None,
     ) -> "Simulation":
         """Launch a kernel for a plan that is built, from a checkpoint or else from the beginning."""
         snapshot = checkpoint and Snapshot(checkpoint.metadata["actor"], checkpoint.arrays)
         actor = await asyncio.wrap_future(spawn(plan.device, plan.fdtd, snapshot))
-        simulation = cls(plan, actor, journal, around)
+        simulation = cls(plan, actor, journal, shared)
         try:
             if checkpoint:
                 await simulation._restore(checkpoint)

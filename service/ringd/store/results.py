@@ -10,8 +10,11 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
+from ringd.errors import StorageFull
+from ringd_client.models import SimulationInfo
+
 from . import npz
-from .database import Database
+from .database import Database, Statement
 from .disk import ID_PATTERN, Disk, storing
 from .idempotency import Key, keeping
 from .npz import Archive
@@ -25,9 +28,10 @@ class Results:
     def __init__(self, disk: Disk, database: Database) -> None:
         self._disk, self._database = disk, database
         self._directory = disk.root / "results"
-        [(count, size)] = database.query("SELECT COUNT(*), COALESCE(SUM(bytes), 0) FROM results")
-        self.count: int = count
-        disk.used += size
+        self.states: Counter[str] = Counter()  # how many are `completed`, and how many were `terminated` since
+        for state, count, size in database.query("SELECT state, COUNT(*), SUM(bytes) FROM results GROUP BY 1"):
+            self.states[state] = count
+            disk.used += size
 
     def path(self, id: str) -> Path:
         return self._directory / f"{id}.npz"
@@ -40,40 +44,48 @@ class Results:
         """Count the results that were computed in each mesh."""
         return Counter(dict(self._database.query("SELECT mesh, COUNT(*) FROM results WHERE mesh NOTNULL GROUP BY 1")))
 
-    async def add(self, id: str, archive: Archive, *, info: str, ending: str, mesh: str | None) -> None:
-        """Store a simulation's result and its final `info`, or else change nothing. Raises `StorageFull`."""
-        path = self.path(id)
+    async def add(self, info: SimulationInfo, archive: Archive, ending: str) -> None:
+        """Store a response's result with its final `info`, or else change nothing. Raises `StorageFull`."""
+        path = self.path(info.id)
         with storing(_WHAT):
             self._directory.mkdir(exist_ok=True)
         try:
             await npz.write(self._disk, path, archive, _WHAT)
+            row = info.id, info.state, info.mesh, self._disk.size(path), ending
             self._database.commit(
-                _WHAT,
-                ("INSERT INTO results VALUES (?, ?, ?, ?)", (id, mesh, self._disk.size(path), ending)),
-                ("UPDATE simulations SET info = ? WHERE id = ?", (info, id)),
-                urgent=True,
+                _WHAT, ("INSERT INTO results VALUES (?, ?, ?, ?, ?)", row), _saving(info), urgent=True
             )
         except BaseException:
             await self._disk.remove(path)
             raise
         self._disk.stop_watching(path)
-        self.count += 1
+        self.states[info.state] += 1
 
-    def update(self, id: str, info: str, key: Key | None, reply: str) -> None:
+    def update(self, info: SimulationInfo, key: Key | None, reply: str) -> None:
         """Replace a stored response's `info` after a command, and keep the command's reply. Raises `StorageFull`."""
-        statement = "UPDATE simulations SET info = ? WHERE id = ?", (info, id)
-        self._database.commit("the command", statement, *keeping(key, reply), urgent=True)
+        [(was,)] = self._database.query("SELECT state FROM results WHERE id = ?", info.id)
+        state = "UPDATE results SET state = ? WHERE id = ?", (info.state, info.id)
+        try:
+            self._database.commit("the command", _saving(info), state, *keeping(key, reply), urgent=info.state != was)
+        except StorageFull:
+            if key or info.state != was:
+                raise
+            self._database.defer(("info", info.id), _saving(info))  # only a ping's id is at stake
+        self.states[was] -= 1
+        self.states[info.state] += 1
 
     def delete(self, id: str) -> None:
         """Delete a result and its record. Its file stays until `discard`. Raises `StorageFull`."""
-        [(size,)] = self._database.query("SELECT bytes FROM results WHERE id = ?", id)
+        [(state, size)] = self._database.query("SELECT state, bytes FROM results WHERE id = ?", id)
         rows = [(f"DELETE FROM {table} WHERE id = ?", (id,)) for table in ("results", "simulations")]
         self._database.commit("the deletion", *rows, urgent=True)
         self._disk.used -= size
-        self.count -= 1
+        self.states[state] -= 1
 
     async def discard(self, id: str) -> None:
-        await self._disk.remove(self.path(id))
+        with suppress(StorageFull):  # the next start tries again
+            await self._database.sync()  # or a power cut could bring back a result whose file is gone
+            await self._disk.remove(self.path(id))
 
     async def sweep(self) -> None:
         """Remove the files that a crash left half written or half deleted."""
@@ -82,3 +94,7 @@ class Results:
             for name in names.difference(f"{id}.npz" for (id,) in self._database.query("SELECT id FROM results")):
                 if fnmatch(name, f"{ID_PATTERN}.*"):
                     await self._disk.remove(self._directory / name)
+
+
+def _saving(info: SimulationInfo) -> Statement:
+    return "UPDATE simulations SET info = ? WHERE id = ?", (info.model_dump_json(), info.id)

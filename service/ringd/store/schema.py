@@ -42,7 +42,13 @@ _FORMAT_2 = (
     "ALTER TABLE simulations ADD COLUMN request TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE meshes ADD COLUMN name TEXT",
     "ALTER TABLE meshes ADD COLUMN created_at TEXT NOT NULL DEFAULT ''",
-    "CREATE TABLE results (id TEXT PRIMARY KEY, mesh TEXT, bytes INTEGER NOT NULL, ending TEXT NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE results (
+        id TEXT PRIMARY KEY,
+        state TEXT NOT NULL,
+        mesh TEXT,
+        bytes INTEGER NOT NULL,
+        ending TEXT NOT NULL
+    ) WITHOUT ROWID""",
 )
 
 

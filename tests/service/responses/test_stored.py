@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 import pytest
 
+from ringd.responses import collection
 from tests.daemons import own_daemon
 from tests.service.daemon.wire import Scrape
 from tests.service.store.lives import Lives
@@ -114,6 +115,20 @@ def test_a_socket_stays_open_from_its_run_until_it_is_deleted(wire):
         assert np.array_equal(socket.until("slice")[-1]["array"], response.field()[1])
         response.delete()
         assert not socket.rest()
+
+
+@pytest.mark.parametrize("ending", ["delete", "terminate"])
+def test_a_stream_of_events_ends_with_it_however_many_others_were_read(wire, ending):
+    response = Response(wire, **SHORT | {"duration": 20, "progress_interval": 10**9})
+    with wire.stream("GET", f"{response.path}/events", timeout=20) as stream:
+        response.results()
+        for _ in range(collection._RECENT + 1):
+            completed(wire, duration=0.01, maps=[])
+        terminated = Scrape(wire)("ringd_simulations", state="terminated")
+        response.delete() if ending == "delete" else response.do("terminate")
+        last = [json.loads(line.removeprefix("data:")) for line in stream.iter_lines() if line][-1]
+    assert last.get("state", last["type"]) == {"delete": "completed", "terminate": "terminated"}[ending]
+    assert Scrape(wire)("ringd_simulations", state="terminated") == terminated + (ending == "terminate")
 
 
 def test_a_late_subscriber_gets_its_ending_and_its_samples(wire, done):

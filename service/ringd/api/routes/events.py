@@ -58,7 +58,7 @@ async def _chunks(subscription: Subscription) -> AsyncIterator[bytes]:
 
 
 @router.websocket("/{id}/ws")
-async def converse(socket: WebSocket, id: str, state: StateDep, subscription: SubscriptionDep) -> None:
+async def serve_websocket(socket: WebSocket, id: str, state: StateDep, subscription: SubscriptionDep) -> None:
     simulation = state.catalog.find(id)
     await socket.accept("ringd" if "ringd" in socket.scope["subprotocols"] else None)
     if isinstance(simulation, SimulationHandle):

@@ -108,6 +108,6 @@ async def delete_mesh(id: str, state: StateDep) -> None:
 
 
 @router.get("/materials")
-async def list_materials() -> Items[MaterialInfo]:
+async def list_materials(page: PageDep) -> Items[MaterialInfo]:
     """List the built-in materials, for `{"material": name}`."""
-    return Items[MaterialInfo](items=list(MATERIALS.values()))
+    return Items[MaterialInfo](items=page.of(MATERIALS.values(), "material", key="name"))

@@ -17,7 +17,7 @@ from ringd.errors import Conflict, Invalid, NotFound, TooLarge
 from ringd.export.png import level_png
 from ringd.export.wav import wav_bytes
 from ringd.responses import response as responses
-from ringd.responses.result import map_values
+from ringd.responses.stored import map_values
 from ringd.rooms.excitation import MAX_SAMPLES
 from ringd_client.models import Acoustics, Decay, Items, Mode, ResponseSpec, Spectrum
 from ringd_client.models._base import FLOAT32_MAX

@@ -9,6 +9,7 @@ from ringd.devices import describe
 from ringd.errors import Unavailable
 from ringd_client.models import DeviceInfo, Health, Info, Items
 
+from ..paging import PageDep
 from ..routing import StateDep, new_router
 from ..state import state_of
 
@@ -45,6 +46,6 @@ async def info(request: Request) -> Info:
 
 
 @router.get("/v1/devices", response_model_exclude_none=True)
-async def list_devices(state: StateDep) -> Items[DeviceInfo]:
+async def list_devices(state: StateDep, page: PageDep) -> Items[DeviceInfo]:
     """List the devices that the daemon owns."""
-    return Items[DeviceInfo](items=[describe(device) for device in state.devices])
+    return Items[DeviceInfo](items=[describe(device) for device in page.of(state.devices, "device")])

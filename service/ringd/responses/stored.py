@@ -42,13 +42,22 @@ async def collect(simulation: Simulation, spec: models.ResponseSpec, reserve: Re
     return npz.Archive({"places": (await simulation.read_places()).model_dump()}, arrays)
 
 
+def result_bytes(spec: models.ResponseSpec, lattice: Lattice, steps: int) -> int:
+    """Return the size of the arrays that `collect` copies."""
+    values = steps * len(spec.receivers) + spec.keep_field * math.prod(lattice.shape)
+    return _FLOAT * values + _COMPLEX * sum(map_values(map, lattice) for map in spec.maps)
+
+
 def map_values(map: models.Map, lattice: Lattice) -> int:
     """Count a map's values: one for each frequency at each cell of its plane."""
     return len(map.frequencies) * math.prod(lattice.shape) // lattice.shape["xyz".index(map.axis)]
 
 
 class StoredResponse(Response):
-    """It exists only while it is in use. It replies to commands as its kernel would have."""
+    """A completed response, read from its file. It replies to commands as its kernel would have.
+
+    The object exists only while it is in use.
+    """
 
     def __init__(self, record: Record, ending: str, store: Store, events: Broadcast) -> None:
         self.id, self.events, self.listeners = record.id, events, set()
@@ -113,7 +122,7 @@ class StoredResponse(Response):
         info.stats.commands += 1
         info.state = State.TERMINATED.value if command.type == "terminate" else info.state
         reply = self._reply_to(command, info.stats.commands)
-        self._store.results.update(self.id, info.model_dump_json(), key, reply.model_dump_json())
+        self._store.results.update(info, key, reply.model_dump_json())
         self._info = info
         if isinstance(reply, models.Terminated):
             self.announce()
