@@ -48,7 +48,7 @@ class FailedSimulation(Described):
 class Recovery:
     def __init__(self, store: Store, devices: Devices, planner: Planner, shared: Shared) -> None:
         self.journal: Journal | None = None  # of the simulation that is being restored
-        self._store, self._devices, self._planner, self._shared = store, devices, planner, around
+        self._store, self._devices, self._planner, self._shared = store, devices, planner, shared
 
     async def restore(self, record: Record, recipe: Recipe, *, after_fault: bool) -> Simulation | FailedSimulation:
         """Return the simulation as it was, not yet released.
