@@ -1,5 +1,6 @@
 """What a wall is made of."""
 
+import json
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
@@ -12,48 +13,89 @@ _WALL_FORMS = (
     '"rigid", "pressure_release", "anechoic", "transparent", {"material": name}, {"admittance": Y} or {"absorption": a}'
 )
 
-Band = Literal["8", "16", "31.5", "63", "125", "250", "500", "1000", "2000", "4000", "8000", "16000"]
-BANDS: tuple[Band, ...] = get_args(Band)
+Band = Literal[
+    "8", "10", "12.5", "16", "20", "25", "31.5", "40", "50", "63", "80", "100", "125", "160", "200", "250", "315",
+    "400", "500", "630", "800", "1000", "1250", "1600", "2000", "2500", "3150", "4000", "5000", "6300", "8000",
+    "10000", "12500", "16000", "20000",
+]  # fmt: skip
+THIRDS: tuple[Band, ...] = get_args(Band)
+BANDS = THIRDS[::3]  # the octaves
+DEFAULT_SCATTERING = 0.1
 _OTHER_SPELLINGS = {"31": "31.5", "31.25": "31.5", "32": "31.5", "62.5": "63"}
 
 
 def _by_band(table: dict[Any, Any]) -> dict[str, Any]:
-    """The table under the bands' nominal centres, however a program has printed them."""
+    """Return the table under the bands' nominal centres, however a program has printed them."""
     spelled: dict[str, Any] = {}
     for key, value in table.items():
         number = str(key).removesuffix(".0")
         band = _OTHER_SPELLINGS.get(number, number)
-        if band not in BANDS:
-            raise ValueError(f"{key!r:.40} should be an octave band in Hz: {', '.join(BANDS)}")
+        if band not in THIRDS:
+            raise ValueError(f"{key!r:.40} should be an octave or third-octave band in Hz: {', '.join(THIRDS)}")
         if band in spelled:
             raise ValueError(f"the band of {band} Hz is given twice")
         spelled[band] = value
     return spelled
 
 
+def _number_or_table(value: Any) -> str:
+    return "table" if isinstance(value, dict) else "coefficient"
+
+
 Coefficient = Annotated[NonNegative, Field(le=1.2)]  # measured tables do print values above 1
 Table = Annotated[dict[Band, Coefficient], Field(min_length=1), BeforeValidator(_by_band)]
+
+_Share = Annotated[NonNegative, Field(le=1)]
+_Scattering = Annotated[
+    Annotated[_Share, Tag("coefficient")]
+    | Annotated[dict[Band, _Share], Field(min_length=1), BeforeValidator(_by_band), Tag("table")],
+    Discriminator(_number_or_table),
+]
+
+
+def _scattering_field() -> Any:
+    return Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="The share of the reflected energy that is not specular: one number, or one for each band in Hz. "
+        f"The default is {DEFAULT_SCATTERING}, or a built-in material's own. The wave solver ignores it.",
+    )
 
 
 class Admittance(Request):
     """A wall of real specific admittance: 0 is rigid, 1 absorbs all that meets it head on."""
 
     admittance: NonNegative
+    scattering: _Scattering | None = _scattering_field()
 
 
 class Absorption(Request):
-    """A wall's random-incidence absorption coefficient: one for every frequency, or one for each octave band in Hz."""
+    """A wall's random-incidence absorption coefficient: one number, or one for each octave or third-octave band."""
 
     absorption: Annotated[
         Annotated[Coefficient, Tag("coefficient")] | Annotated[Table, Tag("table")],
-        Discriminator(lambda value: "table" if isinstance(value, dict) else "coefficient"),
+        Discriminator(_number_or_table),
     ]
+    scattering: _Scattering | None = _scattering_field()
 
 
 class Material(Request):
     """A wall of one of the materials that `GET /v1/materials` lists."""
 
     material: Name
+    scattering: _Scattering | None = _scattering_field()
+
+
+_NamedWall = Literal["rigid", "pressure_release", "anechoic", "transparent"]
+
+
+def _check_name(name: str) -> str:
+    if name not in get_args(_NamedWall):
+        raise ValueError(
+            'should be "rigid", "pressure_release", "anechoic" or "transparent"; '
+            f"a built-in material is given as {json.dumps({'material': name[:80]}, ensure_ascii=False)}"
+        )
+    return name
 
 
 def _wall_form(value: Any) -> str | None:
@@ -62,7 +104,7 @@ def _wall_form(value: Any) -> str | None:
 
 
 Wall = Annotated[
-    Annotated[Literal["rigid", "pressure_release", "anechoic", "transparent"], Tag("named wall")]
+    Annotated[_NamedWall, BeforeValidator(_check_name), Tag("named wall")]
     | Annotated[Admittance, Tag("admittance wall")]
     | Annotated[Absorption, Tag("absorption wall")]
     | Annotated[Material, Tag("material wall")],
@@ -104,7 +146,7 @@ class WallInfo(Reply):
     absorption: dict[str, float] = Field(
         description="What it absorbs at random incidence, at the centre of each octave band up to `max_frequency`."
     )
-    fit_error: float | None = Field(None, description="For a table: the most that `absorption` misses it by.")
+    fit_error: float | None = Field(None, description="For a table: the most that the wall misses it by in any band.")
 
 
 class MaterialInfo(Reply):
@@ -113,4 +155,5 @@ class MaterialInfo(Reply):
     name: str
     description: str
     absorption: dict[str, float] = Field(description="At random incidence, by octave band in Hz.")
+    scattering: float | dict[str, float] = Field(DEFAULT_SCATTERING, description="One number, or by octave band in Hz.")
     source: str

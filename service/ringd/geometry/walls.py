@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ringd.errors import Invalid
-from ringd_client.models import Absorption, Faces, Material, Wall, Walls
+from ringd_client.models import Absorption, Faces, Material, MaterialInfo, Wall, Walls
+from ringd_client.models.walls import DEFAULT_SCATTERING
 
 from .materials import MATERIALS
 
-Table = tuple[tuple[float, float], ...]  # pairs of a frequency and its absorption, by rising frequency
+Table = tuple[tuple[float, float], ...]  # pairs of a frequency and its coefficient, by rising frequency
 
 FACES = tuple(Faces.model_fields)
 REST = "*"  # stands for every surface that has no material under its own name
@@ -26,6 +27,7 @@ class WallMaterial:
     wall: Wall  # as the request gave it
     field: str  # where the request gave it, for errors and warnings
     absorption: float | Table | None = None  # at random incidence; None for an admittance or an ideal wall
+    scattering: float | Table = 0.0  # the share of the reflected energy that is not specular
 
     @property
     def transparent(self) -> bool:
@@ -33,14 +35,16 @@ class WallMaterial:
 
 
 def material_of(wall: Wall, field: str) -> WallMaterial:
-    match wall:
-        case Material():
-            return WallMaterial(wall, field, _table(_built_in(wall.material, field)))
-        case Absorption(absorption=dict() as bands):
-            return WallMaterial(wall, field, _table(bands))
-        case Absorption(absorption=float() | int() as absorption):
-            return WallMaterial(wall, field, absorption)
-    return WallMaterial(wall, field)
+    if isinstance(wall, str):
+        return WallMaterial(wall, field)
+    absorption = _coefficients(wall.absorption) if isinstance(wall, Absorption) else None
+    scattering: float | Mapping[Any, float] = DEFAULT_SCATTERING
+    if isinstance(wall, Material):
+        built_in = _built_in(wall.material, field)
+        absorption, scattering = _coefficients(built_in.absorption), built_in.scattering
+    if wall.scattering is not None:
+        scattering = wall.scattering
+    return WallMaterial(wall, field, absorption, _coefficients(scattering))
 
 
 def face_material(wall: Wall, field: str) -> WallMaterial:
@@ -88,15 +92,17 @@ def quoted(names: Collection[str]) -> str:
     return ", ".join(map(repr, list(names)[:_NAMES_SHOWN])) + more
 
 
-def _table(bands: Mapping[Any, float]) -> Table:
-    return tuple(sorted((float(band), absorption) for band, absorption in bands.items()))
+def _coefficients(given: float | Mapping[Any, float]) -> float | Table:
+    if isinstance(given, Mapping):
+        return tuple(sorted((float(band), value) for band, value in given.items()))
+    return given
 
 
-def _built_in(name: str, field: str) -> dict[str, float]:
+def _built_in(name: str, field: str) -> MaterialInfo:
     if name not in MATERIALS:
         near = difflib.get_close_matches(name.lower(), MATERIALS)
         hint = f", but there is {' or '.join(map(repr, near))}" if near else ""
         raise Invalid(
             f"{field}.material: there is no built-in {name!r}{hint}; GET /v1/materials lists them", "unknown_material"
         )
-    return MATERIALS[name].absorption
+    return MATERIALS[name]

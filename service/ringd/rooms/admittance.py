@@ -85,7 +85,7 @@ def fit(table: Table, max_frequency: float) -> Boundary:
     if not np.ptp(wanted):
         return Boundary(admittance_for(wanted[0]))
 
-    # An error matters more where little is absorbed, and at the table's own frequencies. It matters less near the
+    # An error matters more where little is absorbed, and at the octaves' centres. It matters less near the
     # ends of the simulated range.
     importance = np.where(points % _POINTS, 1.0, 1.5) / np.sqrt(wanted + 0.02)
     importance *= np.select([frequencies > 1.01 * top, frequencies < 40], [0.1, 0.3], 1.0)

@@ -1,6 +1,6 @@
 """Fits materials to the boundaries that the wave solver puts behind its cut links."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,9 @@ _IDEAL = {
     "transparent": Boundary(),  # never used, since a transparent surface cuts no link
 }
 _LOWEST_REPORTED_BAND = 63
+_LOWEST_THIRD = 50  # of that octave
 _POOR_FIT = 0.05
+_OPENING = '; for an opening, or a wall that reflects nothing head on, use "anechoic"'
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class WallFitter:
             return self._fit_table(wall, absorption, field, warnings)
         if absorption is not None:
             if absorption >= MAX_ABSORPTION:
-                warnings.append(_clamped(field, f"{absorption:g}"))
+                warnings.append(_clamped(field, f"{absorption:g}") + _OPENING)
             return self._describe(wall, Boundary(admittance_for(absorption)))
         if isinstance(wall, Admittance):
             return self._describe(wall, Boundary(wall.admittance))
@@ -61,9 +63,10 @@ class WallFitter:
 
     def _fit_table(self, wall: Wall, table: Table, field: str, warnings: list[str]) -> FittedWall:
         if excess := [f"{band:g}" for band, absorption in table if absorption >= MAX_ABSORPTION]:
-            warnings.append(_clamped(field, f"at {', '.join(excess)} Hz"))
+            hint = _OPENING if len(excess) == len(table) else ""
+            warnings.append(_clamped(field, f"at {', '.join(excess)} Hz") + hint)
         fitted = self._describe(wall, fit(table, self.max_frequency))
-        actual = fitted.info.absorption
+        actual = fitted.info.absorption | self._absorption(fitted.boundary, self._thirds_of(table))
         wanted = dict(zip(actual, interpolate(table, [float(band) for band in actual]).tolist(), strict=True))
         worst = max(actual, key=lambda band: abs(actual[band] - wanted[band]))
         fitted.info.fit_error = round(abs(actual[worst] - wanted[worst]), 4)
@@ -74,13 +77,22 @@ class WallFitter:
             )
         return fitted
 
+    def _thirds_of(self, table: Table) -> list[str]:
+        """Return the table's simulated bands that lie between the octaves."""
+        bands = [f"{band:g}" for band, _ in table if _LOWEST_THIRD <= band <= self.max_frequency]
+        return [band for band in bands if band not in BANDS]
+
+    def _absorption(self, boundary: Boundary, bands: Sequence[str]) -> dict[str, float]:
+        absorbed = absorption_of(boundary, bank(self.max_frequency), [float(band) for band in bands])
+        return dict(zip(bands, np.round(absorbed, 4).tolist(), strict=True))
+
     def _describe(self, wall: Wall, boundary: Boundary) -> FittedWall:
         """Pair a boundary with its absorption in each simulated octave band."""
         top = max(self.max_frequency, _LOWEST_REPORTED_BAND)
         bands = [band for band in BANDS if _LOWEST_REPORTED_BAND <= float(band) <= top]
-        absorbed = absorption_of(boundary, bank(self.max_frequency), [float(band) for band in bands])
-        absorption = {} if wall == "transparent" else dict(zip(bands, np.round(absorbed, 4).tolist(), strict=True))
-        return FittedWall(boundary, WallInfo(wall=wall if isinstance(wall, str) else dict(wall), absorption=absorption))
+        absorption = {} if wall == "transparent" else self._absorption(boundary, bands)
+        given = wall if isinstance(wall, str) else wall.model_dump()
+        return FittedWall(boundary, WallInfo(wall=given, absorption=absorption))
 
 
 def _clamped(field: str, values: str) -> str:

@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 
 from ringd.geometry.materials import MATERIALS
+from ringd.geometry.walls import material_of
 from ringd.rooms.admittance import admittance_of, bank, fit
+from ringd_client.models import Absorption, Admittance, Material
+from ringd_client.models.walls import THIRDS
 from tests.service.geometry.shapes import box, upload
 from tests.wire import Sim, assert_problem, ok
 
@@ -90,6 +93,8 @@ def test_the_fit_is_reported_with_its_error(http):
     ("absorption", "words"),
     [
         (1.0, "clamped"),
+        (1.0, '"anechoic"'),
+        ({"125": 0.2, "250": 0.2, "315": 0.35, "400": 0.2, "500": 0.2}, "at 315 Hz, where the table has 0.35"),
         ({"125": 0.5, "250": 1.05}, "at 250 Hz is clamped"),
         ({"125": 0, "250": 0.9, "500": 0}, "sharp"),
     ],
@@ -102,7 +107,10 @@ def test_a_table_that_no_wall_can_meet_gets_a_warning(http, absorption, words):
     ("wall", "words"),
     [
         ({"material": "Carpets"}, "'carpet'"),
-        ({"absorption": {"100": 0.2}}, "octave band"),
+        ({"absorption": {"110": 0.2}}, "third-octave band"),
+        ({"absorption": 0.2, "scattering": 1.1}, "scattering"),
+        ({"admittance": 0.2, "scattering": {"110": 0.2}}, "third-octave band"),
+        ("carpet", '{"material": "carpet"}'),
         ({"absorption": {"125": 35}}, "1.2"),
         ({"absorption": {}}, "at least 1"),
         ("transparent", "surfaces of a mesh"),
@@ -118,3 +126,36 @@ def test_a_built_in_material_is_its_published_table(http, client):
     walls = {"x0": {"material": materials[0].name}, "x1": {"absorption": materials[0].absorption}}
     fitted = ok(estimate(http, walls=walls))["walls"]
     assert fitted["x0"]["absorption"] == fitted["x1"]["absorption"]
+
+
+@pytest.mark.parametrize("curve", [lambda f: 0.9 / (1 + (300 / f) ** 2), lambda f: 0.05 + 0.5 / (1 + (f / 150) ** 2)])
+def test_a_third_octave_table_is_met_in_each_of_its_bands(http, curve):
+    table = {band: curve(float(band)) for band in THIRDS if 50 <= float(band) <= 5000}
+    simulated = [float(band) for band in table if float(band) <= 1000]
+    absorbed = [diffuse_absorption(y) for y in admittance(table, 1000, simulated)]
+    np.testing.assert_allclose(absorbed, [curve(band) for band in simulated], atol=0.03)
+    body = ok(estimate(http, max_frequency=1000, walls={"absorption": dict(list(table.items())[:15])}))
+    assert body["walls"]["z0"]["fit_error"] < 0.03 and not body["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("wall", "scattering"),
+    [
+        ("rigid", 0),
+        (Admittance(admittance=0.1), 0.1),
+        (Absorption(absorption=0.2, scattering={500: 0.4, 100: 0.2}), ((100, 0.2), (500, 0.4))),
+        (Material(material="brick"), 0.1),
+        (Material(material="audience"), table_of(MATERIALS["audience"].scattering)),
+        (Material(material="audience", scattering=0), 0),
+    ],
+)
+def test_a_wall_scatters_as_given_or_by_default(wall, scattering):
+    assert material_of(wall, "walls").scattering == scattering
+
+
+def test_scattering_reads_back_only_where_it_is_given_and_leaves_the_fit_alone(http):
+    walls = {"x0": {"absorption": CARPET}, "x1": {"absorption": CARPET, "scattering": 0.7}}
+    fitted = ok(estimate(http, walls=walls))["walls"]
+    assert {face: fitted[face]["wall"] for face in walls} == walls
+    assert fitted["x0"]["absorption"] == fitted["x1"]["absorption"]
+    assert Material(material="brick").model_dump_json() == '{"material":"brick"}'
