@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from ringd_client.models import MeshInfo, Outline, Section, Surface
 from ringd_kernels.util.arrays import Float64Array
 
-_BLOCK = 64  # triangles that share a bounding box
+from .boxes import BoxIndex
+from .lazy import lazy
+from .overlaps import Overlaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +33,22 @@ class Mesh:
     @cached_property
     def bounds(self) -> Float64Array:
         """The lowest corner and the highest."""
-        lows, highs = self._boxes
-        return np.array([lows.min(axis=0), highs.max(axis=0)])
-
-    @cached_property
-    def projected_areas(self) -> Float64Array:
-        """Each triangle's area as seen along x, y and z."""
-        a, b, c = self.triangles.transpose(1, 0, 2)
-        return np.abs(np.cross(b - a, c - a)) / 2
+        coordinates = self.triangles.reshape(-1, 3).T
+        return np.array([[along.min() for along in coordinates], [along.max() for along in coordinates]])
 
     @cached_property
     def areas(self) -> Float64Array:
         """The area of each surface, in square metres."""
-        return np.asarray(
-            np.bincount(self.surfaces, np.linalg.norm(self.projected_areas, axis=1), len(self.names)), float
-        )
+        areas = np.linalg.norm(area_vectors(self.triangles), axis=1)
+        return np.asarray(np.bincount(self.surfaces, areas, len(self.names)), float)
+
+    @lazy
+    def overlaps(self) -> Overlaps:
+        return Overlaps(self.triangles, self.surfaces, self.areas, self.bounds)
+
+    @lazy
+    def index(self) -> BoxIndex:
+        return BoxIndex(self.triangles)
 
     @property
     def in_metres(self) -> str:
@@ -56,13 +59,6 @@ class Mesh:
     def describe(self, id: str) -> MeshInfo:
         surfaces = [Surface(name=name, area=area) for name, area in zip(self.names, self.areas.tolist(), strict=True)]
         return MeshInfo(id=id, bounds=self.bounds.tolist(), triangles=len(self.triangles), surfaces=surfaces)
-
-    def near(self, point: Float64Array, distance: Float64Array) -> NDArray[np.int64]:
-        """Find the triangles whose bounding boxes are within `distance` of `point`. Each axis has its own distance."""
-        blocks = np.flatnonzero(_close(*self._boxes, point, distance))
-        triangles = (blocks[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
-        triangles = triangles[triangles < len(self.triangles)]
-        return np.asarray(triangles[_close(*bounds_of(self.triangles[triangles]), point, distance)])
 
     def section(self, axis: int, position: float) -> Section:
         """Cut the mesh with a plane. One that lies in a floor or a ceiling shows the walls that meet it."""
@@ -83,19 +79,8 @@ class Mesh:
         first, second = (name for name in "xyz" if name != "xyz"[axis])
         return Section(axes=(first, second), items=outlines)
 
-    @cached_property
-    def _boxes(self) -> tuple[Float64Array, Float64Array]:
-        """Bounding boxes around runs of consecutive triangles, which lie close together in most files."""
-        corners = self.triangles.reshape(-1, 3)
-        starts = np.arange(0, len(corners), 3 * _BLOCK)
-        return np.minimum.reduceat(corners, starts), np.maximum.reduceat(corners, starts)
 
-
-def bounds_of(triangles: Float64Array) -> tuple[Float64Array, Float64Array]:
-    """Return each triangle's lowest and highest coordinates. `min(axis=1)` is much slower on so short an axis."""
+def area_vectors(triangles: Float64Array) -> Float64Array:
+    """Return each triangle's right-hand normal, with its area as the length."""
     a, b, c = triangles.swapaxes(0, 1)
-    return np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-
-
-def _close(lows: Float64Array, highs: Float64Array, point: Float64Array, distance: Float64Array) -> NDArray[np.bool_]:
-    return np.asarray(((lows <= point + distance) & (highs >= point - distance)).all(axis=1))
+    return np.cross(b - a, c - a) / 2

@@ -8,21 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd_client.models import SimulationSpec
-from ringd_kernels.util.arrays import Float64Array
 
+from .lazy import lazy
 from .mesh import Mesh
+from .overlaps import VisibleFaces
 from .walls import FACES, REST, WallMaterial, face_materials, surface_materials
 
 DEFAULT_CELL_SIZE = 0.05
-
-
-@dataclass(frozen=True, eq=False)
-class VisibleFaces:
-    """The triangles that sound can meet. No two overlap in a plane, and none is transparent or without area."""
-
-    triangles: Float64Array  # (triangle, corner, axis)
-    front: NDArray[np.int32]  # the surface on the side that the right-hand normal points to, as an index into the names
-    back: NDArray[np.int32]  # the surface on the other side
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +35,10 @@ class Geometry:
         """Whether each surface stops sound, indexed like `mesh.names`."""
         return np.array([not material.transparent for material in self.by_surface])
 
-    @cached_property
+    @lazy
     def faces(self) -> VisibleFaces:
         """The opaque triangles, with their overlaps resolved."""
-        mesh = self.mesh
-        kept = self.opaque[mesh.surfaces] & mesh.projected_areas.any(axis=1)
-        return VisibleFaces(mesh.triangles[kept], mesh.surfaces[kept], mesh.surfaces[kept])
+        return self.mesh.overlaps.resolve(self.opaque)
 
     def with_material(self, name: str, material: WallMaterial) -> Self:
         return replace(self, materials=self.materials | {name: material})

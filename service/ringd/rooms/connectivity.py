@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd.geometry.graph import components
 from ringd_kernels.fdtd.dc_drift import AirRegionLabels
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import Cuts
@@ -29,7 +30,7 @@ class AirRegions:
         # The first cell of each run, followed by the number of cells in the grid.
         self._starts = _merged(np.arange(0, self._cells + 1, shape[2]), self._cut[4])
         pairs = np.concatenate([self._neighbours(0), self._neighbours(1)], axis=1)
-        self._regions = _components(len(self._starts) - 1, pairs)
+        self._regions = components(len(self._starts) - 1, pairs)
         openings = np.concatenate([self._uncut_on_face(link) for link in range(6)])
         self.open: set[int] = self._regions_of(openings)  # the regions that reach the grid's faces
 
@@ -83,18 +84,6 @@ class AirRegions:
         stride, count = math.prod(self._shape[axis + 1 :]), self._shape[axis]
         face = (np.arange(up * (count - 1) * stride, self._cells, count * stride)[:, None] + np.arange(stride)).ravel()
         return face[~_among(face, self._cut[link])]
-
-
-def _components(count: int, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Label each node of a graph with the lowest node of its component. SciPy's routine would hold the GIL."""
-    lowest, (a, b) = np.arange(count, dtype=np.int32), pairs
-    while len(a):
-        np.minimum.at(lowest, np.maximum(a, b), np.minimum(a, b))
-        while not np.array_equal(lowest, further := lowest.take(lowest)):
-            lowest = further
-        a, b = lowest.take(a), lowest.take(b)
-        a, b = a[a != b], b[a != b]
-    return lowest
 
 
 def _merged(first: Integers, second: Integers) -> Integers:

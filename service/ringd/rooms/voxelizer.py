@@ -15,12 +15,14 @@ import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ringd.errors import TooLarge
-from ringd.geometry.mesh import bounds_of
+from ringd.geometry.boxes import bounds_of
+from ringd.geometry.mesh import area_vectors
 from ringd.geometry.model import Geometry
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import Cuts, Vector
@@ -39,6 +41,13 @@ _NUDGES = (
 _NARROWEST_ROOM = 1.0  # metres
 
 
+class Voxels(NamedTuple):
+    """A mesh on a grid."""
+
+    cuts: Cuts  # sorted by link direction, and then by cell
+    crossed: Float64Array  # the area of each surface that links pass through, in m², even if others shield it
+
+
 @dataclass(frozen=True, eq=False)
 class Voxelizer:
     """Places the opaque surfaces of a geometry on a grid."""
@@ -49,34 +58,51 @@ class Voxelizer:
     cell_size: float
 
     def cuts(self) -> Cuts:
-        """Find the cut links, sorted by link direction and then by cell."""
-        mesh = self.geometry.mesh
-        kept = np.flatnonzero(self.geometry.opaque[mesh.surfaces] & mesh.projected_areas.any(axis=1))
-        # Where triangles overlap in one plane, the first wins. Small surfaces go first, so a rug covers its floor.
-        kept = kept[np.argsort(mesh.areas[mesh.surfaces[kept]], kind="stable")]
-        lows, highs = (self._in_cells(ends[kept]) for ends in bounds_of(mesh.triangles))
+        return self.voxels().cuts
+
+    def voxels(self) -> Voxels:
+        """Find the links that the geometry's visible faces cut."""
+        mesh, faces = self.geometry.mesh, self.geometry.faces
+        # Where a link passes through a seam, the first triangle wins. Small surfaces go first.
+        kept = np.argsort(mesh.areas[faces.front], kind="stable")
+        lows, highs = (self._in_cells(ends[kept]) for ends in bounds_of(faces.triangles))
         layers = np.floor(highs + _SEAM) + 1 - np.ceil(lows - _SEAM)  # planes of centres spanned, along each axis
-        projected_areas = mesh.projected_areas[kept] / self.cell_size**2
+        normals = area_vectors(faces.triangles)[kept]
+        projected_areas = np.abs(normals) / self.cell_size**2
         costs = (projected_areas + layers).sum(axis=1)  # a row of links takes time even if none is cut
         self._check_crossings(costs.sum())
+
+        hits = np.zeros((3, len(kept)))  # the links along each axis that pass through each triangle
 
         def along(axis: int) -> list[tuple[Integers, Integers]]:
             met = np.flatnonzero(
                 (layers[:, axis - 1] > 0) & (layers[:, axis - 2] > 0)
             )  # most small triangles meet no link
             batches = np.split(met, np.flatnonzero(np.diff(np.cumsum(costs[met] + 8) // _CROSSINGS_AT_ONCE)) + 1)
-            found = (_crossings(self._in_cells(mesh.triangles[kept[part]]), part, axis, self.shape) for part in batches)
-            return _nearest(axis, self.shape, *map(np.concatenate, zip(*found, strict=True)))
+            found = (
+                _crossings(self._in_cells(faces.triangles[kept[part]]), part, axis, self.shape) for part in batches
+            )
+            links, depths, owners = map(np.concatenate, zip(*found, strict=True))
+            hits[axis] = np.bincount(owners, minlength=len(kept))
+            return _nearest(axis, self.shape, links, depths, owners)
+
+        def surfaces(link: int, owners: Integers) -> NDArray[np.int32]:
+            axis, up = divmod(link, 2)
+            from_behind = (normals[owners, axis] > 0) == up
+            return np.where(from_behind, faces.back[kept[owners]], faces.front[kept[owners]])
 
         with ThreadPoolExecutor(3, "voxels") as pool:
             cells, owners = zip(*(side for sides in pool.map(along, range(3)) for side in sides), strict=True)
         slants = (projected_areas / np.linalg.norm(projected_areas, axis=1)[:, None]).astype(np.float32)
-        return Cuts(
+        cuts = Cuts(
             np.concatenate(cells),
             np.repeat(np.arange(6, dtype=np.uint8), [len(side) for side in cells]),
-            mesh.surfaces[kept][np.concatenate(owners)],
+            np.concatenate([surfaces(link, side) for link, side in enumerate(owners)]),
             np.concatenate([slants[side, link // 2] for link, side in enumerate(owners)]),
         )
+        crossed = np.empty(len(kept))
+        crossed[kept] = np.einsum("an,na->n", hits, slants) * self.cell_size**2
+        return Voxels(cuts, faces.by_surface(crossed, len(mesh.names)))
 
     def sees(self, position: Vector, cells: list[Triple]) -> NDArray[np.bool_]:
         """Return, for each of the cells around a position, whether no triangle lies between the two.
@@ -112,7 +138,7 @@ class Voxelizer:
     def _around(self, point: Float64Array, reach: Integers) -> Float64Array:
         """Return the opaque triangles that may lie within `reach` of a point along each axis."""
         mesh = self.geometry.mesh
-        near = mesh.near((point + 0.5 + _SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
+        near = mesh.index.near((point + 0.5 + _SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
         return self._in_cells(mesh.triangles[near[self.geometry.opaque[mesh.surfaces[near]]]])
 
     def _in_cells(self, metres: Float64Array) -> Float64Array:
