@@ -14,6 +14,7 @@ from ringd.geometry.graph import components
 from ringd_kernels.fdtd.dc_drift import AirRegionLabels
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import Cuts
+from ringd_kernels.util.cancellation import raise_if_cancelled
 
 Integers = NDArray[np.int64]
 

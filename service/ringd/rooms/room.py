@@ -19,6 +19,7 @@ from ringd_kernels.errors import BadInput, in_bytes
 from ringd_kernels.fdtd import dc_drift
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
+from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions
 from .grid import bare_scene
@@ -76,6 +77,7 @@ class Room:
 
     def at(self, position: Vector, field: str) -> GridPoint:
         """Spread a position over those of its eight nearest cells that no wall separates from it."""
+        raise_if_cancelled()
         try:
             point = self.scene.at_position(self._voxelizer.snap(position) if self.mesh else position)
         except BadInput as error:

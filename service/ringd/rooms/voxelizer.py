@@ -2,7 +2,7 @@
 
 Lengths here are in cells, from the centre of cell (0, 0, 0). Two measures keep a closed mesh from leaking:
 
-- Every centre is taken to lie `_SHIFT` from its true place. Planes, edges and corners in CAD files often pass
+- Every centre is taken to lie `SHIFT` from its true place. Planes, edges and corners in CAD files often pass
   through true centres but not through shifted ones, so each centre is clearly on one side of each wall.
 - Every triangle reaches `_SEAM` past its edges. So a link between two triangles is cut by both rather than by neither,
   even if rounding in the file has left a crack between them.
@@ -14,6 +14,7 @@ would take, and the first room does not wait for a compiler.
 import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,16 +28,17 @@ from ringd.geometry.model import Geometry
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import Cuts, Vector
 from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.cancellation import raise_if_cancelled
 
 Integers = NDArray[np.int64]
 
 MAX_CROSSINGS = 1 << 26
 _CROSSINGS_AT_ONCE = 1 << 17
-_SHIFT = -np.sqrt([17.0, 29.0, 47.0]) / 1000
+SHIFT = -np.sqrt([17.0, 29.0, 47.0]) / 1000
 _SEAM = 0.002
 ROUNDING = 0.001  # a position this near to a wall is on it
 _NUDGES = (
-    ROUNDING * _SHIFT / _SHIFT[0] * list(itertools.product((1, -1), repeat=3))
+    ROUNDING * SHIFT / SHIFT[0] * list(itertools.product((1, -1), repeat=3))
 )  # small steps that move such a position off the wall
 _NARROWEST_ROOM = 1.0  # metres
 
@@ -80,7 +82,7 @@ class Voxelizer:
             )  # most small triangles meet no link
             batches = np.split(met, np.flatnonzero(np.diff(np.cumsum(costs[met] + 8) // _CROSSINGS_AT_ONCE)) + 1)
             found = (
-                _crossings(self._in_cells(faces.triangles[kept[part]]), part, axis, self.shape) for part in batches
+                link_crossings(self._in_cells(faces.triangles[kept[part]]), part, axis, self.shape) for part in batches
             )
             links, depths, owners = map(np.concatenate, zip(*found, strict=True))
             hits[axis] = np.bincount(owners, minlength=len(kept))
@@ -92,7 +94,8 @@ class Voxelizer:
             return np.where(from_behind, faces.back[kept[owners]], faces.front[kept[owners]])
 
         with ThreadPoolExecutor(3, "voxels") as pool:
-            cells, owners = zip(*(side for sides in pool.map(along, range(3)) for side in sides), strict=True)
+            axes = [pool.submit(copy_context().run, along, axis) for axis in range(3)]  # the context can cancel them
+        cells, owners = zip(*(side for axis in axes for side in axis.result()), strict=True)
         slants = (projected_areas / np.linalg.norm(projected_areas, axis=1)[:, None]).astype(np.float32)
         cuts = Cuts(
             np.concatenate(cells),
@@ -113,7 +116,7 @@ class Voxelizer:
         triangles = self._around(point, np.full(3, 2))
         if not len(triangles):
             return np.ones(len(cells), bool)
-        inward = np.copysign(1, self._in_cells(self.geometry.mesh.bounds.mean(axis=0)) - point - _SHIFT)
+        inward = np.copysign(1, self._in_cells(self.geometry.mesh.bounds.mean(axis=0)) - point - SHIFT)
         nudges = inward * _NUDGES
         views = _first_hits(triangles, point + nudges, np.array(cells)) > 1
         if (views == views[0]).all():
@@ -138,11 +141,11 @@ class Voxelizer:
     def _around(self, point: Float64Array, reach: Integers) -> Float64Array:
         """Return the opaque triangles that may lie within `reach` of a point along each axis."""
         mesh = self.geometry.mesh
-        near = mesh.index.near((point + 0.5 + _SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
+        near = mesh.index.near((point + 0.5 + SHIFT) * self.cell_size + self.origin, (reach + _SEAM) * self.cell_size)
         return self._in_cells(mesh.triangles[near[self.geometry.opaque[mesh.surfaces[near]]]])
 
     def _in_cells(self, metres: Float64Array) -> Float64Array:
-        return np.asarray((metres - self.origin) / self.cell_size - (0.5 + _SHIFT))
+        return np.asarray((metres - self.origin) / self.cell_size - (0.5 + SHIFT))
 
     def _check_crossings(self, crossings: float) -> None:
         x, y, z = self.shape
@@ -184,13 +187,14 @@ def _first_hits(triangles: Float64Array, starts: Float64Array, ends: Float64Arra
 
 
 @np.errstate(all="ignore")
-def _crossings(
+def link_crossings(
     triangles: Float64Array, numbers: Integers, axis: int, shape: Triple
 ) -> tuple[Integers, Float64Array, Integers]:
     """Find where triangles cross links along `axis`. Return each link, the share of it below, and the triangle.
 
     A link has the index of the cell above it, in a grid that has one more layer.
     """
+    raise_if_cancelled()
     extended = np.add(shape, np.eye(3, dtype=np.int64)[axis])
     u, v = (other for other in range(3) if other != axis)
     plane, bounds = _planes(triangles)
@@ -218,6 +222,7 @@ def _nearest(
     axis: int, shape: Triple, links: Integers, depths: Float64Array, owners: Integers
 ) -> list[tuple[Integers, Integers]]:
     """Return the cells whose link along `axis` is cut, with the nearest triangle of each: first down, then up."""
+    raise_if_cancelled()
     order = np.argsort(links)
     links, depths, owners = links[order], depths[order], owners[order]
     new = np.diff(links, prepend=-1) > 0

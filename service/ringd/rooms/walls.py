@@ -10,6 +10,7 @@ from ringd.geometry.walls import Table, WallMaterial
 from ringd_client.models import Admittance, Wall, WallInfo
 from ringd_client.models.walls import BANDS
 from ringd_kernels.fdtd.scene import Boundary
+from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .admittance import MAX_ABSORPTION, absorption_of, admittance_for, bank, fit, interpolate
 
@@ -47,6 +48,7 @@ class WallFitter:
         return {name: fitted[material.field] for name, material in materials.items()}
 
     def fit(self, material: WallMaterial, warnings: list[str]) -> FittedWall:
+        raise_if_cancelled()
         wall, field, absorption = material.wall, material.field, material.absorption
         if isinstance(absorption, tuple):
             return self._fit_table(wall, absorption, field, warnings)
