@@ -9,7 +9,17 @@ from ._base import Count, Fraction, Label, Name, Placed, Positive, Real, Reply, 
 from .meshes import MAX_SURFACES
 from .walls import Wall, WallInfo, Walls
 
-__all__ = ["Estimate", "Leak", "Options", "Receiver", "SimulationDetails", "SimulationInfo", "SimulationSpec", "Stats"]
+__all__ = [
+    "Estimate",
+    "Leak",
+    "Options",
+    "Receiver",
+    "SimulationDetails",
+    "SimulationInfo",
+    "SimulationSpec",
+    "Stats",
+    "SurfaceArea",
+]
 
 MAX_RECEIVERS = 4096
 
@@ -95,6 +105,13 @@ class Leak(Reply):
     area: float = Field(description="Square metres, as simulated: a crack is at least one cell wide.")
 
 
+class SurfaceArea(Reply):
+    """How much of a surface is simulated, in square metres."""
+
+    area: float = Field(description="What the source's air meets, each such side counted.")
+    drawn_area: float = Field(description="Of one side, as it was drawn.")
+
+
 class Estimate(Reply):
     """What a simulation would take."""
 
@@ -109,6 +126,7 @@ class Estimate(Reply):
     mesh: str | None = None
     walls: dict[str, WallInfo] = Field({}, description="By face.")
     materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
+    surfaces: dict[str, SurfaceArea] = Field({}, description="By surface of the mesh, or by face of the box.")
     leaks: list[Leak] = Field([], description="Where sound leaves the mesh: up to 16 openings, largest first.")
     warnings: list[str]
 
@@ -142,6 +160,7 @@ class SimulationInfo(Reply):
     mesh: str | None = Field(None, description="The id of its mesh, unless it is a box.")
     walls: dict[str, WallInfo] = Field({}, description="By face, as they are now.")
     materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
+    surfaces: dict[str, SurfaceArea] = Field({}, description="By surface of the mesh, or by face of the box.")
     leaks: list[Leak] = Field([], description="Where sound leaves the mesh: up to 16 openings, largest first.")
     receivers: list[str] = Field(description="Their names, in the order of the rows of `/receivers`.")
     device: str

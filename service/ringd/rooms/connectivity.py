@@ -55,6 +55,16 @@ class AirRegions:
         largest = np.bincount(self._regions, lengths * ~open).max()
         return bool(largest > max(_MIN_ROOM_SHARE * self._cells, lengths[open & sheltered].sum()))
 
+    @property
+    def rooms(self) -> set[int]:
+        """The closed regions that are larger than furniture."""
+        sizes = np.bincount(self._regions, np.diff(self._starts))
+        return set(np.flatnonzero(sizes > _MIN_ROOM_SHARE * self._cells).tolist()) - self.open
+
+    def within(self, regions: Collection[int], cells: Integers) -> NDArray[np.bool_]:
+        """Return whether each cell belongs to one of these regions."""
+        return np.isin(self._regions, list(regions))[self._runs_of(cells)]
+
     def bits(self, regions: Collection[int]) -> NDArray[np.uint8]:
         """Return a mask of the cells in these regions, packed as by `np.packbits`."""
         edges = self._starts[np.diff(np.isin(self._regions, list(regions)), prepend=False, append=False)]

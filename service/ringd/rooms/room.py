@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -23,6 +23,7 @@ from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions
 from .grid import bare_scene
+from .surfaces import Coverage, box_coverage, mesh_coverage
 from .voxelizer import Voxelizer
 from .walls import FittedWall, WallFitter
 
@@ -38,6 +39,9 @@ class Room:
     fitter: WallFitter
     faces: dict[str, FittedWall]  # the grid's outer faces, which are also the walls of a box
     surfaces: dict[str, FittedWall]  # a mesh's walls, keyed like `geometry.materials`; empty for a box
+    coverage: Coverage  # empty for a mesh that was not voxelised
+    source: GridPoint | None = None  # the only place where sound starts, if that is known
+    receivers: Sequence[GridPoint] = ()  # where they were at first
 
     @property
     def mesh(self) -> Mesh | None:
@@ -116,7 +120,10 @@ class Room:
             geometry = self.geometry.with_material(names[name], material)
             surfaces = self.surfaces | {names[name]: self.fitter.fit(material, warnings)}
             room = replace(self, geometry=geometry, surfaces=surfaces)._with_boundaries()
-            return room if np.array_equal(geometry.opaque, self.geometry.opaque) else room._with_cuts()
+            if not np.array_equal(geometry.opaque, self.geometry.opaque):
+                room, _ = room._with_cuts()
+                warnings += [warning for warning in room.coverage.warnings if warning not in self.coverage.warnings]
+            return room
         if name not in FACES:
             known = f"the mesh has {quoted(self.mesh.names)}, and its grid" if self.mesh else "a box has"
             raise NotFound(f"name: there is no wall {name!r}; {known} {', '.join(FACES)}", "unknown_wall")
@@ -159,8 +166,21 @@ class Room:
         surfaces = tuple(wall.boundary for wall in self._by_surface)
         return replace(self, scene=replace(self.scene, faces=((x0, x1), (y0, y1), (z0, z1)), surfaces=surfaces))
 
-    def _with_cuts(self) -> "Room":
-        return replace(self, scene=replace(self.scene, cuts=self._voxelizer.cuts(), reach=None))
+    def _with_cuts(self) -> tuple["Room", AirRegions]:
+        """Voxelise the mesh, and measure its surfaces."""
+        cuts, crossed = self._voxelizer.voxels()
+        scene, air = replace(self.scene, cuts=cuts, reach=None), AirRegions(self.scene.grid.shape, cuts)
+        coverage = mesh_coverage(self.geometry, scene, crossed, air, self._sounding(air))
+        return replace(self, scene=scene, coverage=coverage), air
+
+    def _sounding(self, air: AirRegions) -> set[int] | None:
+        """Return the source's regions of air, or else those of the rooms and the receivers. None stands for all."""
+        points = [self.source] if self.source else self.receivers
+        cells = [cell for point in points for cell, _ in point.cells()]
+        regions = air.around(cells) if cells else set()
+        if self.source:
+            return regions
+        return regions | air.rooms if air.holds_a_room else None
 
 
 def build_room(
@@ -182,7 +202,11 @@ def build_room(
         return room
     grid = room.scene.grid
     if grid.addressable and _MIN_CELL_BYTES * grid.cells <= capacity:
-        return _check_connectivity(room._with_cuts(), spec, source, warnings)
+        receivers = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
+        room, air = replace(room, source=source and room.at(source, "source"), receivers=receivers)._with_cuts()
+        room = _check_connectivity(room, air, spec, warnings)
+        warnings += room.coverage.warnings
+        return room
     if estimating:
         return room
     needs = f"{room.extent} needs at least {in_bytes(_MIN_CELL_BYTES * grid.cells)}"
@@ -193,28 +217,25 @@ def _without_cuts(spec: SimulationSpec, geometry: Geometry, warnings: list[str])
     mesh = None if geometry.is_box else geometry.mesh
     scene, fitter = bare_scene(spec, mesh, warnings), WallFitter(max_frequency(spec), meshed=bool(mesh))
     faces, surfaces = (face_materials(spec.walls), geometry.materials) if mesh else (geometry.materials, {})
-    room = Room(geometry, scene, fitter, fitter.fit_all(faces, warnings), fitter.fit_all(surfaces, warnings))
+    coverage = Coverage({}, []) if mesh else box_coverage(geometry, scene)
+    room = Room(geometry, scene, fitter, fitter.fit_all(faces, warnings), fitter.fit_all(surfaces, warnings), coverage)
     return room._with_boundaries()
 
 
-def _check_connectivity(room: Room, spec: SimulationSpec, source: Vector | None, warnings: list[str]) -> Room:
+def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warnings: list[str]) -> Room:
     """Warn of leaks, and of receivers that sound cannot reach.
 
     Given the only `source`, the room that is returned also marks the cells that the source can reach. The solver
     skips the others.
     """
-    assert room.scene.cuts
-    air = AirRegions(room.scene.grid.shape, room.scene.cuts)
 
     def around(point: GridPoint) -> set[int]:
         return air.around(cell for cell, _ in point.cells())
 
-    receivers = {
-        receiver.name: around(room.locate(receiver, f"receivers[{number}]."))
-        for number, receiver in enumerate(spec.receivers)
-    }
+    source = room.source
+    receivers = {receiver.name: around(point) for receiver, point in zip(spec.receivers, room.receivers, strict=True)}
     if source:
-        subject, regions = "the source", around(room.at(source, "source"))
+        subject, regions = "the source", around(source)
     elif receivers:
         name = min(receivers, key=lambda name: bool(receivers[name] & air.open))  # the first that is indoors
         subject, regions = f"receiver {name!r}", receivers[name]

@@ -135,6 +135,8 @@ class Dispatcher:
         if command.type == "inject":
             self.edits += 1
         elif command.type == "set_wall" and prepared.room:
+            for warning in set(self.room.coverage.warnings) - set(prepared.room.coverage.warnings):
+                self._status.withdraw(warning)
             for warning in prepared.warnings:
                 self._status.warn(warning)
             self.room = prepared.room

@@ -82,6 +82,7 @@ class SimulationPlan:
             mesh=self.spec.mesh,
             walls=room.walls,
             materials=room.materials,
+            surfaces=room.coverage.areas,
             warnings=warnings,
         )
 

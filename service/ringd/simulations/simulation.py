@@ -136,6 +136,7 @@ class Simulation(SimulationHandle):
             mesh=self.spec.mesh,
             walls=room.walls,
             materials=room.materials,
+            surfaces=room.coverage.areas,
             receivers=[receiver.name for receiver in self.spec.receivers],
             device=actor.device.id,
             kernel=actor.plan.program.kernel,

@@ -52,6 +52,9 @@ class Folder:
             [source, receiver, band, *(each.show(value) for each, value in zip(PARAMETERS, values, strict=True))]
             for source, receiver, band, values in _rows(results)
         ]
+        if areas := [[name, f"{each.area:.1f}", f"{each.drawn_area:.1f}"] for name, each in results.areas.items()]:
+            print_table(["Surface", "m² simulated", "m² drawn"], areas)
+            print()
         print_table(["Source", "Receiver", "Hz", *(parameter.heading for parameter in PARAMETERS)], rows)
         first, *others = self._sounds.values()
         sounds = f"{self._path / first} and {len(others)} more" if others else self._path / first

@@ -38,6 +38,7 @@ def render(job: ResponseJob, results: Results, sounds: dict[tuple[str, str], str
         job=job,
         results=results,
         info=results.by_source[0].info,
+        areas=results.areas,
         sides=np.ptp(results.mesh.bounds, axis=0),
         parts=[_part(job, results, result) for result in results.by_source],
         sounds=sounds,

@@ -88,6 +88,12 @@ class Results:
     by_source: list[SourceResult]
     warnings: list[str]
 
+    @property
+    def areas(self) -> dict[str, models.SurfaceArea]:
+        """Each surface's areas, for the source whose air meets the most of it. An older daemon gives none."""
+        by_source = [result.info.surfaces for result in self.by_source]
+        return {name: max((each[name] for each in by_source), key=lambda at: at.area) for name in by_source[0]}
+
 
 @contextmanager
 def uploaded(client: Client, job: ResponseJob) -> Iterator[models.MeshInfo]:
