@@ -83,6 +83,7 @@ class AirRegions:
 
     def _neighbours(self, axis: int) -> NDArray[np.int32]:
         """Return the pairs of runs that an uncut link along `axis` joins, as two rows."""
+        raise_if_cancelled()
         stride, period = math.prod(self._shape[axis + 1 :]), math.prod(self._shape[axis:])
         # Between two consecutive ends, a run has only one neighbouring run along this axis.
         ends = _merged(self._starts, self._starts[self._starts >= stride] - stride)

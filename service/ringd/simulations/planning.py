@@ -2,12 +2,18 @@
 
 import asyncio
 import math
+import threading
+from bisect import bisect
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ringd.geometry.mesh import Mesh
-from ringd.geometry.model import build_geometry
+from ringd.geometry.model import build_geometry, cell_size
 from ringd.rooms.room import Room, build_room
 from ringd_client.models import Estimate, SetWall, SimulationSpec
 from ringd_kernels.engines import ComputeDevice
@@ -19,8 +25,13 @@ from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.fdtd.plan import FdtdPlan
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.fdtd.scene import Vector
+from ringd_kernels.util.cancellation import Cancelled, cancel_event
 
-_MESHES_AT_ONCE = 2  # more would take the threads and memory of other requests
+_PLANS_AT_ONCE = 2  # of each size; more would take the cores and memory of other requests
+_SIZES = 500_000, 5_000_000  # the `_work` at which a plan counts as medium, and as large
+
+# Optional. It completes when nobody waits for the current request's plan any more.
+abandoned: ContextVar[asyncio.Future[None]] = ContextVar("abandoned")
 
 
 class Script(NamedTuple):
@@ -94,10 +105,10 @@ class SimulationPlan:
 
 
 class Planner:
-    """Makes plans on threads, and voxelises only a few meshes at a time."""
+    """Makes plans on threads, a few at a time. Each size of plan has its own queue, so none waits for a larger one."""
 
     def __init__(self) -> None:
-        self._voxelising = asyncio.Semaphore(_MESHES_AT_ONCE)
+        self._queues = [ThreadPoolExecutor(_PLANS_AT_ONCE, "planning") for _ in range(len(_SIZES) + 1)]
 
     async def plan(
         self,
@@ -108,11 +119,39 @@ class Planner:
         *,
         estimating: bool = False,
     ) -> SimulationPlan:
-        """Plan a simulation, with some `walls` changed. If only `estimating`, its grid may be too large to build."""
-        if not mesh:
-            return await asyncio.to_thread(_plan, recipe, None, device, walls, estimating)
-        async with self._voxelising:
-            return await asyncio.to_thread(_plan, recipe, mesh, device, walls, estimating)
+        """Plan a simulation, with some `walls` changed. If only `estimating`, its grid may be too large to build.
+
+        This raises `Cancelled` if the plan is `abandoned`. Its thread then stops at its next check.
+        """
+        cancelled = threading.Event()
+
+        def attempt() -> SimulationPlan:
+            cancel_event.set(cancelled)
+            return _plan(recipe, mesh, device, walls, estimating)
+
+        queue = self._queues[bisect(_SIZES, _work(recipe.spec, mesh))]
+        planning = asyncio.get_running_loop().run_in_executor(queue, attempt)
+        try:
+            await asyncio.wait(filter(None, [planning, abandoned.get(None)]), return_when=asyncio.FIRST_COMPLETED)
+            if not planning.done():
+                raise Cancelled
+            return planning.result()
+        finally:
+            cancelled.set()
+            planning.cancel()
+
+
+def _work(spec: SimulationSpec, mesh: Mesh | None) -> float:
+    """Estimate the work of planning, in cut links. A million take about a second."""
+    if not mesh:
+        return 0
+    triangles, tables = len(mesh.triangles), len(spec.materials or ())
+    # Placing a receiver may test every triangle, and each table of absorption is fitted by iteration.
+    work = 5 * triangles + len(spec.receivers) * (500 + triangles / 10) + 5000 * tables
+    if work >= _SIZES[-1]:  # measuring so large a mesh would hold up the event loop
+        return work
+    x, y, z = np.ptp(mesh.bounds, axis=0).tolist()
+    return float(work + (mesh.areas.sum() + x * y + y * z + z * x) / cell_size(spec) ** 2)
 
 
 def _plan(

@@ -14,6 +14,7 @@ from ringd_client import models
 from ringd_client.models import Estimate, EstimateSpec, Items, SimulationDetails, SimulationInfo, SimulationSpec
 
 from ..codecs.negotiation import JSON
+from ..disconnects import planning_for
 from ..idempotency import KeyDep, create_once, key_for
 from ..paging import PageDep
 from ..routing import SimulationDep, StateDep, new_router
@@ -38,15 +39,17 @@ async def start_once(
     """Call `start` with the request's body and key, unless the request is a repeat."""
 
     async def create() -> str:
-        return (await start(json.dumps(await request.json()), key)).model_dump_json()
+        with planning_for(request):
+            return (await start(json.dumps(await request.json()), key)).model_dump_json()
 
     return await create_once(request, router.prefix, key, create)
 
 
 @router.post("/estimate")
-async def estimate_simulation(spec: EstimateSpec, state: StateDep) -> Estimate:
+async def estimate_simulation(spec: EstimateSpec, state: StateDep, request: Request) -> Estimate:
     """Work out what a simulation or a response would take, without creating it."""
-    return await state.simulations.estimate(ResponseRecipe(spec), spec.duration)
+    with planning_for(request):
+        return await state.simulations.estimate(ResponseRecipe(spec), spec.duration)
 
 
 @router.get("", response_model=Items[SimulationInfo])
