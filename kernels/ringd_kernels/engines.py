@@ -7,6 +7,7 @@ backend implements it. A new workload adds one attribute here, and sets it in `c
 from .fdtd.engine import FdtdEngine
 from .fft.engine import FftEngine
 from .hashing.hasher import Hasher
+from .raytracing.tracer import Tracer
 from .runtime.device import Device
 
 
@@ -16,6 +17,7 @@ class ComputeDevice(Device):
     fdtd: FdtdEngine
     hasher: Hasher
     fft: FftEngine
+    tracer: Tracer
 
     @property
     def kernels(self) -> list[str]:

@@ -7,6 +7,7 @@ from ringd_kernels.util.host import MemoryBudget
 from .backend import CpuBackend
 from .fdtd.engine import CpuFdtdEngine
 from .fft import CpuFftEngine
+from .raytracing import CpuTracer
 
 
 class CpuDevice(ComputeDevice):
@@ -19,3 +20,4 @@ class CpuDevice(ComputeDevice):
         self.fdtd = CpuFdtdEngine(self.backend)
         self.hasher = HostHasher()
         self.fft = CpuFftEngine(self, self.backend.cores)
+        self.tracer = CpuTracer(self, self.backend.cores)

@@ -1,0 +1,243 @@
+"""Traces rays with Numba, in double precision. `cuda/raytracing/` does the same, with the same random numbers."""
+
+import math
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringd_kernels.raytracing.image_tree import DIRECT, slot_of
+from ringd_kernels.raytracing.mesh import FAR, MISS, Mesh, facing, nearest, new_stack, rebound, sees
+from ringd_kernels.raytracing.plan import (
+    CENTRE,
+    CLEAR,
+    FIRST_BIN,
+    LOST_SCALE,
+    MAX_GROUP,
+    MIN_STEP,
+    SILENCE,
+    BandGroups,
+    RayPlan,
+    Tally,
+    group_bands,
+)
+from ringd_kernels.raytracing.request import TraceRequest
+from ringd_kernels.raytracing.threads import over_spans
+from ringd_kernels.raytracing.tracer import Tracer
+from ringd_kernels.raytracing.vectors import (
+    Vector,
+    dot,
+    emitted,
+    fraction,
+    hot,
+    inlined,
+    lambert,
+    length,
+    minus,
+    mirrored,
+    mix,
+    moved,
+    vector,
+)
+from ringd_kernels.runtime.device import Device
+from ringd_kernels.util.arrays import Float64Array, Int32Array, Int64Array
+from ringd_kernels.util.atomics import add
+
+SLICE_SECONDS = 0.05
+_SCATTERED = np.uint64(0)  # in place of a sequence's key, once no image source can carry the path
+
+
+class CpuTracer(Tracer):
+    def __init__(self, device: Device, cores: int) -> None:
+        super().__init__(cores)
+        self._device = device
+
+    def memory_bytes(self, request: TraceRequest) -> int:
+        return Tally.nbytes(request, group_bands(request.scene))
+
+    def open_batch(self, plan: RayPlan, tally: Tally, started: int) -> "CpuRayBatch":
+        return CpuRayBatch(self._device, self.cores, plan, tally, started)
+
+    def _segment_rate(self, triangles: int, receivers: int) -> float:
+        return self.cores / (25e-9 + 2e-9 * receivers + 25e-9 * math.log2(1 + triangles))
+
+
+class CpuRayBatch:
+    def __init__(self, device: Device, cores: int, plan: RayPlan, tally: Tally, started: int) -> None:
+        self._device, self._cores, self._items, self._tally, self.started = device, cores, plan.items, tally, started
+        request, box = plan.request, plan.request.scene.box
+        self._job = _Job(
+            mesh=request.scene.mesh,
+            box=vector(np.zeros(3) if box is None else np.array(box, np.float64)),
+            groups=plan.groups,
+            source=vector(plan.source),
+            receivers=plan.receivers,
+            image_keys=plan.image_keys,
+            image_order=int(request.image_order),
+            rays=int(request.rays),
+            key=plan.key,
+            radius=plan.radius,
+            reach=plan.reach,
+            bin_metres=plan.bin_metres,
+            scale=plan.scale,
+        )
+        self._slice_items = 16 * cores
+        self._reserved = sum(sums.nbytes for sums in tally)
+        device.reserve(self._reserved, "tracing these rays")
+
+    @property
+    def done(self) -> bool:
+        return self.started == self._items
+
+    def advance(self) -> None:
+        first, count, began = self.started, min(self._slice_items, self._items - self.started), time.monotonic()
+
+        def trace(span: slice) -> None:
+            stop = first + min(span.stop, count)
+            _trace(self._job, self._tally, first + span.start, stop, np.empty(MAX_GROUP), new_stack())
+
+        over_spans(trace, count, self._cores)
+        self.started += count
+        growth = min(SLICE_SECONDS / (time.monotonic() - began), 8)
+        # The first rays of the next group of bands may live much longer, so a slice ends with its group.
+        left_in_group = -self.started % self._job.rays or 16 * self._cores
+        self._slice_items = min(max(int(count * growth), self._cores), left_in_group)
+
+    def tally(self) -> Tally:
+        return self._tally
+
+    def close(self) -> None:
+        self._device.release(self._reserved)
+
+
+class _Job(NamedTuple):
+    """A `RayPlan` in a form that Numba takes."""
+
+    mesh: Mesh
+    box: Vector  # zeros for a mesh
+    groups: BandGroups
+    source: Vector
+    receivers: Float64Array
+    image_keys: NDArray[np.uint64]
+    image_order: int
+    rays: int
+    key: np.uint64
+    radius: float
+    reach: float
+    bin_metres: float
+    scale: float
+
+
+class _Segment(NamedTuple):
+    """The straight part of a ray between two reflections."""
+
+    origin: Vector
+    direction: Vector
+    distance: float
+    travelled: float  # metres before it
+    sequence: Any  # the key of the planes that it was mirrored in, or `_SCATTERED`
+    bits: Any  # its random bits
+
+
+@hot
+def _trace(job: _Job, tally: Tally, start: int, stop: int, energy: Float64Array, stack: Int32Array) -> None:
+    segments = 0
+    for item in range(start, stop):
+        group = item // job.rays
+        columns = job.groups.starts[group + 1] - job.groups.starts[group]
+        segments += _trace_ray(job, tally, group, item % job.rays, energy[:columns], stack)
+    _add(tally.counts, 0, segments)
+
+
+@inlined
+def _trace_ray(job: _Job, tally: Tally, group: int, ray: int, energy: Float64Array, stack: Int32Array) -> int:
+    """Trace one ray to its end, and return the number of its segments."""
+    first_column, epsilon = job.groups.starts[group], 0.0 if job.box[0] else job.mesh.epsilon
+    origin, direction, travelled, sequence, bounce = job.source, emitted(job.key, ray), 0.0, DIRECT, 0
+    for column in range(len(energy)):
+        energy[column] = 1
+    while True:
+        distance, normal, material, plane = _hit(job, origin, direction, stack)
+        bits = mix(job.key, ray << 32 | bounce)
+        _listen(job, tally, group, _Segment(origin, direction, distance, travelled, sequence, bits), energy, stack)
+        travelled, bounce = travelled + max(distance, MIN_STEP), bounce + 1
+        if material == MISS:
+            _add(tally.counts, 1, 1)
+            for column in range(len(energy)):
+                _add(tally.lost_energy, first_column + column, int(energy[column] * LOST_SCALE))
+            return bounce
+
+        # The reflection: the wall absorbs its share, and then either scatters the ray or mirrors it.
+        loudest = 0.0
+        for column in range(len(energy)):
+            energy[column] *= job.groups.reflectance[material, first_column + column]
+            loudest = max(loudest, energy[column])
+        if loudest < SILENCE or travelled >= job.reach:
+            return bounce
+        scatters = fraction(bits, 0) < job.groups.scattering[group, material]
+        origin = rebound(origin, direction, distance, normal, epsilon)
+        direction = lambert(normal, bits) if scatters else mirrored(direction, normal)
+        specular = sequence != _SCATTERED and not scatters and bounce <= job.image_order
+        sequence = mix(sequence, plane) if specular else _SCATTERED
+
+
+@inlined
+def _hit(job: _Job, origin: Vector, direction: Vector, stack: Int32Array) -> tuple[float, Vector, int, int]:
+    """Return the distance to the surface that a ray hits, and its normal, material and plane."""
+    if job.box[0]:
+        distance, face = FAR, 0
+        for axis in range(3):
+            upper = direction[axis] > 0
+            ahead = (job.box[axis] - origin[axis] if upper else origin[axis]) / abs(direction[axis])
+            if ahead < distance:
+                distance, face = ahead, 2 * axis + upper
+        inward = 1.0 - 2 * (face & 1)
+        normal = inward * (face >> 1 == 0), inward * (face >> 1 == 1), inward * (face >> 1 == 2)
+        return max(distance, 0.0), normal, face, face
+    triangle, distance = nearest(job.mesh, origin, direction, FAR, stack)
+    if triangle == MISS:
+        return distance, direction, MISS, MISS
+    normal, material = facing(job.mesh, triangle, direction)
+    return distance, normal, material, job.mesh.plane_of[triangle]
+
+
+@inlined
+def _listen(job: _Job, tally: Tally, group: int, segment: _Segment, energy: Float64Array, stack: Int32Array) -> None:
+    """Add a segment's energy to each receiver whose sphere it crosses."""
+    for receiver in range(len(job.receivers)):
+        row = job.receivers[receiver]
+        offset = minus(vector(row, CENTRE), segment.origin)
+        along = dot(offset, segment.direction)
+        miss_squared = dot(offset, offset) - along * along
+        if miss_squared >= job.radius**2:
+            continue
+        half = math.sqrt(job.radius**2 - miss_squared)
+        enters = max(along - half, 0.0)
+        chord = min(along + half, segment.distance) - enters
+        if chord <= 0:
+            continue
+
+        # One random point of the chord decides whether the receiver sees it.
+        bits = mix(segment.bits, 0)
+        point = moved(segment.origin, segment.direction, enters + chord * fraction(bits, 0))
+        centre = vector(row, CENTRE)
+        if length(minus(point, centre)) > row[CLEAR] and not job.box[0] and not sees(job.mesh, centre, point, stack):
+            continue
+        _add(tally.hits[group], receiver, 1)
+        sequence = segment.sequence
+        if sequence != _SCATTERED and (job.box[0] or job.image_keys[slot_of(job.image_keys, sequence)]):
+            continue
+
+        # The time is that of a spherical wave at the centre, which is exact for a specular path.
+        metres = math.sqrt((segment.travelled + along) ** 2 + max(miss_squared, 0.0))
+        time_bin = int(max(metres / job.bin_metres, row[FIRST_BIN]))
+        if time_bin < tally.energy.shape[1]:
+            sums = tally.energy[receiver, time_bin, job.groups.starts[group] :]
+            for column in range(len(energy)):  # random rounding keeps the faintest rays unbiased
+                _add(sums, column, int(energy[column] * chord * job.scale + fraction(bits, 1)))
+
+
+@inlined
+def _add(sums: Int64Array, index: int, amount: int) -> None:
+    add(sums.ctypes.data + np.uint64(8 * index), amount)

@@ -1,0 +1,87 @@
+"""What the geometric solver is asked for, with its limits and defaults."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ringd_kernels.errors import BadInput
+from ringd_kernels.util.arrays import Float64Array
+
+from .images import box_image_count
+from .scene import Point, RayScene
+
+BIN_SECONDS = 0.001
+MAX_RAYS = 1_000_000_000
+MAX_IMAGE_ORDER = 200  # in a box; pyroomacoustics picks about 170 for a small room that rings for a second
+MAX_MESH_IMAGE_ORDER = 20
+MAX_IMAGES = 20_000_000  # in a box, for all receivers together
+
+_MIN_DEFAULT_RAYS, _MAX_DEFAULT_RAYS = 50_000, 4_000_000
+_CROSSINGS = 30_000  # of a receiver's sphere within one reverberation time, by default
+_TOLERANCE = 1e-6  # metres
+
+
+@dataclass(frozen=True, eq=False)
+class TraceRequest:
+    """One source and its receivers in a scene. The constructor raises `BadInput` for what cannot be traced."""
+
+    scene: RayScene
+    source: Point
+    receivers: Float64Array  # (r, 3)
+    seconds: float
+    sound_speed: float
+    rays: int  # for each band
+    image_order: int
+    seed: int
+    volume: float  # m³ of the source's air, as `survey` gives it; it sets the size of the receivers' spheres
+
+    def __post_init__(self) -> None:
+        if not all(0 < value < math.inf for value in (self.seconds, self.sound_speed, self.volume)):
+            raise BadInput("the duration, the speed of sound and the volume must be positive")
+        if not 1 <= self.rays <= MAX_RAYS:
+            raise BadInput(f"rays must be from 1 to {MAX_RAYS:,}, not {self.rays:,}")
+        kind, limit = ("mesh", MAX_MESH_IMAGE_ORDER) if self.scene.box is None else ("box", MAX_IMAGE_ORDER)
+        if not 0 <= self.image_order <= limit:
+            raise BadInput(f"image_order must be from 0 to {limit} in a {kind}, not {self.image_order}")
+        points = np.vstack([self.source, self.receivers])
+        if not np.isfinite(points).all():
+            raise BadInput("the positions of the source and the receivers must be finite")
+        if (np.linalg.norm(points[1:] - points[0], axis=1) < _TOLERANCE).any():
+            raise BadInput("a receiver is at the source, where the pressure is infinite")
+        if self.scene.box is not None:
+            self._check_box(np.array(self.scene.box, np.float64), points)
+
+    def _check_box(self, size: Float64Array, points: Float64Array) -> None:
+        if not np.allclose(np.clip(points, 0, size), points, 0, _TOLERANCE):
+            raise BadInput("the source and the receivers must be inside the box")
+        images = len(self.receivers) * box_image_count(size, self.image_order, self.reach)
+        if images > MAX_IMAGES:
+            raise BadInput(
+                f"image_order {self.image_order} gives about {images:,} images for these receivers, and the limit is"
+                f" {MAX_IMAGES:,}; lower it, and the rays will carry the higher orders"
+            )
+
+    @property
+    def reach(self) -> float:
+        """The metres that sound travels in `seconds`."""
+        return self.seconds * self.sound_speed
+
+    @property
+    def bins(self) -> int:
+        return max(math.ceil(self.seconds / BIN_SECONDS - 1e-6), 1)
+
+
+def receiver_radius(volume: float) -> float:
+    """Return the radius of a receiver's sphere: 0.36 m in a living room, and 0.9 m in a concert hall."""
+    return float(0.18 * volume ** (1 / 6))
+
+
+def default_rays(volume: float, seconds: float, sound_speed: float = 343.0) -> int:
+    """Return enough rays that two seeds agree within 2% in T30 and 0.3 dB in C80, on average over receivers.
+
+    `seconds` is the shortest reverberation time of any band, for which Eyring's estimate will do.
+    """
+    crossings_per_ray = math.pi * receiver_radius(volume) ** 2 * sound_speed * seconds / volume
+    rays = _CROSSINGS / max(crossings_per_ray, _CROSSINGS / _MAX_DEFAULT_RAYS)
+    return max(int(float(f"{rays:.2g}")), _MIN_DEFAULT_RAYS)

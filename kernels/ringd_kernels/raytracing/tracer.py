@@ -1,0 +1,206 @@
+"""The geometric solver of one device. Each backend supplies the rays, and everything else here is common to both."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringd_kernels.errors import BadInput
+from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
+from ringd_kernels.util.intmath import spans
+
+from .image_tree import PROPOSAL_RAYS, ImageTree, grow_tree, mesh_images, propose
+from .images import Images, arrivals, box_images
+from .placement import Sphere, settle, sphere_around
+from .plan import LOST_SCALE, RayPlan, Tally, group_bands
+from .request import BIN_SECONDS, TraceRequest, receiver_radius
+from .threads import in_parallel, over_spans
+
+Saved = Mapping[str, NDArray[Any]]
+
+_RAYS_SHARE = 0.95  # of the progress; the rest is for the images
+_PROPOSED_SEGMENTS, _PLACED_RECEIVERS = 50_000, 16  # for each core in one slice
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """What the receivers hear, in lossless air. The images and the rays carry different paths, so they add up."""
+
+    energy: Float32Array  # (receivers, bands, bins): the rays' energy, where the free field at 1 m is 1
+    images: list[Images]  # for each receiver
+    hits: Int64Array  # (receivers,): the fewest crossings of its sphere in any band, on the images' paths too
+    lost_share: float  # of the rays, which left the scene
+    lost_energy: float  # the share of the emitted energy that they took, in the band where it is largest
+    segments: int
+    bin_seconds: float = BIN_SECONDS
+
+
+class RayBatch(Protocol):
+    """A plan's rays on one device. One thread at a time may use it."""
+
+    @property
+    def started(self) -> int:
+        """The number of the plan's items that have been started, which they are in order."""
+
+    @property
+    def done(self) -> bool: ...
+
+    def advance(self) -> None:
+        """Trace for one short slice of time."""
+
+    def tally(self) -> Tally:
+        """Finish the items that have been started, and return the sums."""
+
+    def close(self) -> None: ...
+
+
+class Tracer(ABC):
+    def __init__(self, cores: int) -> None:
+        self.cores = cores  # of the host, which finds the images
+
+    def start(self, request: TraceRequest, saved: Saved | None = None) -> "Tracing":
+        """Begin a request, or resume it from what `Tracing.save` returned. This does no work yet."""
+        return Tracing(self, request, saved)
+
+    def seconds(self, request: TraceRequest) -> float:
+        """Estimate the time that a request takes on an idle device, to within a factor of about three."""
+        scene = request.scene
+        if scene.is_free_field:
+            return 0.0
+        mean_free_path = 0.55 * request.volume ** (1 / 3)
+        kept = float(np.clip(scene.reflectance.mean(axis=0).max(), 1e-3, 1 - 1e-9))
+        segments = 1 + min(request.reach / mean_free_path, -30 / np.log(kept))
+        triangles = 0 if scene.box is not None else len(scene.triangles)
+        rate = self._segment_rate(triangles, len(request.receivers))
+        return float(len(group_bands(scene).scattering) * request.rays * segments / rate + 0.02 + 2e-6 * triangles)
+
+    @abstractmethod
+    def memory_bytes(self, request: TraceRequest) -> int:
+        """Return the device memory that a request takes, at most. It does not depend on the number of rays."""
+
+    @abstractmethod
+    def open_batch(self, plan: RayPlan, tally: Tally, started: int) -> RayBatch:
+        """Take the memory for a plan's rays, of which `tally` already holds the first `started` items."""
+
+    @abstractmethod
+    def _segment_rate(self, triangles: int, receivers: int) -> float:
+        """Return roughly how many segments the device traces in a second. A box has no triangles."""
+
+
+class Tracing:
+    """One request in progress. Call `advance` from a worker thread until it is `done`, and always `close` it.
+
+    Only the rays' sums are saved. The set-up and the images are quick, and come out the same every time.
+    """
+
+    def __init__(self, tracer: Tracer, request: TraceRequest, saved: Saved | None) -> None:
+        self._tracer, self._request = tracer, request
+        self._groups = group_bands(request.scene)
+        self._items = len(self._groups.scattering) * request.rays
+        shapes = Tally.shapes(request, self._groups)
+        self._tally = Tally(*(np.zeros(shape, np.int64) for shape in shapes))
+        self._started = 0
+        if saved:
+            self._tally = Tally(*(np.array(saved[name], np.int64) for name in Tally._fields))
+            self._started = int(saved["started"].item())
+            if [sums.shape for sums in self._tally] != shapes or not 0 <= self._started <= self._items:
+                raise BadInput("the saved rays belong to another request")
+        self._batch: RayBatch | None = None
+        self._images: list[Images] = []
+        self._result: Traced | None = None
+        self._slices = self._run()
+
+    @property
+    def done(self) -> bool:
+        return self._result is not None
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1. Any thread may read it."""
+        images = len(self._images) / (len(self._request.receivers) + 1)
+        return 1.0 if self.done else _RAYS_SHARE * self._started / self._items + (1 - _RAYS_SHARE) * images
+
+    def advance(self) -> None:
+        """Do one short slice of the work. It raises `OutOfMemory` or `TooLarge` if the device has no room."""
+        try:
+            next(self._slices)
+        except StopIteration:
+            if not self.done:
+                raise RuntimeError("this tracing has failed or been closed") from None
+
+    def save(self) -> dict[str, NDArray[Any]]:
+        """Return a copy of the state, from which `Tracer.start` resumes to the same result."""
+        if self._batch:
+            self._tally = self._batch.tally()
+        return {name: sums.copy() for name, sums in self._tally._asdict().items()} | {
+            "started": np.array(self._started)
+        }
+
+    def result(self) -> Traced:
+        if self._result is None:
+            raise RuntimeError("this tracing is not done")
+        return self._result
+
+    def close(self) -> None:
+        """Free the device's memory. A finished result stays readable."""
+        self._slices.close()
+
+    def _run(self) -> Generator[None, None, None]:
+        """Do the whole request, and yield after each slice."""
+        request, scene, cores = self._request, self._request.scene, self._tracer.cores
+        source, receivers = np.subtract(request.source, scene.origin), request.receivers - scene.origin
+        settled = settle(scene, source)
+        spheres: list[Sphere] = []
+        for span in spans(len(receivers), _PLACED_RECEIVERS * cores):
+            spheres += in_parallel(lambda point: self._sphere(point, settled), receivers[span], cores)
+            yield
+        tree = None if scene.box is not None else (yield from self._find_sequences(settled))
+        plan = RayPlan(request, self._groups, settled, spheres, tree.keys if tree else np.zeros(1, np.uint64))
+        yield from self._trace(plan)
+
+        def images_of(index: int) -> Images:
+            if tree:
+                found = mesh_images(scene, tree, source, receivers[index], spheres[index].centre)
+            else:
+                found = box_images(scene, source, receivers[index], request.image_order, request.reach)
+            return arrivals(*found, request.seconds, request.sound_speed)
+
+        for span in spans(len(receivers), cores):
+            self._images += in_parallel(images_of, range(len(receivers))[span], cores)
+            yield
+        segments, lost = map(int, self._tally.counts)
+        lost_energy = float(self._tally.lost_energy.max()) / LOST_SCALE / request.rays
+        hits = self._tally.hits.min(axis=0)
+        self._result = Traced(plan.energy(self._tally), self._images, hits, lost / self._items, lost_energy, segments)
+
+    def _sphere(self, receiver: Float64Array, source: Float64Array) -> Sphere:
+        scene = self._request.scene
+        return sphere_around(scene, settle(scene, receiver, source), receiver_radius(self._request.volume))
+
+    def _find_sequences(self, source: Float64Array) -> Generator[None, None, ImageTree]:
+        mesh, order, cores = self._request.scene.mesh, self._request.image_order, self._tracer.cores
+        sequences = np.empty((PROPOSAL_RAYS if order and len(mesh.triangles) else 0, order), np.int32)
+        for span in spans(len(sequences), _PROPOSED_SEGMENTS * cores // max(order, 1)):
+            rows, first = sequences[span], span.start
+            over_spans(lambda part: propose(mesh, source, first + part.start, rows[part]), len(rows), cores)  # noqa: B023
+            yield
+        return grow_tree(mesh, source, sequences)
+
+    def _trace(self, plan: RayPlan) -> Iterator[None]:
+        if not len(plan.request.scene.mesh.triangles) and plan.request.scene.box is None:
+            self._tally.counts[1], self._tally.lost_energy[:] = self._items, LOST_SCALE * plan.request.rays
+            self._started = self._items
+            return
+        self._batch = batch = self._tracer.open_batch(plan, self._tally, self._started)
+        try:
+            while not batch.done:
+                yield
+                batch.advance()
+                self._started = batch.started
+            self._tally = batch.tally()
+        finally:
+            self._batch = None
+            batch.close()
