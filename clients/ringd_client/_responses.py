@@ -1,7 +1,7 @@
 """Impulse responses: starting one, and reading its results."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar, Unpack
+from typing import Any, Generic, Literal, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from .models import Acoustics, Decay, Items, Mode, ResponseSpec, SimulationInfo,
 T = TypeVar("T")
 Handle = TypeVar("Handle")
 Names = str | Sequence[str] | None
+Bands = Literal["octave", "third"]
 
 _SPEC = TypeAdapter(ResponseSpec)
 
@@ -56,14 +57,26 @@ class ResponseResults:
         return self._completed("response", _as_bytes, "audio/wav", wait, **params)
 
     @operation
-    def acoustics(self, *, wait: bool = True) -> Call[Acoustics]:
-        """Return ISO 3382's parameters in octave bands."""
-        return self._completed("acoustics", as_model(Acoustics), "application/json", wait)
+    def acoustics(
+        self,
+        *,
+        bands: Bands | None = None,
+        speech: Number | None = None,
+        noise: Sequence[Number] | NDArray[Any] | None = None,
+        wait: bool = True,
+    ) -> Call[Acoustics]:
+        """Return ISO 3382's parameters and STI, by default in octave bands.
+
+        For STI, `speech` is the talker's dB(A) at 1 m, and `noise` is dB in the seven octaves from 125 Hz.
+        """
+        params = {"bands": bands, "speech": speech, "noise": None if noise is None else list(map(float, noise))}
+        return self._completed("acoustics", as_model(Acoustics), "application/json", wait, **params)
 
     @operation
-    def decay(self, *, receivers: Names = None, wait: bool = True) -> Call[Decay]:
+    def decay(self, *, bands: Bands | None = None, receivers: Names = None, wait: bool = True) -> Call[Decay]:
         """Return the curves that `acoustics()` is read from."""
-        return self._completed("decay", as_model(Decay), "application/json", wait, receiver=_listed(receivers))
+        params = {"bands": bands, "receiver": _listed(receivers)}
+        return self._completed("decay", as_model(Decay), "application/json", wait, **params)
 
     @operation
     def spectrum(self, *, step: Number | None = None, receivers: Names = None, wait: bool = True) -> Call[Spectrum]:

@@ -89,12 +89,18 @@ class ReceiverAcoustics(Reply):
     c50: list[float | None] = Field(description="The first 50 ms over the rest, in dB.")
     c80: list[float | None] = Field(description="The first 80 ms over the rest, in dB.")
     d50: list[float | None] = Field(description="The share of the energy in the first 50 ms, from 0 to 1.")
+    ts: list[float | None] = Field([], description="Centre time: the energy's mean delay after the onset, in seconds.")
+    g: list[float | None] = Field([], description="Strength: the band's energy, in dB over the free field at 10 m.")
+    sti: float | None = Field(None, description="Speech transmission index. It needs the octaves from 125 to 8000 Hz.")
 
 
 class Acoustics(Reply):
-    """Room parameters in each octave band that lies below `max_frequency`."""
+    """Room parameters in each band that the response covers wholly."""
 
     bands: list[int] = Field(description="Nominal centres in hertz.")
+    methods: list[Literal["wave", "geometric", "both"]] = Field([], description="The solver that gave each band.")
+    sabine: list[float | None] = Field([], description="Sabine's reverberation time with the air's loss, in seconds.")
+    eyring: list[float | None] = Field([], description="Eyring's reverberation time with the air's loss, in seconds.")
     items: list[ReceiverAcoustics]
     warnings: list[str]
 

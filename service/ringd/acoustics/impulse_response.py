@@ -1,7 +1,7 @@
 """Turns the wave solver's recordings of a pulse into impulse responses, transfer functions and maps of levels."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,10 +11,13 @@ from scipy import fft
 from ringd_client.models import EstimateSpec, Receiver, ResponseSpec
 from ringd_kernels.util.arrays import Float64Array
 
-from . import lowpass
 from .air_absorption import absorb, attenuation
+from .bands import Band, Method, bands_below
+from .iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
 from .lattice import Lattice, max_frequency
+from .lowpass import GENTLE
 from .pulse import SILENT_FROM, Pulse
+from .reverberation import Enclosure
 from .spectra import decibels
 
 _HIGHPASS_HERTZ, _HIGHPASS_ORDER = 10.0, 3  # 0.1 dB down at 20 Hz; order 2 only cancels a closed room's ramp
@@ -23,15 +26,20 @@ _HIGHPASS_PERIODS = 2.4  # periods of the corner frequency that the filter takes
 
 
 class ImpulseResponse:
-    """A finished impulse response at some of its receivers. Its methods are slow, and any thread may call them."""
+    """A `RoomResponse` from the wave solver."""
 
     def __init__(
-        self, spec: ResponseSpec, lattice: Lattice, recording: NDArray[np.float32], rows: Sequence[int]
+        self,
+        spec: ResponseSpec,
+        lattice: Lattice,
+        recording: NDArray[np.float32],
+        rows: Sequence[int],
+        enclosure: Enclosure | None = None,
     ) -> None:
         """`recording` has a row for each of the spec's receivers, and `rows` selects the ones to analyse."""
         self.names = [spec.receivers[row].name for row in rows]
-        self.duration = spec.duration
-        self.max_frequency = max_frequency(spec)
+        self.duration, self.enclosure = spec.duration, enclosure
+        self.bandwidth = max_frequency(spec)
         self.dt = lattice.dt
         self.pulse = pulse_of(spec, lattice)
         self.air_decay = partial(air_decay, spec, lattice)
@@ -41,28 +49,46 @@ class ImpulseResponse:
         self._gains = [
             partial(_interpolation_gain, lattice, [*enumerate(spec.source), *enumerate(place)]) for place in places
         ]
+        self._lattice, self._paths = lattice, [np.subtract(place, spec.source) for place in places]
         self._steps = count_steps(spec, lattice)
         self._recording, self._rows, self._has_air = recording, rows, spec.air is not None
+
+    @property
+    def wave(self) -> "ImpulseResponse":
+        return self
 
     def recorded(self, number: int) -> Float64Array:
         """Return a receiver's raw pressure at each step. Values that are not finite become zero."""
         return np.nan_to_num(self._recording[self._rows[number], : self._steps], posinf=0, neginf=0).astype(float)
 
     def samples(self, rate: float) -> Iterator[Float64Array]:
-        """Yield each receiver's impulse response at `rate`, scaled so that its DFT is the transfer function."""
+        return map(self.sampler(rate), range(len(self.names)))
+
+    def top(self, rate: float) -> float:
+        """Return the frequency at which samples of a rate end, so that nothing aliases into the band."""
+        return min(self.bandwidth, rate / (1 + GENTLE.stop))
+
+    def sampler(self, rate: float) -> Callable[[int], Float64Array]:
+        """Return the function that gives a receiver's impulse response at `rate`."""
         from scipy.signal import ZoomFFT  # imported late, because it takes a second
 
-        top = min(self.max_frequency, rate / (1 + lowpass.STOP))  # so that nothing aliases into the band
+        top = self.top(rate)
         count = count_samples(self.duration, rate)
-        size = fft.next_fast_len(count + math.ceil(3 * lowpass.REACH * rate / top))
-        frequencies = np.arange(int(min(lowpass.STOP * top, 0.5 / self.dt) * size / rate) + 1) * (rate / size)
+        size = fft.next_fast_len(count + math.ceil(3 * GENTLE.reach * rate / top))
+        frequencies = np.arange(int(min(GENTLE.stop * top, 0.5 / self.dt) * size / rate) + 1) * (rate / size)
         transform = ZoomFFT(self._steps, len(frequencies) * rate / size, len(frequencies), fs=1 / self.dt)
         flatten = 1 / self.pulse.crest_spectrum(frequencies)
         flatten[1:] *= 2  # for the negative frequencies
         fade = np.sin(np.pi / 2 * np.minimum(np.arange(self._steps)[::-1] * self.dt * top, 1)) ** 2  # over a period
-        for pressure, arrival, gain in zip(self._with_air_loss(), self.arrivals, self._gains, strict=True):
-            spectrum = transform(self._without_drift(pressure, arrival) * fade) / gain(frequencies)
-            yield fft.ifft(spectrum * flatten * lowpass.lowpass(frequencies / top, arrival * top), size)[:count].real
+
+        def sample(number: int) -> Float64Array:
+            arrival = self.arrivals[number]
+            pressure = self._without_drift(self._with_air_loss(number), arrival)
+            spectrum = transform(pressure * fade) / self._gains[number](frequencies)
+            lowpass = GENTLE.response(frequencies / top, arrival * top)
+            return np.asarray(fft.ifft(spectrum * flatten * lowpass, size)[:count].real)
+
+        return sample
 
     def transfer(self, frequencies: Float64Array) -> Iterator[NDArray[np.complex128]]:
         """Yield each receiver's transfer function at evenly spaced frequencies. A map's levels use the same DFT."""
@@ -70,19 +96,34 @@ class ImpulseResponse:
 
         transform = ZoomFFT(self._steps, frequencies[[0, -1]], len(frequencies), fs=1 / self.dt, endpoint=True)
         played = self.pulse.spectrum(frequencies)
-        for pressure, gain in zip(self._with_air_loss(), self._gains, strict=True):
-            yield transform(pressure) / (played * gain(frequencies))
+        for number, gain in enumerate(self._gains):
+            yield transform(self._with_air_loss(number)) / (played * gain(frequencies))
 
-    def _with_air_loss(self) -> Iterator[Float64Array]:
-        for number in range(len(self.names)):
-            pressure = self.recorded(number)
-            yield absorb(pressure, self.dt, self.air_decay) if self._has_air else pressure
+    def bands(self, width: str) -> dict[Band, Method]:
+        return dict.fromkeys(bands_below(self.bandwidth, width), "wave")
+
+    def decays(self, bands: Sequence[Band]) -> Iterator[list[BandDecay]]:
+        rate = SAMPLES_PER_PERIOD * self.bandwidth
+        for samples, arrival in zip(self.samples(rate), self.arrivals, strict=True):
+            yield decays_of(samples, rate, bands, arrival)
+
+    def phase_lag(self, number: int, frequencies: Float64Array) -> Float64Array:
+        """Return the radians by which the grid's dispersion delays a receiver's direct sound, to second order."""
+        lattice, path = self._lattice, self._paths[number]
+        distance = float(np.linalg.norm(path))
+        along_axes = float(np.sum((path / (distance or 1)) ** 4))  # 1 along an axis, and 1/3 along a diagonal
+        spread = along_axes * lattice.cell_size**2 - (lattice.sound_speed * lattice.dt) ** 2
+        return np.asarray((math.tau * frequencies / lattice.sound_speed) ** 3 * distance * spread / 24)
+
+    def _with_air_loss(self, number: int) -> Float64Array:
+        pressure = self.recorded(number)
+        return absorb(pressure, self.dt, self.air_decay) if self._has_air else pressure
 
     def _without_drift(self, pressure: Float64Array, arrival: float) -> Float64Array:
         """Undo the pulse's trough, and apply a high-pass filter that removes a closed room's mean pressure."""
         from scipy import signal
 
-        corner = min(_HIGHPASS_HERTZ, _HIGHPASS_SHARE * self.max_frequency)
+        corner = min(_HIGHPASS_HERTZ, _HIGHPASS_SHARE * self.bandwidth)
         if self.duration < arrival + _HIGHPASS_PERIODS / corner:
             # The recording would cut off the filter's tail and spoil the low frequencies. So the filter is skipped if
             # the pressure does not drift, as in open air.

@@ -8,43 +8,51 @@ is enough for the peak to stay in place.
 Frequencies here are multiples of the band's top frequency, and times are periods of it.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-STOP = 1.3  # nothing passes from here up
-REACH = 12  # the length of the filter's ringing
-
-_FLAT = 0.97  # the end of the pass band; the top frequency is then 0.2 dB down
-_AMPLE_LEAD = 6
 _LEADS_PER_PERIOD = 8
-_RATE, _SIZE = 8, 512
+_RATE = 8
 _ROUNDS = 300
 
 
-def lowpass(frequencies: NDArray[np.float64], lead: float) -> NDArray[np.complex128]:
-    """Return the frequency response of a filter that is silent until `lead` before its peak."""
-    if lead >= _AMPLE_LEAD:
-        return _gain(frequencies).astype(np.complex128)
-    known, response = _design(int(lead * _LEADS_PER_PERIOD) / _LEADS_PER_PERIOD)
-    return np.asarray(np.interp(frequencies, known, response, right=0), np.complex128)
+@dataclass(frozen=True)
+class Lowpass:
+    flat: float  # the end of the pass band
+    stop: float  # nothing passes from here up
+    reach: int  # the length of the filter's ringing; half of it is ample lead
+    size: int  # of the transforms that design it
+
+    def response(self, frequencies: NDArray[np.float64], lead: float) -> NDArray[np.complex128]:
+        """Return the frequency response of a filter that is silent until `lead` before its peak."""
+        if lead >= self.reach / 2:
+            return self.gain(frequencies).astype(np.complex128)
+        known, response = _design(self, int(lead * _LEADS_PER_PERIOD) / _LEADS_PER_PERIOD)
+        return np.asarray(np.interp(frequencies, known, response, right=0), np.complex128)
+
+    def gain(self, frequencies: NDArray[np.floating]) -> NDArray[np.float64]:
+        closed = np.clip((frequencies - self.flat) / (self.stop - self.flat), 0, 1)
+        return np.asarray(0.5 + 0.5 * np.cos(np.pi * closed), np.float64)
 
 
-def _gain(frequencies: NDArray[np.floating]) -> NDArray[np.float64]:
-    return np.asarray(0.5 + 0.5 * np.cos(np.pi * np.clip((frequencies - _FLAT) / (STOP - _FLAT), 0, 1)), np.float64)
+GENTLE = Lowpass(flat=0.97, stop=1.3, reach=12, size=512)  # for waves; the top frequency is 0.2 dB down
+STEEP = Lowpass(flat=0.99, stop=10 / 9, reach=24, size=1024)  # for rays, whose top may be 0.45 of the sample rate
 
 
 @cache
-def _design(lead: float) -> tuple[NDArray[np.floating], NDArray[np.complex128]]:
+def _design(lowpass: Lowpass, lead: float) -> tuple[NDArray[np.floating], NDArray[np.complex128]]:
     """Design the filter by alternating projections, which in turn enforce its early silence and its gain."""
-    frequencies, times = np.fft.rfftfreq(_SIZE, 1 / _RATE), np.fft.fftfreq(_SIZE, _RATE / _SIZE)
-    gain, allowed = _gain(frequencies), (-lead <= times) & (times < REACH)
+    size = lowpass.size
+    frequencies, times = np.fft.rfftfreq(size, 1 / _RATE), np.fft.fftfreq(size, _RATE / size)
+    gain, allowed = lowpass.gain(frequencies), (-lead <= times) & (times < lowpass.reach)
     response = gain.astype(np.complex128)
     for _ in range(_ROUNDS):
         response = np.fft.rfft(np.fft.irfft(response) * allowed)
         magnitude = np.where(frequencies <= 1, gain, np.minimum(np.abs(response), gain))
         response = magnitude * np.exp(1j * np.angle(response))
     early, late = np.split(np.fft.irfft(response), 2)
-    fine = np.fft.rfftfreq(16 * _SIZE, 1 / _RATE)
-    return fine[fine <= STOP], np.fft.rfft(np.r_[early, np.zeros(15 * _SIZE), late])[fine <= STOP]
+    fine = np.fft.rfftfreq(16 * size, 1 / _RATE)
+    return fine[fine <= lowpass.stop], np.fft.rfft(np.r_[early, np.zeros(15 * size), late])[fine <= lowpass.stop]

@@ -3,14 +3,14 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ringd.tables.cells import as_text
 from ringd_client.models import ReceiverSpectrum, Spectrum
-from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 Transfer = NDArray[np.complex128]  # one receiver's transfer function, with a value for each frequency
 
@@ -39,6 +39,16 @@ def multiples(step: float, max_frequency: float) -> range:
 def frequencies_up_to(max_frequency: float, step: float) -> Float64Array:
     counts = multiples(step, max_frequency)
     return np.asarray(np.minimum((np.arange(counts.start, counts.stop) * step).round(9), max_frequency))
+
+
+def transfer_functions(responses: Iterable[Float32Array], rate: float, frequencies: Float64Array) -> Iterator[Transfer]:
+    """Yield the DFT of each of some equally long impulse responses, at evenly spaced frequencies."""
+    from scipy.signal import ZoomFFT  # imported late, because it takes a second
+
+    transform = None
+    for samples in responses:
+        transform = transform or ZoomFFT(len(samples), frequencies[[0, -1]], len(frequencies), fs=rate, endpoint=True)
+        yield transform(samples)
 
 
 def to_json(names: Sequence[str], frequencies: Float64Array, transfers: Iterable[Transfer]) -> str:

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from ringd.acoustics.iso3382 import BandDecay, analyse_decays, bands_below, decays_of, parameters
+from ringd.acoustics.bands import OCTAVES, THIRDS, Band, bands_below
+from ringd.acoustics.diagnostics import Diagnostics
+from ringd.acoustics.iso3382 import BandDecay, decays_of, parameters
 from ringd.acoustics.modes import find_poles
 
 RATE = 8000
@@ -15,7 +17,14 @@ def ringing(seconds, t60, frequency=1000, delay=0.0):
 
 
 def read(samples, bands=(1000,), arrival=0.0):
-    return parameters("ear", decays_of(samples, RATE, bands, arrival))
+    return parameters("ear", decays_of(samples, RATE, list(map(Band, bands)), arrival))
+
+
+def warnings(samples, bands, arrival=0.0):
+    bands = dict.fromkeys(map(Band, bands), "wave")
+    diagnostics = Diagnostics(len(samples) / RATE, bands)
+    diagnostics.examine("R1", arrival, decays_of(samples, RATE, list(bands), arrival))
+    return diagnostics.warnings()
 
 
 @pytest.mark.parametrize("delay", [0, 0.1])
@@ -25,18 +34,31 @@ def test_an_exponential_decay_has_its_closed_forms(delay):
     assert found.edt + found.t20 + found.t30 == pytest.approx([1.2] * 3, rel=0.005)
     assert found.c50 + found.c80 == pytest.approx(10 * np.log10([1 / late50 - 1, 1 / late80 - 1]), abs=0.05)
     assert found.d50 == pytest.approx([1 - late50], abs=0.005)
+    assert found.ts == pytest.approx([1.2 / np.log(1e6)], rel=0.01)
 
 
 def test_a_histogram_of_energies_is_analysed_without_samples():
     times = np.arange(2000) / 1000 - 0.02
     histograms = [np.where(times >= 0, 1e6 ** (-times / t60), 0) for t60 in (1.2, 0.4)]
     decays = [BandDecay(energies, rate=1000, onset=20) for energies in histograms]
-    analysis = analyse_decays(["ear"], [decays], [500, 1000], duration=2, arrivals=[0.02])
-    [found] = analysis.acoustics.items
+    found = parameters("ear", decays)
     assert found.edt + found.t30 == pytest.approx([1.2, 0.4] * 2)
     assert found.d50 == pytest.approx([1 - 1e6 ** (-0.05 / t60) for t60 in (1.2, 0.4)])
-    assert analysis.curves[0, :, 42] == pytest.approx([-20, -60], abs=0.2)  # at 0.42 s
-    assert analysis.acoustics.warnings == []
+    assert found.ts == pytest.approx(np.array([1.2, 0.4]) / np.log(1e6), rel=1e-3)
+    assert [decay.curve_at(np.array(0.42)) for decay in decays] == pytest.approx([-20, -60], abs=0.2)
+
+
+def test_the_centre_time_and_the_modulation_of_a_short_recording_count_its_missing_tail():
+    constant, frequencies = 2 / np.log(1e6), (0.63, 4.0, 12.5)
+    decay = BandDecay(np.exp(-np.arange(500) / 1000 / constant), rate=1000, onset=0)  # it falls by 15 dB
+    assert decay.centre_time() == pytest.approx(constant, rel=0.005)
+    expected = 1 / np.hypot(1, 2 * np.pi * np.array(frequencies) * constant)
+    assert decay.modulation(frequencies) == pytest.approx(expected, rel=0.005)
+
+
+def test_the_gap_between_two_echoes_is_no_decay():
+    energies = np.bincount([0, 30], [1, 0.1], 500)
+    assert parameters("ear", [BandDecay(energies, rate=1000, onset=0)]).t30 == [None]
 
 
 def test_each_band_has_its_own_decay():
@@ -52,29 +74,36 @@ def test_a_decay_that_is_cut_short_gives_null_and_never_a_wrong_time(decibels, t
 
 
 def test_silence_and_a_lone_impulse_have_no_reverberation():
-    assert set(map(tuple, read(np.zeros(RATE)).model_dump(exclude={"receiver"}).values())) == {(None,)}
+    assert set(map(tuple, read(np.zeros(RATE)).model_dump(exclude={"receiver", "sti"}).values())) == {(None,)}
     click = read(np.eye(1, RATE, 100)[0], bands=(63, 1000))
     assert click.level == pytest.approx([0, 0], abs=0.01)
+    assert click.g == pytest.approx([20, 20], abs=0.01)
     assert click.edt + click.t20 + click.t30 == [None] * 6
 
 
 def test_an_early_decay_that_is_mostly_the_filters_own_is_null_with_a_warning():
-    decays = decays_of(ringing(1, 0.08, 63) + ringing(1, 0.08, 1000), RATE, [63, 1000], 0)
-    acoustics = analyse_decays(["ear"], [decays], [63, 1000], 1, [0]).acoustics
-    assert acoustics.items[0].edt == [None, pytest.approx(0.08, rel=0.03)]
-    assert acoustics.warnings == ["the decay at 63 Hz is in places too short to tell from an octave filter's own"]
+    samples = ringing(1, 0.08, 63) + ringing(1, 0.08, 1000)
+    assert read(samples, (63, 1000)).edt == [None, pytest.approx(0.08, rel=0.03)]
+    assert warnings(samples, (63, 1000)) == [
+        "the decay at 63 Hz is in places too short to tell from an octave filter's own"
+    ]
 
 
 @pytest.mark.parametrize(("arrival", "cause"), [(0.067, "duration: 0.04 s is too short"), (0.02, "raise `duration`")])
 def test_the_warning_for_silence_names_the_duration(arrival, cause):
-    decays = decays_of(np.zeros(320), RATE, [125], arrival)
-    [warning] = analyse_decays(["R1"], [decays], [125], 0.04, [arrival]).acoustics.warnings
+    [warning] = warnings(np.zeros(320), [125], arrival)
     assert cause in warning and "'R1'" in warning
 
 
 @pytest.mark.parametrize(("top", "highest"), [(80, []), (355, [250]), (1000, [500]), (1400, [1000])])
 def test_a_band_is_reported_only_if_all_of_it_was_simulated(top, highest):
-    assert bands_below(top)[-1:] == highest
+    assert [band.nominal for band in bands_below(top)[-1:]] == highest
+
+
+def test_three_thirds_make_an_octave():
+    assert (Band(63).centre, Band(3150, 3).centre) == pytest.approx((63.096, 3162.3), rel=1e-4)
+    assert [band.lower for band in THIRDS[::3]] == pytest.approx([band.lower for band in OCTAVES])
+    assert [band.upper for band in THIRDS[2::3]] == pytest.approx([band.upper for band in OCTAVES])
 
 
 def test_modes_whose_peaks_have_merged_are_told_apart():

@@ -15,8 +15,8 @@ def row_of(png):
     return [tuple(pixel) for pixel in np.asarray(Image.open(io.BytesIO(png)))[0].tolist()]
 
 
-def test_the_table_has_every_parameter_that_the_api_gives():
-    assert {parameter.field for parameter in PARAMETERS} == ReceiverAcoustics.model_fields.keys() - {"receiver"}
+def test_the_table_has_every_parameter_that_the_api_gives_by_band():
+    assert {parameter.field for parameter in PARAMETERS} == ReceiverAcoustics.model_fields.keys() - {"receiver", "sti"}
 
 
 def test_each_plotted_receiver_has_a_colour_of_its_own_on_either_background():

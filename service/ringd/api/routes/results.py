@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from functools import partial
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from fastapi import Depends, Path, Query, Request, Response
 from numpy.typing import NDArray
+from pydantic import Field
 
-from ringd.acoustics import spectra
-from ringd.acoustics.analysis import analyse, find_modes, spectrum_csv, spectrum_json
-from ringd.acoustics.impulse_response import ImpulseResponse, count_samples, map_levels
-from ringd.acoustics.iso3382 import CURVE_POINTS, bands_below
+from ringd.acoustics import spectra, sti
+from ringd.acoustics.analysis import CURVE_POINTS, analyse, find_modes, spectrum_csv, spectrum_json
+from ringd.acoustics.bands import BY_WIDTH, bands_below
+from ringd.acoustics.impulse_response import count_samples, map_levels
 from ringd.acoustics.lattice import max_frequency
+from ringd.acoustics.response import RoomResponse
 from ringd.errors import Conflict, Invalid, NotFound, TooLarge
 from ringd.export.png import level_png
 from ringd.export.wav import wav_bytes
@@ -36,10 +39,13 @@ _WAV_BYTES_A_SECOND = 2**32 - 1
 _WORKING_BYTES = 48  # for each sample of the receiver that is being transformed
 _MAP_BYTES = 24  # for each value, from its sum to its level
 _VARIES = {"Vary": "Accept"}
+_ANALYSES = {width: partial(analyse, width=width) for width in BY_WIDTH}  # each is the key of its cached result
 
 ReceiverNames = Annotated[
     list[str] | None, Query(alias="receiver", description="Only the receivers of these names, in this order.")
 ]
+BandWidth = Annotated[Literal["octave", "third"], Query(alias="bands", description="Octaves, or thirds of an octave.")]
+Decibels = Annotated[float, Field(ge=-100, le=200, allow_inf_nan=False)]
 
 router = new_router("/v1", "responses")
 
@@ -97,7 +103,7 @@ async def get_impulse_response(
     if as_wav and not rows:
         raise Invalid("Accept: this response has no receivers, and a WAV needs at least one channel")
 
-    def sample(impulse_response: ImpulseResponse) -> NDArray[np.float32]:
+    def sample(impulse_response: RoomResponse) -> NDArray[np.float32]:
         return np.fromiter(impulse_response.samples(sample_rate), (np.float32, (count,)), len(rows))
 
     reservation.add(count * (4 * len(rows) * (3 if as_wav else 1) + _WORKING_BYTES), "the samples")
@@ -108,20 +114,40 @@ async def get_impulse_response(
 
 
 @_result("acoustics")
-async def get_acoustics(response: ResponseDep, state: StateDep, reservation: ReservationDep) -> Acoustics:
-    """Give levels, reverberation times and clarity in octave bands, by ISO 3382."""
-    return (await state.responses.analyses.cached(response, analyse, reservation.add)).acoustics
+async def get_acoustics(
+    response: ResponseDep,
+    state: StateDep,
+    reservation: ReservationDep,
+    width: BandWidth = "octave",
+    speech: Annotated[
+        Decibels | None, Query(description="For STI: the talker's dB(A) at 1 m. Without it, only the room counts.")
+    ] = None,
+    noise: Annotated[
+        list[Decibels] | None, Query(description="For STI: dB in each of the seven octaves from 125 to 8000 Hz.")
+    ] = None,
+) -> Acoustics:
+    """Give levels, reverberation times and clarity by ISO 3382, and speech intelligibility by IEC 60268-16."""
+    if noise and len(noise) != len(sti.BANDS):
+        raise Invalid(f"noise: give seven levels, one for each octave from 125 to 8000 Hz; got {len(noise)}")
+    if noise and speech is None:
+        raise Invalid("noise: it needs `speech` too, the talker's level in dB(A) at 1 m; 60 is a normal voice")
+    analysis = await state.responses.analyses.cached(response, _ANALYSES[width], reservation.add)
+    return await asyncio.to_thread(analysis.acoustics, speech, noise)
 
 
 @_result("decay", response_model=Decay)
 async def get_decay(
-    response: ResponseDep, state: StateDep, reservation: ReservationDep, names: ReceiverNames = None
+    response: ResponseDep,
+    state: StateDep,
+    reservation: ReservationDep,
+    width: BandWidth = "octave",
+    names: ReceiverNames = None,
 ) -> Response:
-    """Give the backward-integrated energy in each octave band, which `/acoustics` is read from."""
-    rows, bands = _rows(response.spec, names), bands_below(max_frequency(response.spec))
+    """Give the backward-integrated energy in each band, which `/acoustics` is read from."""
+    rows, bands = _rows(response.spec, names), bands_below(_bandwidth(response.spec), width)
     remedy = "ask for some receivers with ?receiver="
     _require_fit(len(rows) * len(bands) * CURVE_POINTS, state.limits.json_bytes, remedy)
-    analysis = await state.responses.analyses.cached(response, analyse, reservation.add)
+    analysis = await state.responses.analyses.cached(response, _ANALYSES[width], reservation.add)
     return Response(await asyncio.to_thread(lambda: analysis.decay(rows).model_dump_json()), media_type=JSON)
 
 
@@ -137,7 +163,7 @@ async def get_spectrum(
     names: ReceiverNames = None,
 ) -> Response:
     """Give each receiver's level and phase against frequency, as JSON or by `Accept` as CSV."""
-    rows, top = _rows(response.spec, names), max_frequency(response.spec)
+    rows, top = _rows(response.spec, names), _bandwidth(response.spec)
     spacing = step or spectra.default_step(response.spec.duration, top)
     count = len(spectra.multiples(spacing, top))
     if count < 2:
@@ -179,6 +205,10 @@ async def get_map(
     if preferred(request, NPY, PNG) == PNG:
         return Response(await asyncio.to_thread(level_png, levels[0]), headers=_VARIES, media_type=PNG)
     return npy_response(levels, headers=_VARIES)
+
+
+def _bandwidth(spec: ResponseSpec) -> float:
+    return max_frequency(spec)
 
 
 def _rows(spec: ResponseSpec, names: list[str] | None) -> list[int]:

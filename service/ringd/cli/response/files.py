@@ -17,6 +17,7 @@ from .report import render
 from .run import ResponseJob, Results
 
 _NAME_BYTES = 100
+_BEFORE_WAV = 7  # parameters; later ones follow the `wav` column, so that no released column moves
 
 
 class Folder:
@@ -41,10 +42,12 @@ class Folder:
     def finish(self, job: ResponseJob, results: Results) -> None:
         with self.table.open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file)
-            table.writerow(["source", "receiver", "band", *(parameter.field for parameter in PARAMETERS), "wav"])
+            fields = [parameter.field for parameter in PARAMETERS]
+            table.writerow(["source", "receiver", "band", *fields[:_BEFORE_WAV], "wav", *fields[_BEFORE_WAV:]])
             for source, receiver, band, values in _rows(results):
-                rounded = (None if value is None else round(value, 3) for value in values)
-                table.writerow([as_text(source), as_text(receiver), band, *rounded, self._sounds[source, receiver]])
+                cells: list[object] = [None if value is None else round(value, 3) for value in values]
+                cells.insert(_BEFORE_WAV, self._sounds[source, receiver])
+                table.writerow([as_text(source), as_text(receiver), band, *cells])
         self.report.write_text(render(job, results, self._sounds), "utf-8")
 
     def print_summary(self, results: Results) -> None:

@@ -14,7 +14,7 @@ import typer
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from ringd.acoustics.iso3382 import BANDS
+from ringd.acoustics.bands import OCTAVES
 from ringd.tables.positions import Position
 from ringd_client import Client, RingdError, Simulation, models
 from ringd_client._errors import describe_first_error
@@ -121,7 +121,7 @@ def run_job(client: Client, job: ResponseJob, on_completed: Callable[[str, Simul
             mesh, client.estimate(**body).materials, body.get("sound_speed", 343)
         )
         planes = list(dict.fromkeys(job.planes)) or [_receivers_plane(job, mesh)]
-        map_frequencies = job.map_frequencies or [band for band in BANDS if band <= top] or [top]
+        map_frequencies = job.map_frequencies or [band.nominal for band in OCTAVES if band.nominal <= top] or [top]
         body |= {"duration": duration, "maps": [plane._asdict() | {"frequencies": map_frequencies} for plane in planes]}
         body |= {"progress_interval": 1000, "keep_field": False, "options": {"track_energy": False}}
         by_source = []

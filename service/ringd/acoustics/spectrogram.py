@@ -1,0 +1,140 @@
+"""Turns an echogram's few bands into energy at every frequency and time, with the absorption of the air."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ringd_kernels.util.arrays import Float64Array
+
+from .bands import OCTAVES, THIRDS, Band
+from .echogram import Echogram
+from .iso3382 import ONSET, BandDecay
+
+_NODES = 1000 * 10 ** ((np.arange(-68, 60) + 0.5) / 40)  # twelfths of an octave, at which a band is integrated
+_ORDER = 5  # of the filter that weights them, between the gentlest and the steepest that analysers use
+_TREND_BINS = 41  # a band's trend is its energy averaged over this many bins
+_STRIDE = 8  # what changes slowly is computed for one bin in this many
+_FIT_ROUNDS = 8
+_MAX_CORRECTION = 5.0  # the most that fitting changes the logarithm of a band's energy
+_TINY = 1e-100
+
+
+class Spectrogram:
+    """One receiver's sound, in units of the free field at 1 m."""
+
+    def __init__(self, echogram: Echogram, duration: float, air_decay: Callable[[Float64Array], Float64Array]) -> None:
+        """`air_decay` gives the loss of amplitude at some frequencies, in nepers per second."""
+        in_thirds = (np.diff(np.log2(echogram.frequencies)) < 0.7).any()
+        self._bands = THIRDS if in_thirds else OCTAVES
+        self._centres = np.array([band.centre for band in self._bands])
+        nearest = np.abs(np.log(self._centres[:, None] / echogram.frequencies)).argmin(axis=1)
+
+        self.bin_seconds = echogram.bin_seconds
+        bins = max(math.ceil(round(duration / self.bin_seconds, 6)), 1)
+        energy = np.asarray(echogram.energy[nearest, :bins], np.float64)
+        self._energy = np.pad(energy, ((0, 0), (0, bins - energy.shape[1])))
+        self._bin_times = (np.arange(bins) + 0.5) * self.bin_seconds
+
+        in_time = echogram.times < duration
+        self.image_times = np.asarray(echogram.times[in_time], np.float64)
+        self._amplitudes = np.asarray(echogram.amplitudes[in_time][:, nearest], np.float64)
+
+        self._air_decay = air_decay
+        self._coarse_times = np.arange(math.ceil(bins / _STRIDE) + 1) * _STRIDE * self.bin_seconds
+        self._air = np.exp(-2 * np.outer(air_decay(_NODES), self._coarse_times))
+
+    @property
+    def first_ray(self) -> float:
+        """The time at which the rays' energy begins, which is infinite if they bring none."""
+        [heard] = np.nonzero(self._energy.any(axis=0))
+        return float(heard[0] * self.bin_seconds) if len(heard) else math.inf
+
+    def amplitudes(self, frequencies: Float64Array, images: NDArray[np.intp] | slice = slice(None)) -> Float64Array:
+        """Return the amplitudes of some image sources, by frequency and image."""
+        air = np.exp(-np.outer(self._air_decay(frequencies), self.image_times[images]))
+        return np.asarray(self._blend(frequencies) @ self._amplitudes[images].T * air)
+
+    def rays(self, frequencies: Float64Array) -> Float64Array:
+        """Return the rays' energy, by frequency and bin."""
+        blend, (trend, detail) = self._blend(frequencies), self._trend_and_detail
+        air = 2 * np.outer(self._air_decay(frequencies), self._bin_times)
+        return np.asarray(blend @ detail * np.exp(blend @ trend - air))
+
+    def decays(self, bands: Sequence[Band], arrival: float) -> list[BandDecay]:
+        """Return each band's decay. The image sources add in energy, and the bins are shifted to start at the onset."""
+        onset = self._onset(arrival)
+        first, shift = divmod(onset / self.bin_seconds, 1)
+        bins = len(self._bin_times)
+        places = (first + np.floor((self.image_times - onset) / self.bin_seconds)).clip(0, bins - 1).astype(int)
+        decays = []
+        for band in bands:
+            rays, images = self._in_band(band)
+            shifted = (1 - shift) * rays + shift * np.r_[rays[1:], rays[-1]]
+            shifted[0] += shift * rays[0]
+            energies = shifted + np.bincount(places, images, bins)
+            decays.append(BandDecay(energies, 1 / self.bin_seconds, min(int(first), bins - 1)))
+        return decays
+
+    def _onset(self, arrival: float) -> float:
+        """Return the time of the first sound that is within 20 dB of the strongest."""
+        times = np.r_[self.image_times, self._bin_times - self.bin_seconds / 2]
+        energies = np.r_[np.square(self._amplitudes).mean(axis=1), self._energy.mean(axis=0)]
+        loud = energies >= ONSET**2 * energies.max()
+        return max(float(times[loud].min()), arrival)
+
+    def _in_band(self, band: Band) -> tuple[Float64Array, Float64Array]:
+        """Return a band's energy in each bin of the rays, and from each image source."""
+        if band.fraction > self._bands[0].fraction:
+            centre = np.array([band.centre])
+            rays, images = self.rays(centre)[0], self.amplitudes(centre)[0] ** 2
+            counted = self._air_decay(centre)[0]
+        else:
+            shares = np.where((band.lower < self._centres) & (self._centres < band.upper), self._centres, 0)
+            shares /= shares.sum()
+            rays, images, counted = shares @ self._energy, self._amplitudes**2 @ shares, 0
+        # The air absorbs much more at the top of a high band than at its bottom, so its loss is a mean over the band.
+        air = np.log(_weights(band) @ self._air + _TINY) + 2 * counted * self._coarse_times
+        air = np.minimum(air, -math.log(_TINY))
+        return (
+            rays * np.exp(np.interp(self._bin_times, self._coarse_times, air)),
+            images * np.exp(np.interp(self.image_times, self._coarse_times, air)),
+        )
+
+    def _blend(self, frequencies: Float64Array) -> Float64Array:
+        """Return the weights, by frequency and band, that interpolate smoothly between the bands' centres."""
+        numbers = np.arange(len(self._centres))
+        places = np.interp(np.log(np.maximum(frequencies, 1)), np.log(self._centres), numbers)
+        nearness = np.maximum(1 - np.abs(places[:, None] - numbers), 0)
+        return np.asarray(nearness**2 * (3 - 2 * nearness))
+
+    @cached_property
+    def _trend_and_detail(self) -> tuple[Float64Array, Float64Array]:
+        """Split each band's energy into the logarithm of a smooth trend, and the fine detail that multiplies it.
+
+        Trends are interpolated as logarithms, so that the decay rate changes smoothly with frequency. A band's filter
+        then also hears some of a slower neighbour. So the trends are corrected until it hears what was traced.
+        """
+        window = np.hanning(_TREND_BINS + 2)[1:-1]
+        smooth = ndimage.convolve1d(self._energy, window / window.sum(), mode="nearest")
+        smooth = np.maximum(smooth, 1e-8 * smooth.max(axis=0) + _TINY)
+        trend = np.log(smooth)
+
+        filters, blend = np.array([_weights(band) for band in self._bands]), self._blend(_NODES)
+        coarse, air = trend[:, ::_STRIDE], self._air[:, :-1] + _TINY
+        traced = coarse + np.log(filters @ air)
+        correction = np.zeros_like(coarse)
+        for _ in range(_FIT_ROUNDS):
+            heard = np.log(filters @ (np.exp(blend @ (coarse + correction)) * air))
+            correction = (correction + traced - heard).clip(-_MAX_CORRECTION, _MAX_CORRECTION)
+        return trend + correction.repeat(_STRIDE, axis=1)[:, : trend.shape[1]], self._energy / smooth
+
+
+@cache
+def _weights(band: Band) -> Float64Array:
+    """Return the share that each of the nodes has in a band's energy, when the spectrum is flat."""
+    weights = band.power_gain(_NODES, _ORDER) * _NODES
+    return np.asarray(weights / weights.sum())
