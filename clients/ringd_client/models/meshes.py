@@ -34,6 +34,7 @@ class MeshInfo(Reply):
     )
     triangles: int
     surfaces: list[Surface]
+    warnings: list[str] = Field([], description="Ways in which the file may not have been read as it was meant.")
 
 
 class Outline(Reply):

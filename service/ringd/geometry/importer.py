@@ -44,7 +44,8 @@ def read_mesh(file: bytes, format: MeshFormat, unit: Unit, naming: Naming | None
     if len(names := reply["names"]) > MAX_SURFACES:
         raise TooLarge(f"the file has {len(names)} surfaces, and the limit is {MAX_SURFACES}; try names=material")
     triangles *= METRES[unit]
-    return Mesh(triangles, surfaces, tuple(names))
+    others = {kind: found for kind, found in reply["others"].items() if len(found) <= MAX_SURFACES}
+    return Mesh(triangles, surfaces, tuple(names), others)
 
 
 def _reader(**arguments: object) -> subprocess.Popen[bytes]:

@@ -1,6 +1,6 @@
 """A triangle mesh in metres, in which each triangle belongs to a named surface."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -13,15 +13,17 @@ from ringd_kernels.util.arrays import Float64Array
 from .boxes import BoxIndex
 from .lazy import lazy
 from .overlaps import Overlaps
+from .walls import inheritance_warnings
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Triangles and their surfaces, without materials. The store keeps exactly these three fields."""
+    """Triangles and their surfaces, without materials. The store keeps exactly these fields."""
 
     triangles: Float64Array  # (triangle, corner, axis)
     surfaces: NDArray[np.int32]  # of each triangle, as an index into `names`
     names: tuple[str, ...]
+    other_names: dict[str, list[str]] = field(default_factory=dict)  # for hints; see `Faces.other_names`
 
     @classmethod
     def box(cls, size: tuple[float, float, float], names: tuple[str, ...]) -> Self:
@@ -58,7 +60,8 @@ class Mesh:
 
     def describe(self, id: str) -> MeshInfo:
         surfaces = [Surface(name=name, area=area) for name, area in zip(self.names, self.areas.tolist(), strict=True)]
-        return MeshInfo(id=id, bounds=self.bounds.tolist(), triangles=len(self.triangles), surfaces=surfaces)
+        bounds, warnings = self.bounds.tolist(), inheritance_warnings(self.other_names)
+        return MeshInfo(id=id, bounds=bounds, triangles=len(self.triangles), surfaces=surfaces, warnings=warnings)
 
     def section(self, axis: int, position: float) -> Section:
         """Cut the mesh with a plane. One that lies in a floor or a ceiling shows the walls that meet it."""

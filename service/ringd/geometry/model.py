@@ -50,7 +50,7 @@ def build_geometry(spec: SimulationSpec, mesh: Mesh | None) -> Geometry:
     Around a mesh, `spec.walls` describes the outer faces of the wave solver's grid. Those are not part of the room.
     """
     if mesh:
-        return Geometry(mesh, surface_materials(mesh.names, spec.materials or {}))
+        return Geometry(mesh, surface_materials(mesh.names, spec.materials or {}, mesh.other_names))
     x, y, z = spec.size or (cells * cell_size(spec) for cells in spec.shape or ())
     return Geometry(Mesh.box((x, y, z), FACES), face_materials(spec.walls), is_box=True)
 

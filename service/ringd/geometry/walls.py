@@ -4,10 +4,11 @@ import difflib
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from ringd.errors import Invalid
 from ringd_client.models import Absorption, Faces, Material, MaterialInfo, Wall, Walls
+from ringd_client.models.meshes import Naming
 from ringd_client.models.walls import DEFAULT_SCATTERING
 
 from .materials import MATERIALS
@@ -61,12 +62,15 @@ def face_materials(walls: Walls) -> dict[str, WallMaterial]:
     return dict.fromkeys(FACES, face_material(walls, "walls"))
 
 
-def surface_materials(names: Collection[str], materials: Mapping[str, Wall]) -> dict[str, WallMaterial]:
+def surface_materials(
+    names: Collection[str], materials: Mapping[str, Wall], other_names: Mapping[str, Collection[str]]
+) -> dict[str, WallMaterial]:
     """Check that `materials` covers a mesh's surfaces, and return them under the mesh's own `names` and `REST`."""
     known = spellings(names)
     if unknown := [name for name in materials if name not in known]:
+        hint = _naming_hint(unknown, materials, other_names)
         raise Invalid(
-            f"materials: the mesh has no surface {quoted(unknown)}; it has {quoted(names)}", "unknown_surface"
+            f"materials: the mesh has no surface {quoted(unknown)}; it has {quoted(names)}{hint}", "unknown_surface"
         )
     walls = {known[name]: wall for name, wall in materials.items()}
     if REST not in walls and (uncovered := [name for name in names if name not in walls]):
@@ -75,6 +79,16 @@ def surface_materials(names: Collection[str], materials: Mapping[str, Wall]) -> 
             "uncovered_surface",
         )
     return {name: material_of(wall, f"materials.{name}") for name, wall in walls.items()}
+
+
+def inheritance_warnings(other_names: Mapping[str, Collection[str]]) -> list[str]:
+    """Warn of objects that share a surface with an earlier object only because they set no material."""
+    if not (objects := other_names.get("inheriting")):
+        return []
+    return [
+        f"mesh: an object that sets no material takes the one before it in the file, as with {quoted(objects)}; "
+        f"to keep objects apart, {_upload_again('object')}"
+    ]
 
 
 def spellings(names: Collection[str]) -> dict[str, str]:
@@ -96,6 +110,21 @@ def _coefficients(given: float | Mapping[Any, float]) -> float | Table:
     if isinstance(given, Mapping):
         return tuple(sorted((float(band), value) for band, value in given.items()))
     return given
+
+
+def _naming_hint(unknown: list[str], wanted: Collection[str], other_names: Mapping[str, Collection[str]]) -> str:
+    """Point to the kind of name that has some of the `unknown` names, and the most of all that are `wanted`."""
+    known = {kind: spellings(other_names.get(kind, ())).keys() for kind in get_args(Naming)}
+    helpful = [kind for kind in known if known[kind] & unknown]
+    if not helpful:
+        return ""
+    kind = max(helpful, key=lambda kind: len(known[kind] & wanted))
+    found = [name for name in unknown if name in known[kind]]
+    return f"; the file has {quoted(found)} among its {kind}s, so {_upload_again(kind)}"
+
+
+def _upload_again(naming: str) -> str:
+    return f"upload it with names={naming} (--names {naming} on the command line)"
 
 
 def _built_in(name: str, field: str) -> MaterialInfo:

@@ -66,7 +66,8 @@ class Meshes:
         if len(self._uploads) + self._adding >= most:
             raise QueueFull(f"there are {most} meshes already; delete one", "too_many")
         id = new_id()
-        archive = Archive({"names": mesh.names}, {"triangles": mesh.triangles, "surfaces": mesh.surfaces})
+        metadata = {"names": mesh.names, "other_names": mesh.other_names}
+        archive = Archive(metadata, {"triangles": mesh.triangles, "surfaces": mesh.surfaces})
         self._adding += 1
         try:
             await asyncio.to_thread(mesh.describe, id)  # which leaves its measures cached
@@ -123,7 +124,7 @@ class Meshes:
 
     async def _read(self, id: str) -> Mesh:
         metadata, arrays = await asyncio.to_thread(npz.read, self._path(id))
-        return Mesh(arrays["triangles"], arrays["surfaces"], tuple(metadata["names"]))
+        return Mesh(arrays["triangles"], arrays["surfaces"], tuple(metadata["names"]), metadata.get("other_names", {}))
 
     def _find(self, id: str) -> Upload | Corrupt:
         if id not in self._uploads:

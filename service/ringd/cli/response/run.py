@@ -115,6 +115,7 @@ def run_job(client: Client, job: ResponseJob, on_completed: Callable[[str, Simul
         warn(fresh)
 
     with uploaded(client, job) as mesh:
+        note(mesh.warnings)
         _require_inside(job, mesh)
         body, top = job.body(mesh.id), job.fields["max_frequency"]
         duration = job.duration or _choose_duration(

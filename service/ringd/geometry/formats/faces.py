@@ -45,6 +45,14 @@ class Faces:
     sizes: Integers  # the number of corners of each face
     labelled: Integers  # each face's index into `labels`
     labels: list[Label]
+    inheriting: tuple[str, ...] = ()  # the objects that set no material, and so keep that of an earlier object
+
+    def other_names(self, naming: str | None) -> dict[str, list[str]]:
+        """Return the surfaces' names under each other `naming`, and the objects that `naming` merges by inheritance."""
+        used = [self.labels[label] for label in np.unique(self.labelled)]
+        names = {kind: list(dict.fromkeys(label.name(kind) for label in used)) for kind in Label._fields}
+        names["inheriting"] = [] if naming else [Label(object=name).name("object") for name in self.inheriting]
+        return {kind: found for kind, found in names.items() if kind != naming and found not in ([], [UNNAMED])}
 
     def triangles(self, naming: str | None) -> tuple[Float64Array, NDArray[np.int32], list[str]]:
         """Return the faces as triangles in the file's order, the surface of each, and the surfaces' names."""

@@ -3,6 +3,7 @@
 import io
 from array import array
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _MAX_INDEX = 2**62
 def read(file: bytes, max_triangles: int) -> Faces:
     vertices, corners, sizes, labelled, lines = array("d"), array("q"), array("q"), array("q"), array("q")
     labels, triangles, curved = [Label()], 0, False
+    first_user: str | None = None  # the object of the first face since the latest `usemtl`
+    inheriting: dict[str, None] = {}
     for number, keyword, rest in _statements(decode(file)):
         if keyword == "v":
             vertices.extend(_vertex(rest, number))
@@ -29,7 +32,12 @@ def read(file: bytes, max_triangles: int) -> Faces:
             lines.append(number)
             triangles += max(len(face) - 2, 0)
             require_few(triangles, max_triangles)
+            if first_user is None:
+                first_user = labels[-1].object
+            elif labels[-1].material and labels[-1].object != first_user:
+                inheriting[labels[-1].object] = None
         elif keyword in _LABELS:
+            first_user = None if keyword == "usemtl" else first_user
             labels.append(labels[-1]._replace(**{_LABELS[keyword]: "" if rest == _NO_NAME else rest}))
         elif keyword == "surf":
             curved = True
@@ -40,7 +48,7 @@ def read(file: bytes, max_triangles: int) -> Faces:
         line = np.repeat(lines, faces.sizes)[missing.argmax()]
         vertex = faces.corners[missing.argmax()] + 1
         raise Unreadable(f"line {line}: the face has vertex {vertex}, but the file has only {len(faces.vertices)}")
-    return faces
+    return replace(faces, inheriting=tuple(inheriting))
 
 
 def _statements(text: str) -> Iterator[tuple[int, str, str]]:
