@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from ringd.errors import TooLarge
 from ringd_kernels.util.arrays import Float64Array, Int64Array
 from ringd_kernels.util.intmath import spans
 
@@ -15,6 +16,7 @@ from .coplanar import Contacts, Planes
 _NEGLIGIBLE = 0.01  # of the tolerance: a strip this wide is not worth a cut
 _NO_WIDTH = 0.001  # of the tolerance: a triangle this thin has no reliable normal
 _AT_ONCE = 1 << 15
+_MAX_CUT = 1 << 17  # triangles; each takes about a millisecond
 
 
 class Pieces(NamedTuple):
@@ -42,6 +44,11 @@ def cut_into_pieces(planes: Planes, contacts: Contacts, keys: NDArray[np.uint64]
     covered = np.add.reduceat(np.concatenate(shares), starts)
     slack = np.minimum(_NEGLIGIBLE * planes.tolerance / np.sqrt(planes.areas[owners[starts]]), _NEGLIGIBLE)
     crossed = np.unique(owners[starts[(covered > slack) & (covered < 1 - slack)]])
+    if len(crossed) > _MAX_CUT:
+        raise TooLarge(
+            f"mesh: {len(crossed)} of its triangles partly overlap others, and the limit is {_MAX_CUT}; "
+            "weld its vertices and remove its doubled faces"
+        )
     full = starts[(covered >= 1 - slack) & ~np.isin(owners[starts], crossed)]
 
     whole, numbers = np.unique(owners[full], return_inverse=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.service.geometry.shapes import box, panel, two_rooms, upload
-from tests.wire import Sim, assert_problem, ok
+from tests.wire import assert_problem, ok
 
 ROOM = box((4, 3, 2.5))
 SOURCE = [1, 1, 1.3]
@@ -84,9 +84,9 @@ def test_the_source_s_air_stops_at_a_shut_door(http):
     assert areas(opened) == {"walls": 10, "partition": 1.2, "door": 0}
 
 
-def test_areas_and_warnings_follow_set_wall(http):
+def test_areas_and_warnings_follow_set_wall(http, create):
     mesh = upload(http, {"carpet": ROOM["floor"]} | ROOM)
-    sim = Sim(http, mesh=mesh, cell_size=0.25, materials={"*": "rigid"})
+    sim = create(mesh=mesh, cell_size=0.25, materials={"*": "rigid"})
     for wall, carpet, warnings in ("transparent", 0, 0), ("anechoic", 12, 1), ("transparent", 0, 0):
         sim.do("set_wall", name="carpet", wall=wall)
         info = sim.info()
