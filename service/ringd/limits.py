@@ -45,6 +45,7 @@ class Limits:
     mesh_bytes: int = _limit(256 * MiB, "An uploaded mesh's file.")
     mesh_triangles: int = _limit(4_000_000, "Triangles of one mesh.")
 
+    connections: int = _limit(4096, "Connections that are open at once.", most=1 << 19)
     simulations: int = _limit(1024, "Simulations that exist at once, with responses until they complete.")
     responses: int = _limit(100_000, "Impulse responses that exist at once.")
     meshes: int = _limit(1024, "Meshes that exist at once.")

@@ -67,10 +67,10 @@ def spawn(device: Device, plan: FdtdPlan, snapshot: Snapshot | None = None) -> "
         memory = FdtdMemory(device, plan)
         try:
             actor = Actor(device, memory, snapshot)
+            device.admit(actor)
         except BaseException:
             memory.free()
             raise
-        device.admit(actor)
         return actor
 
     return device.submit(install, alone=True)

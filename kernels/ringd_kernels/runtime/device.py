@@ -6,7 +6,8 @@ device among actors in time slices. It also renews the resident kernel's lease o
 by mistake, the lease expires, the kernel parks itself, and the job can return.
 
 A CUDA fault breaks the whole process, and a hung kernel stops only when the process exits. In both cases the device
-fails permanently, and `on_failure` is called first.
+fails permanently, and `on_failure` is called first. An error of the host, such as a file that cannot be opened, fails
+only the job that met it. The thread tries its own work again.
 """
 
 import contextlib
@@ -33,6 +34,8 @@ WATCHDOG_SLICE = 0.5  # seconds that a launch may last on a GPU that drives a di
 PARK_DEADLINE = 10.0  # seconds, in addition to the kernel's own `burst_seconds`
 STALLED_AFTER = 10.0  # seconds without a pass of the loop
 _CONTESTED_TICK, _RESIDENT_TICK, _EMPTY_TICK = 0.001, 0.1, 1.0
+_LONGEST_POLL = 0.1  # seconds; a longer gap between two polls means that the process was not running
+_HOST_ERRORS = OSError, MemoryError, OutOfMemory
 
 
 class Counters(NamedTuple):
@@ -66,11 +69,14 @@ class Device:
         self.id = id
         self._host_memory = host_memory
         self.failure: str | None = None
+        self.faulted = False  # the failure was some kernel's fault or hang
+        self.culprit: ResidentKernel | None = None  # that kernel, if it can have been no other
         self.on_failure: Callable[[str], object] = lambda cause: None  # called before kernels and jobs are failed
         self.on_job: Callable[[float], object] = lambda waited: None  # called with each job's seconds in the queue
         self._jobs: deque[_Job] = deque()
         self._scheduler: FairScheduler[ResidentKernel] = FairScheduler()
         self._residency: Residency | None = None
+        self._ran_beside = False  # a job has run during the current residency
         self._counters = Counters()  # excludes the current residency
         self._kernels_until = 0.0  # until then, no job may park a kernel that has work
         self._heartbeat = time.monotonic()
@@ -211,13 +217,24 @@ class Device:
             return
         opened.set_result(self.backend)
         try:
-            while self._jobs or not self._closing:
-                self._woken.clear()
-                self._woken.wait(self._iterate())
+            self._loop()
             self._park()
         except Exception as error:
             log.exception("device %s failed", self.id)
+            self._find_culprit(error)
             self._fail(str(error))
+
+    def _loop(self) -> None:
+        hindered = False
+        while self._jobs or not self._closing:
+            self._woken.clear()
+            try:
+                seconds, hindered = self._iterate(), False
+            except _HOST_ERRORS as error:
+                if not hindered:
+                    log.warning("device %s keeps trying after an error of the host: %r", self.id, error)
+                seconds, hindered = _RESIDENT_TICK, True
+            self._woken.wait(seconds)
 
     def _iterate(self) -> float:
         """Run one pass of the loop, and return the seconds to sleep unless woken."""
@@ -238,7 +255,7 @@ class Device:
     def _check_resident(self) -> None:
         now = time.monotonic()
         if now - self._heartbeat > _RESIDENT_TICK / 2:  # after a sleep; in a busy loop, jobs refresh it
-            self._backend_free = self.backend.memory_free()
+            self._refresh_free_memory()
         self._heartbeat = now
         if not (residency := self._residency):
             return
@@ -248,6 +265,11 @@ class Device:
             self._park()  # harmless to a healthy kernel, and it detects a hung one
         else:
             residency.kernel.renew_lease()
+
+    def _refresh_free_memory(self) -> None:
+        """Ask the backend for its free memory. This raises if a fault has broken the CUDA context."""
+        with contextlib.suppress(*_HOST_ERRORS):  # the last figure serves until the next attempt
+            self._backend_free = self.backend.memory_free()
 
     def _may_run_job(self) -> bool:
         """Whether the next job may start. While actors have work, jobs that park them get half of the time."""
@@ -270,11 +292,11 @@ class Device:
         if not job.future.set_running_or_notify_cancel():
             return
         self.on_job(time.monotonic() - job.submitted)
-        reserved = self._reserved
+        reserved, self._ran_beside = self._reserved, True
         try:
             result = job.work()
             if self._reserved != reserved:
-                self._backend_free = self.backend.memory_free()
+                self._refresh_free_memory()
         except Exception as error:
             self._jobs.appendleft(job)  # so that `_fail` fails it too if the error is fatal
             self._raise_if_fatal(error)
@@ -287,18 +309,32 @@ class Device:
         if isinstance(error, _Hung):
             raise error
         if not isinstance(error, KernelError):
-            self.backend.memory_free()  # raises if the error has broken the CUDA context
+            self._refresh_free_memory()
+
+    def _find_culprit(self, error: Exception) -> None:
+        """Work out whether a kernel caused the device's failure. CUDA does not say which of several has faulted."""
+        try:
+            self._raise_if_fatal(error)
+        except Exception:
+            self.faulted = True
+            if isinstance(error, _Hung) or not self._ran_beside:
+                self.culprit = self.resident
 
     def _launch(self, kernel: ResidentKernel) -> None:
-        self._residency = Residency(kernel)
+        try:
+            self._residency, self._ran_beside = Residency(kernel), False
+        except _HOST_ERRORS:
+            kernel.parked()
+            raise
 
     def _park(self) -> None:
         if not (residency := self._residency):
             return
         residency.kernel.request_park()
-        asked = time.monotonic()
+        waited, polled = 0.0, time.monotonic()
         while residency.kernel.running():
-            waited = time.monotonic() - asked
+            now = time.monotonic()
+            waited, polled = waited + min(now - polled, _LONGEST_POLL), now
             if waited > PARK_DEADLINE + residency.kernel.burst_seconds:
                 raise _Hung(f"a kernel hung, and ignored a park for {waited:.0f} s")
             time.sleep(min(waited / 8, 0.01))

@@ -1,8 +1,12 @@
-"""Adds to uvicorn's HTTP protocol the limits that it lacks: on a request's headers, and on an unread response."""
+"""Adds what uvicorn's HTTP protocol lacks.
+
+That is a limit on a request's headers, a limit on an unread response, and the body of a request that offers an upgrade.
+"""
 
 import asyncio
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from ringd.errors import ApiError
@@ -19,6 +23,7 @@ class Connection(HttpToolsProtocol):
     _header_timer: asyncio.TimerHandle | None = None
     _response_timer: asyncio.TimerHandle | None = None
     _rejected = False
+    _declined_upgrade = False  # the parser has just read the headers of a request that offers one
 
     def __init__(self, *args: Any, limits: Limits, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -36,7 +41,7 @@ class Connection(HttpToolsProtocol):
         """Pass the data to the parser, and reject a request whose headers are over the limit."""
         while data and not (self._rejected or self.transport.is_closing()):
             if self._header_bytes is None:
-                super().data_received(data)
+                self._parse(data)
                 return
             allowed = self._limits.header_bytes - self._header_bytes
             if not allowed:
@@ -45,7 +50,7 @@ class Connection(HttpToolsProtocol):
                 return
             piece, data = data[:allowed], data[allowed:]
             self._header_bytes += len(piece)
-            super().data_received(piece)
+            self._parse(piece)
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
@@ -53,13 +58,17 @@ class Connection(HttpToolsProtocol):
             self._header_timer = self.loop.call_later(self._limits.header_seconds, self._headers_overdue)
 
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade() and not self._should_upgrade() and b"upgrade" in dict(self.headers):
+            self._declined_upgrade = True
+            return
         _cancel(self._header_timer)
         self._header_bytes = self._header_timer = None
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
-        self._header_bytes = 0
-        super().on_message_complete()
+        if not self._declined_upgrade:
+            self._header_bytes = 0
+            super().on_message_complete()
 
     def send_400_response(self, msg: str) -> None:
         self._reject(400, "malformed", "this is not a valid HTTP request, or its URL is over 64 KiB")
@@ -71,6 +80,34 @@ class Connection(HttpToolsProtocol):
     def resume_writing(self) -> None:
         _cancel(self._response_timer)
         super().resume_writing()
+
+    def _parse(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        while data:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserError:
+                self.logger.warning("Invalid HTTP request received.")
+                self.send_400_response("")
+                return
+            except httptools.HttpParserUpgrade as upgrade:
+                if self._should_upgrade():
+                    self.handle_websocket_upgrade()
+                data = self._decline_upgrade() + data[upgrade.args[0] :] if self._declined_upgrade else b""
+
+    def _decline_upgrade(self) -> bytes:
+        """Start a new parser, and return the request's line and headers without the offer, for it to read again.
+
+        Java's HttpClient and `curl --http2` offer `Upgrade: h2c`. The parser takes the body of such a request for the
+        start of the new protocol.
+        """
+        line = b"%s %s HTTP/%s\r\n" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
+        headers = b"".join(b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        self._declined_upgrade = False
+        self.parser = httptools.HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
+        return line + headers + b"\r\n"
 
     def _headers_overdue(self) -> None:
         seconds = self._limits.header_seconds

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import socket
-from typing import Any
+import time
 
 import uvicorn
 from starlette.responses import JSONResponse, Response
@@ -11,9 +11,12 @@ from starlette.types import Receive, Scope, Send
 
 from ringd.errors import Unavailable
 from ringd.middleware import wrap
+from ringd.middleware.connections import Connections
 from ringd.middleware.listener import configure
 from ringd.middleware.scopes import LIVE, error_response, route_path
 from ringd.settings import Settings
+
+from .open_files import fit_limits
 
 _LINGER = 10.0  # seconds for which the rest of a body is read and dropped
 _REQUEST_SECONDS = 2.0  # for which an accepted connection may still send its request, after `close`
@@ -35,27 +38,25 @@ class FallbackServer:
         )
         config.load()
         self._server = uvicorn.Server(config)
-        self._server.lifespan = config.lifespan_class(config)
         self._server.server_state.default_headers = config.encoded_headers
-        self._server.servers = []
+        self._connections = Connections(fit_limits(settings.limits).connections)
+        self._is_open = False
 
-    async def open(self, error: Unavailable, retry_after: int = 1) -> None:
+    def open(self, error: Unavailable, retry_after: int = 1) -> None:
         """Start accepting connections, unless it does already, and respond to them with this error."""
         self._error, self._retry_after = error, retry_after
-        if not self._server.servers:
-            await self._server.startup([self._listener.dup()])
+        self._is_open = True
+        self._connections.start(self._listener, self._server)
 
     def close(self) -> None:
-        """Stop accepting connections. Those already accepted still get a response, if their request comes soon."""
-        if self._server.servers:
-            self._server.servers.pop().close()
-            accepted = set(self._server.server_state.connections)
-            asyncio.get_running_loop().call_later(_REQUEST_SECONDS, self._close_idle, accepted)
+        """Stop accepting connections. Those already accepted still get a response, if their request comes soon.
 
-    def _close_idle(self, connections: set[Any]) -> None:
-        """Close idle connections. A browser connects ahead of need, and would otherwise get a stale 503 much later."""
-        for connection in connections & self._server.server_state.connections:
-            connection.shutdown()
+        The rest are closed, because a browser connects ahead of need and would get a stale 503 much later.
+        """
+        if self._is_open:
+            self._is_open = False
+            self._connections.stop()
+            asyncio.get_running_loop().call_later(_REQUEST_SECONDS, self._connections.close_idle, time.monotonic())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Respond, and then drain the request's body.

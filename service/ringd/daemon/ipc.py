@@ -26,7 +26,7 @@ class StartConfig:
     settings: Settings
     listener: int  # the listening socket's file descriptor
     restarts: dict[str, int] = field(default_factory=dict)  # so far, by cause
-    after_fault: bool = False  # the previous server crashed with a signal such as SIGSEGV
+    after_fault: bool = False  # the previous server died of a fault, such as SIGSEGV, whose kernel is not known
 
 
 class Heartbeat:
@@ -87,8 +87,8 @@ class SupervisorPipe:
         finally:
             loop.remove_reader(self._connection.fileno())
 
-    def die(self, cause: str, detail: str) -> NoReturn:
+    def die(self, cause: str, detail: str, *, fault: bool = False) -> NoReturn:
         """Exit at once, because a cleanup would wait for the device. The journal holds all that was acknowledged."""
         logs.flush()
-        self.report(Exiting(cause, detail))
+        self.report(Exiting(cause, detail, fault))
         os._exit(os.EX_SOFTWARE)

@@ -5,10 +5,10 @@ import contextlib
 import gc
 import logging
 import os
-import resource
 import socket
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,13 +20,17 @@ from ringd.api.http_protocol import Connection
 from ringd.api.state import ServerState
 from ringd.devices import Devices
 from ringd.errors import StartupError
+from ringd.limits import Limits
 from ringd.middleware import wrap
+from ringd.middleware.connections import Connections
 from ringd.middleware.listener import configure, listen, url_of
 from ringd.settings import Settings, with_directory
+from ringd.store.disk import sync
 from ringd.telemetry import logs, metrics
 from ringd_kernels.runtime.device import Device
 
 from .ipc import CAUSES, SupervisorPipe
+from .open_files import fit_connections, fit_limits
 from .watchdog import run_watchdog
 
 log = logging.getLogger("ringd.lifecycle")
@@ -35,7 +39,6 @@ _IDLE_CONNECTION = 75  # seconds; longer than a proxy's usual 60, so that the pr
 _PING_SECONDS = 15  # between WebSocket pings, which keep a proxy from closing an idle connection
 _LAST_EVENTS = 0.05  # seconds for the last events to be written, before uvicorn closes the WebSockets
 _GRACE = 3  # seconds for requests to finish at shutdown, which leaves five for checkpoints
-_OPEN_FILES = 10_240
 
 
 def serve(settings: Settings) -> None:
@@ -46,10 +49,10 @@ def serve(settings: Settings) -> None:
 
 def run(settings: Settings, listener: socket.socket, supervisor: SupervisorPipe, restarts: Mapping[str, int]) -> None:
     logs.install(settings)
-    _allow_open_files()
     _prepare(settings.data_directory)
     with listener, contextlib.closing(Devices(settings)) as devices:
         _tune_garbage_collector()
+        settings = replace(settings, limits=_within_open_files(settings.limits))
         state = ServerState(devices, settings.data_directory, settings.limits)
         for device in devices:
             device.on_failure = partial(_die, state, device, supervisor)
@@ -61,23 +64,28 @@ def run(settings: Settings, listener: socket.socket, supervisor: SupervisorPipe,
             disk_bytes=lambda: state.store.disk.used,
         ).publish()
         with contextlib.closing(state.buffers):
-            _Server(state, settings, supervisor, url_of(listener, settings)).run(sockets=[listener])
+            _Server(state, settings, supervisor, listener).run()
 
 
 def _die(state: ServerState, device: Device, supervisor: SupervisorPipe, cause: str) -> None:
-    """Record which simulation was on a device that failed, and exit."""
+    """Exit because a device has failed. If some kernel faulted but it is not known whose, the next server finds out."""
+    blamed = False
     try:
-        state.simulations.blame(device)
+        blamed = state.simulations.blame(device)
     finally:
-        supervisor.die("device_failed", cause)
+        supervisor.die("device_failed", cause, fault=device.faulted and not blamed)
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, state: ServerState, settings: Settings, supervisor: SupervisorPipe, url: str) -> None:
-        self._state, self._supervisor, self._url = state, supervisor, url
+    def __init__(
+        self, state: ServerState, settings: Settings, supervisor: SupervisorPipe, listener: socket.socket
+    ) -> None:
+        self._state, self._supervisor = state, supervisor
+        self._listener, self._url = listener, url_of(listener, settings)
+        self._connections = Connections(settings.limits.connections)
         super().__init__(
             configure(
-                wrap(create_app(state, settings), settings, metrics.Requests()),
+                wrap(self._connections.track(create_app(state, settings)), settings, metrics.Requests()),
                 settings,
                 http=partial(Connection, limits=settings.limits),
                 ws_max_size=settings.limits.json_bytes,
@@ -114,12 +122,15 @@ class _Server(uvicorn.Server):
         return not self.should_exit
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+        await super().startup([])  # uvicorn would accept connections without a limit
+        self._connections.limit = fit_connections(self._state.limits)
+        self._connections.start(self._listener, self)
         log.info("ringd %s (server %d) listening on %s", __version__, os.getpid(), self._url)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._state.stop()  # uvicorn would wait for an open event stream
         await asyncio.sleep(_LAST_EVENTS)
+        self._connections.stop()
         await super().shutdown(sockets)
 
     def handle_exit(self, sig: int, frame: object) -> None:
@@ -132,7 +143,9 @@ class _Server(uvicorn.Server):
 
 def _prepare(directory: Path) -> None:
     try:
+        missing = [path for path in (directory, *directory.parents) if not path.exists()]
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sync(*(path.parent for path in missing))
         tempfile.TemporaryFile(dir=directory).close()
     except OSError as error:
         raise StartupError(f"cannot write to {directory}: {error.strerror}; choose another --data-dir") from None
@@ -144,8 +157,11 @@ def _tune_garbage_collector() -> None:
     gc.set_threshold(50_000)
 
 
-def _allow_open_files() -> None:
-    """Raise the limit on open files. Each simulation holds a few and each client one, and the usual limit is 1,024."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))
+def _within_open_files(limits: Limits) -> Limits:
+    fitted = fit_limits(limits)
+    if fitted != limits:
+        counts = fitted.connections, fitted.simulations, fitted.buffers
+        log.warning(
+            "the limit on open files (ulimit -n) allows only %d connections, %d simulations and %d buffers", *counts
+        )
+    return fitted

@@ -81,17 +81,17 @@ class _Supervisor:
 
     async def _restart_loop(self) -> None:
         log.info("ringd %s starting on %s", __version__, self._url, extra={"fields": {"pid": os.getpid()}})
-        await self._fallback.open(Unavailable("the daemon is starting", "starting"))
+        self._fallback.open(Unavailable("the daemon is starting", "starting"))
         while True:
             self._child, self._serving_since = ServerProcess(self._config), None
             end = await self._watch(self._child)
             self._count(end)
             error = Unavailable(f"the server is restarting: {end.detail}", "restarting")
             log.error("%s; restarting the server", end.detail, extra={"fields": {"pause": self._pause}})
-            await self._fallback.open(error, max(math.ceil(self._pause), 1))
+            self._fallback.open(error, max(math.ceil(self._pause), 1))
             await self._kill(self._child)
             await asyncio.sleep(self._pause)
-            await self._fallback.open(error)
+            self._fallback.open(error)
 
     async def _watch(self, child: ServerProcess) -> Exiting | StartupFailed:
         """Follow a server's reports until it fails, and return the reason."""
@@ -115,7 +115,7 @@ class _Supervisor:
                         self._fallback.close()  # after a stall
                 case None if self._serving_since and missed >= STALLED_AFTER:
                     detail = f"the server has not responded for {missed} s, and is restarted after {HUNG_AFTER} s"
-                    await self._fallback.open(Unavailable(detail, "restarting"))
+                    self._fallback.open(Unavailable(detail, "restarting"))
         child.signal(signal.SIGUSR1)  # for its threads' stacks
         await child.wait(0.2)
         return Exiting("unresponsive", f"the server did not respond for {missed} s")
@@ -154,7 +154,7 @@ class _Supervisor:
             self._fallback.live = False
             detail = f"the server, process {child.pid}, is stuck in the driver and cannot be killed"
             log.critical(detail)
-            await self._fallback.open(Unavailable(detail, "restarting"), HUNG_AFTER)
+            self._fallback.open(Unavailable(detail, "restarting"), HUNG_AFTER)
         child.close()
         self._child = None
         remove_orphans()
@@ -162,7 +162,7 @@ class _Supervisor:
     async def _stop(self) -> None:
         if child := self._child:
             child.signal(signal.SIGTERM)
-            await self._fallback.open(Unavailable("the daemon is stopping", "stopping"))
+            self._fallback.open(Unavailable("the daemon is stopping", "stopping"))
             if await child.wait(STOP_SECONDS) is None:
                 log.warning("the server did not stop in time, so the next start will replay more of its journal")
                 child.signal(signal.SIGKILL)

@@ -58,7 +58,7 @@ class TokenGuard:
         self._encoded = _digest(base64.urlsafe_b64encode(token.encode()).rstrip(b"="))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        error = None if _is_public(scope) else self._check(scope)
+        error = None if is_public(scope) else self._check(scope)
         await (error_response(error, {"WWW-Authenticate": "Bearer"}) if error else self._app)(scope, receive, send)
 
     def _check(self, scope: Scope) -> Unauthorized | None:
@@ -76,7 +76,8 @@ class TokenGuard:
         return Unauthorized(f"this daemon needs its token; send {how}")
 
 
-def _is_public(scope: Scope) -> bool:
+def is_public(scope: Scope) -> bool:
+    """Whether a request is served without the token."""
     path = route_path(scope)
     static = path in _STATIC_FILES or path.startswith(_STATIC_FOLDER)
     return path in HEALTH or (static and scope.get("method") in ("GET", "HEAD"))

@@ -128,13 +128,15 @@ class Registry:
             simulation.release()
         self._checkpoints.start()
 
-    def blame(self, device: Device) -> None:
-        """Count a device's failure against the simulation that was at work on it. This runs on the device's thread."""
-        if journal := self._recovery.journal:
+    def blame(self, device: Device) -> bool:
+        """Count a device's failure against the simulation whose kernel caused it, and return whether one is known.
+
+        This runs on the device's thread.
+        """
+        journal = next((simulation.journal for simulation in self._live() if simulation.has_broken(device)), None)
+        if device.culprit and (journal := journal or self._recovery.journal):
             journal.blame()
-            return
-        for simulation in self._live():
-            simulation.blame_if_at_work(device)
+        return journal is not None
 
     def stop(self) -> None:
         """Stop every simulation, and begin their last checkpoints."""

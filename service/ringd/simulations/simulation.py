@@ -297,11 +297,10 @@ class Simulation(SimulationHandle):
         if self.state == State.RUNNING:
             self._tracker.pause_for_space(error)
 
-    def blame_if_at_work(self, device: Device) -> None:
-        """Count a device's failure against this simulation, if its kernel was at work there. This is thread-safe."""
+    def has_broken(self, device: Device) -> bool:
+        """Whether its kernel was at work on a device that has failed, and is known to be the cause. Thread-safe."""
         actor = self._actor
-        if device.resident is actor and (actor.has_steps or actor.has_commands):
-            self.journal.blame()
+        return device.culprit is actor and (actor.has_steps or actor.has_commands)
 
     # Endings.
 

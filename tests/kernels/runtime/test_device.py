@@ -1,5 +1,7 @@
 """Parking, the lease, memory and failure."""
 
+import errno
+import threading
 import time
 from dataclasses import replace
 
@@ -92,6 +94,46 @@ def test_a_poisoned_device_fails_its_actors_and_rejects_work(start, spare, monke
     assert "illegal address" in wait_for(lambda: actor.failure) and "illegal address" in spare.problem
     with pytest.raises(DeviceFailed):
         spare.submit(print, alone=False).result()
+    actor.request_park()
+    wait_for(lambda: not actor.running())
+
+
+def test_a_file_that_cannot_be_opened_fails_only_the_job_that_needs_it(start, spare, monkeypatch):
+    def no_descriptors():
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    actor = start(on=spare)
+    monkeypatch.setattr(spare.backend, "memory_free", no_descriptors)
+    with pytest.raises(OSError, match="open files"):
+        spare.submit(no_descriptors, alone=False).result()
+    time.sleep(0.25)  # for the thread's own reading of the free memory
+    assert finish(actor, 10).step == finish(start(on=spare), 10).step == 10 and not spare.problem
+
+
+def test_a_kernel_that_gets_no_thread_is_launched_later(start, spare, monkeypatch, caplog):
+    def no_threads(thread):
+        raise RuntimeError("can't start new thread")
+
+    actor = start(on=spare)
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", no_threads)
+        spare.submit(lambda: None, alone=True).result()
+        ping = actor.ping()
+        wait_for(lambda: "cannot start another thread" in caplog.text)
+    assert reply_to(actor, ping).step == 0 and not spare.problem
+
+
+@pytest.mark.parametrize("cause", ["its own fault", "a fault beside a job", "a bug of the host"])
+def test_a_kernel_is_the_culprit_only_if_nothing_else_can_be(start, spare, monkeypatch, cause):
+    def broken():
+        raise RuntimeError(cause)
+
+    actor = start(on=spare)
+    if cause == "a fault beside a job":
+        spare.call(lambda: None)
+    monkeypatch.setattr(*((actor, "renew_lease") if "bug" in cause else (spare.backend, "memory_free")), broken)
+    wait_for(lambda: actor.failure)
+    assert spare.faulted == ("fault" in cause) and spare.culprit is (actor if cause == "its own fault" else None)
     actor.request_park()
     wait_for(lambda: not actor.running())
 

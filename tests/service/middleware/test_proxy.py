@@ -112,3 +112,9 @@ def test_the_python_client_works_through_nginx(nginx, owner):
         assert room.run(5).step == 5
         with room.events() as events:
             assert next(iter(events)).type == "state"
+
+
+def test_a_body_comes_through_nginx_with_an_offer_of_h2c(proxied):
+    offer = {"Connection": "Upgrade", "Upgrade": "h2c"}
+    response = proxied.post("/v1/hash/sha256", json={"messages": ["00"]}, headers=offer)
+    assert ok(response)["digests"] == [hashlib.sha256(b"\0").hexdigest()]

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd_kernels.errors import OutOfMemory
 from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.structs import SETUP
@@ -69,8 +70,11 @@ class CpuProgram:
             threading.Thread(target=target, name="ringd-actor", daemon=True)
             for target in [serve, *[run_worker] * (self._thread_count - 1)]
         ]
-        for thread in self._threads:
-            thread.start()
+        with contextlib.suppress(RuntimeError):  # the host has no more threads, and the workers are optional
+            for thread in self._threads:
+                thread.start()
+        if self._threads[0].ident is None:
+            raise OutOfMemory("the host cannot start another thread now")
 
     def running(self) -> bool:
         return any(thread.is_alive() for thread in self._threads)
