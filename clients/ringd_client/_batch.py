@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, overload
 
 from numpy.typing import ArrayLike
@@ -45,8 +46,12 @@ def batch_call(
 
 
 class _BatchMethod(Generic[P, T]):
-    def __init__(self, transport: Any, build: Callable[P, Call[T]]) -> None:
-        self._transport, self._build = transport, build
+    def __init__(self, transport: Any, build: Callable[P, Call[T]], origin: tuple[Any, ...]) -> None:
+        """`origin` is the function and the arguments that made this method, which is how it is pickled."""
+        self._transport, self._build, self._origin = transport, build, origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._origin
 
     def _writing(self, outputs: Sequence[BaseBuffer]) -> Callable[P, Call[str]]:
         if not outputs or not all(isinstance(one, BaseBuffer) for one in outputs):
@@ -55,7 +60,7 @@ class _BatchMethod(Generic[P, T]):
         def build(*args: P.args, **kwargs: P.kwargs) -> Call[str]:
             call: Call[Any] = self._build(*args, **kwargs)
             params = {**call.params, "output": [one.id for one in outputs]}
-            return replace(call, params=params, parse=lambda response: response.kernel, repeat="unless_begun")
+            return replace(call, params=params, parse=attrgetter("kernel"), repeat="unless_begun")
 
         return build
 
@@ -80,7 +85,7 @@ class BatchMethod(_BatchMethod[P, T]):
 
     def into(self, *outputs: BaseBuffer) -> "BatchMethod[P, str]":
         """Return a form of this method that writes its arrays to `outputs`, and returns the kernel's name."""
-        return BatchMethod(self._transport, self._writing(outputs))
+        return BatchMethod(self._transport, self._writing(outputs), (self.into, outputs))
 
 
 class AsyncBatchMethod(_BatchMethod[P, T]):
@@ -97,7 +102,7 @@ class AsyncBatchMethod(_BatchMethod[P, T]):
 
     def into(self, *outputs: BaseBuffer) -> "AsyncBatchMethod[P, str]":
         """Return a form of this method that writes its arrays to `outputs`, and returns the kernel's name."""
-        return AsyncBatchMethod(self._transport, self._writing(outputs))
+        return AsyncBatchMethod(self._transport, self._writing(outputs), (self.into, outputs))
 
 
 class batch(Generic[P, T]):
@@ -120,4 +125,6 @@ class batch(Generic[P, T]):
             return operation(self._build).__get__(None, kind)
         method = AsyncBatchMethod if isinstance(instance, Awaiting) else BatchMethod
         build = self._build.__get__(instance)
-        return functools.update_wrapper(method(instance._transport, build), build)
+        return functools.update_wrapper(
+            method(instance._transport, build, (getattr, (instance, build.__name__))), build
+        )

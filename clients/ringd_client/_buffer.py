@@ -1,17 +1,17 @@
 """A handle on one buffer: an array that the daemon keeps, for batches to read and write."""
 
 import mmap
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _npy
 from ._call import Body, Call, HttpResponse, as_nothing, segment
-from ._errors import NotFound, NotMappable, RingdError
+from ._errors import NotMappable
 from ._operation import Awaiting, Blocking, operation
+from ._scoped import AsyncScoped, Scoped
 from .models import BufferInfo
 
 
@@ -32,6 +32,10 @@ class BaseBuffer:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id}: {self.location}, {self.dtype} of shape {self.shape}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the mapping, which would be unpickled as a private copy of the memory."""
+        return vars(self) | {"_mapped": None}
 
     @property
     def array(self) -> NDArray[Any]:
@@ -77,23 +81,9 @@ class BaseBuffer:
             ) from None
 
 
-class Buffer(BaseBuffer, Blocking):
+class Buffer(BaseBuffer, Blocking, Scoped):
     """A buffer, from a `Client`. Leaving a `with` block deletes it."""
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with suppress(RingdError if failure else NotFound):
-            self.delete()
-
-
-class AsyncBuffer(BaseBuffer, Awaiting):
+class AsyncBuffer(BaseBuffer, Awaiting, AsyncScoped):
     """A buffer, from an `AsyncClient`. Leaving an `async with` block deletes it."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with suppress(RingdError if failure else NotFound):
-            await self.delete()

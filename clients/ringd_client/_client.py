@@ -37,6 +37,8 @@ class _Operations(
 class Client(_Operations[Simulation, Buffer], Blocking):
     """A connection to a daemon, which threads may share.
 
+    It may be used on both sides of a fork, and it may be pickled. A pickle contains the token.
+
     `url` defaults to `RINGD_URL`, or else to `http://127.0.0.1:8470`, and may have a path. `token` defaults to
     `RINGD_TOKEN`. `ca_file`, by default `RINGD_CA_FILE`, holds the PEM certificates to trust for HTTPS in place of the
     usual ones. `timeout` is how many seconds the daemon may stay silent. It does not apply to waiting for a

@@ -5,10 +5,12 @@ import ipaddress
 import os
 import ssl
 from collections.abc import Generator
+from pathlib import Path
 
 import httpx
 
 from ._errors import InvalidRequest
+from ._processes import ProcessLocal
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 
@@ -20,7 +22,15 @@ class Endpoint:
         self.url = _base_url(url or os.environ.get("RINGD_URL") or DEFAULT_URL)
         token = os.environ.get("RINGD_TOKEN") if token is None else token
         self.auth = _Bearer(token) if token else None
-        self.verify = _trust(os.environ.get("RINGD_CA_FILE") if ca_file is None else ca_file)
+        ca_file = os.environ.get("RINGD_CA_FILE") if ca_file is None else ca_file
+        self._ca_file = Path(ca_file).absolute() if ca_file else None
+        self._verify = ProcessLocal[ssl.SSLContext | bool]()
+        self._verify.set(_trust(ca_file))
+
+    @property
+    def verify(self) -> ssl.SSLContext | bool:
+        """The certificates to trust. Each process loads its own, since a context has locks and cannot be pickled."""
+        return self._verify.get(lambda: _trust(self._ca_file))
 
     @property
     def subprotocols(self) -> list[str] | None:

@@ -3,15 +3,15 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import httpx
 from pydantic import ValidationError
 
 from ._call import Call, HttpResponse
 from ._errors import NotFound, ProtocolError, RingdError, TransportError, describe_first_error
+from ._processes import ProcessLocal
 from ._retries import Attempts
 from ._transport import AsyncTransport, SyncTransport
 from .models import Ack, Cancelled, Change, Completed, Error, Event, Progress, State, Terminated
@@ -24,6 +24,13 @@ _BY_TYPE: dict[str, type[Event]] = {
 
 def as_event(answer: HttpResponse) -> Event:
     return answer.model(_BY_TYPE.get(answer.model(Event).type, Event))
+
+
+class Connection(NamedTuple):
+    """A stream's open connection."""
+
+    source: Any  # an iterator of bytes, or a WebSocket
+    close: Callable[[], Any]
 
 
 class _Decoder:
@@ -52,7 +59,7 @@ class _Stream:
 
     def __init__(self, transport: Any, call: Call[Any]) -> None:
         self._transport, self._call = transport, call
-        self._response: httpx.Response | None = None
+        self._connection = ProcessLocal[Connection]()  # so a forked child connects again, as after a break
         self._decoder = _Decoder()
         self._events: deque[Event] = deque()
         self._patience: Attempts | None = None  # from a failure to the next event
@@ -100,7 +107,6 @@ class EventStream(_Stream):
     """An iterator of events, which ends when the simulation does. To leave earlier, use `with` or `close`."""
 
     _transport: SyncTransport
-    _pieces: Iterator[bytes]
 
     @classmethod
     def _open(cls, transport: SyncTransport, call: Call[Any]) -> Self:
@@ -122,16 +128,17 @@ class EventStream(_Stream):
 
     def _read(self) -> None:
         self._require_whole()
-        if not self._response:
-            self._response = self._transport.open(self._next_call())
-            self._pieces = self._response.iter_bytes()
+        connection = self._connection.get(self._connect)
         with self._transport.own_errors():
-            self._feed(next(self._pieces, None))
+            self._feed(next(connection.source, None))
+
+    def _connect(self) -> Connection:
+        response = self._transport.open(self._next_call())
+        return Connection(response.iter_bytes(), response.close)
 
     def _disconnect(self) -> None:
-        response, self._response = self._response, None
-        if response:
-            response.close()
+        if connection := self._connection.pop():
+            connection.close()
 
     def close(self) -> None:
         """Stop reading. The simulation goes on."""
@@ -159,7 +166,6 @@ class AsyncEventStream(_Stream):
     """`EventStream` for `async for` and `async with`. Cancelling a read closes it."""
 
     _transport: AsyncTransport
-    _pieces: AsyncIterator[bytes]
 
     @classmethod
     async def _open(cls, transport: AsyncTransport, call: Call[Any]) -> Self:
@@ -181,16 +187,17 @@ class AsyncEventStream(_Stream):
 
     async def _read(self) -> None:
         self._require_whole()
-        if not self._response:
-            self._response = await self._transport.open(self._next_call())
-            self._pieces = self._response.aiter_bytes()
+        connection = self._connection.peek() or self._connection.set(await self._connect())
         with self._transport.own_errors():
-            self._feed(await anext(self._pieces, None))
+            self._feed(await anext(connection.source, None))
+
+    async def _connect(self) -> Connection:
+        response = await self._transport.open(self._next_call())
+        return Connection(response.aiter_bytes(), response.aclose)
 
     async def _disconnect(self) -> None:
-        response, self._response = self._response, None
-        if response:
-            await response.aclose()
+        if connection := self._connection.pop():
+            await connection.close()
 
     async def aclose(self) -> None:
         """Stop reading. The simulation goes on."""

@@ -14,7 +14,7 @@ from websockets.sync import client as sync_client
 
 from ._call import Call, HttpResponse
 from ._errors import Conflict, InvalidRequest, ProtocolError, TransportError, Unavailable, error_from
-from ._events import AsyncEventStream, EventStream, _Stream, as_event
+from ._events import AsyncEventStream, Connection, EventStream, _Stream, as_event
 from .models import Ack, Error, Event, Ping, SamplesEvent, SliceEvent, State, Subscribe
 
 _SUBSCRIBED, _CAUGHT_UP = "subscribed", "caught up"  # request ids
@@ -143,36 +143,27 @@ def _rejection(error: Error) -> InvalidRequest | Conflict | Unavailable:
 class LiveStream(_Live, EventStream):
     """An `EventStream` that also gives a `SamplesEvent` or `SliceEvent`, each with its `array`."""
 
-    _socket: sync_client.ClientConnection | None = None
-    _closing: ExitStack
-
     @classmethod
     def _subscribe(cls, transport: Any, call: Call[Any], asked: Subscribe) -> Self:
         stream = cls(transport, call, asked)
-        stream._closing = ExitStack()
         stream._fill()
         return stream
 
     def _read(self) -> None:
         self._require_whole()
         with self._own_errors():
-            if not self._socket:
-                url, options = self._address()
-                self._socket = self._closing.enter_context(sync_client.connect(url, **options))
+            if not (connection := self._connection.peek()):
+                (url, options), closing = self._address(), ExitStack()
+                socket = closing.enter_context(sync_client.connect(url, **options))
+                connection = self._connection.set(Connection(socket, closing.close))
                 with suppress(ConnectionClosed):  # its last events are still to be read
                     for command in self._greeting():
-                        self._socket.send(command)
-            self._hear(self._socket.recv())
-
-    def _disconnect(self) -> None:
-        self._socket = None
-        self._closing.close()
+                        socket.send(command)
+            self._hear(connection.source.recv())
 
 
 class AsyncLiveStream(_Live, AsyncEventStream):
     """`LiveStream` for `async for` and `async with`. Cancelling a read closes it."""
-
-    _socket: asyncio_client.ClientConnection | None = None
 
     @classmethod
     async def _subscribe(cls, transport: Any, call: Call[Any], asked: Subscribe) -> Self:
@@ -183,15 +174,11 @@ class AsyncLiveStream(_Live, AsyncEventStream):
     async def _read(self) -> None:
         self._require_whole()
         with self._own_errors():
-            if not self._socket:
+            if not (connection := self._connection.peek()):
                 url, options = self._address()
-                self._socket = await asyncio_client.connect(url, **options)
+                socket = await asyncio_client.connect(url, **options)
+                connection = self._connection.set(Connection(socket, socket.close))
                 with suppress(ConnectionClosed):  # its last events are still to be read
                     for command in self._greeting():
-                        await self._socket.send(command)
-            self._hear(await self._socket.recv())
-
-    async def _disconnect(self) -> None:
-        socket, self._socket = self._socket, None
-        if socket:
-            await socket.close()
+                        await socket.send(command)
+            self._hear(await connection.source.recv())

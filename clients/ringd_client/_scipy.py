@@ -20,6 +20,7 @@ class ScipyBackend:
     """A `scipy.fft` backend. Within `scipy.fft.set_backend(ScipyBackend(client))`, FFTs run on the daemon.
 
     SciPy still computes what the daemon lacks: cosine, sine and Hankel transforms, and extended precision.
+    It can be pickled, and the pickle contains its client's token.
     """
 
     __ua_domain__ = "numpy.scipy.fft"

@@ -1,9 +1,8 @@
 """A handle on one simulation: its commands, its events and its results."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,11 +11,12 @@ from pydantic import TypeAdapter
 from . import _npy
 from ._arguments import AnyWall, Cells, Integer, Json, Metres, Number
 from ._call import Body, Call, HttpResponse, as_model, as_nothing, segment
-from ._errors import NotFound, ProtocolError, RingdError
+from ._errors import ProtocolError
 from ._events import AsyncEventStream, EventStream, as_event
 from ._live import AsyncLiveStream, LiveStream
 from ._operation import Awaiting, Blocking, operation
 from ._responses import ResponseResults
+from ._scoped import AsyncScoped, Scoped
 from .models import (
     Ack,
     Command,
@@ -235,7 +235,7 @@ class _Simulation(ResponseResults):
         return self._transport, Call("GET", f"{self._path}/ws", as_nothing, waits=True), asked
 
 
-class Simulation(_Simulation, Blocking):
+class Simulation(_Simulation, Blocking, Scoped):
     """A simulation, from a `Client`. Leaving a `with` block deletes it."""
 
     def events(self) -> EventStream:
@@ -255,15 +255,8 @@ class Simulation(_Simulation, Blocking):
         """
         return LiveStream._subscribe(*self._live(receivers=receivers, slice=slice, changes=changes or None))
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with suppress(RingdError if failure else NotFound):
-            self.delete()
-
-
-class AsyncSimulation(_Simulation, Awaiting):
+class AsyncSimulation(_Simulation, Awaiting, AsyncScoped):
     """A simulation, from an `AsyncClient`. Leaving an `async with` block deletes it."""
 
     async def events(self) -> AsyncEventStream:
@@ -282,13 +275,6 @@ class AsyncSimulation(_Simulation, Awaiting):
         `{}` takes a stream's defaults. With `changes`, each source, move or wall that anyone sets gives a `Change`.
         """
         return await AsyncLiveStream._subscribe(*self._live(receivers=receivers, slice=slice, changes=changes or None))
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with suppress(RingdError if failure else NotFound):
-            await self.delete()
 
 
 def _given(**fields: object) -> Mapping[str, object]:

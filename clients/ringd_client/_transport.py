@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, contextmanager
-from typing import Any, TypeVar
+from importlib import import_module
+from typing import Any, Generic, TypeVar
 
 import httpx
 
@@ -12,25 +14,40 @@ from ._call import PIECE_BYTES, Body, Call, HttpResponse, plain
 from ._download import read_body
 from ._endpoint import Endpoint
 from ._errors import InvalidRequest, ProtocolError, RingdError, Timeout, TransportError, error_from
+from ._processes import ProcessLocal
 from ._retries import Attempts, Retries, keyed
 
 T = TypeVar("T")
+Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
+
+# httpx would import these during a request. A child that is forked during another thread's import inherits that
+# module's lock, held for ever. If sniffio were missing, every async request would try to import it again.
+for _module in "encodings.idna", "sniffio":
+    import_module(_module)
 
 # Waits and event streams hold their connections, so a cap could starve the command that would end them.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
 _NO_CONTENT = HttpResponse(httpx.Headers(), bytearray())
 
 
-class _Transport:
-    _http: httpx.Client | httpx.AsyncClient
+class _Transport(ABC, Generic[Http]):
+    """Each process has its own connections. A forked child or an unpickled copy opens them at its first call."""
 
     def __init__(self, endpoint: Endpoint, timeout: float | None, retry_for: float | None) -> None:
         self.endpoint, self.url, self.timeout = endpoint, endpoint.url, timeout
         self.retries = Retries(retry_for, timeout)
+        self.closed = False
+        self._pool: ProcessLocal[Http] = ProcessLocal()
+        self._pool.set(self._new_pool())
+
+    @abstractmethod
+    def _new_pool(self) -> Http: ...
 
     @property
-    def closed(self) -> bool:
-        return self._http.is_closed
+    def _http(self) -> Http:
+        if self.closed:
+            raise TransportError("the client is closed")
+        return self._pool.get(self._new_pool)
 
     @contextmanager
     def own_errors(self) -> Iterator[None]:
@@ -50,8 +67,6 @@ class _Transport:
             raise TransportError(f"the connection to ringd at {self.url} broke: {cause}") from error
 
     def _request(self, call: Call[Any]) -> httpx.Request:
-        if self.closed:
-            raise TransportError("the client is closed")
         headers, content, limit = {"Accept": call.accept, **call.headers}, None, self._http.timeout.read
         if body := call.body:
             headers |= {"Content-Type": body.media_type, "Content-Length": str(body.size)}
@@ -69,15 +84,11 @@ class _Transport:
         return body.pieces()
 
 
-class SyncTransport(_Transport):
-    _http: httpx.Client
-
-    def __init__(self, endpoint: Endpoint, timeout: float | None, retry_for: float | None) -> None:
-        super().__init__(endpoint, timeout, retry_for)
-        direct = httpx.HTTPTransport(endpoint.verify, limits=_LIMITS) if endpoint.is_local else None
-        self._http = httpx.Client(
-            transport=direct, auth=endpoint.auth, verify=endpoint.verify, limits=_LIMITS, timeout=timeout
-        )
+class SyncTransport(_Transport[httpx.Client]):
+    def _new_pool(self) -> httpx.Client:
+        auth, verify = self.endpoint.auth, self.endpoint.verify
+        direct = httpx.HTTPTransport(verify, limits=_LIMITS) if self.endpoint.is_local else None
+        return httpx.Client(transport=direct, auth=auth, verify=verify, limits=_LIMITS, timeout=self.timeout)
 
     def open(self, call: Call[Any]) -> httpx.Response:
         """Send a call once, and return its successful response with the body still unread."""
@@ -105,18 +116,16 @@ class SyncTransport(_Transport):
             time.sleep(pause)
 
     def close(self) -> None:
-        self._http.close()
+        self.closed = True
+        if pool := self._pool.pop():
+            pool.close()
 
 
-class AsyncTransport(_Transport):
-    _http: httpx.AsyncClient
-
-    def __init__(self, endpoint: Endpoint, timeout: float | None, retry_for: float | None) -> None:
-        super().__init__(endpoint, timeout, retry_for)
-        direct = httpx.AsyncHTTPTransport(endpoint.verify, limits=_LIMITS) if endpoint.is_local else None
-        self._http = httpx.AsyncClient(
-            transport=direct, auth=endpoint.auth, verify=endpoint.verify, limits=_LIMITS, timeout=timeout
-        )
+class AsyncTransport(_Transport[httpx.AsyncClient]):
+    def _new_pool(self) -> httpx.AsyncClient:
+        auth, verify = self.endpoint.auth, self.endpoint.verify
+        direct = httpx.AsyncHTTPTransport(verify, limits=_LIMITS) if self.endpoint.is_local else None
+        return httpx.AsyncClient(transport=direct, auth=auth, verify=verify, limits=_LIMITS, timeout=self.timeout)
 
     async def open(self, call: Call[Any]) -> httpx.Response:
         """Send a call once, and return its successful response with the body still unread."""
@@ -144,7 +153,9 @@ class AsyncTransport(_Transport):
             await asyncio.sleep(pause)
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        self.closed = True
+        if pool := self._pool.pop():
+            await pool.aclose()
 
     async def _read_body(self, response: httpx.Response) -> bytearray:
         body = bytearray()
