@@ -80,7 +80,7 @@ class Actor:
     def __init__(self, device: Device, memory: FdtdMemory, snapshot: Snapshot | None) -> None:
         self.device = device
         self.commands = snapshot.commands if snapshot else 0  # the count so far, and so the id of the last
-        self.answered = self.commands  # the id of the last command whose reply `poll` has returned
+        self.replied = self.commands  # the id of the last command whose reply `poll` has returned
         self.first_step = snapshot.step if snapshot else 0
         self.launches = 0
         self.resident = False
@@ -170,9 +170,8 @@ class Actor:
 
     def move_receiver(self, number: int, point: GridPoint) -> int:
         def move() -> None:
-            trajectories = list(self._memory.receivers)
-            trajectories[number] = trajectories[number].moved(point, self._memory.step, self.plan.scene.dt)
-            self._memory.set_receivers(trajectories)
+            trajectory = self._memory.receivers[number].moved(point, self._memory.step, self.plan.scene.dt)
+            self._memory.move_receiver(number, trajectory)
 
         return self._post_update(move, self._while_parked)
 
@@ -204,7 +203,7 @@ class Actor:
 
     def count_from(self, cmd_id: int) -> None:
         """Make the next command's id follow this one. Every earlier command must have its reply."""
-        self.commands = self.answered = cmd_id
+        self.commands = self.replied = cmd_id
 
     def set_step_limit(self, step: int) -> None:
         """Let the kernel step no further than this. It still takes commands, and finishes the current burst."""
@@ -227,14 +226,14 @@ class Actor:
         events = []
         for raw in self._rings.take_events():
             event = decode(raw)
-            if event.command_id > self.answered:
-                self.answered = event.command_id
+            if event.command_id > self.replied:
+                self.replied = event.command_id
                 if event.command_id == self._update.command_id:
                     event = self._finish_update(event)
             events.append(event)
         if self._backlog:
             self._flush()
-        elif events and self.answered != self.commands:  # the kernel may have been waiting for a free event slot
+        elif events and self.replied != self.commands:  # the kernel may have been waiting for a free event slot
             self._wake()
         return events
 
@@ -341,7 +340,7 @@ class Actor:
         if isinstance(item, Command):
             return self._rings.post(cmd_id, item)
         if not item.work:
-            if self.answered < cmd_id - 1:
+            if self.replied < cmd_id - 1:
                 return False
             item.work = item.begin()
         return not item.work or item.work.done()

@@ -1,17 +1,16 @@
-"""Builds the tables of sources and receivers that a kernel reads in its step loop."""
+"""Builds the table of sources that a kernel reads in its step loop."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .boundaries import BoundaryTables
-from .grid import QUAD, Grid
+from .grid import QUAD
 from .sampled_signal import SampledSignal
-from .structs import MAX_WAYPOINTS, RECEIVER_TAP, Wave
+from .structs import Wave
 from .trajectory import Fade, Trajectory
 
 
@@ -41,7 +40,7 @@ class Emitter(NamedTuple):
 class SourceEntry(NamedTuple):
     source: Source
     emitters: list[Emitter]
-    table: int  # the device address of its sampled signal, or 0
+    table: int  # the device address of its sampled signal's buffer, or 0
 
 
 def emitters_of(source: Source, boundaries: BoundaryTables) -> list[Emitter]:
@@ -65,7 +64,7 @@ def write_source_table(source_table: np.void, sources: Iterable[SourceEntry]) ->
     for number, (entry, emitter) in enumerate(emitters):
         signal, start = entry.source.signal, entry.source.start
         if isinstance(signal, SampledSignal):
-            record = Wave.TABLE, start + signal.played, 0.0, 0.0, entry.table, len(signal.table)
+            record = Wave.TABLE, start + signal.first, 0.0, 0.0, entry.table, signal.steps - signal.first
         else:
             record = signal.wave, start, signal.rate, signal.delay, 0, 0
         source_table["emitters"][number] = *record, emitter.fade
@@ -74,18 +73,3 @@ def write_source_table(source_table: np.void, sources: Iterable[SourceEntry]) ->
             last = index + 1 == len(injections) or injections[index + 1][0] != quad
             source_table["injections"][index] = gains, quad, number, last
     return len(emitters)
-
-
-def receiver_tables(grid: Grid, trajectories: Sequence[Trajectory]) -> tuple[NDArray[np.uint32], NDArray[np.void]]:
-    """Return the quads to record, in ascending order, and each receiver's `structs.RECEIVER_TAP` records."""
-    taps = np.zeros((len(trajectories), MAX_WAYPOINTS), RECEIVER_TAP.dtype)
-    cells = np.full(taps["cells"].shape, -1)
-    for receiver, trajectory in enumerate(trajectories):
-        for waypoint, (point, fade) in enumerate(trajectory.fades()):
-            tap, count = taps[receiver, waypoint], len(point.weights)
-            tap["count"], tap["fade"], tap["weights"][:count] = count, fade, list(point.weights.values())
-            cells[receiver, waypoint, :count] = [grid.index(cell) for cell, _ in point.cells()]
-    quads, lanes = np.divmod(cells[cells >= 0], QUAD)
-    recorded, slots = np.unique(quads, return_inverse=True)
-    taps["cells"][cells >= 0] = slots * QUAD + lanes
-    return recorded.astype(np.uint32), taps

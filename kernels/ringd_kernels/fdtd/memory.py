@@ -13,9 +13,9 @@ from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array, Int64Array
 
 from .grid import QUAD
-from .io_tables import receiver_tables
 from .limits import MAX_STEP
 from .plan import FLOAT, FdtdPlan
+from .receivers import ReceiverTables
 from .structs import DFT_BIN, MAILBOX, SETUP
 from .trajectory import Trajectory
 
@@ -50,8 +50,10 @@ class FdtdMemory:
             self._set(**plan.constants(), fields=fields, mailbox=mailbox.ctypes.data, samples=samples.ctypes.data)
             self._set(**{part: address for part, address in lasting.items() if part in SETUP.declarations})
             self._upload_dft_bins()
-            self._receiver_arena = self._upload_receivers([Trajectory.at(point) for point in plan.receivers])
-            undo.callback(lambda: self._receiver_arena.free())
+            self._receivers = ReceiverTables(self._grid, [Trajectory.at(point) for point in plan.receivers])
+            self._recordings = self._allocate_recordings(self._receivers.recorded)
+            undo.callback(lambda: self._recordings.free())
+            self._upload_taps()
             self._walls = self._load_walls(plan, int(np.prod(plan.boundaries.states_shape)) * FLOAT)
             undo.callback(lambda: self._unload_walls())
             self._undo = undo.pop_all()
@@ -77,6 +79,10 @@ class FdtdMemory:
         self._tables.add(address)
         self._backend.upload(address, values)
         return address
+
+    def write_table(self, address: int, index: int, values: Float32Array) -> None:
+        """Overwrite a signal's table from that index on."""
+        self._backend.upload(address + index * FLOAT, values)
 
     def upload_source_table(self) -> None:
         """Copy the staged source table to the device, as UPDATE_TABLES would. Use it before the first launch."""
@@ -129,9 +135,22 @@ class FdtdMemory:
 
     # Receivers and walls.
 
+    @property
+    def receivers(self) -> Sequence[Trajectory]:
+        """The receivers' trajectories. Any thread may read this."""
+        return self._receivers.trajectories
+
     def set_receivers(self, trajectories: Sequence[Trajectory]) -> None:
-        before, self._receiver_arena = self._receiver_arena, self._upload_receivers(trajectories)
-        before.free()
+        tables = ReceiverTables(self._grid, trajectories)
+        self._replace_recordings(tables.recorded)
+        self._receivers = tables
+        self._upload_taps()
+
+    def move_receiver(self, number: int, trajectory: Trajectory) -> None:
+        move = self._receivers.plan_move(number, trajectory)
+        self._replace_recordings(move.recorded)
+        self._receivers.apply(move)
+        self._upload_taps()
 
     def read_walls(self) -> Float32Array:
         """Read the branch states of the boundary cells, as `(cells, branches, 2)`."""
@@ -153,14 +172,19 @@ class FdtdMemory:
         self.plan, self._walls = plan, walls
         self._set(burst=min(int(self.setup["burst"][0]), plan.program.burst))
 
-    def _upload_receivers(self, trajectories: Sequence[Trajectory]) -> Arena:
-        recorded, taps = receiver_tables(self._grid, trajectories)
+    def _allocate_recordings(self, recorded: NDArray[np.uint32]) -> Arena:
         burst = self.plan.burst(len(recorded))
-        parts: Parts = {"recorded": recorded, "taps": taps, "recordings": burst * len(recorded) * QUAD * FLOAT}
+        parts: Parts = {"recorded": recorded, "recordings": burst * len(recorded) * QUAD * FLOAT}
         arena = Arena(self._device, "the receivers", parts)
         self._set(**arena, recorded_count=len(recorded), burst=burst)
-        self.receivers = trajectories
         return arena
+
+    def _replace_recordings(self, recorded: NDArray[np.uint32]) -> None:
+        before, self._recordings = self._recordings, self._allocate_recordings(recorded)
+        before.free()
+
+    def _upload_taps(self) -> None:
+        self._backend.upload(self._lasting["taps"], self._receivers.taps)
 
     def _load_walls(self, plan: FdtdPlan, states: Float32Array | int) -> Arena:
         boundaries, program = plan.boundaries, plan.program

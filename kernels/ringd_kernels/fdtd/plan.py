@@ -88,7 +88,6 @@ class FdtdPlan:
         changing = {
             "walls": boundary_cells * (WALL_CELL.size + 2 * len(self.scene.live_branches) * FLOAT),
             "workspace": self.program.workspace_bytes,
-            "taps": len(self.receivers) * MAX_WAYPOINTS * RECEIVER_TAP.size,
             "recordings": self.burst(recorded) * recorded * QUAD * FLOAT,
         }
         return arena_bytes(self.lasting_parts() | changing)
@@ -105,6 +104,7 @@ class FdtdPlan:
             "codes": grid.cells,
             "rules": LINK_MASKS * RULE.size,
             "source_table": SOURCE_TABLE.size,
+            "taps": len(self.receivers) * MAX_WAYPOINTS * RECEIVER_TAP.size,
             "levels": MAX_EMITTERS * _MAX_BURST * FLOAT,
             "dft_bins": self._dft_bin_count * DFT_BIN.size,
         }

@@ -8,6 +8,9 @@ import numpy as np
 from ringd_kernels.util.arrays import Float32Array
 from ringd_kernels.util.resampling import reach, resample
 
+_SPARE_SHARE = 0.25  # of a new buffer's values, so that a step is copied only four times on average
+_MIN_SPARE_STEPS = 1 << 12
+
 
 @dataclass(frozen=True, eq=False)
 class SampledSignal:
@@ -16,32 +19,61 @@ class SampledSignal:
     ratio: float  # steps per input value
     count: int  # input values so far
     tail: Float32Array  # the last input values, which are needed to resample the next ones
-    table: Float32Array  # one value per step
-    played: int = 0  # steps that were played before the table's first
+    buffer: Float32Array  # the values of the steps from `first` to `steps`, followed by spare capacity
+    first: int
+    steps: int
+    played: int = 0  # steps that had been played when it was last extended
     played_sum: float = 0.0  # the sum of those steps' values
 
     @classmethod
     def of(cls, values: Float32Array, ratio: float) -> "SampledSignal":
         nothing = np.empty(0, np.float32)
-        return cls(ratio, 0, nothing, nothing).extended(values, 0)
+        return cls(ratio, 0, nothing, nothing, 0, 0).extended(values, 0)
+
+    @classmethod
+    def restored(
+        cls, ratio: float, count: int, tail: Float32Array, table: Float32Array, played: int, played_sum: float
+    ) -> "SampledSignal":
+        """Rebuild a signal from copies of its arrays."""
+        return cls(
+            ratio, count, np.array(tail), _buffer(table, len(table)), played, played + len(table), played, played_sum
+        )
 
     @property
-    def steps(self) -> int:
-        return self.played + len(self.table)
+    def table(self) -> Float32Array:
+        """A view of the values from step `played` on."""
+        return self.between(self.played, self.steps)
+
+    def between(self, start: int, stop: int) -> Float32Array:
+        return self.buffer[start - self.first : stop - self.first]
 
     def total(self, step: int) -> float:
         """Return the sum of the values before that step."""
         return self.played_sum + float(self.table[: step - self.played].sum(dtype=float))
 
-    def extended(self, values: Float32Array, step: int) -> "SampledSignal":
-        """Return the signal with these values appended, and without the part before `step`.
+    def settled(self, step: int) -> int:
+        """Return the first step that would change if values were appended at `step`."""
+        return max(math.floor((self.count - reach(self.ratio)) * self.ratio), step)
 
-        `step` is at most `steps`.
+    def extended(self, values: Float32Array, step: int) -> "SampledSignal":
+        """Return the signal with these values appended at `step`, which is at most `steps`.
+
+        If they fit, they are written into this signal's buffer, and this signal must not be used again. Otherwise the
+        part from `step` on is copied to a new buffer.
         """
-        near, count = reach(self.ratio), self.count + len(values)
+        count, settled, total = self.count + len(values), self.settled(step), self.total(step)
         known = np.concatenate([self.tail, values])
-        settled = max(math.floor((self.count - near) * self.ratio), step)  # the new values affect no earlier step
+        tail = known[max(len(known) - 3 * reach(self.ratio), 0) :].copy()
         fresh = resample(known, count - len(known), self.ratio, settled, math.ceil(count * self.ratio))
-        table = np.concatenate([self.table[step - self.played : settled - self.played], fresh])
-        tail = known[max(len(known) - 3 * near, 0) :].copy()
-        return SampledSignal(self.ratio, count, tail, table, step, self.total(step))
+        buffer, first, steps = self.buffer, self.first, settled + len(fresh)
+        if steps - first >= len(buffer):
+            buffer, first = _buffer(self.between(step, settled), steps - step), step
+        buffer[settled - first : steps - first] = fresh
+        return SampledSignal(self.ratio, count, tail, buffer, first, steps, step, total)
+
+
+def _buffer(values: Float32Array, steps: int) -> Float32Array:
+    """Return a buffer that starts with these values, and has spare capacity beyond `steps`."""
+    buffer = np.zeros(steps + max(int(steps * _SPARE_SHARE), _MIN_SPARE_STEPS), np.float32)
+    buffer[: len(values)] = values
+    return buffer

@@ -119,7 +119,7 @@ def _source_metadata(source: Source, number: int, arrays: Arrays) -> dict[str, A
     )
     if isinstance(signal, Waveform):
         return metadata | {"wave": signal.wave.name, "rate": signal.rate, "delay": signal.delay}
-    arrays[f"tail_{number}"], arrays[f"table_{number}"] = signal.tail, signal.table
+    arrays[f"tail_{number}"], arrays[f"table_{number}"] = signal.tail, signal.table.copy()  # a feed rewrites its end
     return metadata | {"ratio": signal.ratio, "count": signal.count, "played": signal.played, "sum": signal.played_sum}
 
 
@@ -128,8 +128,10 @@ def _source(metadata: dict[str, Any], number: int, arrays: Arrays) -> Source:
     if "wave" in metadata:
         signal = Waveform(Wave[metadata["wave"]], metadata["rate"], metadata["delay"])
     else:
-        tail, table = np.array(arrays[f"tail_{number}"]), np.array(arrays[f"table_{number}"])
-        signal = SampledSignal(metadata["ratio"], metadata["count"], tail, table, metadata["played"], metadata["sum"])
+        tail, table = arrays[f"tail_{number}"], arrays[f"table_{number}"]
+        signal = SampledSignal.restored(
+            metadata["ratio"], metadata["count"], tail, table, metadata["played"], metadata["sum"]
+        )
     return Source(_trajectory(metadata["track"]), signal, metadata["amplitude"], metadata["start"])
 
 

@@ -34,7 +34,7 @@ class SourceSet:
     def start(self, name: str, source: Source, most: int = MAX_SOURCES) -> None:
         """Add or replace a source, which starts at the step when the kernel loads it.
 
-        If it plays a sampled signal, call this on the device's thread.
+        If it plays a sampled signal, call this on the device's thread. `feed` writes into that signal's buffer.
         """
         if name not in self._entries and len(self._entries) >= most:
             raise TooLarge(f"name: {name!r} would be one more than the {most} sources allowed")
@@ -44,13 +44,10 @@ class SourceSet:
 
     def place(self, name: str, source: Source) -> None:
         """Add or replace a source whose `start` is known."""
-        before = self._entries.get(name)
+        before, buffer = self._entries.get(name), _buffer_of(source)
         table = before.table if before else 0
-        if not before or before.source.signal is not source.signal:
-            retired, table = (
-                table,
-                self._memory.add_table(source.signal.table) if isinstance(source.signal, SampledSignal) else 0,
-            )
+        if not before or _buffer_of(before.source) is not buffer:
+            retired, table = table, 0 if buffer is None else self._memory.add_table(buffer)
             self._retired.append(retired)
         self._entries[name] = SourceEntry(source, emitters_of(source, self._memory.plan.boundaries), table)
 
@@ -73,8 +70,12 @@ class SourceSet:
             raise TooLarge(f"values: source {name!r} would have {waiting} steps to play, and the limit is {most_steps}")
         if played > signal.steps:
             self.place(name, replace(source, signal=SampledSignal.of(values, signal.ratio), start=self._memory.step))
-        else:
-            self.place(name, replace(source, signal=signal.extended(values, played)))
+            return
+        longer, settled = signal.extended(values, played), signal.settled(played)
+        if longer.buffer is signal.buffer:
+            changed = longer.between(settled, longer.steps)
+            self._memory.write_table(self._entries[name].table, settled - longer.first, changed)
+        self.place(name, replace(source, signal=longer))
 
     def follow_walls(self, points: Mapping[Vector, GridPoint]) -> None:
         """Recompute the sources' gains for new walls, and move them to these grid points."""
@@ -98,3 +99,7 @@ class SourceSet:
         if name not in self._entries:
             raise Unknown(f"name: there is no source {name!r} to {verb}")
         return self._entries[name].source
+
+
+def _buffer_of(source: Source) -> Float32Array | None:
+    return source.signal.buffer if isinstance(source.signal, SampledSignal) else None

@@ -186,7 +186,7 @@ class Tracker:
                 pending.journalled = False  # or a short run's end would pass for its acknowledgement
                 self._journal.acknowledge(event.command_id, event.step)
         try:
-            self._journal.reach(self._actor.answered, reached)
+            self._journal.reach(self._actor.replied, reached)
         except OSError as error:
             return no_space("the step", error.strerror)
         return None
