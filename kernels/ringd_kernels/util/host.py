@@ -1,32 +1,22 @@
-"""The cores and memory that this process may use, including a container's limits."""
+"""The cores and memory that this process may use, within the limits of its container, job or service."""
 
 import os
 import threading
-from pathlib import Path
 
 import psutil
 
-from .intmath import ceil_div
+from . import cgroups
 
 _SPENDABLE = 0.9  # of the memory; the rest is for the interpreter, its libraries and the system
 
 
 def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup_limit("cpu.max")
-    return min(usable, ceil_div(*quota)) if quota else usable
+    return min([usable, *cgroups.core_limits()])
 
 
 def memory_total() -> int:
-    return min([psutil.virtual_memory().total, *_cgroup_limit("memory.max")])
-
-
-def _cgroup_limit(name: str) -> list[int]:
-    """Read the numbers in a cgroup limit file. The list is empty if there is no such limit."""
-    try:
-        return [int(word) for word in (Path("/sys/fs/cgroup") / name).read_text().split()]
-    except (OSError, ValueError):
-        return []
+    return min([psutil.virtual_memory().total, *cgroups.memory_limits()])
 
 
 class MemoryBudget:
