@@ -20,6 +20,8 @@ OLDEST_CUPY = 14
 _DRIVERS = {13: 580, 12: 525}  # the oldest driver for each major CUDA version that has a pip extra
 _CUPY_DISTRIBUTION = re.compile(r"(amd-)?cupy(-cuda\d+x?|-rocm.*)?")
 _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
+_GKE_LIBRARIES = "usr/local/nvidia/lib64"  # where GKE mounts the driver, without telling the loader
+_POD_FIX = "give the pod a limit of `nvidia.com/gpu` and, on k3s, `runtimeClassName: nvidia`"
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def _check_gpu() -> Iterator[Finding]:
         what = f"CUDA_VISIBLE_DEVICES={os.environ['CUDA_VISIBLE_DEVICES']!r} hides every GPU"
         yield Finding(False, what, "unset it to use a GPU")
     elif _gpu_nodes() or _in_container():
-        fix = "ask for one, as with `docker run --gpus all` or Slurm's `--gpus=1`"
+        fix = _POD_FIX if _in_pod() else "ask for one, as with `docker run --gpus all` or Slurm's `--gpus=1`"
         yield Finding(False, "no NVIDIA GPU was given to this container or job", fix)
     else:
         yield Finding(False, "no NVIDIA GPU was found", "check that `lspci` lists one")
@@ -81,6 +83,10 @@ def _check_driver() -> Iterator[Finding]:
     update = f"install NVIDIA's driver {max(_DRIVERS.values())} or later, and reboot"
     if version is None:
         fix = "start the container through NVIDIA's toolkit, as with `docker run --gpus all`"
+        if (ROOT / _GKE_LIBRARIES / "libcuda.so.1").exists():
+            fix = f"add /{_GKE_LIBRARIES} to LD_LIBRARY_PATH"
+        elif _in_pod():
+            fix = _POD_FIX
         yield Finding(False, "NVIDIA's driver (libcuda.so.1) cannot be loaded", fix if _in_container() else update)
     elif version[0] < min(_DRIVERS):
         what = f"the driver supports only CUDA {version[0]}.{version[1]}, and ringd needs {min(_DRIVERS)}"
@@ -159,7 +165,11 @@ def _open_errno(node: Path) -> int | None:
 def _in_container() -> bool:
     """Whether this runs in a container, which sees its host's PCI bus even if it was given no GPU."""
     marked = any((ROOT / mark).exists() for mark in (".dockerenv", "run/.containerenv", "run/systemd/container"))
-    return marked or any(name in os.environ for name in ("KUBERNETES_SERVICE_HOST", "container"))
+    return marked or _in_pod() or "container" in os.environ
+
+
+def _in_pod() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ
 
 
 def _gpu_on_the_bus() -> bool:

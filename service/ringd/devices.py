@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -86,18 +86,30 @@ def _open_cpu(numbers: tuple[int, ...] | None, host_memory: host.MemoryBudget) -
 
 def _open_gpus(numbers: tuple[int, ...] | None) -> list[ComputeDevice]:
     try:
-        from ringd_kernels.cuda.backend import gpu_count
         from ringd_kernels.cuda.device import CudaDevice
 
-        present = range(gpu_count())
-        for number in numbers or ():
-            if number not in present:
-                raise StartupError(f"--devices names GPU {number}, but the GPUs are {list(present)}")
-        return _compiled([CudaDevice(number) for number in numbers or present])
+        return _compiled([CudaDevice(number) for number in _choose_gpus(numbers)])
     except StartupError:
         raise
     except Exception as error:
-        raise _cuda_startup_error(error) from error
+        raise _cuda_startup_error(diagnosis.diagnose(), error) from error
+
+
+def _choose_gpus(numbers: tuple[int, ...] | None) -> list[int]:
+    """Return the GPUs that were named, which must all be supported, or else every supported GPU."""
+    from ringd_kernels.cuda.backend import gpu_count
+    from ringd_kernels.cuda.checks import unsupported_gpus
+
+    present = range(gpu_count())
+    for number in numbers or ():
+        if number not in present:
+            raise StartupError(f"--devices names GPU {number}, but the GPUs are {list(present)}")
+    unsupported = unsupported_gpus(numbers or present)
+    if unsupported and (numbers or len(unsupported) == len(present)):
+        raise _cuda_startup_error(unsupported.values())
+    for finding in unsupported.values():
+        log.warning("%s, so it is left out", finding.what)
+    return [number for number in numbers or present if number not in unsupported]
 
 
 def _compiled(devices: list[ComputeDevice]) -> list[ComputeDevice]:
@@ -110,8 +122,8 @@ def _compiled(devices: list[ComputeDevice]) -> list[ComputeDevice]:
     return devices
 
 
-def _cuda_startup_error(error: Exception) -> StartupError:
-    causes = [": ".join(filter(None, (found.what, found.fix))) for found in diagnosis.diagnose() if not found.ok]
+def _cuda_startup_error(findings: Iterable[diagnosis.Finding], error: Exception | None = None) -> StartupError:
+    causes = [": ".join(filter(None, (found.what, found.fix))) for found in findings if not found.ok]
     return StartupError(
         f"cannot use CUDA: {'; '.join(causes) or error}\n"
         "`ringd doctor` checks the GPU, and `--backend cpu` runs without it."

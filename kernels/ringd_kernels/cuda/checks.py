@@ -1,6 +1,6 @@
 """The checks of `diagnosis` that need CuPy: the compiler, cuFFT, and a real kernel on each GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from cuda.pathfinder import find_nvidia_header_directory
@@ -9,11 +9,11 @@ from cupy.cuda import nvrtc, runtime
 from ringd_kernels.diagnosis import Finding, install_advice
 from ringd_kernels.errors import DeviceFailed
 
-from .backend import CudaBackend, gpu_count, query_gpu
+from .backend import CudaBackend, gpu_count
 from .compiler import Build, CompileError
 from .fft import cufft
 
-OLDEST_ARCH = 75
+OLDEST_ARCH = 75  # Turing, the oldest that CUDA 13 compiles for
 _MARKER = 8470
 BUILD = Build("checks.cu", macros=(("MARKER", _MARKER),))
 
@@ -40,16 +40,37 @@ def run() -> Iterator[Finding]:
     yield _check_cufft()
     try:
         count = gpu_count()
+        unsupported = unsupported_gpus(range(count))
     except runtime.CUDARuntimeError as error:
         yield _failure("CUDA does not start", error)
         return
+    yield from _check_gpus(count, unsupported)
+
+
+def unsupported_gpus(ordinals: Iterable[int]) -> dict[int, Finding]:
+    """Find the GPUs that are too old or that prohibit compute work, which `serve` leaves out if it has others.
+
+    This creates no CUDA context.
+    """
+    findings = {}
+    for ordinal in ordinals:
+        if _arch(ordinal) < OLDEST_ARCH:
+            what = f"{_name(ordinal)} is too old: ringd needs {OLDEST_ARCH / 10}"
+            findings[ordinal] = Finding(False, what, "use a newer GPU, or `--backend cpu`")
+        elif runtime.deviceGetAttribute(runtime.cudaDevAttrComputeMode, ordinal) == _COMPUTE_MODE_PROHIBITED:
+            what = f"{_name(ordinal)} has its compute mode set to prohibited"
+            findings[ordinal] = Finding(False, what, "run `sudo nvidia-smi -c DEFAULT`")
+    return findings
+
+
+def _check_gpus(count: int, unsupported: dict[int, Finding]) -> Iterator[Finding]:
     for ordinal in range(count):
-        try:
+        if ordinal not in unsupported:
             yield _check_gpu(ordinal)
-        except CompileError as error:
-            yield Finding(False, f"a test kernel does not compile: {_one_line(error)}", install_advice())
-        except Exception as error:  # any failure here is a result to report
-            yield _failure(f"GPU {ordinal} does not run a test kernel", error)
+        elif len(unsupported) < count:
+            yield Finding(True, f"{unsupported[ordinal].what}, so `ringd serve` leaves it out")
+        else:
+            yield unsupported[ordinal]
 
 
 def _check_compiler() -> Finding:
@@ -72,17 +93,26 @@ def _check_cufft() -> Finding:
 
 
 def _check_gpu(ordinal: int) -> Finding:
-    gpu = query_gpu(ordinal)
-    name = f"GPU {ordinal} ({gpu.name}, compute capability {gpu.arch / 10})"
-    if gpu.arch < OLDEST_ARCH:
-        fix = "leave it out with `--devices`, or use `--backend cpu`"
-        return Finding(False, f"{name} is too old: ringd needs {OLDEST_ARCH / 10}", fix)
-    if runtime.deviceGetAttribute(runtime.cudaDevAttrComputeMode, ordinal) == _COMPUTE_MODE_PROHIBITED:
-        return Finding(False, f"{name} has its compute mode set to prohibited", "run `sudo nvidia-smi -c DEFAULT`")
-    if _run_test_kernel(ordinal) != _MARKER:
+    try:
+        name, marker = _name(ordinal), _run_test_kernel(ordinal)
+    except CompileError as error:
+        return Finding(False, f"a test kernel does not compile: {_one_line(error)}", install_advice())
+    except Exception as error:  # any failure here is a result to report
+        return _failure(f"GPU {ordinal} does not run a test kernel", error)
+    if marker != _MARKER:
         fix = "look for Xid errors in `dmesg`, and check the IOMMU's settings"
         return Finding(False, f"{name} runs a kernel, but what that writes does not reach host memory", fix)
     return Finding(True, f"{name} compiles, loads and runs a kernel")
+
+
+def _arch(ordinal: int) -> int:
+    properties = runtime.getDeviceProperties(ordinal)
+    return int(10 * properties["major"] + properties["minor"])
+
+
+def _name(ordinal: int) -> str:
+    model = runtime.getDeviceProperties(ordinal)["name"].decode()
+    return f"GPU {ordinal} ({model}, compute capability {_arch(ordinal) / 10})"
 
 
 def _run_test_kernel(ordinal: int) -> int:

@@ -96,6 +96,15 @@ def test_a_gpu_that_was_not_passed_into_the_container_is_not_present(machine):
     assert "--gpus all" in failure().fix
 
 
+def test_a_pod_is_told_what_k3s_and_gke_need(machine, monkeypatch):
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "cluster")
+    machine.remove_driver()
+    assert "runtimeClassName: nvidia" in failure().fix
+    machine.write("dev/nvidia0")
+    machine.write("usr/local/nvidia/lib64/libcuda.so.1")
+    assert failure().fix == "add /usr/local/nvidia/lib64 to LD_LIBRARY_PATH"
+
+
 def test_a_gpu_that_the_jobs_cgroup_denies_is_not_present(machine):
     machine.open_errno = errno.EPERM
     assert not gpu_present()

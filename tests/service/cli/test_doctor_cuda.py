@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from ringd import devices
+from ringd.errors import StartupError
 from ringd_kernels.errors import DeviceFailed
 
 
@@ -15,12 +17,30 @@ def gpu():
 
 
 @pytest.fixture
-def checks(gpu, monkeypatch):
+def gpus(gpu):
+    return [gpu]
+
+
+@pytest.fixture
+def checks(gpus, monkeypatch):
+    def properties(ordinal):
+        gpu = gpus[ordinal]
+        return {"name": gpu.name.encode(), "major": gpu.arch // 10, "minor": gpu.arch % 10}
+
     checks = import_module("ringd_kernels.cuda.checks")
-    monkeypatch.setattr(checks, "gpu_count", lambda: 1)
-    monkeypatch.setattr(checks, "query_gpu", lambda ordinal: gpu)
-    monkeypatch.setattr(checks.runtime, "deviceGetAttribute", lambda attribute, ordinal: gpu.compute_mode)
+    monkeypatch.setattr(checks.runtime, "getDeviceCount", lambda: len(gpus))
+    monkeypatch.setattr(checks.runtime, "getDeviceProperties", properties)
+    monkeypatch.setattr(checks.runtime, "deviceGetAttribute", lambda attribute, ordinal: gpus[ordinal].compute_mode)
     return checks
+
+
+@pytest.fixture
+def opened(checks, monkeypatch):
+    """Gives the GPUs that `serve` opens."""
+    monkeypatch.setattr(checks, "_run_test_kernel", lambda ordinal: checks._MARKER)
+    monkeypatch.setattr("ringd_kernels.cuda.device.CudaDevice", lambda ordinal: ordinal)
+    monkeypatch.setattr(devices, "_compiled", list)
+    return devices._open_gpus
 
 
 def raising(error):
@@ -65,6 +85,22 @@ class TestWithAFakeGpu:
     def test_an_old_gpu_is_named(self, checks, gpu):
         gpu.arch = 61
         assert "compute capability 6.1) is too old" in failure(checks).what
+
+    def test_serve_rejects_a_v100_in_the_doctors_words(self, checks, gpu, opened):
+        gpu.arch = 70
+        with pytest.raises(StartupError) as error:
+            opened(None)
+        assert failure(checks).what in str(error.value) and "7.0) is too old" in str(error.value)
+
+    @pytest.mark.parametrize(("arch", "compute_mode"), [(70, 0), (90, 2)])
+    def test_both_leave_out_an_unsupported_gpu_beside_a_usable_one(self, checks, gpus, opened, arch, compute_mode):
+        gpus.insert(0, SimpleNamespace(name="Other", arch=arch, compute_mode=compute_mode))
+        *_, first, second = findings = list(checks.run())
+        assert all(finding.ok for finding in findings)
+        assert first.what.endswith("leaves it out") and second.what.endswith("runs a kernel")
+        assert opened(None) == opened((1,)) == [1]
+        with pytest.raises(StartupError, match=r"GPU 0 \(Other"):
+            opened((0, 1))
 
     def test_a_prohibited_gpu_is_named(self, checks, gpu):
         gpu.compute_mode = 2
