@@ -18,7 +18,7 @@ from ringd.acoustics.lattice import max_frequency
 from ringd.acoustics.response import RoomResponse
 from ringd.errors import Conflict, Invalid, NotFound, TooLarge
 from ringd.export.png import level_png
-from ringd.export.wav import wav_bytes
+from ringd.export.wav import check_channels, wav_bytes
 from ringd.responses import response as responses
 from ringd.responses.stored import map_values
 from ringd.rooms.excitation import MAX_SAMPLES
@@ -102,6 +102,8 @@ async def get_impulse_response(
         )
     if as_wav and not rows:
         raise Invalid("Accept: this response has no receivers, and a WAV needs at least one channel")
+    if as_wav:
+        check_channels(len(rows))
 
     def sample(impulse_response: RoomResponse) -> NDArray[np.float32]:
         return np.fromiter(impulse_response.samples(sample_rate), (np.float32, (count,)), len(rows))
