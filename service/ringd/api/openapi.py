@@ -1,4 +1,4 @@
-"""Completes the OpenAPI schema with what the routes do not declare: the token, the errors and the events."""
+"""Completes the OpenAPI schema with what the routes do not declare: the token, errors, events and examples."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from ringd.middleware.scopes import HEALTH
 from ringd_client.models import Cancelled, Completed, Error, Problem, Progress, State, Terminated
 
+from . import examples
 from .problems import MEDIA_TYPE
 
 DESCRIPTION = """\
@@ -53,8 +54,20 @@ def complete(schema: dict[str, Any], *, has_token: bool) -> None:
             operation["responses"] = dict(sorted(responses.items()))
             if path in HEALTH:
                 operation["security"] = []
+            _add_examples(operation)
     _describe_events(schema)
     _simplify_tuples(schema)
+
+
+def _add_examples(operation: dict[str, Any]) -> None:
+    """Add requests that run. Without them, Swagger UI would invent one that sets every field at once."""
+    if bodies := examples.BODIES.get(operation["operationId"]):
+        named = {name: {"value": body} for name, body in bodies.items()}
+        operation["requestBody"]["content"]["application/json"]["examples"] = named
+    values = examples.PARAMETERS.get(operation["operationId"], {})
+    for parameter in operation.get("parameters", ()):
+        if parameter["name"] in values:
+            parameter["example"] = values[parameter["name"]]
 
 
 def _describe_events(schema: dict[str, Any]) -> None:

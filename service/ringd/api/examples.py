@@ -1,0 +1,52 @@
+"""The example requests that `/docs` fills in. Each one runs as it is, given the id of a resource where it needs one."""
+
+from typing import Any
+
+_HASH = "0123456789abcdef" * 4
+_ROOM = {
+    "size": [5, 4, 3],
+    "cell_size": 0.1,
+    "walls": {"absorption": 0.2},
+    "receivers": [{"name": "ear", "position": [3.5, 2.5, 1.2]}],
+}
+_RESPONSE = _ROOM | {
+    "source": [1, 1, 1.5],
+    "duration": 0.5,
+    "maps": [{"axis": "z", "position": 1.2, "frequencies": [100]}],
+}
+_COMMANDS: list[dict[str, Any]] = [
+    {"type": "run", "steps": 100},
+    {"type": "inject", "cell": [1, 1, 1], "amplitude": 1},
+    {"type": "set_source", "name": "speaker", "cell": [1, 1, 1], "signal": {"type": "ricker", "frequency": 150}},
+    {"type": "set_wall", "name": "z1", "wall": {"absorption": 0.5}},
+    *({"type": name} for name in ("pause", "resume", "cancel", "get_progress", "ping")),
+]
+_REAL = {"real": [[1, 2, 3, 4], [0, 1, 0, -1]]}
+_COMPLEX = _REAL | {"imag": [[0, 0, 0, 0], [0, 1, 1, 0]]}
+
+# JSON bodies, by operation id and then by the example's name.
+BODIES: dict[str, dict[str, Any]] = {
+    "create_simulation": {"room": _ROOM, "grid": {"shape": [64, 64, 64]}},
+    "estimate_simulation": {"room": _ROOM | {"duration": 0.5}},
+    "create_response": {"room": _RESPONSE},
+    "send_command": {command["type"]: command for command in _COMMANDS},
+    "create_buffer": {"floats": {"shape": [4, 1024], "dtype": "float32"}},
+    "hash_sha256": {"text": {"messages": ["abc"], "encoding": "utf8"}, "hex": {"messages": [_HASH]}},
+    "hash_nodes": {"node": {"levels": [0], "left": [_HASH], "right": [_HASH]}},
+    "hash_twigs": {"twig": {"l1": [[_HASH] * 4], "left_roots": [_HASH]}},
+    "merkle": {
+        "messages": {"scheme": "rfc6962", "messages": ["a", "b", "c"], "encoding": "utf8", "prove": [1]},
+        "leaves": {"scheme": "bitcoin", "leaves": [_HASH]},
+    },
+    "transform": {"real": _REAL | {"scale": 2, "bias": 1}},
+    **{name: {"real": _REAL} for name in ("rfft", "rfftn")},
+    **{name: {"complex": _COMPLEX} for name in ("fft", "fftn", "ifft", "ifftn", "irfft", "irfftn")},
+}
+
+# Parameters that a request needs, by operation id.
+PARAMETERS: dict[str, dict[str, Any]] = {
+    "upload_mesh": {"format": "obj", "unit": "m"},
+    "get_mesh_section": {"axis": "z", "position": 1.2},
+    "get_map": {"n": 0},
+    "get_map_of_response": {"n": 0},
+}
