@@ -2,15 +2,18 @@
 # docker compose up                  on the node's GPUs
 # docker compose --profile cpu up    without one
 
-x-token: &token
+x-variables: &variables
   RINGD_TOKEN: ${RINGD_TOKEN:?set it to what `openssl rand -hex 32` prints}
+  RINGD_PORT: ${RINGD_PORT:-8470}
 
 x-daemon: &daemon
+  env_file: # every variable in it reaches the daemon
+    - {path: .env, required: false}
   init: true
   restart: unless-stopped
   stop_grace_period: 15s # the daemon checkpoints and exits within 10
   ports:
-    - ${RINGD_PUBLISH:-127.0.0.1:8470}:8470
+    - ${RINGD_PUBLISH:-127.0.0.1:8470}:${RINGD_PORT:-8470}
   shm_size: 8gb # for shared buffers; only what they use is taken
   read_only: true
   tmpfs:
@@ -34,8 +37,8 @@ services:
       args:
         EXTRA: ${RINGD_EXTRA:-cuda13}
     environment:
-      <<: *token
-      RINGD_BACKEND: cuda
+      <<: *variables
+      RINGD_BACKEND: ${RINGD_BACKEND:-cuda}
     volumes:
       - data:/var/lib/ringd
       - cache:/var/cache/ringd
@@ -58,8 +61,8 @@ services:
       args:
         EXTRA: ""
     environment:
-      <<: *token
-      RINGD_BACKEND: cpu
+      <<: *variables
+      RINGD_BACKEND: ${RINGD_BACKEND:-cpu}
     volumes:
       - cpu-data:/var/lib/ringd
       - cache:/var/cache/ringd

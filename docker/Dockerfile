@@ -17,7 +17,9 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/cache/ring
     && install --directory --owner ringd --group ringd /var/lib/ringd /var/cache/ringd
 COPY --from=build /opt/ringd /opt/ringd
 COPY docker/healthcheck.py /opt/ringd/
-ENV PATH=/opt/ringd/bin:$PATH \
+# GKE mounts the driver at /usr/local/nvidia, and leaves it to the image to look there.
+ENV PATH=/opt/ringd/bin:$PATH:/usr/local/nvidia/bin \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     RINGD_HOST=0.0.0.0 \
     RINGD_DATA_DIR=/var/lib/ringd \
     RINGD_CACHE_DIR=/var/cache/ringd \

@@ -1,6 +1,7 @@
 # One daemon on one GPU. Push the image where the cluster can pull it, and name it below. Then:
 #   kubectl create secret generic ringd --from-literal=token="$(openssl rand -hex 32)"
 #   kubectl apply -f docker/kubernetes.yaml
+# On k3s, uncomment `runtimeClassName` first.
 
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -28,6 +29,7 @@ spec:
       labels:
         app.kubernetes.io/name: ringd
     spec:
+      # runtimeClassName: nvidia # for k3s, whose default runtime gives no GPU; GKE has no such class
       automountServiceAccountToken: false
       enableServiceLinks: false
       terminationGracePeriodSeconds: 15 # the daemon checkpoints and exits within 10
