@@ -10,7 +10,8 @@ from ringd_kernels.util.arrays import Float64Array, Int64Array
 _BLOCK = 64  # triangles that share a bounding box in a `BoxIndex`
 _PAIRS_AT_ONCE = 1 << 15
 _MORTON_BITS = 16  # along each axis
-_SPREAD = sum((np.arange(1 << _MORTON_BITS) >> bit & 1) << 3 * bit for bit in range(_MORTON_BITS))
+# Each number with two zeros after each of its bits.
+_SPREAD = np.sum([(np.arange(1 << _MORTON_BITS) >> bit & 1) << 3 * bit for bit in range(_MORTON_BITS)], axis=0)
 
 
 def bounds_of(triangles: Float64Array) -> tuple[Float64Array, Float64Array]:

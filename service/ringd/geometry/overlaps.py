@@ -77,7 +77,7 @@ class Overlaps:
             chosen = slice(None) if kept.all() else kept
             return VisibleFaces(triangles[chosen], surfaces[chosen], surfaces[chosen])
         pieces, layers = self._stacked
-        shown = self._shown(len(pieces.owners), _Layers(*(column[opaque[layers.surfaces]] for column in layers)))
+        shown = self._shown(len(pieces.owners), _Layers._make(column[opaque[layers.surfaces]] for column in layers))
         shown[:, ~kept[pieces.owners]] = -1
 
         sides = np.array([surfaces, surfaces])

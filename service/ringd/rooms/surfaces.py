@@ -45,8 +45,8 @@ def mesh_coverage(
     assert cuts
     sides = cuts.areas.astype(float) * scene.cell_size**2
     exposed = np.asarray(np.bincount(cuts.surfaces, sides, count), float)
-    met = exposed if regions is None else np.bincount(cuts.surfaces, sides * air.within(regions, cuts.cells), count)
-    met = np.asarray(met, float)
+    within = True if regions is None else air.within(regions, cuts.cells)
+    met = np.asarray(np.bincount(cuts.surfaces, sides * within, count), float)
     return Coverage(_by_name(geometry, met), list(_warnings(geometry, scene.cell_size, crossed, exposed, met)))
 
 
