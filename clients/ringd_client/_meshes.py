@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from ._arguments import Integer, Number
 from ._call import Body, Call, as_model, as_nothing, listing, segment
 from ._errors import InvalidRequest
 from ._operation import operation
 from .models import Items, MaterialInfo, MeshInfo, Section
-from .models.meshes import MeshFormat, Naming, Unit
+from .models.meshes import MeshFormat, Naming, Unit, check_format
 
 
 class MeshesOperations:
@@ -22,19 +22,23 @@ class MeshesOperations:
         format: MeshFormat | None = None,
         names: Naming | None = None,
         name: str | None = None,
+        encoding: str | None = None,
     ) -> Call[MeshInfo]:
-        """Upload an OBJ, STL, GLB or PLY file, given as its path or its bytes.
+        """Upload an OBJ, STL, GLB, PLY or DXF file, given as its path or its bytes.
 
         `unit` is required except for GLB, and `format` unless the path ends in it. `names` says what the surfaces
         are named for; by default their material, else their group or object. `name` is any text to know it by.
+        `encoding` is a Python codec's name, for text that is not UTF-8, UTF-16 or Windows-1252.
         """
         chosen = format or ("" if isinstance(file, bytes) else Path(file).suffix[1:].lower())
-        if chosen not in get_args(MeshFormat):
-            raise InvalidRequest(f"format: should be one of {', '.join(get_args(MeshFormat))}; got {chosen!r:.80}")
+        try:
+            check_format(chosen)
+        except ValueError as error:
+            raise InvalidRequest(f"format: {error}") from None
         body = Body(
             "application/octet-stream", [memoryview(file if isinstance(file, bytes) else Path(file).read_bytes())]
         )
-        params = {"format": chosen, "unit": unit, "names": names, "name": name}
+        params = {"format": chosen, "unit": unit, "names": names, "name": name, "encoding": encoding}
         return Call("POST", "/v1/meshes", as_model(MeshInfo), params, body, waits=True)
 
     @operation

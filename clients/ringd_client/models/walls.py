@@ -21,6 +21,7 @@ Band = Literal[
 THIRDS: tuple[Band, ...] = get_args(Band)
 BANDS = THIRDS[::3]  # the octaves
 DEFAULT_SCATTERING = 0.1
+MAX_COEFFICIENT = 1.2  # measured tables do print absorption above 1
 _OTHER_SPELLINGS = {"31": "31.5", "31.25": "31.5", "32": "31.5", "62.5": "63"}
 
 
@@ -42,7 +43,7 @@ def _number_or_table(value: Any) -> str:
     return "table" if isinstance(value, dict) else "coefficient"
 
 
-Coefficient = Annotated[NonNegative, Field(le=1.2)]  # measured tables do print values above 1
+Coefficient = Annotated[NonNegative, Field(le=MAX_COEFFICIENT)]
 Table = Annotated[dict[Band, Coefficient], Field(min_length=1), BeforeValidator(_by_band)]
 
 _Share = Annotated[NonNegative, Field(le=1)]

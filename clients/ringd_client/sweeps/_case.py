@@ -22,8 +22,8 @@ _SPEC = TypeAdapter(ResponseSpec)
 class Case:
     """One impulse response to compute, given by the fields of `create_response`. A bad field raises `InvalidRequest`.
 
-    `file` is a mesh on this machine, with the `unit` and `names` of `upload_mesh`. It replaces `mesh`, since a mesh's
-    id means nothing to another daemon.
+    `file` is a mesh on this machine, with the `unit`, `names` and `encoding` of `upload_mesh`. It replaces `mesh`,
+    since a mesh's id means nothing to another daemon.
     """
 
     def __init__(
@@ -34,6 +34,7 @@ class Case:
         file: str | os.PathLike[str] | None = None,
         unit: Unit | None = None,
         names: Naming | None = None,
+        encoding: str | None = None,
         **fields: Unpack[ResponseFields],
     ) -> None:
         if not (isinstance(name, str) and name):
@@ -45,6 +46,7 @@ class Case:
         except InvalidRequest as error:
             raise InvalidRequest(f"case {name!r:.80}: {error}") from None
         self.name, self.file, self.unit, self.names = name, Path(file) if file else None, unit, names
+        self.encoding = encoding
         self.fields: dict[str, Any] = json.loads(b"".join(body.parts))
         self.fields.pop("mesh", None)
 

@@ -28,7 +28,8 @@ class ResultStore:
 
     def request(self, case: Case, digest: str | None) -> dict[str, Any]:
         """Return everything that a case's results depend on. `digest` is the SHA-256 of the mesh's file."""
-        mesh = digest and {"sha256": digest, "unit": case.unit, "names": case.names}
+        encoding = {"encoding": case.encoding} if case.encoding else {}  # so that earlier results stay valid
+        mesh = digest and {"sha256": digest, "unit": case.unit, "names": case.names, **encoding}
         return {"name": case.name, "mesh": mesh, "sample_rate": self._sample_rate, "fields": case.fields}
 
     def has(self, case: Case, request: dict[str, Any]) -> bool:

@@ -55,7 +55,7 @@ def _start(client: Client, case: Case, mesh: bytes | None) -> Simulation:
     if mesh is None or case.file is None:
         return client.create_response(**fields)
     format: Any = case.file.suffix[1:].lower()
-    uploaded = client.upload_mesh(mesh, format=format, unit=case.unit, names=case.names)
+    uploaded = client.upload_mesh(mesh, format=format, unit=case.unit, names=case.names, encoding=case.encoding)
     try:
         return client.create_response(**fields, mesh=uploaded.id)
     finally:

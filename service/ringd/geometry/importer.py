@@ -23,10 +23,12 @@ _MAX_SECONDS = 60  # of processor time
 _MAX_BYTES = 4 << 30
 
 
-def read_mesh(file: bytes, format: MeshFormat, unit: Unit, naming: Naming | None, limit: int) -> Mesh:
+def read_mesh(
+    file: bytes, format: MeshFormat, unit: Unit, naming: Naming | None, limit: int, encoding: str | None = None
+) -> Mesh:
     """Parse a file of at most `limit` triangles, and scale it to metres. This blocks until the child process ends."""
     problem = f"the file cannot be read as {format.upper()}"
-    with _reader(format=format, naming=naming, max_triangles=limit) as reader:
+    with _reader(format=format, naming=naming, encoding=encoding, max_triangles=limit) as reader:
         assert isinstance(reader.stdin, io.BufferedWriter) and isinstance(reader.stdout, io.BufferedReader)
         with contextlib.suppress(BrokenPipeError), reader.stdin:
             reader.stdin.write(file)

@@ -1,1 +1,1 @@
-"""Reads users' tables of materials and positions, from JSON or from the CSV that spreadsheets save."""
+"""Reads users' tables of materials and positions, from JSON, CSV or Excel workbooks."""

@@ -1,64 +1,49 @@
-"""Reads a table's file as a JSON document or as rows of cells."""
+"""Reads a table's file as a JSON document or as sheets of rows."""
 
 import csv
 import io
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from ringd.text import decode
 from ringd_kernels.errors import in_bytes
 
-from .cells import as_number
+from .rows import Row, Sheet, TableError, by_name, rows_of
 
-T = TypeVar("T")
+__all__ = ["MAX_BYTES", "Json", "TableError", "read_table"]
 
 MAX_BYTES = 4 << 20
 _DELIMITERS = "\t;|,"  # the comma comes last, since it also occurs in numbers
-_TOTALS = "total", "totals", "sum"
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SPACED_CELL = re.compile(r'"[^"]*"|\S+(?:\s+[(\[][^()\[\]]*[)\]])?')  # a unit in brackets stays with its title
 
 
-class TableError(ValueError):
-    """A table cannot be read. The message names the place in the file, and what was expected there."""
+class Json(NamedTuple):
+    document: Any
 
 
-@dataclass(frozen=True)
-class Row:
-    line: int
-    cells: list[str]  # stripped, and without the empty ones at the end
-
-    def __getitem__(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    def error(self, message: str) -> TableError:
-        return TableError(f"line {self.line}: {message}")
-
-
-def read_text(path: Path) -> str:
+def read_table(path: Path, encoding: str | None) -> Json | list[Sheet]:
+    """Read a file. `encoding` is for text that is neither UTF-8 nor UTF-16."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
-    if data.startswith(_WORKBOOKS):
-        raise TableError("this is a workbook; save the sheet as CSV")
     if len(data) > MAX_BYTES:
         raise TableError(f"it is over {in_bytes(MAX_BYTES)}, the limit for a table")
-    text = decode(data)  # in the same way as a mesh, whose names the table must match
+    if data.startswith(_WORKBOOKS):
+        from .workbooks import read_sheets  # openpyxl is slow to import
+
+        return read_sheets(data)
+    text = decode(data, legacy=encoding)
     if "\0" in text:
         raise TableError("it is not text; save it as CSV in UTF-8")
-    return text
+    suffix = path.suffix.lower()
+    if suffix == ".json" or (suffix != ".csv" and text.lstrip().startswith(("{", "["))):
+        return Json(_parse_json(text))
+    return [Sheet("", _parse_rows(text))]
 
 
-def is_json(path: Path, text: str) -> bool:
-    return path.suffix.lower() == ".json" or (path.suffix.lower() != ".csv" and text.lstrip().startswith(("{", "[")))
-
-
-def parse_json(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=by_name)
     except TableError:
@@ -67,41 +52,42 @@ def parse_json(text: str) -> Any:
         raise TableError(f"this is not JSON: {error}") from None
 
 
-def parse_rows(text: str) -> list[Row]:
-    """Split CSV text into its non-empty rows, at whichever delimiter gives the most numbers."""
+def _parse_rows(text: str) -> list[Row]:
+    """Split text into its non-empty rows, at whichever delimiter gives the most numbers.
+
+    Names hold spaces too, so spaces separate cells only if nothing else gives a row of three numbers.
+    """
 
     def score(rows: list[Row]) -> tuple[int, int]:
-        numbers = sum(as_number(cell.removesuffix("%")) is not None for row in rows for cell in row.cells)
+        numbers = sum(row.numbers for row in rows)
         return sum(len(row.filled) > 1 for row in rows) + numbers, numbers
 
-    return max((_split(text, delimiter) for delimiter in _DELIMITERS), key=score)
+    def has_numbers(rows: list[Row]) -> bool:
+        return any(row.numbers > 2 and not row.is_comment for row in rows)
 
-
-def below(header: Row, rows: list[Row]) -> list[Row]:
-    """Return the data rows below a header, without repeats of the header and without a last row of totals."""
-    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
-    return body[:-1] if body and body[-1].filled[0].lower().rstrip(":") in _TOTALS else body
-
-
-def by_name(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
-    """Collect pairs into a dictionary, and reject a name that has two different values."""
-    named: dict[str, T] = {}
-    for name, value in pairs:
-        if name in named and named[name] != value:
-            raise TableError(f"{name!r:.80} is given twice, with different values")
-        named[name] = value
-    return named
+    rows = max((_split(text, delimiter) for delimiter in _DELIMITERS), key=score)
+    if has_numbers(rows):
+        return rows
+    spaced = _split_at_spaces(text)
+    numeric = [row for row in spaced if row.numbers > 2 and not any(cell[-1:] in ",;|" for cell in row.cells)]
+    return (
+        spaced
+        if has_numbers(numeric) and len(numeric) >= sum(0 < row.numbers < len(row.cells) for row in rows)
+        else rows
+    )
 
 
 def _split(text: str, delimiter: str) -> list[Row]:
-    reader, rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True), []
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
-        for record in reader:
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells and not cells[0].startswith(("# ", "sep=")):
-                rows.append(Row(reader.line_num, cells))
+        rows = rows_of((f"line {reader.line_num}", record) for record in reader)
     except csv.Error as error:
         raise TableError(f"line {reader.line_num}: {error}") from None
-    return rows
+    return [row for row in rows if not row[0].startswith("sep=")]
+
+
+def _split_at_spaces(text: str) -> list[Row]:
+    def cells(line: str) -> list[str]:
+        return [line] if line.startswith("# ") else [cell.strip('"') for cell in _SPACED_CELL.findall(line)]
+
+    return rows_of((f"line {number}", cells(line)) for number, line in enumerate(io.StringIO(text, newline=None), 1))

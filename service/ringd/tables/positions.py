@@ -1,37 +1,37 @@
 """Reads a table of positions. A row has a name, then x, y and z, which are converted to metres."""
 
+import itertools
 import math
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ringd_client.models.meshes import METRES
 
+from .axes import Axis, as_unit, axes_of, check_note, check_unknown_header, is_header, names_all_axes
 from .cells import as_number
-from .files import Row, TableError, below, is_json, parse_json, parse_rows, read_text
+from .files import Json, read_table
+from .rows import Row, Sheet, TableError, Warn, with_headers, without_totals
 
 Position = tuple[float, float, float]
 Named = tuple[str, Position]  # the name is empty where none is given
 
-_SPELLINGS = {  # "in" comes last, for "x in mm"
-    "mm": r"mm|millim[eè]t\w+",
-    "cm": r"cm|[cz]entim[eè]t\w+",
-    "m": r"m|m[eè]t(er|re)s?",
-    "ft": r"ft|feet|foot",
-    "in": r"in|inch(es)?",
-}
-_AXIS_TITLE = re.compile(r"(?:(?:pos(?:ition)?|coord(?:inate)?)[\s_.]*)?([xyz])(?:[\s_/(\[-]+(.*))?")
 _NAME_TITLES = "name", "label", "receiver", "source", "id"  # the likeliest first
+_UNIT_TITLE = re.compile(r"(length[ _])?units?|uom|unités?|einheit|unidad", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_UNITS = "m, cm, mm, in or ft"
 
 
-def read_positions(path: Path) -> list[Named]:
+def read_positions(path: Path, encoding: str | None = None, warn: Warn = warnings.warn) -> list[Named]:
     """Read a file's positions with their names. Raises `TableError` and `OSError`."""
-    text = read_text(path)
-    positions = list(_from_json(parse_json(text)) if is_json(path, text) else _from_rows(parse_rows(text)))
+    table = read_table(path, encoding)
+    positions = list(_from_json(table.document) if isinstance(table, Json) else _from_sheets(table, warn))
     if not positions:
         raise TableError("it holds no position; expected rows of a name, then x, y and z")
+    if len(positions) <= 4 and names_all_axes([name for name, _ in positions]):
+        raise TableError("it has a list for each of x, y and z; give x, y and z together for each position instead")
     return positions
 
 
@@ -47,61 +47,134 @@ def _from_json(document: Any) -> Iterator[Named]:
 
 
 def _entry(entry: Any) -> Named:
-    name, point = "", entry
+    name, point, given = "", entry, "m"
     if isinstance(entry, dict):
         name, point = str(entry.get("name", "")), entry.get("position", [entry.get(axis) for axis in "xyz"])
+        given = next((str(value) for key, value in entry.items() if _UNIT_TITLE.fullmatch(key)), "m")
+    if not (unit := as_unit(given)):
+        raise TableError(f"the unit {given!r:.80} should be {_UNITS}")
     match point:
         case [int() | float(), int() | float(), int() | float()] if all(
             not isinstance(value, bool) and abs(value) < 1e30 for value in point
         ):
-            return name, (point[0], point[1], point[2])
+            x, y, z = point if unit == "m" else (_in_metres(value, unit) for value in point)
+            return name, (x, y, z)
     raise TableError(f'expected [x, y, z] or {{"name": "seat", "position": [x, y, z]}}; got {entry!r:.80}')
 
 
-def _from_rows(rows: list[Row]) -> Iterator[Named]:
-    header = next((row for row in rows if len(_axes(row)) == 3), None)
-    if not header:
-        numbered = [row.line for row in rows if sum(as_number(cell) is not None for cell in row.cells) > 1]
-        yield from (_without_header(row) for row in rows if numbered and row.line >= numbered[0] and row.filled[1:])
-        return
-    axes, titles = _axes(header), [cell.lower() for cell in header.cells]
-    body = below(header, rows)
-    columns = [column for column, _ in axes.values()]
-    if body and all(_only_a_unit(body[0][column]) for column in columns):
-        units = body.pop(0)
-        axes = {axis: (at, _unit(units[at]) or unit) for axis, (at, unit) in axes.items()}
-    others = (column for column in range(min(columns)) if any(row[column] for row in body))
+def _from_sheets(sheets: list[Sheet], warn: Warn) -> Iterator[Named]:
+    sheets = with_headers(sheets, lambda rows: any(map(is_header, rows)), warn)
+    if len(sheets) > 1:
+        names = ", ".join(repr(sheet.name) for sheet in sheets)
+        raise TableError(f"the sheets {names} all hold positions; save the right sheet as CSV")
+    for name, rows in sheets:
+        notes = [row for row in rows if row.is_comment or len(row.filled) == 1]
+        notes += [Row(f"sheet {name!r}", [name])] if name else []
+        rows = [row for row in rows if not row.is_comment]
+        starts = [index for index, row in enumerate(rows) if is_header(row)]
+        if not starts:
+            yield from _without_header(rows, notes, warn)
+            continue
+        for row in rows[: starts[0]]:
+            notes.append(row)
+            if row.numbers > 2:
+                warn(row.says(f"{row.text!r:.80} is above the header, and is not read as a position"))
+        for start, end in itertools.pairwise([*starts, len(rows)]):
+            yield from _under_header(rows[start], without_totals(rows[start + 1 : end]), notes, warn)
+
+
+def _under_header(header: Row, body: list[Row], notes: list[Row], warn: Warn) -> Iterator[Named]:
+    axes, titles = axes_of(header), [cell.lower() for cell in header.cells]
+    columns = [axis.column for axis in axes]
+    if body and all(as_unit(body[0][column]) or body[0][column].strip("()[]") == "-" for column in columns):
+        axes = [Axis(column, _unit(body[0], body[0][column].strip("()[]-"), unit)) for column, unit in axes]
+        body = body[1:]
+    units = _unit_column(header, body)
+    for note in [*notes, *(Row(header.place, [cell]) for cell in header.filled if _is_remark(cell, header, body))]:
+        check_note(note, units_given=units is not None or all(axis.unit for axis in axes))
+    others = (column for column in range(min(columns)) if column != units and any(row[column] for row in body))
     names = next((titles.index(title) for title in _NAME_TITLES if title in titles), next(others, None))
     for row in body:
         if len(row.cells) > len(titles) and as_number(row.cells[-1]) is not None:
             raise row.error("it has more numbers than the header has columns; with decimal commas, separate cells by ;")
-        if any(row[column] for column in columns) and row.filled[1:]:
-            x, y, z = (_coordinate(row, row[axes[axis][0]], axes[axis][1]) for axis in "xyz")
-            yield "" if names is None else row[names], (x, y, z)
+        if not any(row[column] for column in columns) or (len(row.filled) == 1 and not row.numbers):
+            warn(row.says(f"{row.text!r:.80} has no coordinates, and is taken as a note"))
+            continue
+        if units is not None and not row[units] and not all(axis.unit for axis in axes):
+            raise row.error(f"its unit is empty, and should be {_UNITS}")
+        own = "" if units is None else row[units]
+        x, y, z = (_coordinate(row, row[column], _unit(row, own, unit) or "m") for column, unit in axes)
+        yield "" if names is None else row[names], (x, y, z)
 
 
-def _axes(row: Row) -> dict[str, tuple[int, str]]:
-    """Return each axis's column and unit, from the first title in the row that names the axis."""
-    matches = [(column, _AXIS_TITLE.fullmatch(cell.lower())) for column, cell in enumerate(row.cells)]
-    return {match[1]: (column, _unit(match[2] or "") or "m") for column, match in reversed(matches) if match}
+def _is_remark(title: str, header: Row, body: list[Row]) -> bool:
+    """Whether a title speaks of the whole table, as "Position (mm)" over the names or "in mm" over nothing does."""
+    return not any(as_number(row[header.cells.index(title)]) is not None for row in body)
 
 
-def _unit(text: str) -> str | None:
-    words = re.findall(r"[^\W_]+", text.lower())
-    return next((unit for unit, spelling in _SPELLINGS.items() for word in words if re.fullmatch(spelling, word)), None)
+def _unit_column(header: Row, body: list[Row]) -> int | None:
+    for column in range(max((len(row.cells) for row in body), default=0)):
+        cells = [row[column] for row in body if row[column]]
+        # A column of "M" alone is more likely a seat's row or a microphone.
+        if cells and (_UNIT_TITLE.fullmatch(header[column]) or all(as_unit(cell) and cell != "M" for cell in cells)):
+            return column
+    return None
 
 
-def _only_a_unit(cell: str) -> bool:
-    word = cell.strip("()[]")
-    return word == "-" or (word.isalpha() and _unit(word) is not None)
+def _unit(row: Row, cell: str, titled: str | None) -> str | None:
+    """Return the unit in a cell, or else that of the column's title. The two must not differ."""
+    unit = as_unit(cell) if cell else titled
+    if cell and not unit:
+        raise row.error(f"the unit {cell!r:.80} should be {_UNITS}")
+    if titled and unit != titled:
+        raise row.error(f"its unit is {unit}, but the header says {titled}")
+    return unit
 
 
-def _without_header(row: Row) -> Named:
+def _without_header(rows: list[Row], notes: list[Row], warn: Warn) -> list[Named]:
+    """Read the last three cells of each row as x, y and z in metres."""
+    first = next((index for index, row in enumerate(rows) if row.numbers > 1), len(rows))
+    titles, body = rows[:first], [row for row in rows[first:] if len(row.filled) > 1]
+    if not body:
+        return []
+    for row in [*titles, *notes]:
+        check_note(row, units_given=False)
+        check_unknown_header(row)
+    positions = [_named(row) for row in body]
+    for row in titles:
+        if len(row.filled) > 2:
+            warn(
+                row.says(f"{row.text!r:.80} does not name x, y and z, so the columns are read in that order, in metres")
+            )
+    numbers = [as_number(cell) for cell in body[0].filled]
+    if len(body) > 1 and not titles and numbers in ([0, 1, 2], [1, 2, 3], [0, 1, 2, 3]):
+        warn(body[0].says(f"{body[0].text!r} is read as a position; if it is a header, change it to x, y, z"))
+    _check_numbered(body, positions, warn)
+    return positions
+
+
+def _named(row: Row) -> Named:
     cells = row.cells[row.cells.index(row.filled[0]) :]
     if len(cells) not in (3, 4) or as_number(cells[-3]) is None:
         raise row.error(f"expected a name, then x, y and z; got {', '.join(cells)!r:.80}")
     x, y, z = (_coordinate(row, cell, "m") for cell in cells[-3:])
     return "".join(cells[:-3]), (x, y, z)
+
+
+def _check_numbered(rows: list[Row], positions: list[Named], warn: Warn) -> None:
+    """Check that in rows of four numbers the first is a name. It could be x, with an angle or a gain at the end."""
+    names = [as_number(name) for name, _ in positions if name]
+    numbers = [number for number in names if number is not None]
+    if not numbers or len(numbers) < len(names):
+        return
+    first = next(row for row in rows if row.numbers == 4)
+    fix = "add a header such as name,x,y,z or x,y,z,angle"
+    whole = all(name.isdecimal() for name, _ in positions if name)
+    if not whole or numbers != sorted(set(numbers)):
+        raise first.error(f"it has four numbers, and the first column does not count up; {fix}")
+    counted = numbers[0] <= 1 and numbers[-1] - numbers[0] == len(rows) - 1 == len(numbers) - 1
+    if not counted or len(rows) == 1 or not any(z for _, (_, _, z) in positions):
+        warn(first.says(f"it has four numbers, and the first is read as a name; if it is x, {fix}"))
 
 
 def _coordinate(row: Row, cell: str, unit: str) -> float:
@@ -110,4 +183,8 @@ def _coordinate(row: Row, cell: str, unit: str) -> float:
         raise row.error(f"{cell!r:.80} should be a coordinate, such as 1.5")
     if unit == "mm" and _GROUPED.fullmatch(cell):
         raise row.error(f"{cell!r} mm could be thousands or a fraction; write it without grouping the digits")
-    return round(number * METRES[unit], 12)
+    return _in_metres(number, unit)
+
+
+def _in_metres(length: float, unit: str) -> float:
+    return round(length * METRES[unit], 12)

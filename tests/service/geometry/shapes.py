@@ -57,11 +57,11 @@ def glb(document, binary=b""):
     return struct.pack("<4sII", b"glTF", 2, 12 + len(body)) + body
 
 
-def parse(format, file, naming=None, limit=10_000):
+def parse(format, file, naming=None, limit=10_000, encoding=None):
     """Parse a file as the daemon does, but in this process."""
     reader = importlib.import_module(f"ringd.geometry.formats.{format}")
     with np.errstate(all="ignore"):
-        triangles, surfaces, names = reader.read(file, limit).triangles(naming)
+        triangles, surfaces, names = reader.read(file, limit, encoding).triangles(naming)
     return Mesh(triangles, surfaces, tuple(names))
 
 

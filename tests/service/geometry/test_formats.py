@@ -5,6 +5,7 @@ import contextlib
 import io
 import random
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from scipy.spatial.transform import Rotation
 from ringd.geometry.formats.faces import Oversized, Unreadable
 from tests.service.geometry.shapes import U_SHAPE, areas, box, glb, obj, parse
 
+FILES = Path(__file__).with_name("samples")
 SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"
 EXPORT = f"""# A comment
 mtllib missing.mtl
@@ -161,6 +163,60 @@ end_header
 )
 def test_ply_faces_may_be_concave_and_differ_in_size(format, newline, faces, area):
     assert areas(parse("ply", ply(format, faces, newline))) == {"default": area}
+
+
+LAYERS = (FILES / "layers.ply").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        LAYERS,
+        LAYERS.replace(b"\n", b"\r\n"),
+        LAYERS.replace(b" 1\n", b" 1 255 0 0\n"),
+        LAYERS.replace(b" 2.5\n", b" 2.5 0 0 1\n\n"),
+        LAYERS.replace(b" 1\n", b"\n1\n"),
+    ],
+    ids=["plain", "CRLF", "undeclared colours", "undeclared normals", "wrapped"],
+)
+def test_ply_layers_are_surfaces(file):
+    assert areas(parse("ply", file)) == {"floor": 12, "walls": 47}
+
+
+def test_a_binary_ply_header_may_end_in_crlf_alone():
+    assert areas(parse("ply", (FILES / "crlf-last-line.ply").read_bytes())) == {"default": 59}
+
+
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [
+        (LAYERS.replace(b"4 4 5 6 7 1", b"4 4 5 6"), "line 22 is cut short"),
+        (ply("ascii", [(0, 1, 2)] * 3).replace(b"face 3", b"face 2"), "more data than its header"),
+        (ply("binary_big_endian", [(0, 1, 2)] * 3).replace(b"face 3", b"face 2"), "more data than its header"),
+    ],
+    ids=range(3),
+)
+def test_a_ply_that_would_lose_faces_is_rejected(file, words):
+    with pytest.raises(Unreadable, match=words):
+        parse("ply", file)
+
+
+def test_a_name_that_ends_in_a_backslash_does_not_swallow_a_vertex():
+    file = (FILES / "shift-jis.obj").read_bytes()
+    assert areas(parse("obj", file, encoding="shift_jis")) == {"壁表": 59}
+    assert parse("obj", file).areas.tolist() == [59]
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_polygon_keeps_its_front(way):
+    a, b, c = parse("obj", polygon_obj(U_SHAPE[::way])).triangles.transpose(1, 0, 2)
+    assert (np.cross(b - a, c - a)[:, 2] * way > 0).all()
+
+
+@pytest.mark.parametrize("scale", [1, -1])
+def test_a_glb_strip_keeps_its_front_when_mirrored(scale):
+    a, b, c = parse("glb", scene(nodes=[{"mesh": 0, "scale": [scale, 1, 1]}])).triangles.transpose(1, 0, 2)
+    assert (np.cross(b - a, c - a)[:, 2] > 0).all()
 
 
 CORNERS = np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)], "<f4")

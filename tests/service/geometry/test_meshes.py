@@ -2,6 +2,7 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,6 +53,9 @@ def test_a_mesh_is_uploaded_listed_and_deleted(client, tmp_path):
         ("format=obj", b"v 0 0 0", "unit is required"),
         ("format=obj&unit=yd", b"v 0 0 0", "unit"),
         ("format=skp&unit=m", b"v 0 0 0", "format"),
+        ("format=skp&unit=m", b"v 0 0 0", "in SketchUp, choose"),
+        ("format=obj&unit=m&encoding=zlib", b"v 0 0 0", "not the name of a text codec"),
+        ("format=obj&unit=m&encoding=gbk", b"g \xff\xff", "position 2"),
         ("format=obj&unit=m", b"", "no triangles"),
         ("format=stl&unit=m", bytes(84), "no triangles"),
         ("format=glb", b"v 0 0 0", "GLB"),
@@ -205,3 +209,8 @@ def test_a_response_fills_the_room_of_its_source_and_no_other(http, rooms):
     path = f"/v1/simulations/{ok(http.post('/v1/responses', json=spec | {'source': LEFT, 'duration': 0.1}), 201)['id']}"
     near, far = np.load(io.BytesIO(http.get(f"{path}/response?wait=true").content))
     assert near.any() and not far.any()
+
+
+def test_names_are_read_in_the_given_encoding(client):
+    mesh = client.upload_mesh(Path(__file__).with_name("samples") / "gbk.obj", unit="m", encoding="gbk")
+    assert {surface.name for surface in mesh.surfaces} == {"墙壁", "天花板"}

@@ -11,15 +11,6 @@ POSITIONS = [("Sièges, 1", (1.5, -2, 0.25)), ("12", (3, 4, 5))]
 PLAIN = 'name,125,1000\n"Décor, left",0.1,0.25\nDoor,wood_door\n'
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        (tmp_path / "table").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / "table"
-
-    return save
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -36,7 +27,7 @@ def saved(tmp_path):
     ],
 )
 def test_materials(saved, content):
-    assert read_materials(saved(content)) == MATERIALS
+    assert read_materials(saved(content), warn=print) == MATERIALS
 
 
 @pytest.mark.parametrize("header", ["", "surface;absorption\n"])
@@ -49,7 +40,7 @@ def test_one_value_a_surface_needs_no_bands(saved, header):
     ("content", "words"),
     [
         ("Floor,0.1,0.2\n", "line 1: .*header"),
-        ("name,100,125,160,250\nFloor,0.1,0.1,0.1,0.1\n", "'100' should be an octave band"),
+        ("name,110,125,160,250\nFloor,0.1,0.1,0.1,0.1\n", "'110' should be an octave or third-octave band"),
         ("name,125,250,at 500\nFloor,0.1,0.1,0.1\n", "'at 500' looks like a band"),
         ("name,125,250\nFloor,0,1,0,2\n", "line 2: .*decimal commas"),
         ("name,,250,500\nFloor,0.1,0.1,0.1\n", "line 1: column 2 .*band"),
@@ -84,7 +75,7 @@ def test_doubtful_materials_are_rejected_with_the_cause(saved, content, words):
     ],
 )
 def test_positions(saved, content):
-    assert read_positions(saved(content)) == POSITIONS
+    assert read_positions(saved(content), warn=print) == POSITIONS
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import asyncio
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
+from pydantic import BeforeValidator
 
 from ringd.errors import Conflict, Invalid
 from ringd.geometry.importer import read_mesh
@@ -12,7 +13,7 @@ from ringd.store.disk import Corrupt
 from ringd.store.idempotency import Key
 from ringd_client.models import Items, MaterialInfo, MeshInfo, Section
 from ringd_client.models._base import FLOAT32_MAX, MAX_LABEL_LENGTH
-from ringd_client.models.meshes import MeshFormat, Naming, Unit
+from ringd_client.models.meshes import MeshFormat, Naming, Unit, check_format
 
 from ..codecs.negotiation import RAW
 from ..codecs.npy import BINARY
@@ -33,17 +34,23 @@ async def upload_mesh(
     request: Request,
     state: StateDep,
     reservation: ReservationDep,
-    format: MeshFormat,
+    format: Annotated[MeshFormat, BeforeValidator(check_format)],
     unit: Annotated[Unit | None, Query(description="Of the file's lengths. Required, except for GLB.")] = None,
     names: Annotated[
         Naming | None, Query(description="What names a surface: by default its material, else its group or object.")
     ] = None,
     name: Annotated[str | None, Query(max_length=MAX_LABEL_LENGTH, description="Any text to know it by.")] = None,
+    encoding: Annotated[
+        str | None,
+        Query(max_length=64, description="A Python codec's name, for text that is not UTF-8, UTF-16 or Windows-1252."),
+    ] = None,
     key: KeyDep = None,
 ) -> Response:
     """Read a CAD file, which is the body whatever its Content-Type."""
     if not unit and format != "glb":
-        raise Invalid(f"unit is required, since {format.upper()} files do not state theirs: m, cm, mm, in or ft")
+        raise Invalid(
+            f"unit is required, since {format.upper()} files do not reliably state theirs: m, cm, mm, in or ft"
+        )
     file = await read_body(
         request, state.limits.mesh_bytes, "a mesh", lambda chunk: reservation.add(len(chunk), "its file")
     )
@@ -51,11 +58,14 @@ async def upload_mesh(
         raise Invalid("the body is empty, so it has no triangles; it should be the mesh's file")
     path = f"{router.prefix}/meshes"
     options = f"{format} {unit} {names}" + ("" if name is None else f" {name!r}")
+    options += f" encoding={encoding!r}" if encoding else ""
     once = await asyncio.to_thread(Key.of, path, key, f"{options}\n", file) if key else None
 
     async def create() -> str:
         async with state.mesh_readers:
-            mesh = await asyncio.to_thread(read_mesh, file, format, unit or "m", names, state.limits.mesh_triangles)
+            mesh = await asyncio.to_thread(
+                read_mesh, file, format, unit or "m", names, state.limits.mesh_triangles, encoding
+            )
         return (await state.meshes.add(mesh, name, once)).model_dump_json()
 
     return await create_once(request, path, once, create)

@@ -16,7 +16,7 @@ def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
 
 
 def response(
-    mesh: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An OBJ, STL, GLB or PLY file.")],
+    mesh: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An OBJ, STL, GLB, PLY or DXF file.")],
     *,
     unit: Annotated[
         Literal["m", "cm", "mm", "in", "ft"] | None, _option(_ROOM, "The mesh's unit. Only GLB needs none.")
@@ -24,12 +24,16 @@ def response(
     names: Annotated[
         Literal["material", "group", "object"] | None, _option(_ROOM, "Where the surfaces' names come from.")
     ] = None,
+    encoding: Annotated[
+        str | None,
+        _option(_ROOM, "The mesh's encoding, such as gbk, and that of tables not in UTF-8.", metavar="CODEC"),
+    ] = None,
     materials: Annotated[
-        Path | None, _option(_ROOM, "CSV or JSON: each surface's absorption by octave band.", metavar="FILE")
+        Path | None, _option(_ROOM, "CSV, XLSX or JSON: each surface's absorption by band.", metavar="FILE")
     ] = None,
     source: Annotated[
         list[str],
-        _option(_ROOM, "In metres, or a CSV or JSON file. Repeatable.", "--source", "--sources", metavar=_PLACE),
+        _option(_ROOM, "In metres, or a CSV, XLSX or JSON file. Repeatable.", "--source", "--sources", metavar=_PLACE),
     ],
     receiver: Annotated[
         list[str], _option(_ROOM, "In the same forms as --source.", "--receiver", "--receivers", metavar=_PLACE)
@@ -87,10 +91,11 @@ def response(
         mesh=mesh,
         unit=unit,
         names=names,
-        sources=inputs.places(source, "--source", "S"),
-        receivers=inputs.places(receiver, "--receiver", "R"),
+        encoding=inputs.encoding(encoding),
+        sources=inputs.places(source, "--source", "S", encoding),
+        receivers=inputs.places(receiver, "--receiver", "R", encoding),
         fields={
-            "materials": inputs.materials(materials) if materials else {},
+            "materials": inputs.materials(materials, encoding) if materials else {},
             "max_frequency": max_frequency,
             "fit_grid": fit_grid or None,
             "points_per_wavelength": points_per_wavelength,

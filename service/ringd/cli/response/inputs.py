@@ -8,22 +8,33 @@ from typing import Any, Literal, TypeVar, cast
 
 import typer
 
-from ringd.tables.files import TableError
 from ringd.tables.materials import read_materials
 from ringd.tables.positions import Named, Position, read_positions
+from ringd.tables.rows import TableError, Warn
+from ringd.text import check_encoding
 
+from ..output import warn
 from .run import Plane
 
 T = TypeVar("T")
 
 
-def materials(path: Path) -> dict[str, Any]:
-    return _read(read_materials, path, "--materials")
+def encoding(name: str | None) -> str | None:
+    try:
+        if name:
+            check_encoding(name)
+    except UnicodeError as error:
+        raise typer.BadParameter(str(error), param_hint="'--encoding'") from None
+    return name
 
 
-def places(texts: list[str], flag: str, prefix: str) -> dict[str, Position]:
+def materials(path: Path, encoding: str | None) -> dict[str, Any]:
+    return _read(read_materials, path, "--materials", encoding)
+
+
+def places(texts: list[str], flag: str, prefix: str, encoding: str | None) -> dict[str, Position]:
     """Parse a flag's positions. A position without a name is named with `prefix` and a number."""
-    given = [named for text in texts for named in _places(text, flag)]
+    given = [named for text in texts for named in _places(text, flag, encoding)]
     taken = {name for name, _ in given}
     spare = (name for number in itertools.count(1) if (name := f"{prefix}{number}") not in taken)
     named: dict[str, Position] = {}
@@ -44,13 +55,13 @@ def plane(text: str) -> Plane:
     return Plane(cast(Literal["x", "y", "z"], axis), numbers[0])
 
 
-def _places(text: str, flag: str) -> list[Named]:
+def _places(text: str, flag: str, encoding: str | None) -> list[Named]:
     name, _, coordinates = text.rpartition("=")
     if len(numbers := _numbers(coordinates)) == 3:
         return [(name, (numbers[0], numbers[1], numbers[2]))]
     if "," in text and not Path(text).exists():
         raise typer.BadParameter(f"expected 4,3,1.5 or NAME=4,3,1.5 or a file; got {text!r}", param_hint=f"'{flag}'")
-    return _read(read_positions, Path(text), flag)
+    return _read(read_positions, Path(text), flag, encoding)
 
 
 def _numbers(text: str) -> list[float]:
@@ -62,10 +73,13 @@ def _numbers(text: str) -> list[float]:
     return numbers if all(map(math.isfinite, numbers)) else []
 
 
-def _read(read: Callable[[Path], T], path: Path, flag: str) -> T:
+def _read(read: Callable[[Path, str | None, Warn], T], path: Path, flag: str, encoding: str | None) -> T:
+    warnings: list[str] = []
     try:
-        return read(path)
+        table = read(path, encoding, warnings.append)
     except OSError as error:
         raise typer.BadParameter(f"cannot read {path}: {error.strerror}", param_hint=f"'{flag}'") from None
     except TableError as error:
         raise typer.BadParameter(f"{path}: {error}", param_hint=f"'{flag}'") from None
+    warn(f"{path}: {warning}" for warning in dict.fromkeys(warnings))
+    return table

@@ -46,6 +46,7 @@ class ResponseJob:
     duration: float | None = None
     planes: Sequence[Plane] = ()
     map_frequencies: Sequence[float] = ()
+    encoding: str | None = None  # of the mesh
 
     def body(self, mesh: str) -> dict[str, Any]:
         receivers = [{"name": name, "position": position} for name, position in self.receivers.items()]
@@ -97,7 +98,7 @@ class Results:
 
 @contextmanager
 def uploaded(client: Client, job: ResponseJob) -> Iterator[models.MeshInfo]:
-    mesh = client.upload_mesh(job.mesh, unit=job.unit, names=job.names)
+    mesh = client.upload_mesh(job.mesh, unit=job.unit, names=job.names, encoding=job.encoding)
     try:
         yield mesh
     finally:

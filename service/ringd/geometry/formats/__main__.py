@@ -12,18 +12,26 @@ import sys
 
 import numpy as np
 
+from ringd.text import check_encoding
+
 from .faces import Oversized, Unreadable
 
 
-def main(format: str, naming: str | None, max_triangles: int, max_seconds: int, max_bytes: int) -> None:
+def main(
+    format: str, naming: str | None, encoding: str | None, max_triangles: int, max_seconds: int, max_bytes: int
+) -> None:
     reader = importlib.import_module(f".{format}", __package__)
     for kind, limit in (resource.RLIMIT_CORE, 0), (resource.RLIMIT_CPU, max_seconds), (resource.RLIMIT_DATA, max_bytes):
         with contextlib.suppress(ValueError):  # the limit is already lower
             resource.setrlimit(kind, (limit, limit))
     try:
         with np.errstate(all="ignore"), contextlib.redirect_stdout(sys.stderr):
-            faces = reader.read(sys.stdin.buffer.read(), max_triangles)
+            if encoding:
+                check_encoding(encoding)
+            faces = reader.read(sys.stdin.buffer.read(), max_triangles, encoding)
             triangles, surfaces, names = faces.triangles(naming)
+    except UnicodeError as error:
+        print(json.dumps({"error": f"encoding: {error!s:.200}", "oversized": False}))
     except Unreadable as error:
         print(json.dumps({"error": str(error), "oversized": isinstance(error, Oversized)}))
     except MemoryError:

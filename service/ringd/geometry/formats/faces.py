@@ -113,7 +113,10 @@ def _split_quads(points: Float64Array, quads: Integers) -> Integers:
 
 
 def _clip_ears(polygon: Float64Array) -> Integers:
+    """Split a polygon into triangles that face the same way as it does."""
     polygon = polygon - polygon[0]
     normal = np.cross(polygon[:-1], polygon[1:]).sum(axis=0)
     flat = np.ascontiguousarray(np.delete(polygon, np.abs(normal).argmax(), axis=1))
-    return mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32)).astype(np.int64).reshape(-1, 3)
+    ears = mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32)).astype(np.int64).reshape(-1, 3)
+    a, b, c = polygon[ears].transpose(1, 0, 2)
+    return ears if np.cross(b - a, c - a).sum(axis=0) @ normal >= 0 else ears[:, ::-1]

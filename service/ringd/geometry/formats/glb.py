@@ -25,7 +25,8 @@ _REVISITS = 10_000  # glTF gives a node one parent, but some exporters give it m
 _COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
 
 
-def read(file: bytes, max_triangles: int) -> Faces:
+def read(file: bytes, max_triangles: int, encoding: str | None = None) -> Faces:
+    """Read a file. `encoding` is ignored, since glTF is always in UTF-8."""
     try:
         return _Document(file).faces(max_triangles)
     except KeyError as error:
@@ -54,6 +55,9 @@ class _Document:
                 count += len(triangles) * len(placements)
                 require_few(count, max_triangles)
                 placed = triangles.reshape(-1, 3) @ placements[:, :3, :3].mT + placements[:, None, :3, 3]
+                placed = placed.reshape(len(placements), len(triangles), 3, 3)
+                mirrored = np.linalg.det(placements) < 0
+                placed[mirrored] = placed[mirrored, :, ::-1]  # so that each face keeps its front
                 parts.append(placed.reshape(-1, 3))
                 labels.append(label._replace(material=self._material(primitive)))
         labelled = np.repeat(np.arange(len(parts)), np.array([len(part) // 3 for part in parts], int))
@@ -161,7 +165,9 @@ def _matrix(node: Json) -> Float64Array:
 
 def _corners(indices: Integers, mode: int) -> Integers:
     if mode == _STRIP:
-        return np.column_stack([indices[:-2], indices[1:-1], indices[2:]])
+        corners = np.column_stack([indices[:-2], indices[1:-1], indices[2:]])
+        corners[1::2] = corners[1::2, ::-1]  # every second triangle is stored the other way round
+        return corners
     if mode == _FAN:
         return np.column_stack([indices[:1].repeat(len(indices[2:])), indices[1:-1], indices[2:]])
     return indices.reshape(-1, 3)

@@ -1,6 +1,7 @@
 """Reads Wavefront OBJ: its vertices, its faces and their names. Other statements, such as `mtllib`, are ignored."""
 
 import io
+import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,14 +15,16 @@ from .faces import Faces, Label, Unreadable, require_few
 _LABELS = {"usemtl": "material", "g": "group", "o": "object"}
 _NO_NAME = "(null)"  # what Blender and Meshlab write for a face without a material
 _MAX_INDEX = 2**62
+# A comment or a name may end in a backslash without being continued. Many Shift JIS characters end in that byte.
+_ENDS_IN_A_BACKSLASH = re.compile(r"#.*|(usemtl|mtllib|g|o)\s.*[^ \t]\\")
 
 
-def read(file: bytes, max_triangles: int) -> Faces:
+def read(file: bytes, max_triangles: int, encoding: str | None = None) -> Faces:
     vertices, corners, sizes, labelled, lines = array("d"), array("q"), array("q"), array("q"), array("q")
     labels, triangles, curved = [Label()], 0, False
     first_user: str | None = None  # the object of the first face since the latest `usemtl`
     inheriting: dict[str, None] = {}
-    for number, keyword, rest in _statements(decode(file)):
+    for number, keyword, rest in _statements(decode(file, encoding)):
         if keyword == "v":
             vertices.extend(_vertex(rest, number))
         elif keyword == "f":
@@ -56,7 +59,7 @@ def _statements(text: str) -> Iterator[tuple[int, str, str]]:
     pending: list[str] = []
     for number, line in enumerate(io.StringIO(text.rstrip("\0\x1a") + "\n\n", newline=None), 1):
         line = line.strip()
-        if line.endswith("\\") and not line.startswith("#"):
+        if line.endswith("\\") and not _ENDS_IN_A_BACKSLASH.fullmatch(line):
             pending.append(line[:-1])
             continue
         if pending:

@@ -1,4 +1,4 @@
-"""Reads binary and text PLY: its vertices and faces, which have no names.
+"""Reads binary and text PLY: its vertices, its faces, and the layers that I-Simpa puts them on.
 
 trimesh is not used, because it cannot read a binary file whose faces differ in size, as Blender's do, and it
 triangulates concave faces wrongly.
@@ -17,6 +17,7 @@ from ringd.text import decode
 from .faces import Faces, Integers, Label, Unreadable, numbers, require_few
 
 _BODY = re.compile(rb"[\r\n][ \t]*end_header[ \t]*")
+_PADDING = b"\0\x1a\r\n\t "
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8"}
@@ -37,6 +38,9 @@ class Column(NamedTuple):
     lengths: Integers
 
 
+Columns = dict[tuple[str, str], Column]  # by the names of the element and the property
+
+
 @dataclass(frozen=True)
 class Element:
     name: str
@@ -44,24 +48,28 @@ class Element:
     properties: list[Property] = field(default_factory=list)
 
 
-def read(file: bytes, max_triangles: int) -> Faces:
+def read(file: bytes, max_triangles: int, encoding: str | None = None) -> Faces:
     if file.startswith((b"\xff\xfe", b"\xfe\xff")):
-        file = decode(file).encode()
+        file, encoding = decode(file).encode(), None
     end = _BODY.search(file)
     if not end or not file.removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(b"ply"):
         raise Unreadable('it should begin with a header, from "ply" to "end_header"')
     elements, binary = _header(decode(file[: end.start()]))
     require_few(sum(element.count for element in elements if element.name == "face"), max_triangles)
-    body = file[end.end() :]
+    header, body = file[: end.end()], file[end.end() :]
+    elements = [element for element in elements if element.count and element.properties]
     if binary:
-        body = body[2 if body.startswith(b"\r\n") and b"\r\n" in file[: end.end()] else 1 :]
+        body = body[2 if body.startswith(b"\r\n") and b"\n" in header else 1 :]
+        columns = _locate_in_sequence(elements, body, _PADDING)
     else:  # once parsed, the text is read like a binary file of doubles
-        body = numbers(decode(body), "its data").tobytes()
+        text = re.sub("[\0\x1a]", " ", decode(body))
+        body = numbers(text, "its data").tobytes()
+        widths = np.array([len(line.split()) for line in text.splitlines()], np.int64)
+        if np.count_nonzero(widths) == sum(element.count for element in elements):
+            columns = _locate_by_line(elements, body, widths, first_line=len(header.splitlines()))
+        else:
+            columns = _locate_in_sequence(elements, body, b"")
 
-    columns, offset = dict[tuple[str, str], Column](), 0
-    for element in elements:
-        found, offset = _locate(element, body, offset)
-        columns |= {(element.name, name): column for name, column in found.items()}
     faces = columns.get(("face", "vertex_indices")) or columns.get(("face", "vertex_index"))
     if not faces:
         raise Unreadable("it has no triangles, since it has no faces; a cloud of points must be meshed first")
@@ -70,7 +78,24 @@ def read(file: bytes, max_triangles: int) -> Faces:
     require_few(int(np.maximum(faces.lengths - 2, 0).sum()), max_triangles)
     vertices = np.column_stack([_values(columns["vertex", axis], body) for axis in "xyz"]).astype(float)
     corners = _values(faces, body).astype(np.int64)
-    return Faces(vertices, corners, faces.lengths, np.zeros(len(faces.lengths), np.int64), [Label()])
+    return Faces(vertices, corners, faces.lengths, *_layers(columns, body, len(faces.lengths), encoding))
+
+
+def _layers(columns: Columns, body: bytes, faces: int, encoding: str | None) -> tuple[Integers, list[Label]]:
+    """Return each face's index into the labels, and the labels. A layer without a name is named for its number."""
+    layer_ids = columns.get(("face", "layer_id"))
+    if not layer_ids:
+        return np.zeros(faces, np.int64), [Label()]
+    if len(layer_ids.lengths) != faces or (layer_ids.lengths != 1).any():
+        raise Unreadable("its faces should have one layer_id each")
+    names: dict[int, str] = {}
+    if spelled := columns.get(("layer", "layer_name")):
+        letters = _values(spelled, body).astype(np.int64).astype(np.uint8)  # a signed char wraps around
+        each = np.split(letters, np.cumsum(spelled.lengths)[:-1])
+        names = {id: decode(name.tobytes().rstrip(b"\0"), encoding).strip() for id, name in enumerate(each)}
+    ids, labelled = np.unique(_values(layer_ids, body).astype(np.int64), return_inverse=True)
+    used = [names.get(id) or f"layer {id}" for id in ids.tolist()]
+    return labelled, [Label(name, name) for name in used]
 
 
 def _header(text: str) -> tuple[list[Element], bool]:
@@ -96,10 +121,41 @@ def _header(text: str) -> tuple[list[Element], bool]:
     return elements, bool(order)
 
 
+def _locate_by_line(elements: list[Element], body: bytes, widths: Integers, first_line: int) -> Columns:
+    """Find the columns of text that has one record a line, given the number of values on each line.
+
+    Values that the header does not declare, such as a face's colour, are left at the end of their line.
+    """
+    values, lines, ends = np.frombuffer(body), np.flatnonzero(widths), np.cumsum(widths)
+    columns = Columns()
+    for element in elements:
+        own, lines = lines[: element.count], lines[element.count :]
+        at, end = ends[own] - widths[own], ends[own]
+        for name, type, length_type in element.properties:
+            lengths = np.ones(len(own))
+            if length_type:
+                lengths, at = values[np.minimum(at, end - 1)], at + 1
+            if not (fits := (lengths >= 0) & (at + lengths <= end)).all():
+                line = first_line + own[fits.argmin()]
+                raise Unreadable(f"line {line} is cut short or damaged: the {element.name!r:.80} lacks {name!r:.80}")
+            columns[element.name, name] = Column(type, at * type.itemsize, lengths.astype(np.int64))
+            at = at + lengths.astype(np.int64)
+    return columns
+
+
+def _locate_in_sequence(elements: list[Element], body: bytes, padding: bytes) -> Columns:
+    """Find the columns of records that follow one another directly. Only `padding` may follow the last."""
+    columns, offset = Columns(), 0
+    for element in elements:
+        found, offset = _locate(element, body, offset)
+        columns |= {(element.name, name): column for name, column in found.items()}
+    if body[offset:].strip(padding):
+        raise Unreadable("it holds more data than its header declares, so faces would be lost; export it again")
+    return columns
+
+
 def _locate(element: Element, body: bytes, start: int) -> tuple[dict[str, Column], int]:
     """Find an element's columns in the body, and the offset at which it ends."""
-    if not (element.count and element.properties):
-        return {}, start
     cut_short = Unreadable(f"it is cut short or damaged: its data does not hold {element.count} of {element.name!r}")
 
     def walk(records: int) -> tuple[Integers, Integers, int]:

@@ -15,7 +15,7 @@ _END = re.compile(r"\bend[ \t]?solid", re.IGNORECASE)
 _LOOP = re.compile(r"\bouter\s+loop(.*?)(?:end[ \t]?loop|\Z)", re.DOTALL)
 
 
-def read(file: bytes, max_triangles: int) -> Faces:
+def read(file: bytes, max_triangles: int, encoding: str | None = None) -> Faces:
     """Read either form, telling them apart by the file's length.
 
     Some binary files also begin with "solid". But text, read as binary, claims far more facets than the file holds.
@@ -30,7 +30,7 @@ def read(file: bytes, max_triangles: int) -> Faces:
         return Faces(vertices, np.arange(3 * count), np.full(count, 3), np.zeros(count, np.int64), [Label()])
     if len(file) >= _HEADER and b"\0" in file.rstrip(b"\0") and not utf16:
         raise Unreadable(f"it is cut short, or of another format: its {count} triangles lack {-spare} bytes")
-    return _read_text(decode(file), max_triangles)
+    return _read_text(decode(file, encoding), max_triangles)
 
 
 def _read_text(text: str, max_triangles: int) -> Faces:
