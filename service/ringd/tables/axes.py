@@ -56,7 +56,7 @@ def axes_of(header: Row) -> list[Axis]:
         described |= {match[2]} if match[3] else set()
     if len(axes) < 3:
         raise header.error("these titles give a direction, and no position; title the position's columns x, y and z")
-    units = {axis.unit for axis in axes.values()} - {None, "m"}
+    units = {unit for _, unit in axes.values() if unit and unit != "m"}
     if units and len(described) < 3:
         raise header.error(f"only some axes are in {min(units)}; give each its unit, as in x ({min(units)})")
     return [axes[axis] for axis in "xyz"]

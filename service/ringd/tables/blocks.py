@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .cells import as_number
 from .rows import Row, Sheet, Warn
-from .titles import Meaning, band_of, band_title, meaning, mentioned
+from .titles import Meaning, band_of, band_title, meaning, mentioned, only_units
 
 NAME_TITLES = "surface", "surface name", "name", "layer", "material", "material name"  # the likeliest first
 BUILT_IN_TITLES = "material", "wall", "built-in", "built in", "builtin", "built_in", "built-in material"
@@ -55,7 +55,7 @@ def is_rating(title: str) -> bool:
 def _begin(header: Row, before: Block, bands_down: bool, warn: Warn) -> Block:
     """Start a block, and move the titles over its header out of the block before it."""
     heading, above = before.heading, None
-    titles = list(_take_titles(before, any_text=bands_down and all(map(meaning, header.filled[1:]))))
+    titles = list(_take_titles(before, any_text=bands_down and only_units(header.filled[1:])))
     for row in reversed(titles):
         if len(row.filled) == 1:
             heading = _under(row, heading)

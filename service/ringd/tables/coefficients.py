@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .blocks import BUILT_IN_TITLES, NAME_TITLES, Block, is_rating
 from .cells import as_number
 from .rows import Row, Warn, without_totals
-from .titles import Meaning, Quantity, band_at, band_of, band_title, meaning, mentioned
+from .titles import Meaning, Quantity, band_at, band_of, band_title, meaning, mentioned, only_units
 
 Value = str | float | dict[str, float]  # a wall's name, one coefficient, or one for each band
 
@@ -79,7 +79,7 @@ def _bands_down(block: Block, header: Row, rows: list[Row], warn: Warn) -> Itera
     if not rows:
         return
     first = rows[0].cells.index(rows[0].filled[0])
-    two_rows = block.above and all(map(meaning, filter(None, header.cells[first + 1 :])))
+    two_rows = block.above and only_units(header.cells[first + 1 :])
     names = block.above if block.above and two_rows else header
     heading = mentioned(header[first]).within(block.heading)
     bands: dict[str, tuple[Row, Meaning]] = {}
@@ -131,7 +131,7 @@ class _BandsAcross:
 
     def __init__(self, block: Block, header: Row, rows: list[Row], warn: Warn) -> None:
         self._header, self._above, self._warn = header, block.above or Row("", []), warn
-        self._units = rows[0] if _is_units(rows[0]) else Row("", [])
+        self._units = rows[0] if rows[0].filled[1:] and only_units(rows[0].cells) else Row("", [])
         self._rows = rows[1:] if self._units.cells else rows
         self._width = max(len(header.cells), len(self._above.cells))
         self._titles = [(header[column] or self._above[column]).lower() for column in range(self._width + 1)]
@@ -231,7 +231,7 @@ class _BandsAcross:
 
     def _name_column(self) -> int:
         titles, columns = self._titles, [column for column in self._others if column != self._kinds]
-        known = NAME_TITLES
+        known: tuple[str, ...] = NAME_TITLES
         if not self._band_columns and titles[min(columns, default=0)] != "material":
             known = NAME_TITLES[:4]  # and "material" holds built-in materials
         first_band = min(self._band_columns, default=self._width)
@@ -253,16 +253,10 @@ class _BandsAcross:
             elif any(band_of(digits) for digits in re.findall(r"\d{2,5}", cell)):
                 raise header.error(f"{cell!r:.80} looks like a band, and should be written as 125 or 125 Hz")
         for column in self._others:
-            untitled = self._titles[column][:1] in ("", "#") or (column > min(bands, default=0) and not header[column])
+            title = header[column] if column > min(bands, default=0) else self._titles[column]
+            untitled = title.startswith("#") or _EMPTY.fullmatch(title)
             if self._names < column < max(bands, default=0) and untitled and self._is_numeric(column):
                 raise header.error(
                     f"column {column + 1} has numbers, and {header[column]!r:.80} should give their band"
                 )
         return bands
-
-
-def _is_units(row: Row) -> bool:
-    """Whether a row under the header only gives units or symbols, such as Hz, % or α."""
-    return (
-        len(row.filled) > 1 and not row.numbers and all(meaning(cell) or cell in ("[-]", "(-)") for cell in row.filled)
-    )

@@ -39,6 +39,11 @@ def meaning(title: str) -> Meaning | None:
     return Meaning(_quantity(words) or ("scattering" if _SYMBOLS.intersection(words) else None), _in_percent(title))
 
 
+def only_units(cells: list[str]) -> bool:
+    """Whether cells only give units or symbols, such as `Hz`, `%`, `α` or `[-]`."""
+    return all(meaning(cell) or cell.strip("()[]") in ("", "-") for cell in cells)
+
+
 def mentioned(heading: str) -> Meaning:
     """Find the quantity in free text, such as `Table 2: scattering of the walls`."""
     return Meaning(_quantity([word for word in _words(heading) if word != "a"]), _in_percent(heading))

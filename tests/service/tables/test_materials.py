@@ -64,6 +64,7 @@ def test_published_tables(saved, content, materials):
         "name,125,250\n,%,%\nWall,10,63\n",
         "At 50% humidity\nname,125,250,Open area (%)\nWall,0.1,0.63,16\n",
         "Material,Absorption coefficient\n,125,250\nWall,0.1,0.63\n",
+        "Frequency,Wall\nHz,[-]\n125,0.1\n250,0.63\n",
         "Hz,Wall (%)\n125,10\n250,63\n",
         "Report 7\n,Wall\n125 Hz,0.1\n250 Hz,0.63\n500 Hz,N/A\nNRC,0.4\n",
     ],
@@ -126,6 +127,7 @@ def test_a_doubtful_reading_gets_a_warning(saved, content, materials, words):
         ("Hz,Wall\n125,0.1\n250,0.2\n300,0.3\n", "line 4: '300'"),
         ("Hz,Wall\n125,0,1\n250,0,2\n", "line 2: .*decimal commas"),
         ("Hz,Wall,Floor\n125,0.1\n250,0.2\n", "'Floor' has no values"),
+        ("name,NaN,250,500\nWall,0.1,0.2,0.3\n", "line 1: column 2 has numbers"),
         ("surface,area\nWall,0.5\n", "line 1: the title 'area'"),
     ],
 )
