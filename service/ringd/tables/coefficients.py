@@ -253,8 +253,8 @@ class _BandsAcross:
             elif any(band_of(digits) for digits in re.findall(r"\d{2,5}", cell)):
                 raise header.error(f"{cell!r:.80} looks like a band, and should be written as 125 or 125 Hz")
         for column in self._others:
-            title = header[column] if column > min(bands, default=0) else self._titles[column]
-            untitled = title.startswith("#") or _EMPTY.fullmatch(title)
+            text = header[column] if column > min(bands, default=0) else self._titles[column]
+            untitled = text.startswith("#") or _EMPTY.fullmatch(text)
             if self._names < column < max(bands, default=0) and untitled and self._is_numeric(column):
                 raise header.error(
                     f"column {column + 1} has numbers, and {header[column]!r:.80} should give their band"
