@@ -103,7 +103,7 @@ def _sub_bands(period: float, top: float) -> Iterator[_SubBand]:
 
 def _rebin(energies: Float64Array, step: float, size: int) -> Float32Array:
     """Share a histogram's energy among samples that are `step` bins apart."""
-    remaining = np.r_[np.cumsum(energies[::-1])[::-1], 0]  # summed from the end, which keeps a weak tail exact
+    remaining = np.append(np.cumsum(energies[::-1])[::-1], 0)  # summed from the end, which keeps a weak tail exact
     edges = np.interp((np.arange(size + 1) - 0.5) * step, np.arange(len(remaining)), remaining)
     shares = edges[:-1] - edges[1:]
     return np.where(shares > _TINY, shares, 0).astype(np.float32)
@@ -112,7 +112,8 @@ def _rebin(energies: Float64Array, step: float, size: int) -> Float32Array:
 def _scatter(energies: Float64Array, places: Float64Array, size: int) -> Float32Array:
     """Share each energy between the two samples on either side of its place."""
     before, beyond = places.astype(int), places % 1
-    shares = np.bincount(np.r_[before, before + 1] % size, np.r_[energies * (1 - beyond), energies * beyond], size)
+    shares = np.bincount(before % size, energies * (1 - beyond), size)
+    shares += np.bincount((before + 1) % size, energies * beyond, size)
     return shares.astype(np.float32)
 
 
