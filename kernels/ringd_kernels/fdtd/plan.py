@@ -14,6 +14,7 @@ from .dft_monitors import SUM_BYTES, DftMonitor
 from .engine import FdtdEngine
 from .grid import QUAD
 from .program import Tuning
+from .receivers import compile_moves
 from .scene import GridPoint, Scene
 from .structs import (
     DFT_BIN,
@@ -73,6 +74,8 @@ class FdtdPlan:
     def build(self) -> None:
         """Compile the program and build the boundary tables. This needs no device, so any thread may call it."""
         self.program.build()
+        if self.receivers:
+            compile_moves()
         _ = self.boundaries
 
     @cached_property

@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from ringd_kernels.util.jit import compile_now, compiled
 
 from .grid import QUAD, Grid
 from .structs import MAX_WAYPOINTS, RECEIVER_TAP
@@ -17,7 +20,6 @@ class Move(NamedTuple):
 
     number: int
     trajectory: Trajectory
-    added: list[int]  # quads that no receiver read before
     dropped: list[int]  # quads that no receiver reads afterwards
     recorded: NDArray[np.uint32]  # the new `ReceiverTables.recorded`
 
@@ -40,16 +42,11 @@ class ReceiverTables:
         added = sorted(quad for quad in after if quad not in self._readers)
         dropped = [quad for quad in before - after if self._readers[quad] == 1]
         kept = np.delete(self.recorded, _slots(self.recorded, dropped))
-        return Move(number, trajectory, added, dropped, np.insert(kept, _slots(kept, added), added))
+        return Move(number, trajectory, dropped, np.insert(kept, _slots(kept, added), added))
 
     def apply(self, move: Move) -> None:
         """Rebuild the moved receiver's taps. The others only follow their quads to new slots."""
-        if move.added or move.dropped:
-            shifts = np.zeros(len(self.recorded) + 1, np.uint32)
-            np.add.at(shifts, _slots(self.recorded, move.added), QUAD)
-            shifts[_slots(self.recorded, move.dropped)] -= QUAD  # modulo 2³²
-            cells = self.taps["cells"]  # those past a tap's `count` are never read, so they may become anything
-            cells += shifts.cumsum(dtype=np.uint32).take(cells // QUAD, mode="clip")
+        _renumber(self.taps.ravel(), self.recorded, move.recorded)
         self._readers.subtract(self._quads(self.trajectories[move.number]))
         self._readers.update(self._quads(move.trajectory))
         for quad in move.dropped:
@@ -71,6 +68,25 @@ class ReceiverTables:
         quads, lanes = np.divmod(cells[cells >= 0], QUAD)
         taps["cells"][cells >= 0] = _slots(self.recorded, quads) * QUAD + lanes
         return taps
+
+
+def compile_moves() -> None:
+    """Compile what a move needs, so that the device's thread does not have to."""
+    compile_now(_renumber, numba.from_dtype(RECEIVER_TAP.dtype)[::1], numba.uint32[::1], numba.uint32[::1])
+
+
+@compiled
+def _renumber(taps: NDArray[np.void], before: NDArray[np.uint32], after: NDArray[np.uint32]) -> None:
+    """Make taps that index the recorded quads `before` index the same quads in `after`."""
+    slots, slot = np.empty(len(before), np.uint32), 0
+    for old, quad in enumerate(before):
+        while slot < len(after) and after[slot] < quad:
+            slot += 1
+        slots[old] = slot
+    for tap in taps:
+        cells = tap["cells"]
+        for corner in range(tap["count"]):
+            cells[corner] = slots[cells[corner] // QUAD] * QUAD + cells[corner] % QUAD
 
 
 def _slots(recorded: NDArray[np.uint32], quads: list[int] | NDArray[np.int64]) -> NDArray[np.intp]:
