@@ -84,6 +84,14 @@ class _Simulation(ResponseResults):
         return Call("DELETE", self._path, as_nothing)
 
     @operation
+    def retry(self) -> Call[SimulationInfo]:
+        """Restore a `failed` simulation, and return how it reads then. That is `failed` again if the cause remains.
+
+        Raises `Conflict` in any other state.
+        """
+        return Call("POST", f"{self._path}/retry", as_model(SimulationInfo), waits=True)
+
+    @operation
     def run(self, steps: Integer, *, speed: Number | None = None) -> Call[Completed]:
         """Queue steps and wait until they are done. Raises `Conflict` if they are cancelled.
 

@@ -62,6 +62,7 @@ class Limits:
     stream_bytes: int = _limit(64 * MiB, "Receiver samples that one subscriber may fall behind.", least=64 * KiB)
 
     batch_bytes: int = _limit(_half_the_memory, "Host memory for requests, responses and shared buffers.", least=MiB)
+    mesh_cache_bytes: int = _limit(256 * MiB, "Host memory for meshes that are not in use.", least=0)
     disk_bytes: int = _limit(TiB, "All that is in the data directory.", least=MiB)
     free_disk_bytes: int = _limit(64 * MiB, "What is left free on the data directory's disk.", least=0, side="min")
     replay_seconds: int = _limit(60, "Work that a restart may have to do again, roughly.", most=86_400)

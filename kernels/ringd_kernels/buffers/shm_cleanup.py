@@ -2,9 +2,12 @@
 
 import contextlib
 import fcntl
+import logging
 import os
 import tempfile
 from pathlib import Path
+
+log = logging.getLogger("ringd.store")
 
 SHARED_MEMORY = Path("/dev/shm") if Path("/dev/shm").is_dir() else Path(tempfile.gettempdir())
 PREFIX = "ringd-buffer-"
@@ -18,5 +21,6 @@ def remove_orphans() -> None:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 path.unlink()
+                log.info("removed %s, the shared buffer of a server that has ended", path)
             finally:
                 os.close(descriptor)

@@ -1,12 +1,14 @@
 """Everything that is listed under `/v1/simulations`: live simulations, failed ones and impulse responses."""
 
+import asyncio
 import json
 import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
+from weakref import WeakValueDictionary
 
-from ringd.errors import NotFound
+from ringd.errors import Conflict, NotFound
 from ringd.responses.collection import Responses
 from ringd.responses.recipe import ResponseRecipe
 from ringd.simulations.handle import Described, SimulationHandle
@@ -26,6 +28,7 @@ class Catalog:
 
     def __init__(self, store: Store, simulations: Registry, responses: Responses) -> None:
         self._store, self._simulations, self._responses = store, simulations, responses
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # held by a retry or a delete
 
     def find(self, id: str) -> SimulationHandle | FailedSimulation:
         if found := self._responses.running(id) or self._simulations.find(id) or self._responses.stored(id):
@@ -58,10 +61,26 @@ class Catalog:
         return counts
 
     async def delete(self, id: str) -> None:
-        if self.record(id).kind == ResponseRecipe.kind:
-            await self._responses.delete(id)
-        elif simulation := self._simulations.find(id):
-            await self._simulations.delete(simulation)
+        async with self._locks.setdefault(id, asyncio.Lock()):
+            if self.record(id).kind == ResponseRecipe.kind:
+                await self._responses.delete(id)
+            elif simulation := self._simulations.find(id):
+                await self._simulations.delete(simulation)
+            else:  # it is still being created
+                raise _unknown(id)
+        await self._store.sync()
+
+    async def retry(self, id: str) -> SimulationInfo:
+        """Restore a failed one, and describe it. It is `failed` again if the cause remains."""
+        async with self._locks.setdefault(id, asyncio.Lock()):
+            record, found = self.record(id), self.find(id)
+            if not isinstance(found, FailedSimulation):
+                raise Conflict(f"simulation {id} is {found.state}, and only a failed one can be retried")
+            if record.kind == ResponseRecipe.kind:
+                await self._responses.retry(record)
+            else:
+                await self._simulations.retry(record, _recipe(record))
+            return self.find(id).describe()
 
     async def restore(self, *, after_fault: bool) -> None:
         """Restore, one at a time, all that have no stored result, and then let their runs go on."""
@@ -72,8 +91,7 @@ class Catalog:
             if record.kind == ResponseRecipe.kind:
                 await self._responses.restore(record, after_fault=after_fault)
             else:
-                recipe = Recipe(SimulationSpec.model_validate(json.loads(record.spec)))
-                await self._simulations.restore(record, recipe, after_fault=after_fault)
+                await self._simulations.restore(record, _recipe(record), after_fault=after_fault)
         if records:
             restored = len(records) - self.count_states()[State.FAILED]
             log.info("restored %d of %d simulations in %.1f s", restored, len(records), time.monotonic() - began)
@@ -82,6 +100,10 @@ class Catalog:
     def _describe(self, id: str, stored_info: str) -> SimulationInfo:
         live: Described | None = self._responses.running(id) or self._simulations.find(id)
         return live.describe() if live else SimulationInfo.model_validate_json(stored_info)
+
+
+def _recipe(record: Record) -> Recipe:
+    return Recipe(SimulationSpec.model_validate(json.loads(record.spec)))
 
 
 def _unknown(id: str) -> NotFound:

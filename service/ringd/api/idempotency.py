@@ -63,6 +63,21 @@ class KeyedRequest(Request):
         return Key(until_restart(self.url.path), self._name, self._digest.digest())
 
 
+async def reply_once(request: Request, key: Key | None, work: Callable[[], Awaitable[str]]) -> str:
+    """Return the JSON that `work` returns, or that it returned for this key before."""
+    keys = state_of(request).keys
+    if not key:
+        return await work()
+    if kept := await keys.take(key):
+        return kept.reply
+    try:
+        reply = await work()
+        keys.keep(key, reply)
+    finally:
+        keys.release(key)
+    return reply
+
+
 async def create_once(
     request: Request, collection: str, key: Key | None, create: Callable[[], Awaitable[str]]
 ) -> Response:
@@ -70,15 +85,5 @@ async def create_once(
 
     If the new resource survives a restart, `create` must store the key together with it.
     """
-    keys = state_of(request).keys
-    if not key:
-        body = await create()
-    elif kept := await keys.take(key):
-        body = kept.reply
-    else:
-        try:
-            body = await create()
-            keys.keep(key, body)
-        finally:
-            keys.release(key)
+    body = await reply_once(request, key, create)
     return Response(body, 201, {"Location": location(request, f"{collection}/{json.loads(body)['id']}")}, JSON)

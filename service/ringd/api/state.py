@@ -1,6 +1,5 @@
 """Everything that one server holds, and the order in which it starts and stops."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,7 @@ from ringd.simulations.registry import Registry
 from ringd.store import Store
 
 from .catalog import Catalog
-
-_MESH_READERS = 2  # processes that read uploaded files at once
+from .mesh_readers import MeshReaders
 
 
 class ServerState:
@@ -34,8 +32,8 @@ class ServerState:
         self.buffers = Buffers(devices, self.batches, limits)
         self.jobs: Jobs[Any] = Jobs(limits)
 
-        self.store = Store(data_directory, limits)
-        self.mesh_readers = asyncio.Semaphore(_MESH_READERS)
+        self.store = Store(data_directory, limits, devices.host_memory)
+        self.mesh_readers = MeshReaders(devices.host_memory)
         self.keys, self.meshes = self.store.keys, self.store.meshes
         self.simulations = Registry(self.store, devices, limits)
         self.responses = Responses(self.store, self.simulations, devices.host_memory, limits)

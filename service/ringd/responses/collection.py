@@ -77,6 +77,13 @@ class Responses:
             with suppress(ApiError):  # which says that it has not completed
                 await self._follow(simulation, spec).completed(wait=False)
 
+    async def retry(self, record: Record) -> None:
+        """Bring back a response that has failed."""
+        spec = ResponseSpec.model_validate(json.loads(record.spec))
+        simulation = await self._simulations.retry(record, ResponseRecipe(spec))
+        if isinstance(simulation, Simulation):
+            self._follow(simulation, spec)
+
     async def delete(self, id: str) -> None:
         """Delete a response in any state."""
         if running := self._running.get(id):
@@ -93,7 +100,6 @@ class Responses:
         self._forget(stored)
         stored.close()
         await self._store.results.discard(id)
-        self._store.keys.forget(id)
         await self._store.meshes.release(stored.spec.mesh)
 
     def stop(self) -> None:

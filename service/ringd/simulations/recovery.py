@@ -2,10 +2,12 @@
 
 import json
 import logging
+from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from ringd.devices import Devices
 from ringd.errors import EXPECTED, Conflict, as_api_error
+from ringd.geometry.mesh import Mesh
 from ringd.store import Store
 from ringd.store.disk import Corrupt
 from ringd.store.journal import Journal
@@ -27,7 +29,7 @@ _MOST_RESTORES = 5  # that end with the process. An operator's kills look the sa
 
 
 class FailedSimulation(Described):
-    """A simulation that could not be restored. Its files stay until it is deleted, and each start tries again."""
+    """A simulation that could not be restored. Its files stay until it is deleted, for a start or a retry to use."""
 
     state = State.FAILED
 
@@ -47,11 +49,13 @@ class FailedSimulation(Described):
 
 class Recovery:
     def __init__(self, store: Store, devices: Devices, planner: Planner, shared: Shared) -> None:
-        self.journal: Journal | None = None  # of the simulation that is being restored
+        self.journal: Journal | None = None  # of the simulation that a start is restoring
         self._store, self._devices, self._planner, self._shared = store, devices, planner, shared
 
-    async def restore(self, record: Record, recipe: Recipe, *, after_fault: bool) -> Simulation | FailedSimulation:
-        """Return the simulation as it was, not yet released.
+    async def restore(
+        self, record: Record, recipe: Recipe, mesh_use: AsyncExitStack, *, after_fault: bool
+    ) -> Simulation | FailedSimulation:
+        """Return the simulation as it was, not yet released. Closing `mesh_use` lets its mesh go.
 
         A fault such as SIGSEGV does not say whose kernel caused it. So the server `after_fault` takes each run a little
         further while it is alone. If that server dies too, the next one knows which simulation it was restoring.
@@ -71,31 +75,50 @@ class Recovery:
             self.journal = journal
             journal.count_restores(journal.restores + 1, under_way=True)
             try:
-                return await self._restore(record, recipe, journal, _TRIAL_BURSTS * after_fault)
-            except (Corrupt, *EXPECTED) as error:
-                cause = f"it cannot be restored: {error if isinstance(error, Corrupt) else as_api_error(error)}"
-            except Exception:
-                log.exception("simulation %s cannot be restored", record.id)
-                cause = "it cannot be restored; the daemon's log has the details"
+                return await self._restore(record, recipe, journal, mesh_use, _TRIAL_BURSTS * after_fault)
+            except Exception as error:
+                cause = _explain(record, error)
             finally:
                 self.journal = None
                 journal.count_restores(0)
         journal.close()
         return self._failed(record, journal.position[1], cause)
 
-    async def _restore(self, record: Record, recipe: Recipe, journal: Journal, extra_bursts: int) -> Simulation:
-        simulation = await self._start(record, recipe, journal)
+    async def retry(self, record: Record, recipe: Recipe, mesh_use: AsyncExitStack) -> Simulation | FailedSimulation:
+        """Do as `restore` does, whatever the counts of crashes, and clear them.
+
+        Other kernels are running by now, so a crash during a retry says nothing about this one and is not counted.
+        """
         try:
-            await simulation.replay(extra_bursts)
-        except Exception:
-            await simulation.close()
-            raise
+            journal = self._store.records.open_journal(record.id)
+        except Corrupt as error:
+            return self._failed(record, 0, str(error))
+        log.info("retrying simulation %s", record.id)
+        journal.forgive()
+        try:
+            return await self._restore(record, recipe, journal, mesh_use, 0)
+        except Exception as error:
+            journal.close()
+            return self._failed(record, journal.position[1], _explain(record, error))
+
+    async def _restore(
+        self, record: Record, recipe: Recipe, journal: Journal, mesh_use: AsyncExitStack, extra_bursts: int
+    ) -> Simulation:
+        async with AsyncExitStack() as undo:
+            undo.push_async_exit(mesh_use)
+            mesh = await mesh_use.enter_async_context(self._store.meshes.using(recipe.spec.mesh, deleted_too=True))
+            simulation = await self._start(record, recipe, journal, mesh)
+            try:
+                await simulation.replay(extra_bursts)
+            except Exception:
+                await simulation.close()
+                raise
+            undo.pop_all()
         return simulation
 
-    async def _start(self, record: Record, recipe: Recipe, journal: Journal) -> Simulation:
+    async def _start(self, record: Record, recipe: Recipe, journal: Journal, mesh: Mesh | None) -> Simulation:
         """Start the simulation from its checkpoint, or else as it was created."""
         created = models.SimulationInfo.model_validate_json(record.info)
-        mesh = await self._store.meshes.held(recipe.spec.mesh) if recipe.spec.mesh else None
         checkpoint = await journal.read_checkpoint()
         device = self._devices.choose(next((each.id for each in self._devices if each.id == created.device), None))
         plan = await self._planner.plan(recipe, mesh, device, Simulation.saved_walls(checkpoint) if checkpoint else ())
@@ -109,6 +132,13 @@ class Recovery:
     def _failed(self, record: Record, step: int, cause: str) -> FailedSimulation:
         log.error("simulation %s failed: %s", record.id, cause)
         return FailedSimulation(record, step, cause, Broadcast(self._shared.limits))
+
+
+def _explain(record: Record, error: Exception) -> str:
+    if isinstance(error, (Corrupt, *EXPECTED)):
+        return f"it cannot be restored: {error if isinstance(error, Corrupt) else as_api_error(error)}"
+    log.error("simulation %s cannot be restored", record.id, exc_info=error)
+    return "it cannot be restored; the daemon's log has the details"
 
 
 def _warn_of_move(backend: str, was_on: str, device: Device) -> list[str]:

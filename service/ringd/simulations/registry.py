@@ -29,6 +29,7 @@ class Registry:
     def __init__(self, store: Store, devices: Devices, limits: Limits) -> None:
         self._store, self._devices, self._limits = store, devices, limits
         self._simulations: dict[str, Simulation | FailedSimulation] = {}
+        self._meshes: dict[str, AsyncExitStack] = {}  # each keeps a live simulation's mesh in memory
         self._creating = 0
         self._shared = Shared(store.keys, Poller(), limits)
         self._planner = Planner()
@@ -43,8 +44,9 @@ class Registry:
         return self._simulations.get(id)
 
     async def estimate(self, recipe: Recipe, duration: float | None) -> Estimate:
-        plan = await self._plan(recipe, self._devices.choose(recipe.spec.device), estimating=True)
-        return plan.estimate(duration)
+        async with AsyncExitStack() as mesh_use:
+            plan = await self._plan(recipe, self._devices.choose(recipe.spec.device), mesh_use, estimating=True)
+            return plan.estimate(duration)
 
     async def create(self, recipe: Recipe, request: str, key: Key | None) -> tuple[Simulation, SimulationInfo]:
         """Start a simulation. Return it, and how it read at first.
@@ -56,17 +58,19 @@ class Registry:
         self._creating += 1
         try:
             async with AsyncExitStack() as undo:
-                plan, simulation = await self._start(recipe, undo)
-                if self._last_checkpoints:
-                    raise stopping()
+                mesh_use = await undo.enter_async_context(AsyncExitStack())
+                plan, simulation = await self._start(recipe, undo, mesh_use)
+                self._require_serving()
                 simulation.created_at = timestamp()
                 info, backend = simulation.describe(), plan.device.backend.description.backend
                 spec, first_info = recipe.spec.model_dump_json(), info.model_dump_json()
-                self._store.records.add(Record(info.id, recipe.kind, backend, spec, first_info, request), key)
+                undo.callback(self._store.records.withdraw, info.id, key)
+                await self._store.records.add(Record(info.id, recipe.kind, backend, spec, first_info, request), key)
+                self._require_serving()
                 undo.pop_all()
         finally:
             self._creating -= 1
-        self._admit(simulation)
+        self._admit(simulation, mesh_use)
         simulation.release()
         return simulation, info
 
@@ -81,16 +85,19 @@ class Registry:
         del self._simulations[simulation.id]
         if isinstance(simulation, Simulation):
             self._checkpoints.remove(simulation)
-            await simulation.close()
+            async with self._meshes.pop(simulation.id):
+                await simulation.close()
             simulation.journal.close()
         await self._store.records.discard(simulation.id)
 
-    async def _start(self, recipe: Recipe, undo: AsyncExitStack) -> tuple[SimulationPlan, Simulation]:
+    async def _start(
+        self, recipe: Recipe, undo: AsyncExitStack, mesh_use: AsyncExitStack
+    ) -> tuple[SimulationPlan, Simulation]:
         id, store = new_id(), self._store
-        store.meshes.hold(recipe.spec.mesh)
-        undo.push_async_callback(store.meshes.release, recipe.spec.mesh)
         with self._devices.placing(recipe.spec.device) as device:
-            plan = await self._plan(recipe, device)
+            plan = await self._plan(recipe, device, mesh_use)
+            store.meshes.hold(recipe.spec.mesh)
+            undo.push_async_callback(store.meshes.release, recipe.spec.mesh)
             await plan.build()
             undo.push_async_callback(store.records.discard, id)
             journal = await store.records.new_journal(id)
@@ -99,17 +106,25 @@ class Registry:
         undo.push_async_callback(simulation.close)
         return plan, simulation
 
-    async def _plan(self, recipe: Recipe, device: ComputeDevice, *, estimating: bool = False) -> SimulationPlan:
+    async def _plan(
+        self, recipe: Recipe, device: ComputeDevice, mesh_use: AsyncExitStack, *, estimating: bool = False
+    ) -> SimulationPlan:
         spec = recipe.spec
         if len(spec.receivers) > self._limits.receivers:
             raise Invalid(f"receivers: should have at most {self._limits.receivers} items; got {len(spec.receivers)}")
-        mesh = self._store.meshes.get(spec.mesh).mesh if spec.mesh else None
+        mesh = await mesh_use.enter_async_context(self._store.meshes.using(spec.mesh))
         return await self._planner.plan(recipe, mesh, device, estimating=estimating)
 
-    def _admit(self, simulation: Simulation | FailedSimulation) -> None:
+    def _admit(self, simulation: Simulation | FailedSimulation, mesh_use: AsyncExitStack) -> None:
         self._simulations[simulation.id] = simulation
         if isinstance(simulation, Simulation):
             self._checkpoints.add(simulation)
+            self._meshes[simulation.id] = mesh_use
+            self._store.meshes.cache.measure(simulation.spec.mesh)
+
+    def _require_serving(self) -> None:
+        if self._last_checkpoints:
+            raise stopping()
 
     def _live(self) -> list[Simulation]:
         return [simulation for simulation in list(self._simulations.values()) if isinstance(simulation, Simulation)]
@@ -118,8 +133,21 @@ class Registry:
 
     async def restore(self, record: Record, recipe: Recipe, *, after_fault: bool) -> Simulation | FailedSimulation:
         """Bring back a stored simulation. It takes no new step until `resume`."""
-        simulation = await self._recovery.restore(record, recipe, after_fault=after_fault)
-        self._admit(simulation)
+        mesh_use = AsyncExitStack()
+        simulation = await self._recovery.restore(record, recipe, mesh_use, after_fault=after_fault)
+        self._admit(simulation, mesh_use)
+        return simulation
+
+    async def retry(self, record: Record, recipe: Recipe) -> Simulation | FailedSimulation:
+        """Bring back a failed simulation, and let its runs go on. Nobody may delete or retry it meanwhile."""
+        mesh_use = AsyncExitStack()
+        simulation = await self._recovery.retry(record, recipe, mesh_use)
+        self._admit(simulation, mesh_use)
+        if isinstance(simulation, Simulation):
+            if self._last_checkpoints:
+                simulation.stop()
+                raise stopping()
+            simulation.release()
         return simulation
 
     def resume(self) -> None:
@@ -145,6 +173,8 @@ class Registry:
         self._last_checkpoints = asyncio.create_task(self._checkpoints.finish(_LAST_CHECKPOINTS))
 
     async def close(self) -> None:
-        """Wait for the checkpoints that `stop` began."""
+        """Wait for the checkpoints that `stop` began, and then let go of the meshes."""
         assert self._last_checkpoints
         await self._last_checkpoints
+        for mesh_use in list(self._meshes.values()):
+            await mesh_use.aclose()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ringd.errors import StartupError
 from ringd.limits import Limits
+from ringd_kernels.util.host import MemoryBudget, memory_budget
 
 from .database import Database
 from .disk import Corrupt, Disk
@@ -24,18 +25,17 @@ _LOCK_SECONDS = 2.5  # a server that was killed holds the lock until its memory 
 class Store:
     """An open data directory. It has one part for each kind of thing that it keeps."""
 
-    def __init__(self, root: Path, limits: Limits) -> None:
+    def __init__(self, root: Path, limits: Limits, host_memory: MemoryBudget | None = None) -> None:
         """Lock and open a directory that exists. Raises `StartupError`."""
         self._lock = _lock(root)
         self.disk = Disk(root, limits)
         try:
             self._database = database = Database(self.disk)
             self.keys = Keys(database)
-            self.meshes = Meshes(self.disk, database)
+            self.meshes = Meshes(self.disk, database, host_memory or memory_budget())
             self.records = Records(self.disk, database, self.keys)
-            self.results = Results(self.disk, database)
+            self.results = Results(self.disk, database, self.keys)
             self.records.live()  # without these and the meshes, nothing could be restored or safely removed
-            self.meshes.rows()
         except BaseException as error:
             os.close(self._lock)
             if isinstance(error, Corrupt):
@@ -43,12 +43,16 @@ class Store:
             raise
 
     async def recover(self) -> None:
-        """Load the meshes, and remove every file that a crash left behind."""
+        """Remove every file that a crash left behind, and log each."""
         needed = self.results.meshes()
         needed.update(record.mesh for record in self.records.live() if record.mesh)
         await self.meshes.recover(needed)
         await self.records.sweep()
         await self.results.sweep()
+
+    async def sync(self) -> None:
+        """Wait until every commit so far would survive a power cut. Raises `StorageFull`."""
+        await self._database.sync()
 
     def close(self) -> None:
         self._database.close()

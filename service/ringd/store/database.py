@@ -17,7 +17,7 @@ Statement = tuple[str, tuple[Any, ...]]
 _PAGE = 4096
 _LOG_BYTES = 4 << 20  # at which the write-ahead log is folded into the file
 _SPARE_BYTES = 256 << 10
-_NEEDS_THE_DATABASE = {"simulations": "*/marks", "results": "*.npz"}  # files, by directory
+_NEEDS_THE_DATABASE = {"simulations": "*/marks", "results": "*.npz", "meshes": "*.npz"}  # files, by directory
 
 
 class Database:
@@ -74,11 +74,15 @@ class Database:
     def deferred(self, name: Hashable) -> Statement | None:
         return self._deferred.get(name)
 
-    def try_commit(self, *statements: Statement) -> None:
-        """Commit housekeeping, which is skipped if the disk has no space for it."""
-        with suppress(StorageFull):
+    def try_commit(self, *statements: Statement) -> bool:
+        """Commit housekeeping, unless the disk has no space for it. Return whether it was committed."""
+        try:
             self.commit("the journal", *statements, urgent=True)
-        self._count()
+        except StorageFull:
+            return False
+        finally:
+            self._count()
+        return True
 
     def close(self) -> None:
         self.try_commit()

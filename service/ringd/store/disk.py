@@ -1,6 +1,7 @@
 """The data directory's files, and whether there is space for more."""
 
 import asyncio
+import logging
 import os
 import shutil
 import uuid
@@ -11,6 +12,8 @@ from pathlib import Path
 from ringd.errors import StorageFull
 from ringd.limits import Limits
 from ringd_kernels.errors import in_bytes
+
+log = logging.getLogger("ringd.store")
 
 ID_PATTERN = "[0-9a-f]" * 16  # a glob for what `new_id` gives
 
@@ -84,11 +87,16 @@ class Disk:
         for known in [known for known in self._sizes if known == path or known.parent == path]:
             self.count(known)
 
+    async def sweep(self, path: Path) -> None:
+        """Remove a file or a directory that a crash left behind, and log that."""
+        log_leftover(path)
+        await self.remove(path)
+
     async def keep_only(self, directory: Path, kept: Collection[Path]) -> None:
-        """Remove every other file of a directory."""
+        """Sweep every other file of a directory."""
         for path in await asyncio.to_thread(lambda: list(directory.glob("*"))):
             if path not in kept:
-                await self.remove(path)
+                await self.sweep(path)
 
     def _set(self, path: Path, size: int) -> None:
         self.used += size - self._sizes.pop(path, 0)
@@ -99,6 +107,10 @@ class Disk:
 def new_id() -> str:
     """Return a random id, which also names a file or a directory."""
     return uuid.uuid4().hex[:16]
+
+
+def log_leftover(path: Path) -> None:
+    log.warning("removing %s, which was left half written or half deleted", path)
 
 
 def no_space(what: str, cause: object) -> StorageFull:

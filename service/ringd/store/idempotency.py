@@ -11,6 +11,7 @@ from .database import Database, Statement
 
 LIFETIME = 24 * 3600  # seconds
 _AT_ONCE = 2000  # keys that are removed in one commit, which takes some milliseconds
+_ANY_OF_SCOPE = "SELECT 1 FROM keys WHERE scope = ? LIMIT 1"
 
 
 class Key(NamedTuple):
@@ -81,21 +82,27 @@ class Keys:
         if kept and kept.reply == reply and not kept.ending:
             self._database.defer((scope, name), _storing(scope, name, kept._replace(ending=ending)))
 
-    def forget(self, scope: str) -> None:
-        """Remove the keys of one scope. Any that do not fit one commit are left to expire."""
-        self._remove("scope = ?", scope)
+    async def forget(self, scope: str) -> None:
+        """Remove all the keys of one scope, over as many commits as that takes. On a full disk they stay to expire."""
+        while self._remove("scope = ?", scope) and self._database.query(_ANY_OF_SCOPE, scope):  # noqa: ASYNC110
+            await asyncio.sleep(0)
 
     def expire(self) -> None:
         self._remove("time <= ?", time.time() - LIFETIME)
 
-    def _remove(self, condition: str, value: object) -> None:
+    def _remove(self, condition: str, value: object) -> bool:
         chosen = f"SELECT rowid FROM keys WHERE {condition} LIMIT {_AT_ONCE}"
-        self._database.try_commit((f"DELETE FROM keys WHERE rowid IN ({chosen})", (value,)))
+        return self._database.try_commit((f"DELETE FROM keys WHERE rowid IN ({chosen})", (value,)))
 
 
 def keeping(key: Key | None, reply: str) -> list[Statement]:
     """Return the statements that store a key. Commit them with the new resource, so that neither lasts alone."""
     return [_storing(key.scope, key.name, Kept(key.digest, time.time(), reply))] if key else []
+
+
+def forgetting(key: Key | None) -> list[Statement]:
+    """Return the statements that undo `keeping`."""
+    return [("DELETE FROM keys WHERE scope = ? AND name = ?", (key.scope, key.name))] if key else []
 
 
 def _storing(scope: str, name: str, kept: Kept) -> Statement:

@@ -138,6 +138,13 @@ class Journal:
 
     # After a restart.
 
+    def forgive(self) -> None:
+        """Clear the counts of crashes."""
+        self.faults = self.restores = self.restoring = 0
+        self.count_restores(0)
+        with suppress(OSError):
+            self._progress.write(Slot.FAULTS, 0)
+
     def count_restores(self, restores: int, *, under_way: bool = False) -> None:
         with suppress(OSError):
             self._progress.write(Slot.RESTORES, restores, under_way)

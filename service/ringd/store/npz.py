@@ -62,6 +62,13 @@ def read(path: Path) -> Archive:
         return Archive(json.loads(file.read(_METADATA)), arrays)
 
 
+def check(path: Path) -> None:
+    """Test an archive's checksums without keeping its arrays. This blocks, and raises `Corrupt`."""
+    with _opened(path) as file:
+        if name := file.testzip():
+            raise ValueError(f"the checksum of {name} is wrong")
+
+
 def read_metadata(path: Path) -> dict[str, Any]:
     """Read an archive's metadata alone. This blocks, and raises `Corrupt`."""
     with _opened(path) as file:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ringd.errors import StorageFull
 
 from .database import Database
-from .disk import ID_PATTERN, Disk, storing
-from .idempotency import Key, Keys, keeping
+from .disk import ID_PATTERN, Disk, log_leftover, storing
+from .idempotency import Key, Keys, forgetting, keeping
 from .journal import Journal
 
 _COLUMNS = "id, kind, backend, spec, info, request"
@@ -70,10 +70,18 @@ class Records:
         """Open the journal of a simulation that exists. Raises `Corrupt`."""
         return Journal(id, self._directory / id, self._disk, self._database)
 
-    def add(self, record: Record, key: Key | None) -> None:
-        """Commit a record together with the idempotency key of its request. Raises `StorageFull`."""
+    async def add(self, record: Record, key: Key | None) -> None:
+        """Commit and sync a record, together with the idempotency key of its request. Raises `StorageFull`.
+
+        If this fails or is cancelled, `withdraw` the record.
+        """
         statement = f"INSERT INTO simulations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", record
         self._database.commit("the simulation", statement, *keeping(key, record.info))
+        await self._database.sync()
+
+    def withdraw(self, id: str, key: Key | None) -> None:
+        """Undo an `add` that was not acknowledged."""
+        self._database.try_commit(("DELETE FROM simulations WHERE id = ?", (id,)), *forgetting(key))
 
     def delete(self, id: str) -> None:
         """Delete a record. Its files stay until `discard`."""
@@ -85,16 +93,20 @@ class Records:
             await self._database.sync()  # or a power cut could bring back a simulation whose files are gone
         except StorageFull:
             return  # the next start tries again
-        rows = [(f"DELETE FROM {table} WHERE simulation = ?", (id,)) for table in ("journal", "checkpoints")]
-        self._database.try_commit(*rows)  # while the directory is there to remind the next start
+        await self._remove_rows(id)  # while the directory is there to remind the next start
         await self._disk.remove(self._directory / id)
-        self._database.try_commit(*rows)  # for which there may be space only now
-        if self.position(id) is None:
-            self._keys.forget(id)
+        await self._remove_rows(id)  # for which there may be space only now
 
     async def sweep(self) -> None:
         """Remove the directories that belong to no live simulation."""
         ids = {record.id for record in self.live()}
         for path in self._directory.glob(ID_PATTERN):
             if path.name not in ids:
+                log_leftover(path)
                 await self.discard(path.name)
+
+    async def _remove_rows(self, id: str) -> None:
+        rows = [(f"DELETE FROM {table} WHERE simulation = ?", (id,)) for table in ("journal", "checkpoints")]
+        self._database.try_commit(*rows)
+        if self.position(id) is None:
+            await self._keys.forget(id)

@@ -16,7 +16,7 @@ from ringd_client.models import SimulationInfo
 from . import npz
 from .database import Database, Statement
 from .disk import ID_PATTERN, Disk, storing
-from .idempotency import Key, keeping
+from .idempotency import Key, Keys, keeping
 from .npz import Archive
 
 _WHAT = "the result"
@@ -25,8 +25,8 @@ _WHAT = "the result"
 class Results:
     """A simulation's record outlasts its kernel once it has a result here."""
 
-    def __init__(self, disk: Disk, database: Database) -> None:
-        self._disk, self._database = disk, database
+    def __init__(self, disk: Disk, database: Database, keys: Keys) -> None:
+        self._disk, self._database, self._keys = disk, database, keys
         self._directory = disk.root / "results"
         self.states: Counter[str] = Counter()  # how many are `completed`, and how many were `terminated` since
         for state, count, size in database.query("SELECT state, COUNT(*), SUM(bytes) FROM results GROUP BY 1"):
@@ -83,9 +83,12 @@ class Results:
         self.states[state] -= 1
 
     async def discard(self, id: str) -> None:
+        """Remove a deleted result's file and idempotency keys."""
         with suppress(StorageFull):  # the next start tries again
             await self._database.sync()  # or a power cut could bring back a result whose file is gone
+            await self._keys.forget(id)  # while the file is there to remind the next start
             await self._disk.remove(self.path(id))
+            await self._keys.forget(id)  # for which there may be space only now
 
     async def sweep(self) -> None:
         """Remove the files that a crash left half written or half deleted."""
@@ -93,7 +96,10 @@ class Results:
             names = set(await asyncio.to_thread(os.listdir, self._directory))
             for name in names.difference(f"{id}.npz" for (id,) in self._database.query("SELECT id FROM results")):
                 if fnmatch(name, f"{ID_PATTERN}.*"):
-                    await self._disk.remove(self._directory / name)
+                    path = self._directory / name
+                    if not self._database.query("SELECT 1 FROM simulations WHERE id = ?", path.stem):
+                        await self._keys.forget(path.stem)
+                    await self._disk.sweep(path)
 
 
 def _saving(info: SimulationInfo) -> Statement:

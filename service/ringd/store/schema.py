@@ -42,6 +42,8 @@ _FORMAT_2 = (
     "ALTER TABLE simulations ADD COLUMN request TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE meshes ADD COLUMN name TEXT",
     "ALTER TABLE meshes ADD COLUMN created_at TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE meshes ADD COLUMN checked TEXT",
+    "ALTER TABLE meshes ADD COLUMN info TEXT",
     """CREATE TABLE results (
         id TEXT PRIMARY KEY,
         state TEXT NOT NULL,

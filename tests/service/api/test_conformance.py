@@ -95,6 +95,10 @@ def test_a_route_takes_and_gives_each_media_type_that_it_declares(http, schema, 
     path, method = ROUTES[name]
     described = DOCUMENT["paths"][path][method]
     status, success = min(described["responses"].items())
+    if name == "retry_simulation":  # no request can make a simulation fail
+        assert send(example(http, schema[path][method], None)).status_code == 409
+        clear(http)
+        return
     gives = [JSON] if name == "get_job_result" else success.get("content", [None])  # a job's is its batch's
     for taken in described.get("requestBody", {}).get("content", [None]):
         for wanted in gives:

@@ -149,7 +149,7 @@ def test_a_database_that_is_none_is_rejected_by_name(tmp_path):
         Store(tmp_path, Limits())
 
 
-@pytest.mark.parametrize("file", [f"simulations/{'a' * 16}/marks", f"results/{'a' * 16}.npz"])
+@pytest.mark.parametrize("file", [f"simulations/{'a' * 16}/marks", f"results/{'a' * 16}.npz", f"meshes/{'a' * 16}.npz"])
 def test_nothing_is_swept_away_when_the_database_is_lost(tmp_path, file):
     marks = tmp_path / file
     marks.parent.mkdir(parents=True)

@@ -1,15 +1,16 @@
 """Routes that take meshes and list the built-in materials."""
 
 import asyncio
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 from pydantic import BeforeValidator
 
-from ringd.errors import Conflict, Invalid
+from ringd.errors import Invalid
 from ringd.geometry.importer import read_mesh
 from ringd.geometry.materials import MATERIALS
-from ringd.store.disk import Corrupt
 from ringd.store.idempotency import Key
 from ringd_client.models import Items, MaterialInfo, MeshInfo, Section
 from ringd_client.models._base import FLOAT32_MAX, MAX_LABEL_LENGTH
@@ -51,8 +52,8 @@ async def upload_mesh(
         raise Invalid(
             f"unit is required, since {format.upper()} files do not reliably state theirs: m, cm, mm, in or ft"
         )
-    file = await read_body(
-        request, state.limits.mesh_bytes, "a mesh", lambda chunk: reservation.add(len(chunk), "its file")
+    file = await read_body(  # which holds the file twice as it joins the chunks
+        request, state.limits.mesh_bytes, "a mesh", lambda chunk: reservation.add(2 * len(chunk), "its file")
     )
     if not file:
         raise Invalid("the body is empty, so it has no triangles; it should be the mesh's file")
@@ -62,10 +63,8 @@ async def upload_mesh(
     once = await asyncio.to_thread(Key.of, path, key, f"{options}\n", file) if key else None
 
     async def create() -> str:
-        async with state.mesh_readers:
-            mesh = await asyncio.to_thread(
-                read_mesh, file, format, unit or "m", names, state.limits.mesh_triangles, encoding
-            )
+        read = partial(read_mesh, file, format, unit or "m", names, state.limits.mesh_triangles, encoding)
+        mesh = await state.mesh_readers.read(read, len(file), reservation)
         return (await state.meshes.add(mesh, name, once)).model_dump_json()
 
     return await create_once(request, path, once, create)
@@ -74,13 +73,13 @@ async def upload_mesh(
 @router.get("/meshes")
 async def list_meshes(state: StateDep, page: PageDep) -> Items[MeshInfo]:
     """List the meshes, oldest first."""
-    uploads = page.of(state.meshes, "mesh")
-    return await asyncio.to_thread(lambda: Items[MeshInfo](items=[upload.describe() for upload in uploads]))
+    uploads = replace(page, limit=None).of(state.meshes, "mesh")  # a damaged one must not use up the limit
+    return Items[MeshInfo](items=await state.meshes.describe_each(uploads, page.limit))
 
 
 @router.get("/meshes/{id}")
 async def get_mesh(id: str, state: StateDep) -> MeshInfo:
-    return await asyncio.to_thread(state.meshes.get(id).describe)
+    return await state.meshes.describe(id)
 
 
 @router.get("/meshes/{id}/section")
@@ -91,7 +90,9 @@ async def get_mesh_section(
     position: Annotated[float, Query(ge=-FLOAT32_MAX, le=FLOAT32_MAX, description="Metres along the `axis`.")],
 ) -> Section:
     """Give the lines in which the mesh meets a plane, for drawing its walls on a plan."""
-    return await asyncio.to_thread(state.meshes.get(id).mesh.section, "xyz".index(axis), position)
+    async with state.meshes.using(id) as mesh:
+        assert mesh
+        return await asyncio.to_thread(mesh.section, "xyz".index(axis), position)
 
 
 @router.get("/simulations/{id}/section")
@@ -104,11 +105,8 @@ async def get_simulation_section(
     """Give the lines in which the walls meet the plane of a `/slice`: a mesh's surfaces, or a box's faces."""
     lattice, number, mesh_id = simulation.lattice, "xyz".index(axis), simulation.spec.mesh
     plane = lattice.plane(number, index)
-    try:
-        mesh = await state.meshes.held(mesh_id) if mesh_id else None
-    except Corrupt as error:
-        raise Conflict(f"mesh {mesh_id} is lost, as {error}", "failed") from None
-    return await asyncio.to_thread(lattice.section, mesh, number, plane)
+    async with state.meshes.using(mesh_id, deleted_too=True) as mesh:
+        return await asyncio.to_thread(lattice.section, mesh, number, plane)
 
 
 @router.delete("/meshes/{id}", status_code=204)

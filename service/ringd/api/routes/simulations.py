@@ -15,7 +15,7 @@ from ringd_client.models import Estimate, EstimateSpec, Items, SimulationDetails
 
 from ..codecs.negotiation import JSON
 from ..disconnects import planning_for
-from ..idempotency import KeyDep, create_once, key_for
+from ..idempotency import KeyDep, create_once, key_for, reply_once
 from ..paging import PageDep
 from ..routing import SimulationDep, StateDep, new_router
 
@@ -75,6 +75,17 @@ async def get_places(simulation: SimulationDep) -> models.Places:
 async def delete_simulation(id: str, state: StateDep) -> None:
     """Cancel its runs, close its streams, and free its memory and files."""
     await state.catalog.delete(id)
+
+
+@router.post("/{id}/retry", response_model=SimulationInfo)
+async def retry_simulation(id: str, state: StateDep, request: Request, key: KeyDep = None) -> Response:
+    """Restore a `failed` simulation or response from its store. If the cause remains, it is `failed` again."""
+
+    async def retry() -> str:
+        return (await state.catalog.retry(id)).model_dump_json()
+
+    state.catalog.find(id)  # so that a key's scope is never anything but a simulation's id
+    return Response(await reply_once(request, Key.of(id, key, "retry") if key else None, retry), media_type=JSON)
 
 
 @router.post("/{id}/commands", response_model=models.Ack | models.Progress | models.Completed | models.Terminated)

@@ -1,4 +1,4 @@
-"""`ringd sim list`, `create`, `show` and `delete`."""
+"""`ringd sim list`, `create`, `show`, `retry` and `delete`."""
 
 from typing import Annotated, Any
 
@@ -107,6 +107,19 @@ def show(id: Id, url: Url = None, as_json: AsJson = False) -> None:
         print_json(info)
     else:
         print_table(None, ((name, _in_words(value)) for name, value in info if value not in (None, [])))
+
+
+@app.command()
+def retry(id: Id, url: Url = None, as_json: AsJson = False) -> None:
+    """Restore a failed simulation, and print its state."""
+    with simulation_at(url, id) as simulation:
+        info = simulation.retry()
+    if info.state == "failed":
+        raise typer.TyperException(f"simulation {info.id} failed again: {info.error}")
+    if as_json:
+        print_json(info)
+    else:
+        print(f"{info.state} at step {info.step}")
 
 
 @app.command()

@@ -1,7 +1,7 @@
 """Reads a mesh file from standard input, with the options given as JSON in the only argument.
 
-It writes a line of JSON: an `error`, or else the surfaces' `names`, the file's `others` and the `count` of triangles.
-The bytes of the triangles follow, and then those of their surfaces.
+It writes a line of JSON: an `error`, `out_of_memory`, or else the surfaces' `names`, the file's `others` and the
+`count` of triangles. The bytes of the triangles follow, and then those of their surfaces.
 """
 
 import contextlib
@@ -35,7 +35,7 @@ def main(
     except Unreadable as error:
         print(json.dumps({"error": str(error), "oversized": isinstance(error, Oversized)}))
     except MemoryError:
-        print(json.dumps({"error": f"reading it takes more than {max_bytes >> 30} GiB of memory", "oversized": True}))
+        print(json.dumps({"out_of_memory": True}))
     else:
         print(json.dumps({"names": names, "others": faces.other_names(naming), "count": len(triangles)}), flush=True)
         sys.stdout.buffer.writelines([triangles.data, surfaces.data])
