@@ -13,6 +13,7 @@ from ringd_kernels.raytracing.plan import (
     CENTRE,
     CLEAR,
     FIRST_BIN,
+    HIT_SHARDS,
     LOST_SCALE,
     MAX_GROUP,
     MIN_STEP,
@@ -24,9 +25,10 @@ from ringd_kernels.raytracing.plan import (
 )
 from ringd_kernels.raytracing.request import TraceRequest
 from ringd_kernels.raytracing.threads import over_spans
-from ringd_kernels.raytracing.tracer import Tracer
+from ringd_kernels.raytracing.tracer import PURPOSE, Tracer
 from ringd_kernels.raytracing.vectors import (
     Vector,
+    as_vector,
     dot,
     emitted,
     fraction,
@@ -49,10 +51,6 @@ _SCATTERED = np.uint64(0)  # in place of a sequence's key, once no image source 
 
 
 class CpuTracer(Tracer):
-    def __init__(self, device: Device, cores: int) -> None:
-        super().__init__(cores)
-        self._device = device
-
     def memory_bytes(self, request: TraceRequest) -> int:
         return Tally.nbytes(request, group_bands(request.scene))
 
@@ -69,9 +67,9 @@ class CpuRayBatch:
         request, box = plan.request, plan.request.scene.box
         self._job = _Job(
             mesh=request.scene.mesh,
-            box=vector(np.zeros(3) if box is None else np.array(box, np.float64)),
+            box=as_vector((0, 0, 0) if box is None else box),
             groups=plan.groups,
-            source=vector(plan.source),
+            source=as_vector(plan.source),
             receivers=plan.receivers,
             image_keys=plan.image_keys,
             image_order=int(request.image_order),
@@ -84,20 +82,19 @@ class CpuRayBatch:
         )
         self._slice_items = 16 * cores
         self._reserved = sum(sums.nbytes for sums in tally)
-        device.reserve(self._reserved, "tracing these rays")
+        device.reserve(self._reserved, PURPOSE)
 
     @property
     def done(self) -> bool:
         return self.started == self._items
 
     def advance(self) -> None:
-        first, count, began = self.started, min(self._slice_items, self._items - self.started), time.monotonic()
+        count, began = min(self._slice_items, self._items - self.started), time.monotonic()
 
         def trace(span: slice) -> None:
-            stop = first + min(span.stop, count)
-            _trace(self._job, self._tally, first + span.start, stop, np.empty(MAX_GROUP), new_stack())
+            _trace(self._job, self._tally, span.start, span.stop, np.empty(MAX_GROUP), new_stack())
 
-        over_spans(trace, count, self._cores)
+        over_spans(trace, slice(self.started, self.started + count), self._cores)
         self.started += count
         growth = min(SLICE_SECONDS / (time.monotonic() - began), 8)
         # The first rays of the next group of bands may live much longer, so a slice ends with its group.
@@ -132,6 +129,7 @@ class _Job(NamedTuple):
 class _Segment(NamedTuple):
     """The straight part of a ray between two reflections."""
 
+    ray: int
     origin: Vector
     direction: Vector
     distance: float
@@ -160,7 +158,8 @@ def _trace_ray(job: _Job, tally: Tally, group: int, ray: int, energy: Float64Arr
     while True:
         distance, normal, material, plane = _hit(job, origin, direction, stack)
         bits = mix(job.key, ray << 32 | bounce)
-        _listen(job, tally, group, _Segment(origin, direction, distance, travelled, sequence, bits), energy, stack)
+        segment = _Segment(ray, origin, direction, distance, travelled, sequence, bits)
+        _listen(job, tally, group, segment, energy, stack)
         travelled, bounce = travelled + max(distance, MIN_STEP), bounce + 1
         if material == MISS:
             _add(tally.counts, 1, 1)
@@ -224,7 +223,7 @@ def _listen(job: _Job, tally: Tally, group: int, segment: _Segment, energy: Floa
         centre = vector(row, CENTRE)
         if length(minus(point, centre)) > row[CLEAR] and not job.box[0] and not sees(job.mesh, centre, point, stack):
             continue
-        _add(tally.hits[group], receiver, 1)
+        _add(tally.hits[segment.ray % HIT_SHARDS, group], receiver, 1)
         sequence = segment.sequence
         if sequence != _SCATTERED and (job.box[0] or job.image_keys[slot_of(job.image_keys, sequence)]):
             continue

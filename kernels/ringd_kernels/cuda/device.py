@@ -1,11 +1,13 @@
 """A GPU, opened as a device with all its engines."""
 
 from ringd_kernels.engines import ComputeDevice
+from ringd_kernels.util import host
 
 from .backend import CudaBackend
 from .fdtd.engine import CudaFdtdEngine
 from .fft.engine import CudaFftEngine
 from .hash.hasher import CudaHasher
+from .raytracing.tracer import CudaTracer
 from .staging import Staging
 
 
@@ -18,3 +20,4 @@ class CudaDevice(ComputeDevice):
         self.fdtd = CudaFdtdEngine(self.backend)
         self.hasher = CudaHasher(self.backend, self, self.staging)
         self.fft = CudaFftEngine(self.backend, self, self.staging)
+        self.tracer = CudaTracer(self.backend, self, host.cores())

@@ -11,11 +11,11 @@ import numpy as np
 from ringd_kernels.util.arrays import Float32Array, Int32Array
 from ringd_kernels.util.jit import compiled
 
-from .vectors import hot, inlined
+from .vectors import inlined, internal
 
-LEAF_BITS = 3
+LEAF_BITS = 2
 MAX_DEPTH = 64
-_MAX_LEAF = 4
+_MAX_LEAF = (1 << LEAF_BITS) - 1
 _SAH_DEPTH = 36  # deeper nodes are halved, which keeps any tree within `MAX_DEPTH`
 _BINS = 32
 _NODE_COST = 1.0  # of visiting a node, where testing a triangle costs 1
@@ -24,20 +24,23 @@ Box = tuple[Any, Any, Any, Any, Any, Any]  # the lowest corner, then the highest
 _EMPTY = (np.float32(np.inf),) * 3 + (np.float32(-np.inf),) * 3
 
 
-def build_bvh(bounds: Float32Array) -> tuple[Float32Array, Int32Array, Int32Array]:
+def build_bvh(bounds: Float32Array) -> tuple[Float32Array, Int32Array, Int32Array, Int32Array]:
     """Build a tree over boxes of shape (n, 6), which it reorders.
 
-    Return the nodes' boxes (nodes, 2, 6), their children (nodes, 2), and the original index of each item in leaf order.
+    Return the nodes' boxes (nodes, 2, 6), their children (nodes, 2), the start and stop of each child's items
+    (nodes, 2, 2), and the original index of each item in leaf order.
     """
     count = len(bounds)
     boxes, children = np.zeros((max(count, 1), 2, 6), np.float32), np.full((max(count, 1), 2), ~0, np.int32)
-    order = np.arange(count, dtype=np.int32)
-    nodes = _build(bounds, order, boxes, children) if count else 1
-    return boxes[:nodes].copy(), children[:nodes].copy(), order
+    spans, order = np.zeros((max(count, 1), 2, 2), np.int32), np.arange(count, dtype=np.int32)
+    nodes = _build(bounds, order, boxes, children, spans) if count else 1
+    return boxes[:nodes].copy(), children[:nodes].copy(), spans[:nodes].copy(), order
 
 
 @compiled
-def _build(bounds: Float32Array, order: Int32Array, boxes: Float32Array, children: Int32Array) -> int:
+def _build(
+    bounds: Float32Array, order: Int32Array, boxes: Float32Array, children: Int32Array, spans: Int32Array
+) -> int:
     bins, counts, costs = np.empty((_BINS, 6), np.float32), np.empty(_BINS, np.int64), np.empty(_BINS)
     nodes = 0
     pending = [(0, len(bounds), 0, 0, 0)]
@@ -45,6 +48,7 @@ def _build(bounds: Float32Array, order: Int32Array, boxes: Float32Array, childre
         start, stop, depth, parent, side = pending.pop()
         box, centres = _extent(bounds, start, stop)
         _store(boxes[parent, side], box)
+        spans[parent, side, 0], spans[parent, side, 1] = start, stop
         count, middle = stop - start, (start + stop) // 2
         cost, axis, cut = _best_split(bounds, start, stop, centres, bins, counts, costs)
         if depth and count <= _MAX_LEAF and cost >= (count - _NODE_COST) * _area(box):
@@ -59,7 +63,7 @@ def _build(bounds: Float32Array, order: Int32Array, boxes: Float32Array, childre
     return nodes
 
 
-@hot
+@internal
 def _extent(bounds: Float32Array, start: int, stop: int) -> tuple[Box, Box]:
     """Return the box around some items, and the box around their doubled centres."""
     box: Box = _EMPTY  # type: ignore[assignment]
@@ -71,7 +75,7 @@ def _extent(bounds: Float32Array, start: int, stop: int) -> tuple[Box, Box]:
     return box, centres
 
 
-@hot
+@internal
 def _best_split(
     bounds: Float32Array, start: int, stop: int, centres: Box, bins: Float32Array, counts: Any, costs: Any
 ) -> tuple[float, int, int]:
@@ -102,7 +106,7 @@ def _best_split(
     return best
 
 
-@hot
+@internal
 def _partition(
     bounds: Float32Array, order: Int32Array, start: int, stop: int, centres: Box, axis: int, cut: int
 ) -> int:

@@ -13,9 +13,23 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array
 from ringd_kernels.util.jit import compiled
 
 from .mesh import FAR, MISS, Mesh, facing, nearest, new_stack, rebound, sees
-from .placement import clear_radius
+from .placement import clear_radius, first_hits
 from .scene import RayScene
-from .vectors import Vector, dot, emitted, hot, inlined, minus, mirrored, mix, moved, unit, vector
+from .vectors import (
+    Vector,
+    as_vector,
+    dot,
+    even_directions,
+    hot,
+    inlined,
+    internal,
+    minus,
+    mirrored,
+    mix,
+    moved,
+    unit,
+    vector,
+)
 
 PROPOSAL_RAYS = 1 << 16
 DIRECT = np.uint64(1)  # the key of the empty sequence; a reflection in a plane makes it `mix(key, plane)`
@@ -23,6 +37,7 @@ DIRECT = np.uint64(1)  # the key of the empty sequence; a reflection in a plane 
 # A path is checked for a point beside the receiver, in no special direction. A path that runs exactly through an edge
 # then falls on one side of it, and counts exactly once.
 _SIDESTEP, _MAX_SIDESTEP = np.array([0.3183, 0.8314, 0.4555]), 0.004
+_CLOSE = 0.05  # metres from the source to a surface
 _SKIN = 1e-8  # metres by which a checked path starts off a surface
 
 
@@ -35,15 +50,36 @@ class ImageTree(NamedTuple):
     keys: NDArray[np.uint64]  # a hash set of the sequences' keys, with linear probing; 0 marks a free slot
 
 
-def propose(mesh: Mesh, source: Float64Array, first_ray: int, sequences: Int32Array) -> None:
+def proposal_directions(mesh: Mesh, source: Float64Array) -> Float64Array:
+    """Return the directions of the rays that propose sequences.
+
+    They are even, unless the source is close to a surface. Paths that skim that surface then lie in very narrow beams,
+    so a quarter of the rays are flattened toward it. They meet it after anything from 0.3 to 100 m.
+    """
+    directions, random = even_directions(PROPOSAL_RAYS), np.random.default_rng(0)
+    triangles = first_hits(mesh, source, even_directions(48), _CLOSE)[0]
+    skimming = directions[::4]
+    for *normal, offset in mesh.planes[np.unique(mesh.plane_of[triangles[triangles != MISS]])]:
+        slopes = abs(source @ normal - offset) / 10 ** random.uniform(-0.5, 2, len(skimming))
+        flattening = (1 - slopes) * (random.random(len(skimming)) < 0.7)
+        skimming -= np.outer(np.einsum("ij,j->i", skimming, normal) * flattening, normal)
+    return directions
+
+
+def propose(mesh: Mesh, source: Float64Array, directions: Float64Array, sequences: Int32Array) -> None:
     """Fill each row of `sequences` with the planes that one specular ray hits, up to a `MISS`."""
-    _propose(mesh, vector(source), first_ray, sequences, new_stack())
+    _propose(mesh, as_vector(source), directions, sequences, new_stack())
+
+
+def key_slots(order: int) -> int:
+    """Return the size of a tree's hash set, which is a power of two and at most half full."""
+    return 2 << (order * PROPOSAL_RAYS).bit_length()
 
 
 def grow_tree(mesh: Mesh, source: Float64Array, sequences: Int32Array) -> ImageTree:
     """Merge the proposed sequences and all their beginnings into a tree."""
     capacity = sequences.size + 1
-    keys = np.zeros(2 << capacity.bit_length(), np.uint64)
+    keys = np.zeros(key_slots(sequences.shape[1]), np.uint64)
     tree = ImageTree(np.zeros(capacity, np.int32), np.zeros(capacity, np.int32), np.zeros((capacity, 3)), keys)
     tree.positions[0] = source
     count = _grow(mesh, sequences, tree, np.zeros(len(keys), np.int32))
@@ -58,8 +94,8 @@ def mesh_images(
     Paths are checked between the settled points, and measured between the true ones.
     """
     mesh, stack = scene.mesh, new_stack()
-    eye = vector(settled + _SIDESTEP * clear_radius(mesh, settled, 2 * _MAX_SIDESTEP) / 2)
-    positions, gains = _audible(mesh, tree, scene.specular_gain, vector(source), eye, stack)
+    eye = as_vector(settled + _SIDESTEP * clear_radius(mesh, settled, 2 * _MAX_SIDESTEP) / 2)
+    positions, gains = _audible(mesh, tree, scene.specular_gain, as_vector(source), eye, stack)
     return positions - receiver, gains.astype(np.float32)
 
 
@@ -73,9 +109,9 @@ def slot_of(keys: NDArray[np.uint64], key: Any) -> int:
 
 
 @hot
-def _propose(mesh: Mesh, source: Vector, first_ray: int, sequences: Int32Array, stack: Int32Array) -> None:
+def _propose(mesh: Mesh, source: Vector, directions: Float64Array, sequences: Int32Array, stack: Int32Array) -> None:
     for row in range(len(sequences)):
-        origin, direction = source, emitted(mix(0, 0), first_ray + row)
+        origin, direction = source, unit(vector(directions[row]))
         for bounce in range(sequences.shape[1]):
             triangle, distance = nearest(mesh, origin, direction, FAR, stack)
             if triangle == MISS:
@@ -126,7 +162,7 @@ def _audible(
     return positions, gains
 
 
-@hot
+@internal
 def _select(mesh: Mesh, tree: ImageTree, eye: Vector, nodes: Int32Array, path: Int32Array, stack: Int32Array) -> int:
     """List the audible images in `nodes`, and return their number."""
     count = 0
@@ -152,7 +188,7 @@ def _is_plausible(mesh: Mesh, tree: ImageTree, node: int, point: Vector) -> bool
     return True
 
 
-@hot
+@internal
 def _follow(mesh: Mesh, tree: ImageTree, node: int, point: Vector, path: Int32Array, stack: Int32Array) -> int:
     """Follow an image's path back from a point, and note each reflection's plane and material.
 

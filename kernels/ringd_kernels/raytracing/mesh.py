@@ -8,7 +8,7 @@ import numpy as np
 from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array
 
 from .bvh import LEAF_BITS, MAX_DEPTH, build_bvh
-from .vectors import Vector, cross, dot, hot, inlined, length, minus, moved, scaled, vector
+from .vectors import Vector, cross, dot, hot, inlined, internal, length, minus, moved, scaled, vector
 
 CORNER, EDGE_1, EDGE_2, NORMAL = 0, 3, 6, 9  # the columns of a triangle's row
 MISS = -1
@@ -26,6 +26,7 @@ class Mesh(NamedTuple):
 
     boxes: Float32Array  # see `bvh.py`
     children: Int32Array
+    spans: Int32Array
     triangles: Float64Array  # (n, 12): a corner, the two edges from it, and the unit normal
     materials: Int32Array  # (n, 2): the front's and the back's
     plane_of: Int32Array  # (n,): an index into `planes`
@@ -43,11 +44,12 @@ def build_mesh(corners: Float64Array, materials: Int32Array) -> Mesh:
     kept = np.flatnonzero(areas > 1e-14)
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     bounds = np.hstack([low - epsilon / 4, high + epsilon / 4], dtype=np.float32)[kept]
-    boxes, children, leaf_order = build_bvh(bounds)
+    boxes, children, spans, leaf_order = build_bvh(bounds)
     order = kept[leaf_order]
     a, areas = a[order], areas[order]
     triangles = np.hstack([a, b[order] - a, c[order] - a, normals[order] / areas[:, None]])
-    return Mesh(boxes, children, triangles, materials[order], *_merge_planes(triangles, bounds, epsilon), epsilon)
+    planes = _merge_planes(triangles, bounds, epsilon)
+    return Mesh(boxes, children, spans, triangles, materials[order], *planes, epsilon)
 
 
 def _merge_planes(
@@ -74,7 +76,7 @@ def new_stack() -> Int32Array:
     return np.empty(MAX_DEPTH + 1, np.int32)
 
 
-@hot
+@internal
 def nearest(mesh: Mesh, origin: Vector, direction: Vector, limit: float, stack: Int32Array) -> tuple[int, float]:
     """Return the first triangle that a ray hits and the distance to it, or else `MISS` and `limit`."""
     inverse = _reciprocal(direction[0]), _reciprocal(direction[1]), _reciprocal(direction[2])
@@ -100,7 +102,7 @@ def nearest(mesh: Mesh, origin: Vector, direction: Vector, limit: float, stack: 
         node = stack[depth]
 
 
-@hot
+@inlined
 def sees(mesh: Mesh, eye: Vector, target: Vector, stack: Int32Array) -> bool:
     """Return whether no triangle lies between two points."""
     return nearest(mesh, eye, minus(target, eye), 1.0, stack)[0] == MISS

@@ -9,7 +9,7 @@ from ringd_kernels.util.arrays import Float64Array, Int32Array
 
 from .mesh import FAR, Mesh, clearance, nearest, new_stack
 from .scene import RayScene
-from .vectors import even_directions, hot, vector
+from .vectors import as_vector, even_directions, hot, vector
 
 # These three are multiples of the mesh's epsilon.
 _TOO_CLOSE = 4  # a point that is closer to a surface is moved
@@ -68,18 +68,26 @@ def sphere_around(scene: RayScene, centre: Float64Array, radius: float) -> Spher
 
 
 def clear_radius(mesh: Mesh, point: Float64Array, limit: float) -> float:
-    return clearance(mesh, (point[0], point[1], point[2]), limit, new_stack())
+    return clearance(mesh, as_vector(point), limit, new_stack())
 
 
 def distances(mesh: Mesh, origins: Float64Array, directions: Float64Array, limit: float = FAR) -> Float64Array:
-    """Return how far each ray goes, up to `limit`, in units of its direction's length. The arrays broadcast."""
+    return first_hits(mesh, origins, directions, limit)[1]
+
+
+def first_hits(
+    mesh: Mesh, origins: Float64Array, directions: Float64Array, limit: float
+) -> tuple[Int32Array, Float64Array]:
+    """Return what `nearest` does for each ray. The arrays broadcast, and a direction's length is its unit."""
     rays = np.concatenate(np.broadcast_arrays(origins, directions), axis=-1)
-    found = np.empty(rays.shape[:-1])
-    _cast(mesh, np.ascontiguousarray(rays.reshape(-1, 6)), limit, found.reshape(-1), new_stack())
-    return found
+    triangles, found = np.empty(rays.shape[:-1], np.int32), np.empty(rays.shape[:-1])
+    _cast(mesh, np.ascontiguousarray(rays.reshape(-1, 6)), limit, triangles.ravel(), found.ravel(), new_stack())
+    return triangles, found
 
 
 @hot
-def _cast(mesh: Mesh, rays: Float64Array, limit: float, found: Float64Array, stack: Int32Array) -> None:
+def _cast(
+    mesh: Mesh, rays: Float64Array, limit: float, triangles: Int32Array, found: Float64Array, stack: Int32Array
+) -> None:
     for ray in range(len(rays)):
-        found[ray] = nearest(mesh, vector(rays[ray]), vector(rays[ray], 3), limit, stack)[1]
+        triangles[ray], found[ray] = nearest(mesh, vector(rays[ray]), vector(rays[ray], 3), limit, stack)

@@ -12,11 +12,11 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array, In
 from .placement import Sphere
 from .request import BIN_SECONDS, TraceRequest, receiver_radius
 from .scene import RayScene
-from .vectors import mix
 
 MAX_GROUP = 32  # bands that one ray carries
 SILENCE = 1e-13  # a ray ends when every band has less of its energy left
 MIN_STEP = 1e-3  # metres that a segment counts for at least, so that a ray caught in a crack ends
+HIT_SHARDS = 64  # copies of each count of crossings, so that threads seldom add to the same one
 LOST_SCALE = float(1 << 32)  # the fixed-point value of one lost ray's full energy
 
 # The columns of a receiver's row.
@@ -53,14 +53,18 @@ class Tally(NamedTuple):
     """The sums over all rays. They are integers, so they do not depend on the order in which rays are traced."""
 
     energy: Int64Array  # (receivers, bins, columns): energy × chord × `RayPlan.scale`
-    hits: Int64Array  # (groups, receivers): crossings of each sphere
+    hits: Int64Array  # (HIT_SHARDS, groups, receivers): crossings of each sphere
     lost_energy: Int64Array  # (columns,): in units of 1 / `LOST_SCALE`
     counts: Int64Array  # (2,): segments, and lost rays
 
     @staticmethod
+    def zeros(request: TraceRequest, groups: BandGroups) -> "Tally":
+        return Tally(*(np.zeros(shape, np.int64) for shape in Tally.shapes(request, groups)))
+
+    @staticmethod
     def shapes(request: TraceRequest, groups: BandGroups) -> list[tuple[int, ...]]:
         receivers, columns = len(request.receivers), int(groups.starts[-1])
-        return [(receivers, request.bins, columns), (len(groups.scattering), receivers), (columns,), (2,)]
+        return [(receivers, request.bins, columns), (HIT_SHARDS, len(groups.scattering), receivers), (columns,), (2,)]
 
     @staticmethod
     def nbytes(request: TraceRequest, groups: BandGroups) -> int:
@@ -87,7 +91,7 @@ class RayPlan:
     @property
     def key(self) -> np.uint64:
         """The key of the random numbers."""
-        return np.uint64(mix(np.uint64(self.request.seed % 2**64), 0))
+        return np.uint64(np.random.SeedSequence(int(self.request.seed) % 2**64).generate_state(1, np.uint64)[0])
 
     @property
     def radius(self) -> float:

@@ -17,7 +17,7 @@ from .mesh import CORNER, EDGE_1, EDGE_2, FAR, MISS, NORMAL, Mesh, facing, neare
 from .placement import distances, settle
 from .scene import Point, RayScene
 from .threads import over_spans
-from .vectors import Vector, even_directions, hot, lambert, mix, moved, scaled, vector
+from .vectors import Vector, even_directions, hot, inlined, lambert, mix, moved, scaled, vector
 
 MAX_ESCAPING = 0.25  # a source counts as enclosed if fewer of its rays leave at once
 _MIN_VOLUME = 1.0  # m³, of a scene that is not enclosed
@@ -85,9 +85,9 @@ def _wetted(mesh: Mesh, source: Float64Array, triangles: Int64Array, points: Flo
     wetted = np.zeros((len(points), 2), bool)
 
     def test(span: slice) -> None:
-        _test_samples(mesh, beacons, triangles, points, span.start, min(span.stop, len(points)), wetted, new_stack())
+        _test_samples(mesh, beacons, triangles, points, span.start, span.stop, wetted, new_stack())
 
-    over_spans(test, len(points), host.cores())
+    over_spans(test, slice(0, len(points)), host.cores())
     return wetted
 
 
@@ -126,7 +126,7 @@ def _test_samples(
                 wetted[sample, side] = _finds_beacon(mesh, beacons, origin, normal, 2 * sample + side, stack)
 
 
-@hot
+@inlined
 def _finds_beacon(
     mesh: Mesh, beacons: Float64Array, origin: Vector, normal: Vector, walk: int, stack: Int32Array
 ) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from ringd_kernels.util.intmath import ceil_div, spans
+from ringd_kernels.util.intmath import ceil_div
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,6 +17,8 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], cores: int) -> l
         return list(pool.map(function, items))
 
 
-def over_spans(function: Callable[[slice], R], count: int, cores: int) -> list[R]:
-    """Call a function on slices that together cover `range(count)`, and return the results in order."""
-    return in_parallel(function, spans(count, ceil_div(count, cores * _SPANS_PER_CORE)), cores)
+def over_spans(function: Callable[[slice], object], whole: slice, cores: int) -> None:
+    """Call a function on several slices that together cover `whole`."""
+    step = ceil_div(whole.stop - whole.start, cores * _SPANS_PER_CORE)
+    starts = range(whole.start, whole.stop, step)
+    in_parallel(function, [slice(start, min(start + step, whole.stop)) for start in starts], cores)

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd_kernels.errors import BadInput
+from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 from ringd_kernels.util.intmath import spans
 
-from .image_tree import PROPOSAL_RAYS, ImageTree, grow_tree, mesh_images, propose
+from .image_tree import ImageTree, grow_tree, mesh_images, proposal_directions, propose
 from .images import Images, arrivals, box_images
 from .placement import Sphere, settle, sphere_around
 from .plan import LOST_SCALE, RayPlan, Tally, group_bands
@@ -21,6 +22,7 @@ from .threads import in_parallel, over_spans
 
 Saved = Mapping[str, NDArray[Any]]
 
+PURPOSE = "tracing these rays"  # the subject of an error about memory
 _RAYS_SHARE = 0.95  # of the progress; the rest is for the images
 _PROPOSED_SEGMENTS, _PLACED_RECEIVERS = 50_000, 16  # for each core in one slice
 
@@ -58,11 +60,16 @@ class RayBatch(Protocol):
 
 
 class Tracer(ABC):
-    def __init__(self, cores: int) -> None:
+    def __init__(self, device: Device, cores: int) -> None:
+        self._device = device
         self.cores = cores  # of the host, which finds the images
 
     def start(self, request: TraceRequest, saved: Saved | None = None) -> "Tracing":
-        """Begin a request, or resume it from what `Tracing.save` returned. This does no work yet."""
+        """Begin a request, or resume it from what `Tracing.save` returned. This does no work yet.
+
+        It raises `TooLarge` or `OutOfMemory` if the device has no room, and so may the `advance` that takes the memory.
+        """
+        self._device.require_capacity(self.memory_bytes(request), PURPOSE)
         return Tracing(self, request, saved)
 
     def seconds(self, request: TraceRequest) -> float:
@@ -100,15 +107,15 @@ class Tracing:
         self._tracer, self._request = tracer, request
         self._groups = group_bands(request.scene)
         self._items = len(self._groups.scattering) * request.rays
-        shapes = Tally.shapes(request, self._groups)
-        self._tally = Tally(*(np.zeros(shape, np.int64) for shape in shapes))
-        self._started = 0
+        self._tally, self._started = Tally.zeros(request, self._groups), 0
         if saved:
+            shapes = Tally.shapes(request, self._groups)
             self._tally = Tally(*(np.array(saved[name], np.int64) for name in Tally._fields))
             self._started = int(saved["started"].item())
             if [sums.shape for sums in self._tally] != shapes or not 0 <= self._started <= self._items:
                 raise BadInput("the saved rays belong to another request")
         self._batch: RayBatch | None = None
+        self._stopped = False  # by an error or by `close`, so that the sums may be incomplete
         self._images: list[Images] = []
         self._result: Traced | None = None
         self._slices = self._run()
@@ -124,15 +131,15 @@ class Tracing:
         return 1.0 if self.done else _RAYS_SHARE * self._started / self._items + (1 - _RAYS_SHARE) * images
 
     def advance(self) -> None:
-        """Do one short slice of the work. It raises `OutOfMemory` or `TooLarge` if the device has no room."""
-        try:
-            next(self._slices)
-        except StopIteration:
-            if not self.done:
-                raise RuntimeError("this tracing has failed or been closed") from None
+        """Do one short slice of the work."""
+        self._require_intact()
+        self._stopped = True
+        next(self._slices, None)
+        self._stopped = False
 
     def save(self) -> dict[str, NDArray[Any]]:
         """Return a copy of the state, from which `Tracer.start` resumes to the same result."""
+        self._require_intact()
         if self._batch:
             self._tally = self._batch.tally()
         return {name: sums.copy() for name, sums in self._tally._asdict().items()} | {
@@ -146,7 +153,12 @@ class Tracing:
 
     def close(self) -> None:
         """Free the device's memory. A finished result stays readable."""
+        self._stopped = True
         self._slices.close()
+
+    def _require_intact(self) -> None:
+        if self._stopped and not self.done:
+            raise RuntimeError("this tracing has failed or been closed")
 
     def _run(self) -> Generator[None, None, None]:
         """Do the whole request, and yield after each slice."""
@@ -173,7 +185,7 @@ class Tracing:
             yield
         segments, lost = map(int, self._tally.counts)
         lost_energy = float(self._tally.lost_energy.max()) / LOST_SCALE / request.rays
-        hits = self._tally.hits.min(axis=0)
+        hits = self._tally.hits.sum(axis=0).min(axis=0)
         self._result = Traced(plan.energy(self._tally), self._images, hits, lost / self._items, lost_energy, segments)
 
     def _sphere(self, receiver: Float64Array, source: Float64Array) -> Sphere:
@@ -182,10 +194,14 @@ class Tracing:
 
     def _find_sequences(self, source: Float64Array) -> Generator[None, None, ImageTree]:
         mesh, order, cores = self._request.scene.mesh, self._request.image_order, self._tracer.cores
-        sequences = np.empty((PROPOSAL_RAYS if order and len(mesh.triangles) else 0, order), np.int32)
-        for span in spans(len(sequences), _PROPOSED_SEGMENTS * cores // max(order, 1)):
-            rows, first = sequences[span], span.start
-            over_spans(lambda part: propose(mesh, source, first + part.start, rows[part]), len(rows), cores)  # noqa: B023
+        directions = proposal_directions(mesh, source) if order and len(mesh.triangles) else np.empty((0, 3))
+        sequences = np.empty((len(directions), order), np.int32)
+
+        def follow(rays: slice) -> None:
+            propose(mesh, source, directions[rays], sequences[rays])
+
+        for batch in spans(len(directions), _PROPOSED_SEGMENTS * cores // max(order, 1)):
+            over_spans(follow, batch, cores)
             yield
         return grow_tree(mesh, source, sequences)
 

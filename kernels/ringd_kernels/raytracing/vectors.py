@@ -5,17 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from ringd_kernels.util import jit
 from ringd_kernels.util.arrays import Float64Array
-from ringd_kernels.util.jit import compiled_with
 
 Vector = tuple[float, float, float]
 
 # These functions cannot allocate. In return they do not count references to arrays, which threads would contend for.
-hot = compiled_with(_nrt=False)
-inlined = compiled_with(_nrt=False, forceinline=True)
+hot = jit.compiled_with(_nrt=False)
+# Only compiled code can call these, which makes them much quicker to compile.
+inlined = jit.internal(_nrt=False, forceinline=True)
+internal = jit.internal(_nrt=False)
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FRACTION_BITS = 21
+
+
+def as_vector(point: Any) -> Vector:
+    return float(point[0]), float(point[1]), float(point[2])
 
 
 @inlined

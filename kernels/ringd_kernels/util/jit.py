@@ -24,6 +24,12 @@ def compiled(function: F) -> F:
     return compiled_with()(function)
 
 
+def internal(**options: Any) -> Callable[[F], F]:
+    """Compile a function only for compiled callers, whose cache then holds it. Python runs it uncompiled."""
+    decorator: Callable[[F], F] = numba.extending.register_jitable(error_model="numpy", **options)
+    return decorator
+
+
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Define a function for compiled code by the LLVM instructions that it emits."""
     function: Callable[..., Any] = numba.extending.intrinsic(definition)

@@ -41,6 +41,14 @@ def room(kind, absorption, scattering=0.0, *, size=SIZE, sign=1):
     return scene_of(block(size), np.arange(12) // 2, absorption, scattering, sign=sign, box=box)
 
 
+def cluttered():
+    """The shoebox as a mesh, with 300 loose triangles in it, and three bands in two groups."""
+    random = np.random.default_rng(0)
+    loose = random.uniform(0.1, 0.9, (300, 1, 3)) * SIZE + random.uniform(-0.25, 0.25, (300, 3, 3))
+    front, back = random.integers(0, 4, (2, 312))
+    return scene_of(np.vstack([block(SIZE), loose]), front, random.uniform(0, 0.4, (4, 3)), [0.1, 0.5, 0.1], back=back)
+
+
 def request_for(scene, source=SOURCE, receivers=RECEIVERS, *, seconds=0.2, rays=20_000, image_order=3, seed=0):
     volume = survey(scene, source).volume
     return TraceRequest(scene, source, np.array(receivers, float), seconds, C, rays, image_order, seed, volume)

@@ -1,0 +1,1 @@
+"""The ray tracer's kernel, and the tables that it reads."""
