@@ -56,7 +56,10 @@ def build_geometry(spec: SimulationSpec, mesh: Mesh | None) -> Geometry:
 
 
 def cell_size(spec: SimulationSpec) -> float:
-    """Return the unit of `spec.shape` in metres. The spec gives it either directly or through `max_frequency`."""
+    """Return the unit of `spec.shape` in metres. The spec gives it either directly or through `max_frequency`.
+
+    `fit_grid` may take smaller cells, so read the size that is simulated from the scene or the lattice.
+    """
     if spec.max_frequency:
         return spec.sound_speed / (spec.max_frequency * spec.points_per_wavelength)
     return spec.cell_size or DEFAULT_CELL_SIZE

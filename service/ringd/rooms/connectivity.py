@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd.geometry.graph import components
+from ringd.geometry.lazy import lazy
 from ringd_kernels.fdtd.dc_drift import AirRegionLabels
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import Cuts
@@ -26,7 +27,7 @@ class AirRegions:
 
     def __init__(self, shape: Triple, cuts: Cuts) -> None:
         """`cuts` must be sorted by link direction, and then by cell."""
-        self._shape, self._cells = shape, math.prod(shape)
+        self.shape, self._cells = shape, math.prod(shape)
         self._cut = np.split(cuts.cells, np.searchsorted(cuts.links, np.arange(1, 6, dtype=np.uint8)))
         # The first cell of each run, followed by the number of cells in the grid.
         self._starts = _merged(np.arange(0, self._cells + 1, shape[2]), self._cut[4])
@@ -41,7 +42,7 @@ class AirRegions:
 
     def around(self, cells: Iterable[Triple]) -> set[int]:
         """Return the regions that these cells belong to."""
-        return self._regions_of(np.ravel_multi_index(tuple(zip(*cells, strict=True)), self._shape))
+        return self._regions_of(np.ravel_multi_index(tuple(zip(*cells, strict=True)), self.shape))
 
     @property
     def holds_a_room(self) -> bool:
@@ -75,6 +76,46 @@ class AirRegions:
         np.bitwise_xor.at(flips, edges // 8 + 1, ~rest)
         return np.bitwise_xor.accumulate(flips[: (self._cells + 7) // 8])
 
+    def runs(self, regions: Collection[int]) -> tuple[Integers, Integers]:
+        """Return the first cell of each run in these regions, and the cell after its last."""
+        chosen = np.isin(self._regions, list(regions))
+        return self._starts[:-1][chosen], self._starts[1:][chosen]
+
+    def count_uncut(self, link: int, starts: Integers, stops: Integers) -> Integers:
+        """Count the cells in each range whose link in one direction is not cut. The ranges ascend, and are disjoint."""
+        if not len(starts):
+            return starts
+        cut = self._cut[link]
+        cut = cut[slice(*np.searchsorted(cut, [starts[0], stops[-1]]))]
+        ranges = np.searchsorted(starts, cut, side="right") - 1
+        return stops - starts - np.bincount(ranges[cut < stops[ranges]], minlength=len(starts))
+
+    def walls_around(self, cells: Integers) -> Integers:
+        """Count the directions, out of six, in which a wall lies between each cell and the grid's face.
+
+        Each row of `cells` is one cell's three indices.
+        """
+        walls = np.zeros(len(cells), np.int64)
+        for axis, (lowest, highest) in enumerate(self._outermost_walls):
+            lines = tuple(np.delete(cells, axis, axis=1).T)
+            walls += lowest[lines] <= cells[:, axis]
+            walls += highest[lines] >= cells[:, axis]
+        return walls
+
+    @lazy
+    def _outermost_walls(self) -> list[tuple[NDArray[np.int32], NDArray[np.int32]]]:
+        """For each line of cells along each axis, its first cell with a wall below and its last with one above."""
+        found = []
+        for axis, count in enumerate(self.shape):
+            across = self.shape[:axis] + self.shape[axis + 1 :]
+            lowest, highest = np.full(across, count, np.int32), np.full(across, -1, np.int32)
+            for link, extreme, ends in (2 * axis, np.minimum, lowest), (2 * axis + 1, np.maximum, highest):
+                indices = list(np.unravel_index(self._cut[link], self.shape))
+                along = indices.pop(axis).astype(np.int32)
+                extreme.at(ends.ravel(), np.ravel_multi_index(indices, across), along)
+            found.append((lowest, highest))
+        return found
+
     def _runs_of(self, cells: Integers) -> Integers:
         return np.searchsorted(self._starts, cells, side="right") - 1
 
@@ -84,7 +125,7 @@ class AirRegions:
     def _neighbours(self, axis: int) -> NDArray[np.int32]:
         """Return the pairs of runs that an uncut link along `axis` joins, as two rows."""
         raise_if_cancelled()
-        stride, period = math.prod(self._shape[axis + 1 :]), math.prod(self._shape[axis:])
+        stride, period = math.prod(self.shape[axis + 1 :]), math.prod(self.shape[axis:])
         # Between two consecutive ends, a run has only one neighbouring run along this axis.
         ends = _merged(self._starts, self._starts[self._starts >= stride] - stride)
         joined = np.diff(ends) > np.diff(np.searchsorted(self._cut[2 * axis + 1], ends))
@@ -93,7 +134,7 @@ class AirRegions:
 
     def _uncut_on_face(self, link: int) -> Integers:
         axis, up = divmod(link, 2)
-        stride, count = math.prod(self._shape[axis + 1 :]), self._shape[axis]
+        stride, count = math.prod(self.shape[axis + 1 :]), self.shape[axis]
         face = (np.arange(up * (count - 1) * stride, self._cells, count * stride)[:, None] + np.arange(stride)).ravel()
         return face[~_among(face, self._cut[link])]
 

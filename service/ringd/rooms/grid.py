@@ -8,24 +8,41 @@ from ringd.acoustics.lattice import max_frequency
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry import model
 from ringd.geometry.mesh import Mesh
+from ringd.geometry.model import Geometry
 from ringd_client.models import SimulationSpec
 from ringd_kernels.fdtd.grid import Grid, Triple
 from ringd_kernels.fdtd.scene import Boundary, Scene, Vector
 
 from .admittance import bank
+from .dimensions import Dimension, Dimensions, measure
+from .grid_fit import STAIRCASE, cells_across, fitted_cell_size
 
 _COUNTABLE_CELLS = 2**46  # keeps an estimate's count of bytes below 2⁵³, where JSON numbers are exact
 _SMALL_COURANT = 0.05
 _FEW_CELLS = 4  # fewer along a mesh's longest side get a warning
+_NOTICEABLE = 0.01  # a dimension that changes by more gets a warning
 _RIGID = Boundary(), Boundary()
 
 
-def bare_scene(spec: SimulationSpec, mesh: Mesh | None, warnings: list[str]) -> Scene:
-    """Build a scene that has the spec's grid, rigid faces and no cut links."""
-    cell_size = model.cell_size(spec)
+def fits_grid(spec: SimulationSpec) -> bool:
+    """Whether the grid is fitted to the room. A box that is given by its `shape` fits as it is."""
+    return bool(spec.fit_grid) and not spec.shape
+
+
+def bare_scene(spec: SimulationSpec, geometry: Geometry, source: Vector | None, warnings: list[str]) -> Scene:
+    """Build a scene that has the spec's grid, rigid faces and no cut links.
+
+    The grid depends only on the arguments, so a restart plans the same one.
+    """
+    mesh, cell_size = None if geometry.is_box else geometry.mesh, model.cell_size(spec)
+    dimensions = measure(geometry, source or next((each.position for each in spec.receivers if each.position), None))
+    if fits_grid(spec):
+        cell_size = fitted_cell_size(spec, dimensions, np.ptp(geometry.mesh.bounds, axis=0))
     origin: Vector = (0, 0, 0)
     if mesh:
-        origin, shape = tuple(mesh.bounds[0].tolist()), _shape_around(mesh, cell_size, warnings)
+        origin = _origin_of(mesh, dimensions.principal if fits_grid(spec) else {}, cell_size)
+        shape = _shape_around(mesh, origin, cell_size, warnings)
+        _check_dimensions(spec, dimensions, origin, cell_size, warnings)
     else:
         shape = spec.shape or _shape_of(spec, cell_size, warnings)
     if math.prod(shape) > _COUNTABLE_CELLS:
@@ -43,20 +60,57 @@ def _shape_of(spec: SimulationSpec, cell_size: float, warnings: list[str]) -> Tr
     counts = []
     for axis, metres in zip("xyz", spec.size, strict=True):
         count = math.floor(metres / cell_size + 0.5)
+        if fits_grid(spec):
+            count = max(count, 1)
         if not count:
             raise Invalid(f"size: {metres:g} m along {axis} is less than half a cell of {cell_size:g} m")
-        if abs(count * cell_size - metres) > 0.01 * metres:
-            warnings.append(f"size: {metres:g} m along {axis} is rounded to {count * cell_size:g} m, or {count} cells")
+        if abs(count * cell_size - metres) > _NOTICEABLE * metres:
+            rounded = f"{metres:g} m along {axis} is rounded to {count * cell_size:g} m, or {count} cells"
+            warnings.append(f"size: {rounded}; {_advice(spec)}")
         counts.append(count)
     return counts[0], counts[1], counts[2]
 
 
-def _shape_around(mesh: Mesh, cell_size: float, warnings: list[str]) -> Triple:
-    """Count the cells that cover a mesh.
+def _origin_of(mesh: Mesh, anchors: dict[int, Dimension], cell_size: float) -> Vector:
+    """Return the grid's lowest corner, which is the mesh's own unless an anchor's lower wall must lie between cells.
 
-    They start at its lowest corner, so a shoebox mesh encloses the same cells as a box of its size.
+    So a shoebox mesh encloses the same cells as a box of its size.
     """
-    x, y, z = (max(math.ceil(round(side / cell_size, 9)), 1) for side in np.ptp(mesh.bounds, axis=0).tolist())
+    corner = mesh.bounds[0].tolist()
+    for axis, anchor in anchors.items():
+        if cells := math.ceil(round((anchor.low - corner[axis]) / cell_size, 6)):
+            corner[axis] = min(anchor.low - cells * cell_size, corner[axis])
+    return corner[0], corner[1], corner[2]
+
+
+def _shape_around(mesh: Mesh, origin: Vector, cell_size: float, warnings: list[str]) -> Triple:
+    x, y, z = (max(math.ceil(round(side / cell_size, 9)), 1) for side in (mesh.bounds[1] - origin).tolist())
     if max(x, y, z) < _FEW_CELLS:
         warnings.append(f"mesh: only {x} × {y} × {z} cells of {cell_size:g} m cover {mesh.in_metres}")
     return x, y, z
+
+
+def _check_dimensions(
+    spec: SimulationSpec, dimensions: Dimensions, origin: Vector, cell_size: float, warnings: list[str]
+) -> None:
+    changes = []
+    for dimension in sorted(dimensions.main):
+        length = float(cells_across(dimension, origin[dimension.axis], np.array(cell_size))) * cell_size
+        if abs(change := length / dimension.length - 1) > _NOTICEABLE:
+            changes.append(f"{dimension.length:.4g} m along {'xyz'[dimension.axis]} to {length:.4g} m ({change:+.1%})")
+    if changes:
+        rounded = ", ".join(dict.fromkeys(changes))
+        warnings.append(f"mesh: the grid rounds the room's {rounded}, which shifts its modes; {_advice(spec)}")
+    if fits_grid(spec) and (error := STAIRCASE * cell_size / dimensions.turned_width) > _NOTICEABLE:
+        warnings.append(
+            f"mesh: the room is turned against the grid, which may lower its modes by {error:.1%}; "
+            "export it with its walls along the axes, or raise max_frequency"
+        )
+
+
+def _advice(spec: SimulationSpec) -> str:
+    if fits_grid(spec):
+        return "fit_grid found no closer fit within its budget of cells, so raise max_frequency"
+    return "to fit the cells to the room, " + (
+        "set fit_grid" if spec.max_frequency else "give max_frequency and fit_grid"
+    )

@@ -13,7 +13,7 @@ from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import Geometry
 from ringd.geometry.walls import FACES, REST, face_material, face_materials, material_of, quoted, spellings
-from ringd_client.models import SimulationSpec, Wall, WallInfo
+from ringd_client.models import Leak, SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
 from ringd_kernels.errors import BadInput, in_bytes
 from ringd_kernels.fdtd import dc_drift
@@ -22,7 +22,8 @@ from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions
-from .grid import bare_scene
+from .grid import bare_scene, fits_grid
+from .leaks import describe_leaks, find_leaks, is_indoors
 from .surfaces import Coverage, box_coverage, mesh_coverage
 from .voxelizer import Voxelizer
 from .walls import FittedWall, WallFitter
@@ -42,6 +43,8 @@ class Room:
     coverage: Coverage  # empty for a mesh that was not voxelised
     source: GridPoint | None = None  # the only place where sound starts, if that is known
     receivers: Sequence[GridPoint] = ()  # where they were at first
+    leaks: Sequence[Leak] = ()
+    is_fitted: bool = False  # whether `fit_grid` chose its grid
 
     @property
     def mesh(self) -> Mesh | None:
@@ -83,7 +86,7 @@ class Room:
         """Spread a position over those of its eight nearest cells that no wall separates from it."""
         raise_if_cancelled()
         try:
-            point = self.scene.at_position(self._voxelizer.snap(position) if self.mesh else position)
+            point = self.scene.at_position(self._onto_grid(position))
         except BadInput as error:
             raise Invalid(f"{field}: {error}{self._around}", "outside_grid") from None
         if not self.mesh:
@@ -148,6 +151,15 @@ class Room:
             return AirRegions(shape, self.scene.cuts).labels
         return dc_drift.AirRegionLabels(np.array([0, math.prod(shape)]), np.zeros(1, np.int32))
 
+    def _onto_grid(self, position: Vector) -> Vector:
+        """Move a position onto the grid, if only rounding has left it outside."""
+        if self.mesh:
+            return self._voxelizer.snap(position)
+        if self.is_fitted and (position <= self.geometry.mesh.bounds[1]).all():
+            x, y, z = map(min, position, self.scene.size)
+            return x, y, z
+        return position
+
     @property
     def _around(self) -> str:
         return f" around {self.mesh.in_metres}" if self.mesh else ""
@@ -167,11 +179,23 @@ class Room:
         return replace(self, scene=replace(self.scene, faces=((x0, x1), (y0, y1), (z0, z1)), surfaces=surfaces))
 
     def _with_cuts(self) -> tuple["Room", AirRegions]:
-        """Voxelise the mesh, and measure its surfaces."""
+        """Voxelise the mesh, measure its surfaces and find its leaks."""
         cuts, crossed = self._voxelizer.voxels()
         scene, air = replace(self.scene, cuts=cuts, reach=None), AirRegions(self.scene.grid.shape, cuts)
         coverage = mesh_coverage(self.geometry, scene, crossed, air, self._sounding(air))
-        return replace(self, scene=scene, coverage=coverage), air
+        return replace(self, scene=scene, coverage=coverage, leaks=self._find_leaks(air)), air
+
+    def _find_leaks(self, air: AirRegions) -> list[Leak]:
+        """Find the leaks of the room around the source, or else around the receivers, or else of the main room."""
+        points = [self.source] if self.source else self.receivers
+        starts = [[cell for cell, _ in point.cells()] for point in points]
+        if not starts:
+            return [] if air.holds_a_room else find_leaks(self.scene, air, air.open, None)
+        if not all(air.around(cells) & air.open for cells in starts):
+            return []
+        exposed = (cell for cells in starts for cell in cells if air.around([cell]) & air.open)
+        start = next((cell for cell in exposed if is_indoors(air, cell)), None)
+        return find_leaks(self.scene, air, air.around([start]), start) if start else []
 
     def _sounding(self, air: AirRegions) -> set[int] | None:
         """Return the source's regions of air, or else those of the rooms and the receivers. None stands for all."""
@@ -197,7 +221,7 @@ def build_room(
     A mesh is voxelised only if its grid could fit in `capacity` bytes. Otherwise it is rejected, or if only
     `estimating`, it gets a room without cut links. `source` is the only place where sound starts, if that is known.
     """
-    room = _without_cuts(spec, geometry, warnings)
+    room = _without_cuts(spec, geometry, source, warnings)
     if geometry.is_box:
         return room
     grid = room.scene.grid
@@ -213,13 +237,13 @@ def build_room(
     raise TooLarge(f"{needs}, and the device can hold {in_bytes(capacity)}")
 
 
-def _without_cuts(spec: SimulationSpec, geometry: Geometry, warnings: list[str]) -> Room:
+def _without_cuts(spec: SimulationSpec, geometry: Geometry, source: Vector | None, warnings: list[str]) -> Room:
     mesh = None if geometry.is_box else geometry.mesh
-    scene, fitter = bare_scene(spec, mesh, warnings), WallFitter(max_frequency(spec), meshed=bool(mesh))
+    scene, fitter = bare_scene(spec, geometry, source, warnings), WallFitter(max_frequency(spec), meshed=bool(mesh))
     faces, surfaces = (face_materials(spec.walls), geometry.materials) if mesh else (geometry.materials, {})
     coverage = Coverage({}, []) if mesh else box_coverage(geometry, scene)
     room = Room(geometry, scene, fitter, fitter.fit_all(faces, warnings), fitter.fit_all(surfaces, warnings), coverage)
-    return room._with_boundaries()
+    return replace(room, is_fitted=fits_grid(spec))._with_boundaries()
 
 
 def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warnings: list[str]) -> Room:
@@ -241,12 +265,14 @@ def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warni
         subject, regions = f"receiver {name!r}", receivers[name]
     else:
         if not air.holds_a_room:
-            warnings.append("mesh: it encloses no room, so sound leaks to the grid's faces; look for gaps in it")
+            how = f" {describe_leaks(room.scene, room.leaks)}" if room.leaks else "; look for gaps in it"
+            warnings.append(f"mesh: it encloses no room, so sound leaks to the grid's faces{how}")
         return room
 
     if regions & air.open:
-        cause = "it may lie outside the room" if air.holds_a_room else "look for gaps in the mesh"
-        warnings.append(f"mesh: the air around {subject} is not closed, and sound leaks to the grid's faces; {cause}")
+        outside = "it may lie outside the room" + ("" if air.holds_a_room else ", or most of the walls are missing")
+        how = f" {describe_leaks(room.scene, room.leaks)}" if room.leaks else f"; {outside}"
+        warnings.append(f"mesh: the air around {subject} is not closed, and sound leaks to the grid's faces{how}")
     if unreached := [name for name in receivers if not receivers[name] & regions]:
         start = "the source" if source else f"sound near {subject}"
         warnings.append(f"receivers: {start} cannot reach {quoted(unreached)}, since walls close every way there")

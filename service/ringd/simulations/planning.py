@@ -94,6 +94,7 @@ class SimulationPlan:
             walls=room.walls,
             materials=room.materials,
             surfaces=room.coverage.areas,
+            leaks=list(room.leaks),
             warnings=warnings,
         )
 

@@ -137,6 +137,7 @@ class Simulation(SimulationHandle):
             walls=room.walls,
             materials=room.materials,
             surfaces=room.coverage.areas,
+            leaks=list(room.leaks),
             receivers=[receiver.name for receiver in self.spec.receivers],
             device=actor.device.id,
             kernel=actor.plan.program.kernel,

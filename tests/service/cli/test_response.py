@@ -11,6 +11,7 @@ from scipy.io import wavfile
 from ringd import example
 from ringd.cli.response.files import sound_names
 from ringd.export.figures import PALETTES, PARAMETERS
+from tests.service.geometry.shapes import box, obj
 
 AWKWARD = ["=SUM(1)", '../<b id="x">ü&amp;</b>']
 TABLE = example.MESH.with_name("materials.csv")
@@ -123,3 +124,13 @@ def test_bad_input_is_one_line_that_names_the_cause(respond, changes, status, wo
 def test_sounds_get_names_of_their_own():
     names = sound_names(["a"], ["x/y", "x y", "X_Y", "..", "é" * 256])
     assert list(names.values()) == ["a-x_y.wav", "a-x_y-2.wav", "a-X_Y-3.wav", "a-_.wav", f"a-{'é' * 50}.wav"]
+
+
+@pytest.mark.slow
+def test_the_grid_is_fitted_and_leaks_are_marked(respond, tmp_path):
+    roofless = {name: side for name, side in box((5, 4, 2.6)).items() if name != "ceiling"}
+    (tmp_path / "room.obj").write_bytes(obj(roofless))
+    (tmp_path / "walls.json").write_text('{"*": "rigid"}')
+    respond("--fit-grid", mesh=tmp_path / "room.obj", materials=tmp_path / "walls.json", duration=0.1)
+    text = " ".join(Page(tmp_path / "out" / "report.html").texts)
+    assert float(re.search(r"Leak 1: (\S+) m²", text)[1]) == pytest.approx(20, rel=0.02) and "rounds" not in text

@@ -103,6 +103,7 @@ def _planes(job: ResponseJob, results: Results, result: SourceResult) -> Iterato
             "chart": chart,
             "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
             "places": [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places],
+            "leaks": [(leak, *chart.points([leak.position[a]], [leak.position[b]])[0]) for leak in info.leaks],
             "pictures": [
                 (frequency, _embedded("image/png", png.level_png(level)), top - MAP.range_db, top)
                 for frequency, level, top in zip(results.map_frequencies, levels, map(png.loudest, levels), strict=True)
