@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ringd.errors import TooLarge
 from ringd_kernels.util.arrays import Float64Array, Int64Array
+from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import spans
 
 from .boxes import close_pairs
@@ -86,6 +87,7 @@ def corner_keys(triangles: Float64Array) -> NDArray[np.uint64]:
     """Return a 64-bit hash of each corner's coordinates."""
     keys = np.empty(triangles.shape[:2], np.uint64)
     for span in spans(len(triangles), _AT_ONCE):
+        raise_if_cancelled()
         x, y, z = np.moveaxis((triangles[span] + 0.0).view(np.uint64), 2, 0)  # adding zero turns −0 into 0
         keys[span] = _mixed(_mixed(_mixed(x) + y) + z)
     return keys
@@ -108,6 +110,7 @@ def find_contacts(planes: Planes, surfaces: NDArray[np.int32], keys: NDArray[np.
     sheets, compared = components(count, welds), 0
     deep, shallow, joined = ([np.empty((2, 0), np.int64)] for _ in range(3))
     for a, b in close_pairs(planes.corners, sheets, _TILTED * planes.tolerance):
+        raise_if_cancelled()
         if (compared := compared + len(a)) > _MAX_PAIRS:
             raise TooLarge(
                 f"mesh: more than {_MAX_PAIRS} pairs of its triangles may overlap, which is too many to compare; "

@@ -76,7 +76,7 @@ def measure(geometry: Geometry, inside: Vector | None) -> Dimensions:
 
     main, widths = [], []
     for axis, (low, high, square) in enumerate(views):
-        main += _main_pairs(axis, low[air & square], high[air & square], np.count_nonzero(air))
+        main += _main_pairs(axis, low[air & square], high[air & square], int(air.sum()))
         tilted = (high - low)[air & ~square & np.isfinite(high - low)]
         if 2 * len(tilted) > np.count_nonzero(air):
             widths.append(float(np.median(tilted)))

@@ -7,7 +7,7 @@ the blocks are single cells. So the graphs stay small, whatever the size of the 
 
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,18 +41,24 @@ def is_indoors(air: AirRegions, cell: Triple) -> bool:
     return bool(air.walls_around(np.array([cell]))[0] >= _INDOOR_WALLS)
 
 
-def find_leaks(scene: Scene, air: AirRegions, regions: Collection[int], start: Triple | None) -> list[Leak]:
-    """Find the largest openings of the room around the cell `start`, which lies in one of the open `regions`.
+def typical_indoor_cell(air: AirRegions) -> Triple | None:
+    """Return a cell from the bulk of the open air that is indoors, if there is any."""
+    starts, stops = air.runs(air.open)
+    middles = np.column_stack(np.unravel_index((starts + stops) // 2, air.shape))
+    volumes = np.cumsum((stops - starts) * (air.walls_around(middles) >= _INDOOR_WALLS))
+    if not volumes.any():
+        return None
+    x, y, z = middles[np.searchsorted(volumes, volumes[-1] / 2)].tolist()
+    return x, y, z
 
-    Without a `start`, the room is the largest body of open air indoors.
-    """
-    if not regions:
-        return []
+
+def find_leaks(scene: Scene, air: AirRegions, start: Triple) -> list[Leak]:
+    """Find the largest openings of the room around the cell `start`, whose air must reach the grid's faces."""
     block = 2
     while math.prod(-(-count // block) for count in air.shape) > _MAX_BLOCKS:
         block *= 2
-    graph = AirGraph(air, Runs(*air.runs(regions)), block)
-    cells = np.array([np.ravel_multi_index(start, air.shape)] if start else [], np.int64)
+    graph = AirGraph(air, Runs(*air.runs(air.around([start]))), block)
+    cells = np.array([np.ravel_multi_index(start, air.shape)])
     origin = graph.nodes_of(cells)
     core = _core(graph, air, origin)
     inner, outer = core.copy(), np.zeros_like(core)
@@ -105,9 +111,8 @@ def _core(graph: AirGraph, air: AirRegions, origin: Integers) -> Mask:
     whole = counts * graph.sides[tails, links // 2] == graph.sides[tails].prod(axis=1)
     bodies = components(len(graph), np.array([tails, heads], np.int32)[:, whole & clear[tails] & clear[heads]])
     joined = sparse.csr_array((counts, (tails, heads)), (len(graph), len(graph)))
-    nearest = breadth_first_order(joined, origin[0], False, False) if len(origin) else origin
-    nearest = nearest[clear[nearest]]
-    return np.asarray(bodies == (bodies[nearest[0]] if len(nearest) else np.bincount(bodies[clear]).argmax()))
+    nearest = breadth_first_order(joined, origin[0], False, False)
+    return np.asarray(bodies == bodies[nearest[clear[nearest]][0]])
 
 
 def _minimum_cut(graph: AirGraph, inner: Mask, outer: Mask) -> Mask:

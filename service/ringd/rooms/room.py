@@ -23,7 +23,7 @@ from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions
 from .grid import bare_scene, fits_grid
-from .leaks import describe_leaks, find_leaks, is_indoors
+from .leaks import describe_leaks, find_leaks, is_indoors, typical_indoor_cell
 from .surfaces import Coverage, box_coverage, mesh_coverage
 from .voxelizer import Voxelizer
 from .walls import FittedWall, WallFitter
@@ -188,14 +188,15 @@ class Room:
     def _find_leaks(self, air: AirRegions) -> list[Leak]:
         """Find the leaks of the room around the source, or else around the receivers, or else of the main room."""
         points = [self.source] if self.source else self.receivers
-        starts = [[cell for cell, _ in point.cells()] for point in points]
-        if not starts:
-            return [] if air.holds_a_room else find_leaks(self.scene, air, air.open, None)
-        if not all(air.around(cells) & air.open for cells in starts):
+        around = [[cell for cell, _ in point.cells()] for point in points]
+        if not air.open or not all(air.around(cells) & air.open for cells in around):
             return []
-        exposed = (cell for cells in starts for cell in cells if air.around([cell]) & air.open)
-        start = next((cell for cell in exposed if is_indoors(air, cell)), None)
-        return find_leaks(self.scene, air, air.around([start]), start) if start else []
+        if around:
+            exposed = (cell for cells in around for cell in cells if air.around([cell]) & air.open)
+            start = next((cell for cell in exposed if is_indoors(air, cell)), None)
+        else:
+            start = None if air.holds_a_room else typical_indoor_cell(air)
+        return find_leaks(self.scene, air, start) if start else []
 
     def _sounding(self, air: AirRegions) -> set[int] | None:
         """Return the source's regions of air, or else those of the rooms and the receivers. None stands for all."""

@@ -130,7 +130,8 @@ class Planner:
             cancel_event.set(cancelled)
             return _plan(recipe, mesh, device, walls, estimating)
 
-        queue = self._queues[bisect(_SIZES, _work(recipe.spec, mesh))]
+        work = await asyncio.to_thread(_work, recipe.spec, mesh) if mesh else 0
+        queue = self._queues[bisect(_SIZES, work)]
         planning = asyncio.get_running_loop().run_in_executor(queue, attempt)
         try:
             await asyncio.wait(filter(None, [planning, abandoned.get(None)]), return_when=asyncio.FIRST_COMPLETED)
@@ -142,15 +143,11 @@ class Planner:
             planning.cancel()
 
 
-def _work(spec: SimulationSpec, mesh: Mesh | None) -> float:
+def _work(spec: SimulationSpec, mesh: Mesh) -> float:
     """Estimate the work of planning, in cut links. A million take about a second."""
-    if not mesh:
-        return 0
     triangles, tables = len(mesh.triangles), len(spec.materials or ())
     # Placing a receiver may test every triangle, and each table of absorption is fitted by iteration.
     work = 5 * triangles + len(spec.receivers) * (500 + triangles / 10) + 5000 * tables
-    if work >= _SIZES[-1]:  # measuring so large a mesh would hold up the event loop
-        return work
     x, y, z = np.ptp(mesh.bounds, axis=0).tolist()
     return float(work + (mesh.areas.sum() + x * y + y * z + z * x) / cell_size(spec) ** 2)
 
