@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
+from ringd.daemon.launcher import local_daemon
 from ringd.geometry.model import build_geometry
 from ringd.rooms.grid import bare_scene
-from ringd_client import InvalidRequest
+from ringd_client import Client, InvalidRequest
 from ringd_client.models import SimulationSpec
 from tests.service.geometry.shapes import box, mesh_of, obj, panel, turned
 
@@ -139,3 +140,16 @@ def test_the_far_corner_of_a_fitted_box_is_inside_it(client):
 def test_it_needs_max_frequency(client):
     with pytest.raises(InvalidRequest, match="needs max_frequency"):
         client.estimate(size=SIZE, cell_size=0.1, fit_grid=True)
+
+
+@pytest.mark.slow
+def test_a_restart_plans_the_same_grid():
+    with local_daemon() as daemon, Client(daemon.url, retry_for=150) as client:
+        mesh = client.upload_mesh(obj(box(SIZE) | SURROUNDINGS["thick walls"]), format="obj", unit="m")
+        room = client.create_simulation(mesh=mesh.id, materials=RIGID, max_frequency=120, fit_grid=True)
+        room.inject(position=(1, 1, 1), amplitude=1)
+        room.run(50)
+        field, grid = room.field(), room.info().model_dump(include={"shape", "origin", "cell_size", "dt"})
+        daemon.kill_server()
+        assert room.info().model_dump(include=set(grid)) == grid and grid["cell_size"] < SPEED / 1260
+        np.testing.assert_array_equal(room.field(), field)
