@@ -95,5 +95,6 @@ def lab(wire):
 def _delete_simulations(request):
     http = request.getfixturevalue("http") if "daemon" in request.fixturenames else None
     yield
-    for simulation in http.get("/v1/simulations").json()["items"] if http else ():
-        http.delete(f"/v1/simulations/{simulation['id']}")
+    for listing in ("/v1/simulations", "/v1/responses?method=geometric") if http else ():
+        for simulation in http.get(listing).json()["items"]:
+            http.delete(f"/v1/simulations/{simulation['id']}")

@@ -1,12 +1,13 @@
 """The types of arguments. Wherever a number or a vector goes, NumPy's will do."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .models import Absorption, Admittance, Air, Faces, Map, Material, Options, Receiver
+from .models.simulations import Method
 
 Integer: TypeAlias = int | np.integer[Any]
 Number: TypeAlias = float | np.floating[Any] | np.integer[Any]
@@ -40,7 +41,12 @@ class SimulationFields(TypedDict, total=False):
 
 
 class _MeasurementFields(SimulationFields, total=False):
-    air: Air | Json
+    method: Method
+    bandwidth: Number
+    rays: Integer
+    image_order: Integer
+    seed: Integer
+    air: Air | Json | Literal[False]
     maps: Sequence[Map | Json]
     keep_field: bool
 

@@ -111,10 +111,10 @@ def as_model(kind: type[Model]) -> Callable[[HttpResponse], Model]:
     return lambda response: response.model(kind)
 
 
-def listing(path: str, item: type[Model], limit: Integer | None, after: str | None) -> Call[list[Model]]:
+def listing(path: str, item: type[Model], limit: Integer | None, after: str | None, **params: Any) -> Call[list[Model]]:
     """Build the call that reads one page of a list."""
     page: Any = Items.__class_getitem__(item)
-    return Call("GET", path, lambda response: response.model(page).items, {"limit": limit, "after": after})
+    return Call("GET", path, lambda response: response.model(page).items, {"limit": limit, "after": after, **params})
 
 
 def as_nothing(response: HttpResponse) -> None:

@@ -118,7 +118,7 @@ class _Live(_Stream):
     def _require_no_gap(self) -> None:
         """A simulation that ended while the connection was down takes no new subscription."""
         state, asked = next(iter(self._held or ()), None), self._asked.receivers
-        if isinstance(state, State) and asked:
+        if isinstance(state, State) and asked and state.dt:
             step = (asked.start or 0) + asked.offset / (asked.sample_rate * state.dt if asked.sample_rate else 1)
             if round(step) < state.step:
                 detail = f"the simulation ended while its stream was cut off; `receivers({round(step)})` has the rest"

@@ -12,6 +12,7 @@ from ._arguments import Integer, Number, ResponseFields
 from ._call import Body, Call, HttpResponse, as_model, listing
 from ._operation import operation
 from .models import Acoustics, Decay, Items, Mode, ResponseSpec, SimulationInfo, Spectrum
+from .models.simulations import Method
 
 T = TypeVar("T")
 Handle = TypeVar("Handle")
@@ -30,9 +31,18 @@ class ResponsesOperations(Generic[Handle]):
         return Call("POST", "/v1/responses", self._as_handle, body=Body.json(fields, _SPEC), waits=True)
 
     @operation
-    def responses(self, *, limit: Integer | None = None, after: str | None = None) -> Call[list[SimulationInfo]]:
-        """List the impulse responses, oldest first: at most `limit` of them, starting `after` an id."""
-        return listing("/v1/responses", SimulationInfo, limit, after)
+    def responses(
+        self,
+        *,
+        limit: Integer | None = None,
+        after: str | None = None,
+        methods: Method | Sequence[Method] | None = None,
+    ) -> Call[list[SimulationInfo]]:
+        """List the impulse responses, oldest first: at most `limit` of them, starting `after` an id.
+
+        `methods` says which to list. By default those are `wave` and `hybrid`.
+        """
+        return listing("/v1/responses", SimulationInfo, limit, after, method=_listed(methods))
 
 
 class ResponseResults:

@@ -50,13 +50,16 @@ class Stamped(NamedTuple):
 
 
 class _Simulation(ResponseResults):
-    """What never changes is an attribute: `id`, `shape`, `cell_size` and `dt`. `info()` has the rest."""
+    """What never changes is an attribute: `id`, `shape`, `cell_size` and `dt`. `info()` has the rest.
+
+    A `geometric` response has no grid, so its `shape`, `cell_size` and `dt` are None.
+    """
 
     def __init__(self, transport: Any, info: SimulationInfo) -> None:
         self.id = info.id
-        self.shape = info.shape
-        self.cell_size = info.cell_size
-        self.dt = info.dt
+        self.shape: tuple[int, int, int] | Any = info.shape
+        self.cell_size: float | Any = info.cell_size
+        self.dt: float | Any = info.dt
         self._transport = transport
         self._path = f"/v1/simulations/{segment(info.id)}"
 

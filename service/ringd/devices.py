@@ -45,6 +45,10 @@ class Devices:
             raise NotFound(f"device: there is no device {id!r}; the devices are {', '.join(self._by_id)}")
         return self._by_id[id]
 
+    def same_or_other(self, id: str) -> ComputeDevice:
+        """Return the device that some work was on before a restart, or the least busy one if that is gone."""
+        return self.choose(id if id in self._by_id else None)
+
     @contextmanager
     def placing(self, id: str | None) -> Iterator[ComputeDevice]:
         """Choose a device, and count the work against it until the block ends, even before it is queued."""

@@ -39,6 +39,9 @@ class Progress(_Measured):
     """The field at a multiple of `progress_interval`, or in reply to `get_progress`."""
 
     type: Literal["progress"] = "progress"
+    progress: float | None = Field(
+        None, description="An impulse response's, from 0 to 1.", exclude_if=lambda value: value is None
+    )
 
 
 class Completed(_Measured):

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
 
-from ._base import Positive, Real, Reply, Request
-from .simulations import SimulationDetails, SimulationSpec
+from ._base import MAX_INTEGER, Count, Index, Positive, Real, Reply, Request
+from .simulations import Method, SimulationDetails, SimulationSpec
 
 __all__ = [
     "Acoustics",
@@ -22,6 +22,18 @@ __all__ = [
     "Spectrum",
 ]
 
+DEFAULT_BANDWIDTH = 20_000.0
+GRID_FIELDS = (
+    "shape",
+    "cell_size",
+    "max_frequency",
+    "points_per_wavelength",
+    "courant",
+    "fit_grid",
+    "damping",
+    "options",
+)
+RAY_FIELDS = "rays", "image_order"
 MAX_MAPS = 16
 MAX_MAP_FREQUENCIES = 256
 
@@ -44,10 +56,56 @@ class Map(Request):
     ] = Field(description="Hertz, up to `max_frequency`.")
 
 
+AirOrNone = Annotated[
+    Annotated[Air, Tag("weather")] | Annotated[Literal[False], Tag("lossless air")],
+    Discriminator(
+        lambda value: "lossless air" if value is False else "weather" if isinstance(value, dict | Air) else None,
+        custom_error_type="air",
+        custom_error_message="should be an object with temperature, humidity and pressure, or false for lossless air",
+    ),
+]
+
+
 class _Measurement(SimulationSpec):
-    air: Air | None = Field(None, description="Without it the air absorbs nothing.")
+    method: Method = Field(
+        "wave", description="`geometric` is image sources and rays; `hybrid` uses them above `max_frequency`."
+    )
+    bandwidth: Annotated[Real, Field(ge=50, le=96_000)] | None = Field(
+        None, description="Hertz at the top of the result; 20,000 by default. For `wave` that is `max_frequency`."
+    )
+    rays: Count | None = Field(None, description="Rays for each band; by default enough that the seed hardly matters.")
+    image_order: Index = Field(3, description="Specular reflections that are found exactly.")
+    seed: Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)] = 0
+    air: AirOrNone | None = Field(None, description="By default lossless for `wave`, and otherwise 20 °C and 50%.")
     maps: Annotated[list[Map], Field(max_length=MAX_MAPS, fail_fast=True)] = []
     keep_field: StrictBool = Field(True, description="Store the last field, for `/field` and `/slice`.")
+
+    @property
+    def top_frequency(self) -> float:
+        """The top of a `geometric` or `hybrid` result, in hertz."""
+        return self.bandwidth or DEFAULT_BANDWIDTH
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_no_grid(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("method") == "geometric":
+            if given := [field for field in GRID_FIELDS if value.get(field) is not None]:
+                raise ValueError(f'{", ".join(given)}: a `geometric` response has no grid; "hybrid" has one')
+            if value.get("size") is None and value.get("mesh") is None:
+                raise ValueError("give exactly one of size or mesh; got none")
+        return value
+
+    @model_validator(mode="after")
+    def _check_method(self) -> Self:
+        if self.method == "wave" and self.bandwidth is not None:
+            raise ValueError('bandwidth: a `wave` response ends at max_frequency; "method": "hybrid" goes above it')
+        for number, receiver in enumerate(self.receivers if self.method == "geometric" else ()):
+            if receiver.cell:
+                raise ValueError(f"receivers[{number}].cell: a `geometric` response has no grid; give a position")
+        return self
+
+    def _chooses_max_frequency(self) -> bool:
+        return self.method == "hybrid" and not (self.cell_size or self.shape)
 
 
 class EstimateSpec(_Measurement):
@@ -65,7 +123,8 @@ class ResponseSpec(_Measurement):
 
     @model_validator(mode="after")
     def _check_resolution(self) -> Self:
-        self._require_one_of("max_frequency", "cell_size")
+        if self.method == "wave":
+            self._require_one_of("max_frequency", "cell_size")
         return self
 
 
@@ -74,7 +133,7 @@ class ResponseInfo(SimulationDetails):
 
     source: tuple[float, float, float]
     duration: float
-    air: dict[str, Any] | None
+    air: dict[str, Any] | Literal[False] | None
     maps: list[dict[str, Any]]
 
 

@@ -23,6 +23,8 @@ __all__ = [
 
 MAX_RECEIVERS = 4096
 
+Method = Literal["wave", "geometric", "hybrid"]
+
 
 class Receiver(Placed):
     """A microphone, which records the pressure at every step."""
@@ -89,13 +91,17 @@ class SimulationSpec(Request):
         self._require_one_of("shape", "size", "mesh")
         if self._given("cell_size", "max_frequency"):
             self._require_one_of("cell_size", "max_frequency")
-        if self.fit_grid and not self.max_frequency:
+        if self.fit_grid and not (self.max_frequency or self._chooses_max_frequency()):
             raise ValueError("fit_grid chooses the cell size, so it needs max_frequency and no cell_size")
         if self.materials and not self.mesh:
             raise ValueError("materials are for the surfaces of a mesh; a box takes walls")
         if self.mesh and "walls" not in self.model_fields_set:
             self.walls = "anechoic"
         return self
+
+    def _chooses_max_frequency(self) -> bool:
+        """Return whether the daemon will choose a `max_frequency` that the request leaves out."""
+        return False
 
 
 class Leak(Reply):
@@ -115,12 +121,15 @@ class SurfaceArea(Reply):
 class Estimate(Reply):
     """What a simulation would take."""
 
-    shape: tuple[int, int, int]
+    shape: tuple[int, int, int] | None = Field(description="Null for `geometric`, as are the other fields of a grid.")
     size: tuple[float, float, float] | None = None
     origin: tuple[float, float, float] | None = None
     cell_size: float | None = None
     max_frequency: float | None = None
-    dt: float
+    dt: float | None
+    method: str | None = None
+    bandwidth: float | None = None
+    rays: int | None = None
     memory_bytes: int
     seconds: float | None = Field(None, description="Rough wall-clock time for the `duration`.")
     mesh: str | None = None
@@ -146,16 +155,20 @@ class SimulationInfo(Reply):
     name: str | None = None
     created_at: Timestamp | None = None
     state: str = Field(description="`idle`, `running`, `paused`, `completed`, `terminated` or `failed`.")
+    method: str | None = Field(None, description="An impulse response's: `wave`, `geometric` or `hybrid`.")
+    bandwidth: float | None = Field(None, description="Hertz at the top of an impulse response.")
+    rays: int | None = Field(None, description="How many an impulse response traces for each band.")
+    progress: float | None = Field(None, description="An impulse response's, from 0 to 1.")
     step: int
     steps_remaining: int
     last_run: int | None = Field(None, description="The `command_id` of the run that ended last, or 0.")
-    shape: tuple[int, int, int]
+    shape: tuple[int, int, int] | None = Field(description="Null for `geometric`, as are the other fields of a grid.")
     size: tuple[float, float, float]
     origin: tuple[float, float, float]
-    cell_size: float
-    max_frequency: float
-    courant: float
-    dt: float
+    cell_size: float | None
+    max_frequency: float | None
+    courant: float | None
+    dt: float | None
     sound_speed: float
     mesh: str | None = Field(None, description="The id of its mesh, unless it is a box.")
     walls: dict[str, WallInfo] = Field({}, description="By face, as they are now.")

@@ -51,7 +51,7 @@ class ImpulseResponse:
         ]
         self._lattice, self._paths = lattice, [np.subtract(place, spec.source) for place in places]
         self._steps = count_steps(spec, lattice)
-        self._recording, self._rows, self._has_air = recording, rows, spec.air is not None
+        self._recording, self._rows, self._has_air = recording, rows, bool(spec.air)
 
     @property
     def wave(self) -> "ImpulseResponse":

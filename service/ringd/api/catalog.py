@@ -5,12 +5,12 @@ import json
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from weakref import WeakValueDictionary
 
 from ringd.errors import Conflict, NotFound
 from ringd.responses.collection import Responses
-from ringd.responses.recipe import ResponseRecipe
+from ringd.responses.recipe import KINDS
 from ringd.simulations.handle import Described, SimulationHandle
 from ringd.simulations.planning import Recipe
 from ringd.simulations.recovery import FailedSimulation
@@ -47,12 +47,12 @@ class Catalog:
             return record
         raise _unknown(id)
 
-    def pages(self, after: str | None, kind: str | None = None) -> Iterator[list[SimulationInfo]]:
-        """Describe those of one `kind`, or all, that were created `after` an id. They come in pages, oldest first."""
+    def pages(self, after: str | None, kinds: Collection[str]) -> Iterator[list[SimulationInfo]]:
+        """Describe those of some `kinds` that were created `after` an id. They come in pages, oldest first."""
         position = 0 if after is None else self._store.records.position(after)
         if position is None:
-            raise NotFound(f"after: there is no {kind or 'simulation'} {after!r:.66}; it may have been deleted")
-        return ([self._describe(*row) for row in rows] for rows in self._store.records.pages(position, kind))
+            raise NotFound(f"after: there is no simulation or response {after!r:.66}; it may have been deleted")
+        return ([self._describe(*row) for row in rows] for rows in self._store.records.pages(position, kinds))
 
     def count_states(self) -> Counter[str]:
         live = (self._responses.running(each.id) or each for each in self._simulations)
@@ -62,7 +62,7 @@ class Catalog:
 
     async def delete(self, id: str) -> None:
         async with self._locks.setdefault(id, asyncio.Lock()):
-            if self.record(id).kind == ResponseRecipe.kind:
+            if self.record(id).kind in KINDS.values():
                 await self._responses.delete(id)
             elif simulation := self._simulations.find(id):
                 await self._simulations.delete(simulation)
@@ -74,9 +74,9 @@ class Catalog:
         """Restore a failed one, and describe it. It is `failed` again if the cause remains."""
         async with self._locks.setdefault(id, asyncio.Lock()):
             record, found = self.record(id), self.find(id)
-            if not isinstance(found, FailedSimulation):
+            if found.state != State.FAILED:
                 raise Conflict(f"simulation {id} is {found.state}, and only a failed one can be retried")
-            if record.kind == ResponseRecipe.kind:
+            if record.kind in KINDS.values():
                 await self._responses.retry(record)
             else:
                 await self._simulations.retry(record, _recipe(record))
@@ -88,7 +88,7 @@ class Catalog:
         if records:
             log.info("restoring %d simulations", len(records))
         for record in records:
-            if record.kind == ResponseRecipe.kind:
+            if record.kind in KINDS.values():
                 await self._responses.restore(record, after_fault=after_fault)
             else:
                 await self._simulations.restore(record, _recipe(record), after_fault=after_fault)
@@ -96,6 +96,7 @@ class Catalog:
             restored = len(records) - self.count_states()[State.FAILED]
             log.info("restored %d of %d simulations in %.1f s", restored, len(records), time.monotonic() - began)
         self._simulations.resume()
+        self._responses.resume()
 
     def _describe(self, id: str, stored_info: str) -> SimulationInfo:
         live: Described | None = self._responses.running(id) or self._simulations.find(id)

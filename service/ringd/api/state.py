@@ -36,7 +36,7 @@ class ServerState:
         self.mesh_readers = MeshReaders(devices.host_memory)
         self.keys, self.meshes = self.store.keys, self.store.meshes
         self.simulations = Registry(self.store, devices, limits)
-        self.responses = Responses(self.store, self.simulations, devices.host_memory, limits)
+        self.responses = Responses(self.store, self.simulations, devices, self.batches, limits)
         self.catalog = Catalog(self.store, self.simulations, self.responses)
 
     async def recover(self, *, after_fault: bool) -> None:

@@ -2,13 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from ringd.acoustics.hybrid import HybridResponse
 from ringd.acoustics.impulse_response import ImpulseResponse
+from ringd.acoustics.lattice import max_frequency
+from ringd.acoustics.response import RoomResponse
+from ringd.acoustics.reverberation import Enclosure
 from ringd.simulations.handle import Reserve
+from ringd.store.disk import Corrupt
+from ringd.store.meshes import Meshes
+from ringd_client.models import ResponseSpec
 
+from .ray_plan import measure_enclosure
 from .response import Response
 
 T = TypeVar("T")
@@ -23,27 +32,60 @@ class _Cached:
 
 
 class Analyses:
-    def __init__(self) -> None:
+    def __init__(self, meshes: Meshes) -> None:
+        self._meshes = meshes
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._cache: WeakKeyDictionary[Response, dict[object, _Cached]] = WeakKeyDictionary()
 
     async def compute(
-        self, response: Response, rows: Sequence[int], work: Callable[[ImpulseResponse], T], reserve: Reserve
+        self,
+        response: Response,
+        rows: Sequence[int],
+        work: Callable[[RoomResponse], T],
+        reserve: Reserve,
+        *,
+        measured: bool = False,
     ) -> T:
-        """Wait for a response to complete, and return what `work` makes of those of its receivers."""
+        """Wait for a response to complete, and return what `work` makes of those of its receivers.
+
+        Only if it is `measured` does a `wave` response get its `enclosure`, which takes time for a large mesh.
+        """
         response = await response.completed(wait=True)
         async with self._slots:
-            _, recording = await response.read_receivers(0, None, reserve)
-            return await asyncio.to_thread(
-                lambda: work(ImpulseResponse(response.spec, response.lattice, recording, rows))
-            )
+            return await asyncio.to_thread(work, await self._open(response, rows, reserve, measured))
 
-    async def cached(self, response: Response, work: Callable[[ImpulseResponse], T], reserve: Reserve) -> T:
+    async def cached(self, response: Response, work: Callable[[RoomResponse], T], reserve: Reserve) -> T:
         """Like `compute` for all the receivers, but reuse the result for as long as the response stays open."""
         response = await response.completed(wait=True)
         entry = self._cache.setdefault(response, {}).setdefault(work, _Cached())
         async with entry.computing:
             if entry.result is None:
-                entry.result = await self.compute(response, range(len(response.spec.receivers)), work, reserve)
+                entry.result = await self.compute(
+                    response, range(len(response.spec.receivers)), work, reserve, measured=True
+                )
         result: T = entry.result
         return result
+
+    async def _open(self, response: Response, rows: Sequence[int], reserve: Reserve, measured: bool) -> RoomResponse:
+        spec = response.spec
+        if spec.method == "wave":
+            return await self._waves(response, rows, reserve, await self._measure(spec) if measured else None)
+        rays = await response.read_rays(rows, reserve)
+        reserve(rays.working_bytes, "making the samples")
+        if spec.method == "geometric":
+            return rays
+        return HybridResponse(await self._waves(response, rows, reserve, None), rays, max_frequency(spec))
+
+    @staticmethod
+    async def _waves(
+        response: Response, rows: Sequence[int], reserve: Reserve, enclosure: Enclosure | None
+    ) -> ImpulseResponse:
+        _, recording = await response.read_receivers(0, None, reserve)
+        return await asyncio.to_thread(ImpulseResponse, response.spec, response.lattice, recording, rows, enclosure)
+
+    async def _measure(self, spec: ResponseSpec) -> Enclosure | None:
+        """Measure a response's room. If its mesh is lost, its other figures can still be had."""
+        with suppress(Corrupt):
+            async with self._meshes.using(spec.mesh, deleted_too=True) as mesh:
+                return await asyncio.to_thread(measure_enclosure, spec, mesh)
+        return None

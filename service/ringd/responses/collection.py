@@ -1,39 +1,49 @@
 """A server's impulse responses: starting them, storing their results, opening those again, and deleting them."""
 
 import asyncio
-import json
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from weakref import WeakValueDictionary
 
+from ringd.batches.executor import Batches
+from ringd.devices import Devices
 from ringd.errors import ApiError, NotFound, QueueFull, StorageFull
 from ringd.limits import Limits
 from ringd.simulations.events import Broadcast
+from ringd.simulations.handle import Computation
 from ringd.simulations.host_memory import borrowing
 from ringd.simulations.registry import Registry
-from ringd.simulations.simulation import Simulation
 from ringd.simulations.state import State
 from ringd.store import Store
 from ringd.store.idempotency import Key
+from ringd.store.npz import Archive
 from ringd.store.records import Record
 from ringd_client.models import Completed, ResponseSpec, SimulationInfo
 from ringd_kernels.errors import KernelError
-from ringd_kernels.util.host import MemoryBudget
 
 from .analyses import Analyses
+from .launch import Launcher
+from .ray_plan import RayPlan
 from .recipe import ResponseRecipe
 from .running import RunningResponse
-from .stored import StoredResponse, collect, result_bytes
+from .stored import StoredResponse, collect, collected_bytes
 
 _RECENT = 16  # stored responses that stay open, with their analyses, after their last use
 _STORED_AT_ONCE = 4  # each needs a copy of its field in the host's memory
 
 
 class Responses:
-    def __init__(self, store: Store, simulations: Registry, host_memory: MemoryBudget, limits: Limits) -> None:
-        self.analyses = Analyses()
-        self._store, self._simulations, self._host_memory, self._limits = store, simulations, host_memory, limits
+    def __init__(self, store: Store, simulations: Registry, devices: Devices, threads: Batches, limits: Limits) -> None:
+        self.analyses = Analyses(store.meshes)
+        self._launcher = Launcher(store, simulations, devices, threads, limits)
+        self.estimate = self._launcher.estimate
+        self._store, self._simulations, self._host_memory, self._limits = (
+            store,
+            simulations,
+            devices.host_memory,
+            limits,
+        )
         self._count = store.results.states.total()  # with those that are starting, running or failed
         self._running: dict[str, RunningResponse] = {}
         self._open: WeakValueDictionary[str, StoredResponse] = WeakValueDictionary()
@@ -61,36 +71,47 @@ class Responses:
             raise QueueFull(f"there are {self._limits.responses} responses already; delete one", "too_many")
         self._count += 1
         try:
-            simulation, info = await self._simulations.create(ResponseRecipe(spec), request, key)
+            recipe, plan = await self._launcher.new_recipe(spec)
+            computation, info = await self._simulations.create(recipe, request, key)
         except BaseException:
             self._count -= 1
             raise
-        self._follow(simulation, spec)
+        self._follow(computation, recipe, plan).release()
         return info
 
     async def restore(self, record: Record, *, after_fault: bool) -> None:
-        """Bring back a response that has no result. If it has taken all its steps, store its result now."""
-        spec = ResponseSpec.model_validate(json.loads(record.spec))
-        simulation = await self._simulations.restore(record, ResponseRecipe(spec), after_fault=after_fault)
+        """Bring back a response that has no result. It does no new work until `resume`."""
+        recipe = self._launcher.stored_recipe(record)
+        computation = await self._simulations.restore(record, recipe, after_fault=after_fault)
         self._count += 1
-        if isinstance(simulation, Simulation):
-            with suppress(ApiError):  # which says that it has not completed
-                await self._follow(simulation, spec).completed(wait=False)
+        if isinstance(computation, Computation):
+            running = self._follow(computation, recipe)
+            if running.spec.method == "wave":  # one that has all its steps frees its memory before the next needs it
+                with suppress(ApiError):  # which says that it has not completed
+                    await running.completed(wait=False)
+
+    def resume(self) -> None:
+        """Let the restored responses go on."""
+        for running in list(self._running.values()):
+            running.release()
 
     async def retry(self, record: Record) -> None:
         """Bring back a response that has failed."""
-        spec = ResponseSpec.model_validate(json.loads(record.spec))
-        simulation = await self._simulations.retry(record, ResponseRecipe(spec))
-        if isinstance(simulation, Simulation):
-            self._follow(simulation, spec)
+        self._running.pop(record.id, None)
+        recipe = self._launcher.stored_recipe(record)
+        computation = await self._simulations.retry(record, recipe)
+        if isinstance(computation, Computation):
+            self._follow(computation, recipe).release()
 
     async def delete(self, id: str) -> None:
         """Delete a response in any state."""
         if running := self._running.get(id):
             await running.settled()
-        if simulation := self._simulations.find(id):
+        if computation := self._simulations.find(id):
             with self._deleting(id):
-                await self._simulations.delete(simulation)
+                await self._simulations.delete(computation)
+            if running:
+                await running.finish()
             return
         if not (stored := self.stored(id)):
             raise NotFound(f"simulation {id} was deleted")
@@ -98,7 +119,7 @@ class Responses:
         self._count -= 1
         del self._open[id]
         self._forget(stored)
-        stored.close()
+        await stored.close()
         await self._store.results.discard(id)
         await self._store.meshes.release(stored.spec.mesh)
 
@@ -108,9 +129,9 @@ class Responses:
             response.stop()
 
     async def close(self) -> None:
-        """Wait for any result that is being stored."""
+        """Wait for any result or checkpoint that is being stored."""
         for running in list(self._running.values()):
-            await running.settled()
+            await running.finish()
 
     @contextmanager
     def _deleting(self, id: str) -> Iterator[None]:
@@ -125,26 +146,34 @@ class Responses:
                 self._running[id] = running
             raise
 
-    def _follow(self, simulation: Simulation, spec: ResponseSpec) -> RunningResponse:
-        running = RunningResponse(simulation, spec, Broadcast(self._limits), self._store.keys, self._store_result)
-        self._running[simulation.id] = running
+    def _follow(self, computation: Computation, recipe: ResponseRecipe, plan: RayPlan | None = None) -> RunningResponse:
+        rays = None if recipe.spec.method == "wave" else self._launcher.ray_job(computation, recipe.spec, plan)
+        events, keys = Broadcast(self._limits), self._store.keys
+        running = self._running[computation.id] = RunningResponse(
+            computation, recipe, rays, events, keys, self._store_result
+        )
         return running
 
     async def _store_result(self, running: RunningResponse, ending: Completed) -> StoredResponse:
-        simulation, spec = running.simulation, running.spec
-        self._store.disk.require(result_bytes(spec, running.lattice, running.step), "the result")
+        computation, rays = running.computation, running.traced.archive if running.traced else Archive({}, {})
+        size = collected_bytes(computation, running.spec) + sum(array.nbytes for array in rays.arrays.values())
+        self._store.disk.require(size, "the result")
         async with self._storing:
             with borrowing(self._host_memory) as reserve:
-                archive = await collect(simulation, spec, reserve)
-                state = State.TERMINATED if simulation.state == State.TERMINATED else State.COMPLETED
-                info = simulation.describe().model_copy(update={"state": state.value, "resident": False})
-                await self._store.results.add(info, archive, ending.model_dump_json())
-                del archive
+                metadata, arrays = await collect(computation, running.spec, reserve)
+                state = State.TERMINATED if computation.state == State.TERMINATED else State.COMPLETED
+                final = {"state": state.value, "resident": False, "progress": 1.0}
+                await self._store.results.add(
+                    running.describe_solvers().model_copy(update=final),
+                    Archive(metadata | rays.metadata, arrays | rays.arrays),
+                    ending.model_dump_json(),
+                )
+                del arrays
         stored = self._load(running.id, running.events)
         assert stored
-        simulation.events.relay = None
+        computation.events.relay = None
         with suppress(KernelError):  # its device has failed, and the result is safe all the same
-            await self._simulations.retire(simulation)
+            await self._simulations.retire(computation)
         del self._running[running.id]
         return stored
 

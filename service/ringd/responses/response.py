@@ -1,13 +1,14 @@
 """What an impulse response offers, both while it is computed and once it is stored."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd.acoustics.geometric import GeometricResponse
 from ringd.errors import Conflict
-from ringd.simulations.handle import SimulationHandle
+from ringd.simulations.handle import Reserve, SimulationHandle
 from ringd_client import models
 
 HARMLESS = frozenset({"ping", "get_progress", "terminate"})  # the commands that even a completed response takes
@@ -26,10 +27,15 @@ class Response(SimulationHandle):
     async def read_map(self, number: int) -> NDArray[np.complex64]:
         """Return the DFT sums behind one of its `maps`."""
 
+    @abstractmethod
+    async def read_rays(self, rows: Sequence[int], reserve: Reserve) -> GeometricResponse:
+        """Return what the images and the rays give at those of its receivers. Only `wave` has none."""
+
     def _require_among(self, allowed: Collection[str], command: models.Command) -> None:
         if command.type not in allowed:
             raise Conflict(f"simulation {self.id} is a response, which `{command.type}` would spoil")
 
     def _require_kept_field(self) -> None:
         if not self.spec.keep_field:
-            raise Conflict(f"response {self.id} has no field, because it was created with `keep_field` false")
+            cause = "was created with `keep_field` false" if self.spec.method == "wave" else f"is `{self.spec.method}`"
+            raise Conflict(f"response {self.id} keeps no field, because it {cause}")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from ringd.acoustics.lattice import Lattice
 from ringd.errors import ApiError, Conflict
+from ringd.store.journal import Journal
 from ringd_client import models
 from ringd_kernels.util.arrays import Float32Array
 
@@ -49,7 +50,6 @@ class SimulationHandle(Described):
     """A simulation or an impulse response that takes commands and has data to read."""
 
     spec: models.SimulationSpec
-    lattice: Lattice
     listeners: set[SampleListener]
 
     @property
@@ -59,6 +59,11 @@ class SimulationHandle(Described):
     @property
     @abstractmethod
     def step(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def lattice(self) -> Lattice:
+        """Its grid. Raises `Conflict` if it has none."""
 
     @property
     def edits(self) -> int:
@@ -101,3 +106,41 @@ class SimulationHandle(Described):
     @abstractmethod
     async def read_places(self) -> models.Places:
         """Return where the sources and receivers are."""
+
+
+class Computation(SimulationHandle):
+    """One that has work to do and a journal: what the registry keeps. It does none of that work until `release`."""
+
+    journal: Journal
+
+    @property
+    @abstractmethod
+    def is_readable(self) -> bool:
+        """False once it was deleted, has failed, or its server is stopping."""
+
+    @abstractmethod
+    def require_readable(self) -> None: ...
+
+    @abstractmethod
+    def stamp(self, created_at: str | None) -> None:
+        """Set the time of its creation."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Let it run."""
+
+    @abstractmethod
+    async def drain(self) -> None:
+        """Wait until every command so far has its reply."""
+
+    @abstractmethod
+    def fail(self, cause: str) -> None:
+        """Cancel its runs, and end its streams with an error."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Stop working and dismiss everyone who waits, because the server is stopping. The next one goes on."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """End its runs and streams, and free its memory. Its journal stays open, for whoever opened it."""

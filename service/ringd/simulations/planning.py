@@ -3,19 +3,22 @@
 import asyncio
 import math
 import threading
+from abc import ABC, abstractmethod
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry, cell_size
 from ringd.rooms.room import Room, build_room
-from ringd_client.models import Estimate, SetWall, SimulationSpec
+from ringd.store.journal import Journal
+from ringd_client.models import Estimate, SetWall, SimulationInfo, SimulationSpec
 from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.errors import KernelError, TooLarge
 from ringd_kernels.fdtd.dft_monitors import DftMonitor
@@ -27,11 +30,15 @@ from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.fdtd.scene import Vector
 from ringd_kernels.util.cancellation import Cancelled, cancel_event
 
+from .handle import Computation
+
 _PLANS_AT_ONCE = 2  # of each size; more would take the cores and memory of other requests
 _SIZES = 500_000, 5_000_000  # the `_work` at which a plan counts as medium, and as large
 
 # Optional. It completes when nobody waits for the current request's plan any more.
 abandoned: ContextVar[asyncio.Future[None]] = ContextVar("abandoned")
+
+T = TypeVar("T")
 
 
 class Script(NamedTuple):
@@ -47,12 +54,27 @@ class Recipe:
 
     kind = "simulation"  # which the store keeps, so that a restart uses the same class of recipe
     source: Vector | None = None  # the only place where sound starts, if that is known
+    starts_by_itself = True  # otherwise whoever has it made must `release` it
 
     def __init__(self, spec: SimulationSpec) -> None:
         self.spec = spec
 
     def script(self, room: Room, warnings: list[str]) -> Script | None:
         return None
+
+    def describe(self, info: SimulationInfo) -> SimulationInfo:
+        """Return a simulation's info with whatever this kind adds to it."""
+        return info
+
+    def stored_spec(self) -> str:
+        return self.spec.model_dump_json()
+
+
+class KernellessRecipe(Recipe, ABC):
+    """How to make a computation that needs no grid, and so no plan of the wave solver's."""
+
+    @abstractmethod
+    def start(self, journal: Journal) -> Computation: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,18 +142,22 @@ class Planner:
         *,
         estimating: bool = False,
     ) -> SimulationPlan:
-        """Plan a simulation, with some `walls` changed. If only `estimating`, its grid may be too large to build.
+        """Plan a simulation, with some `walls` changed. If only `estimating`, its grid may be too large to build."""
+        size = await asyncio.to_thread(_work, recipe.spec, mesh) if mesh else 0
+        return await self.run(partial(_plan, recipe, mesh, device, walls, estimating), size)
+
+    async def run(self, work: Callable[[], T], size: float) -> T:
+        """Do some planning, of a `size` at which a million takes about a second.
 
         This raises `Cancelled` if the plan is `abandoned`. Its thread then stops at its next check.
         """
         cancelled = threading.Event()
 
-        def attempt() -> SimulationPlan:
+        def attempt() -> T:
             cancel_event.set(cancelled)
-            return _plan(recipe, mesh, device, walls, estimating)
+            return work()
 
-        work = await asyncio.to_thread(_work, recipe.spec, mesh) if mesh else 0
-        queue = self._queues[bisect(_SIZES, work)]
+        queue = self._queues[bisect(_SIZES, size)]
         planning = asyncio.get_running_loop().run_in_executor(queue, attempt)
         try:
             await asyncio.wait(filter(None, [planning, abandoned.get(None)]), return_when=asyncio.FIRST_COMPLETED)

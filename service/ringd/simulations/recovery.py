@@ -16,8 +16,8 @@ from ringd_client import models
 from ringd_kernels.runtime.device import Device
 
 from .events import Broadcast
-from .handle import Described
-from .planning import Planner, Recipe
+from .handle import Computation, Described
+from .planning import KernellessRecipe, Planner, Recipe
 from .simulation import Shared, Simulation
 from .state import State
 
@@ -54,7 +54,7 @@ class Recovery:
 
     async def restore(
         self, record: Record, recipe: Recipe, mesh_use: AsyncExitStack, *, after_fault: bool
-    ) -> Simulation | FailedSimulation:
+    ) -> Computation | FailedSimulation:
         """Return the simulation as it was, not yet released. Closing `mesh_use` lets its mesh go.
 
         A fault such as SIGSEGV does not say whose kernel caused it. So the server `after_fault` takes each run a little
@@ -84,7 +84,7 @@ class Recovery:
         journal.close()
         return self._failed(record, journal.position[1], cause)
 
-    async def retry(self, record: Record, recipe: Recipe, mesh_use: AsyncExitStack) -> Simulation | FailedSimulation:
+    async def retry(self, record: Record, recipe: Recipe, mesh_use: AsyncExitStack) -> Computation | FailedSimulation:
         """Do as `restore` does, whatever the counts of crashes, and clear them.
 
         Other kernels are running by now, so a crash during a retry says nothing about this one and is not counted.
@@ -103,10 +103,13 @@ class Recovery:
 
     async def _restore(
         self, record: Record, recipe: Recipe, journal: Journal, mesh_use: AsyncExitStack, extra_bursts: int
-    ) -> Simulation:
+    ) -> Computation:
         async with AsyncExitStack() as undo:
             undo.push_async_exit(mesh_use)
             mesh = await mesh_use.enter_async_context(self._store.meshes.using(recipe.spec.mesh, deleted_too=True))
+            if isinstance(recipe, KernellessRecipe):
+                undo.pop_all()
+                return recipe.start(journal)
             simulation = await self._start(record, recipe, journal, mesh)
             try:
                 await simulation.replay(extra_bursts)
@@ -120,13 +123,13 @@ class Recovery:
         """Start the simulation from its checkpoint, or else as it was created."""
         created = models.SimulationInfo.model_validate_json(record.info)
         checkpoint = await journal.read_checkpoint()
-        device = self._devices.choose(next((each.id for each in self._devices if each.id == created.device), None))
+        device = self._devices.same_or_other(created.device)
         plan = await self._planner.plan(recipe, mesh, device, Simulation.saved_walls(checkpoint) if checkpoint else ())
         warnings = Simulation.saved_warnings(checkpoint) if checkpoint else plan.warnings
         plan = replace(plan, warnings=[*warnings, *_warn_of_move(record.backend, created.device, device)])
         await plan.build()
         simulation = await Simulation.start(plan, journal, self._shared, checkpoint)
-        simulation.created_at = created.created_at
+        simulation.stamp(created.created_at)
         return simulation
 
     def _failed(self, record: Record, step: int, cause: str) -> FailedSimulation:

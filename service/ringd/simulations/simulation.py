@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd.acoustics.lattice import Lattice
 from ringd.errors import StorageFull
 from ringd.limits import Limits
 from ringd.store.disk import Corrupt
@@ -31,7 +32,7 @@ from ringd_kernels.util.arrays import Float32Array
 from . import commands
 from .dispatcher import Dispatcher
 from .events import Broadcast
-from .handle import Reserve, SimulationHandle, Waiter
+from .handle import Computation, Reserve, Waiter
 from .planning import SimulationPlan
 from .poller import Poller
 from .recording import Recording
@@ -50,13 +51,13 @@ class Shared(NamedTuple):
     limits: Limits
 
 
-class Simulation(SimulationHandle):
+class Simulation(Computation):
     """Create one with `start`. It takes no step until `release`."""
 
     def __init__(self, plan: SimulationPlan, actor: Actor, journal: Journal, shared: Shared) -> None:
-        self.id, self.spec, self.lattice = journal.id, plan.spec, plan.room.lattice
+        self.id, self.spec, self._lattice = journal.id, plan.spec, plan.room.lattice
         self.events = events = Broadcast(shared.limits)
-        self.created_at: str | None = None  # whoever stores or restores it sets this
+        self._created_at: str | None = None
         self.journal, self._actor = journal, actor
         self._status = status = Status(self.id, events, plan.warnings, self.announce)
         self._recording = recording = Recording(
@@ -69,7 +70,7 @@ class Simulation(SimulationHandle):
         )
         self._saved_step, self._saved_replay_seconds = actor.first_step, 0.0  # what the last checkpoint covers
         loop = asyncio.get_running_loop()
-        actor.on_failure = lambda: loop.call_soon_threadsafe(self._fail)
+        actor.on_failure = lambda: loop.call_soon_threadsafe(self.fail, str(actor.failure))
 
     @classmethod
     async def start(
@@ -93,8 +94,10 @@ class Simulation(SimulationHandle):
             raise
         return simulation
 
+    def stamp(self, created_at: str | None) -> None:
+        self._created_at = created_at
+
     def release(self) -> None:
-        """Let the kernel take its steps."""
         self._tracker.release()
 
     # How it reads.
@@ -112,6 +115,10 @@ class Simulation(SimulationHandle):
         return self._dispatcher.edits
 
     @property
+    def lattice(self) -> Lattice:
+        return self._lattice
+
+    @property
     def grid(self) -> Grid:
         return self._dispatcher.room.scene.grid
 
@@ -120,7 +127,7 @@ class Simulation(SimulationHandle):
         return models.SimulationInfo(
             id=self.id,
             name=self.spec.name,
-            created_at=self.created_at,
+            created_at=self._created_at,
             state=status.state.value,
             step=status.step,
             steps_remaining=status.end - status.step,
@@ -149,7 +156,6 @@ class Simulation(SimulationHandle):
 
     @property
     def is_readable(self) -> bool:
-        """False once it was deleted, has failed, or its server is stopping."""
         return self._status.is_readable
 
     def require_readable(self) -> None:
@@ -203,7 +209,6 @@ class Simulation(SimulationHandle):
         await self._dispatcher.send(command, waiter, wait=wait)
 
     async def drain(self) -> None:
-        """Wait until every command so far has its reply."""
         await self._tracker.drain()
 
     def require_still(self) -> None:
@@ -306,7 +311,6 @@ class Simulation(SimulationHandle):
     # Endings.
 
     async def close(self) -> None:
-        """End its runs and streams, and free its memory. Its journal stays open, for whoever opened it."""
         self._tracker.poll()
         self._status.close(Closure.DELETED)
         self._tracker.abandon("deleted")
@@ -316,7 +320,6 @@ class Simulation(SimulationHandle):
             await asyncio.wrap_future(self._actor.close())
 
     def stop(self) -> None:
-        """Stop stepping and dismiss everyone who waits, because the server is stopping. The next one goes on."""
         if self._status.is_readable:
             self._status.close(Closure.STOPPED)
             self._tracker.hold()
@@ -325,10 +328,10 @@ class Simulation(SimulationHandle):
             self.events.publish_error(self._status.error())
             self.events.close()
 
-    def _fail(self) -> None:
+    def fail(self, cause: str) -> None:
         if self._status.has_kernel:
             self._tracker.poll()
-            self._status.fail(str(self._actor.failure))
+            self._status.fail(cause)
             self._tracker.abandon("failed")
             self._status.announce_failure()
             self.events.close()

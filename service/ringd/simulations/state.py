@@ -65,14 +65,7 @@ class Status:
 
     def error(self) -> ApiError:
         """Return the error that a closed simulation rejects a request with."""
-        match self.closure:
-            case Closure.STOPPED:
-                return stopping()
-            case Closure.FAILED:
-                return Conflict(f"simulation {self._id} failed: {self.failure}", "failed")
-            case Closure.DELETED:
-                return NotFound(f"simulation {self._id} was deleted")
-        return Conflict(f"simulation {self._id} is terminated, and takes no more commands")
+        return closed_error(self._id, self.closure or Closure.TERMINATED, self.failure)
 
     def require_open(self) -> None:
         if self.closure:
@@ -137,3 +130,15 @@ class Status:
         if state != self.state:
             self.state = state
             self._on_change()
+
+
+def closed_error(id: str, closure: Closure, failure: str | None = None) -> ApiError:
+    """Return the error that a request gets once a simulation has closed in that way."""
+    match closure:
+        case Closure.STOPPED:
+            return stopping()
+        case Closure.FAILED:
+            return Conflict(f"simulation {id} failed: {failure}", "failed")
+        case Closure.DELETED:
+            return NotFound(f"simulation {id} was deleted")
+    return Conflict(f"simulation {id} is terminated, and takes no more commands")

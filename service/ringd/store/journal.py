@@ -36,7 +36,7 @@ class Journal:
         """Open the journal of a simulation that exists. Raises `Corrupt`."""
         self.id, self.directory, self.disk = id, directory, disk
         self._database = database
-        self._checkpoint = directory / "checkpoint.npz"
+        self._checkpoint, self._rays = directory / "checkpoint.npz", directory / "rays.npz"
         self._progress = progress = ProgressFile(directory / "marks")
         self._found = dict(numbers for slot, numbers in progress.found.items() if slot >= Slot.RECEIPTS)
         command_id, step = progress.found[Slot.POSITION]
@@ -129,6 +129,14 @@ class Journal:
         for name in [name for name, owner in self._attachments.items() if owner <= command_id]:
             await self.detach(name)
 
+    async def write_rays(self, checkpoint: Archive) -> None:
+        """Replace the checkpoint of a response's rays. Raises `StorageFull`."""
+        await npz.write(self.disk, self._rays, checkpoint, "a checkpoint")
+
+    async def read_rays(self) -> Archive | None:
+        """Return the checkpoint of a response's rays, if there is one. Raises `Corrupt`."""
+        return await asyncio.to_thread(npz.read, self._rays) if self._rays.exists() else None
+
     def blame(self) -> None:
         """Count a crash of the server against the simulation. This is thread-safe."""
         now = int(time.time())
@@ -146,7 +154,7 @@ class Journal:
             self._progress.write(Slot.FAULTS, 0)
 
     def count_restores(self, restores: int, *, under_way: bool = False) -> None:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):  # it may have just been deleted
             self._progress.write(Slot.RESTORES, restores, under_way)
 
     async def read_checkpoint(self) -> Archive | None:
@@ -178,7 +186,9 @@ class Journal:
     async def sweep(self, *others: Path) -> None:
         """After the replay, remove any file that it had no use for."""
         attachments = (self.directory / name for name in self._attachments)
-        await self.disk.keep_only(self.directory, {self._progress.path, self._checkpoint, *attachments, *others})
+        await self.disk.keep_only(
+            self.directory, {self._progress.path, self._checkpoint, self._rays, *attachments, *others}
+        )
 
     def _defer_step(self, command_id: int, step: int) -> None:
         sql = "UPDATE journal SET step = ? WHERE simulation = ? AND command_id = ?"

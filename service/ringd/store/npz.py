@@ -86,6 +86,11 @@ class MappedArchive:
         self.path = path
         self._checked: dict[str, int] = {}  # the file's modification time when each array was tested
 
+    def size_of(self, *names: str) -> int:
+        """Return the bytes of some arrays together. This blocks, and raises `Corrupt`."""
+        with _opened(self.path) as file:
+            return sum(file.getinfo(f"{name}.npy").file_size for name in names)
+
     def read(self, name: str, index: Any = ...) -> NDArray[Any]:
         """Return a copy of `array[index]`. This blocks, and raises `Corrupt`."""
         with _opened(self.path) as file, file.open(f"{name}.npy") as member, self.path.open("rb") as raw:
@@ -147,7 +152,7 @@ def _write(draft: Path, path: Path, metadata: str, arrays: Arrays, cancelled: th
                 with file.open(f"{name}.npy", "w", force_zip64=True) as member:
                     header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
                     npy.write_array_header_1_0(member, header)
-                    for piece in _pieces(array):
+                    for piece in _pieces(np.atleast_1d(array)):
                         if cancelled.is_set():
                             raise Cancelled
                         member.write(piece)

@@ -1,12 +1,13 @@
 """One record for each simulation and impulse response, and the directories of those that have a kernel."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ringd.errors import StorageFull
+from ringd_client.models import SimulationInfo
 
-from .database import Database
+from .database import Database, Statement
 from .disk import ID_PATTERN, Disk, log_leftover, storing
 from .idempotency import Key, Keys, forgetting, keeping
 from .journal import Journal
@@ -19,7 +20,7 @@ class Record(NamedTuple):
     """How a simulation or an impulse response was asked for."""
 
     id: str
-    kind: str  # "simulation" or "response"
+    kind: str  # "simulation"; or for a response, by its method, "response", "hybrid" or "geometric"
     backend: str
     spec: str  # JSON, with every default filled in
     info: str  # JSON: how it read when it was created, or when its result was stored
@@ -53,10 +54,11 @@ class Records:
         rows = self._database.query("SELECT rowid FROM simulations WHERE id = ?", id)
         return rows[0][0] if rows else None
 
-    def pages(self, after: int, kind: str | None) -> Iterator[list[tuple[str, str]]]:
-        """Yield the id and the info of each record after a `position`, a page at a time, oldest first."""
-        sql = f"SELECT rowid, id, info FROM simulations WHERE rowid > ? AND kind LIKE ? ORDER BY 1 LIMIT {_PAGE}"
-        while rows := self._database.query(sql, after, kind or "%"):
+    def pages(self, after: int, kinds: Collection[str]) -> Iterator[list[tuple[str, str]]]:
+        """Yield the id and the info of each record of those `kinds` after a `position`, a page at a time."""
+        chosen = f"rowid > ? AND kind IN ({', '.join('?' * len(kinds))})"
+        sql = f"SELECT rowid, id, info FROM simulations WHERE {chosen} ORDER BY 1 LIMIT {_PAGE}"
+        while rows := self._database.query(sql, after, *kinds):
             after = rows[-1][0]
             yield [(id, info) for _, id, info in rows]
 
@@ -78,6 +80,10 @@ class Records:
         statement = f"INSERT INTO simulations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", record
         self._database.commit("the simulation", statement, *keeping(key, record.info))
         await self._database.sync()
+
+    def update(self, info: SimulationInfo, key: Key | None, reply: str) -> None:
+        """Replace a record's `info` after a command, and keep the command's reply. Raises `StorageFull`."""
+        self._database.commit("the command", saving(info), *keeping(key, reply), urgent=True)
 
     def withdraw(self, id: str, key: Key | None) -> None:
         """Undo an `add` that was not acknowledged."""
@@ -110,3 +116,7 @@ class Records:
         self._database.try_commit(*rows)
         if self.position(id) is None:
             await self._keys.forget(id)
+
+
+def saving(info: SimulationInfo) -> Statement:
+    return "UPDATE simulations SET info = ? WHERE id = ?", (info.model_dump_json(), info.id)

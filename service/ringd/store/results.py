@@ -14,10 +14,11 @@ from ringd.errors import StorageFull
 from ringd_client.models import SimulationInfo
 
 from . import npz
-from .database import Database, Statement
+from .database import Database
 from .disk import ID_PATTERN, Disk, storing
 from .idempotency import Key, Keys, keeping
 from .npz import Archive
+from .records import saving
 
 _WHAT = "the result"
 
@@ -52,9 +53,7 @@ class Results:
         try:
             await npz.write(self._disk, path, archive, _WHAT)
             row = info.id, info.state, info.mesh, self._disk.size(path), ending
-            self._database.commit(
-                _WHAT, ("INSERT INTO results VALUES (?, ?, ?, ?, ?)", row), _saving(info), urgent=True
-            )
+            self._database.commit(_WHAT, ("INSERT INTO results VALUES (?, ?, ?, ?, ?)", row), saving(info), urgent=True)
         except BaseException:
             await self._disk.remove(path)
             raise
@@ -66,11 +65,11 @@ class Results:
         [(was,)] = self._database.query("SELECT state FROM results WHERE id = ?", info.id)
         state = "UPDATE results SET state = ? WHERE id = ?", (info.state, info.id)
         try:
-            self._database.commit("the command", _saving(info), state, *keeping(key, reply), urgent=info.state != was)
+            self._database.commit("the command", saving(info), state, *keeping(key, reply), urgent=info.state != was)
         except StorageFull:
             if key or info.state != was:
                 raise
-            self._database.defer(("info", info.id), _saving(info))  # only a ping's id is at stake
+            self._database.defer(("info", info.id), saving(info))  # only a ping's id is at stake
         self.states[was] -= 1
         self.states[info.state] += 1
 
@@ -100,7 +99,3 @@ class Results:
                     if not self._database.query("SELECT 1 FROM simulations WHERE id = ?", path.stem):
                         await self._keys.forget(path.stem)
                     await self._disk.sweep(path)
-
-
-def _saving(info: SimulationInfo) -> Statement:
-    return "UPDATE simulations SET info = ? WHERE id = ?", (info.model_dump_json(), info.id)

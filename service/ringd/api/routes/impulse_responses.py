@@ -2,13 +2,15 @@
 
 import json
 from functools import partial
+from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 
 from ringd.errors import NotFound
-from ringd.responses.recipe import ResponseRecipe
+from ringd.responses.recipe import KINDS
 from ringd.store.records import Record
 from ringd_client.models import Items, ResponseInfo, ResponseSpec, SimulationInfo
+from ringd_client.models.simulations import Method
 
 from ..idempotency import KeyDep, key_for
 from ..paging import PageDep
@@ -28,9 +30,17 @@ async def create_response(spec: ResponseSpec, state: StateDep, request: Request,
 
 
 @router.get("", response_model=Items[SimulationInfo])
-async def list_responses(state: StateDep, page: PageDep) -> Response:
+async def list_responses(
+    state: StateDep,
+    page: PageDep,
+    methods: Annotated[
+        list[Method] | None, Query(alias="method", description="Which to list; by default `wave` and `hybrid`.")
+    ] = None,
+) -> Response:
     """List the impulse responses, oldest first."""
-    return page.stream(state.catalog.pages(page.after, ResponseRecipe.kind))
+    return page.stream(
+        state.catalog.pages(page.after, [KINDS[method] for method in set(methods or ("wave", "hybrid"))])
+    )
 
 
 @router.get("/{id}")
@@ -51,6 +61,6 @@ async def delete_response(id: str, state: StateDep) -> None:
 def require_response(state: ServerState, id: str) -> Record:
     """Return the record of an id under `/v1/responses`, where a plain simulation does not exist."""
     record = state.catalog.record(id)
-    if record.kind != ResponseRecipe.kind:
+    if record.kind not in KINDS.values():
         raise NotFound(f"simulation {id} is not an impulse response; GET /v1/responses lists those")
     return record

@@ -1,6 +1,7 @@
 """Routes that read the results of an impulse response. Each is served under two paths."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
@@ -20,6 +21,7 @@ from ringd.errors import Conflict, Invalid, NotFound, TooLarge
 from ringd.export.png import level_png
 from ringd.export.wav import check_channels, wav_bytes
 from ringd.responses import response as responses
+from ringd.responses.kernelless import no_grid
 from ringd.responses.stored import map_values
 from ringd.rooms.excitation import MAX_SAMPLES
 from ringd_client.models import Acoustics, Decay, Items, Mode, ResponseSpec, Spectrum
@@ -160,18 +162,23 @@ async def get_spectrum(
     reservation: ReservationDep,
     request: Request,
     step: Annotated[
-        float | None, Query(ge=1e-6, le=FLOAT32_MAX, description="Hertz between frequencies; at most 1 by default.")
+        float | None,
+        Query(ge=1e-6, le=FLOAT32_MAX, description="Hertz between frequencies; by default 1 or less, if so many fit."),
     ] = None,
     names: ReceiverNames = None,
 ) -> Response:
     """Give each receiver's level and phase against frequency, as JSON or by `Accept` as CSV."""
     rows, top = _rows(response.spec, names), _bandwidth(response.spec)
-    spacing = step or spectra.default_step(response.spec.duration, top)
+    columns, limit = 2 * len(rows) + 2, state.limits.json_bytes
+    if response.spec.method == "wave":
+        spacing = step or spectra.default_step(response.spec.duration, top)
+    else:  # whole hertz, as few as fit
+        spacing = step or math.ceil(columns * top * spectra.BYTES_A_NUMBER / limit)
     count = len(spectra.multiples(spacing, top))
     if count < 2:
-        raise Invalid(f"step: {spacing:g} Hz should be at most half of max_frequency, {top:g} Hz")
+        raise Invalid(f"step: {spacing:g} Hz should be at most half of the top frequency, {top:g} Hz")
     remedy = "ask for some receivers with ?receiver=, or for a wider ?step="
-    _require_fit((2 * len(rows) + 2) * count, state.limits.json_bytes, remedy)
+    _require_fit(columns * count, limit, remedy)
     media_type = preferred(request, JSON, CSV)
     write = spectrum_csv if media_type == CSV else spectrum_json
     text = await state.responses.analyses.compute(response, rows, lambda it: write(it, spacing), reservation.add)
@@ -194,6 +201,8 @@ async def get_map(
 ) -> Response:
     """Give levels over a plane, as float32 `(frequencies, a, b)` with −∞ where no sound came, or as a picture."""
     spec = response.spec
+    if spec.method == "geometric":
+        raise no_grid(response.id)
     if n >= len(spec.maps):
         raise NotFound(f"there is no map {n!s:.20}; this response has {len(spec.maps)}, counted from 0")
     frequencies = spec.maps[n].frequencies
@@ -210,7 +219,7 @@ async def get_map(
 
 
 def _bandwidth(spec: ResponseSpec) -> float:
-    return max_frequency(spec)
+    return spec.bandwidth or max_frequency(spec)
 
 
 def _rows(spec: ResponseSpec, names: list[str] | None) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Body, Query, Request, Response
 
 from ringd.errors import Invalid
-from ringd.responses.recipe import ResponseRecipe
+from ringd.responses.recipe import KINDS
 from ringd.simulations.planning import Recipe
 from ringd.store.idempotency import Key
 from ringd_client import models
@@ -49,13 +49,13 @@ async def start_once(
 async def estimate_simulation(spec: EstimateSpec, state: StateDep, request: Request) -> Estimate:
     """Work out what a simulation or a response would take, without creating it."""
     with planning_for(request):
-        return await state.simulations.estimate(ResponseRecipe(spec), spec.duration)
+        return await state.responses.estimate(spec)
 
 
 @router.get("", response_model=Items[SimulationInfo])
 async def list_simulations(state: StateDep, page: PageDep) -> Response:
-    """List the simulations, impulse responses among them, oldest first."""
-    return page.stream(state.catalog.pages(page.after))
+    """List the simulations, oldest first, with the impulse responses that have a grid."""
+    return page.stream(state.catalog.pages(page.after, [Recipe.kind, KINDS["wave"], KINDS["hybrid"]]))
 
 
 @router.get("/{id}")

@@ -27,7 +27,7 @@ def list_all(url: Url = None, as_json: AsJson = False) -> None:
     if as_json:
         print_json(Items[SimulationInfo](items=found))
         return
-    rows = ((it.id, it.state, by(it.shape), it.step, it.steps_remaining, it.device, it.kernel) for it in found)
+    rows = ((it.id, it.state, by(it.shape or ()), it.step, it.steps_remaining, it.device, it.kernel) for it in found)
     print_table(("ID", "STATE", "SHAPE", "STEP", "REMAINING", "DEVICE", "KERNEL"), rows)
 
 

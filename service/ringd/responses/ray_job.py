@@ -1,0 +1,131 @@
+"""Traces one response's rays in short slices, so that it can be paused, cancelled, and taken up after a crash."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from ringd.acoustics.lattice import Lattice
+from ringd.batches.executor import Batches
+from ringd.errors import StorageFull
+from ringd.store.disk import Corrupt
+from ringd.store.journal import Journal
+from ringd.store.npz import Archive
+from ringd_kernels.engines import ComputeDevice
+from ringd_kernels.errors import OutOfMemory
+from ringd_kernels.raytracing.request import TraceRequest
+from ringd_kernels.raytracing.tracer import Saved, Traced, Tracing
+
+from . import echograms
+from .ray_plan import RayPlan
+
+log = logging.getLogger("ringd.store")
+
+_REPORT_SECONDS = 0.1  # of tracing between two looks at the event loop
+_MEMORY_RETRY_SECONDS = 1.0
+_WORTH_SAVING_SECONDS = 1.0
+
+
+class Workplace(NamedTuple):
+    """Where a job runs."""
+
+    device: ComputeDevice
+    turns: asyncio.Semaphore  # shared by the device's jobs, which take it for one report's worth of tracing
+    threads: Batches
+    save_seconds: float  # between two checkpoints
+
+
+class RayResult(NamedTuple):
+    archive: Archive
+    warnings: list[str]
+
+
+class RayJob:
+    """The result is the same however often the job is interrupted, because the tracer's sums are exact."""
+
+    def __init__(
+        self, plan: Callable[[], Awaitable[RayPlan]], lattice: Lattice | None, journal: Journal, place: Workplace
+    ) -> None:
+        self.progress = 0.0
+        self._plan, self._lattice, self._journal, self._place = plan, lattice, journal, place
+        self._backend = place.device.backend.description.backend
+        self._may_trace, self._resting = asyncio.Event(), asyncio.Event()
+        self._resting.set()
+        self._unsaved_seconds = 0.0
+
+    def resume(self) -> None:
+        self._may_trace.set()
+
+    def pause(self) -> None:
+        """Have it write a checkpoint and free its device memory after the present slice. It starts paused."""
+        self._may_trace.clear()
+
+    async def rest(self) -> None:
+        """Wait until a `pause` has taken effect."""
+        await self._resting.wait()
+
+    async def run(self, on_progress: Callable[[], None]) -> RayResult:
+        """Trace all the rays, from the last checkpoint if there is one."""
+        await self._may_trace.wait()
+        plan, saved = await self._plan(), await self._read_checkpoint()
+        request = plan.request(self._lattice)
+        while True:
+            await self._may_trace.wait()
+            try:
+                traced, saved = await self._trace(request, saved, on_progress)
+            except OutOfMemory:  # which others hold for now
+                await asyncio.sleep(_MEMORY_RETRY_SECONDS)
+                continue
+            if traced:
+                archive = await self._place.threads.run(echograms.pack, plan, request, traced)
+                return RayResult(archive, list(plan.warnings_about(traced)))
+
+    async def _trace(
+        self, request: TraceRequest, saved: Saved | None, on_progress: Callable[[], None]
+    ) -> tuple[Traced | None, Saved | None]:
+        """Trace until done or paused. Return the result if there is one, and else the state to go on from."""
+        run = self._place.threads.run
+        tracing = await run(self._place.device.tracer.start, request, saved)
+        self._resting.clear()
+        self._journal.count_restores(0, under_way=True)  # so that a fault that ends the process counts against it
+        try:
+            while self._may_trace.is_set() and not tracing.done:
+                async with self._place.turns:
+                    self._unsaved_seconds += await run(_advance, tracing)
+                self.progress = max(self.progress, tracing.progress)
+                on_progress()
+                if self._unsaved_seconds > self._place.save_seconds:
+                    await self._write_checkpoint(await run(tracing.save))
+            if tracing.done and not self._lattice:
+                return tracing.result(), None
+            saved = await run(tracing.save)  # a hybrid response still has its waves to compute
+            if self._unsaved_seconds > _WORTH_SAVING_SECONDS:
+                await self._write_checkpoint(saved)
+            return tracing.result() if tracing.done else None, saved
+        finally:
+            await asyncio.shield(asyncio.to_thread(tracing.close))
+            self._journal.count_restores(0)
+            self._resting.set()
+
+    async def _write_checkpoint(self, saved: Saved) -> None:
+        self._unsaved_seconds = 0.0
+        with suppress(StorageFull):  # a restart then traces more again
+            await self._journal.write_rays(Archive({"backend": self._backend}, dict(saved)))
+
+    async def _read_checkpoint(self) -> Saved | None:
+        try:
+            checkpoint = await self._journal.read_rays()
+        except Corrupt as error:
+            log.warning("response %s traces its rays again, as %s", self._journal.id, error)
+            return None
+        return checkpoint.arrays if checkpoint and checkpoint.metadata["backend"] == self._backend else None
+
+
+def _advance(tracing: Tracing) -> float:
+    """Trace for a moment, and return the seconds that it took."""
+    began = time.monotonic()
+    while not tracing.done and time.monotonic() - began < _REPORT_SECONDS:
+        tracing.advance()
+    return time.monotonic() - began

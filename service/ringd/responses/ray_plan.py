@@ -1,0 +1,211 @@
+"""Works out everything that tracing a response needs, and the defaults that depend on its room."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ringd.acoustics.lattice import Lattice, max_frequency
+from ringd.acoustics.reverberation import Enclosure
+from ringd.errors import Invalid, TooLarge
+from ringd.geometry.mesh import Mesh
+from ringd.geometry.model import build_geometry
+from ringd.geometry.walls import WallMaterial, quoted
+from ringd.rooms.ray_scene import RayRoom, absorption_of
+from ringd_client.models import Air, EstimateSpec, Receiver, ResponseSpec, SurfaceArea, WallInfo
+from ringd_client.models.walls import BANDS
+from ringd_kernels.raytracing.request import BIN_SECONDS, TraceRequest, default_rays
+from ringd_kernels.raytracing.scene import RayScene
+from ringd_kernels.raytracing.survey import Survey, survey
+from ringd_kernels.raytracing.tracer import Traced
+from ringd_kernels.util.arrays import Float64Array
+
+from .crossover import choose_crossover
+
+Spec = ResponseSpec | EstimateSpec
+
+MAX_ENERGY_VALUES = 1 << 27  # receivers × bands × milliseconds
+_SLACK = 1e-6  # metres by which a position on a wall may be rounded to its outside
+_MIN_DISTANCE = 1e-3  # metres from the source to a receiver
+_FEW_RAYS = 0.25  # of the default, which doubles the difference between two seeds
+_FEW_HITS = 1000  # crossings of a receiver's sphere, below which its decay is visibly rough
+_MANY_LOST_RAYS, _MUCH_LOST_ENERGY = 0.1, 0.01
+_REPORTED_BANDS = [band for band in BANDS if 63 <= float(band) <= 8000]
+
+
+@dataclass(frozen=True, eq=False)
+class RayPlan:
+    spec: Spec  # with every default chosen, so that a restart computes the same result
+    room: RayRoom
+    frequencies: list[float]  # of the scene's bands
+    scene: RayScene
+    survey: Survey
+    enclosure: Enclosure | None
+    warnings: list[str]
+
+    def request(self, lattice: Lattice | None = None) -> TraceRequest:
+        """Return what the tracer is asked for. Only a receiver that is given by its `cell` needs the `lattice`."""
+        spec = self.spec
+        assert spec.rays
+        points = [_position_of(receiver, lattice) for receiver in spec.receivers]
+        return TraceRequest(
+            self.scene,
+            _source_of(spec, self.room),
+            np.array([point for point in points if point], float).reshape(-1, 3),
+            spec.duration or BIN_SECONDS,
+            spec.sound_speed,
+            spec.rays,
+            spec.image_order,
+            spec.seed,
+            self.survey.volume,
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """Return the fields that describe the room in an estimate or a response, as the rays see it."""
+        geometry, mesh = self.room.geometry, self.room.geometry.mesh
+        areas = zip(mesh.names, self.survey.areas.tolist(), mesh.areas.tolist(), strict=False)
+        return {
+            "size": tuple(np.ptp(mesh.bounds, axis=0).tolist()),
+            "origin": tuple(mesh.bounds[0].tolist()),
+            "mesh": self.spec.mesh,
+            "walls": self._wall_infos(self.room.faces),
+            "materials": {} if geometry.is_box else self._wall_infos(geometry.materials),
+            "surfaces": {name: SurfaceArea(area=area, drawn_area=drawn) for name, area, drawn in areas},
+        }
+
+    def warnings_about(self, traced: Traced) -> Iterator[str]:
+        """Yield a warning for each way in which the traced result may mislead."""
+        if self.survey.enclosed and (traced.lost_share > _MANY_LOST_RAYS or traced.lost_energy > _MUCH_LOST_ENERGY):
+            yield (
+                f"mesh: {traced.lost_share:.0%} of the rays were lost through gaps, with {traced.lost_energy:.1%} of "
+                "the energy, so the decay is too short; a fine grid's estimate has their places in `leaks`"
+            )
+        names = np.array([receiver.name for receiver in self.spec.receivers], object)
+        late = traced.energy.sum(axis=2).max(axis=1, initial=0)
+        early = np.array([np.square(amplitudes).sum(axis=0).max() for _, amplitudes, _ in traced.images])
+        if silent := names[late + early == 0].tolist():
+            yield (
+                f"receivers: no sound reaches {quoted(silent)} within the `duration`; it may be outside the room, "
+                "or shut off by walls"
+            )
+        if rough := names[(traced.hits < _FEW_HITS) & (late > 0.1 * early)].tolist():
+            yield f"rays: too few of the {self.spec.rays} reach {quoted(rough)} for a smooth decay; ask for more"
+
+    def _wall_infos(self, materials: dict[str, WallMaterial]) -> dict[str, WallInfo]:
+        bands = [band for band in _REPORTED_BANDS if float(band) <= self.spec.top_frequency]
+        table = absorption_of(materials.values(), [float(band) for band in bands]).round(4).tolist()
+        return {
+            name: WallInfo(
+                wall=material.wall if isinstance(material.wall, str) else material.wall.model_dump(),
+                absorption={} if material.transparent else dict(zip(bands, row, strict=True)),
+            )
+            for (name, material), row in zip(materials.items(), table, strict=True)
+        }
+
+
+def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
+    """Check a `geometric` or `hybrid` request, and measure its room. This takes long for a large mesh."""
+    spec = spec.model_copy(update={"air": Air()}) if spec.air is None else spec
+    room = RayRoom(build_geometry(spec, mesh), spec.walls)
+    frequencies = room.frequencies(spec.top_frequency)
+    _check_positions(spec, room)
+    _check_length(spec, len(frequencies))
+    scene = room.scene(frequencies)
+    found = survey(scene, _source_of(spec, room))
+    enclosure = _enclosure(spec, room, found)
+
+    times = [enclosure.eyring(frequency) for frequency in frequencies] if enclosure else []
+    enough = default_rays(found.volume, min([spec.duration or math.inf, *filter(None, times)]), spec.sound_speed)
+    chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": spec.rays or enough, "keep_field": False}
+    if spec.method == "hybrid":
+        chosen |= _wave_band(spec, enclosure, float(np.ptp(room.geometry.mesh.bounds, axis=0).prod()), backend)
+    warnings = list(_warnings(spec, room, found, enough))
+    plan = RayPlan(spec.model_copy(update=chosen), room, frequencies, scene, found, enclosure, warnings)
+    plan.request()  # which checks the tracer's own limits
+    return plan
+
+
+def measure_enclosure(spec: ResponseSpec, mesh: Mesh | None) -> Enclosure | None:
+    """Measure a room for Sabine's and Eyring's formulas. It has none if its source is in the open."""
+    room = RayRoom(build_geometry(spec, mesh), spec.walls)
+    return _enclosure(spec, room, survey(room.scene([1000.0]), _source_of(spec, room)))
+
+
+def _enclosure(spec: Spec, room: RayRoom, found: Survey) -> Enclosure | None:
+    if not found.enclosed:
+        return None
+    frequencies = room.frequencies(math.inf)
+    absorption = absorption_of(room.materials, frequencies)
+    return Enclosure(found.volume, found.areas, np.array(frequencies), absorption, spec.sound_speed, spec.air or None)
+
+
+def _wave_band(spec: Spec, room: Enclosure | None, grid_volume: float, backend: str) -> dict[str, Any]:
+    """Return the fields to add for a hybrid response's wave solver."""
+    if not (spec.max_frequency or spec.cell_size or spec.shape):
+        crossover = choose_crossover(spec, room, grid_volume, backend)
+        return {"max_frequency": crossover, "fit_grid": spec.fit_grid is not False}
+    if max_frequency(spec) >= spec.top_frequency:
+        raise Invalid(
+            f"max_frequency: the crossover, {max_frequency(spec):g} Hz, should lie below `bandwidth`, "
+            f'{spec.top_frequency:g} Hz; for waves alone, use "method": "wave"'
+        )
+    return {"fit_grid": bool(spec.max_frequency and not spec.shape) if spec.fit_grid is None else spec.fit_grid}
+
+
+def _source_of(spec: Spec, room: RayRoom) -> Float64Array:
+    """Return the source, moved into the room's bounds if it was rounded out. An estimate may leave it to us."""
+    bounds = room.geometry.mesh.bounds
+    position = spec.source or next((each.position for each in spec.receivers if each.position), None)
+    # Without a source, an estimate measures the air near its first receiver, or in the middle of the room.
+    point = np.add(position, 0 if spec.source else 2 * _MIN_DISTANCE) if position else bounds.mean(axis=0)
+    return np.asarray(np.clip(point, *bounds))
+
+
+def _position_of(receiver: Receiver, lattice: Lattice | None) -> Sequence[float] | None:
+    if receiver.cell and lattice:
+        return [lattice.centre(axis, index) for axis, index in enumerate(receiver.cell)]
+    return receiver.position
+
+
+def _check_positions(spec: Spec, room: RayRoom) -> None:
+    mesh = room.geometry.mesh
+    receivers = {f"receivers[{number}].position": each.position for number, each in enumerate(spec.receivers)}
+    for field, position in ({"source": spec.source} | receivers).items():
+        if position and np.abs(np.clip(position, *mesh.bounds) - position).max() > _SLACK:
+            low, high = (", ".join(f"{side:.10g}" for side in corner) for corner in mesh.bounds)
+            hint = "" if room.geometry.is_box else f", {mesh.in_metres}"
+            detail = f"{field}: {list(position)} is outside the room, which spans [{low}] to [{high}] m{hint}"
+            raise Invalid(detail, "outside_grid")
+    for field, position in receivers.items():
+        if position and spec.source and math.dist(position, spec.source) < _MIN_DISTANCE:
+            raise Invalid(f"{field}: {list(position)} is at the source, where the pressure is infinite; move it away")
+
+
+def _check_length(spec: Spec, bands: int) -> None:
+    if spec.history:
+        raise Invalid("history: a response is computed from all its samples, so leave this out")
+    most = MAX_ENERGY_VALUES // (max(len(spec.receivers), 1) * bands) * BIN_SECONDS
+    if spec.duration and spec.duration > most:
+        raise TooLarge(
+            f"duration: {spec.duration:g} s is too long; with {len(spec.receivers)} receivers and {bands} bands, rays "
+            f"are traced for at most {most:.4g} s"
+        )
+
+
+def _warnings(spec: Spec, room: RayRoom, found: Survey, enough_rays: int) -> Iterator[str]:
+    if not found.enclosed:
+        yield (
+            f"source: {found.escaping:.0%} of its rays are lost at once, without meeting a wall; it may lie outside "
+            "the room, or the mesh may be open"
+        )
+    elif spec.method == "geometric":  # the wave solver gives this warning itself
+        mesh = room.geometry.mesh
+        met = zip(mesh.names, found.areas, room.geometry.opaque, strict=False)
+        if hidden := [name for name, area, opaque in met if opaque and not area]:
+            yield f"materials: the source's air meets none of {quoted(hidden)}, which is hidden or outside the room"
+    if spec.rays and spec.rays < _FEW_RAYS * enough_rays:
+        yield f"rays: {spec.rays} are too few for this room, so the `seed` sways its figures; it needs {enough_rays}"
+    if spec.method == "geometric" and spec.maps:
+        yield 'maps: rays have no phase, so they give no map of tones; "method": "hybrid" does'

@@ -1,0 +1,56 @@
+"""Responses with rays, across restarts."""
+
+import pytest
+
+from tests.service.responses.test_full_band import BOX_OBJ, ROOF, ROOM, samples, upload
+from tests.service.store.lives import Lives
+from tests.service.store.scripts import Response
+from tests.wire import assert_problem, ok, wait_for
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+
+
+def seconds_of_rays(http, seconds):
+    """Return a number of rays that the device takes about so long over."""
+    estimate = ok(http.post("/v1/simulations/estimate", json=ROOM | {"method": "geometric", "rays": 10**8}))
+    return int(10**8 * seconds / estimate["seconds"])
+
+
+@pytest.mark.parametrize("method", ["geometric", "hybrid"])
+def test_tracing_goes_on_after_a_kill_and_a_stop_and_gives_the_same_bits(tmp_path, method):
+    with Lives(tmp_path, "--max-replay-seconds", "1") as lives:
+        body = ROOM | {"method": method, "rays": seconds_of_rays(lives.http, 4)}
+        undisturbed = samples(Response(lives.http, **body), sample_rate=16_000)
+        response, held, cancelled = (Response(lives.http, **body) for _ in range(3))
+        held.do("pause")
+        cancelled.do("cancel")
+        wait_for(lambda: (lives.files(response) / "rays.npz").exists(), 60)
+        lives.crash()
+        assert [each.info()["state"] for each in (held, cancelled)] == ["paused", "idle"]
+        assert_problem(lives.http.get(f"{cancelled.path}/response?wait=true"), 409, "cancelled")
+        lives.stop()
+        lives.start()
+        held.do("resume")
+        for each in (response, held):
+            assert samples(each, sample_rate=16_000).tobytes() == undisturbed.tobytes()
+            assert not lives.files(each).exists()
+
+
+def test_one_whose_mesh_is_damaged_fails_and_can_be_retried(tmp_path):
+    with Lives(tmp_path) as lives:
+        mesh = upload(lives.http, BOX_OBJ + ROOF)
+        body = ROOM | {"method": "geometric", "size": None, "mesh": mesh, "materials": {"*": ROOM["walls"]}}
+        response = Response(lives.http, **body | {"rays": seconds_of_rays(lives.http, 2)})
+        response.do("pause")
+        lives.kill()
+        file = tmp_path / f"meshes/{mesh}.npz"
+        whole = file.read_bytes()
+        file.write_bytes(whole[:100])
+        lives.start()
+        assert response.info()["state"] == "failed"
+        assert str(file) in response.info()["error"]
+        assert assert_problem(lives.http.get(f"{response.path}/acoustics?wait=true"), 409)["code"] == "failed"
+        file.write_bytes(whole)
+        assert ok(lives.http.post(f"{response.path}/retry"))["state"] == "paused"
+        response.do("resume")
+        assert samples(response).any()
