@@ -145,6 +145,7 @@ def test_the_tutorial_prints_its_figures_and_shortens_the_drum(shell, monkeypatc
 
 
 EXPECTED_OUTPUT = {
+    "listening.md": '{"real":[',
     "cli.md": "step=2000",
     "fft.md": '{"real":[10.0,-2.0,-2.0,-2.0],"imag":[0.0,2.0,0.0,-2.0]}',
     "hashing.md": '{"digests":["ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"]}',

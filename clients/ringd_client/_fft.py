@@ -1,4 +1,4 @@
-"""FFTs, with the arguments of `scipy.fft`, and scale·x + bias."""
+"""FFTs, with the arguments of `scipy.fft`, convolution, and scale·x + bias."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias, Unpack
@@ -8,7 +8,7 @@ import numpy as np
 from ._arguments import Cells, Integer, Number
 from ._batch import Input, Placement, batch, batch_call
 from ._call import Call, HttpResponse, plain
-from .models import Layout, Norm
+from .models import ConvolveMode, Layout, Norm
 
 Integers: TypeAlias = Integer | Cells | None
 
@@ -83,6 +83,13 @@ class FftOperations:
     ) -> Call[Transformed]:
         """Compute the inverse of `rfftn`."""
         return _call("fft/irfftn", x, {"s": s, "axes": axes, **more})
+
+    @batch
+    def convolve(
+        self, a: Input, b: Input, mode: ConvolveMode = "full", **placement: Unpack[Placement]
+    ) -> Call[Transformed]:
+        """Compute `scipy.signal.fftconvolve(a, b, mode, axes=-1)` of real arrays, whose other axes are broadcast."""
+        return batch_call("/v1/convolve", [a, b], _as_transformed, plain({"mode": mode, **placement}))
 
     @batch
     def transform(

@@ -1,6 +1,9 @@
 """Impulse responses: starting one, and reading its results."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, Unpack
 
 import numpy as np
@@ -65,6 +68,18 @@ class ResponseResults:
         """Return `response()` as a float32 WAV file, a channel a receiver, not normalised."""
         params = {"sample_rate": sample_rate, "receiver": _listed(receivers)}
         return self._completed("response", _as_bytes, "audio/wav", wait, **params)
+
+    @operation
+    def auralize(
+        self, sound: bytes | str | PathLike[str], receiver: str | None = None, *, wait: bool = True
+    ) -> Call[bytes]:
+        """Return a sound as a receiver hears it, as a float32 WAV file that is not normalised.
+
+        `sound` is a WAV file's bytes or its path. `receiver` may be omitted if there is only one.
+        """
+        file = Path(sound).read_bytes() if isinstance(sound, str | PathLike) else sound
+        call = self._completed("auralize", _as_bytes, "audio/wav", wait, receiver=receiver)
+        return replace(call, method="POST", body=Body("audio/wav", [memoryview(file)]), repeat="freely")
 
     @operation
     def acoustics(

@@ -44,6 +44,8 @@ class Limits:
     json_depth: int = _limit(64, "Levels of lists and objects in JSON.", least=8, most=127)
     mesh_bytes: int = _limit(256 * MiB, "An uploaded mesh's file.")
     mesh_triangles: int = _limit(4_000_000, "Triangles of one mesh.")
+    audio_bytes: int = _limit(256 * MiB, "A WAV file to auralize.", most=1 << 30)
+    audio_seconds: int = _limit(600, "The sound in a WAV file to auralize.")
 
     connections: int = _limit(4096, "Connections that are open at once.", most=1 << 19)
     simulations: int = _limit(1024, "Simulations that exist at once, with responses until they complete.")

@@ -1,4 +1,4 @@
-"""FFTs and the transform. Options stand beside an array in JSON, and in the query of a binary request."""
+"""FFTs, convolution and the transform. Options go beside the data in JSON, and in the query of a binary request."""
 
 from typing import Annotated, Any, Literal
 
@@ -7,6 +7,9 @@ from pydantic import BeforeValidator, Field
 from ._base import MAX_INTEGER, Real, Request
 
 __all__ = [
+    "ConvolveBatch",
+    "ConvolveMode",
+    "ConvolveOptions",
     "FftBatch",
     "FftOptions",
     "FftnBatch",
@@ -20,6 +23,7 @@ __all__ = [
 
 Norm = Literal["backward", "ortho", "forward", "unscaled"]
 Layout = Literal["interleaved", "planar"]
+ConvolveMode = Literal["full", "same", "valid"]
 Signed = Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)]
 PerAxis = Annotated[
     list[Signed], Field(max_length=64), BeforeValidator(lambda given: [given] if isinstance(given, int) else given)
@@ -69,3 +73,16 @@ class FftnBatch(FftnOptions, JsonArray):
 
 class TransformBatch(TransformOptions, JsonArray):
     """A real array to scale and shift."""
+
+
+class ConvolveOptions(Request):
+    mode: ConvolveMode = Field(
+        "full", description="As in SciPy: all of the result, its middle, or the part without padding."
+    )
+
+
+class ConvolveBatch(ConvolveOptions):
+    """Two real arrays to convolve along their last axes."""
+
+    a: Any = Field(description="Nested lists of numbers.")
+    b: Any = Field(description="The same. Each axis but the last has the size that it has in `a`, or one of them is 1.")

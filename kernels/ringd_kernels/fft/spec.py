@@ -20,7 +20,7 @@ Shape = tuple[int, ...]
 
 # The power of the number of points that each norm divides by: forward, and inverse.
 _NORMS = {"backward": (0, 1), "ortho": (0.5, 0.5), "forward": (1, 0), "unscaled": (0, 0)}
-_MAX_POINTS = 2**53  # NumPy has limits even for an empty array
+MAX_POINTS = 2**53  # NumPy has limits even for an empty array
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def resolve(
     For a one-axis function, pass its `n` and `axis` as `lengths` and `axes` of one entry each.
     """
     inverse, real, many = function.startswith("i"), "rfft" in function, function.endswith("n")
-    precision = _precision(dtype)
+    precision = precision_of(dtype)
     if real and not inverse:
         if dtype.kind == "c":
             raise BadInput(f"{function} takes a real array; got {dtype.name}")
@@ -176,7 +176,7 @@ def resolve(
         points = _given_lengths(shape, chosen, lengths, many=many)
 
     batch = tuple(size for axis, size in enumerate(shape) if axis not in chosen)
-    if math.prod(filter(None, batch + points)) > _MAX_POINTS:
+    if math.prod(filter(None, batch + points)) > MAX_POINTS:
         raise TooLarge(f"transforms of {points} points, in a batch of shape {batch}, are more than a device holds")
     spec = FftSpec(
         points,
@@ -201,7 +201,7 @@ def to_planes(pairs: Array) -> Array:
     return planes
 
 
-def _precision(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def precision_of(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.kind in "biu" or dtype.char in "dD":
         return np.dtype(np.float64)
     if dtype.char in "efF":

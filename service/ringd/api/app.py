@@ -9,7 +9,9 @@ from ringd.settings import Settings
 
 from . import openapi, problems
 from .routes import (
+    auralization,
     buffers,
+    convolution,
     events,
     fft,
     fields,
@@ -52,9 +54,11 @@ def create_app(state: ServerState, settings: Settings) -> FastAPI:
         meshes,
         impulse_responses,
         results,
+        auralization,
         hashes,
         merkle,
         fft,
+        convolution,
         buffers,
         jobs,
         web,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ringd.export.wav import wav_bytes
 from tests.wire import npy, ok
 
 JSON, NPY, RAW = "application/json", "application/x-npy", "application/octet-stream"
@@ -15,6 +16,8 @@ RESPONSE = ROOM | {
 }
 BUFFER = {"shape": [4], "dtype": "float32"}
 TETRAHEDRON = b"v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+_RESULTS = {"response", "acoustics", "decay", "spectrum", "modes", "maps", "auralize"}
+_CLICK = wav_bytes(np.ones((1, 4), np.float32), 8000)
 _FLOATS = {JSON: {"real": [[1, 2], [3, 4]]}, NPY: npy(np.ones((2, 2), np.float32))}
 
 
@@ -35,7 +38,9 @@ BODIES = {  # by operation, then by media type
     "hash_nodes": {JSON: {"levels": [0], "left": [HASH], "right": [HASH]}, NPY: _bytes(1, 65), RAW: bytes(65)},
     "hash_twigs": {JSON: {"l1": [[HASH] * 4], "left_roots": [HASH]}, NPY: _bytes(1, 4, 32) + _bytes(1, 32)},
     "merkle": {JSON: {"scheme": "qmdb", "leaves": [HASH], "prove": [0]}, NPY: _bytes(2, 32), RAW: bytes(64)},
+    **{f"auralize{path}": {"audio/wav": _CLICK} for path in ("", "_of_response")},
     "transform": _FLOATS,
+    "convolve": {JSON: {"a": [[1, 2, 3]], "b": [[1, 1], [1, -1]]}, NPY: 2 * _FLOATS[NPY]},
     **{f"{name}{many}": _FLOATS for name in ("fft", "ifft", "rfft", "irfft") for many in ("", "n")},
 }
 
@@ -66,7 +71,7 @@ def create_subject(http, path):
             return create("buffers", json=BUFFER)
         case ["jobs", *_]:
             return create("transform", 202, json=_FLOATS[JSON], headers={"Prefer": "respond-async"})
-        case ["responses", *_] | [_, _, "response" | "acoustics" | "decay" | "spectrum" | "modes" | "maps", *_]:
+        case [kind, *rest] if kind == "responses" or _RESULTS.intersection(rest):
             id = create("responses", json=RESPONSE)
             http.get(f"/v1/simulations/{id}/response", params={"wait": True}).raise_for_status()
             return id

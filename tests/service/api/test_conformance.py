@@ -43,7 +43,7 @@ def http():
 @pytest.fixture(scope="module")
 def schema(http):
     assert ok(http.get("/openapi.json")) == DOCUMENT
-    schemathesis.serializer(NPY)(lambda context, body: body)
+    schemathesis.serializer(NPY, "audio/wav")(lambda context, body: body)
     schemathesis.checks.load_all_checks()
     return schemathesis.openapi.from_dict(DOCUMENT)
 
@@ -122,7 +122,7 @@ def test_generated_requests(http, schema, send, name):
     @settings(max_examples=EXAMPLES * (4 if JSON in BODIES.get(name, ()) else 1), phases=[Phase.generate])
     @given(cases, st.data())
     def check(case, data):
-        if case.media_type in (NPY, RAW):
+        if case.media_type in (NPY, RAW, "audio/wav"):
             case.body = data.draw(st.binary() | ARRAYS.map(lambda each: b"".join(map(npy, each))))
         if case.media_type in BODIES.get(name, [None]) and data.draw(st.integers(0, 3)):
             graft(case, lasting or example(http, operation, case.media_type), data)

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from ringd_kernels.buffers.array import Operand
+from ringd_kernels.errors import DeviceFailed
+from ringd_kernels.fft.convolution import ConvolutionSpec
 from ringd_kernels.fft.spec import FftSpec
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.intmath import round_up, spans
@@ -41,6 +43,11 @@ class CudaFftEngine:
         else:
             self._one_by_one(plan, source, target)
         return plan.kernel
+
+    def convolve(
+        self, spec: ConvolutionSpec, signal: Operand, filter: Operand, target: Operand, hint: str | None
+    ) -> str:
+        raise DeviceFailed("convolution does not run on a GPU yet; start the daemon with --backend cpu")
 
     def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:
         def piece(span: slice, lane: Lane) -> None:

@@ -23,10 +23,10 @@ _NUMBERS = {int, float, NoneType}  # null reads as NaN, so that a response can b
 
 
 def read_array(given: JsonArray) -> Array:
-    real = _read("real", given.real)
+    real = read_numbers("real", given.real)
     if given.imag is None:
         return real
-    imag = _read("imag", given.imag)
+    imag = read_numbers("imag", given.imag)
     if imag.shape != real.shape:
         raise Invalid(f"imag should have the shape of real, {real.shape}; got {imag.shape}")
     array = real.astype(np.complex128)
@@ -45,7 +45,7 @@ def least_json_bytes(shape: Shape, dtype: np.dtype[Any]) -> int:
     return 3 * _innermost(shape) * (2 if dtype.kind == "c" else 1)
 
 
-def _read(name: str, value: Any) -> Array:
+def read_numbers(name: str, value: Any) -> Array:
     shape: Shape = ()
     level = [value]
     while level and isinstance(level[0], list):

@@ -17,6 +17,7 @@ from ringd.acoustics.bands import BY_WIDTH, bands_below
 from ringd.acoustics.impulse_response import count_samples, map_levels
 from ringd.acoustics.lattice import max_frequency
 from ringd.acoustics.response import RoomResponse
+from ringd.batches.executor import MemoryReservation
 from ringd.errors import Conflict, Invalid, NotFound, TooLarge
 from ringd.export.png import level_png
 from ringd.export.wav import check_channels, wav_bytes
@@ -31,6 +32,7 @@ from ringd_kernels.errors import in_bytes
 from ..codecs.negotiation import JSON, NPY, PNG, preferred
 from ..codecs.npy import BINARY, npy_response
 from ..routing import ReservationDep, SimulationDep, StateDep, new_router
+from ..state import ServerState
 from .impulse_responses import require_response
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -56,13 +58,13 @@ async def _listed_as_response(id: str, state: StateDep) -> None:
     require_response(state, id)
 
 
-def _result(path: str, **options: Any) -> Callable[[F], F]:
+def result_route(path: str, add: Callable[..., Any] = router.get, **options: Any) -> Callable[[F], F]:
     """Serve a route under `/v1/simulations/{id}` and under `/v1/responses/{id}`."""
 
     def register(route: F) -> F:
-        router.get(f"/simulations/{{id}}/{path}", **options)(route)
+        add(f"/simulations/{{id}}/{path}", **options)(route)
         name, check = f"{route.__name__}_of_response", Depends(_listed_as_response)
-        router.get(f"/responses/{{id}}/{path}", name=name, dependencies=[check], **options)(route)
+        add(f"/responses/{{id}}/{path}", name=name, dependencies=[check], **options)(route)
         return route
 
     return register
@@ -85,7 +87,7 @@ async def _response(
 ResponseDep = Annotated[responses.Response, Depends(_response)]
 
 
-@_result("response", **_binary(NPY, WAV))
+@result_route("response", **_binary(NPY, WAV))
 async def get_impulse_response(
     response: ResponseDep,
     state: StateDep,
@@ -95,8 +97,24 @@ async def get_impulse_response(
     names: ReceiverNames = None,
 ) -> Response:
     """Give float32 `(receivers, samples)` from the moment of emission, or by `Accept` a WAV with a channel for each."""
-    rows, count = _rows(response.spec, names), count_samples(response.spec.duration, sample_rate)
     as_wav = preferred(request, NPY, WAV, *_WAV_ALIASES) != NPY
+    samples = await read_samples(response, state, reservation, names, sample_rate, as_wav=as_wav)
+    if as_wav:
+        return Response(await asyncio.to_thread(wav_bytes, samples, sample_rate), headers=_VARIES, media_type=WAV)
+    return npy_response(samples, headers=_VARIES)
+
+
+async def read_samples(
+    response: responses.Response,
+    state: ServerState,
+    reservation: MemoryReservation,
+    names: list[str] | None,
+    sample_rate: int,
+    *,
+    as_wav: bool,
+) -> NDArray[np.float32]:
+    """Wait for a response, and return a row of samples for each channel of the named receivers."""
+    rows, count = _rows(response.spec, names), count_samples(response.spec.duration, sample_rate)
     if max(len(rows), 4) * count > MAX_SAMPLES or (as_wav and 4 * len(rows) * sample_rate > _WAV_BYTES_A_SECOND):
         raise TooLarge(
             f"sample_rate: {len(rows)} receivers of {count} samples at {sample_rate} Hz are too much for one request; "
@@ -111,13 +129,10 @@ async def get_impulse_response(
         return np.fromiter(impulse_response.samples(sample_rate), (np.float32, (count,)), len(rows))
 
     reservation.add(count * (4 * len(rows) * (3 if as_wav else 1) + _WORKING_BYTES), "the samples")
-    samples = await state.responses.analyses.compute(response, rows, sample, reservation.add)
-    if as_wav:
-        return Response(await asyncio.to_thread(wav_bytes, samples, sample_rate), headers=_VARIES, media_type=WAV)
-    return npy_response(samples, headers=_VARIES)
+    return await state.responses.analyses.compute(response, rows, sample, reservation.add)
 
 
-@_result("acoustics")
+@result_route("acoustics")
 async def get_acoustics(
     response: ResponseDep,
     state: StateDep,
@@ -139,7 +154,7 @@ async def get_acoustics(
     return await asyncio.to_thread(analysis.acoustics, speech, noise)
 
 
-@_result("decay", response_model=Decay)
+@result_route("decay", response_model=Decay)
 async def get_decay(
     response: ResponseDep,
     state: StateDep,
@@ -155,7 +170,7 @@ async def get_decay(
     return Response(await asyncio.to_thread(lambda: analysis.decay(rows).model_dump_json()), media_type=JSON)
 
 
-@_result("spectrum", response_model=Spectrum, responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}})
+@result_route("spectrum", response_model=Spectrum, responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}})
 async def get_spectrum(
     response: ResponseDep,
     state: StateDep,
@@ -185,13 +200,13 @@ async def get_spectrum(
     return Response(text, headers=_VARIES, media_type=media_type)
 
 
-@_result("modes")
+@result_route("modes")
 async def get_modes(response: ResponseDep, state: StateDep, reservation: ReservationDep) -> Items[Mode]:
     """List the resonances that the receivers' ringing tells apart, from the lowest up."""
     return Items[Mode](items=await state.responses.analyses.cached(response, find_modes, reservation.add))
 
 
-@_result("maps/{n}", **_binary(NPY, PNG))
+@result_route("maps/{n}", **_binary(NPY, PNG))
 async def get_map(
     response: ResponseDep,
     reservation: ReservationDep,
