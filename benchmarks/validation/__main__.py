@@ -9,17 +9,14 @@ parts that were measured. It needs matplotlib, and no daemon.
 
 import argparse
 import json
-import re
 import sys
 from pathlib import Path
 
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 
-from . import boxes, church
+from . import boxes, church, page
 from .tables import tables
-
-PAGE = Path(__file__).parents[2] / "docs/reference/validation.md"
 
 
 def measure(arguments):
@@ -45,11 +42,9 @@ def measure(arguments):
 def publish(arguments):
     from . import plots
 
-    figures, page = json.loads(arguments.figures.read_text()), PAGE.read_text("utf-8")
-    for name, table in tables(figures).items():
-        page = re.sub(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"\n{table}\n\n", page, count=1)
-    PAGE.write_text(page, "utf-8")
-    plots.draw(figures, PAGE.with_suffix(""))
+    figures = json.loads(arguments.figures.read_text())
+    page.rewrite(tables(figures))
+    plots.draw(figures, page.PLOTS)
 
 
 def main():

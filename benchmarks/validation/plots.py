@@ -3,10 +3,12 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from . import rooms
+
 
 def draw(figures, directory):
     directory.mkdir(parents=True, exist_ok=True)
-    for plot in modes, reflection, tilt, church:
+    for plot in modes, reflection, tilt, church, measured:
         if plot.__name__ in figures:
             figure = Figure((10, 3.6), layout="constrained")
             plot(figure, figures[plot.__name__])
@@ -62,3 +64,20 @@ def church(figure, runs):
             panel.set(**{"title": f"{band} Hz"} if name == "level" else {"xlabel": "receiver"})
     rows[1, 0].set_ylim(bottom=0)
     rows[1, 0].legend(loc="lower left")
+
+
+def measured(figure, runs):
+    figure.set_figheight(5.6)
+    names, bands = list(dict.fromkeys(run["room"] for run in runs)), list(map(str, rooms.BANDS))
+    errors, decays = figure.subplots(2, len(names), sharex=True, sharey="row", squeeze=False)
+    for run in runs:
+        column, style = names.index(run["room"]), {"geometric": "o-", "hybrid": ".--"}[run["method"]]
+        errors[column].plot(bands, list(run["by_band"].values()), style, label=run["method"])
+        errors[column].set(title=run["room"])
+        decays[column].plot(bands, 100 * rooms.JND["T30"] * rooms.differences(run)[0].mean(axis=0), style)
+        decays[column].set(xlabel="Hz")
+    for panel in decays:
+        panel.axhspan(-5, 5, color="gray", alpha=0.15)
+    errors[0].set(ylabel="mean error, JND", ylim=(0, None))
+    errors[0].legend(loc="lower left")
+    decays[0].set(ylabel="mean T30 over the measured, %")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from . import rooms
 from .church import differences, passes
 
 
@@ -45,6 +46,43 @@ def church(runs):
         for run in runs
     ]
     return _table(header, rows)
+
+
+def measured_tables(runs):
+    """Return the tables of the measured rooms. Runs with a crossover of their own appear only in the last."""
+    defaults = [run for run in runs if not run["settings"]]
+    found = {"rooms device": f"Measured on: {', '.join(sorted({run['device'] for run in runs}))}."}
+    if defaults:
+        found |= {"by parameter": by_parameter(defaults), "by band": by_band(defaults)}
+    return found | ({"by crossover": by_crossover(runs)} if len(defaults) < len(runs) else {})
+
+
+def by_parameter(runs):
+    def row(run):
+        bound = rooms.ROOMS[run["room"]].bounds[run["method"]]
+        return *_label(run), f"**{run['error']:.2f}**", bound, *_errors(run["by_parameter"]), run["nulls"]
+
+    return _table(["Room", "Method", "Error", "Bound", *rooms.JND, "Null figures"], map(row, runs))
+
+
+def by_band(runs):
+    rows = [(*_label(run), *_errors(run["by_band"])) for run in runs]
+    return _table(["Room", "Method", *(f"{band} Hz" for band in rooms.BANDS)], rows)
+
+
+def by_crossover(runs):
+    errors = {(run["room"], round(run["crossover"] or 0)): f"{run['error']:.2f}" for run in runs}
+    names, crossovers = dict.fromkeys(room for room, _ in errors), sorted({hertz for _, hertz in errors})
+    rows = [(room, *(errors.get((room, hertz), "") for hertz in crossovers)) for room in names]
+    return _table(["Room", *(f"{hertz} Hz" if hertz else "No waves" for hertz in crossovers)], rows)
+
+
+def _label(run):
+    return run["room"], f"`{run['method']}`" + (f", {run['crossover']:.0f} Hz" if run["crossover"] else "")
+
+
+def _errors(errors):
+    return (f"{error:.2f}" for error in errors.values())
 
 
 def _table(header, rows):
