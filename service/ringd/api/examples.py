@@ -14,6 +14,13 @@ _RESPONSE = _ROOM | {
     "duration": 0.5,
     "maps": [{"axis": "z", "position": 1.2, "frequencies": [100]}],
 }
+_FULL_BAND = {
+    "size": [5, 4, 3],
+    "walls": {"absorption": 0.2, "scattering": 0.3},
+    "source": [1, 1, 1.5],
+    "receivers": _ROOM["receivers"],
+    "duration": 0.5,
+}
 _COMMANDS: list[dict[str, Any]] = [
     {"type": "run", "steps": 100},
     {"type": "inject", "cell": [1, 1, 1], "amplitude": 1},
@@ -28,7 +35,10 @@ _COMPLEX = _REAL | {"imag": [[0, 0, 0, 0], [0, 1, 1, 0]]}
 BODIES: dict[str, dict[str, Any]] = {
     "create_simulation": {"room": _ROOM, "grid": {"shape": [64, 64, 64]}},
     "estimate_simulation": {"room": _ROOM | {"duration": 0.5}},
-    "create_response": {"room": _RESPONSE},
+    "create_response": {
+        "room": _RESPONSE,
+        **{method: _FULL_BAND | {"method": method} for method in ("hybrid", "geometric")},
+    },
     "send_command": {command["type"]: command for command in _COMMANDS},
     "create_buffer": {"floats": {"shape": [4, 1024], "dtype": "float32"}},
     "hash_sha256": {"text": {"messages": ["abc"], "encoding": "utf8"}, "hex": {"messages": [_HASH]}},
