@@ -57,7 +57,10 @@ def default_request(scene: RayScene, source, receivers, seconds: float | None = 
     air = survey(scene, source)
     absorption = air.areas @ (1 - scene.reflectance) / air.areas.sum()
     eyring = 0.161 * air.volume / (-air.areas.sum() * np.log1p(-absorption))
-    rays, seconds = default_rays(air.volume, eyring.min()), seconds or max(2 * eyring.max(), 0.4)
+    rays, seconds = (
+        default_rays(air.volume, eyring.min(), scenes.C, (scene, source)),
+        seconds or max(2 * eyring.max(), 0.4),
+    )
     return TraceRequest(scene, source, np.array(receivers, float), seconds, scenes.C, rays, 3, 0, air.volume)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd_kernels.raytracing.image_tree import DIRECT, slot_of
-from ringd_kernels.raytracing.mesh import FAR, MISS, Mesh, facing, nearest, new_stack, rebound, sees
+from ringd_kernels.raytracing.mesh import MISS, Mesh, first_surface, new_stack, rebound, sees
 from ringd_kernels.raytracing.plan import (
     CENTRE,
     CLEAR,
@@ -64,10 +64,10 @@ class CpuTracer(Tracer):
 class CpuRayBatch:
     def __init__(self, device: Device, cores: int, plan: RayPlan, tally: Tally, started: int) -> None:
         self._device, self._cores, self._items, self._tally, self.started = device, cores, plan.items, tally, started
-        request, box = plan.request, plan.request.scene.box
+        request = plan.request
         self._job = _Job(
             mesh=request.scene.mesh,
-            box=as_vector((0, 0, 0) if box is None else box),
+            box=request.scene.box_size,
             groups=plan.groups,
             source=as_vector(plan.source),
             receivers=plan.receivers,
@@ -156,7 +156,7 @@ def _trace_ray(job: _Job, tally: Tally, group: int, ray: int, energy: Float64Arr
     for column in range(len(energy)):
         energy[column] = 1
     while True:
-        distance, normal, material, plane = _hit(job, origin, direction, stack)
+        distance, normal, material, plane = first_surface(job.mesh, job.box, origin, direction, stack)
         bits = mix(job.key, ray << 32 | bounce)
         segment = _Segment(ray, origin, direction, distance, travelled, sequence, bits)
         _listen(job, tally, group, segment, energy, stack)
@@ -179,26 +179,6 @@ def _trace_ray(job: _Job, tally: Tally, group: int, ray: int, energy: Float64Arr
         direction = lambert(normal, bits) if scatters else mirrored(direction, normal)
         specular = sequence != _SCATTERED and not scatters and bounce <= job.image_order
         sequence = mix(sequence, plane) if specular else _SCATTERED
-
-
-@inlined
-def _hit(job: _Job, origin: Vector, direction: Vector, stack: Int32Array) -> tuple[float, Vector, int, int]:
-    """Return the distance to the surface that a ray hits, and its normal, material and plane."""
-    if job.box[0]:
-        distance, face = FAR, 0
-        for axis in range(3):
-            upper = direction[axis] > 0
-            ahead = (job.box[axis] - origin[axis] if upper else origin[axis]) / abs(direction[axis])
-            if ahead < distance:
-                distance, face = ahead, 2 * axis + upper
-        inward = 1.0 - 2 * (face & 1)
-        normal = inward * (face >> 1 == 0), inward * (face >> 1 == 1), inward * (face >> 1 == 2)
-        return max(distance, 0.0), normal, face, face
-    triangle, distance = nearest(job.mesh, origin, direction, FAR, stack)
-    if triangle == MISS:
-        return distance, direction, MISS, MISS
-    normal, material = facing(job.mesh, triangle, direction)
-    return distance, normal, material, job.mesh.plane_of[triangle]
 
 
 @inlined

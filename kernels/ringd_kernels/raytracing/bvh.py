@@ -66,7 +66,7 @@ def _build(
 @internal
 def _extent(bounds: Float32Array, start: int, stop: int) -> tuple[Box, Box]:
     """Return the box around some items, and the box around their doubled centres."""
-    box: Box = _EMPTY  # type: ignore[assignment]
+    box: Box = _EMPTY
     centres = box
     for item in range(start, stop):
         own = _load(bounds[item])
@@ -81,7 +81,7 @@ def _best_split(
 ) -> tuple[float, int, int]:
     """Return the cheapest split's cost, its axis, and the first bin of its upper half."""
     best, used = (np.inf, 0, 0), _bin_count(stop - start)
-    empty: Box = _EMPTY  # type: ignore[assignment]
+    empty: Box = _EMPTY
     for axis in range(3):
         low, width = centres[axis], centres[axis + 3] - centres[axis]
         if not width > 0:

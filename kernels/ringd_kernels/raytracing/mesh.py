@@ -129,6 +129,31 @@ def clearance(mesh: Mesh, point: Vector, limit: float, stack: Int32Array) -> flo
 
 
 @inlined
+def first_surface(
+    mesh: Mesh, box: Vector, origin: Vector, direction: Vector, stack: Int32Array
+) -> tuple[float, Vector, int, int]:
+    """Return the distance to the surface that a ray hits, and its normal, material and plane.
+
+    The surfaces are the faces of a box of size `box`, unless that is zero. A ray that leaves has the material `MISS`.
+    """
+    if box[0]:
+        distance, face = FAR, 0
+        for axis in range(3):
+            upper = direction[axis] > 0
+            ahead = (box[axis] - origin[axis] if upper else origin[axis]) / abs(direction[axis])
+            if ahead < distance:
+                distance, face = ahead, 2 * axis + upper
+        inward = 1.0 - 2 * (face & 1)
+        normal = inward * (face >> 1 == 0), inward * (face >> 1 == 1), inward * (face >> 1 == 2)
+        return max(distance, 0.0), normal, face, face
+    triangle, distance = nearest(mesh, origin, direction, FAR, stack)
+    if triangle == MISS:
+        return distance, direction, MISS, MISS
+    normal, material = facing(mesh, triangle, direction)
+    return distance, normal, material, mesh.plane_of[triangle]
+
+
+@inlined
 def facing(mesh: Mesh, triangle: int, direction: Vector) -> tuple[Vector, int]:
     """Return the normal and the material of the side of a triangle that a ray hits."""
     normal = vector(mesh.triangles[triangle], NORMAL)

@@ -6,19 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from ringd_kernels.errors import BadInput
+from ringd_kernels.util import host
 from ringd_kernels.util.arrays import Float64Array
 
 from .images import box_image_count
+from .pilot import Decay, pilot_decay
+from .placement import settle
 from .scene import Point, RayScene
+from .threads import in_parallel
 
 BIN_SECONDS = 0.001
 MAX_RAYS = 1_000_000_000
 MAX_IMAGE_ORDER = 200  # in a box; pyroomacoustics picks about 170 for a small room that rings for a second
 MAX_MESH_IMAGE_ORDER = 20
 MAX_IMAGES = 20_000_000  # in a box, for all receivers together
+MAX_DEFAULT_RAYS, MAX_DEFAULT_BOX_RAYS = 4_000_000, 16_000_000  # a box is much quicker to trace
 
-_MIN_DEFAULT_RAYS, _MAX_DEFAULT_RAYS = 50_000, 4_000_000
-_CROSSINGS = 30_000  # of a receiver's sphere within one reverberation time, by default
+_MIN_DEFAULT_RAYS = 50_000
+_DIFFUSE_CROSSINGS = 20_000  # of a receiver's sphere within one reverberation time
+_T30_NOISE, _C80_NOISE = 0.085, 0.03  # the backward integral's relative noise that is allowed at −40 dB, and at 80 ms
 _TOLERANCE = 1e-6  # metres
 
 
@@ -77,11 +83,26 @@ def receiver_radius(volume: float) -> float:
     return float(0.18 * volume ** (1 / 6))
 
 
-def default_rays(volume: float, seconds: float, sound_speed: float = 343.0) -> int:
+def default_rays(
+    volume: float, seconds: float, sound_speed: float = 343.0, room: tuple[RayScene, Point] | None = None
+) -> int:
     """Return enough rays that two seeds agree within 2% in T30 and 0.3 dB in C80, on average over receivers.
 
-    `seconds` is the shortest reverberation time of any band, for which Eyring's estimate will do.
+    `seconds` is the shortest reverberation time of any band, for which Eyring's estimate will do. `room` is the scene
+    and the source, for a pilot run. Without it the number holds only for a diffuse field, and most rooms need far more.
     """
-    crossings_per_ray = math.pi * receiver_radius(volume) ** 2 * sound_speed * seconds / volume
-    rays = _CROSSINGS / max(crossings_per_ray, _CROSSINGS / _MAX_DEFAULT_RAYS)
-    return max(int(float(f"{rays:.2g}")), _MIN_DEFAULT_RAYS)
+    crossings_per_metre, metres = math.pi * receiver_radius(volume) ** 2 / volume, seconds * sound_speed
+    rays = _DIFFUSE_CROSSINGS / max(crossings_per_metre * metres, 1e-9)
+    if room and not room[0].is_free_field:
+        for decay in _pilot_decays(*room, max(min(metres, 1000) / 15, volume ** (1 / 3) / 2)):
+            end = decay.metres_to(1e-4)
+            for start, noise in (end, _T30_NOISE), (min(0.08 * sound_speed, end), _C80_NOISE):
+                rays = max(rays, decay.variance(start, crossings_per_metre) / noise**2)
+    most = MAX_DEFAULT_BOX_RAYS if room and room[0].box is not None else MAX_DEFAULT_RAYS
+    return int(float(f"{min(max(rays, _MIN_DEFAULT_RAYS), most):.2g}"))
+
+
+def _pilot_decays(scene: RayScene, source: Point, step: float) -> list[Decay]:
+    start = settle(scene, np.subtract(source, scene.origin))
+    bands = np.unique(np.vstack([scene.reflectance, scene.scattering]), axis=1, return_index=True)[1]
+    return [*filter(None, in_parallel(lambda band: pilot_decay(scene, start, band, step), bands, host.cores()))]

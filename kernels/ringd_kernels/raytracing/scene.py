@@ -11,6 +11,7 @@ from ringd_kernels.errors import BadInput
 from ringd_kernels.util.arrays import Float64Array
 
 from .mesh import Mesh, build_mesh
+from .vectors import Vector, as_vector
 
 Point = tuple[float, float, float] | Float64Array
 
@@ -56,6 +57,11 @@ class RayScene:
     @property
     def is_free_field(self) -> bool:
         return self.box is None and not len(self.triangles)
+
+    @property
+    def box_size(self) -> Vector:
+        """The box for compiled code, which is zero for a mesh."""
+        return as_vector((0, 0, 0) if self.box is None else self.box)
 
     @cached_property
     def origin(self) -> Float64Array:

@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from ringd_kernels.raytracing.request import default_rays
+from ringd_kernels.raytracing.survey import survey
 from tests.kernels.raytracing.scenes import (
     RECEIVERS,
     SIZE,
@@ -147,14 +148,32 @@ def test_rays_that_leave_are_counted_with_their_energy(device):
     assert traced.lost_energy == pytest.approx(0.5 + 0.5 * 0.6, abs=0.005)
 
 
-@pytest.mark.parametrize("absorption", [0.5, pytest.param(0.1, marks=pytest.mark.slow)])
-def test_two_seeds_agree_at_the_default_number_of_rays(device, absorption):
-    eyring = 0.161 * VOLUME / (-AREA * np.log1p(-absorption))
+@pytest.mark.parametrize(
+    ("absorption", "seconds"),
+    [
+        pytest.param(0.5, 0.25, id="dead"),
+        pytest.param(0.1, 1.2, id="live", marks=pytest.mark.slow),
+        pytest.param([0.05] * 5 + [0.7], 1.2, id="absorbing ceiling", marks=pytest.mark.slow),
+    ],
+)
+def test_two_seeds_agree_at_the_default_number_of_rays(device, absorption, seconds):
+    scene = room("box", absorption, 0.1)
+    eyring = 0.161 * VOLUME / (-AREA * np.log(survey(scene, SOURCE).areas @ scene.reflectance[:, 0] / AREA))
     receivers = np.random.default_rng(0).uniform(0.2, 0.8, (6, 3)) * SIZE
-    options = {"seconds": 1.5 * eyring, "rays": default_rays(VOLUME, eyring)}
+    options = {"seconds": seconds, "rays": default_rays(VOLUME, eyring, C, (scene, SOURCE))}
     first, second = (
-        total_energy(trace(device, room("box", absorption, 0.1), SOURCE, receivers, seed=seed, **options))[:, 0]
-        for seed in (0, 1)
+        total_energy(trace(device, scene, SOURCE, receivers, seed=seed, **options))[:, 0] for seed in (0, 1)
     )
     assert 0 < np.mean([abs(decay_time(a) / decay_time(b) - 1) for a, b in zip(first, second, strict=True)]) < 0.02
     assert np.mean([abs(clarity(a) - clarity(b)) for a, b in zip(first, second, strict=True)]) < 0.3
+
+
+def test_uneven_absorption_raises_the_default_number_of_rays():
+    even, uneven = (room("box", absorption, 0.1) for absorption in (0.24, [0.05] * 5 + [0.9]))
+    assert default_rays(VOLUME, 0.4, C, (uneven, SOURCE)) > 10 * default_rays(VOLUME, 0.4, C, (even, SOURCE))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("absorption", [0, 1])
+def test_rigid_and_anechoic_rooms_need_few_rays(kind, absorption):
+    assert default_rays(VOLUME, 1.0, C, (room(kind, absorption), SOURCE)) <= 100_000

@@ -80,7 +80,7 @@ struct Traversal {
         int enters = max(max(x.crossing(xs, x.near), y.crossing(ys, y.near)), z.crossing(zs, z.near));
         int leaves = min(min(x.crossing(xs, x.far), y.crossing(ys, y.far)), z.crossing(zs, z.far));
         enters = max(enters, __float_as_int(1)), leaves = min(leaves, scaled_limit(job));
-        return enters <= leaves & (!SKIP || child != skipped) ? u32(enters) << 9 & ~job.reference_mask | child : NO_KEY;
+        return enters <= leaves & child != skipped ? u32(enters) << 9 & ~job.reference_mask | child : NO_KEY;
     }
 
     // Takes the next key that does not lie beyond the nearest hit.

@@ -8,9 +8,8 @@ from ringd_kernels.util.structs import header, struct
 from ..compiler import Build
 from .tables import ROOT, WIDTH
 
-THREADS, BLOCKS_PER_SM = 128, 8
+THREADS, BLOCKS_PER_SM = 128, 7  # which allows 72 registers; with 64 the kernel spills
 SLOT_BYTES = 64  # of a ray that waits for the next launch, without its energy
-KNOBS = {"SKIP": 1, "NODE_STEPS": 2, "STRAGGLERS": 8}
 
 PROGRESS = struct("Progress", taken="u64", unfinished="u64")  # of one launch
 JOB = struct(
@@ -72,7 +71,10 @@ def build(*, box: bool) -> Build:
         "HIT_SHARDS": HIT_SHARDS,
     }
     floats = {"SILENCE": SILENCE, "MIN_STEP": MIN_STEP, "LOST_SCALE": LOST_SCALE}
-    macros = ("BOX", int(box)), *((name, f"{value!r}f") for name, value in floats.items()), *KNOBS.items()
+    macros: tuple[tuple[str, int | str], ...] = (
+        ("BOX", int(box)),
+        *((name, f"{value!r}f") for name, value in floats.items()),
+    )
     return Build(
         "raytracing/trace.cu", macros, header([PROGRESS, JOB], [], constants), ("-std=c++17", "--use_fast_math")
     )

@@ -21,6 +21,8 @@ static_assert(sizeof(Slot) == SLOT_BYTES);
 #include "physics.cuh"
 
 constexpr u32 WARP = ~0u;
+constexpr int NODE_STEPS = 2;   // for each step at a leaf
+constexpr int STRAGGLERS = 12;  // threads that may still be searching when the rest of their warp goes on
 
 // What a thread has: no ray, a ray at the start or in the middle of a segment, or nothing more to do in this launch.
 enum State { EMPTY, READY, SEARCHING, PAUSED, RETIRED };

@@ -47,7 +47,7 @@ class CudaTracer(Tracer):
         return CudaRayBatch(self._backend, self._device, plan, tally, started)
 
     def _segment_rate(self, triangles: int, receivers: int) -> float:
-        return self._backend.gpu.sms / (5e-9 + 0.4e-9 * receivers + 3.5e-9 * math.log2(1 + triangles))
+        return self._backend.gpu.sms / (2e-9 + 0.3e-9 * receivers + 3e-9 * math.log2(1 + triangles))
 
 
 class CudaRayBatch:
