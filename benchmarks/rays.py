@@ -110,7 +110,7 @@ def gpu(device, rooms: Path) -> None:
         surveyed = time.perf_counter() - start
         seconds, traced = timed(device, request)
         print(
-            f"hall, 16 receivers, 3 s, {title}: {surveyed:.2f} s for the BVH and the survey, and {seconds:.2f} s"
+            f"hall, 16 receivers, 3 s, {title}: {surveyed:.2f} s for the set-up, and {seconds:.2f} s"
             f" (estimated {device.tracer.seconds(request):.2f}) for the images and {request.rays:,} rays"
             f" of {traced.segments / 1e6:.0f} M segments"
         )

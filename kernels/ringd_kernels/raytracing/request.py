@@ -95,8 +95,8 @@ def default_rays(
     rays = _DIFFUSE_CROSSINGS / max(crossings_per_metre * metres, 1e-9)
     if room and not room[0].is_free_field:
         for decay in _pilot_decays(*room, max(min(metres, 1000) / 15, volume ** (1 / 3) / 2)):
-            end = decay.metres_to(1e-4)
-            for start, noise in (end, _T30_NOISE), (min(0.08 * sound_speed, end), _C80_NOISE):
+            late = min(0.08 * sound_speed, decay.metres_to(1e-5))  # a C80 above 50 dB is of no interest
+            for start, noise in (decay.metres_to(1e-4), _T30_NOISE), (late, _C80_NOISE):
                 rays = max(rays, decay.variance(start, crossings_per_metre) / noise**2)
     most = MAX_DEFAULT_BOX_RAYS if room and room[0].box is not None else MAX_DEFAULT_RAYS
     return int(float(f"{min(max(rays, _MIN_DEFAULT_RAYS), most):.2g}"))

@@ -117,7 +117,8 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
     enclosure = _enclosure(spec, room, found)
 
     times = [enclosure.eyring(frequency) for frequency in frequencies] if enclosure else []
-    enough = default_rays(found.volume, min([spec.duration or math.inf, *filter(None, times)]), spec.sound_speed)
+    shortest = min([spec.duration or math.inf, *filter(None, times)])
+    enough = default_rays(found.volume, shortest, spec.sound_speed, (scene, _source_of(spec, room)))
     chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": spec.rays or enough, "keep_field": False}
     if spec.method == "hybrid":
         chosen |= _wave_band(spec, enclosure, float(np.ptp(room.geometry.mesh.bounds, axis=0).prod()), backend)

@@ -151,7 +151,8 @@ def test_rays_that_leave_are_counted_with_their_energy(device):
 @pytest.mark.parametrize(
     ("absorption", "seconds"),
     [
-        pytest.param(0.5, 0.25, id="dead"),
+        pytest.param(0.3, 0.4, id="ordinary"),
+        pytest.param(0.5, 0.25, id="dead", marks=pytest.mark.slow),
         pytest.param(0.1, 1.2, id="live", marks=pytest.mark.slow),
         pytest.param([0.05] * 5 + [0.7], 1.2, id="absorbing ceiling", marks=pytest.mark.slow),
     ],

@@ -39,7 +39,9 @@ __device__ inline bool images_carry(const Job& job, u64 sequence) {
 }
 
 // Returns the 64 random bits of a ray's current segment.
-__device__ inline u64 random_bits(const Job& job, const Ray& ray) { return mix(job.key, u64(ray.index) << 32 | ray.bounce); }
+__device__ inline u64 random_bits(const Job& job, const Ray& ray) {
+    return mix(job.key, u64(ray.index) << 32 | ray.bounce);
+}
 
 // Where a ray's line comes closest to a point.
 struct Approach {
@@ -54,7 +56,8 @@ struct Approach {
 };
 
 // Adds a segment's energy to a receiver, if it crosses the part of the sphere that the receiver sees.
-__device__ inline void receive(const Job& job, u32 receiver, const Ray& ray, float distance, Energy energy, u32* stack) {
+__device__ inline void receive(const Job& job, u32 receiver, const Ray& ray, float distance, Energy energy,
+                               u32* stack) {
     float4 sphere = __ldg(job.spheres + receiver);  // its centre and its clear radius
     auto [along, miss_squared] = Approach(ray, xyz(sphere));
     float half = sqrtf(fmaxf(job.radius_squared - miss_squared, 0)), enters = fmaxf(along - half, 0);

@@ -32,8 +32,8 @@ __device__ inline Hit hit_in_box(const Job& job, const Ray& ray) {
         return direction ? ((direction > 0 ? size : 0) - origin) / direction : FAR;
     };
     float3 from = ray.origin, way = ray.direction;
-    float x = ahead(job.box[0], from.x, way.x), y = ahead(job.box[1], from.y, way.y), z = ahead(job.box[2], from.z, way.z);
-    float distance = fminf(x, fminf(y, z));
+    float x = ahead(job.box[0], from.x, way.x), y = ahead(job.box[1], from.y, way.y);
+    float z = ahead(job.box[2], from.z, way.z), distance = fminf(x, fminf(y, z));
     u32 axis = distance == x ? 0 : distance == y ? 1 : 2;
     bool upper = (axis == 0 ? way.x : axis == 1 ? way.y : way.z) > 0;
     float inward = upper ? -1 : 1;
