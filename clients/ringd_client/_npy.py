@@ -2,7 +2,8 @@
 
 import io
 import math
-from typing import Any
+import re
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -12,6 +13,13 @@ from ._errors import InvalidRequest, ProtocolError
 
 MEDIA_TYPE = "application/x-npy"
 _MAX_HEADER_BYTES = 16384
+_HEADER = re.compile(rb"{'descr': '([<>|][biufc]\d+)', 'fortran_order': (True|False), 'shape': \(([\d, ]*)\), }\s*")
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    order: Literal["C", "F"]
 
 
 def numbers(value: ArrayLike) -> NDArray[Any]:
@@ -40,11 +48,24 @@ def decode(body: bytearray | memoryview) -> list[NDArray[Any]]:
     try:
         while offset < len(body):
             header = io.BytesIO(body[offset : offset + _MAX_HEADER_BYTES])
-            read = npy.read_array_header_1_0 if npy.read_magic(header) == (1, 0) else npy.read_array_header_2_0
-            shape, fortran_order, dtype = read(header)
+            shape, dtype, order = read_header(header)
             flat = np.frombuffer(body, dtype, math.prod(shape), offset + header.tell())
-            arrays.append(flat.reshape(shape, order="F" if fortran_order else "C"))
+            arrays.append(flat.reshape(shape, order=order))
             offset += header.tell() + flat.nbytes
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ProtocolError(f"the response is not a .npy array: {error}") from None
     return arrays
+
+
+def read_header(file: IO[bytes]) -> Header:
+    """Read the header that NumPy writes for an array of numbers.
+
+    NumPy's own reader calls `ast.literal_eval`, which now and then fails on two threads at once in Python 3.11.
+    """
+    major, _ = npy.read_magic(file)
+    length = int.from_bytes(file.read(2 if major == 1 else 4), "little")
+    text = file.read(length)
+    if len(text) < length or not (header := _HEADER.fullmatch(text)):
+        raise ValueError("an array's header cannot be read")
+    dtype, fortran_order, shape = map(bytes.decode, header.groups())
+    return Header(tuple(map(int, re.findall(r"\d+", shape))), np.dtype(dtype), "F" if fortran_order == "True" else "C")

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
+from .. import _npy
 from .._arguments import ResponseFields
 from .._call import Body
 from .._errors import InvalidRequest
@@ -76,7 +77,8 @@ class Outcome:
         return Acoustics.model_validate_json(self._path("acoustics.json").read_bytes())
 
     def _array(self, name: str) -> NDArray[np.float32]:
-        return np.asarray(np.load(self._path(name)), np.float32)
+        [array] = _npy.decode(bytearray(self._path(name).read_bytes()))
+        return array
 
     def _path(self, name: str) -> Path:
         if self.status == "failed":  # any files there are from an earlier version of the case

@@ -4,20 +4,20 @@ import asyncio
 import errno
 import json
 import os
-import re
 import struct
 import threading
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ringd.errors import Unavailable
+from ringd_client._npy import read_header
 from ringd_kernels.fdtd.snapshot import Arrays
 from ringd_kernels.util.cancellation import Cancelled
 
@@ -27,7 +27,6 @@ _METADATA = "facts.json"
 _PIECE = 4 << 20
 _UNSYNCED = 64 << 20  # bytes. Every sync on the disk, the journal's too, may have to wait for them.
 _OVERHEAD = 512  # bytes for each member
-_NPY_HEADER = re.compile(r"{'descr': '(?P<dtype>[<>|][biufc]\d+)', 'fortran_order': False, 'shape': (?P<shape>.*)}")
 _SHORTAGES = errno.EMFILE, errno.ENFILE, errno.ENOMEM  # of the host, which say nothing about a file
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member; it ends with the lengths of the two fields that follow it
 
@@ -94,7 +93,7 @@ class MappedArchive:
     def read(self, name: str, index: Any = ...) -> NDArray[Any]:
         """Return a copy of `array[index]`. This blocks, and raises `Corrupt`."""
         with _opened(self.path) as file, file.open(f"{name}.npy") as member, self.path.open("rb") as raw:
-            shape, dtype = _read_header(member)
+            shape, dtype, _ = read_header(member)
             npy_header_bytes, modified = member.tell(), os.fstat(raw.fileno()).st_mtime_ns
             if self._checked.get(name) != modified:
                 while member.read(_PIECE):  # the checksum is tested at the end
@@ -120,7 +119,7 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
 
 def _read_array(file: zipfile.ZipFile, name: str) -> NDArray[Any]:
     with file.open(name) as member:
-        array = np.empty(*_read_header(member))
+        array = np.empty(*read_header(member))
         data = array.reshape(-1).view(np.uint8)
         for start in range(0, len(data), _PIECE):
             piece = data[start : start + _PIECE]
@@ -128,18 +127,6 @@ def _read_array(file: zipfile.ZipFile, name: str) -> NDArray[Any]:
         if member.read(1):  # the checksum is tested at the end
             raise ValueError(f"{name} is longer than its header says")
         return array
-
-
-def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], str]:
-    """Return the shape and the dtype of an array that `_write` wrote.
-
-    NumPy's own reader calls `ast.literal_eval`, which now and then fails on two threads at once in Python 3.11.
-    """
-    npy.read_magic(member)
-    header = _NPY_HEADER.match(member.read(int.from_bytes(member.read(2), "little")).decode("latin-1"))
-    if not header:
-        raise ValueError("an array's header cannot be read")
-    return tuple(map(int, re.findall(r"\d+", header["shape"]))), header["dtype"]
 
 
 def _write(draft: Path, path: Path, metadata: str, arrays: Arrays, cancelled: threading.Event) -> None:
