@@ -35,11 +35,14 @@ class Axis(NamedTuple):
 
 
 def is_header(row: Row) -> bool:
-    return not row.is_comment and row.numbers < 3 and names_all_axes(row.cells)
+    return not row.is_comment and row.numbers < 3 and _names_all_axes(row.cells)
 
 
-def names_all_axes(titles: list[str]) -> bool:
-    return {match[2] for title in titles if (match := _match(title))} == set("xyz")
+def are_axes(names: list[str]) -> bool:
+    """Whether the names of some rows are those of the three axes, such as `x (m)` or `xs`."""
+    plain = set(map(_plain, names))
+    alike = any({name.replace("x", axis, 1) for axis in "yz"} <= plain for name in plain if "x" in name)
+    return alike or _names_all_axes(names)
 
 
 def axes_of(header: Row) -> list[Axis]:
@@ -68,13 +71,18 @@ def as_unit(cell: str) -> str | None:
     return next((unit for unit, spelling in _SPELLINGS.items() if re.fullmatch(spelling, word)), None)
 
 
+def unit_named_in(note: str) -> str | None:
+    """Find a unit other than metres in free text."""
+    text = re.sub(r"\d[\s-]*[^\W\d]+", " ", _plain(note))  # "1/2 inch microphones" is no unit of the table
+    units = [word for word in _words(text) if as_unit(word) not in (None, "m", "in") or _OTHER_UNITS.fullmatch(word)]
+    units += re.findall(r"(?<![^\W_])inch(?:es)?\b|(?<=[(\[])in(?=[)\]])|(?<![^\W_])in$", text)
+    return next(iter(units), None)
+
+
 def check_note(row: Row, units_given: bool) -> None:
     """Reject a title or a comment that names a unit other than metres, since it would be ignored."""
-    text = re.sub(r"\d[\s-]*[^\W\d]+", " ", _plain(row.text))  # "1/2 inch microphones" is no unit of the table
-    units = [word for word in _words(text) if as_unit(word) not in (None, "m", "in") or _OTHER_UNITS.fullmatch(word)]
-    units += re.findall(r"\binch(?:es)?\b|(?<=[(\[])in(?=[)\]])|\bin$", text)
-    if units and not units_given:
-        raise row.error(f"it names the unit {units[0]!r}; title the columns x, y and z with their unit, as in x (mm)")
+    if not units_given and (unit := unit_named_in(row.text)):
+        raise row.error(f"it names the unit {unit!r}; title the columns x, y and z with their unit, as in x (mm)")
 
 
 def check_unknown_header(row: Row) -> None:
@@ -100,6 +108,10 @@ def _unit_of(header: Row, title: str, suffix: str) -> str | None:
     if unknown or len(units) > 1 or re.search(r"[\d'\"′″%]", suffix):
         raise header.error(f"the unit in {title!r:.80} is not known; write it as x (m), or in cm, mm, in or ft")
     return next(iter(units), None)
+
+
+def _names_all_axes(titles: list[str]) -> bool:
+    return {match[2] for title in titles if (match := _match(title))} == set("xyz")
 
 
 def _match(title: str) -> re.Match[str] | None:

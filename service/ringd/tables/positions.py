@@ -10,7 +10,7 @@ from typing import Any
 
 from ringd_client.models.meshes import METRES
 
-from .axes import Axis, as_unit, axes_of, check_note, check_unknown_header, is_header, names_all_axes
+from .axes import Axis, are_axes, as_unit, axes_of, check_note, check_unknown_header, is_header, unit_named_in
 from .cells import as_number
 from .files import Json, read_table
 from .rows import Row, Sheet, TableError, Warn, with_headers, without_totals
@@ -19,7 +19,7 @@ Position = tuple[float, float, float]
 Named = tuple[str, Position]  # the name is empty where none is given
 
 _NAME_TITLES = "name", "label", "receiver", "source", "id"  # the likeliest first
-_UNIT_TITLE = re.compile(r"(length[ _])?units?|uom|unités?|einheit|unidad", re.IGNORECASE)
+_UNIT_TITLE = re.compile(r"((length|position|coordinate)[ _]?)?units?|uom|unités?|einheit|unidad", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _UNITS = "m, cm, mm, in or ft"
 
@@ -30,14 +30,16 @@ def read_positions(path: Path, encoding: str | None = None, warn: Warn = warning
     positions = list(_from_json(table.document) if isinstance(table, Json) else _from_sheets(table, warn))
     if not positions:
         raise TableError("it holds no position; expected rows of a name, then x, y and z")
-    if len(positions) <= 4 and names_all_axes([name for name, _ in positions]):
+    if len(positions) <= 4 and are_axes([name for name, _ in positions]):
         raise TableError("it has a list for each of x, y and z; give x, y and z together for each position instead")
     return positions
 
 
 def _from_json(document: Any) -> Iterator[Named]:
-    match list(document.values()) if isinstance(document, dict) else None:
-        case [[list() | dict(), *_] as entries]:  # as in {"receivers": [...]}
+    match list(document.items()) if isinstance(document, dict) else None:
+        case [(key, [list() | dict(), *_] as entries)]:  # as in {"receivers": [...]}
+            if unit := unit_named_in(key):
+                raise TableError(f'the key {key!r:.80} names the unit {unit!r}; give each position a "unit" instead')
             return map(_entry, entries)
     if isinstance(document, dict) and "position" not in document and not isinstance(document.get("x"), int | float):
         return ((name, _entry(entry)[1]) for name, entry in document.items())

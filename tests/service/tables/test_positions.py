@@ -25,6 +25,7 @@ DESK = [("desk", (3, 2, 1.2))]
         ("# x y z\ndesk,3,2,1.2\n", DESK),
         ("name,x,y,z\ndesk,3,2,1.2\nname,z (cm),y (cm),x (cm)\ndesk,120,200,300\n", DESK * 2),
         ('[{"name": "desk", "position": [300, 200, 120], "unit": "cm"}]', DESK),
+        ('[{"name": "desk", "position": [300, 200, 120], "position_unit": "cm"}]', DESK),
         ("1,3,2,1.2\n2,2,2,1.2\n", [("1", (3, 2, 1.2)), ("2", (2, 2, 1.2))]),
     ],
 )
@@ -37,6 +38,10 @@ def test_axes_and_units_are_placed(saved, content, positions):
     [
         ("p-side-by-side.csv", "line 1: two columns give x"),
         ("p-columns.json", "a list for each of x, y and z"),
+        ('{"xs": [1, 2, 1.5], "ys": [2, 2.5, 1], "zs": [1.2, 1.2, 1.2]}', "a list for each of x, y and z"),
+        ("Rx,1,2,1.5\nRy,2,2.5,1\nRz,1.2,1.2,1.2\n", "a list for each of x, y and z"),
+        ('{"seats_ft": [[3, 2, 2]]}', "'seats_ft' names the unit 'ft'"),
+        ('{"seats_inches": [[3, 2, 2]]}', "names the unit 'inches'"),
         ("p-fourth-number.csv", "line 1: .*does not count up"),
         ("1.5,2,1.2,90\n", "line 1: .*does not count up"),
         ("x,1,2,1.5\ny,2,2.5,1\nz,1.2,1.2,1.2\n", "a list for each of x, y and z"),
