@@ -5,6 +5,8 @@ import time
 import numpy as np
 import pytest
 
+from ringd.errors import TooLarge
+from ringd.geometry import coplanar, pieces
 from ringd.geometry.mesh import Mesh, area_vectors
 from ringd.geometry.model import Geometry
 from ringd.geometry.walls import material_of
@@ -120,6 +122,23 @@ def test_faces_that_only_meet_are_left_as_they_were_drawn(rounding):
     faces = faces_of(mesh)
     np.testing.assert_array_equal(faces.triangles, mesh.triangles)
     np.testing.assert_array_equal([faces.front, faces.back], [mesh.surfaces] * 2)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "words"),
+    [(coplanar, "_MAX_PAIRS", "more than 10 pairs .* simplify it"), (pieces, "_MAX_CUT", "limit is 10; weld")],
+)
+def test_too_many_overlaps_are_rejected_with_a_fix(monkeypatch, module, limit, words):
+    monkeypatch.setattr(module, limit, 10)
+    with pytest.raises(TooLarge, match=words):
+        faces_of(mesh_of({"wall": tile(*WHOLE, split=10), "panel": tile(*PANEL)}))
+    assert len(faces_of(mesh_of({"wall": tile(*WHOLE, split=100)})).triangles) == 20_000
+
+
+def test_faces_that_cover_each_other_whole_do_not_count_towards_the_limit_on_cuts(monkeypatch):
+    monkeypatch.setattr(pieces, "_MAX_CUT", 0)
+    sides = {"roof": tile(*WHOLE, split=20), "tiles": tile(*WHOLE, down=True, split=13)}
+    np.testing.assert_allclose(seen(sides), [[12, 0], [0, 12]])
 
 
 def test_the_triangles_near_a_point_are_found_in_any_order():
