@@ -69,6 +69,14 @@ class Overlaps:
             layers = _layers(planes, contacts, pieces, surfaces[real])
             self._stacked = pieces._replace(owners=np.flatnonzero(self._real)[pieces.owners]), layers
 
+    @property
+    def mixes_surfaces(self) -> bool:
+        """Whether faces of different surfaces overlap anywhere."""
+        if not self._stacked:
+            return False
+        pieces, layers = self._stacked
+        return bool((layers.surfaces != self._surfaces[pieces.owners[layers.pieces]]).any())
+
     def resolve(self, opaque: NDArray[np.bool_]) -> VisibleFaces:
         """Return the faces that show, given which surfaces are opaque. Those that stay whole keep the file's order."""
         triangles, surfaces = self._triangles, self._surfaces

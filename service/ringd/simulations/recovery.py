@@ -26,6 +26,10 @@ log = logging.getLogger("ringd.store")
 _MOST_FAULTS = 2
 _TRIAL_BURSTS = 20
 _MOST_RESTORES = 5  # that end with the process. An operator's kills look the same, so two would be too few.
+_OVERLAPS_CHANGED = (
+    "mesh: an earlier release began this simulation, and may have shown other surfaces where faces overlap; "
+    "create it again for results that are all of the room that `surfaces` describes"
+)
 
 
 class FailedSimulation(Described):
@@ -126,6 +130,8 @@ class Recovery:
         device = self._devices.same_or_other(created.device)
         plan = await self._planner.plan(recipe, mesh, device, Simulation.saved_walls(checkpoint) if checkpoint else ())
         warnings = Simulation.saved_warnings(checkpoint) if checkpoint else plan.warnings
+        if _predates_patches(created, mesh) and _OVERLAPS_CHANGED not in warnings:
+            warnings = [*warnings, _OVERLAPS_CHANGED]
         plan = replace(plan, warnings=[*warnings, *_warn_of_move(record.backend, created.device, device)])
         await plan.build()
         simulation = await Simulation.start(plan, journal, self._shared, checkpoint)
@@ -142,6 +148,11 @@ def _explain(record: Record, error: Exception) -> str:
         return f"it cannot be restored: {error if isinstance(error, Corrupt) else as_api_error(error)}"
     log.error("simulation %s cannot be restored", record.id, exc_info=error)
     return "it cannot be restored; the daemon's log has the details"
+
+
+def _predates_patches(created: models.SimulationInfo, mesh: Mesh | None) -> bool:
+    """Whether a simulation has overlaps that its release resolved by whole surfaces. That one gave no `surfaces`."""
+    return mesh is not None and not created.surfaces and mesh.overlaps.mixes_surfaces
 
 
 def _warn_of_move(backend: str, was_on: str, device: Device) -> list[str]:

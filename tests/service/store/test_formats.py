@@ -48,6 +48,7 @@ def assert_whole(directory, version):
             for name in then.keys() - {"warnings", "device", "kernel", "resident", "stats"}:
                 assert now[name] == then[name], name
             assert [receiver["name"] for receiver in now["request"]["receivers"]] == then["receivers"]
+            assert not any("where faces overlap" in warning for warning in now["warnings"])
             if then["id"] in live or version == 1:
                 assert now["warnings"][-1].startswith("device: ")
             with np.load(directory / f"{then['id']}.npz") as expected:
@@ -64,6 +65,25 @@ def assert_whole(directory, version):
 def test_a_store_of_each_version_goes_on(tmp_path, version):
     unpack(version, tmp_path)
     assert_whole(tmp_path, version)
+
+
+def test_a_checkpoint_of_format_1_with_overlapping_faces_goes_on_with_a_warning(tmp_path):
+    """Its release let the ceiling hide a panel of 9.4 m². It took 300 steps, and was stopped by SIGTERM."""
+    unpack("1_overlaps", tmp_path)
+    before = np.load(tmp_path / "receivers.npy")
+    with Lives(tmp_path / "data") as lives:
+        [info] = ok(lives.http.get("/v1/simulations"))["items"]
+        assert info["step"] == 300
+        assert info["surfaces"]["Panels"]["area"] == pytest.approx(13.9, rel=0.15)
+        sim = Found(lives.http, info["id"])
+        sim.run(1500)
+        after = sim.receivers()
+        np.testing.assert_array_equal(after[:, :300], before)
+        assert 0 < after[:, -300:].std() < before.std() / 3
+        lives.stop()
+        lives.start()
+        for warnings in info["warnings"], sim.info()["warnings"]:
+            assert sum("where faces overlap" in warning for warning in warnings) == 1
 
 
 @pytest.mark.slow
