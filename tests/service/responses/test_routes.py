@@ -191,3 +191,11 @@ async def test_the_async_client_reads_the_same(lab, wire, done):
         async with await client.create_response(**ENDLESS) as unfinished:
             with pytest.raises(Conflict):
                 await unfinished.modes(wait=False)
+
+
+def test_a_response_that_ends_before_the_sound_arrives_names_the_duration(client):
+    receivers = [{"name": "far", "position": [24, 1, 1.3]}]
+    room = {"size": [25, 3, 3], "source": [1, 1, 1.3], "receivers": receivers, "max_frequency": 180}
+    with client.create_response(**room, duration=0.04) as response:
+        [warning] = [text for text in response.acoustics().warnings if "'far'" in text]
+    assert warning.startswith("duration: 0.04 s is too short") and f"{23 / 343:.3g} s" in warning
