@@ -13,7 +13,7 @@ from .devices import devices
 from .doctor import doctor
 from .hashing import hash_files, merkle
 from .output import printable
-from .response import response
+from .response import materials, response, surfaces
 from .serve import forget_service_link, serve
 from .sim import commands, manage
 from .sim.watch import watch
@@ -28,6 +28,8 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(demo)
 app.command()(response)
+app.command()(surfaces)
+app.command()(materials)
 app.command()(devices)
 app.command()(doctor)
 app.command()(bench)

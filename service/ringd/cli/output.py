@@ -43,6 +43,11 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) 
     console().print(table)
 
 
+def print_fields(fields: dict[str, object]) -> None:
+    for name, value in fields.items():
+        print(f"{name:9}{printable(str(value))}")
+
+
 def print_event(event: "Event", as_json: bool) -> None:
     """Print an event on one line, such as `ack  command_id=3 step=100 steps_remaining=0`."""
     if as_json:

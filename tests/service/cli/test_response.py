@@ -9,7 +9,7 @@ import pytest
 from scipy.io import wavfile
 
 from ringd import example
-from ringd.cli.response.files import sound_names
+from ringd.cli.response.sounds import sound_names
 from ringd.export.figures import PALETTES, PARAMETERS
 from tests.service.geometry.shapes import box, obj
 
@@ -75,7 +75,10 @@ def test_the_files_hold_what_the_api_gives(respond, client, tmp_path):
     page = Page(tmp_path / "out/report.html")
     assert {*AWKWARD, "Nothing above 180 Hz was simulated.", f"{acoustics.items[1].t20[1]:.2f}"} <= set(page.texts)
     assert {parameter.heading for parameter in PARAMETERS} <= set(page.texts)
-    assert ",".join(rows[0]) == "source,receiver,band,level,edt,t20,t30,c50,c80,d50,wav,ts,g"
+    assert (
+        ",".join(rows[0])
+        == "source,receiver,band,level,edt,t20,t30,c50,c80,d50,wav,ts,g,sti,method,sabine,eyring,variant,heard"
+    )
     assert all(colour in "".join(page.texts) for colour in PALETTES.level + PALETTES.series_on_light)
     assert ("b", "x") not in page.tags and ("script", None) not in page.tags
     assert sum(link.startswith("data:image/png") for link in page.links) == 4

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageColor
 
-from ringd.cli.response.run import PLOTTED
+from ringd.cli.response.results import PLOTTED
 from ringd.export.figures import MAP, PALETTES, PARAMETERS
 from ringd.export.png import level_png, pressure_png
 from ringd_client.models import ReceiverAcoustics

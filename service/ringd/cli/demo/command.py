@@ -1,13 +1,12 @@
 """The demo's steps, and the summary that it prints."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..connect import OwnBackend, any_daemon
-from ..output import by
+from ..output import by, print_fields
 
 _SAMPLE_RATE = 48_000
 
@@ -26,34 +25,39 @@ def demo(
     from ringd.export.wav import audible_wav
     from ringd_client import Simulation
 
-    from ..response.files import Folder, print_fields
-    from ..response.run import run_job
+    from ..response.files import Folder
+    from ..response.run import run_job, solvers
+    from ..response.terminal import print_summary
     from . import picture, room
 
-    folder = Folder(out, room.JOB, _SAMPLE_RATE)
+    job = room.job(out / "music.wav")
+    assert job.sound
 
-    def add_sounds(source: str, simulation: Simulation) -> None:
-        folder.add_sounds(source, simulation)
+    def add_sounds(variant: str, source: str, simulation: Simulation) -> None:
+        folder.add_sounds(variant, source, simulation)
         stereo = simulation.response(_SAMPLE_RATE, receivers=["left", "right"])
         (out / "room.wav").write_bytes(audible_wav(stereo, _SAMPLE_RATE))
 
-    with any_daemon(url, backend) as client:
-        job, frames = room.prepare(client)
-        results = run_job(client, job, add_sounds)
-    folder.finish(job, results)
+    with Folder(out, job, _SAMPLE_RATE) as folder:
+        job.sound.path.write_bytes(job.sound.file)
+        with any_daemon(url, backend) as client:
+            frames = room.frames(client)
+            results = run_job(client, job, add_sounds)
+        folder.finish(results)
     picture.draw(results, frames).save(out / "room.png")
 
-    [result], device = results.by_source, results.device
-    info = result.info
+    [run], device = results.runs, results.device
+    info = run.info
     size = by(round(metres, 1) for metres in results.mesh.bounds[1])
-    rate = math.prod(info.shape) * info.step / result.seconds
+    print_summary(run)
     print_fields(
         {
-            "Room": f"{size} m in {by(info.shape)} cells, up to {info.max_frequency:.0f} Hz",
+            "Room": f"{size} m, with waves up to {info.max_frequency:g} Hz and rays up to {info.bandwidth:g} Hz",
             "Device": f"{device.name} ({device.backend}), kernel {info.kernel}",
-            "Speed": f"{info.step:,} steps in {result.seconds:.1f} s, {rate / 1e9:.3g} billion cells a second",
+            "Speed": f"{info.step:,} steps {solvers(info)} took {run.seconds:.1f} s",
             "Picture": out / "room.png",
             "Sound": out / "room.wav",
+            "Listen": f"{job.sound.path}, and then {out / folder.sounds.heard['', run.source, 'sofa']}",
             "Report": folder.report,
         }
     )

@@ -1,6 +1,5 @@
 """The demo's picture: the wave at three moments, one microphone's impulse response, and its decay."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from ringd import example
 from ringd.export import png
 from ringd.export.figures import DECAY, PALETTES
 
-from ..response.run import Results, SourceResult
+from ..response.results import Results, Run
 from . import room
 
 Point = tuple[float, float]
@@ -84,11 +83,11 @@ class _Axes:
 
 
 def draw(results: Results, frames: Sequence[NDArray[np.float32]]) -> Image.Image:
-    canvas, [result] = _Canvas(), results.by_source
-    info = result.info
+    canvas, [run] = _Canvas(), results.runs
+    info = run.info
     subtitle = (
-        f"Up to {info.max_frequency:.0f} Hz: {math.prod(info.shape):,} cells of {info.cell_size * 100:.2g} cm, "
-        f"{info.step:,} steps in {result.seconds:.1f} s on {results.device.name}, kernel {info.kernel}"
+        f"Waves up to {info.max_frequency:.0f} Hz and {info.rays:,} rays above, "
+        f"in {run.seconds:.1f} s on {results.device.name}, kernel {info.kernel}"
     )
     canvas.text((64, 62), "A pulse in a studio, with the door to its booth open", size=30, colour=_INK)
     canvas.text((64, 92), subtitle, size=16)
@@ -96,8 +95,8 @@ def draw(results: Results, frames: Sequence[NDArray[np.float32]]) -> Image.Image
     _draw_scale(canvas, limit)
     for column, (moment, frame) in enumerate(zip(room.FRAME_TIMES, frames, strict=True)):
         _draw_frame(canvas, (64 + 456 * column, 156), results, moment, frame / limit, named=column == 0)
-    _draw_trace(canvas, result)
-    _draw_decay(canvas, result)
+    _draw_trace(canvas, run)
+    _draw_decay(canvas, run)
     return canvas.finish()
 
 
@@ -114,26 +113,25 @@ def _draw_frame(
     axes = _Axes(corner, (408, 408 * depth / length), (0, length), (0, depth))
     canvas.heat(axes.corner, axes.size, frame)
     axes.label(canvas, f"After {moment * 1000:g} ms", "m", range(int(length) + 1), range(int(depth) + 1))
-    [section] = results.sections.values()
-    for ends in (ends for item in section.items if item.surface != example.DOOR for ends in item.segments):
+    for ends in (ends for item in results.floor_plan.items if item.surface != example.DOOR for ends in item.segments):
         axes.plot(canvas, ends[::2], ends[1::2], _DIM, 2)
-    for name, position in (room.JOB.sources | room.JOB.receivers).items():
+    for name, position in (room.SOURCES | example.RECEIVERS).items():
         x, y = axes.at(*position[:2])
-        canvas.dot((x, y), _INK if name in room.JOB.sources else None)
+        canvas.dot((x, y), _INK if name in room.SOURCES else None)
         if named:
             canvas.text((x + 11, y), name, "lm", colour=_INK)
 
 
-def _draw_trace(canvas: _Canvas, result: SourceResult) -> None:
-    pressure = result.samples[0] / np.abs(result.samples[0]).max()
+def _draw_trace(canvas: _Canvas, run: Run) -> None:
+    pressure = run.curves.samples[0] / np.abs(run.curves.samples[0]).max()
     axes = _Axes((64, 480), (864, 240), (0, room.SECONDS), (-1, 1))
     axes.rule(canvas, [0])
     axes.label(canvas, "Impulse response at the left microphone", "s", _tenths(room.SECONDS), (-1, 0, 1))
-    axes.plot(canvas, np.arange(len(pressure)) / result.sample_rate, pressure, PALETTES.series_on_dark[0], 1)
+    axes.plot(canvas, np.arange(len(pressure)) / run.curves.sample_rate, pressure, PALETTES.series_on_dark[0], 1)
 
 
-def _draw_decay(canvas: _Canvas, result: SourceResult) -> None:
-    decay, ticks = result.decay, range(-DECAY.range_db, 1, 10)
+def _draw_decay(canvas: _Canvas, run: Run) -> None:
+    decay, ticks = run.curves.decay, range(-DECAY.range_db, 1, 10)
     axes = _Axes((976, 480), (408, 240), (0, room.SECONDS), (ticks[0], 0))
     axes.rule(canvas, ticks)
     axes.label(canvas, "Its decay in each octave band, dB", "s", _tenths(room.SECONDS), ticks)

@@ -1,48 +1,44 @@
-"""Sets up the example room on the finest grid that the device can simulate in a few seconds."""
+"""The demo's job, and the frames of a pulse spreading through the example room."""
 
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ringd import example
 from ringd_client import Client
-from ringd_client.models import DeviceInfo, Ricker
+from ringd_client.models import Ricker
 
-from ..response.run import ResponseJob, uploaded
+from ..response.job import DrySound, ResponseJob
+from ..response.room import MeshFile
+from . import music
 
 SECONDS = 0.8
-JOB = ResponseJob(example.MESH, "m", None, {"speaker": example.SOURCE}, example.RECEIVERS, {}, SECONDS)
 FRAME_TIMES = (0.005, 0.012, 0.019)  # seconds after the pulse's peak
+SOURCES = {"speaker": example.SOURCE}
 
-_MAX_FREQUENCIES = {"cuda": (2840, 1420, 710), "cpu": (355,)}  # each is the upper edge of an octave band
-_MIN_FRAME_FREQUENCY = 710  # the frames take few steps, so they can afford a fine grid on any device
-_MAX_SECONDS = 5
-
-
-def prepare(client: Client) -> tuple[ResponseJob, list[NDArray[np.float32]]]:
-    """Return a job that suits the device, and a pulse's pressure at the source's height at each of `FRAME_TIMES`."""
-    device = client.devices()[0]
-    with uploaded(client, JOB) as mesh:
-        top = _max_frequency(client, device, mesh.id)
-        finest = max(top, _MIN_FRAME_FREQUENCY)
-        with client.create_simulation(mesh=mesh.id, materials=example.MATERIALS, max_frequency=finest) as room:
-            frequency = 0.6 * finest
-            delay = 1.5 / frequency
-            room.set_source("pulse", Ricker(frequency=frequency, delay=delay), position=example.SOURCE)
-            frames, step = [], 0
-            for moment in FRAME_TIMES:
-                step = room.run(round((delay + moment) / room.dt) - step).step
-                frames.append(room.slice("z", int(example.SOURCE[2] / room.cell_size)))
-    return replace(JOB, fields={"materials": example.MATERIALS, "max_frequency": top, "device": device.id}), frames
+_ROOM = MeshFile(example.MESH, "m")
+_FRAME_FREQUENCIES = {"cuda": 1420, "cpu": 710}  # the frames take few steps, so they can afford a fine grid
 
 
-def _max_frequency(client: Client, device: DeviceInfo, mesh: str) -> int:
-    *higher, lowest = _MAX_FREQUENCIES[device.backend]
-    for top in higher:
-        estimate = client.estimate(
-            mesh=mesh, materials=example.MATERIALS, max_frequency=top, device=device.id, duration=SECONDS
-        )
-        if estimate.memory_bytes < device.memory_free / 2 and (estimate.seconds or 0) < _MAX_SECONDS:
-            return top
-    return lowest
+def job(dry: Path) -> ResponseJob:
+    """Return the job, with a synthetic sound that is to be saved as `dry`."""
+    sound = DrySound(dry, music.wav(), music.SECONDS)
+    return ResponseJob(_ROOM, SOURCES, example.RECEIVERS, {"": example.MATERIALS}, duration=SECONDS, sound=sound)
+
+
+def frames(client: Client) -> list[NDArray[np.float32]]:
+    """Return a pulse's pressure at the source's height at each of `FRAME_TIMES`."""
+    top = _FRAME_FREQUENCIES[client.devices()[0].backend]
+    with (
+        _ROOM.uploaded(client) as mesh,
+        client.create_simulation(mesh=mesh.id, materials=example.MATERIALS, max_frequency=top) as room,
+    ):
+        frequency = 0.6 * top
+        delay = 1.5 / frequency
+        room.set_source("pulse", Ricker(frequency=frequency, delay=delay), position=example.SOURCE)
+        pressures, step = [], 0
+        for moment in FRAME_TIMES:
+            step = room.run(round((delay + moment) / room.dt) - step).step
+            pressures.append(room.slice("z", int(example.SOURCE[2] / room.cell_size)))
+    return pressures

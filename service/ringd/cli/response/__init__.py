@@ -1,5 +1,6 @@
-"""`ringd response`: from a mesh and two tables to WAV files, a table of room parameters and a report."""
+"""`ringd response`: from a room and its tables to WAV files, room parameters and a report."""
 
 from .command import response
+from .listings import materials, surfaces
 
-__all__ = ["response"]
+__all__ = ["materials", "response", "surfaces"]

@@ -1,11 +1,13 @@
 """The geometry of the report's charts, which its template draws as SVG."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from ringd.acoustics.bands import OCTAVES
 
 Values = ArrayLike | Sequence[float | None]
 
@@ -28,7 +30,10 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         """Each tick's share of the axis, and its label."""
         marks = self.marks or self._round_numbers()
-        return [(float(self.share(mark)), f"{mark:zg}".replace("-", "−")) for mark in marks]
+        return [(float(self.share(mark)), self._label(mark)) for mark in marks]
+
+    def _label(self, mark: float) -> str:
+        return f"{mark / 1000:g}k" if self.unit == "Hz" and mark >= 1000 else f"{mark:zg}".replace("-", "−")
 
     def _round_numbers(self) -> list[float]:
         candidates: list[float] = [digit * 10.0**power for power in range(-6, 7) for digit in (1, 2, 5)]
@@ -52,3 +57,13 @@ class Chart:
 
     def path(self, xs: Values, ys: Values) -> str:
         return "M" + " ".join(f"{x:g},{y:g}" for x, y in points) if (points := self.points(xs, ys)) else ""
+
+
+def band_chart(bands: Sequence[int], values: Iterable[float | None], unit: str) -> Chart | None:
+    """Fit a chart to some values by band, if there are any. An axis of seconds starts at 0."""
+    known = [value for value in values if value is not None]
+    if not known or not bands:
+        return None
+    octaves = [band.nominal for band in OCTAVES if band.nominal in bands] or bands
+    y = Axis(0, 1.1 * max(known), unit) if unit == "s" else Axis(min(known) - 2, max(known) + 2, unit)
+    return Chart(Axis(bands[0] / 1.4, bands[-1] * 1.4, "Hz", True, octaves), y, 440, 220)

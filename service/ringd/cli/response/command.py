@@ -6,109 +6,175 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ..connect import OwnBackend, any_daemon
+from ..options import triple
+from .options import (
+    MESH_HELP,
+    RAYS,
+    REQUIREMENTS,
+    RESULTS,
+    ROOM,
+    SIMULATION,
+    SPEECH,
+    WAVES,
+    Encoding,
+    Names,
+    OwnUrl,
+    Unit,
+    option,
+)
 
-_ROOM, _SIMULATION, _RESULTS, _DAEMON = "The room", "The simulation", "The results", "The daemon"
 _PLACE = "[NAME=]X,Y,Z|FILE"
-
-
-def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
+_POINTS_PER_WAVELENGTH = 10.5
+_NOT_MET = 3  # the exit status if a requirement fails
 
 
 def response(
-    mesh: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An OBJ, STL, GLB, PLY or DXF file.")],
+    mesh: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, help=MESH_HELP)] = None,
     *,
-    unit: Annotated[
-        Literal["m", "cm", "mm", "in", "ft"] | None, _option(_ROOM, "The mesh's unit. Only GLB needs none.")
-    ] = None,
-    names: Annotated[
-        Literal["material", "group", "object"] | None, _option(_ROOM, "Where the surfaces' names come from.")
-    ] = None,
-    encoding: Annotated[
-        str | None,
-        _option(_ROOM, "The mesh's encoding, such as gbk, and that of tables not in UTF-8.", metavar="CODEC"),
-    ] = None,
+    size: Annotated[Any, option(ROOM, "A box in metres, in place of a mesh.", parser=triple, metavar="X,Y,Z")] = None,
+    unit: Unit = None,
+    names: Names = None,
+    encoding: Encoding = None,
     materials: Annotated[
-        Path | None, _option(_ROOM, "CSV, XLSX or JSON: each surface's absorption by band.", metavar="FILE")
+        list[str] | None,
+        option(
+            ROOM, "CSV, XLSX or JSON: each surface's absorption. Repeat it to compare variants.", metavar="[NAME=]FILE"
+        ),
     ] = None,
     source: Annotated[
         list[str],
-        _option(_ROOM, "In metres, or a CSV, XLSX or JSON file. Repeatable.", "--source", "--sources", metavar=_PLACE),
+        option(ROOM, "In metres, or a CSV, XLSX or JSON file. Repeatable.", "--source", "--sources", metavar=_PLACE),
     ],
     receiver: Annotated[
-        list[str], _option(_ROOM, "In the same forms as --source.", "--receiver", "--receivers", metavar=_PLACE)
+        list[str], option(ROOM, "In the same forms as --source.", "--receiver", "--receivers", metavar=_PLACE)
     ],
-    max_frequency: Annotated[
-        float,
-        _option(_SIMULATION, "Nothing above it is simulated. Twice as high takes 16 times as long.", metavar="HZ"),
-    ],
-    fit_grid: Annotated[
-        bool, _option(_SIMULATION, "Take smaller cells, so that the main walls lie where they are drawn.", "--fit-grid")
-    ] = False,
+    method: Annotated[
+        Literal["wave", "geometric", "hybrid"] | None,
+        option(SIMULATION, "Waves, rays, or waves joined to rays.", show_default="hybrid; wave with --max-frequency"),
+    ] = None,
     duration: Annotated[
         float | None,
-        _option(
-            _SIMULATION, "The length of each impulse response.", metavar="SECONDS", show_default="by Sabine's formula"
+        option(SIMULATION, "The length of each impulse response.", metavar="SECONDS", show_default="to suit the room"),
+    ] = None,
+    sound_speed: Annotated[float, option(SIMULATION, "In metres per second.", metavar="C")] = 343,
+    temperature: Annotated[float | None, option(SIMULATION, "For the air's absorption.", metavar="CELSIUS")] = None,
+    humidity: Annotated[float | None, option(SIMULATION, "For the air's absorption.", metavar="PERCENT")] = None,
+    lossless_air: Annotated[bool, option(SIMULATION, "Leave out the air's absorption.", "--lossless-air")] = False,
+    estimate: Annotated[
+        bool, option(SIMULATION, "Only print the time and memory that it needs.", "--estimate")
+    ] = False,
+    max_frequency: Annotated[
+        float | None,
+        option(
+            WAVES,
+            "Where waves end; with no --method, nothing above it is simulated. Twice as high takes 16 times as long.",
+            metavar="HZ",
         ),
     ] = None,
+    fit_grid: Annotated[
+        bool, option(WAVES, "Take smaller cells, so that the main walls lie where they are drawn.", "--fit-grid")
+    ] = False,
     points_per_wavelength: Annotated[
-        float, _option(_SIMULATION, "Cells per wavelength at --max-frequency.", metavar="N")
-    ] = 10.5,
-    sound_speed: Annotated[float, _option(_SIMULATION, "In metres per second.", metavar="C")] = 343,
-    temperature: Annotated[float | None, _option(_SIMULATION, "Turns on air absorption.", metavar="CELSIUS")] = None,
-    humidity: Annotated[float | None, _option(_SIMULATION, "Turns on air absorption.", metavar="PERCENT")] = None,
+        float, option(WAVES, "Cells per wavelength at --max-frequency.", metavar="N")
+    ] = _POINTS_PER_WAVELENGTH,
+    bandwidth: Annotated[
+        float | None, option(RAYS, "The top of the result.", metavar="HZ", show_default="20000")
+    ] = None,
+    rays: Annotated[
+        int | None, option(RAYS, "Rays for each band.", metavar="N", show_default="to suit the room")
+    ] = None,
+    image_order: Annotated[
+        int | None, option(RAYS, "Specular reflections that are found exactly.", metavar="N", show_default="3")
+    ] = None,
+    seed: Annotated[int | None, option(RAYS, "The seed of the rays.", metavar="N", show_default="0")] = None,
+    play: Annotated[
+        Path | None, option(SPEECH, "A dry sound, to write as each receiver hears it.", metavar="WAV")
+    ] = None,
+    speech: Annotated[
+        float | None,
+        option(SPEECH, "For STI: the talker's dB(A) at 1 m.", metavar="DB", show_default="60 with --noise"),
+    ] = None,
+    noise: Annotated[
+        str | None,
+        option(
+            SPEECH, "For STI: the background in dB(A), or in dB in the seven octaves from 125 Hz.", metavar="DB,..."
+        ),
+    ] = None,
+    require_t30: Annotated[
+        str | None, option(REQUIREMENTS, "Seconds, for the receivers' mean T30 in each band.", metavar="LOW:HIGH")
+    ] = None,
+    require_bands: Annotated[
+        str | None,
+        option(
+            REQUIREMENTS, "The bands that --require-t30 judges, in Hz.", metavar="LOW:HIGH", show_default="500:2000"
+        ),
+    ] = None,
+    require_sti: Annotated[
+        float | None, option(REQUIREMENTS, "The least STI at every receiver.", metavar="STI")
+    ] = None,
     out: Annotated[
-        Path, _option(_RESULTS, "The folder to write to.", "--out", "-o", file_okay=False, metavar="DIR")
+        Path, option(RESULTS, "The folder to write to.", "--out", "-o", file_okay=False, metavar="DIR")
     ] = Path("ringd-response"),
+    bands: Annotated[Literal["octave", "third"], option(RESULTS, "Octaves or third octaves.")] = "octave",
     sample_rate: Annotated[
-        int, _option(_RESULTS, "The WAV files' sample rate.", min=1, max=1_000_000, metavar="HZ")
+        int, option(RESULTS, "The impulse responses' sample rate.", min=1, max=1_000_000, metavar="HZ")
     ] = 48_000,
     plane: Annotated[
         list[str] | None,
-        _option(
-            _RESULTS, "A plane to map. Repeatable.", "--map", metavar="AXIS=METRES", show_default="at the receivers"
-        ),
+        option(RESULTS, "A plane to map. Repeatable.", "--map", metavar="AXIS=METRES", show_default="at the receivers"),
     ] = None,
     map_frequency: Annotated[
         list[float] | None,
-        _option(_RESULTS, "A frequency to map. Repeatable.", metavar="HZ", show_default="each octave band"),
+        option(RESULTS, "A frequency to map. Repeatable.", metavar="HZ", show_default="each octave of the waves"),
     ] = None,
-    url: Annotated[
-        str | None, _option(_DAEMON, "Use this daemon and start none.", "--url", envvar="RINGD_URL", metavar="URL")
-    ] = None,
+    url: OwnUrl = None,
     backend: OwnBackend = "auto",
 ) -> None:
     """Simulate a room's impulse responses, and write WAV files, a table and a report.
 
-    It starts a daemon of its own unless one is given.
+    It starts a daemon of its own unless one is given. The exit status is 3 if a requirement fails.
     """
-    from . import inputs
+    from . import inputs, terminal
     from .files import Folder
-    from .run import ResponseJob, run_job
+    from .job import ResponseJob
+    from .requirements import judge
+    from .run import estimate_job, run_job
 
-    air = {name: value for name, value in (("temperature", temperature), ("humidity", humidity)) if value is not None}
     job = ResponseJob(
-        mesh=mesh,
-        unit=unit,
-        names=names,
-        encoding=inputs.encoding(encoding),
+        room=inputs.room(mesh, size, unit, names, encoding),
         sources=inputs.places(source, "--source", "S", encoding),
         receivers=inputs.places(receiver, "--receiver", "R", encoding),
+        variants=inputs.variants(materials or [], encoding),
+        method=method or ("hybrid" if max_frequency is None else "wave"),
         fields={
-            "materials": inputs.materials(materials, encoding) if materials else {},
             "max_frequency": max_frequency,
             "fit_grid": fit_grid or None,
-            "points_per_wavelength": points_per_wavelength,
+            "points_per_wavelength": None if points_per_wavelength == _POINTS_PER_WAVELENGTH else points_per_wavelength,
             "sound_speed": sound_speed,
-            "air": air or None,
+            "air": inputs.air(temperature, humidity, lossless_air),
+            "bandwidth": bandwidth,
+            "rays": rays,
+            "image_order": image_order,
+            "seed": seed,
         },
         duration=duration,
         planes=[inputs.plane(text) for text in plane or ()],
         map_frequencies=map_frequency or [],
+        bands=bands,
+        speech=inputs.speech(speech, noise),
+        sound=inputs.sound(play) if play else None,
     )
     job.check()
-    folder = Folder(out, job, sample_rate)
-    with any_daemon(url, backend) as client:
-        results = run_job(client, job, folder.add_sounds)
-    folder.finish(job, results)
-    folder.print_summary(results)
+    requirements = inputs.requirements(require_t30, require_bands, require_sti, job)
+    if estimate:
+        with any_daemon(url, backend) as client:
+            terminal.print_estimates(job, estimate_job(client, job))
+        return
+    with Folder(out, job, sample_rate) as folder:
+        with any_daemon(url, backend) as client:
+            results = run_job(client, job, folder.add_sounds)
+        verdicts = judge(requirements, results)
+        folder.finish(results, verdicts)
+    terminal.print_results(job, results, verdicts, folder)
+    if not all(verdict.passed for verdict in verdicts):
+        raise typer.Exit(_NOT_MET)

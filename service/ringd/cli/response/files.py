@@ -1,23 +1,26 @@
-"""The command's output: its files, and its table on the terminal."""
+"""The files that the command writes."""
 
 import csv
-import itertools
-import re
-import tempfile
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 from ringd.export.figures import PARAMETERS
+from ringd.export.wav import wav_bytes
 from ringd.tables.cells import as_text
 from ringd_client import Simulation
 
-from ..output import print_table, printable
-from .report import render
-from .run import ResponseJob, Results
+from .job import ResponseJob
+from .report import EXCERPT_SECONDS, Sounds, render
+from .requirements import Verdict
+from .results import PLOTTED, Results
+from .sounds import HeardSounds, sound_names
 
-_NAME_BYTES = 100
-_BEFORE_WAV = 7  # parameters; later ones follow the `wav` column, so that no released column moves
+# New columns go at the end, so that no released column moves.
+_COLUMNS = (
+    *("source", "receiver", "band", "level", "edt", "t20", "t30", "c50", "c80", "d50", "wav"),
+    *("ts", "g", "sti", "method", "sabine", "eyring", "variant", "heard"),
+)
 
 
 class Folder:
@@ -27,68 +30,63 @@ class Folder:
         """Create the folder. If it is not writable, raise `OSError` now and not after the simulation."""
         path.mkdir(parents=True, exist_ok=True)
         try:
-            tempfile.TemporaryFile(dir=path).close()
+            self._heard = HeardSounds(path)
         except OSError as error:
             raise OSError(f"cannot write in {path}: {error.strerror}") from None
-        self.report, self.table = path / "report.html", path / "acoustics.csv"
-        self._path, self._receivers, self._sample_rate = path, list(job.receivers), sample_rate
-        self._sounds = sound_names(list(job.sources), self._receivers)
+        self.path, self.report, self.table = path, path / "report.html", path / "acoustics.csv"
+        self._job, self._sample_rate = job, sample_rate
 
-    def add_sounds(self, source: str, simulation: Simulation) -> None:
-        for receiver in self._receivers:
+        parts, dry = (job.variants, job.sources, job.receivers), [job.sound.path] if job.sound else []
+        kept = [file.name for file in dry if file.parent.resolve() == path.resolve()]
+        responses = sound_names(*parts, taken=kept)
+        heard = sound_names([file.stem for file in dry], *parts, taken=[*kept, *responses.values()])
+        self.sounds = Sounds(responses, {key[1:]: name for key, name in heard.items()}, {})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._heard.close()
+
+    def add_sounds(self, variant: str, source: str, simulation: Simulation) -> None:
+        for receiver in self._job.receivers:
+            key = variant, source, receiver
             wav = simulation.response_wav(self._sample_rate, receivers=receiver)
-            (self._path / self._sounds[source, receiver]).write_bytes(wav)
+            (self.path / self.sounds.responses[key]).write_bytes(wav)
+            if self._job.sound:
+                self._heard.add(key, simulation.auralize(self._job.sound.file, receiver))
 
-    def finish(self, job: ResponseJob, results: Results) -> None:
+    def finish(self, results: Results, verdicts: Sequence[Verdict] = ()) -> None:
+        plotted = list(self._job.receivers)[:PLOTTED]
+        for key, samples, rate in self._heard.scaled():
+            (self.path / self.sounds.heard[key]).write_bytes(wav_bytes(samples[None], rate))
+            if key[-1] in plotted:
+                self.sounds.excerpts[key] = wav_bytes(samples[None, : EXCERPT_SECONDS * rate], rate)
         with self.table.open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file)
-            fields = [parameter.field for parameter in PARAMETERS]
-            table.writerow(["source", "receiver", "band", *fields[:_BEFORE_WAV], "wav", *fields[_BEFORE_WAV:]])
-            for source, receiver, band, values in _rows(results):
-                cells: list[object] = [None if value is None else round(value, 3) for value in values]
-                cells.insert(_BEFORE_WAV, self._sounds[source, receiver])
-                table.writerow([as_text(source), as_text(receiver), band, *cells])
-        self.report.write_text(render(job, results, self._sounds), "utf-8")
+            table.writerow(_COLUMNS)
+            table.writerows([_cell(row[column]) for column in _COLUMNS] for row in self._rows(results))
+        self.report.write_text(render(self._job, results, verdicts, self.sounds), "utf-8")
 
-    def print_summary(self, results: Results) -> None:
-        rows = [
-            [source, receiver, band, *(each.show(value) for each, value in zip(PARAMETERS, values, strict=True))]
-            for source, receiver, band, values in _rows(results)
-        ]
-        if areas := [[name, f"{each.area:.1f}", f"{each.drawn_area:.1f}"] for name, each in results.areas.items()]:
-            print_table(["Surface", "m² simulated", "m² drawn"], areas)
-            print()
-        print_table(["Source", "Receiver", "Hz", *(parameter.heading for parameter in PARAMETERS)], rows)
-        first, *others = self._sounds.values()
-        sounds = f"{self._path / first} and {len(others)} more" if others else self._path / first
-        print(f"\nNothing above {results.by_source[0].info.max_frequency:g} Hz was simulated.\n")
-        print_fields({"Report": self.report, "Table": self.table, "Sounds": sounds})
-
-
-def print_fields(fields: dict[str, object]) -> None:
-    for name, value in fields.items():
-        print(f"{name:9}{printable(str(value))}")
+    def _rows(self, results: Results) -> Iterator[dict[str, object]]:
+        for run in results.runs:
+            acoustics = run.acoustics
+            for item in acoustics.items:
+                key = run.variant, run.source, item.receiver
+                for index, band in enumerate(acoustics.bands):
+                    yield {parameter.field: parameter.of(item)[index] for parameter in PARAMETERS} | {
+                        "variant": run.variant,
+                        "source": run.source,
+                        "receiver": item.receiver,
+                        "band": band,
+                        "sti": item.sti,
+                        "method": acoustics.methods[index],
+                        "sabine": acoustics.sabine[index],
+                        "eyring": acoustics.eyring[index],
+                        "wav": self.sounds.responses[key],
+                        "heard": self.sounds.heard.get(key),
+                    }
 
 
-def sound_names(sources: list[str], receivers: list[str]) -> dict[tuple[str, str], str]:
-    """Choose a WAV file name for each source and receiver that is valid and distinct on any file system."""
-    names, taken = {}, set()
-    for source, receiver in itertools.product(sources, receivers):
-        stem = f"{_plain(source)}-{_plain(receiver)}"
-        tries = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        free = next(name for name in tries if name.casefold() not in taken)
-        taken.add(free.casefold())
-        names[source, receiver] = f"{free}.wav"
-    return names
-
-
-def _plain(name: str) -> str:
-    plain = re.sub(r"[^\w-]+", "_", unicodedata.normalize("NFC", name)).strip("_-")
-    return plain.encode()[:_NAME_BYTES].decode(errors="ignore") or "_"
-
-
-def _rows(results: Results) -> Iterator[tuple[str, str, int, list[float | None]]]:
-    for result in results.by_source:
-        for item in result.acoustics.items:
-            for index, band in enumerate(result.acoustics.bands):
-                yield result.source, item.receiver, band, [parameter.of(item)[index] for parameter in PARAMETERS]
+def _cell(value: object) -> object:
+    return as_text(value) if isinstance(value, str) else round(value, 3) if isinstance(value, float) else value

@@ -2,10 +2,10 @@
 
 import base64
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -14,17 +14,31 @@ from ringd import __version__
 from ringd.export import png
 from ringd.export.figures import DECAY, MAP, PALETTES, PARAMETERS, SPECTRUM
 from ringd.export.wav import audible_wav
+from ringd_client import models
 
 from ..output import printable
-from .charts import Axis, Chart
-from .run import ResponseJob, Results, SourceResult
+from .charts import Axis, Chart, band_chart
+from .job import ResponseJob
+from .requirements import ReverberationTime, Verdict
+from .results import METHOD_NAMES, PLOTTED, Results, Run, mid_frequency, sti_rating
+from .room import wall_of
+from .sounds import Key
 
+EXCERPT_SECONDS = 12  # of each heard sound that the report holds
 _MODES_SHOWN = 24
 _ENVELOPE_POINTS = 420
 _MAP_WIDTH, _MAP_HEIGHT = 440, 400  # at most
 
 
-def render(job: ResponseJob, results: Results, sounds: dict[tuple[str, str], str]) -> str:
+class Sounds(NamedTuple):
+    """A job's sounds, each by variant, source and receiver."""
+
+    responses: dict[Key, str]  # the impulse responses' file names
+    heard: dict[Key, str]  # the file names of the dry sound in the room
+    excerpts: dict[Key, bytes]  # the start of some of those, as WAV files
+
+
+def render(job: ResponseJob, results: Results, verdicts: Sequence[Verdict], sounds: Sounds) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -33,83 +47,90 @@ def render(job: ResponseJob, results: Results, sounds: dict[tuple[str, str], str
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["zip"] = zip
+    helpers = zip, band_chart, embedded, mid_frequency, sti_rating, wall_of
+    templates.globals |= {helper.__name__: helper for helper in helpers}
+    templates.globals |= {
+        "parameters": {parameter.field: parameter for parameter in PARAMETERS},
+        "method_names": METHOD_NAMES,
+        "palettes": PALETTES,
+    }
+    required = (verdict.requirement for verdict in verdicts)
     return templates.get_template("report.html").render(
         job=job,
         results=results,
-        info=results.by_source[0].info,
+        verdicts=verdicts,
+        target=next((each for each in required if isinstance(each, ReverberationTime)), None),
+        info=results.runs[0].info,
         areas=results.areas,
         sides=np.ptp(results.mesh.bounds, axis=0),
-        parts=[_part(job, results, result) for result in results.by_source],
+        parts=[_part(job, results, run) for run in results.runs],
         sounds=sounds,
-        parameters={parameter.field: parameter for parameter in PARAMETERS},
-        palettes=PALETTES,
+        plotted=list(job.receivers)[:PLOTTED],
+        excerpt_seconds=EXCERPT_SECONDS,
         version=__version__,
         today=date.today().isoformat(),
     )
 
 
-def _part(job: ResponseJob, results: Results, result: SourceResult) -> dict[str, Any]:
+def embedded(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def _part(job: ResponseJob, results: Results, run: Run) -> dict[str, Any]:
+    low, high = results.mesh.bounds
+    longest = max(each.duration for each in results.runs)
     return {
-        "result": result,
-        "reverberation": _reverberation(result),
-        "decay": Chart(Axis(0, results.duration, "s"), Axis(-DECAY.range_db, 0, "dB"), 290, 190),
-        "spectrum": _spectrum(result),
-        "waveforms": list(_waveforms(result)),
-        "planes": list(_planes(job, results, result)),
-        "modes": result.modes[:_MODES_SHOWN],
+        "run": run,
+        "decay": Chart(Axis(0, longest, "s"), Axis(-DECAY.range_db, 0, "dB"), 290, 190),
+        "spectrum": _spectrum(job, run),
+        "waveforms": list(_waveforms(run)),
+        "floor_plan": _drawing(job, run, results.floor_plan, low, np.subtract(high, low).tolist()),
+        "planes": list(_planes(job, results, run)),
+        "modes": run.curves.modes[:_MODES_SHOWN],
     }
 
 
-def _reverberation(result: SourceResult) -> Chart | None:
-    bands = result.acoustics.bands
-    times = [time for item in result.acoustics.items for time in item.edt + item.t20 + item.t30 if time]
-    if not times:
-        return None
-    return Chart(Axis(bands[0] / 1.4, bands[-1] * 1.4, "Hz", True, bands), Axis(0, 1.1 * max(times), "s"), 440, 220)
-
-
-def _spectrum(result: SourceResult) -> Chart:
-    levels = [level for item in result.spectrum.items for level in item.level if level is not None]
+def _spectrum(job: ResponseJob, run: Run) -> Chart:
+    levels = [level for spectrum in run.curves.spectra for level in spectrum if level is not None]
     top = SPECTRUM.top_step_db * math.ceil(max(levels, default=0) / SPECTRUM.top_step_db)
-    highest = result.info.max_frequency
-    lowest = max(result.spectrum.frequencies[0], min(SPECTRUM.lowest_hz, highest / 4))
-    return Chart(Axis(lowest, highest, "Hz", True), Axis(top - SPECTRUM.range_db, top, "dB"), 1030, 280)
+    lowest = max(run.curves.frequencies[0], min(SPECTRUM.lowest_hz, job.bandwidth / 4))
+    return Chart(Axis(lowest, job.bandwidth, "Hz", True), Axis(top - SPECTRUM.range_db, top, "dB"), 1030, 280)
 
 
-def _waveforms(result: SourceResult) -> Iterator[dict[str, str]]:
+def _waveforms(run: Run) -> Iterator[dict[str, str]]:
     """Yield each impulse response's outline and its sound, both scaled to its own peak."""
-    for samples in result.samples:
+    for samples in run.curves.samples:
         pieces = np.array_split(samples / (np.abs(samples).max() or 1), min(_ENVELOPE_POINTS, len(samples)))
         extremes = [extreme for piece in pieces for extreme in (piece.min(), piece.max())]
         chart = Chart(Axis(0, len(extremes), ""), Axis(-1, 1, ""), _ENVELOPE_POINTS, 48)
-        sound = _embedded("audio/wav", audible_wav(samples[None], result.sample_rate))
+        sound = embedded("audio/wav", audible_wav(samples[None], run.curves.sample_rate))
         yield {"outline": chart.path(range(len(extremes)), extremes), "sound": sound}
 
 
-def _planes(job: ResponseJob, results: Results, result: SourceResult) -> Iterator[dict[str, Any]]:
-    info = result.info
-    for (plane, section), levels in zip(results.sections.items(), result.maps, strict=True):
-        a, b = ("xyz".index(axis) for axis in section.axes)
-        scale = min(_MAP_WIDTH / info.size[a], _MAP_HEIGHT / info.size[b])
-        x, y = (Axis(info.origin[axis], info.origin[axis] + info.size[axis], f"{'xyz'[axis]}, m") for axis in (a, b))
-        chart = Chart(x, y, round(scale * info.size[a], 1), round(scale * info.size[b], 1))
-        opaque = (
-            item for item in section.items if (wall := info.materials.get(item.surface)) is None or wall.absorption
-        )
-        places = [(result.source, job.sources[result.source]), *job.receivers.items()]
-        yield {
-            "plane": plane,
-            "chart": chart,
-            "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
-            "places": [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places],
-            "leaks": [(leak, *chart.points([leak.position[a]], [leak.position[b]])[0]) for leak in info.leaks],
-            "pictures": [
-                (frequency, _embedded("image/png", png.level_png(level)), top - MAP.range_db, top)
-                for frequency, level, top in zip(results.map_frequencies, levels, map(png.loudest, levels), strict=True)
-            ],
-        }
+def _planes(job: ResponseJob, results: Results, run: Run) -> Iterator[dict[str, Any]]:
+    for (plane, section), levels in zip(results.sections.items(), run.curves.maps, strict=True):
+        pictures = [
+            (frequency, embedded("image/png", png.level_png(level)), top - MAP.range_db, top)
+            for frequency, level, top in zip(results.map_frequencies, levels, map(png.loudest, levels), strict=True)
+        ]
+        yield _drawing(job, run, section, run.info.origin, run.info.size) | {"plane": plane, "pictures": pictures}
 
 
-def _embedded(media_type: str, data: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+def _drawing(
+    job: ResponseJob, run: Run, section: models.Section, origin: Sequence[float], size: Sequence[float]
+) -> dict[str, Any]:
+    """Lay out a section's walls, with the source, the receivers and the leaks projected onto it."""
+    info = run.info
+    a, b = ("xyz".index(axis) for axis in section.axes)
+    width, height = (size[axis] or 1 for axis in (a, b))
+    scale = min(_MAP_WIDTH / width, _MAP_HEIGHT / height)
+    x, y = (Axis(origin[axis], origin[axis] + side, f"{'xyz'[axis]}, m") for axis, side in ((a, width), (b, height)))
+    chart = Chart(x, y, round(scale * width, 1), round(scale * height, 1))
+    opaque = (item for item in section.items if wall_of(info, item.surface).wall != "transparent")
+    places = [(run.source, job.sources[run.source]), *job.receivers.items()]
+    return {
+        "chart": chart,
+        "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
+        "places": [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places],
+        "leaks": [(leak, *chart.points([leak.position[a]], [leak.position[b]])[0]) for leak in info.leaks],
+    }

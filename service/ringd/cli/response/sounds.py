@@ -1,0 +1,58 @@
+"""The names of the WAV files, and the dry sound as the receivers hear it."""
+
+import io
+import itertools
+import re
+import tempfile
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.io import wavfile
+
+Key = tuple[str, ...]
+
+_NAME_BYTES, _STEM_BYTES = 100, 230
+_PEAK = 0.89 * 32767  # 1 dB below full scale
+
+
+class HeardSounds:
+    """Keeps sounds on disk until the loudest is known, and then gives them all at one gain."""
+
+    def __init__(self, folder: Path) -> None:
+        self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`close` closes it)
+        self._rates: dict[Key, int] = {}
+        self._peak = 0.0
+
+    def add(self, key: Key, wav: bytes) -> None:
+        self._rates[key], samples = wavfile.read(io.BytesIO(wav))
+        self._peak = max(self._peak, float(np.abs(samples).max()))
+        np.save(self._spool, samples)
+
+    def scaled(self) -> Iterator[tuple[Key, NDArray[np.int16], int]]:
+        """Yield each sound's key, samples and sample rate."""
+        self._spool.seek(0)
+        for key, rate in self._rates.items():
+            yield key, (np.load(self._spool) / (self._peak or 1) * _PEAK).round().astype(np.int16), rate
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+def sound_names(*parts: Collection[str], taken: Iterable[str] = ()) -> dict[Key, str]:
+    """Choose a WAV file name for each combination of `parts` that is valid and distinct on any file system."""
+    names, used = {}, {name.casefold() for name in taken}
+    for key in itertools.product(*parts):
+        named = list(filter(None, key))
+        stem = "-".join(_plain(part, min(_NAME_BYTES, _STEM_BYTES // len(named))) for part in named)
+        tries = itertools.chain([f"{stem}.wav"], (f"{stem}-{number}.wav" for number in itertools.count(2)))
+        names[key] = next(name for name in tries if name.casefold() not in used)
+        used.add(names[key].casefold())
+    return names
+
+
+def _plain(name: str, most_bytes: int) -> str:
+    plain = re.sub(r"[^\w-]+", "_", unicodedata.normalize("NFC", name)).strip("_-")
+    return plain.encode()[:most_bytes].decode(errors="ignore") or "_"
