@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.signal
 
 from ringd_client import Client
 from ringd_kernels.fft.spec import FftSpec
@@ -21,6 +22,7 @@ def use_each_kernel(client):
         x = noise((2, n), "c8")
         assert_close(client.fft(x), scipy.fft.fft(x))
         assert_close(client.transform(x.real, 2), 2 * x.real)
+        assert_close(client.convolve(x.real, x.imag), scipy.signal.fftconvolve(x.real, x.imag, axes=-1))
 
 
 def test_transforms_do_not_change_a_running_simulation(client):
@@ -74,6 +76,7 @@ def test_a_small_batch_leaves_a_simulation_resident(client):
         x = noise((4, 8), "f4")
         assert_close(client.fft(x), scipy.fft.fft(x))
         assert_close(client.transform(x, 2), 2 * x)
+        assert_close(client.convolve(x, x), scipy.signal.fftconvolve(x, x, axes=-1))
 
     work()  # which loads the kernels
     with client.create_simulation(shape=(8, 8, 8)) as simulation:

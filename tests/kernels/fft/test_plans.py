@@ -5,12 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from ringd_kernels.fft.spec import FftSpec
+from ringd_kernels.fft.convolution import resolve_convolution
+from ringd_kernels.fft.spec import ArraySpec, FftSpec
 
 pytest.importorskip("cupy")
 
 from ringd_kernels.cuda import affine, clusters
 from ringd_kernels.cuda.compiler import compile_for
+from ringd_kernels.cuda.fft import launches
+from ringd_kernels.cuda.fft.overlap_save import choose_overlap_save
 from ringd_kernels.cuda.fft.plan import choose
 from ringd_kernels.cuda.properties import GpuProperties
 
@@ -63,6 +66,29 @@ def test_cufft_serves_the_rest(lengths):
     assert choose(FftSpec(lengths, SINGLE), gpu(90)).kernel == "cufft"
 
 
+def overlap_save(a, b, precision, arch):
+    return choose_overlap_save(resolve_convolution(ArraySpec(a, precision), ArraySpec(b, precision)).spec, gpu(arch))
+
+
+@pytest.mark.parametrize("arch", LIMITS)
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(("a", "b"), [((256, 480_000), (30_000,)), ((2, 9_000_000), (32_768,)), ((99_999, 5), (3,))])
+def test_the_chunks_of_a_convolution_fit_their_memory_and_cover_it_once(arch, precision, a, b):
+    plan = overlap_save(a, b, precision, arch)
+    visits = np.zeros((a[0], plan.segments), int)
+    row_bytes = plan.spec.length * precision.itemsize
+    for pair, segment, pairs, segments, borrowed in plan.chunks(16 << 20):
+        size = pairs * plan.spectra(segments) * plan.bins * 2 * precision.itemsize
+        if borrowed is None:
+            assert size <= 16 << 20
+        else:
+            assert (pair + pairs) * row_bytes <= borrowed <= a[0] * row_bytes - size
+            assert not visits[pair:].any()
+        visits[pair : pair + pairs, segment : segment + segments] += 1
+    assert (visits == 1).all()
+    assert plan.launch.geometry.shared_bytes <= LIMITS[arch][0] << 10
+
+
 def assert_compile(builds, arch):
     with ThreadPoolExecutor() as pool:
         assert all(code.startswith(b"\x7fELF") for code in pool.map(lambda build: compile_for(build, arch), builds))
@@ -88,3 +114,11 @@ def test_each_length_compiles(precision):
     """The kernels assert what they need of a tile, so this checks the tables."""
     plans = [plan for bits in range(28) for plan in our_plans(FftSpec((1 << bits,), precision), 90)]
     assert_compile({launch.build for plan in plans for launch in plan.launches}, 90)
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("arch", [75, 90, 120])
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_the_convolution_kernels_compile(precision, arch):
+    plans = [overlap_save((10 * taps,), (taps,), precision, arch) for taps in (2, 100, 1000, 5000, 30_000)]
+    assert_compile({launches.whole_rows(precision).build, *(plan.launch.build for plan in plans)}, arch)

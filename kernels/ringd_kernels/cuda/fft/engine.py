@@ -1,37 +1,33 @@
 """The CUDA backend's `FftEngine`. It moves arrays and buffers through the GPU in pieces that fit a staging lane."""
 
-import itertools
-from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from ringd_kernels.buffers.array import Operand
-from ringd_kernels.errors import DeviceFailed
 from ringd_kernels.fft.convolution import ConvolutionSpec
 from ringd_kernels.fft.spec import FftSpec
 from ringd_kernels.runtime.device import Device
-from ringd_kernels.util.intmath import round_up, spans
+from ringd_kernels.util.intmath import spans
 
 from .. import affine
 from ..backend import CudaBackend
 from ..compiler import compile_for
 from ..staging import LANE_BYTES, Lane, Staging
-from . import tuning
+from . import overlap_save, tuning
+from .convolver import Convolver
 from .executor import Executor
 from .plan import Plan, choose
+from .transfers import ALIGNMENT, COPY_BYTES, allocated, download, upload
 
-_ALIGNMENT = 256
-_PIECE_CAPACITY = LANE_BYTES - 4 * _ALIGNMENT  # for all the buffers of a piece
-_COPY_BYTES = LANE_BYTES // 4
+_PIECE_CAPACITY = LANE_BYTES - 4 * ALIGNMENT  # for all the buffers of a piece
 
 
 class CudaFftEngine:
-    kernels: tuple[str, ...] = (*tuning.KERNELS, affine.KERNEL)
+    kernels: tuple[str, ...] = (*tuning.KERNELS, overlap_save.KERNEL, affine.KERNEL)
 
     def __init__(self, backend: CudaBackend, device: Device, staging: Staging) -> None:
         self._backend, self._staging = backend, staging
         self._executor, self._affine = Executor(backend, device), affine.Affine(backend)
+        self._convolver = Convolver(backend.gpu, staging, self._executor)
 
     def execute(self, spec: FftSpec, source: Operand, target: Operand, hint: str | None) -> str:
         plan = choose(spec, self._backend.gpu, hint)
@@ -47,7 +43,7 @@ class CudaFftEngine:
     def convolve(
         self, spec: ConvolutionSpec, signal: Operand, filter: Operand, target: Operand, hint: str | None
     ) -> str:
-        raise DeviceFailed("convolution does not run on a GPU yet; start the daemon with --backend cpu")
+        return self._convolver.run(spec, signal, filter, target, hint)
 
     def affine(self, scale: float, bias: float, source: Operand, target: Operand) -> str:
         def piece(span: slice, lane: Lane) -> None:
@@ -56,7 +52,7 @@ class CudaFftEngine:
             lane.download(address, target[span])
 
         compile_for(affine.BUILD, self._backend.gpu.arch)
-        pieces = (partial(piece, span) for span in spans(len(source), _COPY_BYTES // source.dtype.itemsize))
+        pieces = (partial(piece, span) for span in spans(len(source), COPY_BYTES // source.dtype.itemsize))
         self._staging.run(pieces, source.nbytes, alone=self._affine.may_block())
         return affine.KERNEL
 
@@ -78,18 +74,9 @@ class CudaFftEngine:
 
     def _one_by_one(self, plan: Plan, source: Operand, target: Operand) -> None:
         """Transform items that are too large for a lane, one at a time, in a separate allocation."""
-        *offsets, size = itertools.accumulate((round_up(size, _ALIGNMENT) for size in plan.buffers), initial=0)
-        with self._staging.memory(size, "this transform") as start:
-            buffers = [start + offset for offset in offsets]
+        staging = self._staging
+        with allocated(staging, plan.buffers, "this transform") as buffers:
             for item in range(len(source)):
-                self._copy(source[item], buffers[0], lambda lane, address, part: lane.upload(part, address))
-                self._staging.run([lambda lane: self._executor.run(plan, 1, buffers, lane.stream)], size, alone=True)
-                self._copy(target[item], buffers[1], Lane.download)
-
-    def _copy(self, array: Operand, address: int, move: Callable[[Lane, int, Operand], object]) -> None:
-        flat = array.reshape(-1).view(np.uint8)
-
-        def piece(span: slice, lane: Lane) -> None:
-            move(lane, address + span.start, flat[span])
-
-        self._staging.run((partial(piece, span) for span in spans(len(flat), _COPY_BYTES)), 0)  # copies need no SM
+                upload(staging, source[item], buffers[0])
+                staging.run([lambda lane: self._executor.run(plan, 1, buffers, lane.stream)], 0, alone=True)
+                download(staging, buffers[1], target[item])

@@ -25,7 +25,7 @@ class Executor:
     def __init__(self, backend: CudaBackend, device: Device) -> None:
         self.cufft = cufft.Plans(device)
         self._backend = backend
-        self._kernels: dict[Build, Kernel] = {}
+        self._kernels: dict[tuple[Build, str], Kernel] = {}
 
     def prepare(self, plan: Plan) -> None:
         """Compile a plan's kernels and load cuFFT if it needs that. Do not call this on the device's thread."""
@@ -36,7 +36,7 @@ class Executor:
 
     def may_block(self, plan: Plan) -> bool:
         """Whether `run` needs the device alone, however small the batch."""
-        return plan.kernel in (CLUSTER, CUFFT) or any(launch.build not in self._kernels for launch in plan.launches)
+        return plan.kernel in (CLUSTER, CUFFT) or not all(map(self.is_loaded, plan.launches))
 
     def run(self, plan: Plan, items: int, buffers: Sequence[int], stream: cupy.cuda.Stream) -> None:
         """Launch a plan's steps, given an address for each of `plan.buffers`.
@@ -50,12 +50,16 @@ class Executor:
             if isinstance(step, Launch):
                 scale = plan.spec.scale if step is plan.launches[-1] else 1
                 batch = np.array((start, end, items * step.rows, scale, inverse and step.conjugates), _BATCH)
-                self._kernel(step).launch(stream, math.ceil(items * step.blocks), batch, *map(np.int64, step.sizes))
+                self.kernel(step).launch(stream, math.ceil(items * step.blocks), batch, *map(np.int64, step.sizes))
             else:
                 self.cufft.run(step, items, start, end, inverse, stream)
 
-    def _kernel(self, launch: Launch) -> Kernel:
-        if launch.build not in self._kernels:
-            function = self._backend.module(launch.build).get_function("run")
-            self._kernels[launch.build] = Kernel(function, launch.geometry)
-        return self._kernels[launch.build]
+    def is_loaded(self, launch: Launch, name: str = "run") -> bool:
+        return (launch.build, name) in self._kernels
+
+    def kernel(self, launch: Launch, name: str = "run") -> Kernel:
+        """Return one of a build's kernels. Unless it `is_loaded`, the calling job must have the device alone."""
+        if not self.is_loaded(launch, name):
+            function = self._backend.module(launch.build).get_function(name)
+            self._kernels[launch.build, name] = Kernel(function, launch.geometry)
+        return self._kernels[launch.build, name]

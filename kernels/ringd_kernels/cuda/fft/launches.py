@@ -6,8 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ringd_kernels.fft.convolution import MAX_AXES
+
 from ..clusters import Geometry
 from ..compiler import SUBNORMAL_FLAGS, Build
+from . import tuning
 from .tuning import Tile
 
 Precision = np.dtype[Any]
@@ -62,6 +65,15 @@ def transpose(precision: Precision, height: int, breadth: int) -> Launch:
     build = _build("transpose", precision, THREADS=_PLAIN_THREADS)
     blocks = Fraction(height * breadth, _PLAIN_THREADS)
     return Launch(build, Geometry(_PLAIN_THREADS), blocks, sizes=(height, breadth), conjugates=False)
+
+
+def overlap_save(precision: Precision, bins: int) -> Launch:
+    return _tiled("overlap_save", precision, bins, tuning.of(precision).block[bins.bit_length() - 1], MAX_AXES=MAX_AXES)
+
+
+def whole_rows(precision: Precision) -> Launch:
+    build = _build("whole_rows", precision, THREADS=_PLAIN_THREADS, MAX_AXES=MAX_AXES)
+    return Launch(build, Geometry(_PLAIN_THREADS), Fraction(1, _PLAIN_THREADS))
 
 
 def _tiled(kernel: str, precision: Precision, length: int, tile: Tile, **macros: int) -> Launch:
