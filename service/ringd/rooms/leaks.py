@@ -37,15 +37,20 @@ _PINHOLE_LINKS = 4
 _MISSING_AREA, _MISSING_SHARE = 4.0, 0.25  # a missing face has this many m², or this share of the grid's least face
 
 
+def are_indoors(air: AirRegions, cells: Integers) -> Mask:
+    """Return whether walls lie around each cell, which is a row of three indices, in most directions."""
+    return air.walls_around(cells) >= _INDOOR_WALLS
+
+
 def is_indoors(air: AirRegions, cell: Triple) -> bool:
-    return bool(air.walls_around(np.array([cell]))[0] >= _INDOOR_WALLS)
+    return bool(are_indoors(air, np.array([cell]))[0])
 
 
 def typical_indoor_cell(air: AirRegions) -> Triple | None:
     """Return a cell from the bulk of the open air that is indoors, if there is any."""
     starts, stops = air.runs(air.open)
     middles = np.column_stack(np.unravel_index((starts + stops) // 2, air.shape))
-    volumes = np.cumsum((stops - starts) * (air.walls_around(middles) >= _INDOOR_WALLS))
+    volumes = np.cumsum((stops - starts) * are_indoors(air, middles))
     if not volumes.any():
         return None
     x, y, z = middles[np.searchsorted(volumes, volumes[-1] / 2)].tolist()
@@ -106,7 +111,7 @@ def _core(graph: AirGraph, air: AirRegions, origin: Integers) -> Mask:
     corners = [graph.lows + end * (graph.sides - 1) for end in itertools.product((0, 1), repeat=3)]
     clear = graph.is_clear & (np.min([air.walls_around(cells) for cells in corners], axis=0) >= _INDOOR_WALLS)
     if not clear.any():  # the room is hardly larger than a block
-        return air.walls_around(np.column_stack(np.unravel_index(graph.firsts, air.shape))) >= _INDOOR_WALLS
+        return are_indoors(air, np.column_stack(np.unravel_index(graph.firsts, air.shape)))
     tails, heads, links, counts = graph.edges.take(graph.edges.heads != OUTSIDE)
     whole = counts * graph.sides[tails, links // 2] == graph.sides[tails].prod(axis=1)
     bodies = components(len(graph), np.array([tails, heads], np.int32)[:, whole & clear[tails] & clear[heads]])

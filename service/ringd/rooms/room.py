@@ -182,8 +182,9 @@ class Room:
         """Voxelise the mesh, measure its surfaces and find its leaks."""
         cuts, crossed = self._voxelizer.voxels()
         scene, air = replace(self.scene, cuts=cuts, reach=None), AirRegions(self.scene.grid.shape, cuts)
-        coverage = mesh_coverage(self.geometry, scene, crossed, air, self._sounding(air))
-        return replace(self, scene=scene, coverage=coverage, leaks=self._find_leaks(air)), air
+        leaks = self._find_leaks(air)
+        coverage = mesh_coverage(self.geometry, scene, crossed, air, self._sounding(air), leaky=bool(leaks))
+        return replace(self, scene=scene, coverage=coverage, leaks=leaks), air
 
     def _find_leaks(self, air: AirRegions) -> list[Leak]:
         """Find the leaks of the room around the source, or else around the receivers, or else of the main room."""

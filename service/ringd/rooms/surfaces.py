@@ -14,6 +14,7 @@ from ringd_kernels.fdtd.scene import Scene
 from ringd_kernels.util.arrays import Float64Array
 
 from .connectivity import AirRegions
+from .leaks import are_indoors
 
 _TRACE = 0.01  # a surface is gone if no more than this share of it is left
 _CROSSED = 0.5  # it is largely lost if links pass through less than this share of it,
@@ -35,17 +36,25 @@ def box_coverage(geometry: Geometry, scene: Scene) -> Coverage:
 
 
 def mesh_coverage(
-    geometry: Geometry, scene: Scene, crossed: Float64Array, air: AirRegions, regions: Collection[int] | None
+    geometry: Geometry,
+    scene: Scene,
+    crossed: Float64Array,
+    air: AirRegions,
+    regions: Collection[int] | None,
+    *,
+    leaky: bool,
 ) -> Coverage:
     """Measure the area of each surface that these `regions` of air meet, or that any air meets if they are None.
 
-    `crossed` is `Voxels.crossed`.
+    `crossed` is `Voxels.crossed`. The air of a `leaky` room goes on outside it, where it does not count.
     """
     cuts, count = scene.cuts, len(geometry.mesh.names)
     assert cuts
     sides = cuts.areas.astype(float) * scene.cell_size**2
     exposed = np.asarray(np.bincount(cuts.surfaces, sides, count), float)
-    within = True if regions is None else air.within(regions, cuts.cells)
+    within = np.ones(len(sides), bool) if regions is None else air.within(regions, cuts.cells)
+    if leaky:
+        within &= are_indoors(air, np.column_stack(np.unravel_index(cuts.cells, air.shape)))
     met = np.asarray(np.bincount(cuts.surfaces, sides * within, count), float)
     return Coverage(_by_name(geometry, met), list(_warnings(geometry, scene.cell_size, crossed, exposed, met)))
 

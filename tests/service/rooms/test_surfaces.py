@@ -29,6 +29,13 @@ def test_a_box_gives_the_areas_of_its_rounded_faces(http):
     assert surfaces["z0"] == {"area": 12, "drawn_area": 12} and len(surfaces) == 6
 
 
+def test_the_outside_of_a_room_that_leaks_does_not_count(http):
+    ajar = box((3.8, 3, 2.5))["ceiling"]
+    body = estimate(http, ROOM | {"ceiling": ajar, "mast": solid((0.1, 0.1, 4), (5, 4, 0))})
+    assert body["leaks"][0]["area"] == pytest.approx(0.6, abs=0.01)
+    assert areas(body) == {"west": 7.5, "east": 7.5, "south": 10, "north": 10, "floor": 12, "ceiling": 11.4, "mast": 0}
+
+
 def test_panels_show_on_a_ceiling_that_is_smaller_than_all_of_them(http):
     panels = np.concatenate([box((3.6, 2.6, 2.5), (0.2, 0.2, 0))["ceiling"], box((3, 1, 1.5), (0.5, 0, 0.5))["south"]])
     body = estimate(http, ROOM | {"panels": panels})
