@@ -1,4 +1,8 @@
-"""Chooses where a hybrid response changes from waves to rays. `docs/reference/validation.md` has the measurements."""
+"""Chooses where a hybrid response changes from waves to rays.
+
+Below Schroeder's frequency a room's modes stand apart, and only waves can show them. Above it, rays come closer to
+measured rooms than waves do. `docs/reference/validation.md` has the measurements.
+"""
 
 import math
 
@@ -7,8 +11,7 @@ from ringd_client.models import EstimateSpec, ResponseSpec
 
 # The edges between octave bands, so that no band's figures need both solvers.
 _EDGES = 44.7, 89.1, 178.0, 355.0, 708.0
-_SCHROEDER_FACTOR = 1.0  # the crossover is the edge nearest to this multiple of Schroeder's frequency
-_HIGHEST_PREFERRED = 355.0
+_PREFERRED = _EDGES[1:-1]  # the others are for a room that is too large or too small for these
 _CELLS_ACROSS = 8  # the room's mean free path, at least, or the grid could not show its shape
 _CELL_UPDATES = {"cuda": 5e11, "cpu": 5e9}  # a few seconds of work on each backend
 
@@ -19,14 +22,13 @@ def choose_crossover(
     """Return the default crossover in hertz. `room` is None if the source is in the open."""
     duration, wavelength_cells = spec.duration or 1.0, spec.points_per_wavelength
     if room:
-        decay = room.eyring(500) or duration
-        schroeder = 2000 * math.sqrt(max(decay, 1e-3) / room.volume)
-        wanted = min(_EDGES, key=lambda edge: abs(math.log(edge / (_SCHROEDER_FACTOR * schroeder))))
+        schroeder = 2000 * math.sqrt((room.eyring(500) or duration) / room.volume)
+        wanted = max((edge for edge in _PREFERRED if edge <= schroeder), default=_PREFERRED[0])
         free_path = 4 * room.volume / float(room.areas.sum())
     else:
         wanted, free_path = _EDGES[0], grid_volume ** (1 / 3)
     resolving = _CELLS_ACROSS * spec.sound_speed / (wavelength_cells * free_path)
-    lowest = max(min(wanted, _HIGHEST_PREFERRED), resolving, 1 / duration)
+    lowest = max(wanted, resolving, 1 / duration)
 
     def is_affordable(crossover: float) -> bool:
         cell_size = spec.sound_speed / (crossover * wavelength_cells)
