@@ -79,5 +79,5 @@ def measured(figure, runs):
     for panel in decays:
         panel.axhspan(-5, 5, color="gray", alpha=0.15)
     errors[0].set(ylabel="mean error, JND", ylim=(0, None))
-    errors[0].legend(loc="lower left")
+    errors[0].legend()
     decays[0].set(ylabel="mean T30 over the measured, %")
