@@ -34,9 +34,11 @@ def test_a_null_figure_fails_a_run_but_a_missing_measurement_does_not():
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.skipif(not SEMINAR.is_dir(), reason="there are no measured rooms beside the repository")
 @pytest.mark.parametrize("method", ["geometric", "hybrid"])
 def test_the_seminar_room_is_within_its_bound(lab, method):
-    score = rooms.score(rooms.simulate(lab, SEMINAR, method))
+    """It has fewer rays than the default, which saves minutes on a CPU and only adds to the error."""
+    score = rooms.score(rooms.simulate(lab, SEMINAR, method, rays=20_000))
     assert score["nulls"] == 0
     assert score["error"] <= rooms.ROOMS["seminar"].bounds[method]
