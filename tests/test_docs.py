@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.io import wavfile
 
 from ringd import example
+from ringd.cli.demo import music
 from ringd_client import models
 from tests.paths import ROOT
 from tests.surface.describe import surface
@@ -131,17 +132,16 @@ def test_the_quick_start_in_the_shell(shell, client):
 
 
 @pytest.mark.slow
-def test_the_tutorial_prints_its_figures_and_shortens_the_drum(shell, monkeypatch, capsys):
-    printed = shell("tutorial.md")
-    monkeypatch.chdir("studio")
-    run_python("tutorial.md")
-    table, comparison = snippets("tutorial.md", "")
+def test_the_tutorial_prints_its_verdicts_and_dries_the_sound(shell):
+    Path("ringd-demo").mkdir()
+    Path("ringd-demo/music.wav").write_bytes(music.wav())
+    printed, [verdicts] = shell("tutorial.md"), snippets("tutorial.md", "")
 
-    assert decimals(printed.partition("D50")[2])[: len(decimals(table))] == pytest.approx(decimals(table), abs=0.11)
-    assert decimals(capsys.readouterr().out) == pytest.approx(decimals(comparison), abs=0.02)
-    (rate, before), (_, after) = wavfile.read("drum-before.wav"), wavfile.read("drum-after.wav")
-    tail = slice(int(0.3 * rate), int(0.7 * rate))  # between the first two beats
-    assert before.shape[1] == 2 and 0 < after[tail].std() < before[tail].std() / 2
+    assert re.findall("PASS|FAIL", printed) == re.findall("PASS|FAIL", verdicts) and "exit status 3" in printed
+    assert decimals(printed.partition("Required")[2]) == pytest.approx(decimals(verdicts), abs=0.04)
+    sounds = (wavfile.read(f"classroom/compared/music-{name}-teacher-middle.wav") for name in ("before", "after"))
+    before, after = (samples[4 * rate : 9 * rate // 2].std() for rate, samples in sounds)  # after the last clap
+    assert 0 < after < before / 4
 
 
 EXPECTED_OUTPUT = {

@@ -1,3 +1,4 @@
+import csv
 import signal
 import subprocess
 import time
@@ -7,8 +8,10 @@ import numpy as np
 import psutil
 import pytest
 from PIL import Image
+from scipy.io import wavfile
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_a_picture_and_a_sound(python, daemon, http, tmp_path):
     command, meshes = [python, "-m", "ringd", "demo", "--url", daemon.url], http.get("/v1/meshes").json()["items"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -29,6 +32,12 @@ def test_the_demo_leaves_a_picture_and_a_sound(python, daemon, http, tmp_path):
         loudness = np.abs(np.frombuffer(wav.readframes(wav.getnframes()), np.int16))
     early, late = np.array_split(loudness, 2)
     assert early.max() > 20_000 > 5 * late.max() > 0
+
+    rows = list(csv.DictReader((tmp_path / "ringd-demo/acoustics.csv").read_text().splitlines()))
+    assert [int(row["band"]) for row in rows] == [63, 125, 250, 500, 1000, 2000, 4000, 8000] * 4
+    assert all(0.2 < float(row["t30"]) < 1.2 and 0.5 < float(row["sti"]) < 1 for row in rows)
+    dry, heard = (wavfile.read(tmp_path / "ringd-demo" / name)[1] for name in ("music.wav", rows[0]["heard"]))
+    assert len(heard) == len(dry) + len(loudness) // 2 - 1 and heard.max() > 10_000
 
 
 @pytest.mark.slow

@@ -151,3 +151,16 @@ def test_a_room_is_steered_as_the_client_steers_it(sim, client):
     twin.run(500)
     first, heard = client.simulation(id).recording()
     assert first > 0 and heard.any() and (heard == twin.receivers(first)).all()
+
+
+def test_a_geometric_response_is_listed_shown_and_deleted(ringd, sim, client, id):
+    room = {"size": (4, 3, 2.5), "walls": {"absorption": 0.5}, "source": (1, 1, 1), "duration": 0.05}
+    rays = client.create_response(**room, method="geometric", rays=100).id
+    later = sim("create", "--shape", "4,4,4")["id"]
+    assert [item["id"] for item in sim("list")["items"]] == [id, rays, later]
+    assert ringd("sim", "watch", rays, "--until-idle").status == 0
+    assert ringd("sim", "list").out.splitlines()[2].split()[:3] == [rays, "completed", "-"]
+    assert "geometric" in ringd("sim", "show", rays).out and ringd("sim", "progress", rays).status == 0
+    rejected = ringd("sim", "run", rays, 5)
+    assert rejected.status == 1 and len(rejected.err.splitlines()) == 1
+    assert ringd("sim", "delete", rays).status == 0 and not client.responses(methods="geometric")

@@ -110,3 +110,20 @@ def test_a_long_response_shows_its_progress_until_it_is_cancelled(visit, daemon,
     expect(page.get_by_text("of 3 min simulated, and about")).to_be_visible()
     ok(http.post(f"/v1/simulations/{id}/commands", json={"type": "cancel"}))
     expect(page.get_by_text("It was stopped before its end")).to_be_visible()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "crossover"), [("hybrid", 90), ("geometric", None)])
+def test_a_full_band_response_is_listed_and_shown(visit, daemon, http, method, crossover):
+    maps = [{"axis": "z", "position": 1, "frequencies": [50]}]
+    fields = {"method": method, "max_frequency": crossover, "rays": 2000, "duration": 0.4, "maps": maps}
+    id, acoustics = finished(http, receivers=RECEIVERS[:1], **fields)
+    page = visit(view_of(daemon, id))
+    expect(page.get_by_text(f"{method} · 100% done")).to_be_visible()
+    expect(page.get_by_text("2,000 rays to 20 kHz")).to_be_visible()
+    until(lambda: numbers(page, "Level") == pytest.approx(acoustics["items"][0]["level"], abs=0.051))
+    for chart in "Spectrum", "Impulse response":
+        page.get_by_role("img", name=chart).locator(".series").first.wait_for(state="attached")
+    expect(page.get_by_role("button", name="Resonances json")).to_have_count(1 if crossover else 0)
+    expect(page.locator(".plan")).to_have_count(1 if crossover else 0)
+    assert http.delete(f"/v1/responses/{id}").status_code == 204

@@ -86,8 +86,8 @@ def draw(results: Results, frames: Sequence[NDArray[np.float32]]) -> Image.Image
     canvas, [run] = _Canvas(), results.runs
     info = run.info
     subtitle = (
-        f"Waves up to {info.max_frequency:.0f} Hz and {info.rays:,} rays above, "
-        f"in {run.seconds:.1f} s on {results.device.name}, kernel {info.kernel}"
+        f"Its impulse response has waves up to {info.max_frequency:.0f} Hz and {info.rays:,} rays above, "
+        f"and took {run.seconds:.1f} s on {results.device.name}, kernel {info.kernel}"
     )
     canvas.text((64, 62), "A pulse in a studio, with the door to its booth open", size=30, colour=_INK)
     canvas.text((64, 92), subtitle, size=16)

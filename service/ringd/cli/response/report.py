@@ -20,7 +20,7 @@ from ..output import printable
 from .charts import Axis, Chart, band_chart
 from .job import ResponseJob
 from .requirements import ReverberationTime, Verdict
-from .results import METHOD_NAMES, PLOTTED, Results, Run, mid_frequency, sti_rating
+from .results import METHOD_NAMES, PLOTTED, Results, Run, mid_frequency, sti_rating, sti_text
 from .room import wall_of
 from .sounds import Key
 
@@ -47,7 +47,7 @@ def render(job: ResponseJob, results: Results, verdicts: Sequence[Verdict], soun
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = zip, band_chart, embedded, mid_frequency, sti_rating, wall_of
+    helpers = zip, band_chart, embedded, mid_frequency, sti_rating, sti_text, wall_of
     templates.globals |= {helper.__name__: helper for helper in helpers}
     templates.globals |= {
         "parameters": {parameter.field: parameter for parameter in PARAMETERS},

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .results import Results, Run, complete_mean
 
-_NAMED = 6  # failures in one verdict
+_NAMED = 3  # failures in one verdict
 
 
 class Figure(NamedTuple):

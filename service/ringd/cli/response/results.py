@@ -128,5 +128,9 @@ def mid_frequency(bands: Sequence[int], values: Sequence[float | None]) -> float
     return complete_mean(value for band, value in zip(bands, values, strict=True) if 400 <= band <= 1250)
 
 
+def sti_text(sti: float | None) -> str:
+    return "-" if sti is None else f"{sti:.2f}"
+
+
 def sti_rating(sti: float | None) -> str:
     return "" if sti is None else next(word for least, word in _STI_RATINGS if sti >= least)

@@ -12,7 +12,7 @@ from ..output import print_fields, print_table, printable
 from .files import Folder
 from .job import ResponseJob, about
 from .requirements import Verdict
-from .results import METHOD_NAMES, Results, Run, mid_frequency, sti_rating
+from .results import METHOD_NAMES, Results, Run, mid_frequency, sti_rating, sti_text
 from .run import solvers
 
 _BY_FIELD = {parameter.field: parameter for parameter in PARAMETERS}
@@ -97,7 +97,7 @@ def _print_means(run: Run) -> None:
 def _print_receivers(run: Run) -> None:
     bands = run.acoustics.bands
     rows = (
-        [item.receiver, "-" if item.sti is None else f"{item.sti:.2f} {sti_rating(item.sti)}"]
+        [item.receiver, f"{sti_text(item.sti)} {sti_rating(item.sti)}"]
         + [each.show(mid_frequency(bands, each.of(item))) for each in _AT_EACH_RECEIVER]
         for item in run.acoustics.items
     )

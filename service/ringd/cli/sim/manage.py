@@ -19,15 +19,19 @@ def _receiver(text: str) -> dict[str, Any]:
 
 @app.command("list")
 def list_all(url: Url = None, as_json: AsJson = False) -> None:
-    """List the simulations."""
+    """List the simulations and the impulse responses, oldest first."""
     from ringd_client.models import Items, SimulationInfo
 
     with connect(url) as client:
-        found = client.simulations()
+        by_id = {it.id: it for it in client.simulations() + client.responses(methods="geometric")}
+    found = sorted(by_id.values(), key=lambda it: it.created_at or "")
     if as_json:
         print_json(Items[SimulationInfo](items=found))
         return
-    rows = ((it.id, it.state, by(it.shape or ()), it.step, it.steps_remaining, it.device, it.kernel) for it in found)
+    rows = (
+        (it.id, it.state, by(it.shape) if it.shape else "-", it.step, it.steps_remaining, it.device, it.kernel)
+        for it in found
+    )
     print_table(("ID", "STATE", "SHAPE", "STEP", "REMAINING", "DEVICE", "KERNEL"), rows)
 
 

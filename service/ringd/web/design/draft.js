@@ -5,7 +5,7 @@ import { AXES, axesIn, planeThrough } from "../draw/plane.js";
 import { Problem } from "../shell/notices.js";
 import { FACES } from "../ui/walls.js";
 
-const FORMATS = ["obj", "stl", "glb", "ply"];
+const FORMATS = ["obj", "stl", "glb", "ply", "dxf"];
 const MAX_SURFACES = 40; // the largest get a material each, and `*` covers the rest
 const EAR_HEIGHT = 1.4;
 const MAP_FREQUENCIES = [31.5, 40, 50, 63, 80, 100, 125, 160, 250, 500, 1000];
@@ -158,5 +158,5 @@ const toCentimetres = (metres) => Number(metres.toFixed(2));
 function formatOf({ name }) {
   const format = name.split(".").at(-1).toLowerCase();
   if (FORMATS.includes(format)) return format;
-  throw new Problem({ detail: `"${name}" is not named like a mesh; export the room as OBJ, STL, GLB or PLY` });
+  throw new Problem({ detail: `"${name}" is not named like a mesh; export the room as OBJ, STL, GLB, PLY or DXF` });
 }

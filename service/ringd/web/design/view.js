@@ -57,7 +57,7 @@ class Design {
       this.#plan.setWalls(planWalls(await draft.section(signal), (surface) => draft.wallOf(surface)));
     });
     const open = (file) => this.#load(draft.loadFile(file));
-    const own = fileButton([h("b", "Your own mesh…"), h("span", "Drop an OBJ, STL, GLB or PLY")], MESH_FILES, open);
+    const own = fileButton([h("b", "Your own mesh…"), h("span", "Drop an OBJ, STL, GLB, PLY or DXF")], MESH_FILES, open);
     const tools = choice("What a click does", TOOLS, this.#tool, (tool) => (this.#tool = tool));
     own.querySelector("button").classList.add("preset", "own");
     this.element = h(

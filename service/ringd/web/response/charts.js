@@ -22,11 +22,12 @@ export function decayChart() {
 }
 
 /** The chart of level against frequency. `mark(frequencies)` flags the resonances. */
-export function spectrumChart({ max_frequency }) {
+export function spectrumChart({ max_frequency, bandwidth }) {
   const { range_db, top_step_db, lowest_hz } = figures.spectrum;
+  const highest = bandwidth ?? max_frequency;
   const chart = new Chart("Spectrum");
   const x = {
-    domain: [Math.min(lowest_hz, max_frequency / 4), max_frequency],
+    domain: [Math.min(lowest_hz, highest / 4), highest],
     title: "Frequency (Hz)",
     logarithmic: true,
   };
@@ -42,9 +43,9 @@ export function spectrumChart({ max_frequency }) {
 }
 
 /** The chart of the impulse response. `show` takes samples at `rate`. */
-export function impulseChart({ max_frequency, duration }) {
+export function impulseChart({ max_frequency, bandwidth, rays, duration }) {
   const chart = new Chart("Impulse response");
-  const rate = Math.ceil(8 * max_frequency);
+  const rate = Math.ceil(rays ? 2.4 * bandwidth : 8 * max_frequency);
   function show({ values }) {
     const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
     chart.show({

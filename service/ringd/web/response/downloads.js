@@ -18,9 +18,10 @@ const FILES = [
 ];
 
 /** The card of downloads. It uses buttons, because a link cannot carry the token. */
-export function downloadsCard({ id, receivers, maps }) {
+export function downloadsCard({ id, receivers, maps, shape }) {
   const planes = maps.map((_, n) => [`Map ${n + 1}`, `/maps/${n}`, "application/x-npy", `map-${n + 1}.npy`]);
-  const buttons = [...(receivers.length ? FILES : []), ...planes].map(([text, route, type, name]) => {
+  const files = FILES.filter(([, route]) => shape || route !== "/modes");
+  const buttons = [...(receivers.length ? files : []), ...planes].map(([text, route, type, name]) => {
     const onclick = () => save(simulationPath(id, route), type, `ringd-${id}-${name}`);
     return h("button", { onclick }, `${text} `, h("span.tag", name.split(".").at(-1)));
   });

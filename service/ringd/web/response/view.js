@@ -20,7 +20,8 @@ export function responseView(info, signal) {
   function showWhenDone({ state }) {
     if (state !== "completed" || shown) return;
     shown = true;
-    showResults({ ...info, ...link.info }, tools, body, signal);
+    const maps = info.shape ? info.maps : []; // rays give no map of tones
+    showResults({ ...info, ...link.info, maps }, tools, body, signal);
   }
   link.on("state", showWhenDone);
   showWhenDone(info);
@@ -31,20 +32,23 @@ function progressCard(link) {
   const { dt, step: first } = link.info;
   const began = performance.now();
   const [bar, text] = [h("progress", { "aria-label": "Progress" }), h("p.hint")];
+  let progress = link.info.progress;
   function describe() {
     if (link.info.state === "completed") return "Analysing…";
     if (hasEnded(link.info) || link.info.state === "idle")
       return "It was stopped before its end, so it has no results.";
+    if (link.info.rays) return `${Math.floor(100 * progress)}% done`;
     const left = (((performance.now() - began) / 1000) * (link.end - link.step)) / (link.step - first);
     const done = `${duration(link.step * dt)} of ${duration(link.end * dt)} simulated`;
     return link.step > first ? `${done}, and about ${duration(Math.ceil(left))} to go` : done;
   }
-  function show() {
-    bar.value = link.step / (link.end || 1);
+  function show(event) {
+    progress = event.progress ?? progress;
+    bar.value = link.info.rays ? progress : link.step / (link.end || 1);
     setText(text, describe());
   }
   for (const type of ["state", "progress"]) link.on(type, show);
-  show();
+  show(link.info);
   return card("Computing the response", null, bar, text, warningList(link.info.warnings));
 }
 
@@ -69,7 +73,7 @@ async function showResults(info, tools, body, signal) {
   const perReceiver = [
     card("Parameters", null, parameters, warningList([...info.warnings, ...acoustics.warnings])),
     card("Decay", decay.key, decay.element),
-    card("Spectrum", null, spectrum.element, modes),
+    card("Spectrum", null, spectrum.element, info.shape ? modes : []),
     card(
       "Impulse response",
       playButton(info, () => receiver, signal),
@@ -89,6 +93,7 @@ async function showResults(info, tools, body, signal) {
     ),
   );
   await showReceiver();
+  if (!info.shape) return;
   const { items } = await read("/modes");
   spectrum.mark(items.map(({ frequency }) => frequency));
   modes.replaceWith(modesList(items));

@@ -27,7 +27,7 @@ function deleteButton(id) {
 
 /** The heading of a simulation's view, which follows the link's state. */
 export function heading(link, ...tools) {
-  const { id, shape, cell_size, max_frequency, device } = link.info;
+  const { id, shape, cell_size, max_frequency, bandwidth, rays, device } = link.info;
   const badge = stateBadge();
   const failure = h("p.problem");
   const show = (info) => {
@@ -37,11 +37,12 @@ export function heading(link, ...tools) {
   link.on("state", show);
   show(link.info);
   const about = [
-    `to ${si(max_frequency, "Hz")}`,
-    `${shape.join(" × ")} cells of ${si(cell_size, "m")}`,
+    shape && `${rays ? "waves " : ""}to ${si(max_frequency, "Hz")}`,
+    shape && `${shape.join(" × ")} cells of ${si(cell_size, "m")}`,
+    rays && `${rays.toLocaleString("en")} rays to ${si(bandwidth, "Hz")}`,
     `device ${device}`,
     id,
-  ];
+  ].filter(Boolean);
   return h(
     "header.heading",
     h("div", h("div.row", h("h1", titleOf(link.info)), badge), h("p.hint", about.join(" · ")), failure),

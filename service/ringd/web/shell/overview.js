@@ -25,7 +25,7 @@ export async function watchDaemon() {
   for (; ; await sleep(POLL_MILLISECONDS)) {
     if (document.hidden) continue;
     try {
-      const [{ items }, devices] = await Promise.all([get("v1/simulations"), get("v1/devices")]);
+      const [items, devices] = await Promise.all([everySimulation(), get("v1/devices")]);
       const simulations = items.map((info) => withRate(info, before.get(info.id)));
       before = new Map(simulations.map((info) => [info.id, info]));
       showSimulations(simulations);
@@ -35,6 +35,12 @@ export async function watchDaemon() {
       report(error);
     }
   }
+}
+
+/** The simulations, oldest first, with the responses that have no grid and so are listed apart. */
+async function everySimulation() {
+  const lists = await Promise.all([get("v1/simulations"), get("v1/responses", { query: { method: "geometric" } })]);
+  return lists.flatMap(({ items }) => items).sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at));
 }
 
 const runsOn = (device) => (info) => info.device === device.id && info.state === "running";
@@ -53,14 +59,14 @@ function simulationRow(first) {
     element: h("li", h("a", attributes, h("span.name", titleOf(first)), badge, detail)),
     update(info) {
       badge.set(info.state);
-      setText(
-        detail,
-        info.rate > 0
-          ? `${pace(info.rate * info.dt)} · ${si(info.rate, "step/s", 2)}`
-          : `${duration(info.step * info.dt)} simulated`,
-      );
+      setText(detail, progressOf(info));
     },
   };
+}
+
+function progressOf({ rays, method, progress, rate, step, dt }) {
+  if (rays) return `${method} · ${Math.floor(100 * progress)}% done`;
+  return rate > 0 ? `${pace(rate * dt)} · ${si(rate, "step/s", 2)}` : `${duration(step * dt)} simulated`;
 }
 
 function deviceRow({ id, name, backend, memory_total }) {
@@ -69,7 +75,7 @@ function deviceRow({ id, name, backend, memory_total }) {
   return {
     element: h("li", h("span.name", { title: name }, name), h("span.tag", `${backend} ${id}`), meter, memory, work),
     update({ memory_free, running }) {
-      const updates = running.reduce((sum, info) => sum + info.rate * cellCount(info.shape), 0);
+      const updates = running.reduce((sum, info) => sum + (info.shape ? info.rate * cellCount(info.shape) : 0), 0);
       meter.value = memory_total - memory_free;
       setText(memory, `${bytes(memory_free)} free of ${bytes(memory_total)}`);
       setText(work, running.length ? `${running.length} running · ${si(updates, "cell/s")}` : "No simulation running");
