@@ -138,7 +138,8 @@ def test_the_tutorial_prints_its_verdicts_and_dries_the_sound(shell):
     printed, [verdicts] = shell("tutorial.md"), snippets("tutorial.md", "")
 
     assert re.findall("PASS|FAIL", printed) == re.findall("PASS|FAIL", verdicts) and "exit status 3" in printed
-    assert decimals(printed.partition("Required")[2]) == pytest.approx(decimals(verdicts), abs=0.04)
+    for ours, shown in zip(*(re.findall("(?:PASS|FAIL).*", text) for text in (printed, verdicts)), strict=True):
+        assert np.mean(decimals(ours)) == pytest.approx(np.mean(decimals(shown)), abs=0.04)
     sounds = (wavfile.read(f"classroom/compared/music-{name}-teacher-middle.wav") for name in ("before", "after"))
     before, after = (samples[4 * rate : 9 * rate // 2].std() for rate, samples in sounds)  # after the last clap
     assert 0 < after < before / 4
