@@ -37,7 +37,7 @@ def test_the_demo_leaves_a_picture_and_a_sound(python, daemon, http, tmp_path):
     assert [int(row["band"]) for row in rows] == [63, 125, 250, 500, 1000, 2000, 4000, 8000] * 4
     assert all(0.2 < float(row["t30"]) < 1.2 and 0.5 < float(row["sti"]) < 1 for row in rows)
     dry, heard = (wavfile.read(tmp_path / "ringd-demo" / name)[1] for name in ("music.wav", rows[0]["heard"]))
-    assert len(heard) == len(dry) + len(loudness) // 2 - 1 and heard.max() > 10_000
+    assert len(heard) == len(dry) + round(0.8 * 48_000) - 1 and heard.max() > 10_000
 
 
 @pytest.mark.slow
