@@ -49,6 +49,7 @@ BODIES: dict[str, dict[str, Any]] = {
         "leaves": {"scheme": "bitcoin", "leaves": [_HASH]},
     },
     "transform": {"real": _REAL | {"scale": 2, "bias": 1}},
+    "convolve": {"smoothing": {"a": _REAL["real"], "b": [0.5, 0.5]}},
     **{name: {"real": _REAL} for name in ("rfft", "rfftn")},
     **{name: {"complex": _COMPLEX} for name in ("fft", "fftn", "ifft", "ifftn", "irfft", "irfftn")},
 }
