@@ -13,6 +13,8 @@ from ringd_client.models import EstimateSpec, ResponseSpec
 _EDGES = 44.7, 89.1, 178.0, 355.0, 708.0
 _PREFERRED = _EDGES[1:-1]  # the others are for a room that is too large or too small for these
 _CELLS_ACROSS = 8  # the room's mean free path, at least, or the grid could not show its shape
+_CELLS_TO_RECEIVER = 2.5  # from the source, at least, or the grid's direct sound is too loud
+_PERIODS = 8  # of the crossover within the duration, at least, or the end cuts off its filter's ringing
 _CELL_UPDATES = {"cuda": 5e11, "cpu": 5e9}  # a few seconds of work on each backend
 
 
@@ -28,7 +30,9 @@ def choose_crossover(
     else:
         wanted, free_path = _EDGES[0], grid_volume ** (1 / 3)
     resolving = _CELLS_ACROSS * spec.sound_speed / (wavelength_cells * free_path)
-    lowest = max(wanted, resolving, 1 / duration)
+    distances = [math.dist(each.position, spec.source) for each in spec.receivers if each.position and spec.source]
+    near = _CELLS_TO_RECEIVER * spec.sound_speed / (wavelength_cells * min(distances, default=math.inf))
+    lowest = max(wanted, resolving, min(near, _PREFERRED[-1]), _PERIODS / duration)
 
     def is_affordable(crossover: float) -> bool:
         cell_size = spec.sound_speed / (crossover * wavelength_cells)

@@ -34,6 +34,11 @@ def test_it_rises_until_the_grid_can_show_a_small_room():
     assert crossover_of((2, 1.5, 2), 0.9) == 355
 
 
+def test_it_rises_for_a_short_response_and_for_a_receiver_near_the_source():
+    assert crossover_of((9, 7, 3), 0.3, duration=0.03) == 355
+    assert crossover_of((9, 7, 3), 0.3, receivers=[{"name": "near", "position": (1.1, 0.5, 0.5)}]) == 178
+
+
 def test_it_falls_until_the_backend_can_afford_the_grid():
     arena = (100, 80, 25)
     assert (crossover_of(arena, 0.2, "cuda"), crossover_of(arena, 0.2, "cpu")) == (89.1, 44.7)
