@@ -49,6 +49,13 @@ def group_bands(scene: RayScene) -> BandGroups:
     return BandGroups(column_of.ravel(), np.array([*starts, len(columns)], np.int32), reflectance, scattering[starts])
 
 
+def segments_per_ray(scene: RayScene, volume: float, reach: float) -> float:
+    """Estimate the segments that each of a request's rays adds, over all groups of bands, within `reach` metres."""
+    mean_free_path = 0.55 * volume ** (1 / 3)
+    kept = float(np.clip(scene.mean_reflectance.max(), 1e-3, 1 - 1e-9))
+    return len(group_bands(scene).scattering) * (1 + min(reach / mean_free_path, math.log(SILENCE) / math.log(kept)))
+
+
 class Tally(NamedTuple):
     """The sums over all rays. They are integers, so they do not depend on the order in which rays are traced."""
 

@@ -20,9 +20,9 @@ MAX_RAYS = 1_000_000_000
 MAX_IMAGE_ORDER = 200  # in a box; pyroomacoustics picks about 170 for a small room that rings for a second
 MAX_MESH_IMAGE_ORDER = 20
 MAX_IMAGES = 20_000_000  # in a box, for all receivers together
+MIN_DEFAULT_RAYS = 50_000
 MAX_DEFAULT_RAYS, MAX_DEFAULT_BOX_RAYS = 4_000_000, 16_000_000  # a box is much quicker to trace
 
-_MIN_DEFAULT_RAYS = 50_000
 _DIFFUSE_CROSSINGS = 20_000  # of a receiver's sphere within one reverberation time
 _T30_NOISE, _C80_NOISE = 0.085, 0.03  # the backward integral's relative noise that is allowed at −40 dB, and at 80 ms
 _TOLERANCE = 1e-6  # metres
@@ -99,7 +99,12 @@ def default_rays(
             for start, noise in (decay.metres_to(1e-4), _T30_NOISE), (late, _C80_NOISE):
                 rays = max(rays, decay.variance(start, crossings_per_metre) / noise**2)
     most = MAX_DEFAULT_BOX_RAYS if room and room[0].box is not None else MAX_DEFAULT_RAYS
-    return int(float(f"{min(max(rays, _MIN_DEFAULT_RAYS), most):.2g}"))
+    return round_rays(min(max(rays, MIN_DEFAULT_RAYS), most))
+
+
+def round_rays(rays: float) -> int:
+    """Round a default to two significant digits."""
+    return int(float(f"{rays:.2g}"))
 
 
 def _pilot_decays(scene: RayScene, source: Point, step: float) -> list[Decay]:

@@ -78,6 +78,15 @@ class RayScene:
         return build_mesh(self.triangles[:count].reshape(count, 3, 3) - self.origin, materials)
 
     @cached_property
+    def mean_reflectance(self) -> Float64Array:
+        """Each band's mean over the surfaces as they are drawn. A box's faces count equally."""
+        if self.box is not None or self.is_free_field:
+            return np.asarray(self.reflectance.mean(axis=0))
+        areas = np.linalg.norm(np.cross(*(self.triangles[:, 1:] - self.triangles[:, :1]).swapaxes(0, 1)), axis=1)
+        by_material = np.bincount(self.front, areas + 1e-30, len(self.reflectance))
+        return np.asarray(np.average(self.reflectance, axis=0, weights=by_material))
+
+    @cached_property
     def specular_gain(self) -> Float64Array:
         """The factor by which a specular reflection multiplies the pressure, for each material and band."""
         gain = np.sqrt(self.reflectance * (1 - self.scattering)) * np.reshape(self.sign, (-1, 1))

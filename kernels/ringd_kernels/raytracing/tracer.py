@@ -16,7 +16,7 @@ from ringd_kernels.util.intmath import spans
 from .image_tree import ImageTree, grow_tree, mesh_images, proposal_directions, propose
 from .images import Images, arrivals, box_images
 from .placement import Sphere, settle, sphere_around
-from .plan import LOST_SCALE, RayPlan, Tally, group_bands
+from .plan import LOST_SCALE, RayPlan, Tally, group_bands, segments_per_ray
 from .request import BIN_SECONDS, TraceRequest, receiver_radius
 from .threads import in_parallel, over_spans
 
@@ -77,12 +77,10 @@ class Tracer(ABC):
         scene = request.scene
         if scene.is_free_field:
             return 0.0
-        mean_free_path = 0.55 * request.volume ** (1 / 3)
-        kept = float(np.clip(scene.reflectance.mean(axis=0).max(), 1e-3, 1 - 1e-9))
-        segments = 1 + min(request.reach / mean_free_path, -30 / np.log(kept))
+        segments = request.rays * segments_per_ray(scene, request.volume, request.reach)
         triangles = 0 if scene.box is not None else len(scene.triangles)
         rate = self._segment_rate(triangles, len(request.receivers))
-        return float(len(group_bands(scene).scattering) * request.rays * segments / rate + 0.02 + 2e-6 * triangles)
+        return float(segments / rate + 0.02 + 2e-6 * triangles)
 
     @abstractmethod
     def memory_bytes(self, request: TraceRequest) -> int:

@@ -16,7 +16,8 @@ from ringd.geometry.walls import WallMaterial, quoted
 from ringd.rooms.ray_scene import RayRoom, absorption_of
 from ringd_client.models import Air, EstimateSpec, Receiver, ResponseSpec, SurfaceArea, WallInfo
 from ringd_client.models.walls import BANDS
-from ringd_kernels.raytracing.request import BIN_SECONDS, TraceRequest, default_rays
+from ringd_kernels.raytracing.plan import segments_per_ray
+from ringd_kernels.raytracing.request import BIN_SECONDS, MIN_DEFAULT_RAYS, TraceRequest, default_rays, round_rays
 from ringd_kernels.raytracing.scene import RayScene
 from ringd_kernels.raytracing.survey import Survey, survey
 from ringd_kernels.raytracing.tracer import Traced
@@ -30,6 +31,7 @@ MAX_ENERGY_VALUES = 1 << 27  # receivers × bands × milliseconds
 _SLACK = 1e-6  # metres by which a position on a wall may be rounded to its outside
 _MIN_DISTANCE = 1e-3  # metres from the source to a receiver
 _FEW_RAYS = 0.25  # of the default, which doubles the difference between two seeds
+_CPU_MESH_SEGMENTS, _CPU_BOX_SEGMENTS = 3e8, 2e9  # the default's budget, which is a minute or two of one core
 _FEW_HITS = 1000  # crossings of a receiver's sphere, below which its decay is visibly rough
 _MANY_LOST_RAYS, _MUCH_LOST_ENERGY = 0.1, 0.01
 _REPORTED_BANDS = [band for band in BANDS if 63 <= float(band) <= 8000]
@@ -87,8 +89,8 @@ class RayPlan:
         early = np.array([np.square(amplitudes).sum(axis=0).max() for _, amplitudes, _ in traced.images])
         if silent := names[late + early == 0].tolist():
             yield (
-                f"receivers: no sound reaches {quoted(silent)} within the `duration`; it may be outside the room, "
-                "or shut off by walls"
+                f"receivers: no sound reaches {quoted(silent)} within the `duration`; that may be too short, or it may "
+                "be outside the room or shut off by walls"
             )
         if rough := names[(traced.hits < _FEW_HITS) & (late > 0.1 * early)].tolist():
             yield f"rays: too few of the {self.spec.rays} reach {quoted(rough)} for a smooth decay; ask for more"
@@ -119,10 +121,16 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
     times = [enclosure.eyring(frequency) for frequency in frequencies] if enclosure else []
     shortest = min([spec.duration or math.inf, *filter(None, times)])
     enough = default_rays(found.volume, shortest, spec.sound_speed, (scene, _source_of(spec, room)))
-    chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": spec.rays or enough, "keep_field": False}
+    rays = spec.rays or (min(enough, _affordable_on_cpu(spec, scene, found)) if backend == "cpu" else enough)
+    chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": rays, "keep_field": False}
     if spec.method == "hybrid":
         chosen |= _wave_band(spec, enclosure, float(np.ptp(room.geometry.mesh.bounds, axis=0).prod()), backend)
-    warnings = list(_warnings(spec, room, found, enough))
+    warnings = list(_warnings(spec, room, found))
+    if rays < _FEW_RAYS * enough:
+        cause = "" if spec.rays else ", and the CPU backend's default stops short of that to save time"
+        warnings.append(
+            f"rays: {rays} are too few for this room, so the `seed` sways its figures; it needs {enough}{cause}"
+        )
     plan = RayPlan(spec.model_copy(update=chosen), room, frequencies, scene, found, enclosure, warnings)
     plan.request()  # which checks the tracer's own limits
     return plan
@@ -132,6 +140,13 @@ def measure_enclosure(spec: ResponseSpec, mesh: Mesh | None) -> Enclosure | None
     """Measure a room for Sabine's and Eyring's formulas. It has none if its source is in the open."""
     room = RayRoom(build_geometry(spec, mesh), spec.walls)
     return _enclosure(spec, room, survey(room.scene([1000.0]), _source_of(spec, room)))
+
+
+def _affordable_on_cpu(spec: Spec, scene: RayScene, found: Survey) -> int:
+    """Return the most rays that the CPU backend traces unasked. It ignores the cores, so that results repeat."""
+    budget = _CPU_MESH_SEGMENTS if scene.box is None else _CPU_BOX_SEGMENTS
+    segments = segments_per_ray(scene, found.volume, (spec.duration or BIN_SECONDS) * spec.sound_speed)
+    return round_rays(max(budget / segments, MIN_DEFAULT_RAYS))
 
 
 def _enclosure(spec: Spec, room: RayRoom, found: Survey) -> Enclosure | None:
@@ -195,8 +210,10 @@ def _check_length(spec: Spec, bands: int) -> None:
         )
 
 
-def _warnings(spec: Spec, room: RayRoom, found: Survey, enough_rays: int) -> Iterator[str]:
-    if not found.enclosed:
+def _warnings(spec: Spec, room: RayRoom, found: Survey) -> Iterator[str]:
+    if not found.enclosed and not spec.source:
+        yield "source: there is none, and the point that stands in for it is not enclosed, so this is for the open air"
+    elif not found.enclosed:
         yield (
             f"source: {found.escaping:.0%} of its rays are lost at once, without meeting a wall; it may lie outside "
             "the room, or the mesh may be open"
@@ -206,7 +223,23 @@ def _warnings(spec: Spec, room: RayRoom, found: Survey, enough_rays: int) -> Ite
         met = zip(mesh.names, found.areas, room.geometry.opaque, strict=False)
         if hidden := [name for name, area, opaque in met if opaque and not area]:
             yield f"materials: the source's air meets none of {quoted(hidden)}, which is hidden or outside the room"
-    if spec.rays and spec.rays < _FEW_RAYS * enough_rays:
-        yield f"rays: {spec.rays} are too few for this room, so the `seed` sways its figures; it needs {enough_rays}"
+    if spec.method == "hybrid" and spec.damping < 1:
+        yield "damping: only the waves are damped, so the level steps at the crossover; `air` acts on both solvers"
+    if spec.method == "hybrid" and _hears_anechoic_walls(spec, room):
+        yield (
+            'walls: "anechoic" faces reflect slanting waves, which can move the level below the crossover by over '
+            '10 dB; "method": "geometric" gives an exact free field'
+        )
     if spec.method == "geometric" and spec.maps:
         yield 'maps: rays have no phase, so they give no map of tones; "method": "hybrid" does'
+
+
+def _hears_anechoic_walls(spec: Spec, room: RayRoom) -> bool:
+    """Whether a box is meant as a free field, and its nearest face's echo may reach a receiver in time."""
+    if not room.geometry.is_box or any(face.wall != "anechoic" for face in room.faces.values()):
+        return False
+    clearances = [
+        np.abs(room.geometry.mesh.bounds - np.asarray(point)).min()
+        for point in (_source_of(spec, room), *(each.position for each in spec.receivers if each.position))
+    ]
+    return bool(clearances[0] + min(clearances[1:], default=0) < (spec.duration or 0) * spec.sound_speed)

@@ -100,5 +100,5 @@ class WallFitter:
 def _clamped(field: str, values: str) -> str:
     return (
         f"{field}: absorption {values} is clamped to {MAX_ABSORPTION}, "
-        "the most that a locally reacting wall absorbs at random incidence"
+        "the most that a locally reacting wall absorbs at random incidence in the wave solver"
     )

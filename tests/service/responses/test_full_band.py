@@ -7,7 +7,10 @@ import math
 import numpy as np
 import pytest
 
+from ringd.geometry.importer import read_mesh
+from ringd.responses.ray_plan import plan_rays
 from ringd_client import AsyncClient
+from ringd_client.models import ResponseSpec
 from tests.service.geometry.shapes import obj, two_rooms
 from tests.service.store.scripts import Response
 from tests.wire import assert_problem, ok, wait_for
@@ -66,6 +69,16 @@ def test_the_free_field_is_flat_at_one_over_r(http, rate):
         band = (frequencies >= 20) & (frequencies <= min(20_000, 0.45 * rate))
         assert np.abs(20 * np.log10(np.abs(np.fft.rfft(heard))[band] * distance)).max() < 1
         assert abs(np.abs(heard).argmax() - distance / 343 * rate) <= 1
+
+
+@pytest.mark.parametrize(("side", "duration", "distances"), [(12, 0.028, [1, 3]), (20, 0.05, [0.5, 2])])
+def test_the_default_crossover_keeps_a_short_free_field_flat(http, side, duration, distances):
+    middle = side / 2
+    receivers = [{"name": str(r), "position": [middle + 0.8 * r, middle + 0.6 * r, middle]} for r in distances]
+    room = {"size": [side] * 3, "walls": "anechoic", "source": [middle] * 3, "receivers": receivers}
+    response = Response(http, **room, method="hybrid", air=False, duration=duration)
+    for distance, heard in zip(distances, samples(response, sample_rate=48_000), strict=True):
+        assert np.abs(20 * np.log10(np.abs(np.fft.rfft(heard, 48_000))[20:20_000] * distance)).max() < 1
 
 
 def test_a_diffuse_room_decays_as_eyring_says(done):
@@ -209,6 +222,22 @@ def test_a_receiver_behind_a_shut_door_is_named(http):
 def test_too_few_rays_and_unused_fields_get_warnings(http):
     assert "too few" in Response(http, **GEOMETRIC | {"rays": 50}).created["warnings"][0]
     assert "has no rays" in Response(http, **ROOM, max_frequency=100).created["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"), [({"walls": "anechoic"}, "reflect slanting waves"), ({"damping": 0.99}, "only the waves")]
+)
+def test_a_wave_band_that_cannot_match_the_rays_gets_a_warning(http, fields, cause):
+    assert cause in " ".join(ok(http.post("/v1/simulations/estimate", json=HYBRID | fields))["warnings"])
+
+
+def test_only_the_cpu_cuts_the_default_rays_short_and_it_says_so():
+    materials = {"roof": {"absorption": 0.95}, "*": {"absorption": 0.02, "scattering": {"125": 0.1, "4000": 0.2}}}
+    spec = ResponseSpec(method="geometric", mesh="box", materials=materials, source=SOURCE, duration=3)
+    mesh = read_mesh(BOX_OBJ + ROOF, "obj", "m", None, 100)
+    cpu, cuda = (plan_rays(spec, mesh, backend) for backend in ("cpu", "cuda"))
+    assert "stops short" in cpu.warnings[0]
+    assert cpu.spec.rays < cuda.spec.rays and not cuda.warnings
 
 
 @pytest.mark.parametrize(
