@@ -2,6 +2,7 @@
 
 import pytest
 
+from ringd_kernels.raytracing.request import MAX_RAYS
 from tests.service.responses.test_full_band import BOX_OBJ, ROOF, ROOM, samples, upload
 from tests.service.store.lives import Lives
 from tests.service.store.scripts import Response
@@ -9,17 +10,21 @@ from tests.wire import assert_problem, ok, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
+# Each band needs rays of its own, or a GPU would trace the most rays that are allowed too soon.
+WALLS = {"absorption": 0.25, "scattering": {"125": 0.2, "8000": 0.9}}
 
-def seconds_of_rays(http, seconds):
-    """Return a number of rays that the device takes about so long over."""
-    estimate = ok(http.post("/v1/simulations/estimate", json=ROOM | {"method": "geometric", "rays": 10**8}))
-    return int(10**8 * seconds / estimate["seconds"])
+
+def lasting(http, seconds, **fields):
+    """Return a request with as many rays as the device takes about so long over."""
+    body = ROOM | {"walls": WALLS} | fields
+    estimate = ok(http.post("/v1/simulations/estimate", json=body | {"method": "geometric", "rays": 10**8}))
+    return body | {"rays": min(int(10**8 * seconds / estimate["seconds"]), MAX_RAYS)}
 
 
 @pytest.mark.parametrize("method", ["geometric", "hybrid"])
 def test_tracing_goes_on_after_a_kill_and_a_stop_and_gives_the_same_bits(tmp_path, method):
     with Lives(tmp_path, "--max-replay-seconds", "1") as lives:
-        body = ROOM | {"method": method, "rays": seconds_of_rays(lives.http, 4)}
+        body = lasting(lives.http, 4, method=method)
         undisturbed = samples(Response(lives.http, **body), sample_rate=16_000)
         response, held, cancelled = (Response(lives.http, **body) for _ in range(3))
         held.do("pause")
@@ -39,8 +44,8 @@ def test_tracing_goes_on_after_a_kill_and_a_stop_and_gives_the_same_bits(tmp_pat
 def test_one_whose_mesh_is_damaged_fails_and_can_be_retried(tmp_path):
     with Lives(tmp_path) as lives:
         mesh = upload(lives.http, BOX_OBJ + ROOF)
-        body = ROOM | {"method": "geometric", "size": None, "mesh": mesh, "materials": {"*": ROOM["walls"]}}
-        response = Response(lives.http, **body | {"rays": seconds_of_rays(lives.http, 2)})
+        body = lasting(lives.http, 2, method="geometric", size=None, mesh=mesh, materials={"*": WALLS})
+        response = Response(lives.http, **body)
         response.do("pause")
         lives.kill()
         file = tmp_path / f"meshes/{mesh}.npz"
