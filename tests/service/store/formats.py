@@ -1,8 +1,8 @@
-"""Makes the sample of the store's format: `python -m tests.service.store.formats`, once for each new version.
+"""Makes the samples of the store's format: `python -m tests.service.store.formats`, once for each new version.
 
-It is a data directory as a killed daemon left it, with a checkpoint and a journal for each simulation, a stored
-response and a paused one. Beside it is what each then read and went on to give.
-Keep every version's sample for as long as that version is read.
+Each is a data directory as a killed daemon left it. One has a checkpoint and a journal for each simulation, a stored
+response and a paused one. The other has responses with rays. Beside each is what they went on to give.
+Keep every version's samples for as long as that version is read.
 """
 
 import json
@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from ringd.store.schema import FORMAT
+from tests.service.responses.test_full_band import BOX_OBJ, ROOF, ROOM, upload
 from tests.service.store.lives import Lives
 from tests.service.store.scripts import BOX, RESPONSE, ROOMS, Response, Scripted, upload_rooms
-from tests.wire import wait_for
+from tests.wire import ok, wait_for
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -28,7 +29,40 @@ def finish(sim):
     return {"receivers": sim.receivers()} | ({"field": sim.field()} if has_field else {})
 
 
-def main():
+def figures(http, id):
+    """Let a response complete, and give its T30 and G by receiver and band."""
+    http.post(f"/v1/simulations/{id}/commands", json={"type": "resume"})
+    items = ok(http.get(f"/v1/responses/{id}/acoustics?wait=true"))["items"]
+    return {name: [item[name] for item in items] for name in ("t30", "g")}
+
+
+def pack(name, directory):
+    shutil.make_archive(str(SAMPLES / f"format_{FORMAT}{name}"), "xztar", directory, owner="root", group="root")
+
+
+def sample_rays():
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        with Lives(root / "live", "--backend", "cpu", "--max-replay-seconds", "1") as lives:
+            room = ROOM | {"bandwidth": 2000, "duration": 0.8}
+            meshed = {"size": None, "mesh": upload(lives.http, BOX_OBJ + ROOF), "materials": {"*": ROOM["walls"]}}
+            ids = [
+                Response(lives.http, **room | fields).created["id"]
+                for fields in ({"method": "geometric"} | meshed, {"method": "hybrid"})
+            ]
+            expected = {id: figures(lives.http, id) for id in ids}
+            paused = Response(lives.http, **room | {"method": "hybrid", "rays": 1_000_000})
+            wait_for(lambda: (lives.files(paused) / "rays.npz").exists(), 60)
+            paused.do("pause")
+            lives.kill()
+            shutil.copytree(root / "live", root / "sample" / "data")
+            lives.start()
+            expected[paused.created["id"]] = figures(lives.http, paused.created["id"])
+        (root / "sample" / "figures.json").write_text(json.dumps(expected))
+        pack("_rays", root / "sample")
+
+
+def sample_waves():
     with tempfile.TemporaryDirectory() as name:
         root, rng = Path(name), np.random.default_rng(0)
         with Lives(root / "live", "--backend", "cpu", "--devices", "7") as lives:
@@ -60,8 +94,9 @@ def main():
             for sim in (*sims, response, paused):
                 np.savez(root / "sample" / sim.created["id"], **finish(sim))
         (root / "sample" / "simulations.json").write_text(json.dumps(infos))
-        shutil.make_archive(str(SAMPLES / f"format_{FORMAT}"), "xztar", root / "sample", owner="root", group="root")
+        pack("", root / "sample")
 
 
 if __name__ == "__main__":
-    main()
+    sample_waves()
+    sample_rays()

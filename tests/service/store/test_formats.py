@@ -14,7 +14,7 @@ from ringd.daemon.server_process import environment
 from ringd.store.schema import FORMAT
 from tests.paths import ROOT
 from tests.service.store import killed
-from tests.service.store.formats import SAMPLES, finish
+from tests.service.store.formats import SAMPLES, figures, finish
 from tests.service.store.lives import Lives
 from tests.wire import Sim, ok
 
@@ -67,6 +67,18 @@ def test_a_store_of_each_version_goes_on(tmp_path, version):
     assert_whole(tmp_path, version)
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+def test_stored_and_paused_responses_with_rays_give_the_same_figures(tmp_path, version):
+    unpack(f"{version}_rays", tmp_path)
+    with Lives(tmp_path / "data") as lives:
+        for id, then in json.loads((tmp_path / "figures.json").read_text()).items():
+            for name, now in figures(lives.http, id).items():
+                np.testing.assert_allclose(np.array(now, float), np.array(then[name], float), rtol=0.01)
+
+
+@pytest.mark.slow
 def test_a_checkpoint_of_format_1_with_overlapping_faces_goes_on_with_a_warning(tmp_path):
     """Its release let the ceiling hide a panel of 9.4 m². It took 300 steps, and was stopped by SIGTERM."""
     unpack("1_overlaps", tmp_path)
