@@ -87,6 +87,7 @@ def test_a_sweep_outlives_one_of_its_daemons(cluster, lab, tmp_path):
         assert unserved.status == "failed" and "cannot reach" in unserved.error
 
 
+@pytest.mark.slow
 def test_a_rerun_does_what_changed_or_was_damaged(cluster, lab, tmp_path):
     place(cluster, lab.url, lab.url)
     mesh = tmp_path / "room.obj"

@@ -15,6 +15,7 @@ def bench(*flags):
     return subprocess.run(command, capture_output=True, text=True, env=environment(), check=True)
 
 
+@pytest.mark.slow
 def test_a_cube_gets_a_row_and_on_a_gpu_a_ratio():
     run = bench("--only", "fdtd", "--side", "8")
     _, header, row = run.stdout.splitlines()

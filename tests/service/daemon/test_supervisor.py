@@ -34,6 +34,7 @@ def is_gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_between_servers_every_request_gets_503_with_the_cause(faulty, api):
     shared = ok(api.post("/v1/buffers", json={"shape": [8], "dtype": "uint8", "location": "shared"}), 201)["path"]
     crashes = Scrape(api)("ringd_restarts_total", cause="crashed")

@@ -136,6 +136,7 @@ def test_the_command_line_takes_the_token_from_a_flag_a_file_or_the_environment(
     assert rejected.returncode == 1 and "needs its token" in rejected.stderr
 
 
+@pytest.mark.slow
 def test_tls_covers_requests_websockets_and_the_time_between_servers(tmp_path):
     cert, key = certificate(tmp_path)
     trust = ssl.create_default_context(cafile=cert)

@@ -151,6 +151,7 @@ def test_without_its_field_it_is_smaller_and_has_the_same_results(tmp_path):
         assert kept_size - bare_size >= kept.field().nbytes
 
 
+@pytest.mark.slow
 def test_it_outlasts_a_kill_and_its_mesh_and_is_not_read_at_the_start(tmp_path):
     with Lives(tmp_path) as lives:
         http, mesh = lives.http, upload_rooms(lives.http)["id"]

@@ -28,6 +28,7 @@ def patient(frail):
         yield client
 
 
+@pytest.mark.slow
 def test_a_steered_run_and_its_stream_go_on_through_a_crash_as_if_there_were_none(frail, patient, client):
     room, calm = patient.create_simulation(**ROOM), client.create_simulation(**ROOM)
     script = [
