@@ -100,7 +100,7 @@ def test_a_dropped_mesh_gets_its_unit_and_materials_and_leaves_nothing_behind(pa
 def test_errors_are_shown_in_words_and_lose_nothing(page, http):
     alerts = page.locator("#alerts")
     drop(page, "plan.dwg", "AC1032")
-    expect(alerts).to_contain_text("export the room as OBJ, STL, GLB or PLY")
+    expect(alerts).to_contain_text("export the room as OBJ, STL, GLB, PLY or DXF")
     drop(page, "empty.obj", "v 0 0 0\n")
     expect(alerts).to_contain_text(http.post("/v1/meshes?format=obj&unit=m", content="v 0 0 0\n").json()["detail"])
     button(page, "Dismiss").click()
