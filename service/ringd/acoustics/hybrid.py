@@ -24,16 +24,11 @@ from .spectra import transfer_functions
 from .threads import each_receiver
 
 
-def wave_band(crossover: float) -> float:
-    """Return the `max_frequency` that the wave solver needs for a crossover."""
-    return crossover
-
-
 class HybridResponse:
     """A `RoomResponse` with waves up to the crossover, and image sources and rays above it."""
 
     def __init__(self, wave: ImpulseResponse, geometric: GeometricResponse, crossover: float) -> None:
-        """Both parts have the same receivers and duration, and the wave part ends at `wave_band(crossover)`."""
+        """Both parts have the same receivers and duration, and the wave part ends at the crossover."""
         self.wave, self.geometric, self.crossover = wave, geometric, crossover
         self.names, self.arrivals = geometric.names, geometric.arrivals
         self.duration, self.bandwidth, self.enclosure = geometric.duration, geometric.bandwidth, geometric.enclosure

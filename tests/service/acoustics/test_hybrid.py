@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ringd.acoustics.analysis import analyse
-from ringd.acoustics.hybrid import HybridResponse, wave_band
+from ringd.acoustics.hybrid import HybridResponse
 from ringd.acoustics.impulse_response import ImpulseResponse
 from ringd.acoustics.lattice import Lattice
 from ringd_client.models import ResponseSpec
@@ -18,7 +18,7 @@ OFFSETS = np.array([(0.3, 0, 0), (0, -1, 0), (0.6, 0.6, 0.6), (0, 1.2, -1.2)])
 
 def waves(lab, positions, crossover=CROSSOVER, **fields):
     receivers = [{"name": f"r{row}", "position": list(position)} for row, position in enumerate(positions)]
-    fields |= {"receivers": receivers, "max_frequency": wave_band(crossover)}
+    fields |= {"receivers": receivers, "max_frequency": crossover}
     with lab.create_response(**fields) as response:
         response.acoustics()
         info, recording = response.info(), response.receivers()
