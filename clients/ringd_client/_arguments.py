@@ -6,7 +6,19 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from .models import Absorption, Admittance, Air, Faces, Map, Material, Options, Receiver
+from .models import (
+    Absorption,
+    Admittance,
+    Air,
+    Faces,
+    Map,
+    Material,
+    Options,
+    Piston,
+    Receiver,
+    SofaDirectivity,
+    Source,
+)
 from .models.simulations import Method
 
 Integer: TypeAlias = int | np.integer[Any]
@@ -14,6 +26,7 @@ Number: TypeAlias = float | np.floating[Any] | np.integer[Any]
 Cells: TypeAlias = Sequence[Integer] | NDArray[np.integer[Any]]
 Metres: TypeAlias = Sequence[Number] | NDArray[Any]
 Json: TypeAlias = Mapping[str, Any]
+AnyDirectivity: TypeAlias = str | Piston | SofaDirectivity | Json
 AnyWall: TypeAlias = str | Admittance | Absorption | Material | Json
 
 
@@ -52,12 +65,12 @@ class _MeasurementFields(SimulationFields, total=False):
 
 
 class EstimateFields(_MeasurementFields, total=False):
-    source: Metres
+    source: Metres | Source | Json
     duration: Number
 
 
 class ResponseFields(_MeasurementFields):
     """The fields of `models.ResponseSpec`."""
 
-    source: Metres
+    source: Metres | Source | Json
     duration: Number

@@ -59,13 +59,13 @@ class ResponseResults:
     def response(
         self, sample_rate: Integer = 48_000, *, receivers: Names = None, wait: bool = True
     ) -> Call[NDArray[np.float32]]:
-        """Return the impulse responses, a row a receiver, from the moment of emission."""
+        """Return the impulse responses, a row a channel, from the moment of emission."""
         params = {"sample_rate": sample_rate, "receiver": _listed(receivers)}
         return self._completed("response", HttpResponse.array, _npy.MEDIA_TYPE, wait, **params)
 
     @operation
     def response_wav(self, sample_rate: Integer = 48_000, *, receivers: Names = None, wait: bool = True) -> Call[bytes]:
-        """Return `response()` as a float32 WAV file, a channel a receiver, not normalised."""
+        """Return `response()` as a float32 WAV file, which is not normalised."""
         params = {"sample_rate": sample_rate, "receiver": _listed(receivers)}
         return self._completed("response", _as_bytes, "audio/wav", wait, **params)
 

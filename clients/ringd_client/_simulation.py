@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter
 
 from . import _npy
-from ._arguments import AnyWall, Cells, Integer, Json, Metres, Number
+from ._arguments import AnyDirectivity, AnyWall, Cells, Integer, Json, Metres, Number
 from ._call import Body, Call, HttpResponse, as_model, as_nothing, segment
 from ._errors import ProtocolError
 from ._events import AsyncEventStream, EventStream, as_event
@@ -137,11 +137,19 @@ class _Simulation(ResponseResults):
 
     @operation
     def set_source(
-        self, name: str, signal: Signal | Json, *, cell: Cells | None = None, position: Metres | None = None
+        self,
+        name: str,
+        signal: Signal | Json,
+        *,
+        cell: Cells | None = None,
+        position: Metres | None = None,
+        facing: Metres | None = None,
+        up: Metres | None = None,
+        directivity: AnyDirectivity | None = None,
     ) -> Call[Ack]:
         """Start or replace a source. Its signal's time starts at the step of the reply."""
-        command = {"type": "set_source", "name": name, "signal": signal, **_given(cell=cell, position=position)}
-        return self._command(command, as_model(Ack))
+        place = _given(cell=cell, position=position, facing=facing, up=up, directivity=directivity)
+        return self._command({"type": "set_source", "name": name, "signal": signal, **place}, as_model(Ack))
 
     @operation
     def remove_source(self, name: str) -> Call[Ack]:
@@ -154,18 +162,32 @@ class _Simulation(ResponseResults):
         return self._command({"type": "feed", "name": name, "values": values}, as_model(Ack))
 
     @operation
-    def move_source(self, name: str, *, cell: Cells | None = None, position: Metres | None = None) -> Call[Ack]:
-        """Fade a source over to another place, while its signal goes on."""
-        return self._command(
-            {"type": "move_source", "name": name, **_given(cell=cell, position=position)}, as_model(Ack)
-        )
+    def move_source(
+        self,
+        name: str,
+        *,
+        cell: Cells | None = None,
+        position: Metres | None = None,
+        facing: Metres | None = None,
+        up: Metres | None = None,
+    ) -> Call[Ack]:
+        """Fade a source over to another place or direction, while its signal goes on. What is left out stays."""
+        place = _given(cell=cell, position=position, facing=facing, up=up)
+        return self._command({"type": "move_source", "name": name, **place}, as_model(Ack))
 
     @operation
-    def move_receiver(self, name: str, *, cell: Cells | None = None, position: Metres | None = None) -> Call[Ack]:
-        """Fade a receiver over to another place."""
-        return self._command(
-            {"type": "move_receiver", "name": name, **_given(cell=cell, position=position)}, as_model(Ack)
-        )
+    def move_receiver(
+        self,
+        name: str,
+        *,
+        cell: Cells | None = None,
+        position: Metres | None = None,
+        facing: Metres | None = None,
+        up: Metres | None = None,
+    ) -> Call[Ack]:
+        """Fade a receiver over to another place or direction. What is left out stays as it was."""
+        place = _given(cell=cell, position=position, facing=facing, up=up)
+        return self._command({"type": "move_receiver", "name": name, **place}, as_model(Ack))
 
     @operation
     def set_wall(self, name: str, wall: AnyWall) -> Call[Ack]:
@@ -221,7 +243,7 @@ class _Simulation(ResponseResults):
 
     @operation
     def receivers(self, start: Integer | None = None, stop: Integer | None = None) -> Call[Pressure]:
-        """Return what the receivers heard from step `start` up to `stop`: a row a receiver, a sample a step."""
+        """Return what the receivers heard from step `start` up to `stop`: a row a channel, a sample a step."""
         return self._result("receivers", HttpResponse.array, start=start, stop=stop)
 
     @operation

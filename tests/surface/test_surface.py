@@ -13,8 +13,11 @@ from tests.surface.describe import public_names, surface
 from tests.surface.snapshots import recorded
 
 GONE = object()
-# Replies that widen only for a request with a new field: `"method": "geometric"`, and `"air": false`.
-WIDENED = re.compile(r"\.(shape|cell_size|max_frequency|courant|dt) can now be null$|\.air can now be boolean$")
+# Replies that widen only for a request with a new field: `"method": "geometric"`, `"air": false`, an object `source`.
+WIDENED = re.compile(
+    r"\.(shape|cell_size|max_frequency|courant|dt) can now be null$"
+    r"|\.air can now be boolean$|\.source can now be object$"
+)
 SCHEMAS, CREATE = "openapi|components|schemas", "openapi|paths|/v1/simulations|post"
 SLICE, RUN = "openapi|paths|/v1/simulations/{id}/slice|get", "python|ringd_client.Simulation.run"
 

@@ -2,6 +2,7 @@
 
 from .buffers import *
 from .commands import *
+from .direction import *
 from .events import *
 from .fft import *
 from .hashing import *

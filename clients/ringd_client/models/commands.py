@@ -1,10 +1,11 @@
 """The commands that a simulation takes, and the signals that a source can play."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from ._base import MAX_INTEGER, Count, Name, NonNegative, Placed, Positive, Real, Request
+from .direction import Emitter, Oriented, Vector
 from .walls import Wall
 
 __all__ = [
@@ -122,7 +123,7 @@ class Inject(_Command, Placed):
     mode: Literal["rest", "kick"] = "rest"
 
 
-class SetSource(_Command, Placed):
+class SetSource(Emitter, _Command, Placed):
     """Starts or replaces a source, or removes it if `signal` is null."""
 
     type: Literal["set_source"] = "set_source"
@@ -141,15 +142,28 @@ class Feed(_Command):
     values: Annotated[list[Real], Field(fail_fast=True)]
 
 
-class MoveSource(_Command, Placed):
-    """Fades a source over to another place, while its signal goes on."""
+class Move(Oriented, _Command, Placed):
+    """A move, a turn or both. Whichever of the place, `facing` and `up` is left out stays as it was."""
+
+    _default_facing: ClassVar[Vector | None] = None
+
+    @property
+    def has_place(self) -> bool:
+        return bool(self.cell or self.position)
+
+    def _needs_place(self) -> bool:
+        return self.has_place or not (self.facing or self.up)
+
+
+class MoveSource(Move):
+    """Fades a source over to another place or direction, while its signal goes on."""
 
     type: Literal["move_source"] = "move_source"
     name: Name
 
 
-class MoveReceiver(_Command, Placed):
-    """Fades a receiver over to another place."""
+class MoveReceiver(Move):
+    """Fades a receiver over to another place or direction."""
 
     type: Literal["move_receiver"] = "move_receiver"
     name: Name

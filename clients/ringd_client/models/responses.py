@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
 
 from ._base import MAX_INTEGER, Count, Index, Positive, Real, Reply, Request
+from .direction import AnySource, Source, Vector
 from .simulations import Method, SimulationDetails, SimulationSpec
 
 __all__ = [
@@ -85,6 +86,12 @@ class _Measurement(SimulationSpec):
         """The top of a `geometric` or `hybrid` result, in hertz."""
         return self.bandwidth or DEFAULT_BANDWIDTH
 
+    @property
+    def emitter(self) -> Source | None:
+        """The source as an object, in whichever form it was given."""
+        source: Source | Vector | None = getattr(self, "source", None)
+        return Source(position=source) if isinstance(source, tuple) else source
+
     @model_validator(mode="before")
     @classmethod
     def _check_no_grid(cls, value: Any) -> Any:
@@ -111,15 +118,23 @@ class _Measurement(SimulationSpec):
 class EstimateSpec(_Measurement):
     """The body of `POST /v1/simulations/estimate`: a simulation's, or a response's."""
 
-    source: tuple[Real, Real, Real] | None = None
+    source: AnySource | None = None
     duration: Positive | None = Field(None, description="Simulated seconds to estimate the run time of.")
+
+    @property
+    def source_position(self) -> Vector | None:
+        return self.source.position if isinstance(self.source, Source) else self.source
 
 
 class ResponseSpec(_Measurement):
     """The body of `POST /v1/responses`."""
 
-    source: tuple[Real, Real, Real] = Field(description="Where the impulse is emitted, in metres.")
+    source: AnySource = Field(description="Where the impulse is emitted, in metres, or an object with a direction.")
     duration: Positive = Field(description="Seconds. T30 needs three quarters of the reverberation time.")
+
+    @property
+    def source_position(self) -> Vector:
+        return self.source.position if isinstance(self.source, Source) else self.source
 
     @model_validator(mode="after")
     def _check_resolution(self) -> Self:
@@ -131,7 +146,7 @@ class ResponseSpec(_Measurement):
 class ResponseInfo(SimulationDetails):
     """A simulation that is a response, with those fields of its `ResponseSpec` that a plain one lacks."""
 
-    source: tuple[float, float, float]
+    source: Vector | dict[str, Any] = Field(description="As it was given.")
     duration: float
     air: dict[str, Any] | Literal[False] | None
     maps: list[dict[str, Any]]
@@ -151,6 +166,12 @@ class ReceiverAcoustics(Reply):
     ts: list[float | None] = Field([], description="Centre time: the energy's mean delay after the onset, in seconds.")
     g: list[float | None] = Field([], description="Strength: the band's energy, in dB over the free field at 10 m.")
     sti: float | None = Field(None, description="Speech transmission index. It needs the octaves from 125 to 8000 Hz.")
+    lf: list[float | None] | None = Field(
+        None, description="For `ambisonic`: the lateral energy from 5 to 80 ms, over all the energy to 80 ms."
+    )
+    iacc: list[float | None] | None = Field(
+        None, description="For `binaural`: the interaural cross-correlation from 0 to 80 ms, between 0 and 1."
+    )
 
 
 class Acoustics(Reply):

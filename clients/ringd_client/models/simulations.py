@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from ._base import Count, Fraction, Label, Name, Placed, Positive, Real, Reply, Request, Timestamp
+from .direction import MAX_ORDER, Channel, Oriented, ReceiverType, optional
 from .meshes import MAX_SURFACES
 from .walls import Wall, WallInfo, Walls
 
@@ -26,10 +27,34 @@ MAX_RECEIVERS = 4096
 Method = Literal["wave", "geometric", "hybrid"]
 
 
-class Receiver(Placed):
-    """A microphone, which records the pressure at every step."""
+class Receiver(Oriented, Placed):
+    """A microphone or a head, which records one or more channels at every step."""
 
     name: Name
+    type: ReceiverType = Field(
+        "omni",
+        description="`ambisonic` has (order + 1)² channels in ACN order with SN3D weights, and `binaural` has two.",
+        exclude_if=lambda value: value == "omni",
+    )
+    order: Annotated[int, Field(strict=True, ge=1, le=MAX_ORDER)] | None = optional("For `ambisonic`; 1 by default.")
+    hrtf: Name | None = optional("For `binaural`, the id of a SOFA file; a rigid sphere by default.")
+
+    @property
+    def is_directional(self) -> bool:
+        return self.type != "omni"
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        if self.type == "ambisonic":
+            return tuple(f"acn{number}" for number in range(((self.order or 1) + 1) ** 2))
+        return ("left", "right") if self.type == "binaural" else (self.type,)
+
+    @model_validator(mode="after")
+    def _check_type(self) -> Self:
+        for field, type in ("order", "ambisonic"), ("hrtf", "binaural"):
+            if self._given(field) and self.type != type:
+                raise ValueError(f'{field}: is for a receiver with "type": "{type}", and this one is "{self.type}"')
+        return self
 
 
 class Options(Request):
@@ -69,6 +94,11 @@ class SimulationSpec(Request):
     device: Name | None = None
     options: Options = Options()
 
+    @property
+    def channels(self) -> list[Channel]:
+        """Every receiver's channels, in the order of the rows of samples."""
+        return [Channel(receiver=each.name, name=name) for each in self.receivers for name in each.channel_names]
+
     @field_validator("courant")
     @classmethod
     def _check_stable(cls, courant: float) -> float:
@@ -84,6 +114,8 @@ class SimulationSpec(Request):
             if receiver.name in names:
                 raise ValueError(f"each receiver needs a name of its own, but {receiver.name!r} is repeated")
             names.add(receiver.name)
+        if (channels := sum(len(receiver.channel_names) for receiver in receivers)) > MAX_RECEIVERS:
+            raise ValueError(f"should have at most {MAX_RECEIVERS} channels in all; got {channels}")
         return receivers
 
     @model_validator(mode="after")
@@ -175,13 +207,20 @@ class SimulationInfo(Reply):
     materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
     surfaces: dict[str, SurfaceArea] = Field({}, description="By surface of the mesh, or by face of the box.")
     leaks: list[Leak] = Field([], description="Where sound leaves the mesh: up to 16 openings, largest first.")
-    receivers: list[str] = Field(description="Their names, in the order of the rows of `/receivers`.")
+    receivers: list[str] = Field(description="Their names, in the order of the request.")
+    channels: list[Channel] = Field([], description="The rows of `/receivers`, `/response` and the streams.")
     device: str
     kernel: str
     resident: bool
     stats: Stats
     warnings: list[str]
     error: str | None = Field(None, description="Why it `failed`.")
+
+    @model_validator(mode="after")
+    def _fill_channels(self) -> Self:
+        """An earlier release's receivers had one channel each, and it did not list them."""
+        self.channels = self.channels or [Channel(receiver=name, name="omni") for name in self.receivers]
+        return self
 
 
 class SimulationDetails(SimulationInfo):

@@ -45,11 +45,12 @@ class ImpulseResponse:
         self.air_decay = partial(air_decay, spec, lattice)
         places = [_position(spec.receivers[row], lattice) for row in rows]
         # The time of the direct path to each receiver, in seconds. No sound arrives earlier.
-        self.arrivals = [math.dist(spec.source, place) / lattice.sound_speed for place in places]
+        self.arrivals = [math.dist(spec.source_position, place) / lattice.sound_speed for place in places]
         self._gains = [
-            partial(_interpolation_gain, lattice, [*enumerate(spec.source), *enumerate(place)]) for place in places
+            partial(_interpolation_gain, lattice, [*enumerate(spec.source_position), *enumerate(place)])
+            for place in places
         ]
-        self._lattice, self._paths = lattice, [np.subtract(place, spec.source) for place in places]
+        self._lattice, self._paths = lattice, [np.subtract(place, spec.source_position) for place in places]
         self._steps = count_steps(spec, lattice)
         self._recording, self._rows, self._has_air = recording, rows, bool(spec.air)
 
@@ -146,7 +147,7 @@ def map_levels(spec: ResponseSpec, lattice: Lattice, number: int, sums: NDArray[
     """Convert the sums of a map's DFT monitor to levels in dB. The level is −∞ where no sound came."""
     map = spec.maps[number]
     gain = _interpolation_gain(
-        lattice, [*enumerate(spec.source), ("xyz".index(map.axis), map.position)], np.array(map.frequencies)
+        lattice, [*enumerate(spec.source_position), ("xyz".index(map.axis), map.position)], np.array(map.frequencies)
     )
     played = (gain * np.abs(pulse_of(spec, lattice).spectrum(map.frequencies))).astype(np.float32)
     return decibels(np.abs(sums) / played[:, None, None]).astype(np.float32, copy=False)

@@ -30,7 +30,11 @@ def choose_crossover(
     else:
         wanted, free_path = _EDGES[0], grid_volume ** (1 / 3)
     resolving = _CELLS_ACROSS * spec.sound_speed / (wavelength_cells * free_path)
-    distances = [math.dist(each.position, spec.source) for each in spec.receivers if each.position and spec.source]
+    distances = [
+        math.dist(each.position, spec.source_position)
+        for each in spec.receivers
+        if each.position and spec.source_position
+    ]
     near = _CELLS_TO_RECEIVER * spec.sound_speed / (wavelength_cells * min(distances, default=math.inf))
     lowest = max(wanted, resolving, min(near, _PREFERRED[-1]), _PERIODS / duration)
 

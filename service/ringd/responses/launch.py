@@ -79,6 +79,7 @@ class Launcher:
             "courant": None,
             "sound_speed": spec.sound_speed,
             "receivers": [receiver.name for receiver in spec.receivers],
+            "channels": spec.channels,
             "device": device.id,
             "kernel": "rays",
             "resident": False,

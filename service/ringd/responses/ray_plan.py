@@ -110,6 +110,8 @@ class RayPlan:
 def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
     """Check a `geometric` or `hybrid` request, and measure its room. This takes long for a large mesh."""
     spec = spec.model_copy(update={"air": Air()}) if spec.air is None else spec
+    if any(each and each.is_directional for each in (spec.emitter, *spec.receivers)):
+        raise Invalid("rays have only `omni` sources and receivers")
     room = RayRoom(build_geometry(spec, mesh), spec.walls)
     frequencies = room.frequencies(spec.top_frequency)
     _check_positions(spec, room)
@@ -173,9 +175,9 @@ def _wave_band(spec: Spec, room: Enclosure | None, grid_volume: float, backend: 
 def _source_of(spec: Spec, room: RayRoom) -> Float64Array:
     """Return the source, moved into the room's bounds if it was rounded out. An estimate may leave it to us."""
     bounds = room.geometry.mesh.bounds
-    position = spec.source or next((each.position for each in spec.receivers if each.position), None)
+    position = spec.source_position or next((each.position for each in spec.receivers if each.position), None)
     # Without a source, an estimate measures the air near its first receiver, or in the middle of the room.
-    point = np.add(position, 0 if spec.source else 2 * _MIN_DISTANCE) if position else bounds.mean(axis=0)
+    point = np.add(position, 0 if spec.source_position else 2 * _MIN_DISTANCE) if position else bounds.mean(axis=0)
     return np.asarray(np.clip(point, *bounds))
 
 
@@ -188,14 +190,14 @@ def _position_of(receiver: Receiver, lattice: Lattice | None) -> Sequence[float]
 def _check_positions(spec: Spec, room: RayRoom) -> None:
     mesh = room.geometry.mesh
     receivers = {f"receivers[{number}].position": each.position for number, each in enumerate(spec.receivers)}
-    for field, position in ({"source": spec.source} | receivers).items():
+    for field, position in ({"source": spec.source_position} | receivers).items():
         if position and np.abs(np.clip(position, *mesh.bounds) - position).max() > _SLACK:
             low, high = (", ".join(f"{side:.10g}" for side in corner) for corner in mesh.bounds)
             hint = "" if room.geometry.is_box else f", {mesh.in_metres}"
             detail = f"{field}: {list(position)} is outside the room, which spans [{low}] to [{high}] m{hint}"
             raise Invalid(detail, "outside_grid")
     for field, position in receivers.items():
-        if position and spec.source and math.dist(position, spec.source) < _MIN_DISTANCE:
+        if position and spec.source_position and math.dist(position, spec.source_position) < _MIN_DISTANCE:
             raise Invalid(f"{field}: {list(position)} is at the source, where the pressure is infinite; move it away")
 
 
@@ -211,7 +213,7 @@ def _check_length(spec: Spec, bands: int) -> None:
 
 
 def _warnings(spec: Spec, room: RayRoom, found: Survey) -> Iterator[str]:
-    if not found.enclosed and not spec.source:
+    if not found.enclosed and not spec.source_position:
         yield "source: there is none, and the point that stands in for it is not enclosed, so this is for the open air"
     elif not found.enclosed:
         yield (

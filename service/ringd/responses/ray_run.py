@@ -68,7 +68,7 @@ class RayRun(Kernelless, Computation):
 
     async def read_places(self) -> models.Places:
         return models.Places(
-            sources=[models.Place(name="source", position=self.spec.source)],
+            sources=[models.Place(name="source", position=self.spec.source_position)],
             receivers=[models.Place(name=it.name, position=it.position) for it in self.spec.receivers if it.position],
         )
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ringd.acoustics.impulse_response import count_steps
 from ringd.acoustics.lattice import Lattice, max_frequency
+from ringd.errors import Invalid
 from ringd.rooms.excitation import excite
 from ringd.rooms.room import Room
 from ringd.simulations.handle import Computation
@@ -28,11 +29,13 @@ class ResponseRecipe(Recipe):
     def __init__(self, spec: ResponseSpec | EstimateSpec, known: dict[str, Any] | None = None) -> None:
         """`known` has the `walls`, `materials` and `warnings` of its rays, if it has any."""
         super().__init__(spec)
-        self.kind, self.source, self._known = KINDS[spec.method], spec.source, known or {}
+        self.kind, self.source, self._known = KINDS[spec.method], spec.source_position, known or {}
 
     def script(self, room: Room, warnings: list[str]) -> Script | None:
         if self.spec.method == "wave" and (unused := [it for it in RAY_FIELDS if _is_changed(self.spec, it)]):
             warnings.append(f'{", ".join(unused)}: a `wave` response has no rays; "method": "hybrid" adds them')
+        if self.spec.emitter and self.spec.emitter.is_directional:
+            raise Invalid("source.directivity: the wave solver has only `omni` sources")
         point = self.source and room.at(self.source, "source")
         if not (point and self.spec.duration):
             return None

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, TypeAdapter
 
-from ringd.errors import ApiError, NotFound, as_api_error
+from ringd.errors import ApiError, Invalid, NotFound, as_api_error
 from ringd.limits import Limits
 from ringd.rooms.room import Room
 from ringd_client import models
@@ -62,6 +62,10 @@ def is_slow(command: models.Command) -> bool:
 def prepare(command: models.Command, actor: Actor, room: Room, spec: models.SimulationSpec, limits: Limits) -> Prepared:
     """Check a command against the room, and work out what it posts."""
     match command:
+        case models.SetSource(is_directional=True):
+            raise Invalid("directivity: the wave solver has only `omni` sources")
+        case models.MoveSource(has_place=False) | models.MoveReceiver(has_place=False):
+            raise Invalid("facing: the wave solver has only `omni` sources and receivers")
         case models.Run():
             return Prepared(partial(actor.run, command.steps))
         case models.Inject():

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ringd.errors import Invalid
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry, cell_size
 from ringd.rooms.room import Room, build_room
@@ -182,6 +183,8 @@ def _plan(
     recipe: Recipe, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall], estimating: bool
 ) -> SimulationPlan:
     spec, capacity, warnings = recipe.spec, device.backend.description.capacity, list[str]()
+    if any(receiver.is_directional for receiver in spec.receivers):
+        raise Invalid("receivers: the wave solver has only `omni` receivers")
     room = build_room(spec, build_geometry(spec, mesh), capacity, warnings, source=recipe.source, estimating=estimating)
     points = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
     receivers = points if room.scene.grid.addressable else []  # such a grid gets no further than an estimate

@@ -146,6 +146,7 @@ class Simulation(Computation):
             surfaces=room.coverage.areas,
             leaks=list(room.leaks),
             receivers=[receiver.name for receiver in self.spec.receivers],
+            channels=self.spec.channels,
             device=actor.device.id,
             kernel=actor.plan.program.kernel,
             resident=actor.resident and status.state != State.TERMINATED,
