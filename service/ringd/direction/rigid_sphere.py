@@ -1,0 +1,41 @@
+"""The pressure that a plane wave makes on a rigid sphere, by Rayleigh's series."""
+
+import math
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from numpy.typing import NDArray
+
+from ringd_kernels.util.arrays import Float64Array
+
+_SMALLEST_KA = 1e-12  # stands in for 0 Hz, where the Hankel functions are infinite
+
+
+def surface_pressure(cosines: Float64Array, ka: Float64Array) -> NDArray[np.complex128]:
+    """Return the pressure on the sphere over the free field at its centre, with shape (*cosines.shape, len(ka)).
+
+    Each cosine is of the angle between a point on the sphere and the direction that the wave comes from. `ka` is the
+    wavenumber times the radius. The series is summed by one real matrix product.
+    """
+    terms = _terms(np.maximum(ka, _SMALLEST_KA))
+    legendre = legvander(cosines.ravel(), len(terms) - 1)
+    pressure: NDArray[np.complex128] = (legendre @ terms.view(np.float64)).view(np.complex128)
+    return pressure.reshape(*cosines.shape, len(ka))
+
+
+def _terms(ka: Float64Array) -> NDArray[np.complex128]:
+    """Return the factor of each Legendre polynomial: (2n + 1) jⁿ⁻¹ / ((ka)² hₙ′(ka)), with shape (n, len(ka)).
+
+    hₙ is the spherical Hankel function of the second kind. It overflows at high n, so the recurrence runs on its
+    reciprocal and on the ratio of one to the next.
+    """
+    largest = ka.max(initial=0)
+    terms = np.empty((math.ceil(largest + 8 * largest ** (1 / 3)) + 6, len(ka)), complex)  # the rest is below 1e-8
+    reciprocal = -1j * ka * np.exp(1j * ka)  # 1 / hₙ
+    ratio = np.full(len(ka), -1j)  # hₙ₋₁ / hₙ
+    for n in range(len(terms)):
+        terms[n] = (2 * n + 1) * 1j ** (n - 1) * reciprocal / (ka * (ka * ratio - n - 1))
+        ratio = ka / (2 * n + 1 - ka * ratio)
+        reciprocal = reciprocal * ratio
+    terms[abs(terms) < 1e-30] = 0  # since subnormal numbers would slow the product down
+    return terms
