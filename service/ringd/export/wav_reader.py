@@ -1,9 +1,11 @@
 """Reads a WAV file as one channel of samples.
 
-libsndfile decodes it. It takes whatever samples a truncated file still has, so the size is checked here first.
+libsndfile decodes it. It takes whatever samples a truncated file still has, and reads padded samples as noise. So the
+header is checked here first.
 """
 
 import io
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,9 +16,11 @@ from ringd_kernels.util.arrays import Float32Array
 
 MAX_SAMPLE_RATE = 1_000_000
 _ENCODINGS = "PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"
+_UNCOMPRESSED_TAGS = 1, 3, 0xFFFE  # PCM, float and WAVE_FORMAT_EXTENSIBLE
 _CONVERT = "convert it to a WAV of 16, 24 or 32-bit PCM, or float"
-_UNKNOWN_SIZE = 0x7FFE_0000  # a program that writes to a pipe cannot seek back, and leaves 0 or a size above this
-_CLEARER = {24: "Its sample rate or sample size is not valid."}  # by libsndfile's error number
+# A program that writes to a pipe cannot seek back. It leaves a size of 0, or one near the largest integer.
+_PLACEHOLDERS, _PLACEHOLDER_SLACK = (2**31, 2**32, 2**63, 2**64), 1 << 17
+_CLEARER = dict.fromkeys((24, 29), "Its sample rate or sample size is not valid.")  # by libsndfile's error number
 _MAX_CHUNKS = 1000
 _BLOCK_SAMPLES = 1 << 18
 
@@ -71,7 +75,8 @@ def _with_true_size(file: bytes) -> bytes:
     whole, data = (slice(20, 28), slice(28, 36)) if file.startswith(b"RF64") else (slice(4, 8), slice(start - 4, start))
     declared, present = int.from_bytes(file[data], order), len(file) - start
     is_complete = int.from_bytes(file[whole], order) == len(file) - 8
-    if declared >= max(_UNKNOWN_SIZE, present) or not (declared or is_complete):
+    is_placeholder = any(abs(declared - size) <= _PLACEHOLDER_SLACK for size in _PLACEHOLDERS)
+    if (is_placeholder and declared >= present) or not (declared or is_complete):
         return b"".join((file[: data.start], present.to_bytes(len(file[data]), order), memoryview(file)[data.stop :]))
     if declared > present:
         raise Invalid(f"the WAV is truncated: its header promises {declared} bytes of samples, and it has {present}")
@@ -79,7 +84,7 @@ def _with_true_size(file: bytes) -> bytes:
 
 
 def _find_samples(file: bytes, order: Literal["big", "little"]) -> int:
-    """Return the offset of the data chunk's first sample."""
+    """Return the offset of the data chunk's first sample, and check the format chunk on the way."""
     offset = 12
     for _ in range(_MAX_CHUNKS):
         if offset + 8 > len(file):
@@ -87,5 +92,17 @@ def _find_samples(file: bytes, order: Literal["big", "little"]) -> int:
         if file.startswith(b"data", offset):
             return offset + 8
         size = int.from_bytes(file[offset + 4 : offset + 8], order)
+        if file.startswith(b"fmt ", offset):
+            _check_packing(file[offset + 8 : offset + 24], order)
         offset += 8 + size + size % 2
     raise Invalid(f"the WAV is broken: none of its first {_MAX_CHUNKS} chunks is the data chunk")
+
+
+def _check_packing(format: bytes, order: Literal["big", "little"]) -> None:
+    """Reject samples that are padded, when the header does not say at which end. ALSA's S24_LE is one such format."""
+    tag, channels, frame, bits = (int.from_bytes(format[at : at + 2], order) for at in (0, 2, 12, 14))
+    if tag in _UNCOMPRESSED_TAGS and frame > channels * math.ceil(bits / 8) > 0:
+        raise Invalid(
+            f"the WAV's samples have {bits} bits but take {frame / channels:g} bytes each, and its header does not say "
+            f"which bytes to read; {_CONVERT}"
+        )

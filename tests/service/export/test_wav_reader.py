@@ -16,8 +16,8 @@ def chunk(name, content, size=None):
     return name + struct.pack("<I", len(content) if size is None else size) + content + bytes(len(content) % 2)
 
 
-def fmt(tag=1, channels=1, rate=8000, bits=16):
-    frame = channels * bits // 8
+def fmt(tag=1, channels=1, rate=8000, bits=16, padding=0):
+    frame = channels * (bits // 8 + padding)
     return chunk(b"fmt ", struct.pack("<HHIIHH", tag, channels, rate, rate * frame, frame, bits))
 
 
@@ -62,6 +62,12 @@ def test_a_streamed_file_is_read_to_its_end(whole, data):
     assert read_wav(riff(fmt(), chunk(b"data", PCM, data), size=whole)).samples.tolist() == SCALED
 
 
+def test_a_huge_rf64_file_that_is_cut_short_is_rejected():
+    file = written(np.zeros(99), "PCM_16", "RF64")
+    with pytest.raises(Invalid, match="truncated"):
+        read_wav(file[:28] + struct.pack("<Q", 5 << 30) + file[36:])
+
+
 def test_a_file_that_is_cut_anywhere_is_rejected():
     file = riff(fmt(), chunk(b"data", PCM))
     for size in range(4, len(file)):
@@ -84,6 +90,9 @@ def test_a_file_that_is_cut_anywhere_is_rejected():
         (riff(fmt(rate=0), chunk(b"data", PCM)), "sample rate"),
         (riff(fmt(rate=2_000_000), chunk(b"data", PCM)), "sample rate"),
         (riff(fmt(), bytes(99_999)), "data chunk"),
+        (riff(fmt(channels=2, bits=24, padding=1), chunk(b"data", PCM)), "24 bits but take 4 bytes"),
+        (riff(fmt(tag=3), chunk(b"data", PCM)), "sample size"),
+        (riff(fmt(), chunk(b"data", PCM, 3 << 30)), "truncated.*3221225472 bytes"),
         (written([0, 1, np.nan], "FLOAT"), "sample 2.*not finite"),
         (written([[np.inf, -np.inf]], "FLOAT"), "sample 0.*not finite"),
         (written([0, 1e300], "DOUBLE"), "sample 1.*not finite"),
