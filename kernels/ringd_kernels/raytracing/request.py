@@ -19,7 +19,7 @@ BIN_SECONDS = 0.001
 MAX_RAYS = 1_000_000_000
 MAX_IMAGE_ORDER = 200  # in a box; pyroomacoustics picks about 170 for a small room that rings for a second
 MAX_MESH_IMAGE_ORDER = 20
-MAX_IMAGES = 20_000_000  # in a box, for all receivers together
+MAX_IMAGES = 5_000_000  # in a box, for all receivers together; making their samples takes seconds and gigabytes
 MIN_DEFAULT_RAYS = 50_000
 MAX_DEFAULT_RAYS, MAX_DEFAULT_BOX_RAYS = 4_000_000, 16_000_000  # a box is much quicker to trace
 

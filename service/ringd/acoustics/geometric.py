@@ -28,7 +28,7 @@ _FLAT_SHARE = 0.45  # of the sample rate; the low-pass filter then ends at half 
 _RINGING_SECONDS = 0.25  # added to the period of the spectra, so that no filter's ringing wraps round into the samples
 _PERIODS_A_SECOND = 25  # the period is a multiple of 40 ms, which is a whole number of samples at every usual rate
 _FADE_SECONDS = 0.001
-_BYTES_A_SAMPLE = 100  # of working memory
+_BYTES_A_SAMPLE, _BYTES_AN_IMAGE = 100, 300  # of working memory
 
 
 class GeometricResponse:
@@ -60,7 +60,9 @@ class GeometricResponse:
     def working_bytes(self) -> int:
         """The memory that making samples of the whole bandwidth takes, beside the samples themselves."""
         samples = self.duration * self.full_rate
-        return round(_BYTES_A_SAMPLE * samples * min(count_threads(samples), len(self.names)))
+        images = max((len(echogram.times) for echogram in self._echograms), default=0)
+        each = _BYTES_A_SAMPLE * samples + _BYTES_AN_IMAGE * images
+        return round(each * min(count_threads(samples), len(self.names)))
 
     def samples(self, rate: float) -> Iterator[Float32Array]:
         synthesis = Synthesis(self, rate)

@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from ringd_kernels.util.arrays import Float64Array
 
+from .image_gridding import gridded_spectrum
 from .spectrogram import Spectrogram
 
 _BLOCK_HERTZ = 24  # an image's gain is linear in frequency over a block of this width
 _IMAGES_AT_ONCE = 256
+_MANY_IMAGES = 4096  # above which an FFT is quicker
 
 
 def image_spectrum(sound: Spectrogram, images: NDArray[np.intp], period: float, count: int) -> NDArray[np.complex64]:
@@ -19,6 +21,8 @@ def image_spectrum(sound: Spectrogram, images: NDArray[np.intp], period: float, 
     A frequency is a block's start plus an offset. A delay's phase is then the product of two small tables, and the
     sum over the images is a matrix product.
     """
+    if len(images) > _MANY_IMAGES:
+        return gridded_spectrum(sound, images, period, count)
     size = math.ceil(_BLOCK_HERTZ * period)
     starts, offsets = np.arange(math.ceil(count / size) + 1) * size / period, np.arange(size) / period
     rise = np.arange(size, dtype=np.float32) / size

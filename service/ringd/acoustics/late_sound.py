@@ -59,7 +59,8 @@ class LateSound:
         """Turn white noise into the spectrum that adds the rays' energy to the spectrum of the `images`."""
         centres = np.array([band.centre for band in self._bands])
         late, targets = np.zeros_like(noise), []
-        for band, by_bin, amplitudes in zip(self._bands, sound.rays(centres), sound.amplitudes(centres), strict=True):
+        for band, by_bin in zip(self._bands, sound.rays(centres), strict=True):
+            [amplitudes] = sound.amplitudes(np.array([band.centre]))
             step = self._period / band.size
             rays = _rebin(by_bin, step / sound.bin_seconds, band.size)
             band.add(band.extract(noise) * np.sqrt(rays * band.size), late)

@@ -40,6 +40,15 @@ def test_the_free_field_is_flat_at_one_over_the_distance(rate, bandwidth):
         assert np.abs(decibels(dft(samples, rate, frequencies) * distance)).max() < 0.3
 
 
+def test_many_images_add_up_as_a_few_do():
+    random, frequencies = np.random.default_rng(0), np.linspace(20, 19_000, 100)
+    paths, signs = np.sort(random.uniform(10, 50, 20_000)), random.choice([-1, 1], 20_000)
+    echogram = replace(NOTHING, times=paths / SPEED, amplitudes=np.outer(signs / paths, np.ones(8)))
+    [found] = respond([echogram], 0.2, air=Air()).transfer(frequencies)
+    terms = np.exp(-np.outer(attenuation(Air(), frequencies) + 2j * np.pi * frequencies / SPEED, paths)) * signs / paths
+    assert np.abs((found - terms.sum(axis=1)) / np.linalg.norm(terms, axis=1)).max() < 0.01
+
+
 def test_images_keep_their_delays_and_signs_and_lose_what_the_air_takes():
     paths, signs, frequencies = np.array([20.123, 33.3]), np.array([1, -1]), np.linspace(20, 19_000, 300)
     echogram = replace(NOTHING, times=paths / SPEED, amplitudes=np.outer(signs / paths, np.ones(8)))
