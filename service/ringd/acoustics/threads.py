@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
+from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.host import cores
 
 T = TypeVar("T")
@@ -24,7 +26,8 @@ def each_receiver(work: Callable[[int], T], count: int, samples: float) -> Itera
     with ThreadPoolExecutor(threads, "ringd-acoustics") as pool:
         running: deque[Future[T]] = deque()
         for number in range(count):
-            running.append(pool.submit(work, number))
+            raise_if_cancelled()
+            running.append(pool.submit(copy_context().run, work, number))
             if len(running) > threads:
                 yield running.popleft().result()
         while running:

@@ -1,14 +1,17 @@
-"""Stops the planning of a request whose client has disconnected. The server does not cancel a handler for that."""
+"""Stops the work of a request whose client has disconnected. The server does not cancel a handler for that."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from ringd.simulations.planning import abandoned
 from ringd_kernels.util.cancellation import Cancelled
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -26,6 +29,23 @@ def planning_for(request: Request) -> Iterator[None]:
     finally:
         abandoned.reset(token)
         disconnect.cancel()
+
+
+async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
+    """Do some work, and cancel it once the client has gone. The request's body must have been read.
+
+    This ends only when the work has, so the caller can then release the memory that it reserved.
+    """
+    working, disconnect = asyncio.create_task(work), asyncio.create_task(_disconnect(request))
+    try:
+        await asyncio.wait([working, disconnect], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        disconnect.cancel()
+        if working.cancel():
+            await asyncio.gather(working, return_exceptions=True)
+    if working.cancelled():
+        raise ClientDisconnect
+    return working.result()
 
 
 async def _disconnect(request: Request) -> None:

@@ -12,6 +12,7 @@ from ringd.acoustics.impulse_response import ImpulseResponse
 from ringd.acoustics.lattice import max_frequency
 from ringd.acoustics.response import RoomResponse
 from ringd.acoustics.reverberation import Enclosure
+from ringd.batches.executor import Batches
 from ringd.simulations.handle import Reserve
 from ringd.store.disk import Corrupt
 from ringd.store.meshes import Meshes
@@ -32,8 +33,8 @@ class _Cached:
 
 
 class Analyses:
-    def __init__(self, meshes: Meshes) -> None:
-        self._meshes = meshes
+    def __init__(self, meshes: Meshes, threads: Batches) -> None:
+        self._meshes, self._threads = meshes, threads
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._cache: WeakKeyDictionary[Response, dict[object, _Cached]] = WeakKeyDictionary()
 
@@ -52,7 +53,7 @@ class Analyses:
         """
         response = await response.completed(wait=True)
         async with self._slots:
-            return await asyncio.to_thread(work, await self._open(response, rows, reserve, measured))
+            return await self._threads.run(work, await self._open(response, rows, reserve, measured))
 
     async def cached(self, response: Response, work: Callable[[RoomResponse], T], reserve: Reserve) -> T:
         """Like `compute` for all the receivers, but reuse the result for as long as the response stays open."""

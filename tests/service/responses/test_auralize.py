@@ -1,5 +1,6 @@
 import io
 
+import httpx
 import numpy as np
 import pytest
 from scipy.io import wavfile
@@ -7,7 +8,7 @@ from scipy.io import wavfile
 from ringd.export.wav import wav_bytes
 from ringd_client import AsyncClient, Conflict
 from tests.service.limits.tight import begin, read_response
-from tests.wire import assert_problem
+from tests.wire import assert_problem, wait_for
 
 SEATS = [{"name": "near", "position": [1.4, 1, 1]}, {"name": "far & away", "position": [2.5, 2, 1.4]}]
 ROOM = {"size": [3, 2.4, 2], "max_frequency": 200, "source": [0.5, 0.6, 0.7], "duration": 0.3, "receivers": SEATS}
@@ -57,6 +58,22 @@ def test_an_unfinished_response_is_a_conflict_unless_the_request_waits(wire, lab
         path = f"/v1/responses/{endless.id}/auralize?wait=true&receiver="
         assert_problem(wire.post(path + "near", content=SOUND[:-1]), 422, "truncated")
         assert_problem(wire.post(path + "nobody", content=SOUND), 404, "'nobody'", "'near'")
+
+
+@pytest.mark.parametrize("route", ["auralize", "response", "spectrum"])
+def test_a_request_ends_when_its_client_leaves(wire, lab, route):
+    def count_abandoned():
+        lines = wire.get("/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if f'/{route}"' in line and '"400"' in line)
+
+    method, body = ("POST", SOUND) if route == "auralize" else ("GET", b"")
+    with lab.create_response(**ROOM | {"size": [9, 9, 9], "duration": 300}) as unfinished:
+        wire.post(f"/v1/simulations/{unfinished.id}/commands", json={"type": "pause"}).raise_for_status()
+        path = f"/v1/responses/{unfinished.id}/{route}?wait=true&receiver=near"
+        before = count_abandoned()
+        with pytest.raises(httpx.ReadTimeout):
+            wire.request(method, path, content=body, timeout=0.1)
+        wait_for(lambda: count_abandoned() > before)
 
 
 @pytest.mark.parametrize(

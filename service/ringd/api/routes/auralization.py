@@ -15,6 +15,7 @@ from ringd_kernels.fft.spec import ArraySpec
 from ringd_kernels.util.arrays import Float32Array
 
 from ..codecs.npy import BINARY, raw_response
+from ..disconnects import while_connected
 from ..routing import ReservationDep, StateDep, new_router, read_body
 from .results import WAV, ResponseDep, read_samples, result_route
 
@@ -53,13 +54,16 @@ async def auralize(
     del file
     reservation.resize(sound.samples.nbytes)
 
-    channels = await read_samples(response, state, reservation, [name], sound.rate, as_wav=True)
-    dry, room = (ArraySpec(x.shape, x.dtype) for x in (sound.samples, channels))
-    call = resolve_convolution(dry, room)
-    reservation.add(_WRITING_COPIES * call.result.nbytes, "its response")
-    with state.batches.admit(), state.devices.placing(None) as device:
-        async with state.batches.slots(device, reservation.size):
-            wav, kernel = await state.batches.run(_play, device.fft, call, sound, channels)
+    async def play() -> tuple[bytes, str]:
+        channels = await read_samples(response, state, reservation, [name], sound.rate, as_wav=True)
+        dry, room = (ArraySpec(x.shape, x.dtype) for x in (sound.samples, channels))
+        call = resolve_convolution(dry, room)
+        reservation.add(_WRITING_COPIES * call.result.nbytes, "its response")
+        with state.batches.admit(), state.devices.placing(None) as device:
+            async with state.batches.slots(device, reservation.size):
+                return await state.batches.run(_play, device.fft, call, sound, channels)
+
+    wav, kernel = await while_connected(request, play())
     return raw_response(np.frombuffer(wav, np.uint8), headers={"Content-Type": WAV, "Ringd-Kernel": kernel})
 
 

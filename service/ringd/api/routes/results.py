@@ -31,6 +31,7 @@ from ringd_kernels.errors import in_bytes
 
 from ..codecs.negotiation import JSON, NPY, PNG, preferred
 from ..codecs.npy import BINARY, npy_response
+from ..disconnects import while_connected
 from ..routing import ReservationDep, SimulationDep, StateDep, new_router
 from ..state import ServerState
 from .impulse_responses import require_response
@@ -98,7 +99,8 @@ async def get_impulse_response(
 ) -> Response:
     """Give float32 `(receivers, samples)` from the moment of emission, or by `Accept` a WAV with a channel for each."""
     as_wav = preferred(request, NPY, WAV, *_WAV_ALIASES) != NPY
-    samples = await read_samples(response, state, reservation, names, sample_rate, as_wav=as_wav)
+    reading = read_samples(response, state, reservation, names, sample_rate, as_wav=as_wav)
+    samples = await while_connected(request, reading)
     if as_wav:
         return Response(await asyncio.to_thread(wav_bytes, samples, sample_rate), headers=_VARIES, media_type=WAV)
     return npy_response(samples, headers=_VARIES)
@@ -196,8 +198,8 @@ async def get_spectrum(
     _require_fit(columns * count, limit, remedy)
     media_type = preferred(request, JSON, CSV)
     write = spectrum_csv if media_type == CSV else spectrum_json
-    text = await state.responses.analyses.compute(response, rows, lambda it: write(it, spacing), reservation.add)
-    return Response(text, headers=_VARIES, media_type=media_type)
+    writing = state.responses.analyses.compute(response, rows, lambda it: write(it, spacing), reservation.add)
+    return Response(await while_connected(request, writing), headers=_VARIES, media_type=media_type)
 
 
 @result_route("modes")
