@@ -168,7 +168,7 @@ class Estimate(Reply):
     walls: dict[str, WallInfo] = Field({}, description="By face.")
     materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
     surfaces: dict[str, SurfaceArea] = Field({}, description="By surface of the mesh, or by face of the box.")
-    leaks: list[Leak] = Field([], description="Where sound leaves the mesh: up to 16 openings, largest first.")
+    leaks: list[Leak] = Field([], description="Up to 16 openings in the mesh, largest first; `geometric` finds none.")
     warnings: list[str]
 
 
@@ -206,7 +206,7 @@ class SimulationInfo(Reply):
     walls: dict[str, WallInfo] = Field({}, description="By face, as they are now.")
     materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
     surfaces: dict[str, SurfaceArea] = Field({}, description="By surface of the mesh, or by face of the box.")
-    leaks: list[Leak] = Field([], description="Where sound leaves the mesh: up to 16 openings, largest first.")
+    leaks: list[Leak] = Field([], description="Up to 16 openings in the mesh, largest first; `geometric` finds none.")
     receivers: list[str] = Field(description="Their names, in the order of the request.")
     channels: list[Channel] = Field([], description="The rows of `/receivers`, `/response` and the streams.")
     device: str
