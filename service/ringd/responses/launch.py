@@ -45,7 +45,7 @@ class Launcher:
         plan = await self._plan(spec, device)
         known = plan.describe() | {"warnings": plan.warnings}
         if spec.method == "hybrid":
-            estimate = await self._estimate_waves(ResponseRecipe(plan.spec, known))
+            estimate = await self._estimate_waves(ResponseRecipe(plan.spec, known, plan.check_cells))
         else:
             chosen = plan.spec.model_dump(include={"method", "bandwidth", "rays"})
             estimate = Estimate.model_validate(known | _NO_GRID | chosen | {"memory_bytes": 0})
@@ -67,7 +67,7 @@ class Launcher:
         device.require_capacity(device.tracer.memory_bytes(plan.request()), "tracing its rays")
         known = plan.describe() | {"warnings": plan.warnings}
         if spec.method == "hybrid":
-            return ResponseRecipe(plan.spec, known), plan
+            return ResponseRecipe(plan.spec, known, plan.check_cells), plan
         assert isinstance(plan.spec, ResponseSpec)
         info = known | _NO_GRID | {
             "id": "",

@@ -22,8 +22,10 @@ from ringd_kernels.raytracing.scene import RayScene
 from ringd_kernels.raytracing.survey import Survey, survey
 from ringd_kernels.raytracing.tracer import Traced
 from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .crossover import choose_crossover
+from .near_surfaces import surface_warnings
 
 Spec = ResponseSpec | EstimateSpec
 
@@ -63,6 +65,12 @@ class RayPlan:
             spec.seed,
             self.survey.volume,
         )
+
+    def check_cells(self, lattice: Lattice) -> None:
+        """Check the receivers that are given by their `cell`, now that the grid says where they are."""
+        if self.spec.source_position:
+            _check_distances(self.spec, lattice)
+            self.request(lattice)
 
     def describe(self) -> dict[str, Any]:
         """Return the fields that describe the room in an estimate or a response, as the rays see it."""
@@ -117,7 +125,9 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
     _check_positions(spec, room)
     _check_length(spec, len(frequencies))
     scene = room.scene(frequencies)
+    raise_if_cancelled()
     found = survey(scene, _source_of(spec, room))
+    raise_if_cancelled()
     enclosure = _enclosure(spec, room, found)
 
     times = [enclosure.eyring(frequency) for frequency in frequencies] if enclosure else []
@@ -127,7 +137,7 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
     chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": rays, "keep_field": False}
     if spec.method == "hybrid":
         chosen |= _wave_band(spec, enclosure, float(np.ptp(room.geometry.mesh.bounds, axis=0).prod()), backend)
-    warnings = list(_warnings(spec, room, found))
+    warnings = [*_warnings(spec, room, found), *surface_warnings(spec, scene)]
     if rays < _FEW_RAYS * enough:
         cause = "" if spec.rays else ", and the CPU backend's default stops short of that to save time"
         warnings.append(
@@ -196,9 +206,16 @@ def _check_positions(spec: Spec, room: RayRoom) -> None:
             hint = "" if room.geometry.is_box else f", {mesh.in_metres}"
             detail = f"{field}: {list(position)} is outside the room, which spans [{low}] to [{high}] m{hint}"
             raise Invalid(detail, "outside_grid")
-    for field, position in receivers.items():
+    _check_distances(spec, None)
+
+
+def _check_distances(spec: Spec, lattice: Lattice | None) -> None:
+    for number, receiver in enumerate(spec.receivers):
+        position = _position_of(receiver, lattice)
         if position and spec.source_position and math.dist(position, spec.source_position) < _MIN_DISTANCE:
-            raise Invalid(f"{field}: {list(position)} is at the source, where the pressure is infinite; move it away")
+            field, place = ("cell", receiver.cell) if receiver.cell else ("position", position)
+            cause = "is at the source, where the pressure is infinite"
+            raise Invalid(f"receivers[{number}].{field}: {list(place)} {cause}; move it away")
 
 
 def _check_length(spec: Spec, bands: int) -> None:

@@ -26,16 +26,24 @@ class ResponseRecipe(Recipe):
     spec: ResponseSpec | EstimateSpec
     starts_by_itself = False
 
-    def __init__(self, spec: ResponseSpec | EstimateSpec, known: dict[str, Any] | None = None) -> None:
-        """`known` has the `walls`, `materials` and `warnings` of its rays, if it has any."""
+    def __init__(
+        self,
+        spec: ResponseSpec | EstimateSpec,
+        known: dict[str, Any] | None = None,
+        check: Callable[[Lattice], None] | None = None,
+    ) -> None:
+        """`known` has the `walls`, `materials` and `warnings` of its rays, if it has any. `check` may reject a grid."""
         super().__init__(spec)
         self.kind, self.source, self._known = KINDS[spec.method], spec.source_position, known or {}
+        self._check = check
 
     def script(self, room: Room, warnings: list[str]) -> Script | None:
         if self.spec.method == "wave" and (unused := [it for it in RAY_FIELDS if _is_changed(self.spec, it)]):
             warnings.append(f'{", ".join(unused)}: a `wave` response has no rays; "method": "hybrid" adds them')
         if self.spec.emitter and self.spec.emitter.is_directional:
             raise Invalid("source.directivity: the wave solver has only `omni` sources")
+        if self._check:
+            self._check(room.lattice)
         point = self.source and room.at(self.source, "source")
         if not (point and self.spec.duration):
             return None

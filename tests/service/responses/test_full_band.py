@@ -231,6 +231,25 @@ def test_a_wave_band_that_cannot_match_the_rays_gets_a_warning(http, fields, cau
     assert cause in " ".join(ok(http.post("/v1/simulations/estimate", json=HYBRID | fields))["warnings"])
 
 
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/simulations/estimate"])
+def test_a_receiver_that_is_given_by_its_cell_is_checked_at_once(http, path):
+    body = HYBRID | {"cell_size": 0.25, "source": [0.875] * 3, "receivers": [{"name": "a", "cell": [3, 3, 3]}]}
+    assert_problem(http.post(path, json=body), 422, "receivers[0].cell: [3, 3, 3] is at the source")
+    assert_problem(http.post(path, json=body | {"source": SOURCE, "image_order": 200, "duration": 5}), 422, "images")
+
+
+@pytest.mark.parametrize("mesh", [None, read_mesh(BOX_OBJ + ROOF, "obj", "m", None, 100)], ids=["box", "mesh"])
+def test_points_on_a_surface_get_a_warning_about_their_level(mesh):
+    def warnings(**change):
+        room = {"size": None, "mesh": "box", "materials": {"*": ROOM["walls"]}, "walls": "anechoic"} if mesh else {}
+        return " ".join(plan_rays(ResponseSpec(**GEOMETRIC | room | change), mesh, "cpu").warnings)
+
+    corner = {"name": "corner", "position": SIZE}
+    assert "source: it is within 5 cm of a surface" in warnings(source=[1, 1, 0])
+    assert "within 5 cm of a surface: 'corner';" in warnings(receivers=[*SEATS, corner])
+    assert "surface" not in warnings(source=[1, 1, 0.06])
+
+
 def test_only_the_cpu_cuts_the_default_rays_short_and_it_says_so():
     materials = {"roof": {"absorption": 0.95}, "*": {"absorption": 0.02, "scattering": {"125": 0.1, "4000": 0.2}}}
     spec = ResponseSpec(method="geometric", mesh="box", materials=materials, source=SOURCE, duration=3)
