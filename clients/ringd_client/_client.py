@@ -14,6 +14,7 @@ from ._operation import Awaiting, Blocking
 from ._responses import ResponsesOperations
 from ._simulation import AsyncSimulation, Simulation
 from ._simulations import Handle, SimulationsOperations
+from ._sofas import SofasOperations
 from ._system import SystemOperations
 from ._transport import AsyncTransport, SyncTransport
 
@@ -22,6 +23,7 @@ class _Operations(
     SystemOperations,
     SimulationsOperations[Handle],
     MeshesOperations,
+    SofasOperations,
     ResponsesOperations[Handle],
     BuffersOperations[BufferHandle],
     JobsOperations,

@@ -44,6 +44,7 @@ class Limits:
     json_depth: int = _limit(64, "Levels of lists and objects in JSON.", least=8, most=127)
     mesh_bytes: int = _limit(256 * MiB, "An uploaded mesh's file.")
     mesh_triangles: int = _limit(4_000_000, "Triangles of one mesh.")
+    sofa_bytes: int = _limit(256 * MiB, "An uploaded SOFA file.")
     audio_bytes: int = _limit(256 * MiB, "A WAV file to auralize.", most=1 << 30)
     audio_seconds: int = _limit(600, "The sound in a WAV file to auralize.")
 
@@ -51,6 +52,7 @@ class Limits:
     simulations: int = _limit(1024, "Simulations that exist at once, with responses until they complete.")
     responses: int = _limit(100_000, "Impulse responses that exist at once.")
     meshes: int = _limit(1024, "Meshes that exist at once.")
+    sofas: int = _limit(1024, "SOFA files that exist at once.")
     buffers: int = _limit(4096, "Buffers that exist at once.")
     jobs: int = _limit(1024, "Jobs that are not yet collected.")
     unfinished_batches: int = _limit(256, "Batches that are arriving, queued or at work.")

@@ -12,5 +12,6 @@ from .meshes import *
 from .places import *
 from .responses import *
 from .simulations import *
+from .sofas import *
 from .system import *
 from .walls import *

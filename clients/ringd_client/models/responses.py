@@ -92,6 +92,11 @@ class _Measurement(SimulationSpec):
         source: Source | Vector | None = getattr(self, "source", None)
         return Source(position=source) if isinstance(source, tuple) else source
 
+    @property
+    def sofa_ids(self) -> set[str]:
+        directivity = self.emitter.sofa_id if self.emitter else None
+        return super().sofa_ids | ({directivity} if directivity else set())
+
     @model_validator(mode="before")
     @classmethod
     def _check_no_grid(cls, value: Any) -> Any:

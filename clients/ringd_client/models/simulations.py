@@ -99,6 +99,11 @@ class SimulationSpec(Request):
         """Every receiver's channels, in the order of the rows of samples."""
         return [Channel(receiver=each.name, name=name) for each in self.receivers for name in each.channel_names]
 
+    @property
+    def sofa_ids(self) -> set[str]:
+        """The SOFA files that it names."""
+        return {receiver.hrtf for receiver in self.receivers if receiver.hrtf}
+
     @field_validator("courant")
     @classmethod
     def _check_stable(cls, courant: float) -> float:

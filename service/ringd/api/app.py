@@ -22,6 +22,7 @@ from .routes import (
     meshes,
     results,
     simulations,
+    sofas,
     system,
     web,
 )
@@ -52,6 +53,7 @@ def create_app(state: ServerState, settings: Settings) -> FastAPI:
         events,
         fields,
         meshes,
+        sofas,
         impulse_responses,
         results,
         auralization,

@@ -68,6 +68,7 @@ class Catalog:
                 await self._simulations.delete(simulation)
             else:  # it is still being created
                 raise _unknown(id)
+            await self._store.sofas.release_all(id)
         await self._store.sync()
 
     async def retry(self, id: str) -> SimulationInfo:

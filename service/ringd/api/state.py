@@ -16,7 +16,7 @@ from ringd.simulations.registry import Registry
 from ringd.store import Store
 
 from .catalog import Catalog
-from .mesh_readers import MeshReaders
+from .file_readers import FileReaders
 
 
 class ServerState:
@@ -33,8 +33,8 @@ class ServerState:
         self.jobs: Jobs[Any] = Jobs(limits)
 
         self.store = Store(data_directory, limits, devices.host_memory)
-        self.mesh_readers = MeshReaders(devices.host_memory)
-        self.keys, self.meshes = self.store.keys, self.store.meshes
+        self.file_readers = FileReaders(devices.host_memory)
+        self.keys, self.meshes, self.sofas = self.store.keys, self.store.meshes, self.store.sofas
         self.simulations = Registry(self.store, devices, limits)
         self.responses = Responses(self.store, self.simulations, devices, self.batches, limits)
         self.catalog = Catalog(self.store, self.simulations, self.responses)

@@ -20,6 +20,7 @@ _CHUNK_BINS = 1 << 20  # transformed at once
 _ONSET = 0.3  # of the peak. It is above a sinc's side lobes.
 _UPSAMPLING = 4
 _LEAD = 4  # samples by which an onset may precede the first sample, since an impulse is a sinc between the samples
+_NEGLIGIBLE = 1e-7  # of the energy
 _FADE = 0.1  # of the Nyquist frequency
 _LONGEST_RINGING = 0.01  # seconds
 
@@ -45,7 +46,7 @@ class FirSpectra:
         self._held, self._nyquist, self._last = held, rate / 2, size // 2
         self.values = np.empty((directions, channels, size // 2 + 4), np.complex64)
         self.delays = np.empty((directions, channels))
-        self.reach = max(_LEAD / rate - float(starts.min()), 0), max(float(starts.max()) + (samples + _LEAD) / rate, 0)
+        self.reach = _reach(responses, rate, starts)
 
         bins = np.arange(-1, size // 2 + 3)  # with those that a cubic needs beyond each end
         step = max(_CHUNK_BINS // (channels * size), 1)
@@ -125,6 +126,19 @@ def with_magnitudes(values: Values, magnitudes: NDArray[np.floating]) -> Values:
     values[zero], present[zero] = 1, 1
     values *= np.divide(magnitudes, present, out=present)
     return values
+
+
+def table_bytes(samples: int) -> int:
+    """Return the size of one impulse response's spectrum in a table."""
+    return np.complex64().itemsize * (_fft_size(samples) // 2 + 4)
+
+
+def _reach(responses: NDArray[np.floating], rate: float, starts: Float64Array) -> tuple[float, float]:
+    """Return the seconds before and after time 0 that hold all but a negligible part of the responses' energy."""
+    energy = np.cumsum(np.einsum("dcs,dcs->s", responses, responses, dtype=np.float64))
+    first, last = np.searchsorted(energy, energy[-1] * np.array([_NEGLIGIBLE, 1 - _NEGLIGIBLE]))
+    earliest, latest = starts.min() + (first - _LEAD) / rate, starts.max() + (last + _LEAD) / rate
+    return max(float(-earliest), 0), max(float(latest), 0)
 
 
 def _fft_size(samples: int) -> int:

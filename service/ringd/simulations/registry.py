@@ -118,10 +118,12 @@ class Registry:
         return simulation
 
     async def _new_journal(self, recipe: Recipe, undo: AsyncExitStack) -> Journal:
-        """Make a new simulation's place in the store, and hold its mesh there."""
+        """Make a new simulation's place in the store, and hold its mesh and SOFA files there."""
         id, store = new_id(), self._store
         store.meshes.hold(recipe.spec.mesh)
         undo.push_async_callback(store.meshes.release, recipe.spec.mesh)
+        store.sofas.keep_for(id, recipe.spec.sofa_ids)
+        undo.push_async_callback(store.sofas.release_all, id)
         undo.push_async_callback(store.records.discard, id)
         journal = await store.records.new_journal(id)
         undo.callback(journal.close)

@@ -18,6 +18,7 @@ from .idempotency import Keys
 from .meshes import Meshes
 from .records import Records
 from .results import Results
+from .sofas import Sofas
 
 _LOCK_SECONDS = 2.5  # a server that was killed holds the lock until its memory is freed, on the GPU too
 
@@ -32,7 +33,9 @@ class Store:
         try:
             self._database = database = Database(self.disk)
             self.keys = Keys(database)
-            self.meshes = Meshes(self.disk, database, host_memory or memory_budget())
+            host_memory = host_memory or memory_budget()
+            self.meshes = Meshes(self.disk, database, host_memory)
+            self.sofas = Sofas(self.disk, database, host_memory)
             self.records = Records(self.disk, database, self.keys)
             self.results = Results(self.disk, database, self.keys)
             self.records.live()  # without these and the meshes, nothing could be restored or safely removed
@@ -47,6 +50,7 @@ class Store:
         needed = self.results.meshes()
         needed.update(record.mesh for record in self.records.live() if record.mesh)
         await self.meshes.recover(needed)
+        await self.sofas.recover(self.sofas.uses())
         await self.records.sweep()
         await self.results.sweep()
 

@@ -10,14 +10,15 @@ from ringd import __version__
 from ringd.errors import StartupError, StorageFull
 
 from .disk import Corrupt, Disk, no_space, storing, sync
-from .schema import FORMAT, upgrade
+from .schema import FORMAT, OPTIONAL_TABLES, upgrade
 
 Statement = tuple[str, tuple[Any, ...]]
 
 _PAGE = 4096
 _LOG_BYTES = 4 << 20  # at which the write-ahead log is folded into the file
 _SPARE_BYTES = 256 << 10
-_NEEDS_THE_DATABASE = {"simulations": "*/marks", "results": "*.npz", "meshes": "*.npz"}  # files, by directory
+# Files, by directory.
+_NEEDS_THE_DATABASE = {"simulations": "*/marks", "results": "*.npz", "meshes": "*.npz", "sofas": "*.npz"}
 
 
 class Database:
@@ -105,6 +106,8 @@ class Database:
         if found < FORMAT:
             upgrade(self._connection, found, self._disk.root)
             run("PRAGMA wal_checkpoint")  # so that no power cut leaves new files beside an old database
+        for statement in OPTIONAL_TABLES:
+            run(statement)
         self._has_spare = self._spare.exists() and self._spare.stat().st_size == _SPARE_BYTES
         self._count()
 

@@ -52,6 +52,21 @@ _FORMAT_2 = (
         ending TEXT NOT NULL
     ) WITHOUT ROWID""",
 )
+# A store of format 2 may lack these, so every start creates those that are missing.
+OPTIONAL_TABLES = (
+    """CREATE TABLE IF NOT EXISTS sofas (
+        id TEXT PRIMARY KEY,
+        name TEXT,
+        created_at TEXT NOT NULL,
+        checked TEXT,
+        info TEXT NOT NULL
+    )""",
+    """CREATE TABLE IF NOT EXISTS sofa_uses (
+        simulation TEXT NOT NULL,
+        sofa TEXT NOT NULL,
+        PRIMARY KEY (simulation, sofa)
+    ) WITHOUT ROWID""",
+)
 
 
 def timestamp(seconds: float | None = None) -> str:

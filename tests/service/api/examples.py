@@ -3,6 +3,7 @@
 import numpy as np
 
 from ringd.export.wav import wav_bytes
+from tests.service.direction.sofa_files import SMALL_HEAD
 from tests.wire import npy, ok
 
 JSON, NPY, RAW = "application/json", "application/x-npy", "application/octet-stream"
@@ -32,6 +33,7 @@ BODIES = {  # by operation, then by media type
     "send_command": {JSON: {"type": "run", "steps": 1}},
     "put_field": {NPY: npy(np.ones((4, 4, 4)))},
     "upload_mesh": {RAW: TETRAHEDRON},
+    "upload_sofa": {RAW: SMALL_HEAD},
     "create_buffer": {JSON: BUFFER},
     "put_buffer_data": {NPY: npy(np.ones(4, np.float32)), RAW: bytes(16)},
     "hash_sha256": {JSON: {"messages": [HASH]}, NPY: _bytes(2, 32), RAW: bytes(64)},
@@ -67,6 +69,8 @@ def create_subject(http, path):
     match path.split("/")[2:]:
         case ["meshes", *_]:
             return create("meshes", content=TETRAHEDRON, params=query("upload_mesh", RAW))
+        case ["sofas", *_]:
+            return create("sofas", content=SMALL_HEAD)
         case ["buffers", *_]:
             return create("buffers", json=BUFFER)
         case ["jobs", *_]:

@@ -66,7 +66,7 @@ def send(http):
 
 
 def clear(http, but=None):
-    for kind in "jobs", "buffers", "simulations", "meshes":
+    for kind in "jobs", "buffers", "simulations", "meshes", "sofas":
         for item in ok(http.get(f"/v1/{kind}"))["items"]:
             if item["id"] != but:
                 assert http.delete(f"/v1/{kind}/{item['id']}").status_code == 204

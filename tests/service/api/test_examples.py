@@ -40,7 +40,7 @@ def bodies(name, operation):
 def send(http):
     """Sends a request, and deletes what it created when the test ends."""
     yield http.request
-    for kind in "jobs", "buffers", "meshes":
+    for kind in "jobs", "buffers", "meshes", "sofas":
         for item in ok(http.get(f"/v1/{kind}"))["items"]:
             http.delete(f"/v1/{kind}/{item['id']}")
 

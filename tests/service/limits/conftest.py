@@ -26,6 +26,6 @@ def http(tight):
     _, http = tight
     yield http
     clear(http)
-    for route in "simulations", "meshes":
+    for route in "simulations", "meshes", "sofas":
         for item in http.get(f"/v1/{route}").json()["items"]:
             http.delete(f"/v1/{route}/{item['id']}")

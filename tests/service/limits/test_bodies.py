@@ -17,6 +17,7 @@ BOUNDED = [
     ("/v1/simulations", JSON, "json_bytes"),
     ("/v1/hash/sha256", JSON, "json_bytes"),
     ("/v1/meshes?format=obj&unit=m", RAW, "mesh_bytes"),
+    ("/v1/sofas", RAW, "sofa_bytes"),
     ("/v1/merkle?scheme=ssz", RAW, "batch_bytes"),
 ]
 

@@ -9,6 +9,7 @@ from websockets.exceptions import InvalidStatus
 from ringd.limits import Limits
 from ringd.simulations.events import Broadcast
 from ringd_client.models import Ack
+from tests.service.direction.sofa_files import SMALL_HEAD
 from tests.service.limits.tight import LIMITS, begin, read_response
 from tests.wire import NPY, Sim, assert_problem, npy, ok, wait_for
 
@@ -23,6 +24,7 @@ SMALL = {"content": npy(np.ones(1, np.float32)), "headers": NPY}
     [
         ("simulations", "/v1/simulations", {"json": {"shape": [2, 2, 2]}}),
         ("meshes", MESHES, {"content": TRIANGLE}),
+        ("sofas", "/v1/sofas", {"content": SMALL_HEAD}),
         ("buffers", "/v1/buffers", {"json": {"shape": [1], "dtype": "uint8", "location": "device"}}),
         ("jobs", "/v1/transform", SMALL | {"headers": NPY | {"Prefer": "respond-async"}}),
     ],

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from ringd.api.mesh_readers import MeshReaders
+from ringd.api.file_readers import FileReaders
 from ringd.batches.executor import Batches, MemoryReservation
 from ringd.errors import Conflict, TooLarge
 from ringd.geometry.importer import read_mesh
@@ -137,7 +137,7 @@ def test_an_upload_is_held_to_the_hosts_budget(side, host_bytes, batch_bytes, wo
             MemoryReservation(Batches(Limits(batch_bytes=batch_bytes), budget)) as reservation,
             pytest.raises((TooLarge, KernelError), match=words),
         ):
-            await MeshReaders(budget).read(read, len(file), reservation)
+            await FileReaders(budget).read(read, len(file), reservation)
         assert budget.free == host_bytes
 
     asyncio.run(main())

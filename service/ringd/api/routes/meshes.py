@@ -64,7 +64,7 @@ async def upload_mesh(
 
     async def create() -> str:
         read = partial(read_mesh, file, format, unit or "m", names, state.limits.mesh_triangles, encoding)
-        mesh = await state.mesh_readers.read(read, len(file), reservation)
+        mesh = await state.file_readers.read(read, len(file), reservation)
         return (await state.meshes.add(mesh, name, once)).model_dump_json()
 
     return await create_once(request, path, once, create)

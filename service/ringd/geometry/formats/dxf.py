@@ -20,10 +20,11 @@ from ezdxf.math import Vec3
 from ezdxf.path import make_path
 from ezdxf.xclip import XClip
 
+from ringd.isolation import Unreadable
 from ringd.text import decode
 from ringd_kernels.util.arrays import Float64Array
 
-from .faces import Faces, Integers, Label, Unreadable, require_few
+from .faces import Faces, Integers, Label, require_few
 
 logging.getLogger("ezdxf").setLevel(logging.CRITICAL)
 

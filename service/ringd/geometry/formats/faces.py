@@ -8,6 +8,7 @@ import mapbox_earcut
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd.isolation import Oversized, Unreadable
 from ringd_kernels.util.arrays import Float64Array
 
 Integers = NDArray[np.int64]
@@ -16,14 +17,6 @@ UNNAMED = "default"
 _NAME_LENGTH = 256
 _FARTHEST = 1e12  # in the file's unit
 _SLIVER = 1e-12  # a triangle's height over its length, below which it is a line
-
-
-class Unreadable(Exception):
-    """A file cannot be read. The message is shown to the user."""
-
-
-class Oversized(Unreadable):
-    pass
 
 
 class Label(NamedTuple):

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd.isolation import Unreadable
 from ringd_kernels.util.arrays import Float64Array
 
-from .faces import Faces, Integers, Label, Unreadable, require_few
+from .faces import Faces, Integers, Label, require_few
 
 Json = dict[str, Any]
 

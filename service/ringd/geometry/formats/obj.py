@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ringd.isolation import Unreadable
 from ringd.text import decode
 
-from .faces import Faces, Label, Unreadable, require_few
+from .faces import Faces, Label, require_few
 
 _LABELS = {"usemtl": "material", "g": "group", "o": "object"}
 _NO_NAME = "(null)"  # what Blender and Meshlab write for a face without a material

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd.isolation import Unreadable
 from ringd.text import decode
 
-from .faces import Faces, Integers, Label, Unreadable, numbers, require_few
+from .faces import Faces, Integers, Label, numbers, require_few
 
 _BODY = re.compile(rb"[\r\n][ \t]*end_header[ \t]*")
 _PADDING = b"\0\x1a\r\n\t "

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
+from ringd.isolation import Unreadable
 from ringd.text import decode
 
-from .faces import Faces, Label, Unreadable, numbers, require_few
+from .faces import Faces, Label, numbers, require_few
 
 _HEADER = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])

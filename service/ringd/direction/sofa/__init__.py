@@ -1,0 +1,1 @@
+"""SOFA files (AES69): reading measured patterns from them, and writing impulse responses."""
