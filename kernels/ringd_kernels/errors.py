@@ -13,6 +13,10 @@ class Unknown(BadInput):
     """The request names a source that does not exist."""
 
 
+class WalledIn(BadInput):
+    """Walls separate a position from all the cells around it."""
+
+
 class TooLarge(KernelError):
     """The request needs more than the device could ever hold."""
 

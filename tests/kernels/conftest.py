@@ -1,5 +1,6 @@
 """Actors without the service, on the device that the daemon would take."""
 
+import numpy as np
 import pytest
 
 from ringd.devices import Devices
@@ -50,7 +51,7 @@ def start(device):
         room=(4, 4, 4), *, listen=(), interval=10**9, lease=None, on=device, monitors=(), snapshot=None, **tuning
     ):
         scene = room if isinstance(room, Scene) else Scene(Grid(room), 0.05, 343, 0.577, 1, SIX_WALLS)
-        points = [scene.at_position(tuple(side * share for side in scene.size)) for share in listen]
+        points = [scene.at_position(tuple(np.multiply(scene.size, share).tolist())) for share in listen]
         plan = FdtdPlan(on.fdtd, scene, points, Tuning(**tuning), interval, monitors)
         plan.lease = lease or plan.lease
         plan.build()

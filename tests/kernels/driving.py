@@ -31,7 +31,8 @@ def finish(actor, steps):
 
 
 def fill(actor, now, before):
-    fields = [actor.plan.scene.grid.pad(field.astype("f4")) for field in (now, before)]
+    grid = actor.plan.scene.grid
+    fields = [grid.pad(grid.cells_of(field.astype("f4"))) for field in (now, before)]
     assert isinstance(reply_to(actor, actor.set_field(*fields)), Acknowledged)
 
 

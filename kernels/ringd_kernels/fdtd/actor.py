@@ -12,9 +12,10 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,6 +27,7 @@ from ringd_kernels.mailbox.rings import Command
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array
 
+from . import readout
 from . import snapshot as snapshots
 from .dc_drift import AirRegionLabels, stop_drift
 from .events import Event, Rejected, decode
@@ -43,6 +45,7 @@ T = TypeVar("T")
 log = logging.getLogger("ringd.actor")
 
 _PING = Command(Cmd.NOP)
+_FINISHERS = ThreadPoolExecutor(8, "readout")
 
 
 @dataclass
@@ -147,6 +150,9 @@ class Actor:
 
     def inject(self, point: GridPoint, amplitude: float, *, kick: bool) -> int:
         grid = self.plan.scene.grid
+        if not grid.is_cubic:  # its cells are too many for a slot of the ring
+            added = {cell: amplitude * weight / grid.stencil.volume for cell, weight in point.cells()}
+            return self._post_update(lambda: self._memory.add_to_field(added, kick=kick), self._while_parked)
         amounts = np.zeros(CORNERS, np.float32)
         for offset, weight in point.weights.items():
             plane, row, column = grid.stored(offset)
@@ -244,16 +250,16 @@ class Actor:
         return samples
 
     def read_field(self) -> Future[tuple[int, Float32Array]]:
-        """Read the step and the field at that step, indexed [x, y, z]."""
-        return self._while_parked(lambda: (self._memory.step, self._memory.read_field()))
+        """Read the step and the field at that step, at every point [x, y, z]."""
+        return self._read(partial(readout.field, self._memory))
 
     def read_slice(self, axis: int, index: int) -> Future[tuple[int, Float32Array]]:
         """Read the step and one plane of the field at that step."""
-        return self._while_parked(lambda: (self._memory.step, self._memory.read_slice(axis, index)))
+        return self._read(partial(readout.plane, self._memory, axis, index))
 
     def read_map(self, number: int) -> Future[NDArray[np.complex64]]:
-        """Read the sums of one of the plan's DFT monitors."""
-        return self._while_parked(lambda: self._memory.read_map(number))
+        """Read the sums of one of the plan's DFT monitors, by frequency and by the plane's two axes."""
+        return self._read(partial(readout.map_sums, self._memory, number))
 
     @property
     def snapshot_bytes(self) -> int:
@@ -328,6 +334,18 @@ class Actor:
 
         # Another actor may stay resident. A job that parks this one counts as alone, so snapshots cannot starve it.
         return self.device.submit(job, alone=self.resident or not self.device.backend.description.frees_beside)
+
+    def _read(self, copy: Callable[[], readout.Copied[T]]) -> Future[T]:
+        """Copy from the device while the kernel is parked, and finish the result on a thread that holds no device."""
+        copying, result = self._while_parked(copy), Future[T]()
+
+        def finish(_: object) -> None:
+            finishing = _FINISHERS.submit(lambda: copying.result()())
+            finishing.add_done_callback(lambda done: _copy_outcome(done, result))
+
+        result.set_running_or_notify_cancel()
+        copying.add_done_callback(finish)
+        return result
 
     def _flush(self) -> None:
         while self._backlog and self._advance(*self._backlog[0]):

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from ringd_kernels.util.arrays import Float64Array
 
-from .scene import ROUNDING, Scene
+from .scene import Scene
+from .stencils import ROUNDING
 from .structs import BRANCH, RULE
 
 _MAX_LOSS = 1e5  # a wall is fully soft by here, and more would be unstable in float32
@@ -16,11 +17,11 @@ def loss_of(scene: Scene, admittance: Float64Array) -> Float64Array:
     return np.minimum(scene.courant * admittance / 2, _MAX_LOSS)
 
 
-def rules_of(scene: Scene, degree: NDArray[np.int64], loss: Float64Array) -> NDArray[np.void]:
-    """Return a `structs.RULE` for each cell, given its loss and its count of uncut or pressure-release links."""
+def rules_of(scene: Scene, degree: NDArray[np.number], loss: Float64Array) -> NDArray[np.void]:
+    """Return a `structs.RULE` for each cell, given its loss and the summed weights of the links that pull on it."""
     rules = np.zeros(len(degree), RULE.dtype)
     rules["degree"] = degree
-    rules["links"] = scene.damping * scene.courant_squared / (1 + loss)
+    rules["links"] = scene.damping * scene.courant_squared * scene.grid.stencil.link_weight / (1 + loss)
     rules["older"] = scene.damping * (loss - 1) / (1 + loss)
     # Before rounding, the three terms sum to `damping`. Rounded to nearest, they can sum to just over 1, and then a
     # closed room's mean pressure grows without bound. So `centre` is computed from a slightly smaller sum, and is

@@ -16,19 +16,19 @@ from numpy.typing import NDArray
 
 from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 
-from .boundaries import LINKS, BoundaryTables
+from .boundaries import BoundaryTables
 from .grid import QUAD
 from .io_tables import Source
 from .memory import FdtdMemory
 from .sampled_signal import SampledSignal
-from .scene import ROUNDING
+from .stencils import ROUNDING
 from .structs import Cut, Wave
 
 MAX_CELLS = 1 << 27  # the host works on copies of the fields
 
 
 class AirRegionLabels(NamedTuple):
-    """The connected regions of air, as runs of the user's cells in C order."""
+    """The connected regions of air, as runs of the lattice's points in C order."""
 
     starts: Int64Array  # the first cell of each run, followed by the number of cells
     numbers: NDArray[np.int32]  # the region of each run
@@ -36,7 +36,7 @@ class AirRegionLabels(NamedTuple):
     def of(self, cells: Int64Array | np.intp) -> NDArray[np.int32]:
         return np.asarray(self.numbers[np.searchsorted(self.starts, cells, side="right") - 1])
 
-    def totals(self, field: Float32Array) -> Float64Array:
+    def totals(self, field: Float32Array | NDArray[np.bool_]) -> Float64Array:
         return np.asarray(np.bincount(self.numbers, np.add.reduceat(field.ravel(), self.starts[:-1], dtype=float)))
 
 
@@ -46,9 +46,11 @@ def stop_drift(memory: FdtdMemory, regions: AirRegionLabels, sources: Iterable[S
     A region is skipped if its walls let the surplus out at a pressure below that of its sound.
     """
     scene, boundaries = memory.plan.scene, memory.plan.boundaries
-    now, before, states = memory.read_field(), memory.read_field(1).copy(), memory.read_walls()
+    grid, states = scene.grid, memory.read_walls()
+    now, before = grid.points_of(memory.read_field()), grid.points_of(memory.read_field(1).copy())
+    is_air = _linked_cells(boundaries)
     with np.errstate(all="ignore"):  # if the field has overflowed, nothing is changed
-        surplus, volume = regions.totals(now - before), np.bincount(regions.numbers, np.diff(regions.starts))
+        surplus, volume = regions.totals(now - before), regions.totals(is_air)
         cells, *by_cell = _wall_flows(boundaries, now, before, states)
         walled = regions.of(cells)
         taken, leaks, losses = (np.bincount(walled, values, len(volume)).astype(float) for values in by_cell)
@@ -61,9 +63,18 @@ def stop_drift(memory: FdtdMemory, regions: AirRegionLabels, sources: Iterable[S
         drifts = (abs(surplus) > leaks * np.sqrt(regions.totals(now * now) / volume)) & (losses < volume / 2)
         shifts = np.where(drifts & np.isfinite(surplus), surplus / (volume - losses), 0).astype(np.float32)
     if shifts.any():
-        before += np.repeat(shifts[regions.numbers], np.diff(regions.starts)).reshape(before.shape)
-        memory.write_field(scene.grid.pad(now), scene.grid.pad(before))
+        before += np.repeat(shifts[regions.numbers], np.diff(regions.starts)).reshape(before.shape) * is_air
+        memory.write_field(grid.pad(grid.cells_of(now)), grid.pad(grid.cells_of(before)))
         memory.write_walls(boundaries.cells, states)
+
+
+def _linked_cells(boundaries: BoundaryTables) -> NDArray[np.bool_]:
+    """Return which points are cells that move with their region. An FCC cell in a narrow gap may have no link."""
+    grid = boundaries.scene.grid
+    linked = np.ones(grid.padded, bool)
+    if not grid.is_cubic:
+        linked.flat[boundaries.cells] = boundaries.kinds["rule"]["degree"][boundaries.wall_cells["kind"] // QUAD] > 0
+    return grid.points_of(grid.view(linked))
 
 
 def _wall_flows(
@@ -74,7 +85,7 @@ def _wall_flows(
     The values are its flow, its flow at a steady unit pressure, and the constant part of its loss B.
     """
     scene, grid = boundaries.scene, boundaries.scene.grid
-    codes = grid.view(np.concatenate(list(boundaries.codes())).reshape(grid.padded)).ravel()
+    codes = grid.points_of(grid.view(np.concatenate(list(boundaries.codes())).reshape(grid.padded))).ravel()
     at_faces = np.flatnonzero((codes > 0) & (codes < Cut.BOUNDARY))
     kinds = boundaries.kinds[boundaries.wall_cells["kind"] // QUAD]
     cells = np.concatenate([np.ravel_multi_index(grid.coordinates(boundaries.cells), grid.shape), at_faces])
@@ -88,7 +99,11 @@ def _wall_flows(
     flows, leaks = losses * (now[at] + before[at]), 2 * losses.clip(0)
     flows[boundary] += (weights * states[:, :, 1]).sum(axis=1)
     leaks[boundary] += weights @ [0 if branch.stiffness else 1 / branch.resistance for branch in scene.live_branches]
-    leaks[rules["degree"] + np.bitwise_count(codes[cells] & Cut.ALL.value) > LINKS] = np.inf  # pressure release
+    if grid.is_cubic:
+        linked = len(grid.stencil.links) - np.bitwise_count(codes[cells] & Cut.ALL.value)
+    else:
+        linked = kinds["couplings"].sum(axis=1)
+    leaks[rules["degree"] > linked] = np.inf  # pressure release
     return cells, flows, leaks, losses
 
 

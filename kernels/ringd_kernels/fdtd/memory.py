@@ -1,6 +1,7 @@
 """An actor's memory on the device and in its mailbox. Only the device's thread touches it."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,7 +13,7 @@ from ringd_kernels.runtime.arena import Arena, Parts
 from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array, Int64Array
 
-from .grid import QUAD
+from .grid import QUAD, Triple
 from .limits import MAX_STEP
 from .plan import FLOAT, FdtdPlan
 from .receivers import ReceiverTables
@@ -103,22 +104,29 @@ class FdtdMemory:
     def read_field(self, age: int = 0, out: Float32Array | None = None) -> Float32Array:
         """Read the current field, or the previous one if `age` is 1.
 
-        It is indexed [x, y, z], and is a view of `out` if that is given.
+        It has the grid's `cell_shape`, and is a view of `out` if that is given.
         """
         cells = np.empty(self._grid.padded, np.float32) if out is None else out
         self._backend.download(self._field(age), cells)
         return self._grid.view(cells)
 
-    def read_slice(self, axis: int, index: int) -> Float32Array:
-        """Read one plane of the current field, without copying the rest."""
+    def read_layers(self, axis: int, layers: range) -> Float32Array:
+        """Read some layers of the current field's cells along an axis, without copying the rest."""
         planes, rows, width = self._grid.padded
         across = self._grid.axes.index(axis)
         runs, run = [(1, rows * width), (planes, width), (planes * rows, 1)][across]
-        cells = np.empty((runs, run), np.float32)
+        cells = np.empty((runs, run * len(layers)), np.float32)
         pitch = self._grid.cells // runs * FLOAT
-        self._backend.download(self._field(0) + index * run * FLOAT, cells, pitch)
-        shape = [1 if side == across else count for side, count in enumerate(self._grid.padded)]
-        return self._grid.view(cells.reshape(shape)).squeeze(axis)
+        self._backend.download(self._field(0) + layers.start * run * FLOAT, cells, pitch)
+        shape = [len(layers) if side == across else count for side, count in enumerate(self._grid.padded)]
+        return self._grid.view(cells.reshape(shape))
+
+    def add_to_field(self, amounts: Mapping[Triple, float], *, kick: bool) -> None:
+        """Add to some cells of the current field, and of the previous one too unless this is a `kick`."""
+        for age, (cell, amount) in itertools.product(range(1 if kick else 2), amounts.items()):
+            address = self._field(age) + self._grid.index(cell) * FLOAT
+            with np.errstate(over="ignore", invalid="ignore"):  # the overflow is reported with the energy
+                self._backend.upload(address, self._download(address, (1,), np.float32) + np.float32(amount))
 
     def write_field(self, now: Float32Array, before: Float32Array) -> None:
         """Set both fields from contiguous arrays of the grid's `padded` shape, and put the walls at rest."""

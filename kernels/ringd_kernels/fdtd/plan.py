@@ -119,6 +119,7 @@ class FdtdPlan:
     def constants(self) -> dict[str, Any]:
         """Return the fields of `structs.SETUP` that never change."""
         return dict(zip(("planes", "rows", "quads"), self.scene.grid.extent, strict=True)) | {
+            "is_cubic": self.scene.grid.is_cubic,
             "receivers": len(self.receivers),
             "sample_slots": self.sample_slots,
             "dft_bin_count": self._dft_bin_count,
@@ -131,4 +132,4 @@ class FdtdPlan:
 
     @property
     def _dft_bin_count(self) -> int:
-        return sum(len(monitor.frequencies) for monitor in self.monitors)
+        return sum(monitor.shape(self.scene.grid)[0] for monitor in self.monitors)

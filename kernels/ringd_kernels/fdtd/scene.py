@@ -2,24 +2,27 @@
 
 The scheme is Bilbao and Hamilton's finite-volume one. A wall is a cut link between two cells, and not a solid cell. So
 a wall can be thinner than a cell, and no kernel needs to know where the grid ends.
+
+On both grids, a scene gives the cuts between the points of the cubic lattice. `fcc_walls` derives the diagonal ones.
 """
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.errors import BadInput
+from ringd_kernels.errors import BadInput, WalledIn
+from ringd_kernels.util.arrays import Int64Array
 
 from .grid import Grid, Triple
+from .spreading import SPREAD_CELLS, nearest_cells, weights_of
 
 Vector = tuple[float, float, float]
-
-ROUNDING = 2.0**-23  # the spacing of float32 values near 1
+Sees = Callable[[list[Triple]], NDArray[np.bool_]]  # whether no wall hides each of some cells from a position
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,14 @@ class Cuts:
 
 @dataclass(frozen=True)
 class GridPoint:
-    """A point in the grid, as weights that sum to 1 on the 2×2×2 cells whose lowest is `corner`."""
+    """A place in the grid, as weights that sum to 1 on the cells around it.
+
+    On the cubic grid those are the 2×2×2 cells whose lowest is `corner`. On the FCC grid `corner` is the nearest.
+    """
 
     corner: Triple
     weights: dict[Triple, float]  # by offset from the corner; none is zero
-    position: Vector | None = None  # in metres; set only if a change of the walls could change the weights
+    position: Vector | None = None  # in metres; on the FCC grid, and where new walls could change the weights
 
     def cells(self) -> Iterator[tuple[Triple, float]]:
         x, y, z = self.corner
@@ -95,37 +101,76 @@ class Scene:
 
     @property
     def courant_squared(self) -> float:
-        """λ², held far enough below 1/3 that rounding cannot make the shortest wave grow."""
-        return min(self.courant**2, 1 / 3 - ROUNDING)
+        return min(self.courant**2, self.grid.stencil.max_courant_squared)
 
     @property
     def source_gain(self) -> float:
         """The amount that a unit signal adds to a cell of open air per step, for a free-field pressure of 1/r."""
-        return 4 * math.pi * self.courant_squared / self.cell_size
+        return 4 * math.pi * self.courant_squared / self.cell_size / self.grid.stencil.volume
+
+    @property
+    def walls(self) -> list[Boundary]:
+        """The grid's faces in the order of `structs.Cut`, and then the surfaces."""
+        return [*itertools.chain.from_iterable(reversed(self.grid.stored(self.faces))), *self.surfaces]
+
+    def reaches(self, points: Int64Array) -> NDArray[np.bool_]:
+        """Return whether sound can reach each of some points, which are numbered in C order."""
+        if self.reach is None:
+            return np.ones(len(points), bool)
+        return np.asarray(self.reach[points >> 3] << (points & 7).astype(np.uint8) >= 128)
 
     def at_cell(self, cell: Triple) -> GridPoint:
+        if not self.grid.is_cubic:
+            raise BadInput("only half the points of an `fcc` grid are cells, so give a position")
         if any(index >= count for index, count in zip(cell, self.grid.shape, strict=True)):
             last = [count - 1 for count in self.grid.shape]
             raise BadInput(f"{list(cell)} is outside the grid, whose cells run from [0, 0, 0] to {last}")
         return GridPoint(cell, {(0, 0, 0): 1.0})
 
-    def at_position(self, position: Vector) -> GridPoint:
-        """Spread a position over its nearest cells, leaving out those beyond the grid's faces."""
-        corner, shares = [], []
+    def at_position(self, position: Vector, sees: Sees | None = None) -> GridPoint:
+        """Spread a position over its nearest cells, leaving out those beyond the grid's faces or hidden by a wall."""
+        in_cells = []
         for metres, low_side, count in zip(position, self.origin, self.grid.shape, strict=True):
             cells = round((metres - low_side) / self.cell_size, 9)  # so that a cell's centre or a wall is met exactly
             if not 0 <= cells <= count:
                 ends = self.origin, np.add(self.origin, self.size)
                 near, far = (", ".join(f"{side:.10g}" for side in end) for end in ends)
                 raise BadInput(f"{list(position)} is outside the grid, which spans [{near}] to [{far}] m")
-            low, share = divmod(min(max(cells - 0.5, 0), count - 1), 1)
-            corner.append(int(low))
-            shares.append((1 - share, share))
-        x, y, z = shares
-        weights = {(i, j, k): x[i] * y[j] * z[k] for i, j, k in itertools.product((0, 1), repeat=3)}
-        return GridPoint((corner[0], corner[1], corner[2]), {at: share for at, share in weights.items() if share})
+            in_cells.append(cells - 0.5)
+        return (self._trilinear if self.grid.is_cubic else self._fitted)(position, in_cells, sees)
+
+    def _trilinear(self, position: Vector, in_cells: list[float], sees: Sees | None) -> GridPoint:
+        ends = [divmod(min(max(at, 0), count - 1), 1) for at, count in zip(in_cells, self.grid.shape, strict=True)]
+        (x, y, z), (a, b, c) = (int(low) for low, _ in ends), ((1 - share, share) for _, share in ends)
+        shares = {(i, j, k): a[i] * b[j] * c[k] for i, j, k in itertools.product((0, 1), repeat=3)}
+        weights = {at: share for at, share in shares.items() if share}
+        if not sees:
+            return GridPoint((x, y, z), weights)
+        nx, ny, nz = self.grid.shape
+        cells = [(x + i, y + j, z + k) for i, j, k in shares if x + i < nx and y + j < ny and z + k < nz]
+        seen = [(i - x, j - y, k - z) for i, j, k in self._seen(position, cells, sees)]
+        weights = {at: weight for at, weight in weights.items() if at in seen} or dict.fromkeys(seen, 1.0)
+        total = sum(weights.values())
+        return GridPoint((x, y, z), {at: weight / total for at, weight in weights.items()}, position)
+
+    def _fitted(self, position: Vector, in_cells: list[float], sees: Sees | None) -> GridPoint:
+        cells = nearest_cells(np.array(in_cells), self.grid.shape)
+        cells = (self._seen(position, cells, sees) if sees else cells)[:SPREAD_CELLS]
+        (x, y, z), weights = cells[0], weights_of(np.array(in_cells), cells)
+        offsets = ((i - x, j - y, k - z) for i, j, k in cells)
+        return GridPoint((x, y, z), dict(zip(offsets, weights, strict=True)), position)
+
+    def _seen(self, position: Vector, cells: list[Triple], sees: Sees) -> list[Triple]:
+        if seen := list(itertools.compress(cells, sees(cells))):
+            return seen
+        raise WalledIn(
+            f"walls separate {list(position)} from all the cells around it, which are {self.cell_size:.3g} m apart; "
+            "move it into the open, or use smaller cells"
+        )
 
     def position_of(self, point: GridPoint) -> Vector:
+        if point.position and not self.grid.is_cubic:
+            return point.position
         centre = sum(weight * np.add(cell, 0.5) for cell, weight in point.cells())
         x, y, z = np.round(np.add(self.origin, self.cell_size * centre), 9).tolist()
         return x, y, z
@@ -133,10 +178,14 @@ class Scene:
     @property
     def max_boundary_cells(self) -> int:
         """An upper bound on the number of boundary cells, which `boundaries` defines."""
-        cells = math.prod(self.grid.shape)
+        points, is_cubic = math.prod(self.grid.shape), self.grid.is_cubic
         sides = zip(self.grid.shape, self.faces, strict=True)
-        banded = sum(cells // count for count, pair in sides for face in pair if face.banded)
-        return min(banded + (len(self.cuts.cells) if self.cuts else 0), cells)
+        at_faces = sum(points // count for count, pair in sides for face in pair if face.banded or not is_cubic)
+        at_mesh = len(self.cuts.cells) if self.cuts else 0
+        if is_cubic:
+            return min(at_faces + at_mesh, points)
+        # Half the points of a face are cells. At a mesh, a cut link can give its area to four.
+        return min(at_faces // 2 + 6 + 4 * at_mesh, self.grid.cells)
 
     @property
     def live_branches(self) -> tuple[Branch, ...]:

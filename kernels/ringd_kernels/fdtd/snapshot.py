@@ -1,7 +1,8 @@
 """Saves and restores an actor's state, so that another actor with the same plan can continue exactly.
 
 Snapshots are stored, so later releases must be able to read them. They use the user's cell order and never the layout
-in memory. Their `metadata` is plain JSON, and neither its keys nor the arrays' names may change.
+in memory. A field has the grid's `cell_shape`. Their `metadata` is plain JSON, and neither its keys nor the arrays'
+names may change.
 """
 
 import math

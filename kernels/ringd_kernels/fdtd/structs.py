@@ -6,16 +6,17 @@ from ringd_kernels.mailbox import protocol
 from ringd_kernels.util.structs import header, struct
 
 from .limits import MAX_BRANCHES, MAX_RUNS, MAX_SOURCES, MAX_STEP
+from .spreading import SPREAD_CELLS
 
 MAX_WAYPOINTS = 3  # the points that a moving source or receiver can occupy at once
 MAX_EMITTERS = MAX_SOURCES * MAX_WAYPOINTS
-CORNERS = 8  # the cells that a position is spread over
+CORNERS = 8  # the cells that an INJECT_IMPULSE reaches
 LINK_MASKS = 64
 GROUP = 32  # boundary cells whose branch states are interleaved in memory
 
 
 class Cut(IntEnum):
-    """The bits of a cell's one-byte code. The low six say which links a wall cuts, so 0 is open air."""
+    """The bits of a cell's one-byte code. It is 0 in open air. On the cubic grid, the low six name the cut links."""
 
     WEST = 1  # along a row
     EAST = 2
@@ -71,7 +72,7 @@ SOURCE_TABLE = struct(
     emitter_count="u32",
     injection_count="u32",
     emitters=f"Emitter[{MAX_EMITTERS}]",
-    injections=f"Injection[{MAX_EMITTERS * CORNERS}]",
+    injections=f"Injection[{MAX_EMITTERS * SPREAD_CELLS}]",
 )
 
 # The host memory that an actor shares with its kernel. It starts with the rings.
@@ -81,7 +82,9 @@ MAILBOX = struct("Mailbox", align=64, **protocol.RINGS.declarations, run_state="
 RULE = struct("Rule", align=16, centre="float", links="float", older="float", degree="float")
 # A receiver at one of its waypoints is a weighted sum of cells. `cells` are indices into the cells of the quads in
 # `Setup.recorded`.
-RECEIVER_TAP = struct("ReceiverTap", cells="u32[8]", weights="float[8]", count="u32", fade="Fade")
+RECEIVER_TAP = struct(
+    "ReceiverTap", cells=f"u32[{SPREAD_CELLS}]", weights=f"float[{SPREAD_CELLS}]", count="u32", fade="Fade"
+)
 
 # Each branch of a boundary cell has a flow v and a displacement g. With a = flow·v − displacement·g, the cell's next
 # pressure is that of its rule minus Σ weight·a. Then, with m = a + pressure·(u⁺ − u⁻), v becomes 2m − v and g becomes g
@@ -90,7 +93,12 @@ BRANCH = struct("Branch", align=16, flow="float", displacement="float", pressure
 WALL_CELL = struct("WallCell", align=8, quad="u32", kind="u32")  # `kind` is 4·(index of its `WallKind`) + its lane
 # The coefficients that boundary cells with the same walls share. Their branches store the energy `storage`·Σ
 # weight·(flow·v² + 2·displacement·g²)/pressure.
-WALL_KIND = struct("WallKind", rule="Rule", cuts="u32", storage="float", weights=f"float[{MAX_BRANCHES}]")
+# On the cubic grid, `cuts` names their cut links. On the FCC grid, `couplings` has the weight of each link in Σ, and
+# `odd` is the parity of their row.
+WALL_KIND = struct(
+    "WallKind", rule="Rule", cuts="u32", odd="u32", weights=f"float[{MAX_BRANCHES}]", couplings="float[12]",
+    storage="float",
+)  # fmt: skip
 # One frequency bin of a DFT monitor. At each `every`-th step n, the pressure times exp(−(2πi·cycles + decay)·n) is
 # added to `sums`. The plane's cell (a, b) is `first` + a·strides[0] + b·strides[1]. Its pressure is interpolated by
 # `share` towards the cell strides[2] further on. If the link `cut` between the two is cut, the nearer cell is used.
@@ -102,6 +110,7 @@ DFT_BIN = struct(
 SETUP = struct(
     "Setup",
     air="Rule",
+    is_cubic="u32",
     planes="u32",
     rows="u32",
     quads="u32",

@@ -1,10 +1,10 @@
 """A geometry on the wave solver's grid: the scene that the kernels step, and the ways to place and change things."""
 
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from ringd.geometry.model import Geometry
 from ringd.geometry.walls import FACES, REST, face_material, face_materials, material_of, quoted, spellings
 from ringd_client.models import Leak, SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
-from ringd_kernels.errors import BadInput, in_bytes
+from ringd_kernels.errors import BadInput, WalledIn, in_bytes
 from ringd_kernels.fdtd import dc_drift
-from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
@@ -83,29 +82,16 @@ class Room:
             raise Invalid(f"{prefix}cell: {error}", "outside_grid") from None
 
     def at(self, position: Vector, field: str) -> GridPoint:
-        """Spread a position over those of its eight nearest cells that no wall separates from it."""
+        """Spread a position over those of its nearest cells that no wall separates from it."""
         raise_if_cancelled()
+        sees = partial(self._voxelizer.sees, position) if self.mesh else None
         try:
-            point = self.scene.at_position(self._onto_grid(position))
+            point = self.scene.at_position(self._onto_grid(position), sees)
+        except WalledIn as error:
+            raise Invalid(f"{field}: {error}", "walled_in") from None
         except BadInput as error:
             raise Invalid(f"{field}: {error}{self._around}", "outside_grid") from None
-        if not self.mesh:
-            return point
-        (x, y, z), (nx, ny, nz) = point.corner, self.scene.grid.shape
-        offsets: list[Triple] = list(
-            itertools.product(range(min(nx - x, 2)), range(min(ny - y, 2)), range(min(nz - z, 2)))
-        )
-        cells = [(x + i, y + j, z + k) for i, j, k in offsets]
-        seen = list(itertools.compress(offsets, self._voxelizer.sees(position, cells)))
-        if not seen:
-            raise Invalid(
-                f"{field}: walls separate {list(position)} from all the cells around it, which are "
-                f"{self.scene.cell_size:.3g} m apart; move it into the open, or use smaller cells",
-                "walled_in",
-            )
-        weights = {at: weight for at, weight in point.weights.items() if at in seen} or dict.fromkeys(seen, 1.0)
-        total = sum(weights.values())
-        return GridPoint(point.corner, {at: weight / total for at, weight in weights.items()}, position)
+        return replace(point, position=position) if point.position else point
 
     def spread(self, positions: Iterable[Vector]) -> dict[Vector, GridPoint]:
         """Call `at` for each position, and leave out those that are walled in."""

@@ -113,7 +113,7 @@ class Voxelizer:
         A position on a wall belongs to the side that is indoors, or else to the one that faces the middle of the mesh.
         """
         point = self._in_cells(np.array(position))
-        triangles = self._around(point, np.full(3, 2))
+        triangles = self._around(point, np.ceil(np.abs(cells - point).max(axis=0)).astype(int).clip(2))
         if not len(triangles):
             return np.ones(len(cells), bool)
         inward = np.copysign(1, self._in_cells(self.geometry.mesh.bounds.mean(axis=0)) - point - SHIFT)

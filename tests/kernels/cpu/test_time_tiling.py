@@ -6,17 +6,20 @@ import pytest
 from ringd_kernels.cpu.fdtd import program, time_tiling
 from ringd_kernels.fdtd.dft_monitors import DftMonitor
 from ringd_kernels.fdtd.io_tables import Source, Waveform
+from ringd_kernels.fdtd.stencils import CUBIC, FCC
 from ringd_kernels.fdtd.structs import Wave
 from ringd_kernels.fdtd.trajectory import Trajectory
 from tests.kernels.driving import field_of, fill, finish
 from tests.kernels.fdtd.random_room import random_scene
 from tests.reference import noise
 
+SHAPES = [(1, 8, 4), (2, 16, 4), (3, 41, 12), (21, 67, 20), (60, 75, 64)]
 
-@pytest.mark.parametrize("shape", [(1, 8, 4), (2, 16, 4), (3, 41, 12), (21, 67, 20), (60, 75, 64)])
-def test_time_tiles_agree_with_single_steps(start, cpu, monkeypatch, shape):
+
+@pytest.mark.parametrize(("shape", "stencil"), [*((shape, CUBIC) for shape in SHAPES), ((21, 67, 40), FCC)])
+def test_time_tiles_agree_with_single_steps(start, cpu, monkeypatch, shape, stencil):
     def outcome():
-        scene = random_scene(shape, 0.02)
+        scene = random_scene(shape, 0.02, stencil=stencil)
         actor = start(scene, on=cpu, listen=np.linspace(0, 1, 33), monitors=[DftMonitor(0, 0, (99.0,), (0.0,), 7)])
         fill(actor, noise(shape), noise(shape, 1))
         for number, point in enumerate(actor.plan.receivers):

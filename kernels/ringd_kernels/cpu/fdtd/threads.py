@@ -14,7 +14,7 @@ from ringd_kernels.util.atomics import acquire, add, exchange, release
 from ringd_kernels.util.jit import compiled
 from ringd_kernels.util.structs import struct
 
-from . import stencil, time_tiling, walls
+from . import energy, stencil, time_tiling
 from .native import array_at, await_wakeup, nanoseconds, send_wakeups, yield_core
 
 MAX_CHUNKS = 512
@@ -142,8 +142,7 @@ def _do_chunk(setup: Any, pool: Any, chunk: Any) -> None:
     _, size = _chunking(cells)
     first, last = chunk * size, min((chunk + 1) * size, cells)
     if pool.task == _MEASURE:
-        energy, pool.squares[chunk] = stencil.measure(setup, now, first, last)
-        pool.energies[chunk] = energy + walls.stored_energy(setup, first, last)
+        pool.energies[chunk], pool.squares[chunk] = energy.measure(setup, now, first, last)
     elif pool.task == _STEP:
         time_tiling.step(setup, now, tick, first, last)
     else:

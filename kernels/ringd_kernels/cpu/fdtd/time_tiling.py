@@ -17,7 +17,7 @@ from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.util.intmath import ceil_div, round_up
 from ringd_kernels.util.jit import compiled
 
-from . import sources_receivers, stencil, walls
+from . import cubic, fcc, sources_receivers, stencil, walls
 
 MAX_DEPTH = 4
 _BAND_CELLS = 1 << 15  # per plane, so that a band's active planes stay in the caches
@@ -34,7 +34,10 @@ def band_count(grid: Grid, threads: int) -> int:
 def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
     """Take one step of the cells from `first` up to `last`, which must lie on the edges of quads."""
     sources_receivers.record(setup, now, tick, first, last)
-    stencil.step(setup, now, first, last)
+    if setup.is_cubic:
+        cubic.step(setup, now, first, last)
+    else:
+        fcc.step(setup, now, first, last)
     walls.step(setup, now, tick, first, last)
     sources_receivers.add_sources(setup, now ^ 1, tick, first, last)
 

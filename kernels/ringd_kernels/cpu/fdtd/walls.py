@@ -7,14 +7,14 @@ import numpy as np
 from ringd_kernels.fdtd.structs import GROUP, SOURCE_TABLE, WALL_CELL, WALL_KIND
 from ringd_kernels.util.jit import compiled
 
+from . import cubic, fcc
 from .native import array_at, fma, pointer
 from .sources_receivers import find_quad, level
-from .stencil import neighbours, next_pressure, strides
+from .stencil import ZERO, coefficients, next_pressure, strides
 
 _WALL_CELL, _WALL_KIND, _SOURCE_TABLE = WALL_CELL.dtype, WALL_KIND.dtype, SOURCE_TABLE.dtype
 _KIND_FLOATS, _WEIGHTS = WALL_KIND.size // 4, WALL_KIND.offset("weights") // 4
 _NEGLIGIBLE = np.float32(2.0**-90)  # smaller states are flushed, so their products are never subnormal
-_ZERO = np.float32(0)
 
 
 @compiled
@@ -28,7 +28,7 @@ def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
     if low == high:
         return
     kinds = array_at(setup.wall_kinds, 1 << 30, _WALL_KIND)
-    row, plane, _ = strides(setup)
+    (row, plane, _), is_cubic = strides(setup), setup.is_cubic
     u, other = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
     table = array_at(setup.source_table, 1, _SOURCE_TABLE)[0]
     injections = table.injections[: table.injection_count]
@@ -44,10 +44,8 @@ def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
             cell = cells[group * GROUP + member]
             kind, lane = kinds[cell.kind // 4], np.int64(cell.kind % 4)
             i = int(4 * np.int64(cell.quad) + lane)
-            west, east, south, north, below, above = neighbours(u, i, row, plane, kind.cuts)
-            around = (west + east) + (south + north) + (below + above)
-            rule = kind.rule.centre, kind.rule.links, kind.rule.older
-            pressure = next_pressure(rule, u[i], around, other[i]) - work[member]
+            around = cubic.link_sum(u, i, row, plane, kind.cuts) if is_cubic else fcc.wall_sum(kind, u, i, row, plane)
+            pressure = next_pressure(coefficients(kind.rule), u[i], around, other[i]) - work[member]
             while driven < len(injections) and injections[driven].quad < cell.quad:
                 driven += 1
             for number in range(driven, len(injections)):
@@ -56,6 +54,19 @@ def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
                 pressure = fma(injections[number].gains[lane], level(setup, injections[number].emitter, tick), pressure)
             other[i], work[member] = pressure, pressure - other[i]
         _advance_branches(setup, states, work, begin, end)
+
+
+@compiled
+def fcc_potential(setup: Any, now: int, first: int, last: int) -> float:
+    """Return Σ u⁻·(K·u − Σ) over the FCC grid's boundary cells from `first` up to `last`."""
+    cells = array_at(setup.wall_cells, setup.wall_count, _WALL_CELL)
+    kinds = array_at(setup.wall_kinds, 1 << 30, _WALL_KIND)
+    u, before = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)
+    (row, plane, _), total = strides(setup), 0.0
+    for cell in cells[find_quad(cells, first // 4) : find_quad(cells, last // 4)]:
+        kind, i = kinds[cell.kind // 4], int(4 * np.int64(cell.quad) + cell.kind % 4)
+        total += before[i] * (np.float64(kind.rule.degree) * u[i] - fcc.wall_sum(kind, u, i, row, plane))
+    return total
 
 
 @compiled
@@ -98,4 +109,4 @@ def _advance_branches(setup: Any, states: Any, changes: Any, begin: int, end: in
             i = at + np.int64(member)
             mean = fma(pressure, changes[member], fma(flow, states[i], -displacement * states[i + GROUP]))
             v, g = mean + mean - states[i], states[i + GROUP] + mean
-            states[i], states[i + GROUP] = _ZERO if abs(v) < _NEGLIGIBLE else v, _ZERO if abs(g) < _NEGLIGIBLE else g
+            states[i], states[i + GROUP] = ZERO if abs(v) < _NEGLIGIBLE else v, ZERO if abs(g) < _NEGLIGIBLE else g
