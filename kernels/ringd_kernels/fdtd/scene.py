@@ -177,15 +177,12 @@ class Scene:
 
     @property
     def max_boundary_cells(self) -> int:
-        """An upper bound on the number of boundary cells, which `boundaries` defines."""
+        """The most boundary cells that the walls can be expected to have. `boundaries` finds the true number."""
         points, is_cubic = math.prod(self.grid.shape), self.grid.is_cubic
         sides = zip(self.grid.shape, self.faces, strict=True)
         at_faces = sum(points // count for count, pair in sides for face in pair if face.banded or not is_cubic)
         at_mesh = len(self.cuts.cells) if self.cuts else 0
-        if is_cubic:
-            return min(at_faces + at_mesh, points)
-        # Half the points of a face are cells. At a mesh, a cut link can give its area to four.
-        return min(at_faces // 2 + 6 + 4 * at_mesh, self.grid.cells)
+        return min(at_faces + at_mesh, points) // self.grid.stencil.volume
 
     @property
     def live_branches(self) -> tuple[Branch, ...]:

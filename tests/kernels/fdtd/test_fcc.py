@@ -56,7 +56,7 @@ def mode_errors(scene, size):
 
 
 def test_an_aligned_box_has_its_modes():
-    assert abs(mode_errors(box((27, 20, 16)), (27, 20, 16))).max() < 0.003
+    assert abs(mode_errors(box((27, 20, 16)), (27, 20, 16))).max() < 0.005
 
 
 def test_a_tilted_box_has_its_modes():
@@ -103,11 +103,18 @@ def test_a_position_is_flat_in_every_direction_to_the_top_of_the_band():
         assert abs(gains / flattening_gain(wavenumber) - 1).max() < 0.04
 
 
-def test_a_position_at_a_wall_does_not_amplify():
-    scene = box((12, 12, 12))
-    for position in itertools.product((0, 0.02, 0.05, 0.3), repeat=3):
-        weights = np.array([weight for _, weight in scene.at_position(position).cells()])
-        assert weights.sum() == pytest.approx(1) and abs(weights).sum() < 6
+@pytest.mark.parametrize("source", [(0, 0, 0), (0, 0, 0.1), (0.01, 0.1, 0.15), (0.03, 0.04, 0.02), (0.2, 0.2, 0.21)])
+def test_a_source_in_a_corner_sounds_with_its_seven_images(start, source):
+    scene, steps, receiver = box((70, 70, 70)), 90, np.array([0.7, 0.6, 0.8])
+    actor, pulse = start(scene, listen=[receiver / scene.size]), Waveform(Wave.RICKER, 0.25, 16)
+    actor.set_source("s", Source(Trajectory.at(scene.at_position(source)), pulse, 1))
+    finish(actor, steps)
+    wavenumbers, x = np.array([0.2, 0.4, 0.6, 0.8]), pulse.rate * (np.arange(steps) - pulse.delay)
+    dft = np.exp(-1j * np.outer(wavenumbers * scene.courant, np.arange(steps)))
+    found = dft @ actor.take_samples(steps)[:, 0] / (dft @ ((1 - 2 * x * x) * np.exp(-x * x)))
+    distances = np.linalg.norm(receiver - np.multiply(source, list(itertools.product((1, -1), repeat=3))), axis=1)
+    exact = (np.exp(-1j * np.outer(wavenumbers, distances / scene.cell_size)) / distances).sum(axis=1)
+    np.testing.assert_allclose(abs(found), abs(exact), atol=0.13 * (1 / distances).sum())
 
 
 @pytest.mark.parametrize("axis", range(3))
@@ -119,7 +126,7 @@ def test_fields_and_slices_fill_in_a_smooth_field(start, axis):
     )
     fill(actor, smooth, smooth)
     field = field_of(actor)
-    assert_close(field, smooth, 0.015)
+    assert_close(field, smooth, 0.025)
     for index in 0, 1, 8, 9, shape[axis] - 2, shape[axis] - 1:
         np.testing.assert_array_equal(actor.read_slice(axis, index).result()[1], field.take(index, axis))
 

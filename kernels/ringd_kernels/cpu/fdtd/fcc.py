@@ -45,7 +45,7 @@ def wall_sum(kind: Any, u: Any, i: int, row: int, plane: int) -> Any:
     total = ZERO
     for link in range(len(_LINKS)):
         if kind.couplings[link]:
-            total = fma(kind.couplings[link], u[i + _offset(link, np.int64(kind.odd), row, plane)], total)
+            total = fma(kind.couplings[link], u[i + _offset(link, int(np.int64(kind.odd)), row, plane)], total)
     return total
 
 
@@ -81,8 +81,8 @@ def _inner_row(setup: Any, start: int, first: int, last: int) -> tuple[int, int,
 
     A cell's neighbours in the four rows beside its own are those with its own index, and with that plus the shift.
     """
-    row, rows = 4 * np.int64(setup.quads), np.int64(setup.rows)
+    row, rows = strides(setup)[0], np.int64(setup.rows)
     x, y = divmod(start // row, rows)
     if not (0 < x < setup.planes - 1 and 0 < y < rows - 1):
         return 0, 0, 0
-    return max(start, first), int(min(start + row, last)), 1 if (x + y) & 1 else -1
+    return max(start, first), min(start + row, last), 1 if (x + y) & 1 else -1
