@@ -11,10 +11,12 @@ from .models import (
     Admittance,
     Air,
     Faces,
+    Impedance,
     Map,
     Material,
     Options,
     Piston,
+    Porous,
     Receiver,
     SofaDirectivity,
     Source,
@@ -27,7 +29,7 @@ Cells: TypeAlias = Sequence[Integer] | NDArray[np.integer[Any]]
 Metres: TypeAlias = Sequence[Number] | NDArray[Any]
 Json: TypeAlias = Mapping[str, Any]
 AnyDirectivity: TypeAlias = str | Piston | SofaDirectivity | Json
-AnyWall: TypeAlias = str | Admittance | Absorption | Material | Json
+AnyWall: TypeAlias = str | Admittance | Absorption | Material | Porous | Impedance | Json
 
 
 class SimulationFields(TypedDict, total=False):

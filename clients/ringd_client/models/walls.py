@@ -1,16 +1,31 @@
 """What a wall is made of."""
 
 import json
-from typing import Annotated, Any, Literal, get_args
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from ._base import Name, NonNegative, Reply, Request, first_key
+from ._base import Name, NonNegative, Real, Reply, Request, first_key
 
-__all__ = ["Absorption", "Admittance", "Faces", "Material", "MaterialInfo", "Wall", "WallInfo", "Walls"]
+__all__ = [
+    "Absorption",
+    "Admittance",
+    "Faces",
+    "Impedance",
+    "ImpedanceTable",
+    "Material",
+    "MaterialInfo",
+    "Porous",
+    "PorousLayer",
+    "Wall",
+    "WallInfo",
+    "Walls",
+]
 
 _WALL_FORMS = (
-    '"rigid", "pressure_release", "anechoic", "transparent", {"material": name}, {"admittance": Y} or {"absorption": a}'
+    '"rigid", "pressure_release", "anechoic", "transparent", {"material": name}, {"admittance": Y}, {"absorption": a}, '
+    '{"porous": layer} or {"impedance": table}'
 )
 
 Band = Literal[
@@ -22,6 +37,9 @@ THIRDS: tuple[Band, ...] = get_args(Band)
 BANDS = THIRDS[::3]  # the octaves
 DEFAULT_SCATTERING = 0.1
 MAX_COEFFICIENT = 1.2  # measured tables do print absorption above 1
+MAX_LAYER_DEPTH = 5.0  # metres, which also rejects most depths that were meant as centimetres or millimetres
+MAX_IMPEDANCES = 8192
+_MAX_REFLECTION = 1.05  # noise puts a measured one a little above 1
 _OTHER_SPELLINGS = {"31": "31.5", "31.25": "31.5", "32": "31.5", "62.5": "63"}
 
 
@@ -87,6 +105,57 @@ class Material(Request):
     scattering: _Scattering | None = _scattering_field()
 
 
+class PorousLayer(Request):
+    """A layer of fibres or open-cell foam in front of a rigid back."""
+
+    thickness: Annotated[Real, Field(ge=1e-4, le=MAX_LAYER_DEPTH)] = Field(description="Metres.")
+    flow_resistivity: Annotated[Real, Field(ge=100, le=1e9)] = Field(
+        description="Pa·s/m². Mineral wool has 5,000 to 50,000, which a data sheet gives as 5 to 50 kPa·s/m²."
+    )
+    gap: Annotated[Real, Field(ge=0, le=MAX_LAYER_DEPTH)] = Field(0.0, description="Metres of air behind the layer.")
+
+
+class Porous(Request):
+    """A porous absorber, by Miki's model."""
+
+    porous: PorousLayer
+    scattering: _Scattering | None = _scattering_field()
+
+
+_Parts = Annotated[list[Real], Field(min_length=1, max_length=MAX_IMPEDANCES, fail_fast=True)]
+
+
+class ImpedanceTable(Request):
+    """Specific surface impedance, which is in units of the air's ρc. Time goes as exp(+jωt), so a spring's is −j."""
+
+    frequencies: _Parts = Field(description="Hertz, rising.")
+    real: _Parts
+    imag: _Parts
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        if not len(self.frequencies) == len(self.real) == len(self.imag):
+            counts = f"{len(self.frequencies)}, {len(self.real)} and {len(self.imag)}"
+            raise ValueError(f"frequencies, real and imag should be equally long; got {counts} values")
+        for before, frequency in pairwise([0.0, *self.frequencies]):
+            if frequency <= before * (1 + 1e-9):
+                raise ValueError(f"frequencies should rise from above 0, but {frequency:g} follows {before:g}")
+        for frequency, impedance in zip(self.frequencies, map(complex, self.real, self.imag), strict=True):
+            if abs(impedance - 1) > _MAX_REFLECTION * abs(impedance + 1):
+                raise ValueError(
+                    f"real is {impedance.real:g} at {frequency:g} Hz, so the wall would give out energy; "
+                    "a passive one has 0 or more"
+                )
+        return self
+
+
+class Impedance(Request):
+    """A wall of a measured or calculated impedance."""
+
+    impedance: ImpedanceTable
+    scattering: _Scattering | None = _scattering_field()
+
+
 _NamedWall = Literal["rigid", "pressure_release", "anechoic", "transparent"]
 
 
@@ -100,7 +169,8 @@ def _check_name(name: str) -> str:
 
 
 def _wall_form(value: Any) -> str | None:
-    key = "named" if isinstance(value, str) else first_key(value, ("admittance", "absorption", "material"))
+    kinds = "admittance", "absorption", "material", "porous", "impedance"
+    key = "named" if isinstance(value, str) else first_key(value, kinds)
     return key and f"{key} wall"
 
 
@@ -108,7 +178,9 @@ Wall = Annotated[
     Annotated[_NamedWall, BeforeValidator(_check_name), Tag("named wall")]
     | Annotated[Admittance, Tag("admittance wall")]
     | Annotated[Absorption, Tag("absorption wall")]
-    | Annotated[Material, Tag("material wall")],
+    | Annotated[Material, Tag("material wall")]
+    | Annotated[Porous, Tag("porous wall")]
+    | Annotated[Impedance, Tag("impedance wall")],
     Discriminator(_wall_form, custom_error_type="wall", custom_error_message=f"should be {_WALL_FORMS}"),
 ]
 
@@ -147,7 +219,11 @@ class WallInfo(Reply):
     absorption: dict[str, float] = Field(
         description="What it absorbs at random incidence, at the centre of each octave band up to `max_frequency`."
     )
-    fit_error: float | None = Field(None, description="For a table: the most that the wall misses it by in any band.")
+    fit_error: float | None = Field(
+        None,
+        description="For a table: the most that the wall misses it by in any band. For `porous` and `impedance`: the "
+        "most that it misses the complex reflection coefficient by, from 63 Hz to `max_frequency`.",
+    )
 
 
 class MaterialInfo(Reply):

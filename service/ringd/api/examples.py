@@ -21,6 +21,11 @@ _FULL_BAND = {
     "receivers": _ROOM["receivers"],
     "duration": 0.5,
 }
+_POROUS = {"porous": {"thickness": 0.1, "flow_resistivity": 10_000, "gap": 0.05}}
+_ABSORBERS = {
+    "z1": _POROUS,
+    "x0": {"impedance": {"frequencies": [63, 125, 250, 500], "real": [2, 2, 2, 2], "imag": [-12, -6, -3, -1.5]}},
+}
 _COMMANDS: list[dict[str, Any]] = [
     {"type": "run", "steps": 100},
     {"type": "inject", "cell": [1, 1, 1], "amplitude": 1},
@@ -34,7 +39,7 @@ _COMPLEX = _REAL | {"imag": [[0, 0, 0, 0], [0, 1, 1, 0]]}
 # JSON bodies, by operation id and then by the example's name.
 BODIES: dict[str, dict[str, Any]] = {
     "create_simulation": {"room": _ROOM, "grid": {"shape": [64, 64, 64]}},
-    "estimate_simulation": {"room": _ROOM | {"duration": 0.5}},
+    "estimate_simulation": {"room": _ROOM | {"duration": 0.5}, "absorbers": _ROOM | {"walls": _ABSORBERS}},
     "create_response": {
         "room": _RESPONSE,
         **{method: _FULL_BAND | {"method": method} for method in ("hybrid", "geometric")},

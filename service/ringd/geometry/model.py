@@ -12,7 +12,7 @@ from ringd_client.models import SimulationSpec
 from .lazy import lazy
 from .mesh import Mesh
 from .overlaps import VisibleFaces
-from .walls import FACES, REST, WallMaterial, face_materials, surface_materials
+from .walls import FACES, REST, SOUND_SPEED, WallMaterial, face_materials, surface_materials
 
 DEFAULT_CELL_SIZE = 0.05
 
@@ -24,6 +24,7 @@ class Geometry:
     mesh: Mesh  # a box is twelve triangles, and its surfaces are the six `FACES`
     materials: dict[str, WallMaterial]  # by surface name; `REST` covers the surfaces that are not named
     is_box: bool = False  # which lets a solver use closed forms in place of the triangles
+    sound_speed: float = SOUND_SPEED  # on which a porous wall depends
 
     @cached_property
     def by_surface(self) -> list[WallMaterial]:
@@ -50,9 +51,11 @@ def build_geometry(spec: SimulationSpec, mesh: Mesh | None) -> Geometry:
     Around a mesh, `spec.walls` describes the outer faces of the wave solver's grid. Those are not part of the room.
     """
     if mesh:
-        return Geometry(mesh, surface_materials(mesh.names, spec.materials or {}, mesh.other_names))
+        materials = surface_materials(mesh.names, spec.materials or {}, mesh.other_names, spec.sound_speed)
+        return Geometry(mesh, materials, sound_speed=spec.sound_speed)
     x, y, z = spec.size or (cells * cell_size(spec) for cells in spec.shape or ())
-    return Geometry(Mesh.box((x, y, z), FACES), face_materials(spec.walls), is_box=True)
+    materials = face_materials(spec.walls, spec.sound_speed)
+    return Geometry(Mesh.box((x, y, z), FACES), materials, is_box=True, sound_speed=spec.sound_speed)
 
 
 def cell_size(spec: SimulationSpec) -> float:

@@ -2,15 +2,16 @@
 
 import difflib
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from ringd.errors import Invalid
-from ringd_client.models import Absorption, Faces, Material, MaterialInfo, Wall, Walls
+from ringd_client.models import Absorption, Faces, Impedance, Material, MaterialInfo, Porous, Wall, Walls
 from ringd_client.models.meshes import Naming
 from ringd_client.models.walls import DEFAULT_SCATTERING
 
+from .impedance import MikiLayer, SurfaceImpedance, TabulatedImpedance, absorption_table
 from .materials import MATERIALS
 
 Table = tuple[tuple[float, float], ...]  # pairs of a frequency and its coefficient, by rising frequency
@@ -18,7 +19,10 @@ Table = tuple[tuple[float, float], ...]  # pairs of a frequency and its coeffici
 FACES = tuple(Faces.model_fields)
 REST = "*"  # stands for every surface that has no material under its own name
 
+SOUND_SPEED = 343.0  # m/s, in the air of a porous wall unless the room's is given
+
 _NAMES_SHOWN = 12
+_HARD = 100  # times ρc
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,14 @@ class WallMaterial:
     field: str  # where the request gave it, for errors and warnings
     absorption: float | Table | None = None  # at random incidence; None for an admittance or an ideal wall
     scattering: float | Table = 0.0  # the share of the reflected energy that is not specular
+    impedance: SurfaceImpedance | None = None  # of a physical wall, whose `absorption` follows from it
 
     @property
     def transparent(self) -> bool:
         return self.wall == "transparent"
 
 
-def material_of(wall: Wall, field: str) -> WallMaterial:
+def material_of(wall: Wall, field: str, sound_speed: float = SOUND_SPEED) -> WallMaterial:
     if isinstance(wall, str):
         return WallMaterial(wall, field)
     absorption = _coefficients(wall.absorption) if isinstance(wall, Absorption) else None
@@ -45,25 +50,30 @@ def material_of(wall: Wall, field: str) -> WallMaterial:
         absorption, scattering = _coefficients(built_in.absorption), built_in.scattering
     if wall.scattering is not None:
         scattering = wall.scattering
-    return WallMaterial(wall, field, absorption, _coefficients(scattering))
+    if impedance := _impedance_of(wall, sound_speed):
+        absorption = absorption_table(impedance)
+    return WallMaterial(wall, field, absorption, _coefficients(scattering), impedance)
 
 
-def face_material(wall: Wall, field: str) -> WallMaterial:
+def face_material(wall: Wall, field: str, sound_speed: float = SOUND_SPEED) -> WallMaterial:
     """Like `material_of`, for an outer face of a box or a grid, which has nothing behind it."""
     if wall == "transparent":
         raise Invalid(f'{field}: "transparent" is for the surfaces of a mesh; "anechoic" opens a face of the grid')
-    return material_of(wall, field)
+    return material_of(wall, field, sound_speed)
 
 
-def face_materials(walls: Walls) -> dict[str, WallMaterial]:
+def face_materials(walls: Walls, sound_speed: float = SOUND_SPEED) -> dict[str, WallMaterial]:
     """Return the material of each of the six `FACES`."""
     if isinstance(walls, Faces):
-        return {face: face_material(wall, f"walls.{face}") for face, wall in walls}
-    return dict.fromkeys(FACES, face_material(walls, "walls"))
+        return {face: face_material(wall, f"walls.{face}", sound_speed) for face, wall in walls}
+    return dict.fromkeys(FACES, face_material(walls, "walls", sound_speed))
 
 
 def surface_materials(
-    names: Collection[str], materials: Mapping[str, Wall], other_names: Mapping[str, Collection[str]]
+    names: Collection[str],
+    materials: Mapping[str, Wall],
+    other_names: Mapping[str, Collection[str]],
+    sound_speed: float,
 ) -> dict[str, WallMaterial]:
     """Check that `materials` covers a mesh's surfaces, and return them under the mesh's own `names` and `REST`."""
     known = spellings(names)
@@ -78,7 +88,18 @@ def surface_materials(
             f'materials: no wall is given for {quoted(uncovered)}; name each surface, or cover the rest with "*"',
             "uncovered_surface",
         )
-    return {name: material_of(wall, f"materials.{name}") for name, wall in walls.items()}
+    return {name: material_of(wall, f"materials.{name}", sound_speed) for name, wall in walls.items()}
+
+
+def unit_warnings(materials: Iterable[WallMaterial]) -> list[str]:
+    """Warn of impedances that are so large at every frequency that they were probably given in Pa·s/m."""
+    tables = {each.field: each.impedance for each in materials if isinstance(each.impedance, TabulatedImpedance)}
+    return [
+        f"{field}: an impedance of {least:.0f} or more reflects nearly everything; it is in units of the air's ρc, so "
+        "divide one in Pa·s/m by 413"
+        for field, table in tables.items()
+        if (least := min(map(abs, table.values))) > _HARD
+    ]
 
 
 def inheritance_warnings(other_names: Mapping[str, Collection[str]]) -> list[str]:
@@ -104,6 +125,15 @@ def quoted(names: Collection[str]) -> str:
     """Quote the first few names for a message, and count the others."""
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(map(repr, list(names)[:_NAMES_SHOWN])) + more
+
+
+def _impedance_of(wall: Wall, sound_speed: float) -> SurfaceImpedance | None:
+    if isinstance(wall, Porous):
+        return MikiLayer(wall.porous.thickness, wall.porous.flow_resistivity, wall.porous.gap, sound_speed)
+    if isinstance(wall, Impedance):
+        table = wall.impedance
+        return TabulatedImpedance(tuple(table.frequencies), tuple(map(complex, table.real, table.imag)))
+    return None
 
 
 def _coefficients(given: float | Mapping[Any, float]) -> float | Table:

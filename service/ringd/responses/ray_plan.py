@@ -12,7 +12,7 @@ from ringd.acoustics.reverberation import Enclosure
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry
-from ringd.geometry.walls import WallMaterial, quoted
+from ringd.geometry.walls import WallMaterial, quoted, unit_warnings
 from ringd.rooms.ray_scene import RayRoom, absorption_of
 from ringd_client.models import Air, EstimateSpec, Receiver, ResponseSpec, SurfaceArea, WallInfo
 from ringd_client.models.walls import BANDS
@@ -137,7 +137,7 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
     chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": rays, "keep_field": False}
     if spec.method == "hybrid":
         chosen |= _wave_band(spec, enclosure, float(np.ptp(room.geometry.mesh.bounds, axis=0).prod()), backend)
-    warnings = [*_warnings(spec, room, found), *surface_warnings(spec, scene)]
+    warnings = [*_warnings(spec, room, found), *surface_warnings(spec, scene), *unit_warnings(room.materials)]
     if rays < _FEW_RAYS * enough:
         cause = "" if spec.rays else ", and the CPU backend's default stops short of that to save time"
         warnings.append(

@@ -1,6 +1,6 @@
 """Fits passive, frequency-dependent admittances to tables of absorption coefficients.
 
-All walls of a scene share one bank of branches, which depends only on the highest simulated frequency. A wall is a
+All tables of a scene share one bank of branches, which depends only on the highest simulated frequency. A wall is a
 constant admittance plus a weight on each branch. No weight is negative, so every wall is passive whatever the table.
 """
 
@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq, nnls
 
+from ringd.geometry.impedance import diffuse_absorption
 from ringd.geometry.walls import Table
-from ringd_kernels.fdtd.limits import MAX_BRANCHES
 from ringd_kernels.fdtd.scene import Boundary, Branch
 from ringd_kernels.util.arrays import Float64Array
 
@@ -21,14 +21,10 @@ _BEST_ADMITTANCE = 0.638
 MAX_ABSORPTION = 0.95
 
 _SHELF = 30.0  # Hz, below which the first branch holds its admittance
-_OCTAVES = 62.5 * 2.0 ** np.arange(MAX_BRANCHES - 1)  # the resonances of the others
+_OCTAVES = 62.5 * 2.0 ** np.arange(9)  # the resonances of the others
 _QUALITY = 1.25  # sharper resonances ripple between the octaves, and broader ones cannot follow a steep table
 _POINTS = 6  # frequencies per octave at which a fit is compared with its table
 _ROUNDS = 12
-
-_nodes, _weights = np.polynomial.legendre.leggauss(32)
-_COSINES = (_nodes + 1) / 2  # of the angles of incidence
-_SHARES = 4 * _weights * _COSINES**2
 
 
 def random_incidence_absorption(admittance: float) -> float:
@@ -48,7 +44,7 @@ def admittance_for(absorption: float) -> float:
 
 
 def bank(max_frequency: float) -> tuple[Branch, ...]:
-    """Return the branches that a scene's walls share.
+    """Return the branches that a scene's tables share.
 
     The first is a shelf for the lowest frequencies. The others resonate at each octave, up to the first octave at or
     above `max_frequency`.
@@ -59,14 +55,14 @@ def bank(max_frequency: float) -> tuple[Branch, ...]:
 
 
 def admittance_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: ArrayLike) -> NDArray[np.complex128]:
-    return np.asarray(_basis(branches[: len(wall.weights)], frequencies) @ [wall.admittance, *wall.weights])
+    return np.asarray(basis_of(branches[: len(wall.weights)], frequencies) @ [wall.admittance, *wall.weights])
 
 
 def absorption_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: ArrayLike) -> Float64Array:
     """Return a wall's random-incidence absorption coefficient at each frequency."""
     if not wall.weights:
         return np.full(np.shape(frequencies), random_incidence_absorption(wall.admittance))
-    return _absorption(admittance_of(wall, branches, frequencies))[0]
+    return diffuse_absorption(admittance_of(wall, branches, frequencies))[0]
 
 
 def interpolate(table: Table, frequencies: ArrayLike) -> Float64Array:
@@ -89,29 +85,22 @@ def fit(table: Table, max_frequency: float) -> Boundary:
     # ends of the simulated range.
     importance = np.where(points % _POINTS, 1.0, 1.5) / np.sqrt(wanted + 0.02)
     importance *= np.select([frequencies > 1.01 * top, frequencies < 40], [0.1, 0.3], 1.0)
-    basis = _basis(bank(max_frequency), frequencies)
+    basis = basis_of(bank(max_frequency), frequencies)
 
     def solve(matrix: Float64Array, values: Float64Array) -> Float64Array:
         return np.asarray(nnls(matrix * importance[:, None], values * importance, maxiter=1000)[0])
 
     weights = solve(basis.real, np.array([admittance_for(absorption) for absorption in wanted]))
     for _ in range(_ROUNDS):
-        absorbed, gradient = _absorption(basis @ weights)
+        absorbed, gradient = diffuse_absorption(basis @ weights)
         slopes = (gradient.conj()[:, None] * basis).real
         # Half steps, since whole ones overshoot where the absorption is near its peak.
         weights = (weights + solve(slopes, wanted - absorbed + slopes @ weights)) / 2
     return Boundary(float(weights[0]), weights=tuple(weights[1:].tolist()))
 
 
-def _basis(branches: tuple[Branch, ...], frequencies: ArrayLike) -> NDArray[np.complex128]:
+def basis_of(branches: tuple[Branch, ...], frequencies: ArrayLike) -> NDArray[np.complex128]:
     """Return a row for each frequency, holding 1 and then the admittance of each branch."""
     s = 2j * math.pi * np.asarray(frequencies)[:, None]
     mass, resistance, stiffness = np.transpose([Branch(0, 1, 0), *branches])
     return np.asarray(1 / (mass * s + resistance + stiffness / s))
-
-
-def _absorption(admittance: NDArray[np.complex128]) -> tuple[Float64Array, NDArray[np.complex128]]:
-    """Return 1 − |R|² averaged over a diffuse field, and its gradient with respect to the complex admittance."""
-    y = admittance[:, None]
-    squares = np.abs(_COSINES + y) ** 2
-    return (y.real / squares) @ _SHARES, ((1 - 2 * y.real * (_COSINES + y) / squares) / squares) @ _SHARES

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from ringd.acoustics.lattice import max_frequency
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry import model
 from ringd.geometry.mesh import Mesh
@@ -13,7 +12,6 @@ from ringd_client.models import SimulationSpec
 from ringd_kernels.fdtd.grid import Grid, Triple
 from ringd_kernels.fdtd.scene import Boundary, Scene, Vector
 
-from .admittance import bank
 from .dimensions import Dimension, Dimensions, measure
 from .grid_fit import STAIRCASE, cells_across, fitted_cell_size
 
@@ -51,8 +49,8 @@ def bare_scene(spec: SimulationSpec, geometry: Geometry, source: Vector | None, 
         raise TooLarge(f"{field}: no device could hold {cells} cells{around}")
     if spec.courant < _SMALL_COURANT:
         warnings.append(f"courant: at {spec.courant:g}, float32 rounding shifts the lowest frequencies")
-    faces, branches = (_RIGID, _RIGID, _RIGID), bank(max_frequency(spec))
-    return Scene(Grid(shape), cell_size, spec.sound_speed, spec.courant, spec.damping, faces, origin, branches)
+    faces = _RIGID, _RIGID, _RIGID
+    return Scene(Grid(shape), cell_size, spec.sound_speed, spec.courant, spec.damping, faces, origin)
 
 
 def _shape_of(spec: SimulationSpec, cell_size: float, warnings: list[str]) -> Triple:

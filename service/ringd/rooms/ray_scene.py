@@ -32,7 +32,8 @@ class RayRoom:
     @cached_property
     def faces(self) -> dict[str, WallMaterial]:
         """The six faces of a box, or of the bounding box of a mesh."""
-        return self.geometry.materials if self.geometry.is_box else face_materials(self.walls)
+        geometry = self.geometry
+        return geometry.materials if geometry.is_box else face_materials(self.walls, geometry.sound_speed)
 
     @cached_property
     def materials(self) -> list[WallMaterial]:

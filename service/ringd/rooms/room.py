@@ -1,7 +1,7 @@
 """A geometry on the wave solver's grid: the scene that the kernels step, and the ways to place and change things."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,16 @@ from ringd.acoustics.lattice import Lattice, max_frequency
 from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import Geometry
-from ringd.geometry.walls import FACES, REST, face_material, face_materials, material_of, quoted, spellings
+from ringd.geometry.walls import (
+    FACES,
+    REST,
+    WallMaterial,
+    face_material,
+    face_materials,
+    material_of,
+    quoted,
+    spellings,
+)
 from ringd_client.models import Leak, SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
 from ringd_kernels.errors import BadInput, WalledIn, in_bytes
@@ -22,6 +31,7 @@ from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions
 from .grid import bare_scene, fits_grid
+from .impedance_fit import Sampling
 from .leaks import describe_leaks, find_leaks, is_indoors, typical_indoor_cell
 from .surfaces import Coverage, box_coverage, mesh_coverage
 from .voxelizer import Voxelizer
@@ -105,10 +115,9 @@ class Room:
         """Return the room with one face or surface changed. This is slow if a surface opens or closes."""
         names = spellings(self.mesh.names) if self.mesh else {}
         if name in names:
-            material = material_of(wall, "wall")
+            material = material_of(wall, "wall", self.scene.sound_speed)
             geometry = self.geometry.with_material(names[name], material)
-            surfaces = self.surfaces | {names[name]: self.fitter.fit(material, warnings)}
-            room = replace(self, geometry=geometry, surfaces=surfaces)._with_boundaries()
+            room = replace(self, geometry=geometry)._with_materials({}, {names[name]: material}, warnings)
             if not np.array_equal(geometry.opaque, self.geometry.opaque):
                 room, _ = room._with_cuts()
                 warnings += [warning for warning in room.coverage.warnings if warning not in self.coverage.warnings]
@@ -116,17 +125,17 @@ class Room:
         if name not in FACES:
             known = f"the mesh has {quoted(self.mesh.names)}, and its grid" if self.mesh else "a box has"
             raise NotFound(f"name: there is no wall {name!r}; {known} {', '.join(FACES)}", "unknown_wall")
-        material = face_material(wall, "wall")
+        material = face_material(wall, "wall", self.scene.sound_speed)
         geometry = self.geometry if self.mesh else self.geometry.with_material(name, material)
-        faces = self.faces | {name: self.fitter.fit(material, warnings)}
-        return replace(self, geometry=geometry, faces=faces)._with_boundaries()
+        return replace(self, geometry=geometry)._with_materials({name: material}, {}, warnings)
 
     def stops_a_flow(self, before: "Room") -> bool:
         """Whether a wall that air could flow into, meaning any but a rigid one, has changed since `before`."""
         pairs = zip(
             (*before.faces.values(), *before._by_surface), (*self.faces.values(), *self._by_surface), strict=True
         )
-        return any(was.info.wall not in ("rigid", now.info.wall) for was, now in pairs)
+        is_retuned = self.scene.branches != before.scene.branches  # which changes every wall that has branches
+        return is_retuned or any(was.info.wall not in ("rigid", now.info.wall) for was, now in pairs)
 
     def bodies_of_air(self) -> dc_drift.AirRegionLabels | None:
         """Label the connected regions of air for drift correction. None means that the grid is too large for it."""
@@ -158,11 +167,26 @@ class Room:
     def _by_surface(self) -> list[FittedWall]:
         return [self.surfaces.get(name) or self.surfaces[REST] for name in self.mesh.names] if self.mesh else []
 
+    def _with_materials(
+        self, faces: Mapping[str, WallMaterial], surfaces: Mapping[str, WallMaterial], warnings: list[str]
+    ) -> "Room":
+        """Fit new materials for some faces and surfaces. If they need other branches, every wall is fitted again."""
+        groups = (self.faces, faces), (self.surfaces, surfaces)
+        kept = [wall.material for old, new in groups for name, wall in old.items() if name not in new]
+        fitter = self.fitter.tuned_to([*kept, *faces.values(), *surfaces.values()])
+        faces_now, surfaces_now = (
+            (old if fitter == self.fitter else fitter.refit(old, warnings, replaced=new))
+            | fitter.fit_all(new, warnings)
+            for old, new in groups
+        )
+        return replace(self, fitter=fitter, faces=faces_now, surfaces=surfaces_now)._with_boundaries()
+
     def _with_boundaries(self) -> "Room":
         """Copy the fitted walls' boundaries into the scene."""
         x0, x1, y0, y1, z0, z1 = (wall.boundary for wall in self.faces.values())
         surfaces = tuple(wall.boundary for wall in self._by_surface)
-        return replace(self, scene=replace(self.scene, faces=((x0, x1), (y0, y1), (z0, z1)), surfaces=surfaces))
+        faces, branches = ((x0, x1), (y0, y1), (z0, z1)), self.fitter.branches
+        return replace(self, scene=replace(self.scene, faces=faces, surfaces=surfaces, branches=branches))
 
     def _with_cuts(self) -> tuple["Room", AirRegions]:
         """Voxelise the mesh, measure its surfaces and find its leaks."""
@@ -227,11 +251,12 @@ def build_room(
 
 def _without_cuts(spec: SimulationSpec, geometry: Geometry, source: Vector | None, warnings: list[str]) -> Room:
     mesh = None if geometry.is_box else geometry.mesh
-    scene, fitter = bare_scene(spec, geometry, source, warnings), WallFitter(max_frequency(spec), meshed=bool(mesh))
-    faces, surfaces = (face_materials(spec.walls), geometry.materials) if mesh else (geometry.materials, {})
+    scene = bare_scene(spec, geometry, source, warnings)
+    fitter = WallFitter(Sampling(max_frequency(spec), scene.dt, scene.courant), meshed=bool(mesh))
+    faces = face_materials(spec.walls, spec.sound_speed) if mesh else geometry.materials
     coverage = Coverage({}, []) if mesh else box_coverage(geometry, scene)
-    room = Room(geometry, scene, fitter, fitter.fit_all(faces, warnings), fitter.fit_all(surfaces, warnings), coverage)
-    return replace(room, is_fitted=fits_grid(spec))._with_boundaries()
+    room = Room(geometry, scene, fitter, {}, {}, coverage, is_fitted=fits_grid(spec))
+    return room._with_materials(faces, geometry.materials if mesh else {}, warnings)
 
 
 def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warnings: list[str]) -> Room:

@@ -1,18 +1,22 @@
 """Fits materials to the boundaries that the wave solver puts behind its cut links."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ringd.errors import Invalid
-from ringd.geometry.walls import Table, WallMaterial
-from ringd_client.models import Admittance, Wall, WallInfo
+from ringd.geometry.impedance import SurfaceImpedance, TabulatedImpedance, diffuse_absorption
+from ringd.geometry.walls import Table, WallMaterial, unit_warnings
+from ringd_client.models import Admittance, WallInfo
 from ringd_client.models.walls import BANDS
-from ringd_kernels.fdtd.scene import Boundary
+from ringd_kernels.fdtd.scene import Boundary, Branch
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
+from . import impedance_fit
 from .admittance import MAX_ABSORPTION, absorption_of, admittance_for, bank, fit, interpolate
+from .impedance_fit import Sampling
 
 _IDEAL = {
     "rigid": Boundary(),
@@ -22,7 +26,8 @@ _IDEAL = {
 }
 _LOWEST_REPORTED_BAND = 63
 _LOWEST_THIRD = 50  # of that octave
-_POOR_FIT = 0.05
+_POOR_FIT = 0.05  # in absorption
+_POOR_REFLECTION = 0.08
 _OPENING = '; for an opening, or a wall that reflects nothing head on, use "anechoic"'
 
 
@@ -30,6 +35,7 @@ _OPENING = '; for an opening, or a wall that reflects nothing head on, use "anec
 class FittedWall:
     """A material as one simulation represents it, and what that really absorbs."""
 
+    material: WallMaterial
     boundary: Boundary
     info: WallInfo
 
@@ -38,8 +44,22 @@ class FittedWall:
 class WallFitter:
     """Fits the walls of one room over its frequency range, and warns of those that it cannot match."""
 
-    max_frequency: float
+    sampling: Sampling
     meshed: bool
+    branches: tuple[Branch, ...] = ()  # which all the walls share
+
+    @property
+    def max_frequency(self) -> float:
+        return self.sampling.max_frequency
+
+    def tuned_to(self, materials: Collection[WallMaterial]) -> Self:
+        """Choose the branches for all of a room's materials. Their order does not matter, so a restart agrees."""
+        branches = bank(self.max_frequency)
+        if impedances := {material.impedance for material in materials if material.impedance}:
+            has_table = any(isinstance(each.absorption, tuple) and not each.impedance for each in materials)
+            fixed = branches if has_table else ()
+            branches = impedance_fit.tuned_bank(tuple(sorted(impedances, key=repr)), fixed, self.sampling)
+        return replace(self, branches=branches)
 
     def fit_all(self, materials: Mapping[str, WallMaterial], warnings: list[str]) -> dict[str, FittedWall]:
         """Fit each material. One that covers several faces is fitted, and warned of, only once."""
@@ -47,28 +67,57 @@ class WallFitter:
         fitted = {field: self.fit(material, warnings) for field, material in distinct.items()}
         return {name: fitted[material.field] for name, material in materials.items()}
 
+    def refit(
+        self, walls: dict[str, FittedWall], warnings: list[str], *, replaced: Collection[str]
+    ) -> dict[str, FittedWall]:
+        """Fit walls that had other branches. Only an impedance can fit worse for that, so only it is warned of."""
+        return walls | {
+            name: self.fit(wall.material, warnings if wall.material.impedance else [])
+            for name, wall in walls.items()
+            if name not in replaced
+        }
+
     def fit(self, material: WallMaterial, warnings: list[str]) -> FittedWall:
         raise_if_cancelled()
         wall, field, absorption = material.wall, material.field, material.absorption
+        if material.impedance:
+            return self._fit_impedance(material, material.impedance, warnings)
         if isinstance(absorption, tuple):
-            return self._fit_table(wall, absorption, field, warnings)
+            return self._fit_table(material, absorption, warnings)
         if absorption is not None:
             if absorption >= MAX_ABSORPTION:
                 warnings.append(_clamped(field, f"{absorption:g}") + _OPENING)
-            return self._describe(wall, Boundary(admittance_for(absorption)))
+            return self._describe(material, Boundary(admittance_for(absorption)))
         if isinstance(wall, Admittance):
-            return self._describe(wall, Boundary(wall.admittance))
+            return self._describe(material, Boundary(wall.admittance))
         if wall == "pressure_release" and self.meshed:
             raise Invalid(f'{field}: "pressure_release" is for boxes only; a large admittance is nearly the same')
         assert isinstance(wall, str)
-        return self._describe(wall, _IDEAL[wall])
+        return self._describe(material, _IDEAL[wall])
 
-    def _fit_table(self, wall: Wall, table: Table, field: str, warnings: list[str]) -> FittedWall:
+    def _fit_impedance(self, material: WallMaterial, impedance: SurfaceImpedance, warnings: list[str]) -> FittedWall:
+        fitted = self._describe(material, impedance_fit.fit(impedance, self.branches, self.sampling))
+        error, frequency = impedance_fit.misfit(impedance, fitted.boundary, self.branches, self.sampling)
+        fitted.info.fit_error = round(error, 4)
+        warnings += unit_warnings([material])
+        if error > _POOR_REFLECTION:
+            cause = "a lower max_frequency, or fewer kinds of wall, would let the fit follow its resonances"
+            if isinstance(impedance, TabulatedImpedance):
+                cause = f"check that time goes as exp(+jωt), so that a spring's `imag` is negative; otherwise {cause}"
+            warnings.append(
+                f"{material.field}: the fitted wall's reflection is off by {error:.2f} at {frequency:.0f} Hz; {cause}"
+            )
+        return fitted
+
+    def _fit_table(self, material: WallMaterial, table: Table, warnings: list[str]) -> FittedWall:
+        field = material.field
         if excess := [f"{band:g}" for band, absorption in table if absorption >= MAX_ABSORPTION]:
             hint = _OPENING if len(excess) == len(table) else ""
             warnings.append(_clamped(field, f"at {', '.join(excess)} Hz") + hint)
-        fitted = self._describe(wall, fit(table, self.max_frequency))
-        actual = fitted.info.absorption | self._absorption(fitted.boundary, self._thirds_of(table))
+        boundary = fit(table, self.max_frequency)
+        unused = (0.0,) * (len(self.branches) - len(boundary.weights)) if boundary.weights else ()
+        fitted = self._describe(material, replace(boundary, weights=boundary.weights + unused))
+        actual = fitted.info.absorption | self._absorption(material, fitted.boundary, self._thirds_of(table))
         wanted = dict(zip(actual, interpolate(table, [float(band) for band in actual]).tolist(), strict=True))
         worst = max(actual, key=lambda band: abs(actual[band] - wanted[band]))
         fitted.info.fit_error = round(abs(actual[worst] - wanted[worst]), 4)
@@ -84,17 +133,21 @@ class WallFitter:
         bands = [f"{band:g}" for band, _ in table if _LOWEST_THIRD <= band <= self.max_frequency]
         return [band for band in bands if band not in BANDS]
 
-    def _absorption(self, boundary: Boundary, bands: Sequence[str]) -> dict[str, float]:
-        absorbed = absorption_of(boundary, bank(self.max_frequency), [float(band) for band in bands])
+    def _absorption(self, material: WallMaterial, boundary: Boundary, bands: Sequence[str]) -> dict[str, float]:
+        frequencies = [float(band) for band in bands]
+        if material.impedance:
+            absorbed = diffuse_absorption(1 / self.sampling.impedance_of(boundary, self.branches, frequencies))[0]
+        else:
+            absorbed = absorption_of(boundary, self.branches, frequencies)
         return dict(zip(bands, np.round(absorbed, 4).tolist(), strict=True))
 
-    def _describe(self, wall: Wall, boundary: Boundary) -> FittedWall:
+    def _describe(self, material: WallMaterial, boundary: Boundary) -> FittedWall:
         """Pair a boundary with its absorption in each simulated octave band."""
-        top = max(self.max_frequency, _LOWEST_REPORTED_BAND)
+        wall, top = material.wall, max(self.max_frequency, _LOWEST_REPORTED_BAND)
         bands = [band for band in BANDS if _LOWEST_REPORTED_BAND <= float(band) <= top]
-        absorption = {} if wall == "transparent" else self._absorption(boundary, bands)
+        absorption = {} if wall == "transparent" else self._absorption(material, boundary, bands)
         given = wall if isinstance(wall, str) else wall.model_dump()
-        return FittedWall(boundary, WallInfo(wall=given, absorption=absorption))
+        return FittedWall(material, boundary, WallInfo(wall=given, absorption=absorption))
 
 
 def _clamped(field: str, values: str) -> str:
