@@ -21,7 +21,7 @@ from ._fft import Transformed
 from ._hashing import Digests, Tree, TwigTops
 from ._jobs import AsyncJob, Job
 from ._live import AsyncLiveStream, LiveStream
-from ._proofs import verify
+from ._proofs import verify, verify_consistency
 from ._scipy import ScipyBackend
 from ._simulation import AsyncSimulation, Simulation, Stamped
 
@@ -57,4 +57,5 @@ __all__ = [
     "TwigTops",
     "Unavailable",
     "verify",
+    "verify_consistency",
 ]

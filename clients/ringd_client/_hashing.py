@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
@@ -92,15 +93,27 @@ class HashingOperations:
         active_bits: Bytes | BaseBuffer | None = None,
         limit: Integer | None = None,
         mix_in_length: Integer | None = None,
+        consistent_with: Cells | None = None,
+        level: Integer | None = None,
+        leaf_level: Integer | None = None,
         **placement: Unpack[Placement],
     ) -> Call[Tree]:
         """Build a tree over 32-byte `leaves`, or over `messages` as `sha256` takes them, with proofs for `verify`.
 
+        `level` asks for that level's `nodes`, and `leaf_level` says that `leaves` are nodes of that level.
+        For rfc6962, `consistent_with` lists earlier sizes, and gives proofs for `verify_consistency`.
         `inactive` indices, or else packed `active_bits`, are for qmdb; `limit` and `mix_in_length` are for ssz.
         For bitcoin, hex is in display order and bytes are in internal order.
         """
         options = _merkle_options(
-            scheme=scheme, prove=prove, inactive=inactive, limit=limit, mix_in_length=mix_in_length
+            scheme=scheme,
+            prove=prove,
+            inactive=inactive,
+            limit=limit,
+            mix_in_length=mix_in_length,
+            consistent_with=consistent_with,
+            level=level,
+            leaf_level=leaf_level,
         )
         if leaves is not None and messages is None:
             inputs = [_hashes("leaves", leaves, display_order=scheme == "bitcoin")]
@@ -113,7 +126,7 @@ class HashingOperations:
             inputs.append(active_bits)
         elif options.inactive is not None and isinstance(last, np.ndarray):  # as bits, since many would not fit a URL
             inputs.append(_active_bits(len(last) - (leaves is None), query.pop("inactive")))
-        return batch_call("/v1/merkle", inputs, _as_tree, {**query, **placement})
+        return batch_call("/v1/merkle", inputs, partial(_as_tree, options), {**query, **placement})
 
 
 def _as_digests(response: HttpResponse) -> Digests:
@@ -125,8 +138,12 @@ def _as_twig_tops(response: HttpResponse) -> TwigTops:
     return TwigTops(roots, l2, l3, response.kernel)
 
 
-def _as_tree(response: HttpResponse) -> Tree:
-    return response.model(Tree).model_copy(update={"kernel": response.kernel})
+def _as_tree(options: MerkleOptions, response: HttpResponse) -> Tree:
+    tree = response.model(Tree)
+    tree.kernel = response.kernel
+    if options.consistent_with == []:  # a query cannot hold an empty list
+        tree.consistency = []
+    return tree
 
 
 def _merkle_options(**fields: object) -> MerkleOptions:

@@ -2,13 +2,14 @@
 
 import binascii
 import hashlib
+from collections.abc import Sequence
 from typing import TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InvalidRequest
-from .models import MerkleProof, Scheme
+from .models import ConsistencyProof, MerkleProof, Scheme
 
 Hash: TypeAlias = str | bytes | NDArray[np.uint8]
 
@@ -30,12 +31,13 @@ def verify(
     active: bool | None = None,
     limit: int | None = None,
     mix_in_length: int | None = None,
+    leaf_level: int = 0,
 ) -> bool:
     """Check whether `proof` shows that a `leaf`, or the leaf of a `message`, is at `proof.index` under `root`.
 
-    Take `root` and `size`, the number of leaves, from a source that you trust. For ssz, give the `limit` and
-    `mix_in_length` of the tree. For qmdb, give `active` to have the leaf's active bit checked as well. For
-    bitcoin, hex is in display order and bytes are in internal order.
+    Take `root` and `size`, the number of leaves, from a source that you trust. For ssz, give the `limit`,
+    `mix_in_length` and `leaf_level` of the tree. For qmdb, give `active` to have the leaf's active bit checked as
+    well. For bitcoin, hex is in display order and bytes are in internal order.
     """
     if scheme not in get_args(Scheme):
         raise InvalidRequest(f"scheme: should be one of {', '.join(get_args(Scheme))}; got {scheme!r}")
@@ -59,9 +61,31 @@ def verify(
             case "bitcoin":
                 return root == _bitcoin(leaf, proof.index, size, siblings)
             case "ssz":
-                return root == _ssz(leaf, proof.index, max(size, limit or 0), siblings, mix_in_length)
+                width = max(size, -(-(limit or 0) >> leaf_level))
+                return root == _ssz(leaf, proof.index, width, siblings, mix_in_length)
             case "bittorrent_v2":
                 return root == _ssz(leaf, proof.index, size, siblings, None)
+    except (_Refuted, InvalidRequest):
+        return False
+
+
+def verify_consistency(
+    old_root: Hash, old_size: int, root: Hash, size: int, proof: ConsistencyProof | Sequence[Hash]
+) -> bool:
+    """Check whether `proof` shows that an rfc6962 tree only appended leaves to an earlier one, as in RFC 9162.
+
+    Take both roots and both sizes from a source that you trust. `proof` may be just its hashes.
+    """
+    old_root, root = hash_bytes("old_root", old_root), hash_bytes("root", root)
+    try:
+        if isinstance(proof, ConsistencyProof):
+            _require(proof.size == old_size)
+            proof = proof.hashes
+        hashes = [hash_bytes("proof", one) for one in proof]
+        _require(1 <= old_size <= size)
+        if old_size == size:
+            return not hashes and old_root == root
+        return (old_root, root) == _both_roots(old_root, int(old_size), int(size), hashes)
     except (_Refuted, InvalidRequest):
         return False
 
@@ -118,6 +142,20 @@ def _rfc6962(node: bytes, index: int, size: int, siblings: list[bytes]) -> bytes
     for level, sibling in zip(joined, siblings, strict=True):
         node = _sha256(b"\x01" + _pair(node, sibling, index >> level))
     return node
+
+
+def _both_roots(old_root: bytes, old_size: int, size: int, hashes: list[bytes]) -> tuple[bytes, bytes]:
+    """Climb from the earlier tree's last complete subtree. That tree has only the siblings on the left."""
+    last, start = old_size - 1, _height(old_size & -old_size)
+    hashes = [old_root, *hashes] if old_size.bit_count() == 1 else hashes
+    joined = [level for level in range(start, _height(size)) if _has_sibling(last, size, level)]
+    _require(len(hashes) == 1 + len(joined))
+    old = new = hashes[0]
+    for level, sibling in zip(joined, hashes[1:], strict=True):
+        new = _sha256(b"\x01" + _pair(new, sibling, last >> level))
+        if last >> level & 1:
+            old = _sha256(b"\x01" + sibling + old)
+    return old, new
 
 
 def _bitcoin(node: bytes, index: int, size: int, siblings: list[bytes]) -> bytes:

@@ -1,7 +1,7 @@
 """The five Merkle schemes, as plans for a `Hasher`. Bytes are in the order in which they are hashed."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -35,6 +35,30 @@ class Tree:
     proofs: list[Proof]
     kernel: str
     mutated: bool | None = None
+    consistency: Sequence[list[bytes]] = ()  # the hashes of each proof
+    nodes: Sequence[bytes] = ()
+
+
+class _Wanted:
+    """The slots to copy from the device. Adding some returns their place among the copies."""
+
+    def __init__(self) -> None:
+        self.slots: list[int] = []
+
+    def fits(self, count: int) -> bool:
+        return len(self.slots) + count <= MAX_WANTED
+
+    def add(self, slots: Sequence[int]) -> slice:
+        self.slots += slots
+        return slice(len(self.slots) - len(slots), len(self.slots))
+
+    def add_proofs(self, name: str, subjects: Sequence[int], path_of: Callable[[int], list[int]]) -> list[slice]:
+        places: list[slice] = []
+        for path in map(path_of, subjects):
+            if not self.fits(len(path)) or len(places) == MAX_WANTED:  # a path may be empty
+                raise TooLarge(f"{name}: {len(places)} proofs at most fit in a response; got {len(subjects)}")
+            places.append(self.add(path))
+        return places
 
 
 class Scheme:
@@ -45,29 +69,44 @@ class Scheme:
     odd: ClassVar[Odd] = Odd.PAD
     empty: ClassVar[bytes | None] = None  # the root of no leaves, if there is one
 
-    def __init__(self, leaves: Leaves, width: int = 0) -> None:
-        """Plan a tree over the leaves, high enough for `width` leaves if that is more than there are."""
+    _level_slots = range(0)  # of the level that was asked for
+
+    def __init__(self, leaves: Leaves, level: int | None = None, leaf_level: int = 0, *, height: int = 0) -> None:
+        """Plan a tree over nodes of `leaf_level`, which has at least `height` levels above them.
+
+        A `level` above the root is built too, as it would be if these were the last leaves of a larger tree.
+        """
+        if level is not None and level < leaf_level:
+            raise BadInput(f"level: should be at least leaf_level, which is {leaf_level}; got {level}")
         self._place(leaves)
+        padding = empty_subtrees(ZERO, self.join, 0, leaf_level)[-1]
         if not self.size:
             if self.empty is None:
                 raise BadInput("leaves: should be at least 1, since this scheme has no empty tree; got none")
-            self.plan.load(self.empty)
-        self._fold = self.plan.fold(max(self.size, 1), _height(max(self.size, width)), self.join, self.odd)
+            self.plan.load(padding if self.odd is Odd.PAD else self.empty)
+        self._height, climb = max(_height(self.size), height), (level or leaf_level) - leaf_level
+        self._fold = self.plan.fold(max(self.size, 1), max(self._height, climb), self.join, self.odd, empty=padding)
+        if level is not None and self.size:
+            self._level_slots = self._fold.levels[climb]
 
-    def build(self, hasher: Hasher, prove: Sequence[int], hint: str | None) -> Tree:
-        wanted, paths = [MUTATED, self._fold.top[0]], []
-        for index in self._checked("prove", prove):
-            start = len(wanted)
-            wanted += self._path(index)
-            paths.append(slice(start, len(wanted)))
-            if max(len(wanted), len(paths)) > MAX_WANTED:  # a lone leaf's path is empty
-                raise TooLarge(f"prove: {len(paths) - 1} proofs at most fit in a response; got {len(prove)}")
-        found = new_digests(len(wanted))
-        kernel = hasher.tree(self.plan, wanted, found, hint)
-        flag, root, *_ = nodes = found.view(f"V{DIGEST}").ravel().tolist()
+    def build(self, hasher: Hasher, prove: Sequence[int], hint: str | None, sizes: Sequence[int] = ()) -> Tree:
+        """Hash the tree, with a proof of each leaf in `prove`, and of its consistency with each of the `sizes`."""
+        wanted = _Wanted()
+        head = wanted.add([MUTATED, self._fold.levels[self._height][0]])
+        if not wanted.fits(count := len(self._level_slots)):
+            raise TooLarge(f"level: has {count} nodes, which do not fit in a response; ask for a higher one")
+        level = wanted.add(self._level_slots)
+        paths = wanted.add_proofs("prove", self._checked("prove", prove), self._path)
+        consistency = wanted.add_proofs("consistent_with", self._checked_sizes(sizes), self._consistency_path)
+        found = new_digests(len(wanted.slots))
+        kernel = hasher.tree(self.plan, wanted.slots, found, hint)
+        nodes = found.view(f"V{DIGEST}").ravel().tolist()
+        flag, root = nodes[head]
         proofs = [Proof(index, nodes[path]) for index, path in zip(prove, paths, strict=True)]
         mutated = flag != ZERO if self.odd is Odd.DUPLICATE else None
-        return self._finish(Tree(root, self.size, proofs, kernel, mutated))
+        return self._finish(
+            Tree(root, self.size, proofs, kernel, mutated, [nodes[path] for path in consistency], nodes[level])
+        )
 
     def _place(self, leaves: Leaves) -> None:
         self.plan = Plan()
@@ -77,7 +116,10 @@ class Scheme:
             self.size = len(self.plan.hash(leaves, self.leaf_rule))
 
     def _path(self, index: int) -> list[int]:
-        return self._fold.path(index)
+        return self._fold.path(index, stop=self._height)
+
+    def _consistency_path(self, size: int) -> list[int]:
+        raise NotImplementedError
 
     def _finish(self, tree: Tree) -> Tree:
         return tree
@@ -89,9 +131,28 @@ class Scheme:
                 raise BadInput(f"{name}[{position}]: should be {wanted}; got {index}")
         return indices
 
+    def _checked_sizes(self, sizes: Sequence[int]) -> Sequence[int]:
+        for position, size in enumerate(sizes):
+            if not 1 <= size <= self.size:
+                wanted = f"from 1 to {self.size}, the number of leaves"
+                raise BadInput(f"consistent_with[{position}]: should be {wanted}; got {size}")
+        return sizes
+
 
 class Rfc6962(Scheme):
     leaf_rule, join, odd, empty = Rule(b"\x00"), Join.TAGGED, Odd.PROMOTE, PLAIN.digest(b"")
+
+    def _consistency_path(self, size: int) -> list[int]:
+        """Return the slots of RFC 9162's proof that the first `size` leaves make an earlier tree.
+
+        The proof is the last complete subtree of the earlier tree, and then that node's path in this one. The subtree
+        is left out if it is the whole earlier tree, since the verifier has that root.
+        """
+        if size == self.size:
+            return []
+        height = (size & -size).bit_length() - 1
+        path = self._fold.path(size - 1, height, self._height)
+        return path if size.bit_count() == 1 else [self._fold.levels[height][(size - 1) >> height], *path]
 
 
 class Bitcoin(Scheme):
@@ -101,10 +162,10 @@ class Bitcoin(Scheme):
 class BitTorrentV2(Scheme):
     BLOCK = 16384
 
-    def __init__(self, leaves: Leaves) -> None:
+    def __init__(self, leaves: Leaves, level: int | None = None, leaf_level: int = 0) -> None:
         if isinstance(leaves, Messages):
             _reject_records(leaves, leaves.lengths > self.BLOCK, f"a block of at most {self.BLOCK} bytes")
-        super().__init__(leaves)
+        super().__init__(leaves, level, leaf_level)
 
 
 class Ssz(Scheme):
@@ -112,14 +173,29 @@ class Ssz(Scheme):
 
     empty = ZERO
 
-    def __init__(self, leaves: Leaves, limit: int | None = None, mix_in_length: int | None = None) -> None:
+    def __init__(
+        self,
+        leaves: Leaves,
+        level: int | None = None,
+        leaf_level: int = 0,
+        limit: int | None = None,
+        mix_in_length: int | None = None,
+    ) -> None:
         if isinstance(leaves, Messages):  # a record is its own leaf
             _reject_records(leaves, leaves.lengths != DIGEST, f"a chunk of {DIGEST} bytes")
             leaves = leaves.data.reshape(-1, DIGEST)
-        super().__init__(leaves, limit or 0)
-        if limit is not None and limit < self.size:
-            raise BadInput(f"limit: should be at least {self.size}, the number of chunks; got {limit}")
+        if limit is not None:
+            self._require_room(limit, len(leaves), leaf_level)
+        super().__init__(leaves, level, leaf_level, height=_height(limit or 0) - leaf_level)
         self._length = None if mix_in_length is None else mix_in_length.to_bytes(DIGEST, "little")
+
+    @staticmethod
+    def _require_room(limit: int, count: int, level: int) -> None:
+        if count and limit < (least := ((count - 1) << level) + 1):
+            chunks = f"the fewest chunks under {count} nodes of level {level}" if level else "the number of chunks"
+            raise BadInput(f"limit: should be at least {least}, {chunks}; got {limit}")
+        if level > (top := _height(limit)):
+            raise BadInput(f"leaf_level: should be at most {top}, the root's level for this limit; got {level}")
 
     def _finish(self, tree: Tree) -> Tree:
         if self._length is None:
@@ -129,7 +205,10 @@ class Ssz(Scheme):
 
 
 class Qmdb(Scheme):
-    """QMDB: twigs of 2048 leaves, each joined to a tree over eight pages of active bits, under an upper tree."""
+    """QMDB: twigs of 2048 leaves, each joined to a tree over eight pages of active bits, under an upper tree.
+
+    This is its SHA-256 scheme, as of commit 8def52e. Later versions hash their nodes with BLAKE3.
+    """
 
     join = Join.LEVEL
     TWIG_HEIGHT = 11
@@ -145,7 +224,8 @@ class Qmdb(Scheme):
         pages = plan.load(self._pages(8 * twigs, inactive, active_bits))
         self._right = plan.fold(len(pages), 1, join, Odd.PROMOTE, self.PAGE_LEVEL)
         self._twig_tops = plan.twig_tops(self._right.top, self._left.top)
-        self._fold = plan.fold(twigs, _height(twigs), join, odd, self.TWIG_HEIGHT + 1, self._null_twig())
+        self._height = _height(twigs)
+        self._fold = plan.fold(twigs, self._height, join, odd, self.TWIG_HEIGHT + 1, self._null_twig())
 
     def _pages(self, count: int, inactive: Sequence[int], active_bits: NDArray[Any] | None) -> Bytes:
         bits, used = np.zeros(count * DIGEST, np.uint8), ceil_div(self.size, 8)

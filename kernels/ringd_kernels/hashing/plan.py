@@ -87,10 +87,11 @@ class Fold:
     def pads(self) -> int:
         return self.top.stop
 
-    def path(self, index: int) -> list[int]:
-        """Return the slots of the siblings on the way from node `index` to the top."""
+    def path(self, index: int, start: int = 0, stop: int | None = None) -> list[int]:
+        """Return the slots of the siblings on the way up from given node `index`, at the heights `start` to `stop`."""
         path = []
-        for done, slots in enumerate(self.levels[:-1]):
+        for done in range(self.height)[start:stop]:
+            slots = self.levels[done]
             if (sibling := index >> done ^ 1) < len(slots):
                 path.append(slots[sibling])
             elif self.odd is not Odd.PROMOTE:

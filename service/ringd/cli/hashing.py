@@ -70,6 +70,14 @@ def merkle(
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="CHUNKS", help="ssz: the list's capacity.")] = None,
     mix_in_length: Annotated[int | None, typer.Option(metavar="COUNT", help="ssz: the list's length.")] = None,
+    consistent_with: Annotated[
+        list[int] | None,
+        typer.Option(
+            metavar="SIZE", help="rfc6962: an earlier size to prove consistency with; repeatable. Implies --json."
+        ),
+    ] = None,
+    level: Annotated[int | None, typer.Option(help="Also give the nodes of this level. Implies --json.")] = None,
+    leaf_level: Annotated[int | None, typer.Option(help="The level of the hashes that --leaves reads.")] = None,
     kernel: Kernel = None,
     url: Url = None,
     as_json: AsJson = False,
@@ -81,11 +89,13 @@ def merkle(
     cut = _one_of(lines=lines, hex=hex, block_size=block_size, leaves=leaves)
     arguments = _leaves(file, scheme, cut, block_size)
     arguments |= {"prove": prove or [], "inactive": inactive, "limit": limit, "mix_in_length": mix_in_length}
+    arguments |= {"consistent_with": consistent_with, "level": level, "leaf_level": leaf_level}
     with connect(url) as client:
         tree = client.merkle(scheme.value, **arguments, kernel=kernel)
     if tree.mutated:
         warn(["two siblings are equal, so another list of transactions has this root too"])
-    print(tree.model_dump_json(exclude={"kernel"}, exclude_none=True) if prove or as_json else tree.root)
+    whole = as_json or prove or consistent_with or level is not None
+    print(tree.model_dump_json(exclude={"kernel"}, exclude_none=True) if whole else tree.root)
 
 
 def _one_of(**cuts: object) -> str | None:

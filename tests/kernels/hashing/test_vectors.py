@@ -6,7 +6,7 @@ import struct
 import numpy as np
 import pytest
 
-from ringd_client import verify
+from ringd_client import verify, verify_consistency
 from ringd_client.models import MerkleProof
 from tests.kernels.hashing.reference import h
 from tests.paths import ROOT
@@ -33,6 +33,10 @@ def test_rfc6962(merkle):
         [proof] = merkle("rfc6962", known["leaf_hashes"][: case["size"]], prove=[case["index"]]).proofs
         assert proof.siblings == case["proof"]
         assert verify("rfc6962", case["root"], case["size"], proof, leaf=case["leaf_hash"])
+    for case in known["consistency"]:
+        tree = merkle("rfc6962", messages=records[: case["size2"]], consistent_with=[case["size1"]])
+        assert tree.consistency[0].hashes == case["proof"]
+        assert verify_consistency(case["root1"], case["size1"], case["root2"], case["size2"], case["proof"])
 
 
 def test_bitcoin(merkle):
@@ -58,10 +62,10 @@ def test_bittorrent_v2(merkle):
         blocks = np.zeros((file["length"] // 16384, 16384), np.uint8)
         assert merkle("bittorrent_v2", messages=blocks).root == file["pieces_root"]
     for layer in known["layers"]:
-        pieces = layer["piece_layer"]
-        empty_piece = merkle("bittorrent_v2", [bytes(32)] * (layer["piece_length"] // 16384)).root
-        padding = [empty_piece] * (2 ** (len(pieces) - 1).bit_length() - len(pieces))
-        assert merkle("bittorrent_v2", pieces + padding).root == layer["pieces_root"]
+        pieces, level = layer["piece_layer"], (layer["piece_length"] // 16384).bit_length() - 1
+        assert merkle("bittorrent_v2", pieces, leaf_level=level).root == layer["pieces_root"]
+        if layer["pieces_root"] == known["files"][-1]["pieces_root"]:
+            assert merkle("bittorrent_v2", messages=blocks, level=level).nodes == pieces
 
 
 @pytest.mark.parametrize("kernel", ["host", "twigs_fused"])

@@ -106,3 +106,14 @@ def test_a_mistake_gets_one_line_that_names_it(ringd, file, content, arguments, 
     result = ringd(*arguments, file(content))
     assert (result.status, result.out, len(result.err.splitlines())) == (status, "", 1)
     assert cause in result.err
+
+
+def test_merkle_takes_and_gives_inner_levels_and_consistency_proofs(ringd, file):
+    nodes = rows(random_bytes(4, 32))
+    path = file("\n".join(node.hex() for node in nodes).encode())
+    arguments = "merkle", path, "--scheme", "rfc6962", "--leaves"
+    halves = [reference.root("rfc6962", half) for half in (nodes[:2], nodes[2:])]
+    assert json.loads(ringd(*arguments, "--leaf-level", 8, "--level", 9).out)["nodes"] == halves
+    assert json.loads(ringd(*arguments, "--consistent-with", 2).out)["consistency"] == [
+        {"size": 2, "hashes": halves[1:]}
+    ]

@@ -7,9 +7,10 @@ import numpy as np
 from fastapi import Query, Response
 from numpy.typing import NDArray
 
-from ringd_client.models import MerkleBatch, MerkleOptions, MerkleProof, MerkleTree, Scheme
+from ringd.errors import Invalid
+from ringd_client.models import ConsistencyProof, MerkleBatch, MerkleOptions, MerkleProof, MerkleTree, Scheme
 from ringd_kernels.buffers.array import Operand
-from ringd_kernels.hashing.batches import DIGEST, Ragged, require_bytes
+from ringd_kernels.hashing.batches import DIGEST, Messages, Ragged, require_bytes
 from ringd_kernels.hashing.merkle import SCHEMES, Leaves, Tree
 
 from ..batch.context import Batch, BatchDep
@@ -19,6 +20,8 @@ from ..codecs.negotiation import JSON, NPY, RAW
 from ..routing import new_router
 
 router = new_router("/v1/merkle", "hashes")
+
+_PLANNED = {"inactive", "limit", "mix_in_length", "level", "leaf_level"}  # the options that a scheme's plan depends on
 
 Indices = Annotated[list[int] | None, Query()]
 Read = Callable[[], tuple[Leaves, NDArray[Any] | None]]
@@ -32,13 +35,17 @@ async def merkle(
     inactive: Indices = None,
     limit: int | None = None,
     mix_in_length: int | None = None,
+    consistent_with: Indices = None,
+    level: int | None = None,
+    leaf_level: int | None = None,
 ) -> Response:
-    """Build a Merkle tree, and return its root and proofs of the leaves in `prove`.
+    """Build a Merkle tree, and return its root, and the proofs and the level of nodes that were asked for.
 
     A binary body is leaves `(n, 32)`, or flat records and n + 1 offsets. For qmdb, packed active bits may follow.
     """
     batch.request.negotiate(JSON, NPY, RAW, responses=(JSON,))
     query = {"scheme": scheme, "prove": prove, "inactive": inactive, "limit": limit, "mix_in_length": mix_in_length}
+    query |= {"consistent_with": consistent_with, "level": level, "leaf_level": leaf_level}
     options: MerkleOptions
     batch.buffers.targets()  # rejects any `output`, since the result has no arrays
     read: Read
@@ -53,7 +60,7 @@ async def merkle(
 
     def work() -> BatchResult:
         tree = _build(batch, options, *read())
-        return BatchResult(tree.kernel, lambda: _document(tree, options.scheme))
+        return BatchResult(tree.kernel, lambda: _document(tree, options))
 
     return await batch.finish(work)
 
@@ -88,13 +95,15 @@ async def _from_binary(batch: Batch, scheme: Scheme) -> tuple[int, Read]:
 
 
 def _build(batch: Batch, options: MerkleOptions, leaves: Leaves, bits: NDArray[Any] | None) -> Tree:
-    given: dict[str, Any] = {"active_bits": bits, **options.model_dump(include=set(options.OWNERS))}
+    if options.leaf_level and isinstance(leaves, Messages):
+        raise Invalid("leaf_level is for hashes, given as leaves; got messages, whose hashes are of level 0")
+    given: dict[str, Any] = {"active_bits": bits, **options.model_dump(include=_PLANNED)}
     scheme = SCHEMES[options.scheme](leaves, **{name: one for name, one in given.items() if one is not None})
-    return scheme.build(batch.device.hasher, options.prove, batch.kernel)
+    return scheme.build(batch.device.hasher, options.prove, batch.kernel, options.consistent_with or ())
 
 
-def _document(tree: Tree, scheme: Scheme) -> MerkleTree:
-    order = _order(scheme)
+def _document(tree: Tree, options: MerkleOptions) -> MerkleTree:
+    order = _order(options.scheme)
     proofs = [
         MerkleProof(
             index=proof.index,
@@ -104,4 +113,12 @@ def _document(tree: Tree, scheme: Scheme) -> MerkleTree:
         )
         for proof in tree.proofs
     ]
-    return MerkleTree(root=tree.root[order].hex(), size=tree.size, proofs=proofs, mutated=tree.mutated)
+    document = MerkleTree(root=tree.root[order].hex(), size=tree.size, proofs=proofs, mutated=tree.mutated)
+    if options.consistent_with is not None:
+        document.consistency = [
+            ConsistencyProof(size=size, hashes=[one.hex() for one in hashes])
+            for size, hashes in zip(options.consistent_with, tree.consistency, strict=True)
+        ]
+    if options.level is not None:
+        document.nodes = [node[order].hex() for node in tree.nodes]
+    return document
