@@ -1,3 +1,6 @@
+import pickle
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.fft
@@ -77,3 +80,48 @@ def test_an_error_never_falls_back_in_silence(client, placement, error):
         pytest.raises(error, match=next(iter(placement))),
     ):
         scipy.fft.fft([1, 2])
+
+
+@pytest.fixture
+def make_global():
+    yield scipy.fft.set_global_backend
+    scipy.fft.set_global_backend("scipy", try_last=True)  # as SciPy sets itself up
+
+
+def test_the_global_backend_still_leaves_to_scipy_what_it_lacks(client, make_global):
+    x = noise(8, "f8")
+    calls = partial(scipy.fft.dstn, x), partial(scipy.fft.fht, x, 0.1, 0), partial(scipy.fft.fft, x.astype("g"))
+    expected = [scipy.fft.dct(x), *(call() for call in calls)]
+    make_global(ScipyBackend(client, device="nowhere"))
+    np.testing.assert_equal([scipy.fft.dct(x), *(call() for call in calls)], expected)
+    with pytest.raises(NotFound):
+        scipy.fft.fft(x)
+
+
+def test_scipy_keeps_arrays_below_min_bytes_even_after_pickling(client, make_global):
+    make_global(pickle.loads(pickle.dumps(ScipyBackend(client, min_bytes=64, device="nowhere"))))
+    assert_close(scipy.fft.fft(x=np.ones(7)), np.fft.fft(np.ones(7)))
+    with pytest.raises(NotFound):
+        scipy.fft.fft(np.ones(8))
+
+
+@pytest.mark.parametrize("min_bytes", [-1, None, "1 MiB", np.nan])
+def test_min_bytes_must_be_a_size(client, min_bytes):
+    with pytest.raises(ValueError, match="min_bytes"):
+        ScipyBackend(client, min_bytes=min_bytes)
+
+
+def test_short_time_transforms_send_no_request_for_each_frame(client):
+    x, short_time = noise(5000, "f8"), scipy.signal.ShortTimeFFT(np.hanning(64), 16, 1)
+    expected = scipy.signal.welch(x)
+    with scipy.fft.set_backend(ScipyBackend(client, device="nowhere")):
+        assert_close(short_time.istft(short_time.stft(x), k1=len(x)), x)
+        np.testing.assert_equal(scipy.signal.welch(x), expected)
+
+
+@pytest.mark.parametrize(("workers", "error"), [(0, ValueError), (-100_000, ValueError), (1.5, TypeError)])
+def test_workers_are_checked_as_in_scipy(client, workers, error):
+    with pytest.raises(error):
+        scipy.fft.fft([1, 2], workers=workers)
+    with scipy.fft.set_backend(ScipyBackend(client)), pytest.raises(error):
+        scipy.fft.fft([1, 2], workers=workers)
