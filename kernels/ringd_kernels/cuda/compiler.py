@@ -14,7 +14,7 @@ from cupy.cuda import nvrtc
 
 from ringd_kernels.util.cache import cache_directory, sources_digest
 
-SOURCES = Path(__file__).parent
+SOURCES = Path(__file__).resolve().parent
 # Subnormals are flushed, and nothing is fused that the source does not spell out as `fmaf`.
 FLAGS = ("-std=c++17", "--ftz=true", "--fmad=false")
 SUBNORMAL_FLAGS = ("-std=c++17", "--fmad=false")  # for users' own numbers, which may be that small
@@ -39,8 +39,7 @@ def compile_for(build: Build, arch: int) -> bytes:
     """Return a cubin for sm_`arch`. For a GPU newer than NVRTC, return PTX for the driver to compile."""
     newest = max(known for known in nvrtc.getSupportedArchs() if known <= arch)
     target = f"sm_{arch}" if newest == arch else f"compute_{newest}"
-    options = [*build.flags, f"-arch={target}", *(f"-D{name}={value}" for name, value in build.macros)]
-    text = f'{build.prelude}\n#include "{build.source}"\n'
+    text, options = _nvrtc_input(build, target)
     inputs = text, options, nvrtc.getVersion(), sources_digest(".cu", ".cuh")
     key = hashlib.sha256(repr(inputs).encode()).hexdigest()
     path = cache_directory() / "cuda" / key
@@ -55,6 +54,17 @@ def compile_for(build: Build, arch: int) -> bytes:
             draft.write(hashlib.sha256(code).digest() + code)
         Path(draft.name).replace(path)
     return code
+
+
+def ptx_for(build: Build, arch: int) -> str:
+    """Return the PTX that NVRTC makes on its way to a cubin for sm_`arch`."""
+    text, options = _nvrtc_input(build, f"compute_{arch}")
+    return _run_nvrtc(text, [*options, *_includes()], native=False).rstrip(b"\0").decode()
+
+
+def _nvrtc_input(build: Build, target: str) -> tuple[str, list[str]]:
+    options = [*build.flags, f"-arch={target}", *(f"-D{name}={value}" for name, value in build.macros)]
+    return f'{build.prelude}\n#include "{build.source}"\n', options
 
 
 def _run_nvrtc(text: str, options: list[str], *, native: bool) -> bytes:

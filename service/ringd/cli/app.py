@@ -7,6 +7,7 @@ import typer
 
 from ringd import __version__
 
+from . import kernels
 from .bench import bench
 from .demo import demo
 from .devices import devices
@@ -35,6 +36,7 @@ app.command()(doctor)
 app.command()(bench)
 app.command("hash")(hash_files)
 app.command()(merkle)
+app.add_typer(kernels.app, name="kernels")
 
 sim = typer.Typer(no_args_is_help=True, help="List, create, command and watch a daemon's simulations.")
 sim.add_typer(manage.app)

@@ -15,7 +15,7 @@ from .transfers import ALIGNMENT
 
 KERNEL = "convolve_block"
 MAX_PARTITIONS = 16  # each adds to the cost of every segment, so a longer filter is transformed whole
-_BITS = 5, 8, 11, 13, 14  # of the lengths that are used; they are few, because each has to be compiled
+BITS = 5, 8, 11, 13, 14  # of the lengths that are used; they are few, because each has to be compiled
 _PRODUCT_COST = 5  # of loading and multiplying a bin, in levels of butterflies
 _MAX_BORROWED_BYTES = 512 << 20  # for the spectra of one chunk, which then takes about a millisecond
 
@@ -89,6 +89,6 @@ class OverlapSave:
 @lru_cache(maxsize=1024)
 def choose_overlap_save(spec: ConvolutionSpec, gpu: GpuProperties) -> OverlapSave | None:
     """Return the cheapest plan that fits the GPU, or `None` if the filter is too long for any."""
-    plans = (OverlapSave(spec, 1 << bits) for bits in _BITS if bits in tuning.of(spec.precision).block)
+    plans = (OverlapSave(spec, 1 << bits) for bits in BITS if bits in tuning.of(spec.precision).block)
     usable = (plan for plan in plans if plan.partitions <= MAX_PARTITIONS and plan.launch.geometry.fits(gpu))
     return min(usable, key=lambda plan: plan.cost, default=None)

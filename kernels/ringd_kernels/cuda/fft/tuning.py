@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 BLOCK, CLUSTER, PASSES, CUFFT = KERNELS = "fft_block", "fft_cluster", "fft_passes", "cufft"
-_LONGEST = 27  # in single precision, the twiddle factors' arguments are exact up to here
+LONGEST = 27  # in single precision, the twiddle factors' arguments are exact up to here
 
 
 class Tile(NamedTuple):
@@ -41,7 +41,7 @@ class Tables:
         """Yield the ways to transform a row in two passes and in three, with radices as equal as possible."""
         for count in 2, 3:
             parts = [(bits + i) // count for i in reversed(range(count))]
-            if bits <= _LONGEST and all(part in self.passes for part in parts):
+            if bits <= LONGEST and all(part in self.passes for part in parts):
                 yield [Pass(self.passes[part][i > 0], 1 << sum(parts[:i]), 1 << part) for i, part in enumerate(parts)]
 
 
