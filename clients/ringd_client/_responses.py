@@ -70,6 +70,14 @@ class ResponseResults:
         return self._completed("response", _as_bytes, "audio/wav", wait, **params)
 
     @operation
+    def response_sofa(
+        self, sample_rate: Integer = 48_000, *, receivers: Names = None, wait: bool = True
+    ) -> Call[bytes]:
+        """Return `response()` as a SOFA file of the conventions SingleRoomSRIR, with the positions and directions."""
+        params = {"sample_rate": sample_rate, "receiver": _listed(receivers)}
+        return self._completed("response", _as_bytes, "application/x-sofa", wait, **params)
+
+    @operation
     def auralize(
         self, sound: bytes | str | PathLike[str], receiver: str | None = None, *, wait: bool = True
     ) -> Call[bytes]:

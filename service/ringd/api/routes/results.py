@@ -18,6 +18,7 @@ from ringd.acoustics.impulse_response import count_samples, map_levels
 from ringd.acoustics.lattice import max_frequency
 from ringd.acoustics.response import RoomResponse
 from ringd.batches.executor import MemoryReservation
+from ringd.direction.sofa.srir import srir_bytes
 from ringd.errors import Conflict, Invalid, NotFound, TooLarge
 from ringd.export.png import level_png
 from ringd.export.wav import check_channels, wav_bytes
@@ -38,10 +39,11 @@ from .impulse_responses import require_response
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-WAV, CSV = "audio/wav", "text/csv"
+WAV, SOFA, CSV = "audio/wav", "application/x-sofa", "text/csv"
 _WAV_ALIASES = "audio/x-wav", "audio/wave", "audio/vnd.wave"
 _WAV_BYTES_A_SECOND = 2**32 - 1
 _WORKING_BYTES = 48  # for each sample of the receiver that is being transformed
+_SOFA_BYTES = 18  # for each sample: a double, and its copy in a file that grows
 _MAP_BYTES = 24  # for each value, from its sum to its level
 _VARIES = {"Vary": "Accept"}
 _ANALYSES = {width: partial(analyse, width=width) for width in BY_WIDTH}  # each is the key of its cached result
@@ -88,7 +90,7 @@ async def _response(
 ResponseDep = Annotated[responses.Response, Depends(_response)]
 
 
-@result_route("response", **_binary(NPY, WAV))
+@result_route("response", **_binary(NPY, WAV, SOFA))
 async def get_impulse_response(
     response: ResponseDep,
     state: StateDep,
@@ -97,13 +99,28 @@ async def get_impulse_response(
     sample_rate: Annotated[int, Query(ge=1, le=1_000_000, description="Hertz.")] = 48_000,
     names: ReceiverNames = None,
 ) -> Response:
-    """Give float32 `(receivers, samples)` from the moment of emission, or by `Accept` a WAV with a channel for each."""
-    as_wav = preferred(request, NPY, WAV, *_WAV_ALIASES) != NPY
+    """Give float32 `(receivers, samples)` from the moment of emission, or by `Accept` a WAV or a SOFA file."""
+    media_type = preferred(request, NPY, WAV, SOFA, *_WAV_ALIASES)
+    if media_type == SOFA:
+        writing = _write_sofa(response, state, reservation, names, sample_rate)
+        return Response(await while_connected(request, writing), headers=_VARIES, media_type=SOFA)
+    as_wav = media_type != NPY
     reading = read_samples(response, state, reservation, names, sample_rate, as_wav=as_wav)
     samples = await while_connected(request, reading)
     if as_wav:
         return Response(await asyncio.to_thread(wav_bytes, samples, sample_rate), headers=_VARIES, media_type=WAV)
     return npy_response(samples, headers=_VARIES)
+
+
+async def _write_sofa(
+    response: responses.Response, state: ServerState, reservation: MemoryReservation, names: list[str] | None, rate: int
+) -> bytes:
+    receivers = [response.spec.receivers[row] for row in _rows(response.spec, names)]
+    if not receivers:
+        raise Invalid("Accept: this response has no receivers, and a SOFA file needs at least one channel")
+    samples = await read_samples(response, state, reservation, names, rate, as_wav=False)
+    reservation.add(_SOFA_BYTES * samples.size, "the SOFA file")
+    return await asyncio.to_thread(srir_bytes, response.spec, response.describe(), receivers, samples, rate)
 
 
 async def read_samples(

@@ -11,6 +11,7 @@ const PEAK = 0.7;
 const FILES = [
   ["Impulse response", "/response", "audio/wav", "response.wav"],
   ["Impulse response", "/response", "application/x-npy", "response.npy"],
+  ["Impulse response", "/response", "application/x-sofa", "response.sofa"],
   ["Parameters", "/acoustics", "application/json", "acoustics.json"],
   ["Decay curves", "/decay", "application/json", "decay.json"],
   ["Spectrum", "/spectrum", "text/csv", "spectrum.csv"],
