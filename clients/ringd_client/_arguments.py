@@ -21,6 +21,7 @@ from .models import (
     SofaDirectivity,
     Source,
 )
+from .models.grids import GridName
 from .models.simulations import Method
 
 Integer: TypeAlias = int | np.integer[Any]
@@ -42,6 +43,7 @@ class SimulationFields(TypedDict, total=False):
     cell_size: Number
     max_frequency: Number
     fit_grid: bool | None
+    grid: GridName
     points_per_wavelength: Number
     sound_speed: Number
     courant: Number

@@ -43,9 +43,14 @@ class Request(BaseModel):
         if isinstance(value, dict) and not value.keys() <= known.keys():
             name = next(name for name in value if name not in known)
             fault = PydanticCustomError("extra_forbidden", _UNKNOWN, {"known": ", ".join(known)})
-            details = InitErrorDetails(type=fault, loc=(str(name),), input=value[name])
-            raise ValidationError.from_exception_data(cls.__name__, [details])
+            raise cls._error_at(str(name), value[name], fault)
         return value
+
+    @classmethod
+    def _error_at(cls, field: str, value: Any, fault: PydanticCustomError) -> ValidationError:
+        """Return the error with which a validator of the whole model blames one field."""
+        details = InitErrorDetails(type=fault, loc=(field,), input=value)
+        return ValidationError.from_exception_data(cls.__name__, [details])
 
     def _given(self, *fields: str) -> list[str]:
         return [field for field in fields if getattr(self, field) is not None]

@@ -6,6 +6,7 @@ from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
 
 from ._base import MAX_INTEGER, Count, Index, Positive, Real, Reply, Request
 from .direction import AnySource, Source, Vector
+from .grids import GridName
 from .simulations import Method, SimulationDetails, SimulationSpec
 
 __all__ = [
@@ -30,6 +31,7 @@ GRID_FIELDS = (
     "max_frequency",
     "points_per_wavelength",
     "courant",
+    "grid",
     "fit_grid",
     "damping",
     "options",
@@ -115,6 +117,9 @@ class _Measurement(SimulationSpec):
             if receiver.cell:
                 raise ValueError(f"receivers[{number}].cell: a `geometric` response has no grid; give a position")
         return self
+
+    def _default_grid(self) -> GridName:
+        return "fcc" if self.method == "hybrid" else "cubic"
 
     def _chooses_max_frequency(self) -> bool:
         return self.method == "hybrid" and not (self.cell_size or self.shape)

@@ -1,12 +1,13 @@
 """A simulation: how one is asked for, and how it reads."""
 
-import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 from ._base import Count, Fraction, Label, Name, Placed, Positive, Real, Reply, Request, Timestamp
 from .direction import MAX_ORDER, Channel, Oriented, ReceiverType, optional
+from .grids import GRIDS, GridName
 from .meshes import MAX_SURFACES
 from .walls import Wall, WallInfo, Walls
 
@@ -80,9 +81,16 @@ class SimulationSpec(Request):
     fit_grid: StrictBool | None = Field(
         None, description="Take smaller cells and shift the grid, so that the main walls lie where they are drawn."
     )
-    points_per_wavelength: Annotated[Real, Field(ge=2)] = 10.5
+    grid: GridName = Field(
+        "cubic", description="`fcc`, the face-centred grid, is faster. It is the default for `hybrid`."
+    )
+    points_per_wavelength: Annotated[Real, Field(ge=2)] = Field(
+        GRIDS["cubic"].points_per_wavelength, description="At `max_frequency`. On `fcc` the default is 7.7."
+    )
     sound_speed: Positive = 343.0
-    courant: Positive = Field(0.577, description="c·dt/h, at most 1/√3.")
+    courant: Positive = Field(
+        GRIDS["cubic"].courant, description="c·dt/h, at most 1/√3. On `fcc` it is at most 1, and 0.999 by default."
+    )
     walls: Walls = Field("rigid", description="The grid's faces. Around a mesh they are `anechoic` by default.")
     materials: Annotated[dict[Name, Wall], Field(max_length=MAX_SURFACES, fail_fast=True)] | None = Field(
         None, description="A wall for each surface of the `mesh`; `*` covers the rest."
@@ -104,13 +112,6 @@ class SimulationSpec(Request):
         """The SOFA files that it names."""
         return {receiver.hrtf for receiver in self.receivers if receiver.hrtf}
 
-    @field_validator("courant")
-    @classmethod
-    def _check_stable(cls, courant: float) -> float:
-        if courant > math.nextafter(1 / math.sqrt(3), 1):
-            raise ValueError("should be at most 1/sqrt(3) = 0.57735, past which the scheme is unstable")
-        return courant
-
     @field_validator("receivers")
     @classmethod
     def _check_names(cls, receivers: list[Receiver]) -> list[Receiver]:
@@ -124,6 +125,19 @@ class SimulationSpec(Request):
         return receivers
 
     @model_validator(mode="after")
+    def _fill_grid(self) -> Self:
+        """Give the grid and its settings their defaults. `model_fields_set` still names only what was given."""
+        grid = self.grid if "grid" in self.model_fields_set else self._default_grid()
+        points, courant, max_courant, limit = GRIDS[grid]
+        defaults = {"grid": grid, "points_per_wavelength": points, "courant": courant}
+        vars(self).update({field: defaults[field] for field in defaults.keys() - self.model_fields_set})
+        if self.courant > max_courant:
+            reason = "should be at most {limit} on the {grid} grid, past which the scheme is unstable"
+            fault = PydanticCustomError("value_error", reason, {"limit": limit, "grid": grid})
+            raise self._error_at("courant", self.courant, fault)
+        return self
+
+    @model_validator(mode="after")
     def _check_grid(self) -> Self:
         self._require_one_of("shape", "size", "mesh")
         if self._given("cell_size", "max_frequency"):
@@ -135,6 +149,9 @@ class SimulationSpec(Request):
         if self.mesh and "walls" not in self.model_fields_set:
             self.walls = "anechoic"
         return self
+
+    def _default_grid(self) -> GridName:
+        return "cubic"
 
     def _chooses_max_frequency(self) -> bool:
         """Return whether the daemon will choose a `max_frequency` that the request leaves out."""
@@ -161,6 +178,7 @@ class Estimate(Reply):
     shape: tuple[int, int, int] | None = Field(description="Null for `geometric`, as are the other fields of a grid.")
     size: tuple[float, float, float] | None = None
     origin: tuple[float, float, float] | None = None
+    grid: str | None = Field(None, description="`cubic` or `fcc`.")
     cell_size: float | None = None
     max_frequency: float | None = None
     dt: float | None
@@ -202,6 +220,7 @@ class SimulationInfo(Reply):
     shape: tuple[int, int, int] | None = Field(description="Null for `geometric`, as are the other fields of a grid.")
     size: tuple[float, float, float]
     origin: tuple[float, float, float]
+    grid: str | None = Field(None, description="`cubic`, or `fcc`, on which half the points of `shape` are cells.")
     cell_size: float | None
     max_frequency: float | None
     courant: float | None
@@ -222,8 +241,9 @@ class SimulationInfo(Reply):
     error: str | None = Field(None, description="Why it `failed`.")
 
     @model_validator(mode="after")
-    def _fill_channels(self) -> Self:
-        """An earlier release's receivers had one channel each, and it did not list them."""
+    def _fill_earlier_release(self) -> Self:
+        """An earlier release had only the cubic grid and one channel for each receiver, and named neither."""
+        self.grid = self.grid or ("cubic" if self.shape else None)
         self.channels = self.channels or [Channel(receiver=name, name="omni") for name in self.receivers]
         return self
 

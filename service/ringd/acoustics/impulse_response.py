@@ -110,11 +110,7 @@ class ImpulseResponse:
 
     def phase_lag(self, number: int, frequencies: Float64Array) -> Float64Array:
         """Return the radians by which the grid's dispersion delays a receiver's direct sound, to second order."""
-        lattice, path = self._lattice, self._paths[number]
-        distance = float(np.linalg.norm(path))
-        along_axes = float(np.sum((path / (distance or 1)) ** 4))  # 1 along an axis, and 1/3 along a diagonal
-        spread = along_axes * lattice.cell_size**2 - (lattice.sound_speed * lattice.dt) ** 2
-        return np.asarray((math.tau * frequencies / lattice.sound_speed) ** 3 * distance * spread / 24)
+        return self._lattice.phase_lag(self._paths[number], frequencies)
 
     def _with_air_loss(self, number: int) -> Float64Array:
         pressure = self.recorded(number)
@@ -175,6 +171,8 @@ def _interpolation_gain(
 
     `coordinates` has an axis and a position in metres for each interpolation.
     """
+    if lattice.grid == "fcc":  # whose weights keep the level flat
+        return np.ones(frequencies.shape)
     variance = 0.0
     for axis, metres in coordinates:
         share = min(max((metres - lattice.origin[axis]) / lattice.cell_size - 0.5, 0), lattice.shape[axis] - 1) % 1

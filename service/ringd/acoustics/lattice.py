@@ -1,23 +1,28 @@
 """The numbers that describe a wave solver's grid, without its walls or its memory layout."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from ringd.errors import Invalid
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import cell_size
 from ringd.geometry.walls import FACES
 from ringd_client.models import Section, SimulationSpec
+from ringd_kernels.util.arrays import Float64Array
 
 
 @dataclass(frozen=True)
 class Lattice:
     """Where and when a field is sampled. With the spec, this is all that is needed to interpret a recording."""
 
-    shape: tuple[int, int, int]  # cells along x, y and z
+    shape: tuple[int, int, int]  # points along x, y and z
     origin: tuple[float, float, float]  # the lowest corner, in metres
     cell_size: float  # metres
     dt: float  # seconds per step
     sound_speed: float  # metres per second
+    grid: str = "cubic"  # or "fcc", on which only half the points are cells
 
     @property
     def size(self) -> tuple[float, float, float]:
@@ -35,6 +40,14 @@ class Lattice:
             span = f"along {'xyz'[axis]} it runs from 0 to {count - 1}"
             raise Invalid(f"index: {index} is outside the grid; {span}", "outside_grid")
         return count // 2 if index is None else index
+
+    def phase_lag(self, path: Float64Array, frequencies: Float64Array) -> Float64Array:
+        """Return the radians by which dispersion delays sound along a straight path in metres, to second order."""
+        distance = float(np.linalg.norm(path))
+        along_axes = float(np.sum((path / (distance or 1)) ** 4))  # 1 along an axis, and 1/3 along a diagonal
+        anisotropy = (3 - along_axes) / 2 if self.grid == "fcc" else along_axes
+        spread = anisotropy * self.cell_size**2 - (self.sound_speed * self.dt) ** 2
+        return np.asarray((math.tau * frequencies / self.sound_speed) ** 3 * distance * spread / 24)
 
     def section(self, mesh: Mesh | None, axis: int, index: int) -> Section:
         """Cut the mesh at a plane of cells. Without a mesh, the walls are the faces of the grid."""

@@ -18,7 +18,7 @@ def choose_token(context: typer.Context, token: str | None, file: Path | None) -
     A flag takes precedence over the other option's environment variable. No error message shows the token.
     """
     if token is not None and file is not None:
-        flags = [_is_flag(context, name) for name in ("token", "token_file")]
+        flags = [is_flag(context, name) for name in ("token", "token_file")]
         if flags[0] == flags[1]:
             names = "'--token' and '--token-file'" if flags[0] else "RINGD_TOKEN and RINGD_TOKEN_FILE"
             raise typer.BadParameter("give only one", param_hint=names)
@@ -67,7 +67,8 @@ def _taking_token(invoke: Callable[[typer.Context], Any]) -> Callable[[typer.Con
     return invoke_with_token
 
 
-def _is_flag(context: typer.Context, name: str) -> bool:
+def is_flag(context: typer.Context, name: str) -> bool:
+    """Whether an option was given on the command line."""
     source = context.get_parameter_source(name)
     return source is not None and source.name == "COMMANDLINE"
 

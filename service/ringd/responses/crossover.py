@@ -5,9 +5,12 @@ measured rooms than waves do. `docs/reference/validation.md` has the measurement
 """
 
 import math
+from typing import NamedTuple
 
 from ringd.acoustics.reverberation import Enclosure
 from ringd_client.models import EstimateSpec, ResponseSpec
+from ringd_client.models.grids import GRIDS
+from ringd_kernels.fdtd.stencils import STENCILS
 
 # The edges between octave bands, so that no band's figures need both solvers.
 _EDGES = 44.7, 89.1, 178.0, 355.0, 708.0
@@ -18,30 +21,46 @@ _PERIODS = 8  # of the crossover within the duration, at least, or the end cuts 
 _CELL_UPDATES = {"cuda": 5e11, "cpu": 5e9}  # a few seconds of work on each backend
 
 
+class Crossover(NamedTuple):
+    frequency: float
+    points_per_wavelength: float
+
+
 def choose_crossover(
     spec: ResponseSpec | EstimateSpec, room: Enclosure | None, grid_volume: float, backend: str
-) -> float:
-    """Return the default crossover in hertz. `room` is None if the source is in the open."""
-    duration, wavelength_cells = spec.duration or 1.0, spec.points_per_wavelength
+) -> Crossover:
+    """Return the default crossover and its resolution. `room` is None if the source is in the open.
+
+    Where the FCC grid's cells would be too coarse for the room, it takes finer ones before it takes a higher crossover.
+    """
+    duration, speed = spec.duration or 1.0, spec.sound_speed
     if room:
         schroeder = 2000 * math.sqrt((room.eyring(500) or duration) / room.volume)
         wanted = max((edge for edge in _PREFERRED if edge <= schroeder), default=_PREFERRED[0])
         free_path = 4 * room.volume / float(room.areas.sum())
     else:
         wanted, free_path = _EDGES[0], grid_volume ** (1 / 3)
-    resolving = _CELLS_ACROSS * spec.sound_speed / (wavelength_cells * free_path)
-    distances = [
-        math.dist(each.position, spec.source_position)
-        for each in spec.receivers
-        if each.position and spec.source_position
-    ]
-    near = _CELLS_TO_RECEIVER * spec.sound_speed / (wavelength_cells * min(distances, default=math.inf))
+    is_fixed = "points_per_wavelength" in spec.model_fields_set or spec.fit_grid is False
+    most_points = spec.points_per_wavelength if is_fixed else GRIDS["cubic"].points_per_wavelength
+    for_room, for_receivers = free_path / _CELLS_ACROSS, _nearest_distance(spec) / _CELLS_TO_RECEIVER  # cell sizes
+    resolving, near = (speed / (most_points * cell_size) for cell_size in (for_room, for_receivers))
     lowest = max(wanted, resolving, min(near, _PREFERRED[-1]), _PERIODS / duration)
 
-    def is_affordable(crossover: float) -> bool:
-        cell_size = spec.sound_speed / (crossover * wavelength_cells)
-        updates = grid_volume / cell_size**3 * duration * spec.sound_speed / (spec.courant * cell_size)
-        return updates <= _CELL_UPDATES[backend] and 2 * crossover <= spec.top_frequency
+    def resolved(frequency: float) -> Crossover:
+        points = speed / (frequency * min(for_room, for_receivers))
+        return Crossover(frequency, min(max(points, spec.points_per_wavelength), most_points))
 
-    affordable = [edge for edge in _EDGES if is_affordable(edge)] or [min(_EDGES[0], spec.top_frequency / 2)]
-    return next((edge for edge in affordable if edge >= lowest), affordable[-1])
+    def is_affordable(crossover: Crossover) -> bool:
+        cell_size = speed / (crossover.frequency * crossover.points_per_wavelength)
+        cells = grid_volume / cell_size**3 / STENCILS[spec.grid].volume
+        updates = cells * duration * speed / (spec.courant * cell_size)
+        return updates <= _CELL_UPDATES[backend] and 2 * crossover.frequency <= spec.top_frequency
+
+    last_resort = Crossover(min(_EDGES[0], spec.top_frequency / 2), spec.points_per_wavelength)
+    affordable = list(filter(is_affordable, map(resolved, _EDGES))) or [last_resort]
+    return next((each for each in affordable if each.frequency >= lowest), affordable[-1])
+
+
+def _nearest_distance(spec: ResponseSpec | EstimateSpec) -> float:
+    source, positions = spec.source_position, (each.position for each in spec.receivers)
+    return min((math.dist(position, source) for position in positions if position and source), default=math.inf)

@@ -1,7 +1,6 @@
 """Plans a response for its method, and gives it the solvers that the method needs."""
 
 import asyncio
-import json
 from collections import defaultdict
 from functools import partial
 
@@ -24,7 +23,7 @@ from .kernelless import RUN
 from .ray_job import RayJob, Workplace
 from .ray_plan import RayPlan, Spec, plan_rays
 from .ray_run import RayRun
-from .recipe import GeometricRecipe, ResponseRecipe
+from .recipe import GeometricRecipe, ResponseRecipe, spec_of
 
 _TRACING_AT_ONCE = 2  # jobs on a device, so that one's work on the host overlaps another's on the device
 _SAVES = 6  # checkpoints of a job in `Limits.replay_seconds`
@@ -89,7 +88,7 @@ class Launcher:
 
     def stored_recipe(self, record: Record) -> ResponseRecipe:
         """Return how to bring back a response that has no result yet."""
-        spec = ResponseSpec.model_validate(json.loads(record.spec))
+        spec = spec_of(record)
         info = SimulationInfo.model_validate_json(record.info)
         if spec.method == "geometric":
             return self._geometric(spec, info, self._devices.same_or_other(info.device))

@@ -172,8 +172,8 @@ def _enclosure(spec: Spec, room: RayRoom, found: Survey) -> Enclosure | None:
 def _wave_band(spec: Spec, room: Enclosure | None, grid_volume: float, backend: str) -> dict[str, Any]:
     """Return the fields to add for a hybrid response's wave solver."""
     if not (spec.max_frequency or spec.cell_size or spec.shape):
-        crossover = choose_crossover(spec, room, grid_volume, backend)
-        return {"max_frequency": crossover, "fit_grid": spec.fit_grid is not False}
+        crossover, points = choose_crossover(spec, room, grid_volume, backend)
+        return {"max_frequency": crossover, "points_per_wavelength": points, "fit_grid": spec.fit_grid is not False}
     if max_frequency(spec) >= spec.top_frequency:
         raise Invalid(
             f"max_frequency: the crossover, {max_frequency(spec):g} Hz, should lie below `bandwidth`, "

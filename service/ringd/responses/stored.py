@@ -1,7 +1,6 @@
 """A completed impulse response, read from the store. It needs no device, no thread and no open file."""
 
 import asyncio
-import json
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -24,6 +23,7 @@ from ringd_kernels.util.arrays import Float32Array
 
 from . import echograms
 from .kernelless import Kernelless, no_grid
+from .recipe import spec_of
 from .response import HARMLESS, Response
 
 T = TypeVar("T")
@@ -67,16 +67,16 @@ class StoredResponse(Kernelless, Response):
 
     def __init__(self, record: Record, ending: str, store: Store, events: Broadcast) -> None:
         super().__init__(models.SimulationInfo.model_validate_json(record.info), events, store.keys)
-        self.spec = models.ResponseSpec.model_validate(json.loads(record.spec))
+        self.spec = spec_of(record)
         self.ending = models.Completed.model_validate_json(ending)
         self._results, self._file = store.results, npz.MappedArchive(store.results.path(self.id))
 
     @property
     def lattice(self) -> Lattice:
         info = self._info
-        if not (info.shape and info.cell_size and info.dt):
+        if not (info.shape and info.grid and info.cell_size and info.dt):
             raise no_grid(self.id)
-        return Lattice(info.shape, info.origin, info.cell_size, info.dt, info.sound_speed)
+        return Lattice(info.shape, info.origin, info.cell_size, info.dt, info.sound_speed, info.grid)
 
     async def completed(self, *, wait: bool) -> Response:
         self.require_readable()

@@ -19,7 +19,7 @@ MAX_STEPS = 1 << 25  # of an impulse response, since each receiver's recording i
 MAX_SAMPLES = 1 << 28  # summed over its receivers
 MAX_MAP_VALUES = 1 << 28
 _MAX_STEPS_PER_PERIOD = 2000
-_ACCURATE_POINTS = 7
+_ACCURATE_POINTS = {"cubic": 7, "fcc": 5.5}  # for a wavelength, where the worst phase error passes 2%
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ def excite(spec: ResponseSpec | EstimateSpec, lattice: Lattice, warnings: list[s
     steps = count_steps(spec, lattice)
     _check_length(spec, lattice, steps)
     _check_maps(monitors, lattice)
-    if spec.points_per_wavelength < _ACCURATE_POINTS:
+    if spec.points_per_wavelength < _ACCURATE_POINTS[spec.grid]:
         warnings.append(
             f"points_per_wavelength: at {spec.points_per_wavelength:g}, levels near max_frequency may be off by "
             "several dB, and frequencies by over 2%"

@@ -11,9 +11,10 @@ from ringd.geometry.model import Geometry
 from ringd_client.models import SimulationSpec
 from ringd_kernels.fdtd.grid import Grid, Triple
 from ringd_kernels.fdtd.scene import Boundary, Scene, Vector
+from ringd_kernels.fdtd.stencils import STENCILS
 
 from .dimensions import Dimension, Dimensions, measure
-from .grid_fit import STAIRCASE, cells_across, fitted_cell_size
+from .grid_fit import SCHEMES, cells_across, fitted_cell_size
 
 _COUNTABLE_CELLS = 2**46  # keeps an estimate's count of bytes below 2⁵³, where JSON numbers are exact
 _SMALL_COURANT = 0.05
@@ -43,14 +44,23 @@ def bare_scene(spec: SimulationSpec, geometry: Geometry, source: Vector | None, 
         _check_dimensions(spec, dimensions, origin, cell_size, warnings)
     else:
         shape = spec.shape or _shape_of(spec, cell_size, warnings)
-    if math.prod(shape) > _COUNTABLE_CELLS:
-        cells = " × ".join(f"{count:.6g}" for count in shape)
-        field, around = ("mesh", f" around {mesh.in_metres}") if mesh else ("shape" if spec.shape else "size", "")
-        raise TooLarge(f"{field}: no device could hold {cells} cells{around}")
+    _check_shape(spec, shape, mesh)
     if spec.courant < _SMALL_COURANT:
         warnings.append(f"courant: at {spec.courant:g}, float32 rounding shifts the lowest frequencies")
-    faces = _RIGID, _RIGID, _RIGID
-    return Scene(Grid(shape), cell_size, spec.sound_speed, spec.courant, spec.damping, faces, origin)
+    grid, faces = Grid(shape, STENCILS[spec.grid]), (_RIGID, _RIGID, _RIGID)
+    return Scene(grid, cell_size, spec.sound_speed, spec.courant, spec.damping, faces, origin)
+
+
+def _check_shape(spec: SimulationSpec, shape: Triple, mesh: Mesh | None) -> None:
+    counts = " × ".join(f"{count:.6g}" for count in shape)
+    field, around = ("mesh", f" around {mesh.in_metres}") if mesh else ("shape" if spec.shape else "size", "")
+    if math.prod(shape) > _COUNTABLE_CELLS:
+        raise TooLarge(f"{field}: no device could hold {counts} cells{around}")
+    if min(shape) < (fewest := SCHEMES[spec.grid].min_points):
+        raise Invalid(
+            f"{field}: the `{spec.grid}` grid needs at least {fewest} points along each axis, and would have "
+            f'{counts}{around}; use more and smaller cells, or "grid": "cubic"'
+        )
 
 
 def _shape_of(spec: SimulationSpec, cell_size: float, warnings: list[str]) -> Triple:
@@ -99,7 +109,8 @@ def _check_dimensions(
     if changes:
         rounded = ", ".join(dict.fromkeys(changes))
         warnings.append(f"mesh: the grid rounds the room's {rounded}, which shifts its modes; {_advice(spec)}")
-    if fits_grid(spec) and (error := STAIRCASE * cell_size / dimensions.turned_width) > _NOTICEABLE:
+    scheme = SCHEMES[spec.grid]
+    if fits_grid(spec) and (error := scheme.staircase * cell_size / dimensions.turned_width) > scheme.turned_error:
         warnings.append(
             f"mesh: the room is turned against the grid, which may lower its modes by {error:.1%}; "
             "export it with its walls along the axes, or raise max_frequency"

@@ -5,6 +5,7 @@ scheme's dispersion, which only ever lowers it. The search takes the largest cel
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +17,21 @@ from ringd_kernels.util.arrays import Float64Array
 from .dimensions import Dimension, Dimensions
 from .voxelizer import SHIFT
 
-_TOLERANCE = 0.008  # of a mode's frequency, which leaves a margin to the 1% that is promised
+
+class Scheme(NamedTuple):
+    """What fitting needs to know of a grid."""
+
+    min_points: int  # along each axis
+    dispersion: float  # where sound is slowest, it is too slow by (this − λ²)·(kh)²/24
+    staircase: float  # cells by which staircase walls may seem to widen a turned room, as measured on its modes
+    turned_error: float  # the share by which a turned room's modes are promised to be off, at most
+
+
+SCHEMES = {"cubic": Scheme(1, 1.0, 0.8, 0.01), "fcc": Scheme(4, 4 / 3, 1.0, 0.02)}
+
+_MARGIN = 0.002  # of a mode's frequency, below what is promised
+_TOLERANCE = 0.008  # for an aligned room, which is promised 1%
 _TOP_MODE, _FROM_MAX_FREQUENCY = 70.0, 120.0  # hertz; with a lower `max_frequency`, the top mode falls in proportion
-STAIRCASE = 0.8  # cells by which staircase walls may seem to widen a turned room, as measured on its modes
 
 # A grid may grow by a factor, or to a number of cells if that is more. The first pair is for the principal dimensions
 # that carry a mode below the top one, and for a turned room. The second is for all other walls.
@@ -33,7 +46,7 @@ def fitted_cell_size(spec: SimulationSpec, dimensions: Dimensions, sides: Float6
 
     `sides` are those of the box that the grid must cover. The result is never larger than the spec's own cell size.
     """
-    sizes = cell_size(spec) * _SHRINKAGES
+    sizes = _widest_cell(spec, sides) * _SHRINKAGES
     cells = np.ceil(sides / sizes[:, None]).clip(1).prod(axis=1)
     principal, others = _misfits(spec, dimensions, sizes)
     first = int(np.argmin(np.where(_affordable(cells, cells[0], _PRINCIPAL_BUDGET), principal, np.inf)))
@@ -55,6 +68,16 @@ def cells_across(dimension: Dimension, anchor: float, sizes: Float64Array) -> Fl
     return np.asarray(last - first)
 
 
+def _widest_cell(spec: SimulationSpec, sides: Float64Array) -> float:
+    """Return the spec's cell size, or a smaller one if a thin room needs that on the FCC grid and can afford it."""
+    size = cell_size(spec)
+    widest = min(size, float(sides.min()) / SCHEMES[spec.grid].min_points)
+    if spec.grid == "cubic" or not widest:
+        return size
+    before, after = np.prod(sides / [[size], [widest]], axis=1)
+    return widest if _affordable(after, before, _PRINCIPAL_BUDGET) else size
+
+
 def _affordable(cells: Float64Array, before: float, budget: tuple[float, int]) -> NDArray[np.bool_]:
     factor, anyway = budget
     return cells <= max(factor * before, anyway)
@@ -64,7 +87,8 @@ def _misfits(spec: SimulationSpec, dimensions: Dimensions, sizes: Float64Array) 
     """Return how far each cell size is out of tolerance, in two rows: for the principal dimensions and the others."""
     assert spec.max_frequency
     wavelength = spec.sound_speed / (_TOP_MODE * min(spec.max_frequency / _FROM_MAX_FREQUENCY, 1))
-    dispersion = (1 - spec.courant**2) * (2 * math.pi * sizes / wavelength) ** 2 / 24  # along an axis, where it is most
+    scheme = SCHEMES[spec.grid]
+    dispersion = (scheme.dispersion - spec.courant**2) * (2 * math.pi * sizes / wavelength) ** 2 / 24
     misfits, principal = np.zeros((2, len(sizes))), dimensions.principal
     for dimension in dimensions.main:
         anchor = principal[dimension.axis]
@@ -73,5 +97,6 @@ def _misfits(spec: SimulationSpec, dimensions: Dimensions, sizes: Float64Array) 
         resonates = dimension.length > (1 - 2 * _TOLERANCE) * wavelength / 2
         misfits[0 if resonates and dimension == anchor else 1] += dimension.share * excess.clip(0)
     if math.isfinite(dimensions.turned_width):
-        misfits[0] += (STAIRCASE * sizes / dimensions.turned_width + dispersion - _TOLERANCE).clip(0)
+        error = scheme.staircase * sizes / dimensions.turned_width + dispersion
+        misfits[0] += (error - (scheme.turned_error - _MARGIN)).clip(0)
     return misfits

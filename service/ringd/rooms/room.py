@@ -27,6 +27,7 @@ from ringd_client.models._base import Placed
 from ringd_kernels.errors import BadInput, WalledIn, in_bytes
 from ringd_kernels.fdtd import dc_drift
 from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
+from ringd_kernels.fdtd.stencils import FCC
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions
@@ -62,8 +63,8 @@ class Room:
 
     @property
     def lattice(self) -> Lattice:
-        scene = self.scene
-        return Lattice(scene.grid.shape, scene.origin, scene.cell_size, scene.dt, scene.sound_speed)
+        scene, grid = self.scene, self.scene.grid
+        return Lattice(grid.shape, scene.origin, scene.cell_size, scene.dt, scene.sound_speed, grid.stencil.name)
 
     @property
     def max_frequency(self) -> float:
@@ -86,6 +87,11 @@ class Room:
         """Find a `cell` or a `position` on the grid. `prefix` is the path of the request's field, for errors."""
         if place.position:
             return self.at(place.position, f"{prefix}position")
+        if self.scene.grid.stencil is FCC:
+            raise Invalid(
+                f"{prefix}cell: only half the points of the `fcc` grid are cells; give a position, or ask for "
+                '"grid": "cubic", which is the default except for `hybrid`'
+            )
         try:
             return self.scene.at_cell(place.cell or (0, 0, 0))
         except BadInput as error:

@@ -108,6 +108,7 @@ class SimulationPlan:
             shape=scene.grid.shape,
             size=scene.size,
             origin=scene.origin,
+            grid=self.spec.grid,
             cell_size=scene.cell_size,
             max_frequency=room.max_frequency,
             dt=scene.dt,

@@ -7,6 +7,7 @@ the state. Those parts are private to it.
 import asyncio
 import json
 import logging
+import math
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
@@ -135,6 +136,7 @@ class Simulation(Computation):
             shape=room.scene.grid.shape,
             size=room.scene.size,
             origin=room.scene.origin,
+            grid=self.spec.grid,
             cell_size=room.scene.cell_size,
             max_frequency=room.max_frequency,
             courant=room.scene.courant,
@@ -164,7 +166,8 @@ class Simulation(Computation):
 
     async def read_field(self, reserve: Reserve) -> tuple[int, Float32Array]:
         self.require_readable()
-        reserve(self.grid.cells * np.float32().itemsize, "a copy of the field")
+        interpolated = math.prod(self.grid.shape) if self.spec.grid == "fcc" else 0
+        reserve((self.grid.cells + interpolated) * np.float32().itemsize, "a copy of the field")
         return await self._read(self._actor.read_field())
 
     async def read_slice(self, axis: int, index: int) -> tuple[int, Float32Array]:

@@ -26,10 +26,15 @@ def decibels(values):
     return 20 * np.log10(np.abs(values))
 
 
+@pytest.fixture(scope="module", params=["cubic", "fcc"])
+def grid(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def free_field(lab):
+def free_field(lab, grid):
     """It ends before any wall has been heard from."""
-    fields = {"size": (12, 12, 12), "max_frequency": TOP, "source": SOURCE, "duration": 0.028}
+    fields = {"size": (12, 12, 12), "grid": grid, "max_frequency": TOP, "source": SOURCE, "duration": 0.028}
     maps = [{"axis": "z", "position": SOURCE[2], "frequencies": [60, 250]}]
     with lab.create_response(**fields, receivers=receivers(SOURCE + OFFSETS), maps=maps) as response:
         yield response
@@ -81,9 +86,9 @@ def test_a_map_falls_with_distance(free_field):
     assert np.abs(levels + decibels(distance))[:, (distance > 0.5) & (distance < 1.5)].max() < 0.7
 
 
-def test_a_rigid_corner_adds_its_image_sources(lab):
+def test_a_rigid_corner_adds_its_image_sources(lab, grid):
     source, ear = np.array([0.6, 0.5, 0.8]), np.array([1.2, 0.9, 0.5])
-    fields = {"size": (7, 7, 7), "cell_size": 0.1, "source": source, "duration": 0.03}
+    fields = {"size": (7, 7, 7), "grid": grid, "cell_size": 0.1, "source": source, "duration": 0.03}
     with lab.create_response(**fields, receivers=receivers([ear])) as response:
         spectrum = response.spectrum(step=10)
     frequencies, [item] = np.array(spectrum.frequencies), spectrum.items

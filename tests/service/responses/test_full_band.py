@@ -100,10 +100,11 @@ def test_it_reads_back_what_was_chosen(done):
     assert info["surfaces"]["z0"]["drawn_area"] == 20
     methods = read(done, "acoustics")["methods"]
     if method == "geometric":
-        assert [info[name] for name in ("shape", "cell_size", "max_frequency", "courant", "dt")] == [None] * 5
+        assert [info[name] for name in ("shape", "grid", "cell_size", "max_frequency", "courant", "dt")] == [None] * 6
         assert set(methods) == {"geometric"}
     else:
         assert methods == ["wave" if band < info["max_frequency"] else "geometric" for band in OCTAVES]
+        assert (info["grid"], info["courant"]) == ("fcc", 0.999)
         assert methods[0] == "wave" and methods[-1] == "geometric"
     estimate = ok(done.http.post("/v1/simulations/estimate", json=info["request"]))
     assert all(estimate[name] == info[name] for name in ("method", "bandwidth", "rays", "max_frequency", "shape"))
@@ -131,7 +132,7 @@ def test_only_a_wave_band_has_modes_and_neither_keeps_a_field(done):
 def test_a_hybrid_response_has_the_maps_and_the_low_end_of_its_wave_band(http):
     maps = [{"axis": "z", "position": 1.2, "frequencies": [60]}]
     common = ROOM | {"max_frequency": 180, "fit_grid": True, "maps": maps, "air": False, "rays": None}
-    hybrid, wave = Response(http, **common, method="hybrid"), Response(http, **common)
+    hybrid, wave = Response(http, **common, method="hybrid"), Response(http, **common, grid="fcc")
     assert hybrid.results()[1].tobytes() == wave.results()[1].tobytes()
     assert read(hybrid, "acoustics")["items"][0]["level"][:2] == pytest.approx(
         read(wave, "acoustics")["items"][0]["level"], abs=0.1
@@ -234,6 +235,8 @@ def test_a_wave_band_that_cannot_match_the_rays_gets_a_warning(http, fields, cau
 @pytest.mark.parametrize("path", ["/v1/responses", "/v1/simulations/estimate"])
 def test_a_receiver_that_is_given_by_its_cell_is_checked_at_once(http, path):
     body = HYBRID | {"cell_size": 0.25, "source": [0.875] * 3, "receivers": [{"name": "a", "cell": [3, 3, 3]}]}
+    assert_problem(http.post(path, json=body), 422, "receivers[0].cell", '"grid": "cubic"')
+    body["grid"] = "cubic"
     assert_problem(http.post(path, json=body), 422, "receivers[0].cell: [3, 3, 3] is at the source")
     assert_problem(http.post(path, json=body | {"source": SOURCE, "image_order": 200, "duration": 5}), 422, "images")
 
@@ -270,6 +273,7 @@ def test_only_the_cpu_cuts_the_default_rays_short_and_it_says_so():
                 "max_frequency": 100,
                 "points_per_wavelength": 10.5,
                 "courant": 0.5,
+                "grid": "fcc",
                 "fit_grid": False,
                 "damping": 1,
                 "options": {},

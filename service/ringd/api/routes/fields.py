@@ -40,6 +40,8 @@ async def put_field(simulation: SimulationDep, request: Request, reservation: Re
     require_content_type(request, NPY)
     if not isinstance(simulation, Simulation):
         raise Conflict(f"simulation {simulation.id} is a response, which a new field would spoil")
+    if simulation.spec.grid == "fcc":
+        raise Invalid('only half the points of the `fcc` grid are cells, so setting a field needs "grid": "cubic"')
     simulation.require_still()
     grid, reader = simulation.grid, NpyReader(request)
     header = await reader.header()

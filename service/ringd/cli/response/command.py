@@ -7,6 +7,7 @@ import typer
 
 from ..connect import OwnBackend, any_daemon
 from ..options import triple
+from ..token import is_flag
 from .options import (
     MESH_HELP,
     RAYS,
@@ -24,11 +25,11 @@ from .options import (
 )
 
 _PLACE = "[NAME=]X,Y,Z|FILE"
-_POINTS_PER_WAVELENGTH = 10.5
 _NOT_MET = 3  # the exit status if a requirement fails
 
 
 def response(
+    context: typer.Context,
     mesh: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, help=MESH_HELP)] = None,
     *,
     size: Annotated[Any, option(ROOM, "A box in metres, in place of a mesh.", parser=triple, metavar="X,Y,Z")] = None,
@@ -74,9 +75,13 @@ def response(
     fit_grid: Annotated[
         bool, option(WAVES, "Take smaller cells, so that the main walls lie where they are drawn.", "--fit-grid")
     ] = False,
+    grid: Annotated[
+        Literal["cubic", "fcc"] | None,
+        option(WAVES, "The face-centred grid, fcc, is faster.", show_default="fcc for hybrid, else cubic"),
+    ] = None,
     points_per_wavelength: Annotated[
-        float, option(WAVES, "Cells per wavelength at --max-frequency.", metavar="N")
-    ] = _POINTS_PER_WAVELENGTH,
+        float, option(WAVES, "Points per wavelength at --max-frequency.", metavar="N", show_default="10.5; 7.7 on fcc")
+    ] = 10.5,
     bandwidth: Annotated[
         float | None, option(RAYS, "The top of the result.", metavar="HZ", show_default="20000")
     ] = None,
@@ -149,7 +154,8 @@ def response(
         fields={
             "max_frequency": max_frequency,
             "fit_grid": fit_grid or None,
-            "points_per_wavelength": None if points_per_wavelength == _POINTS_PER_WAVELENGTH else points_per_wavelength,
+            "grid": grid,
+            "points_per_wavelength": points_per_wavelength if is_flag(context, "points_per_wavelength") else None,
             "sound_speed": sound_speed,
             "air": inputs.air(temperature, humidity, lossless_air),
             "bandwidth": bandwidth,

@@ -104,8 +104,9 @@ def _run(
 
 def solvers(described: models.SimulationInfo | models.Estimate) -> str:
     """Describe the size of the computation, as in `in 40x30x20 cells with 65,536 rays`."""
-    cells, rays = described.shape, described.rays
-    return " ".join(filter(None, [f"in {by(cells)} cells" if cells else "", f"with {rays:,} rays" if rays else ""]))
+    shape, rays = described.shape, described.rays
+    grid = shape and (f"on {by(shape)} fcc points" if described.grid == "fcc" else f"in {by(shape)} cells")
+    return " ".join(filter(None, [grid or "", f"with {rays:,} rays" if rays else ""]))
 
 
 def _is_cut_short(acoustics: models.Acoustics) -> bool:

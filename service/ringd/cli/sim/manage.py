@@ -1,6 +1,6 @@
 """`ringd sim list`, `create`, `show`, `retry` and `delete`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -45,6 +45,10 @@ def create(
     max_frequency: Annotated[
         float | None, typer.Option(metavar="HZ", help="Or the highest frequency to resolve.")
     ] = None,
+    grid: Annotated[
+        Literal["cubic", "fcc"] | None,
+        typer.Option(show_default="cubic", help="The face-centred grid, fcc, is faster."),
+    ] = None,
     walls: Annotated[
         Any,
         typer.Option(
@@ -86,6 +90,7 @@ def create(
         "size": size,
         "cell_size": cell_size,
         "max_frequency": max_frequency,
+        "grid": grid,
         "walls": walls,
         "receivers": [_receiver(text) for text in receiver] if receiver else None,
         "history": history,
