@@ -18,6 +18,7 @@ from .models import (
     Piston,
     Porous,
     Receiver,
+    RoomObject,
     SofaDirectivity,
     Source,
 )
@@ -49,6 +50,7 @@ class SimulationFields(TypedDict, total=False):
     courant: Number
     walls: AnyWall | Faces
     materials: Mapping[str, AnyWall]
+    objects: Sequence[RoomObject | Json]
     damping: Number
     receivers: Sequence[Receiver | Json]
     history: Number

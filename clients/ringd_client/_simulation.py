@@ -191,7 +191,7 @@ class _Simulation(ResponseResults):
 
     @operation
     def set_wall(self, name: str, wall: AnyWall) -> Call[Ack]:
-        """Change a box's face or a mesh's surface, and keep the field. `"transparent"` opens a door."""
+        """Change a box's face, a mesh's surface or an object, and keep the field. `"transparent"` opens a door."""
         call = self._command({"type": "set_wall", "name": name, "wall": wall}, as_model(Ack))
         return replace(call, waits=True)  # it may voxelise, or compile
 

@@ -9,6 +9,7 @@ from .hashing import *
 from .jobs import *
 from .live import *
 from .meshes import *
+from .objects import *
 from .places import *
 from .responses import *
 from .simulations import *

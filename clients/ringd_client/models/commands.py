@@ -170,7 +170,7 @@ class MoveReceiver(Move):
 
 
 class SetWall(_Command):
-    """Changes a box's face or a mesh's surface, and keeps the field."""
+    """Changes a box's face, a mesh's surface or an object, and keeps the field."""
 
     type: Literal["set_wall"] = "set_wall"
     name: Name

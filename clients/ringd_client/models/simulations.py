@@ -9,6 +9,7 @@ from ._base import Count, Fraction, Label, Name, Placed, Positive, Real, Reply, 
 from .direction import MAX_ORDER, Channel, Oriented, ReceiverType, optional
 from .grids import GRIDS, GridName
 from .meshes import MAX_SURFACES
+from .objects import MeshObject, Objects
 from .walls import Wall, WallInfo, Walls
 
 __all__ = [
@@ -95,6 +96,9 @@ class SimulationSpec(Request):
     materials: Annotated[dict[Name, Wall], Field(max_length=MAX_SURFACES, fail_fast=True)] | None = Field(
         None, description="A wall for each surface of the `mesh`; `*` covers the rest."
     )
+    objects: Objects = Field(
+        [], description="Blocks, sheets and meshes to put in the room.", exclude_if=lambda objects: not objects
+    )
     damping: Fraction = 1.0
     receivers: Annotated[list[Receiver], Field(max_length=MAX_RECEIVERS, fail_fast=True)] = []
     history: Positive | None = Field(None, description="Seconds of receiver samples to keep; all by default.")
@@ -111,6 +115,12 @@ class SimulationSpec(Request):
     def sofa_ids(self) -> set[str]:
         """The SOFA files that it names."""
         return {receiver.hrtf for receiver in self.receivers if receiver.hrtf}
+
+    @property
+    def mesh_ids(self) -> list[str]:
+        """The uploaded meshes that it needs: the room's, and those of its objects."""
+        ids = [self.mesh, *(each.mesh for each in self.objects if isinstance(each, MeshObject))]
+        return list(dict.fromkeys(filter(None, ids)))
 
     @field_validator("receivers")
     @classmethod
@@ -189,8 +199,10 @@ class Estimate(Reply):
     seconds: float | None = Field(None, description="Rough wall-clock time for the `duration`.")
     mesh: str | None = None
     walls: dict[str, WallInfo] = Field({}, description="By face.")
-    materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
-    surfaces: dict[str, SurfaceArea] = Field({}, description="By surface of the mesh, or by face of the box.")
+    materials: dict[str, WallInfo] = Field({}, description="By object, and by surface of the mesh or `*` for the rest.")
+    surfaces: dict[str, SurfaceArea] = Field(
+        {}, description="By object, and by surface of the mesh or face of the box."
+    )
     leaks: list[Leak] = Field([], description="Up to 16 openings in the mesh, largest first; `geometric` finds none.")
     warnings: list[str]
 
@@ -228,8 +240,10 @@ class SimulationInfo(Reply):
     sound_speed: float
     mesh: str | None = Field(None, description="The id of its mesh, unless it is a box.")
     walls: dict[str, WallInfo] = Field({}, description="By face, as they are now.")
-    materials: dict[str, WallInfo] = Field({}, description="By surface of the mesh, or `*` for the rest.")
-    surfaces: dict[str, SurfaceArea] = Field({}, description="By surface of the mesh, or by face of the box.")
+    materials: dict[str, WallInfo] = Field({}, description="By object, and by surface of the mesh or `*` for the rest.")
+    surfaces: dict[str, SurfaceArea] = Field(
+        {}, description="By object, and by surface of the mesh or face of the box."
+    )
     leaks: list[Leak] = Field([], description="Up to 16 openings in the mesh, largest first; `geometric` finds none.")
     receivers: list[str] = Field(description="Their names, in the order of the request.")
     channels: list[Channel] = Field([], description="The rows of `/receivers`, `/response` and the streams.")

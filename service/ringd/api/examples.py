@@ -26,6 +26,10 @@ _ABSORBERS = {
     "z1": _POROUS,
     "x0": {"impedance": {"frequencies": [63, 125, 250, 500], "real": [2, 2, 2, 2], "imag": [-12, -6, -3, -1.5]}},
 }
+_OBJECTS = [
+    {"name": "trap", "box": [[0, 0, 0], [0.4, 0.4, 3]], "wall": _POROUS},
+    {"name": "rug", "polygon": [[1, 1, 0], [4, 1, 0], [4, 3, 0], [1, 3, 0]], "wall": {"material": "carpet"}},
+]
 _COMMANDS: list[dict[str, Any]] = [
     {"type": "run", "steps": 100},
     {"type": "inject", "cell": [1, 1, 1], "amplitude": 1},
@@ -42,6 +46,7 @@ BODIES: dict[str, dict[str, Any]] = {
     "estimate_simulation": {"room": _ROOM | {"duration": 0.5}, "absorbers": _ROOM | {"walls": _ABSORBERS}},
     "create_response": {
         "room": _RESPONSE,
+        "objects": _RESPONSE | {"objects": _OBJECTS},
         **{method: _FULL_BAND | {"method": method} for method in ("hybrid", "geometric")},
     },
     "send_command": {command["type"]: command for command in _COMMANDS},

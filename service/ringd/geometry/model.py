@@ -1,5 +1,6 @@
 """A room's triangles, surfaces and materials as one value, which every solver reads and none owns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,12 +8,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_client.models import SimulationSpec
+from ringd_client.models import SimulationSpec, Walls
 
+from .bodies import Body
+from .furnished import Furnished, furnish
 from .lazy import lazy
 from .mesh import Mesh
 from .overlaps import VisibleFaces
-from .walls import FACES, REST, SOUND_SPEED, WallMaterial, face_materials, surface_materials
+from .walls import FACES, REST, SOUND_SPEED, WallMaterial, face_materials, material_of, surface_materials
 
 DEFAULT_CELL_SIZE = 0.05
 
@@ -23,8 +26,35 @@ class Geometry:
 
     mesh: Mesh  # a box is twelve triangles, and its surfaces are the six `FACES`
     materials: dict[str, WallMaterial]  # by surface name; `REST` covers the surfaces that are not named
-    is_box: bool = False  # which lets a solver use closed forms in place of the triangles
+    in_box: bool = False  # whether the room is a box, with or without objects
     sound_speed: float = SOUND_SPEED  # on which a porous wall depends
+
+    @property
+    def is_box(self) -> bool:
+        """Whether it is an empty box, for which a solver may use closed forms in place of the triangles."""
+        return self.in_box and not isinstance(self.mesh, Furnished)
+
+    @property
+    def bare(self) -> Self:
+        """The room without its objects."""
+        return replace(self, mesh=self.mesh.room) if isinstance(self.mesh, Furnished) else self
+
+    @property
+    def bodies(self) -> list[Body]:
+        """The objects that stop sound."""
+        bodies = self.mesh.bodies if isinstance(self.mesh, Furnished) else ()
+        return [body for body in bodies if not self.materials[body.name].transparent]
+
+    @property
+    def named_materials(self) -> dict[str, WallMaterial]:
+        """The materials of a mesh's surfaces and of the objects, which are all but those of a box's faces."""
+        return {name: each for name, each in self.materials.items() if not (self.in_box and name in FACES)}
+
+    def outer_materials(self, walls: Walls) -> dict[str, WallMaterial]:
+        """Return the materials of a box's faces, or else those of the `walls` that stand around a mesh."""
+        return (
+            {face: self.materials[face] for face in FACES} if self.in_box else face_materials(walls, self.sound_speed)
+        )
 
     @cached_property
     def by_surface(self) -> list[WallMaterial]:
@@ -46,16 +76,32 @@ class Geometry:
 
 
 def build_geometry(spec: SimulationSpec, mesh: Mesh | None) -> Geometry:
-    """Give the spec's materials to its mesh, or its walls to its box.
+    """Give the spec's materials to its mesh, or its walls to its box, and each object its own.
 
-    Around a mesh, `spec.walls` describes the outer faces of the wave solver's grid. Those are not part of the room.
+    `mesh` is what `room_mesh` gives. Around a mesh, `spec.walls` describes the outer faces of the wave solver's grid.
+    Those are not part of the room.
     """
-    if mesh:
-        materials = surface_materials(mesh.names, spec.materials or {}, mesh.other_names, spec.sound_speed)
-        return Geometry(mesh, materials, sound_speed=spec.sound_speed)
+    mesh = mesh or _box_of(spec)
+    assert isinstance(mesh, Furnished) == bool(spec.objects)
+    room = mesh.room if isinstance(mesh, Furnished) else mesh
+    if spec.mesh:
+        materials = surface_materials(room.names, spec.materials or {}, room.other_names, spec.sound_speed)
+    else:
+        materials = face_materials(spec.walls, spec.sound_speed)
+    for number, each in enumerate(spec.objects):
+        materials[each.name] = material_of(each.wall, f"objects[{number}].wall", spec.sound_speed)
+    return Geometry(mesh, materials, not spec.mesh, spec.sound_speed)
+
+
+def room_mesh(spec: SimulationSpec, meshes: Mapping[str, Mesh]) -> Mesh | None:
+    """Return the triangles of a spec's room and its objects, given its uploaded `meshes`. An empty box needs none."""
+    room = meshes[spec.mesh] if spec.mesh else None
+    return furnish(room or _box_of(spec), spec, meshes) if spec.objects else room
+
+
+def _box_of(spec: SimulationSpec) -> Mesh:
     x, y, z = spec.size or (cells * cell_size(spec) for cells in spec.shape or ())
-    materials = face_materials(spec.walls, spec.sound_speed)
-    return Geometry(Mesh.box((x, y, z), FACES), materials, is_box=True, sound_speed=spec.sound_speed)
+    return Mesh.box((x, y, z), FACES)
 
 
 def cell_size(spec: SimulationSpec) -> float:

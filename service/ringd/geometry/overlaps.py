@@ -1,5 +1,7 @@
 """Decides which surface shows where faces overlap in one plane.
 
+Objects that are added to a room have a precedence, which comes before these rules:
+
 1. The smallest patch shows, on both sides. `coplanar` says what a patch is.
 2. Among equal patches, a side goes to one that faces it.
 3. If that leaves a choice, it goes to the surface with the least area in all, and then to the first in the file.
@@ -50,8 +52,15 @@ class Overlaps:
     """Where the triangles of a mesh overlap. Finding that is slow, but does not depend on the materials."""
 
     def __init__(
-        self, triangles: Float64Array, surfaces: NDArray[np.int32], surface_areas: Float64Array, bounds: Float64Array
+        self,
+        triangles: Float64Array,
+        surfaces: NDArray[np.int32],
+        surface_areas: Float64Array,
+        bounds: Float64Array,
+        precedence: Int64Array | None = None,
     ) -> None:
+        """A surface shows before any of lower `precedence`."""
+        self._precedence = np.zeros(len(surface_areas), np.int64) if precedence is None else precedence
         self._triangles, self._surfaces = triangles, surfaces
         self._by_area = np.argsort(surface_areas, kind="stable").astype(np.int32)
         self._tolerance = tolerance_for(bounds)
@@ -70,12 +79,13 @@ class Overlaps:
             self._stacked = pieces._replace(owners=np.flatnonzero(self._real)[pieces.owners]), layers
 
     @property
-    def mixes_surfaces(self) -> bool:
-        """Whether faces of different surfaces overlap anywhere."""
+    def stacked_surfaces(self) -> NDArray[np.int32]:
+        """The pairs of different surfaces whose faces overlap, in both orders, as two rows."""
         if not self._stacked:
-            return False
+            return np.empty((2, 0), np.int32)
         pieces, layers = self._stacked
-        return bool((layers.surfaces != self._surfaces[pieces.owners[layers.pieces]]).any())
+        pairs = np.array([layers.surfaces, self._surfaces[pieces.owners[layers.pieces]]])
+        return np.unique(pairs[:, pairs[0] != pairs[1]], axis=1)
 
     def resolve(self, opaque: NDArray[np.bool_]) -> VisibleFaces:
         """Return the faces that show, given which surfaces are opaque. Those that stay whole keep the file's order."""
@@ -99,9 +109,11 @@ class Overlaps:
 
     def _shown(self, count: int, layers: _Layers) -> NDArray[np.int32]:
         """Return the surfaces on the front and the back of each piece, or −1 where another face gives the shape."""
-        least = np.full(count, np.inf)
-        np.minimum.at(least, layers.pieces, layers.patch_areas)
-        equal = layers.patch_areas <= (least + 4 * self._tolerance * np.sqrt(least))[layers.pieces]
+        precedence, highest, least = self._precedence[layers.surfaces], np.full(count, -_LAST), np.full(count, np.inf)
+        np.maximum.at(highest, layers.pieces, precedence)
+        areas = np.where(precedence == highest[layers.pieces], layers.patch_areas, np.inf)
+        np.minimum.at(least, layers.pieces, areas)
+        equal = areas <= (least + 4 * self._tolerance * np.sqrt(least))[layers.pieces]
         ranks, surfaces = np.argsort(self._by_area)[layers.surfaces], len(self._by_area)
         best = np.full((2, count), _LAST)
         for side, faces_away in zip(best, (layers.reversed, ~layers.reversed), strict=True):

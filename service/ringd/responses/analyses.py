@@ -87,6 +87,6 @@ class Analyses:
     async def _measure(self, spec: ResponseSpec) -> Enclosure | None:
         """Measure a response's room. If its mesh is lost, its other figures can still be had."""
         with suppress(Corrupt):
-            async with self._meshes.using(spec.mesh, deleted_too=True) as mesh:
+            async with self._meshes.room_of(spec, deleted_too=True) as mesh:
                 return await asyncio.to_thread(measure_enclosure, spec, mesh)
         return None

@@ -121,7 +121,8 @@ class Responses:
         self._forget(stored)
         await stored.close()
         await self._store.results.discard(id)
-        await self._store.meshes.release(stored.spec.mesh)
+        for mesh in stored.spec.mesh_ids:
+            await self._store.meshes.release(mesh)
 
     def stop(self) -> None:
         """End the streams of the stored responses. Those that are running stop with their simulations."""
@@ -167,6 +168,7 @@ class Responses:
                     running.describe_solvers().model_copy(update=final),
                     Archive(metadata | rays.metadata, arrays | rays.arrays),
                     ending.model_dump_json(),
+                    running.spec.mesh_ids,
                 )
                 del arrays
         stored = self._load(running.id, running.events)

@@ -115,7 +115,7 @@ class Launcher:
     async def _plan(self, spec: Spec, device: ComputeDevice, *, deleted_too: bool = False) -> RayPlan:
         if not deleted_too:
             self._simulations.check_limits(spec)
-        async with self._store.meshes.using(spec.mesh, deleted_too=deleted_too) as mesh:
+        async with self._store.meshes.room_of(spec, deleted_too=deleted_too) as mesh:
             work = partial(plan_rays, spec, mesh, device.backend.description.backend)
             return await self._simulations.planner.run(work, len(mesh.triangles) if mesh else 0)
 

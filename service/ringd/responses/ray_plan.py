@@ -12,6 +12,7 @@ from ringd.acoustics.reverberation import Enclosure
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry
+from ringd.geometry.object_checks import check_objects
 from ringd.geometry.walls import WallMaterial, quoted, unit_warnings
 from ringd.rooms.ray_scene import RayRoom, absorption_of
 from ringd_client.models import Air, EstimateSpec, Receiver, ResponseSpec, SurfaceArea, WallInfo
@@ -81,7 +82,7 @@ class RayPlan:
             "origin": tuple(mesh.bounds[0].tolist()),
             "mesh": self.spec.mesh,
             "walls": self._wall_infos(self.room.faces),
-            "materials": {} if geometry.is_box else self._wall_infos(geometry.materials),
+            "materials": self._wall_infos(geometry.named_materials),
             "surfaces": {name: SurfaceArea(area=area, drawn_area=drawn) for name, area, drawn in areas},
         }
 
@@ -124,6 +125,7 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
     frequencies = room.frequencies(spec.top_frequency)
     _check_positions(spec, room)
     _check_length(spec, len(frequencies))
+    in_the_way = list(check_objects(room.geometry, spec, spec.source_position))
     scene = room.scene(frequencies)
     raise_if_cancelled()
     found = survey(scene, _source_of(spec, room))
@@ -137,7 +139,12 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
     chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": rays, "keep_field": False}
     if spec.method == "hybrid":
         chosen |= _wave_band(spec, enclosure, float(np.ptp(room.geometry.mesh.bounds, axis=0).prod()), backend)
-    warnings = [*_warnings(spec, room, found), *surface_warnings(spec, scene), *unit_warnings(room.materials)]
+    warnings = [
+        *in_the_way,
+        *_warnings(spec, room, found),
+        *surface_warnings(spec, scene),
+        *unit_warnings(room.materials),
+    ]
     if rays < _FEW_RAYS * enough:
         cause = "" if spec.rays else ", and the CPU backend's default stops short of that to save time"
         warnings.append(
@@ -203,7 +210,7 @@ def _check_positions(spec: Spec, room: RayRoom) -> None:
     for field, position in ({"source": spec.source_position} | receivers).items():
         if position and np.abs(np.clip(position, *mesh.bounds) - position).max() > _SLACK:
             low, high = (", ".join(f"{side:.10g}" for side in corner) for corner in mesh.bounds)
-            hint = "" if room.geometry.is_box else f", {mesh.in_metres}"
+            hint = "" if room.geometry.in_box else f", {mesh.in_metres}"
             detail = f"{field}: {list(position)} is outside the room, which spans [{low}] to [{high}] m{hint}"
             raise Invalid(detail, "outside_grid")
     _check_distances(spec, None)
@@ -255,7 +262,7 @@ def _warnings(spec: Spec, room: RayRoom, found: Survey) -> Iterator[str]:
 
 def _hears_anechoic_walls(spec: Spec, room: RayRoom) -> bool:
     """Whether a box is meant as a free field, and its nearest face's echo may reach a receiver in time."""
-    if not room.geometry.is_box or any(face.wall != "anechoic" for face in room.faces.values()):
+    if not room.geometry.in_box or any(face.wall != "anechoic" for face in room.faces.values()):
         return False
     clearances = [
         np.abs(room.geometry.mesh.bounds - np.asarray(point)).min()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import Geometry
-from ringd.geometry.walls import FACES, Table, WallMaterial, face_materials
+from ringd.geometry.walls import FACES, Table, WallMaterial
 from ringd_client.models import Admittance, Walls
 from ringd_client.models.walls import BANDS
 from ringd_kernels.raytracing.scene import RayScene
@@ -32,13 +32,12 @@ class RayRoom:
     @cached_property
     def faces(self) -> dict[str, WallMaterial]:
         """The six faces of a box, or of the bounding box of a mesh."""
-        geometry = self.geometry
-        return geometry.materials if geometry.is_box else face_materials(self.walls, geometry.sound_speed)
+        return self.geometry.outer_materials(self.walls)
 
     @cached_property
     def materials(self) -> list[WallMaterial]:
         """The materials that a scene's triangles refer to: the geometry's surfaces, then any faces around them."""
-        return [*self.geometry.by_surface, *(() if self.geometry.is_box else self.faces.values())]
+        return [*self.geometry.by_surface, *(() if self.geometry.in_box else self.faces.values())]
 
     def frequencies(self, highest: float) -> list[float]:
         """Choose the bands to trace, so that every coefficient up to a frequency can be interpolated."""
@@ -50,7 +49,7 @@ class RayRoom:
     def scene(self, frequencies: Sequence[float]) -> RayScene:
         visible, bounds = self.geometry.faces, self.geometry.mesh.bounds
         triangles, front, back = visible.triangles, visible.front, visible.back
-        if not self.geometry.is_box:
+        if not self.geometry.in_box:
             box = Mesh.box(tuple(np.ptp(bounds, axis=0) + 2 * _CLEARANCE), FACES)
             closed = np.array([face.wall != "anechoic" for face in self.faces.values()])[box.surfaces]
             numbers = box.surfaces[closed] + len(self.geometry.mesh.names)

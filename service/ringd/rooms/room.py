@@ -12,12 +12,12 @@ from ringd.acoustics.lattice import Lattice, max_frequency
 from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import Geometry
+from ringd.geometry.object_checks import check_objects, require_uncovered
 from ringd.geometry.walls import (
     FACES,
     REST,
     WallMaterial,
     face_material,
-    face_materials,
     material_of,
     quoted,
     spellings,
@@ -35,7 +35,7 @@ from .grid import bare_scene, fits_grid
 from .impedance_fit import Sampling
 from .leaks import describe_leaks, find_leaks, is_indoors, typical_indoor_cell
 from .surfaces import Coverage, box_coverage, mesh_coverage
-from .voxelizer import Voxelizer
+from .voxelizer import SHIFT, Voxelizer
 from .walls import FittedWall, WallFitter
 
 _MIN_CELL_BYTES = 9  # two fields and the cut links
@@ -49,7 +49,7 @@ class Room:
     scene: Scene
     fitter: WallFitter
     faces: dict[str, FittedWall]  # the grid's outer faces, which are also the walls of a box
-    surfaces: dict[str, FittedWall]  # a mesh's walls, keyed like `geometry.materials`; empty for a box
+    surfaces: dict[str, FittedWall]  # the walls of a mesh and of the objects, keyed like `geometry.named_materials`
     coverage: Coverage  # empty for a mesh that was not voxelised
     source: GridPoint | None = None  # the only place where sound starts, if that is known
     receivers: Sequence[GridPoint] = ()  # where they were at first
@@ -58,7 +58,7 @@ class Room:
 
     @property
     def mesh(self) -> Mesh | None:
-        """The mesh whose triangles cut the grid's links. A box has none, since it fills the grid."""
+        """The mesh whose triangles cut the grid's links. An empty box has none, since it fills the grid."""
         return None if self.geometry.is_box else self.geometry.mesh
 
     @property
@@ -109,6 +109,12 @@ class Room:
             raise Invalid(f"{field}: {error}{self._around}", "outside_grid") from None
         return replace(point, position=position) if point.position else point
 
+    def require_uncovered(self, source: Placed) -> None:
+        """Reject a place for a source if it is inside an object."""
+        if self.geometry.bodies:
+            position = source.position or self.scene.position_of(self.locate(source))
+            require_uncovered(self.geometry, position, "position" if source.position else "cell")
+
     def spread(self, positions: Iterable[Vector]) -> dict[Vector, GridPoint]:
         """Call `at` for each position, and leave out those that are walled in."""
         points = {}
@@ -119,8 +125,10 @@ class Room:
 
     def with_wall(self, name: str, wall: Wall, warnings: list[str]) -> "Room":
         """Return the room with one face or surface changed. This is slow if a surface opens or closes."""
-        names = spellings(self.mesh.names) if self.mesh else {}
-        if name in names:
+        in_box = self.geometry.in_box
+        known = list(self.surfaces) if in_box else self.geometry.mesh.names
+        names = spellings(known)
+        if name in names and not (in_box and name == REST):
             material = material_of(wall, "wall", self.scene.sound_speed)
             geometry = self.geometry.with_material(names[name], material)
             room = replace(self, geometry=geometry)._with_materials({}, {names[name]: material}, warnings)
@@ -129,10 +137,11 @@ class Room:
                 warnings += [warning for warning in room.coverage.warnings if warning not in self.coverage.warnings]
             return room
         if name not in FACES:
-            known = f"the mesh has {quoted(self.mesh.names)}, and its grid" if self.mesh else "a box has"
-            raise NotFound(f"name: there is no wall {name!r}; {known} {', '.join(FACES)}", "unknown_wall")
+            others = f"the objects are {quoted(known)}, and " if known else ""
+            has = f"{others}a box has" if in_box else f"the mesh has {quoted(known)}, and its grid"
+            raise NotFound(f"name: there is no wall {name!r}; {has} {', '.join(FACES)}", "unknown_wall")
         material = face_material(wall, "wall", self.scene.sound_speed)
-        geometry = self.geometry if self.mesh else self.geometry.with_material(name, material)
+        geometry = self.geometry.with_material(name, material) if in_box else self.geometry
         return replace(self, geometry=geometry)._with_materials({name: material}, {}, warnings)
 
     def stops_a_flow(self, before: "Room") -> bool:
@@ -154,7 +163,7 @@ class Room:
 
     def _onto_grid(self, position: Vector) -> Vector:
         """Move a position onto the grid, if only rounding has left it outside."""
-        if self.mesh:
+        if not self.geometry.in_box:
             return self._voxelizer.snap(position)
         if self.is_fitted and (position <= self.geometry.mesh.bounds[1]).all():
             x, y, z = map(min, position, self.scene.size)
@@ -163,7 +172,7 @@ class Room:
 
     @property
     def _around(self) -> str:
-        return f" around {self.mesh.in_metres}" if self.mesh else ""
+        return "" if self.geometry.in_box else f" around {self.geometry.mesh.in_metres}"
 
     @property
     def _voxelizer(self) -> Voxelizer:
@@ -171,12 +180,19 @@ class Room:
 
     @property
     def _by_surface(self) -> list[FittedWall]:
-        return [self.surfaces.get(name) or self.surfaces[REST] for name in self.mesh.names] if self.mesh else []
+        walls = self.faces | self.surfaces if self.geometry.in_box else self.surfaces
+        return [walls.get(name) or walls[REST] for name in self.mesh.names] if self.mesh else []
 
     def _with_materials(
         self, faces: Mapping[str, WallMaterial], surfaces: Mapping[str, WallMaterial], warnings: list[str]
     ) -> "Room":
         """Fit new materials for some faces and surfaces. If they need other branches, every wall is fitted again."""
+        takes_release = self.geometry.is_box or (self.geometry.in_box and self.scene.grid.is_cubic)
+        for material in (*(() if takes_release else faces.values()), *surfaces.values()):
+            if material.wall == "pressure_release":
+                where = "the faces of boxes only, and with objects needs the cubic grid"
+                advice = "a large admittance is nearly the same"
+                raise Invalid(f'{material.field}: "pressure_release" is for {where}; {advice}')
         groups = (self.faces, faces), (self.surfaces, surfaces)
         kept = [wall.material for old, new in groups for name, wall in old.items() if name not in new]
         fitter = self.fitter.tuned_to([*kept, *faces.values(), *surfaces.values()])
@@ -222,7 +238,14 @@ class Room:
         regions = air.around(cells) if cells else set()
         if self.source:
             return regions
-        return regions | air.rooms if air.holds_a_room else None
+        return regions | self._outside_objects(air, air.rooms) if air.holds_a_room else None
+
+    def _outside_objects(self, air: AirRegions, regions: set[int]) -> set[int]:
+        """Leave out the regions that are the insides of solid objects."""
+        labels = np.array(list(regions), np.int64)
+        cells = np.column_stack(np.unravel_index(air.labels.starts[labels], air.shape))
+        centres = self.scene.origin + (cells + 0.5 + SHIFT) * self.scene.cell_size
+        return regions.difference(*(labels[body.contains(centres)].tolist() for body in self.geometry.bodies))
 
 
 def build_room(
@@ -242,6 +265,7 @@ def build_room(
     room = _without_cuts(spec, geometry, source, warnings)
     if geometry.is_box:
         return room
+    warnings += check_objects(geometry, spec, source)
     grid = room.scene.grid
     if grid.addressable and _MIN_CELL_BYTES * grid.cells <= capacity:
         receivers = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
@@ -256,13 +280,11 @@ def build_room(
 
 
 def _without_cuts(spec: SimulationSpec, geometry: Geometry, source: Vector | None, warnings: list[str]) -> Room:
-    mesh = None if geometry.is_box else geometry.mesh
-    scene = bare_scene(spec, geometry, source, warnings)
-    fitter = WallFitter(Sampling(max_frequency(spec), scene.dt, scene.courant), meshed=bool(mesh))
-    faces = face_materials(spec.walls, spec.sound_speed) if mesh else geometry.materials
-    coverage = Coverage({}, []) if mesh else box_coverage(geometry, scene)
+    scene = bare_scene(spec, geometry.bare, source, warnings)
+    fitter = WallFitter(Sampling(max_frequency(spec), scene.dt, scene.courant))
+    coverage = box_coverage(geometry, scene) if geometry.is_box else Coverage({}, [])
     room = Room(geometry, scene, fitter, {}, {}, coverage, is_fitted=fits_grid(spec))
-    return room._with_materials(faces, geometry.materials if mesh else {}, warnings)
+    return room._with_materials(geometry.outer_materials(spec.walls), geometry.named_materials, warnings)
 
 
 def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warnings: list[str]) -> Room:

@@ -64,6 +64,16 @@ def _by_name(geometry: Geometry, areas: Float64Array) -> dict[str, SurfaceArea]:
     return {name: SurfaceArea(area=area, drawn_area=drawn) for name, area, drawn in rows}
 
 
+def _under_sheets(geometry: Geometry) -> NDArray[np.bool_]:
+    """Return whether an object lies on each surface."""
+    names, sheets = geometry.mesh.names, [body.name for body in geometry.bodies if not body.is_solid]
+    under = np.zeros(len(names), bool)
+    if sheets:
+        first, second = geometry.mesh.overlaps.stacked_surfaces
+        under[first[np.isin(names, sheets)[second]]] = True
+    return under
+
+
 def _warnings(
     geometry: Geometry, cell_size: float, crossed: Float64Array, exposed: Float64Array, met: Float64Array
 ) -> Iterator[str]:
@@ -72,6 +82,7 @@ def _warnings(
     visible = faces.by_surface(np.linalg.norm(area_vectors(faces.triangles), axis=1), len(names))
     noticeable = visible - met >= _NOTICEABLE * met.sum()
     causes: dict[str, NDArray[np.bool_]] = {
+        "covered by objects": (visible <= _TRACE * drawn) & _under_sheets(geometry),
         "hidden by other faces in the same plane, where the smaller patch shows; remove the face that should not be "
         "there": visible <= _TRACE * drawn,
         f"lost between cells of {cell_size:.3g} m; use smaller cells, or draw fine detail as one flat panel": (

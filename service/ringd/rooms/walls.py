@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from ringd.errors import Invalid
 from ringd.geometry.impedance import SurfaceImpedance, TabulatedImpedance, diffuse_absorption
 from ringd.geometry.walls import Table, WallMaterial, unit_warnings
 from ringd_client.models import Admittance, WallInfo
@@ -45,7 +44,6 @@ class WallFitter:
     """Fits the walls of one room over its frequency range, and warns of those that it cannot match."""
 
     sampling: Sampling
-    meshed: bool
     branches: tuple[Branch, ...] = ()  # which all the walls share
 
     @property
@@ -90,8 +88,6 @@ class WallFitter:
             return self._describe(material, Boundary(admittance_for(absorption)))
         if isinstance(wall, Admittance):
             return self._describe(material, Boundary(wall.admittance))
-        if wall == "pressure_release" and self.meshed:
-            raise Invalid(f'{field}: "pressure_release" is for boxes only; a large admittance is nearly the same')
         assert isinstance(wall, str)
         return self._describe(material, _IDEAL[wall])
 

@@ -61,6 +61,8 @@ def is_slow(command: models.Command) -> bool:
 
 def prepare(command: models.Command, actor: Actor, room: Room, spec: models.SimulationSpec, limits: Limits) -> Prepared:
     """Check a command against the room, and work out what it posts."""
+    if isinstance(command, models.SetSource | models.MoveSource) and (command.cell or command.position):
+        room.require_uncovered(command)
     match command:
         case models.SetSource(is_directional=True):
             raise Invalid("directivity: the wave solver has only `omni` sources")

@@ -173,7 +173,7 @@ class Planner:
 
 def _work(spec: SimulationSpec, mesh: Mesh) -> float:
     """Estimate the work of planning, in cut links. A million take about a second."""
-    triangles, tables = len(mesh.triangles), len(spec.materials or ())
+    triangles, tables = len(mesh.triangles), len(spec.materials or ()) + len(spec.objects)
     # Placing a receiver may test every triangle, and each table of absorption is fitted by iteration.
     work = 5 * triangles + len(spec.receivers) * (500 + triangles / 10) + 5000 * tables
     x, y, z = np.ptp(mesh.bounds, axis=0).tolist()

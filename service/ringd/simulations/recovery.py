@@ -110,7 +110,7 @@ class Recovery:
     ) -> Computation:
         async with AsyncExitStack() as undo:
             undo.push_async_exit(mesh_use)
-            mesh = await mesh_use.enter_async_context(self._store.meshes.using(recipe.spec.mesh, deleted_too=True))
+            mesh = await mesh_use.enter_async_context(self._store.meshes.room_of(recipe.spec, deleted_too=True))
             if isinstance(recipe, KernellessRecipe):
                 undo.pop_all()
                 return recipe.start(journal)
@@ -152,7 +152,7 @@ def _explain(record: Record, error: Exception) -> str:
 
 def _predates_patches(created: models.SimulationInfo, mesh: Mesh | None) -> bool:
     """Whether a simulation has overlaps that its release resolved by whole surfaces. That one gave no `surfaces`."""
-    return mesh is not None and not created.surfaces and mesh.overlaps.mixes_surfaces
+    return mesh is not None and not created.surfaces and mesh.overlaps.stacked_surfaces.size > 0
 
 
 def _warn_of_move(backend: str, was_on: str, device: Device) -> list[str]:

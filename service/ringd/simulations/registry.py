@@ -80,10 +80,11 @@ class Registry:
         return simulation, info
 
     async def delete(self, simulation: Computation | FailedSimulation) -> None:
-        mesh = simulation.describe().mesh
+        record = self._store.records.find(simulation.id)
         self._store.records.delete(simulation.id)
         await self.retire(simulation)
-        await self._store.meshes.release(mesh)
+        for mesh in record.mesh_ids if record else ():
+            await self._store.meshes.release(mesh)
 
     async def retire(self, simulation: Computation | FailedSimulation) -> None:
         """Free a simulation's kernel, memory and files. Its record stays, and so does its hold on its mesh."""
@@ -107,7 +108,7 @@ class Registry:
     async def _start(self, recipe: Recipe, undo: AsyncExitStack, mesh_use: AsyncExitStack) -> Computation:
         simulation: Computation
         if isinstance(recipe, KernellessRecipe):
-            await mesh_use.enter_async_context(self._store.meshes.using(recipe.spec.mesh))
+            await mesh_use.enter_async_context(self._store.meshes.room_of(recipe.spec))
             simulation = recipe.start(await self._new_journal(recipe, undo))
         else:
             with self._devices.placing(recipe.spec.device) as device:
@@ -120,8 +121,9 @@ class Registry:
     async def _new_journal(self, recipe: Recipe, undo: AsyncExitStack) -> Journal:
         """Make a new simulation's place in the store, and hold its mesh and SOFA files there."""
         id, store = new_id(), self._store
-        store.meshes.hold(recipe.spec.mesh)
-        undo.push_async_callback(store.meshes.release, recipe.spec.mesh)
+        for mesh in recipe.spec.mesh_ids:
+            store.meshes.hold(mesh)
+            undo.push_async_callback(store.meshes.release, mesh)
         store.sofas.keep_for(id, recipe.spec.sofa_ids)
         undo.push_async_callback(store.sofas.release_all, id)
         undo.push_async_callback(store.records.discard, id)
@@ -133,7 +135,7 @@ class Registry:
         self, recipe: Recipe, device: ComputeDevice, mesh_use: AsyncExitStack, *, estimating: bool = False
     ) -> SimulationPlan:
         self.check_limits(recipe.spec)
-        mesh = await mesh_use.enter_async_context(self._store.meshes.using(recipe.spec.mesh))
+        mesh = await mesh_use.enter_async_context(self._store.meshes.room_of(recipe.spec))
         return await self.planner.plan(recipe, mesh, device, estimating=estimating)
 
     def _admit(self, simulation: Computation | FailedSimulation, recipe: Recipe, mesh_use: AsyncExitStack) -> None:

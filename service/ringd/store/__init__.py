@@ -48,7 +48,7 @@ class Store:
     async def recover(self) -> None:
         """Remove every file that a crash left behind, and log each."""
         needed = self.results.meshes()
-        needed.update(record.mesh for record in self.records.live() if record.mesh)
+        needed.update(mesh for record in self.records.live() for mesh in record.mesh_ids)
         await self.meshes.recover(needed)
         await self.sofas.recover(self.sofas.uses())
         await self.records.sweep()

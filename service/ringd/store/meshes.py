@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from ringd.geometry.mesh import Mesh
-from ringd_client.models import MeshInfo
+from ringd.geometry.model import room_mesh
+from ringd_client.models import MeshInfo, SimulationSpec
 from ringd_kernels.util.host import MemoryBudget
 
 from .database import Database
@@ -32,14 +33,11 @@ class Meshes(Uploads[MeshInfo]):
         return await self._add(archive, mesh.describe, name, key)
 
     @asynccontextmanager
-    async def using(self, id: str | None, *, deleted_too: bool = False) -> AsyncIterator[Mesh | None]:
-        """Keep a mesh in memory and on disk for the block. A box has no mesh, so `None` gives `None`.
+    async def using(self, id: str, *, deleted_too: bool = False) -> AsyncIterator[Mesh]:
+        """Keep a mesh in memory and on disk for the block.
 
         With `deleted_too`, the mesh need not be listed, provided that someone holds it.
         """
-        if not id:
-            yield None
-            return
         if not deleted_too:
             self._find(id)
         self.hold(id)
@@ -48,6 +46,15 @@ class Meshes(Uploads[MeshInfo]):
                 yield mesh
         finally:
             await self.release(id)
+
+    @asynccontextmanager
+    async def room_of(self, spec: SimulationSpec, *, deleted_too: bool = False) -> AsyncIterator[Mesh | None]:
+        """Like `using`, for all of a spec's meshes. It gives the room and its objects, or `None` for an empty box."""
+        async with AsyncExitStack() as uses:
+            meshes = {
+                id: await uses.enter_async_context(self.using(id, deleted_too=deleted_too)) for id in spec.mesh_ids
+            }
+            yield await asyncio.to_thread(room_mesh, spec, meshes) if spec.objects else room_mesh(spec, meshes)
 
     async def _load(self, id: str) -> Mesh:
         metadata, arrays = await self._read(id)
@@ -61,7 +68,6 @@ class Meshes(Uploads[MeshInfo]):
         if stored:
             return MeshInfo.model_validate_json(stored)
         async with self.using(upload.id) as mesh:
-            assert mesh
             info = upload.label(await asyncio.to_thread(mesh.describe, upload.id))
         self._database.try_commit(("UPDATE meshes SET info = ? WHERE id = ?", (info.model_dump_json(), upload.id)))
         return info

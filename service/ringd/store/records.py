@@ -27,9 +27,10 @@ class Record(NamedTuple):
     request: str  # JSON: the body as the client sent it
 
     @property
-    def mesh(self) -> str | None:
-        mesh: str | None = json.loads(self.spec)["mesh"]
-        return mesh
+    def mesh_ids(self) -> set[str]:
+        """The uploaded meshes that it holds: the room's, and those of its objects."""
+        spec = json.loads(self.spec)
+        return {part["mesh"] for part in (spec, *spec.get("objects", ())) if part.get("mesh")}
 
 
 class Records:

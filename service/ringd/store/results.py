@@ -6,6 +6,7 @@ There may be a hundred thousand, so nothing here is kept in memory for each one,
 import asyncio
 import os
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
@@ -42,17 +43,20 @@ class Results:
         return next((ending for (ending,) in self._database.query("SELECT ending FROM results WHERE id = ?", id)), None)
 
     def meshes(self) -> Counter[str]:
-        """Count the results that were computed in each mesh."""
-        return Counter(dict(self._database.query("SELECT mesh, COUNT(*) FROM results WHERE mesh NOTNULL GROUP BY 1")))
+        """Count the results that were computed with each mesh. The column has a result's ids, between spaces."""
+        counts = Counter[str]()
+        for ids, count in self._database.query("SELECT mesh, COUNT(*) FROM results WHERE mesh NOTNULL GROUP BY 1"):
+            counts.update(dict.fromkeys(ids.split(), count))
+        return counts
 
-    async def add(self, info: SimulationInfo, archive: Archive, ending: str) -> None:
+    async def add(self, info: SimulationInfo, archive: Archive, ending: str, mesh_ids: Sequence[str]) -> None:
         """Store a response's result with its final `info`, or else change nothing. Raises `StorageFull`."""
         path = self.path(info.id)
         with storing(_WHAT):
             self._directory.mkdir(exist_ok=True)
         try:
             await npz.write(self._disk, path, archive, _WHAT)
-            row = info.id, info.state, info.mesh, self._disk.size(path), ending
+            row = info.id, info.state, " ".join(mesh_ids) or None, self._disk.size(path), ending
             self._database.commit(_WHAT, ("INSERT INTO results VALUES (?, ?, ?, ?, ?)", row), saving(info), urgent=True)
         except BaseException:
             await self._disk.remove(path)

@@ -49,6 +49,7 @@ def reflection_in_duct(http, wall, max_frequency, frequencies, *, meshed=False, 
         ((0.05, 10_000, 0.2), 1000, {}),
         ((0.025, 40_000, 0.05), 1400, {"later": True}),
         (WOOL, 500, {"points_per_wavelength": 6}),
+        (WOOL, 500, {"grid": "fcc", "points_per_wavelength": 7.7}),
     ],
 )
 def test_a_porous_wall_reflects_as_mikis_model_says(http, layer, max_frequency, how):

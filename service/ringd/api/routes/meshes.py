@@ -91,7 +91,6 @@ async def get_mesh_section(
 ) -> Section:
     """Give the lines in which the mesh meets a plane, for drawing its walls on a plan."""
     async with state.meshes.using(id) as mesh:
-        assert mesh
         return await asyncio.to_thread(mesh.section, "xyz".index(axis), position)
 
 
@@ -102,10 +101,10 @@ async def get_simulation_section(
     axis: Literal["x", "y", "z"] = "z",
     index: Annotated[int | None, Query(ge=0, description="The middle plane by default.")] = None,
 ) -> Section:
-    """Give the lines in which the walls meet the plane of a `/slice`: a mesh's surfaces, or a box's faces."""
-    lattice, number, mesh_id = simulation.lattice, "xyz".index(axis), simulation.spec.mesh
+    """Give the lines in which the plane of a `/slice` meets a mesh's surfaces or a box's faces, and any objects."""
+    lattice, number = simulation.lattice, "xyz".index(axis)
     plane = lattice.plane(number, index)
-    async with state.meshes.using(mesh_id, deleted_too=True) as mesh:
+    async with state.meshes.room_of(simulation.spec, deleted_too=True) as mesh:
         return await asyncio.to_thread(lattice.section, mesh, number, plane)
 
 

@@ -92,7 +92,7 @@ def _triangulate(points: Float64Array, sizes: Integers) -> tuple[Integers, Integ
     corners = [starts[threes, None] + np.arange(3), _split_quads(points, starts[fours, None] + np.arange(4))]
     faces = [threes, np.repeat(fours, 2)]
     for face in np.flatnonzero(sizes > 4):
-        corners.append(starts[face] + _clip_ears(points[starts[face] : starts[face] + sizes[face]]))
+        corners.append(starts[face] + clip_ears(points[starts[face] : starts[face] + sizes[face]]))
         faces.append(np.full(len(corners[-1]), face))
     order = np.argsort(np.concatenate(faces), kind="stable")
     return np.concatenate(corners)[order], np.concatenate(faces)[order]
@@ -105,7 +105,7 @@ def _split_quads(points: Float64Array, quads: Integers) -> Integers:
     return np.where(folded[:, None], quads[:, [1, 2, 3, 1, 3, 0]], quads[:, [0, 1, 2, 0, 2, 3]]).reshape(-1, 3)
 
 
-def _clip_ears(polygon: Float64Array) -> Integers:
+def clip_ears(polygon: Float64Array) -> Integers:
     """Split a polygon into triangles that face the same way as it does."""
     polygon = polygon - polygon[0]
     normal = np.cross(polygon[:-1], polygon[1:]).sum(axis=0)
