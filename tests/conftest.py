@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from ringd.daemon.launcher import local_daemon
 from ringd.devices import Devices
+from ringd.rooms.warm_up import warm_up
 from ringd.settings import Settings
 from ringd_client import Client
 from ringd_kernels.diagnosis import gpu_present
@@ -32,6 +33,7 @@ def pytest_collection(session):
     """Fill Numba's cache while the workers collect their tests, so that they do not all compile the same kernels."""
     if session.config.pluginmanager.has_plugin("dsession"):  # only xdist's controller has it
         Devices(Settings(backend="cpu")).close()
+        warm_up()
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)  # outside pytest-timeout, so that waiting does not count

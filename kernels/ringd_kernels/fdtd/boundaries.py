@@ -6,7 +6,6 @@ is listed in a table with its kind. A room has millions of such cells but far fe
 branches, so a cell has one set of branches however many surfaces it touches.
 """
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -21,16 +20,17 @@ from .coefficients import branches_of, loss_of, rules_of
 from .cubic_walls import end_cuts, face_cuts
 from .grid import QUAD, Triple
 from .lattice_cuts import LatticeCuts
-from .scene import Scene
+from .runs import Runs
+from .scene import NO_CUTS, Scene
 from .structs import GROUP, LINK_MASKS, WALL_CELL, WALL_KIND, Cut
 from .wall_shapes import WallShapes
 
 SILENT = Cut.ALL.value | Cut.BOUNDARY.value  # the code of a cell that no sound reaches
-_CELLS_AT_ONCE = 1 << 24
+_CELLS_AT_ONCE = 1 << 22
 
 
 class BoundaryTables:
-    """The rules, codes and boundary cells of a scene. A few million boundary cells take about a second."""
+    """The rules, codes and boundary cells of a scene."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
@@ -40,7 +40,7 @@ class BoundaryTables:
             by_mask, self._mask_losses = self._kinds_of(cubic_walls.face_shapes(scene))
             self.rules = np.ascontiguousarray(by_mask["rule"])
         else:
-            self.cells, self._kind_of, shapes = fcc_walls.boundary_cells(scene, self.lattice_cuts)
+            self.cells, self._kind_of, shapes = fcc_walls.boundary_cells(scene)
             self._mask_losses = np.zeros(LINK_MASKS)
             self.rules = rules_of(scene, np.full(LINK_MASKS, len(scene.grid.stencil.links)), self._mask_losses)
         self.kinds, self._kind_losses = self._kinds_of(shapes)
@@ -53,20 +53,22 @@ class BoundaryTables:
     @property
     def wall_cells(self) -> NDArray[np.void]:
         table = np.empty(len(self.cells), WALL_CELL.dtype)
-        table["quad"], lanes = np.divmod(self.cells, QUAD)
-        table["kind"] = self._kind_of * QUAD + lanes
+        np.floor_divide(self.cells, QUAD, out=table["quad"], casting="unsafe")
+        table["kind"] = self._kind_of * QUAD + (self.cells.astype(np.uint8) & QUAD - 1)
         return table
 
     def codes(self) -> Iterator[NDArray[np.uint8]]:
         """Yield every cell's code in memory order, some rows at a time. All the links of a padding cell are cut."""
         planes, rows, width = self.scene.grid.padded
+        silent = self._reached and self._reached.gaps(self.scene.grid.cells)
+        by_kind = (self.kinds["cuts"] | Cut.BOUNDARY.value).astype(np.uint8)
         for span in spans(planes * rows, max(_CELLS_AT_ONCE // width, 1)):
             codes = self._codes_without_mesh(*np.divmod(np.arange(span.start, span.stop), rows)).ravel()
             first, last = span.start * width, span.stop * width
-            if self._reached is not None:
-                codes |= ~self._reached[first:last] * np.uint8(SILENT)
+            if silent:
+                silent.fill(codes, SILENT, first)
             here = slice(*np.searchsorted(self.cells, (first, last)))
-            codes[self.cells[here] - first] = self.kinds["cuts"][self._kind_of[here]] | Cut.BOUNDARY.value
+            codes[self.cells[here] - first] = by_kind.take(self._kind_of[here])
             yield codes
 
     def live_quads(self) -> NDArray[np.bool_]:
@@ -74,7 +76,9 @@ class BoundaryTables:
         planes, rows, quads = self.scene.grid.extent
         if self._reached is None:
             return np.ones((planes, rows * quads), bool)
-        return np.not_equal(self._reached.view(np.uint32), 0).reshape(planes, -1)
+        live, (starts, stops) = np.zeros((planes, rows * quads), bool), self._reached
+        Runs(starts // QUAD, -(-stops // QUAD)).fill(live.view(np.uint8).ravel(), 1)
+        return live
 
     def source_gain(self, cell: Triple) -> float:
         """Return `Scene.source_gain` at a cell, reduced by the loss at its walls."""
@@ -144,10 +148,20 @@ class BoundaryTables:
         return kinds, loss
 
 
-def _reached(scene: Scene) -> NDArray[np.bool_] | None:
-    """Return whether sound reaches each cell in memory."""
-    if scene.reach is None:
+def _reached(scene: Scene) -> Runs | None:
+    """Return the cells that sound reaches, as `Grid.index` counts them."""
+    grid, reach = scene.grid, scene.reach
+    if reach is None:
         return None
-    grid = scene.grid
-    points = np.unpackbits(scene.reach, count=math.prod(grid.shape)).view(bool).reshape(grid.shape)
-    return grid.pad(grid.cells_of(points)).ravel()
+    if (axis := grid.axes[2]) != 2:  # rows in memory cross the runs, so find the walls at which their own runs end
+        ends = []
+        for link in 2 * axis, 2 * axis + 1:
+            points = np.union1d((scene.cuts or NO_CUTS).by_link[link], grid.face(link))
+            ends.append(np.sort(grid.indices(points[reach.hold(points)])))
+        return Runs(ends[0], ends[1] + 1)
+    (_, rows, columns), volume = grid.shape, grid.stencil.volume
+    row = reach.starts // columns
+    plane = row // rows
+    first = row * columns + (row - plane * (rows - 1) & volume - 1)  # the point of the row's first cell
+    cells = Runs(*(row * grid.padded[2] - (first - points) // volume for points in reach))
+    return cells.take(cells.starts < cells.stops)

@@ -1,34 +1,33 @@
 """Finds the boundary cells of the cubic grid. They lie at a mesh, or at a face with a material in bands."""
 
 import itertools
-from collections.abc import Iterator
 
 import numpy as np
 
 from ringd_kernels.util.arrays import Float64Array, Int64Array
+from ringd_kernels.util.jit import loop
 
 from .grid import Grid
-from .scene import Scene
+from .scene import LINKS, Scene
+from .slabs import Descriptions, Slab, keep_row, search, wall_at
 from .structs import LINK_MASKS, Cut
-from .wall_shapes import NO_WALL, BoundaryCells, WallShapes, decode, distinct_rows, encode
-
-LINKS = 6
+from .wall_shapes import NO_WALL, BoundaryCells, WallShapes, decode, encode
 
 
 def boundary_cells(scene: Scene) -> BoundaryCells:
-    grid, cuts = scene.grid, scene.cuts
-    at_mesh = cuts.cells if cuts else np.empty(0, np.int64)
-    reached = scene.reaches(at_mesh)
-    points = np.concatenate([at_mesh[reached], *(face[scene.reaches(face)] for face in _banded_faces(scene))])
-    cells, rows = np.unique(grid.indices(points), return_inverse=True)
-    on_face = face_cuts(grid, cells).astype(np.uint8)[:, None] >> np.arange(LINKS, dtype=np.uint8) & 1
-    links = np.where(on_face, encode(np.arange(LINKS), np.ones(LINKS), most=1), NO_WALL)
-    if cuts:
-        bits = np.array([2 * (2 - grid.axes.index(link // 2)) + link % 2 for link in range(LINKS)])
-        walls = encode(LINKS + cuts.surfaces[reached].astype(np.int64), cuts.areas[reached], most=1)
-        links[rows[: len(walls)], bits[cuts.links[reached]]] = walls
-    examples, shape_of = distinct_rows(links)
-    return BoundaryCells(cells, shape_of, _shapes(scene, *decode(links[examples], most=1)))
+    banded = sum(face.banded << link for link, face in enumerate(itertools.chain(*scene.faces)))
+
+    def describe(slab: Slab) -> tuple[Int64Array, Descriptions]:
+        points = slab.at_walls(slab.start, slab.stop)
+        found = Descriptions.empty(len(points), LINKS)
+        _describe(slab, points, banded, slab.cursors(), found)
+        return points, found
+
+    if scene.cuts or banded:
+        cells, shape_of, rows = search(scene, describe)
+    else:
+        cells, shape_of, rows = np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, LINKS), np.int64)
+    return BoundaryCells(cells, shape_of, _shapes(scene, *decode(rows, most=1)))
 
 
 def face_shapes(scene: Scene) -> WallShapes:
@@ -56,9 +55,18 @@ def _shapes(scene: Scene, walls: Int64Array, areas: Float64Array) -> WallShapes:
     return WallShapes(walls, areas, pulls.sum(axis=1, dtype=float), {"cuts": cut @ (1 << np.arange(LINKS))})
 
 
-def _banded_faces(scene: Scene) -> Iterator[Int64Array]:
-    shape = scene.grid.shape
-    for axis, end in itertools.product(range(3), range(2)):
-        if scene.faces[axis][end].banded:
-            sides = [[end * (count - 1)] if side == axis else range(count) for side, count in enumerate(shape)]
-            yield np.ravel_multi_index(np.ix_(*sides), shape).ravel()
+@loop
+def _describe(slab: Slab, points: Int64Array, banded: int, cursors: Int64Array, found: Descriptions) -> None:
+    """Write the wall at each link of each boundary cell, in the order of `Cut`. `banded` has a bit for each face."""
+    count = 0
+    for number in range(len(points)):
+        is_boundary = False
+        for link in range(LINKS):
+            encoded = NO_WALL
+            if slab.masks[points[number]] >> link & 1:
+                wall, area = wall_at(slab, cursors, points[number], link)
+                encoded = encode(wall, area, 1)
+                is_boundary |= wall >= LINKS or banded >> link & 1 == 1
+            found.rows[count, slab.faces[link]] = encoded
+        if is_boundary:
+            count = keep_row(found, number, count)

@@ -99,6 +99,12 @@ class Grid:
         x, y, z = (stored[self.axes.index(axis)] for axis in range(3))
         return (x, y, z) if self.is_cubic else (x, y, 2 * z + (x + y) % 2)
 
+    def face(self, link: int) -> NDArray[np.int64]:
+        """Return the points, in C order, whose link in one direction leaves the grid. `link` is as in `Cuts`."""
+        axis, up = divmod(link, 2)
+        sides = [[up * (count - 1)] if side == axis else range(count) for side, count in enumerate(self.shape)]
+        return np.asarray(np.ravel_multi_index(np.ix_(*sides), self.shape)).ravel()
+
     def pad(self, cells: NDArray[Any]) -> NDArray[Any]:
         """Copy an array of `cell_shape` into memory order, with zero padding. This is the inverse of `view`."""
         padded = np.zeros(self.padded, cells.dtype)

@@ -12,7 +12,8 @@ from ringd_kernels.util.arrays import Float32Array
 from ringd_kernels.util.intmath import ceil_div, spans
 
 from .grid import Grid, Triple
-from .lattice_cuts import LINKS, STEPS, LatticeCuts
+from .lattice_cuts import STEPS, LatticeCuts
+from .scene import LINKS
 
 _POINTS_AT_ONCE = 1 << 22
 

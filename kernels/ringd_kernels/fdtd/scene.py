@@ -10,6 +10,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,13 @@ from ringd_kernels.errors import BadInput, WalledIn
 from ringd_kernels.util.arrays import Int64Array
 
 from .grid import Grid, Triple
+from .runs import Runs
 from .spreading import SPREAD_CELLS, nearest_cells, weights_of
 
 Vector = tuple[float, float, float]
 Sees = Callable[[list[Triple]], NDArray[np.bool_]]  # whether no wall hides each of some cells from a position
+
+LINKS = 6  # of each point of the cubic lattice
 
 
 @dataclass(frozen=True)
@@ -48,15 +52,24 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
-    """The links that a mesh cuts, in any order. Each appears twice, once for each of its cells.
+    """The links that a mesh cuts, sorted by direction and then by cell.
 
-    A link that leaves the grid has only one cell, and its wall replaces the grid's own face.
+    Each appears twice, once for each of its cells. A link that leaves the grid has only one cell, and its wall replaces
+    the grid's own face.
     """
 
     cells: NDArray[np.int64]  # counted in C order through the user's shape
     links: NDArray[np.uint8]  # 2·axis, plus 1 for the link that leads up that axis
     surfaces: NDArray[np.int32]  # which of `Scene.surfaces`
     areas: NDArray[np.float32]  # |e·n|: the wall area that the link represents, in cell faces
+
+    @cached_property
+    def by_link(self) -> list[Int64Array]:
+        """The cells whose link in each direction is cut."""
+        return np.split(self.cells, self.links.searchsorted(np.arange(1, LINKS, dtype=np.uint8)))
+
+
+NO_CUTS = Cuts(np.empty(0, np.int64), np.empty(0, np.uint8), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
 @dataclass(frozen=True)
@@ -87,8 +100,9 @@ class Scene:
     branches: tuple[Branch, ...] = ()  # shared by all walls; at most `limits.MAX_BRANCHES`
     surfaces: tuple[Boundary, ...] = ()
     cuts: Cuts | None = None
-    # `np.packbits` of the cells that sound can reach, in C order. The others stay zero, and cost no time.
-    reach: NDArray[np.uint8] | None = None
+    # The points that sound can reach, in C order and as runs within rows along z. Only cut links may lead to the
+    # others, which stay zero and cost no time.
+    reach: Runs | None = None
 
     @property
     def dt(self) -> float:
@@ -112,12 +126,6 @@ class Scene:
     def walls(self) -> list[Boundary]:
         """The grid's faces in the order of `structs.Cut`, and then the surfaces."""
         return [*itertools.chain.from_iterable(reversed(self.grid.stored(self.faces))), *self.surfaces]
-
-    def reaches(self, points: Int64Array) -> NDArray[np.bool_]:
-        """Return whether sound can reach each of some points, which are numbered in C order."""
-        if self.reach is None:
-            return np.ones(len(points), bool)
-        return np.asarray(self.reach[points >> 3] << (points & 7).astype(np.uint8) >= 128)
 
     def at_cell(self, cell: Triple) -> GridPoint:
         if not self.grid.is_cubic:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.util.arrays import Float64Array, Int64Array
+from ringd_kernels.util.arrays import Float64Array, Int32Array, Int64Array
+from ringd_kernels.util.jit import internal
 
 NO_WALL = -1
 _AREA_STEPS = 1 << 12  # areas are rounded to this many steps of a cell's face, so that a flat wall's cells are alike
@@ -22,14 +23,14 @@ class WallShapes(NamedTuple):
 
 class BoundaryCells(NamedTuple):
     cells: Int64Array  # ascending, as `Grid.index` counts
-    shape_of: Int64Array  # each cell's row of `shapes`
+    shape_of: Int32Array  # each cell's row of `shapes`
     shapes: WallShapes
 
 
-def encode(walls: Int64Array, areas: NDArray[np.floating], most: int) -> Int64Array:
-    """Return one integer, at least 0, for each wall and its area. An area counts up to `most` faces of a cell."""
-    steps: Int64Array = np.rint(areas.clip(0, most) * _AREA_STEPS).astype(np.int64)
-    return walls * (most * _AREA_STEPS + 1) + steps
+@internal()
+def encode(wall: int, area: float, most: int) -> int:
+    """Return one integer, at least 0, for a wall and its area. An area counts up to `most` faces of a cell."""
+    return wall * (most * _AREA_STEPS + 1) + round(min(area, most) * _AREA_STEPS)
 
 
 def decode(numbers: Int64Array, most: int) -> tuple[Int64Array, Float64Array]:

@@ -24,6 +24,11 @@ def compiled(function: F) -> F:
     return compiled_with()(function)
 
 
+def loop(function: F) -> F:
+    """Compile a function that allocates nothing. It counts no references to arrays, which threads would contend for."""
+    return compiled_with(_nrt=False)(function)
+
+
 def internal(**options: Any) -> Callable[[F], F]:
     """Compile a function only for compiled callers, whose cache then holds it. Python runs it uncompiled."""
     decorator: Callable[[F], F] = numba.extending.register_jitable(error_model="numpy", **options)

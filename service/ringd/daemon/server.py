@@ -24,6 +24,7 @@ from ringd.limits import Limits
 from ringd.middleware import wrap
 from ringd.middleware.connections import Connections
 from ringd.middleware.listener import configure, listen, url_of
+from ringd.rooms.warm_up import warm_up
 from ringd.settings import Settings, with_directory
 from ringd.store.disk import sync
 from ringd.telemetry import logs, metrics
@@ -51,6 +52,7 @@ def run(settings: Settings, listener: socket.socket, supervisor: SupervisorPipe,
     logs.install(settings)
     _prepare(settings.data_directory)
     with listener, contextlib.closing(Devices(settings)) as devices:
+        warm_up()
         _tune_garbage_collector()
         settings = replace(settings, limits=_within_open_files(settings.limits))
         state = ServerState(devices, settings.data_directory, settings.limits)

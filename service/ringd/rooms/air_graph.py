@@ -12,21 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd.geometry.graph import components
+from ringd_kernels.fdtd.runs import Runs
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions, Integers
 
 OUTSIDE = -1  # stands for the node beyond a link that leaves the grid
-
-
-class Runs(NamedTuple):
-    """Ascending ranges of cells that follow each other along z, with no cut link inside a range."""
-
-    starts: Integers
-    stops: Integers
-
-    def take(self, chosen: NDArray[np.bool_] | slice) -> Self:
-        return type(self)(self.starts[chosen], self.stops[chosen])
 
 
 class Edges(NamedTuple):

@@ -10,12 +10,14 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.geometry.graph import components
 from ringd.geometry.lazy import lazy
 from ringd_kernels.fdtd.dc_drift import AirRegionLabels
 from ringd_kernels.fdtd.grid import Triple
+from ringd_kernels.fdtd.runs import Runs
 from ringd_kernels.fdtd.scene import Cuts
+from ringd_kernels.util.arrays import Int32Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
+from ringd_kernels.util.jit import internal, loop
 
 Integers = NDArray[np.int64]
 
@@ -26,15 +28,18 @@ class AirRegions:
     """The regions of air in a grid. Each region's label is the number of its first run."""
 
     def __init__(self, shape: Triple, cuts: Cuts) -> None:
-        """`cuts` must be sorted by link direction, and then by cell."""
-        self.shape, self._cells = shape, math.prod(shape)
-        self._cut = np.split(cuts.cells, np.searchsorted(cuts.links, np.arange(1, 6, dtype=np.uint8)))
+        self.shape, self._cells, self._cut = shape, math.prod(shape), cuts.by_link
         # The first cell of each run, followed by the number of cells in the grid.
-        self._starts = _merged(np.arange(0, self._cells + 1, shape[2]), self._cut[4])
-        pairs = np.concatenate([self._neighbours(0), self._neighbours(1)], axis=1)
-        self._regions = components(len(self._starts) - 1, pairs)
-        openings = np.concatenate([self._uncut_on_face(link) for link in range(6)])
-        self.open: set[int] = self._regions_of(openings)  # the regions that reach the grid's faces
+        self._starts = starts = _merged(np.arange(0, self._cells + 1, shape[2]), self._cut[4])
+        self._regions, leaves = np.arange(len(starts) - 1, dtype=np.int32), np.zeros(len(starts) - 1, bool)
+        for axis in range(3):
+            raise_if_cancelled()
+            stride, period = math.prod(shape[axis + 1 :]), math.prod(shape[axis:])
+            if axis < 2:
+                _join(starts, self._cut[2 * axis + 1], stride, period, self._regions)
+            for up in 0, 1:
+                _mark_leaving(starts, self._cut[2 * axis + up], stride, period, up, leaves)
+        self.open: set[int] = set(np.unique(self._regions[leaves]).tolist())  # the regions that reach the grid's faces
 
     @property
     def labels(self) -> AirRegionLabels:
@@ -42,7 +47,7 @@ class AirRegions:
 
     def around(self, cells: Iterable[Triple]) -> set[int]:
         """Return the regions that these cells belong to."""
-        return self._regions_of(np.ravel_multi_index(tuple(zip(*cells, strict=True)), self.shape))
+        return set(self.labels.of(np.ravel_multi_index(tuple(zip(*cells, strict=True)), self.shape)).tolist())
 
     @property
     def holds_a_room(self) -> bool:
@@ -62,24 +67,9 @@ class AirRegions:
         sizes = np.bincount(self._regions, np.diff(self._starts))
         return set(np.flatnonzero(sizes > _MIN_ROOM_SHARE * self._cells).tolist()) - self.open
 
-    def within(self, regions: Collection[int], cells: Integers) -> NDArray[np.bool_]:
-        """Return whether each cell belongs to one of these regions."""
-        return np.isin(self._regions, list(regions))[self._runs_of(cells)]
-
-    def bits(self, regions: Collection[int]) -> NDArray[np.uint8]:
-        """Return a mask of the cells in these regions, packed as by `np.packbits`."""
-        edges = self._starts[np.diff(np.isin(self._regions, list(regions)), prepend=False, append=False)]
-        # Each edge flips all later bits: the rest of its own byte, and from the next byte on the others as well.
-        rest = (0xFF >> edges % 8).astype(np.uint8)
-        flips = np.zeros(self._cells // 8 + 2, np.uint8)
-        np.bitwise_xor.at(flips, edges // 8, rest)
-        np.bitwise_xor.at(flips, edges // 8 + 1, ~rest)
-        return np.bitwise_xor.accumulate(flips[: (self._cells + 7) // 8])
-
-    def runs(self, regions: Collection[int]) -> tuple[Integers, Integers]:
-        """Return the first cell of each run in these regions, and the cell after its last."""
-        chosen = np.isin(self._regions, list(regions))
-        return self._starts[:-1][chosen], self._starts[1:][chosen]
+    def runs(self, regions: Collection[int]) -> Runs:
+        """Return the runs of these regions."""
+        return Runs(self._starts[:-1], self._starts[1:]).take(np.isin(self._regions, list(regions)))
 
     def count_uncut(self, link: int, starts: Integers, stops: Integers) -> Integers:
         """Count the cells in each range whose link in one direction is not cut. The ranges ascend, and are disjoint."""
@@ -116,28 +106,6 @@ class AirRegions:
             found.append((lowest, highest))
         return found
 
-    def _runs_of(self, cells: Integers) -> Integers:
-        return np.searchsorted(self._starts, cells, side="right") - 1
-
-    def _regions_of(self, cells: Integers) -> set[int]:
-        return set(np.unique(self._regions[self._runs_of(cells)]).tolist())
-
-    def _neighbours(self, axis: int) -> NDArray[np.int32]:
-        """Return the pairs of runs that an uncut link along `axis` joins, as two rows."""
-        raise_if_cancelled()
-        stride, period = math.prod(self.shape[axis + 1 :]), math.prod(self.shape[axis:])
-        # Between two consecutive ends, a run has only one neighbouring run along this axis.
-        ends = _merged(self._starts, self._starts[self._starts >= stride] - stride)
-        joined = np.diff(ends) > np.diff(np.searchsorted(self._cut[2 * axis + 1], ends))
-        cells = ends[:-1][joined & (ends[:-1] % period < period - stride)]
-        return np.array([self._runs_of(cells), self._runs_of(cells + stride)], np.int32)
-
-    def _uncut_on_face(self, link: int) -> Integers:
-        axis, up = divmod(link, 2)
-        stride, count = math.prod(self.shape[axis + 1 :]), self.shape[axis]
-        face = (np.arange(up * (count - 1) * stride, self._cells, count * stride)[:, None] + np.arange(stride)).ravel()
-        return face[~_among(face, self._cut[link])]
-
 
 def _merged(first: Integers, second: Integers) -> Integers:
     """Return the union of two ascending arrays. A stable sort merges them in one pass, unlike `np.union1d`."""
@@ -147,3 +115,55 @@ def _merged(first: Integers, second: Integers) -> Integers:
 
 def _among(cells: Integers, ascending: Integers) -> NDArray[np.bool_]:
     return np.asarray(np.append(ascending, -1)[np.searchsorted(ascending, cells)] == cells)
+
+
+@loop
+def _join(starts: Integers, cut: Integers, stride: int, period: int, regions: Int32Array) -> None:
+    """Merge the regions of the runs that uncut links join. The links go up an axis, and those of `cut` are cut."""
+    other = place = 0
+    for run in range(len(regions)):
+        cell = starts[run]
+        while cell < starts[run + 1] and cell % period < period - stride:
+            while starts[other + 1] <= cell + stride:
+                other += 1
+            stop = min(starts[run + 1], starts[other + 1] - stride)
+            place, is_open = _any_uncut(cut, place, cell, stop)
+            if is_open:
+                ours, theirs = _root(regions, run), _root(regions, other)
+                regions[max(ours, theirs)] = min(ours, theirs)
+            cell = stop
+    for run in range(len(regions)):
+        regions[run] = regions[regions[run]]
+
+
+@loop
+def _mark_leaving(starts: Integers, cut: Integers, stride: int, period: int, up: int, runs: NDArray[np.bool_]) -> None:
+    """Mark the runs that have an uncut link through one face of the grid."""
+    run = place = 0
+    for first in range(up * (period - stride), starts[-1], period):
+        cell = first
+        while cell < first + stride:
+            while starts[run + 1] <= cell:
+                run += 1
+            stop = min(starts[run + 1], first + stride)
+            place, is_open = _any_uncut(cut, place, cell, stop)
+            runs[run] |= is_open
+            cell = stop
+
+
+@internal()
+def _any_uncut(cut: Integers, place: int, start: int, stop: int) -> tuple[int, bool]:
+    """Look for a range of cells in `cut`, from `place` on. Return the range's place, and whether any are missing."""
+    while place < len(cut) and cut[place] < start:
+        place += 1
+    last = place + stop - start - 1
+    return place, last >= len(cut) or cut[last] != stop - 1
+
+
+@internal()
+def _root(regions: Int32Array, run: int) -> int:
+    """Follow a run's links to the first run of its region, and halve that path."""
+    while regions[run] != run:
+        regions[run] = regions[regions[run]]
+        run = regions[run]
+    return run

@@ -18,8 +18,10 @@ from ringd.geometry.mesh import area_vectors
 from ringd.geometry.model import Geometry
 from ringd_kernels.fdtd.scene import Vector
 from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.cancellation import on_threads
 
-from .voxelizer import SHIFT, link_crossings
+from .crossings import link_crossings
+from .voxelizer import SHIFT
 
 Mask = NDArray[np.bool_]
 
@@ -71,7 +73,7 @@ def measure(geometry: Geometry, inside: Vector | None) -> Dimensions:
         return Dimensions([Dimension(axis, 0, side, 1) for axis, side in enumerate(sides.tolist())])
     counts = np.ceil(sides / _SPACING).clip(_FEWEST_SAMPLES, _MOST_SAMPLES).astype(np.int64)
     spacing = np.maximum(sides, _SAME_PLANE) / counts
-    views = [_look(geometry, axis, counts, spacing) for axis in range(3)]
+    views = on_threads(lambda axis: _look(geometry, axis, counts, spacing), range(3))
     air = _room_air(views, None if inside is None else (inside - corner) / spacing - 0.5)
 
     main, widths = [], []

@@ -22,7 +22,7 @@ from ringd_kernels.fdtd.scene import Scene
 from ringd_kernels.util.arrays import Float64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
-from .air_graph import OUTSIDE, AirGraph, Edges, Runs
+from .air_graph import OUTSIDE, AirGraph, Edges
 from .connectivity import AirRegions, Integers
 
 Mask = NDArray[np.bool_]
@@ -62,7 +62,7 @@ def find_leaks(scene: Scene, air: AirRegions, start: Triple) -> list[Leak]:
     block = 2
     while math.prod(-(-count // block) for count in air.shape) > _MAX_BLOCKS:
         block *= 2
-    graph = AirGraph(air, Runs(*air.runs(air.around([start]))), block)
+    graph = AirGraph(air, air.runs(air.around([start])), block)
     cells = np.array([np.ravel_multi_index(start, air.shape)])
     origin = graph.nodes_of(cells)
     core = _core(graph, air, origin)

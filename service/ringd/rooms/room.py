@@ -318,5 +318,5 @@ def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warni
         start = "the source" if source else f"sound near {subject}"
         warnings.append(f"receivers: {start} cannot reach {quoted(unreached)}, since walls close every way there")
     if source:
-        return replace(room, scene=replace(room.scene, reach=air.bits(regions)))
+        return replace(room, scene=replace(room.scene, reach=air.runs(regions)))
     return room

@@ -11,7 +11,8 @@ from ringd.geometry.model import Geometry
 from ringd.geometry.walls import quoted
 from ringd_client.models import SurfaceArea
 from ringd_kernels.fdtd.scene import Scene
-from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array
+from ringd_kernels.util.jit import loop
 
 from .connectivity import AirRegions
 from .leaks import are_indoors
@@ -50,13 +51,29 @@ def mesh_coverage(
     """
     cuts, count = scene.cuts, len(geometry.mesh.names)
     assert cuts
-    sides = cuts.areas.astype(float) * scene.cell_size**2
-    exposed = np.asarray(np.bincount(cuts.surfaces, sides, count), float)
-    within = np.ones(len(sides), bool) if regions is None else air.within(regions, cuts.cells)
+    within = np.ones(len(cuts.cells), bool)
+    if regions is not None:
+        np.concatenate(list(map(air.runs(regions).hold, cuts.by_link)), out=within)
     if leaky:
         within &= are_indoors(air, np.column_stack(np.unravel_index(cuts.cells, air.shape)))
-    met = np.asarray(np.bincount(cuts.surfaces, sides * within, count), float)
+    exposed, met = np.zeros((2, count))
+    _add_areas(cuts.surfaces, cuts.areas, scene.cell_size**2, within, exposed, met)
     return Coverage(_by_name(geometry, met), list(_warnings(geometry, scene.cell_size, crossed, exposed, met)))
+
+
+@loop
+def _add_areas(
+    surfaces: Int32Array,
+    areas: Float32Array,
+    unit: float,
+    within: NDArray[np.bool_],
+    exposed: Float64Array,
+    met: Float64Array,
+) -> None:
+    """Add the area of each cut to its surface in `exposed`, and in `met` too if it is `within` the air that counts."""
+    for cut in range(len(surfaces)):
+        exposed[surfaces[cut]] += areas[cut] * unit
+        met[surfaces[cut]] += areas[cut] * unit * within[cut]
 
 
 def _by_name(geometry: Geometry, areas: Float64Array) -> dict[str, SurfaceArea]:

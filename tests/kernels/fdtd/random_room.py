@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.fdtd.runs import Runs
 from ringd_kernels.fdtd.scene import Boundary, Branch, Cuts, Scene
 from ringd_kernels.fdtd.stencils import CUBIC, FCC
 
@@ -22,6 +23,12 @@ def along(axis, part):
     return (slice(None),) * axis + (part,)
 
 
+def runs_of(inside):
+    """Return the points of a mask as `Scene.reach` has them."""
+    edges = np.diff(inside.astype(int), prepend=0, append=0)
+    return Runs(np.flatnonzero(edges[..., :-1] > 0), np.flatnonzero(edges[..., 1:] < 0) + 1)
+
+
 def random_scene(shape, share=0.1, seed=0, stencil=CUBIC):
     """Return a scene in which that share of the links is cut."""
     random, numbers = np.random.default_rng(seed), np.arange(np.prod(shape)).reshape(shape)
@@ -34,7 +41,8 @@ def random_scene(shape, share=0.1, seed=0, stencil=CUBIC):
     cells, links = np.concatenate(cells), np.concatenate(links).astype(np.uint8)
     surfaces = random.integers(len(SURFACES), size=len(cells), dtype=np.int32)
     areas = random.integers(1, 5, len(cells)).astype(np.float32) / 4
-    cuts = Cuts(cells, links, surfaces, areas)
+    order = np.argsort(links, kind="stable")
+    cuts = Cuts(cells[order], links[order], surfaces[order], areas[order])
     grid = Grid(shape, stencil)
     return Scene(grid, 0.05, 343, COURANT[stencil], 1, FACES, branches=BRANCHES, surfaces=SURFACES, cuts=cuts)
 

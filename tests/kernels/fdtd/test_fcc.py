@@ -19,7 +19,7 @@ from ringd_kernels.fdtd.stencils import FCC
 from ringd_kernels.fdtd.structs import Wave
 from ringd_kernels.fdtd.trajectory import Trajectory
 from tests.kernels.driving import field_of, fill, finish
-from tests.kernels.fdtd.random_room import random_scene
+from tests.kernels.fdtd.random_room import random_scene, runs_of
 from tests.reference import assert_close, noise
 
 
@@ -33,7 +33,7 @@ def around(inside):
     sides = [np.flatnonzero(inside != np.roll(inside, 1 - link % 2 * 2, link // 2)) for link in range(6)]
     cells, links = np.concatenate(sides), np.repeat(np.arange(6, dtype=np.uint8), list(map(len, sides)))
     cuts = Cuts(cells, links, np.zeros(len(cells), np.int32), np.ones(len(cells), np.float32))
-    return replace(box(inside.shape), cuts=cuts, reach=np.packbits(inside))
+    return replace(box(inside.shape), cuts=cuts, reach=runs_of(inside))
 
 
 def laplacian(scene):

@@ -15,7 +15,7 @@ from ringd_kernels.fdtd.stencils import CUBIC, FCC
 from ringd_kernels.fdtd.structs import Wave
 from ringd_kernels.fdtd.trajectory import Trajectory
 from tests.kernels.driving import collect, field_of, fill, finish, reply_to, until_completed
-from tests.kernels.fdtd.random_room import BRANCHES, ReferenceRoom, random_scene
+from tests.kernels.fdtd.random_room import BRANCHES, ReferenceRoom, random_scene, runs_of
 from tests.reference import assert_close, noise
 
 SHAPES = [(1, 1, 1), (2, 3, 5), (40, 33, 1), (1, 2, 300), (19, 23, 37)]
@@ -92,7 +92,7 @@ def test_cells_out_of_reach_change_nothing(start, stencil):
     ones = np.ones(len(cells), np.int32)
     scene = replace(scene, cuts=Cuts(cells, links, 3 * ones, ones.astype(np.float32)))
     results = []
-    for actor in start(scene), start(replace(scene, reach=np.packbits(inside))):
+    for actor in start(scene), start(replace(scene, reach=runs_of(inside))):
         actor.inject(scene.at_position((0.33, 0.31, 0.44)), 1, kick=False)
         results.append((finish(actor, 120).energy, field_of(actor)))
     assert results[0][0] == pytest.approx(results[1][0], rel=1e-12)

@@ -146,4 +146,4 @@ def test_the_regions_of_air_are_those_of_a_flood(shape, share):
     for cell in np.ndindex(shape):
         found = air.open if air.around([cell]) <= air.open else air.around([cell])
         assert (found is air.open) == (bodies[cell] == 1)
-        np.testing.assert_array_equal(air.bits(found), np.packbits(bodies == bodies[cell]))
+        np.testing.assert_array_equal(air.runs(found).hold(np.arange(bodies.size)), bodies.ravel() == bodies[cell])
