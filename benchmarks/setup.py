@@ -8,23 +8,28 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 from ringd_kernels.util import host
 
-from . import church
-
 REPEATS = 3
+SOURCE = 8.0, 6.65, 1.7  # in the church
+RECEIVERS = (8.0, 3.65, 1.5), (8.0, 1.65, 1.5), (5.0, 6.65, 1.0), (5.0, 6.65, 1.5), (5.0, 6.65, 2.0), (1.66, 6.65, 1.5)
+
+
+def positions(folder: Path) -> tuple[Any, Any]:
+    """Return a room's source and its receivers."""
+    if folder.name == "church":
+        return SOURCE, RECEIVERS
+    places = json.loads((folder / "positions.json").read_text())
+    return places["sources"][0], places["receivers"]
 
 
 def set_up(client: Client, folder: Path, grid: str, max_frequency: float) -> tuple[float, float, tuple[int, ...]]:
     """Upload a room afresh and start a response. Return the seconds that each took, and the grid's shape."""
-    if folder.name == "church":
-        source, receivers = church.SOURCE, church.RECEIVERS
-    else:
-        positions = json.loads((folder / "positions.json").read_text())
-        source, receivers = positions["sources"][0], positions["receivers"]
+    source, receivers = positions(folder)
     start = time.perf_counter()
     mesh = client.upload_mesh(folder / f"{folder.name}.obj", unit="m")
     uploaded = time.perf_counter()
@@ -38,10 +43,11 @@ def set_up(client: Client, folder: Path, grid: str, max_frequency: float) -> tup
         receivers=[{"name": f"{number}", "position": place} for number, place in enumerate(receivers)],
         duration=1.5,
     ) as response:
-        _, stepped = church.reach(response, 1)
-        shape = response.info().shape
+        while not (info := response.info()).step:
+            time.sleep(0.002)
+        stepped = time.perf_counter()
     client.delete_mesh(mesh.id)
-    return uploaded - start, stepped - uploaded, shape
+    return uploaded - start, stepped - uploaded, info.shape
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ class Runs(NamedTuple):
     def hold(self, cells: Int64Array) -> NDArray[np.bool_]:
         """Return whether each of some ascending cells lies in a run."""
         held = np.empty(len(cells), bool)
-        _hold(self.starts, self.stops, cells, held)
+        _hold(*self.take(slice(self.stops.searchsorted(cells[0]) if len(cells) else 0, None)), cells, held)
         return held
 
     def fill(self, cells: Bytes, value: int, first: int = 0) -> None:

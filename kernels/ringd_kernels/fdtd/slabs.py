@@ -5,13 +5,12 @@ Each grid has a compiled loop that describes a cell's walls as a row of integers
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from ringd_kernels.util import host
 from ringd_kernels.util.arrays import Bytes, Float32Array, Int32Array, Int64Array
+from ringd_kernels.util.cancellation import on_threads
 from ringd_kernels.util.intmath import spans
 from ringd_kernels.util.jit import internal
 
@@ -87,9 +86,8 @@ def search(scene: Scene, describe: Describe) -> tuple[Int64Array, Int32Array, In
         kept = row_of >= 0
         return grid.indices(points[kept] + first), row_of[kept], examples[: row_of.max(initial=-1) + 1].copy()
 
-    with ThreadPoolExecutor(host.cores(), "boundaries") as pool:
-        slabs = spans(planes, max(_POINTS_AT_ONCE // plane, _MIN_PLANES))
-        cells, rows_of, examples = zip(*pool.map(in_slab, slabs), strict=True)
+    slabs = spans(planes, max(_POINTS_AT_ONCE // plane, _MIN_PLANES))
+    cells, rows_of, examples = zip(*on_threads(in_slab, slabs), strict=True)
     table = np.concatenate(examples)
     distinct, renumbered = distinct_rows(table)
     by_slab = np.split(renumbered.astype(np.int32), np.cumsum(list(map(len, examples[:-1])), dtype=int))

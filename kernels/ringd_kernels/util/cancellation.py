@@ -1,13 +1,17 @@
 """Cooperative cancellation of long work on a thread."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
+from . import host
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+_MAX_THREADS = 16  # more would only wait for the GIL, and each holds its own temporary arrays
 
 cancel_event: ContextVar[threading.Event] = ContextVar("cancel_event")  # optional; set by the code that starts the work
 
@@ -21,8 +25,13 @@ def raise_if_cancelled() -> None:
         raise Cancelled
 
 
-def on_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Do some work for each of a few items, each on its own thread. Cancelling the caller's work cancels theirs."""
-    with ThreadPoolExecutor(len(items), threading.current_thread().name) as pool:
-        futures = [pool.submit(copy_context().run, work, item) for item in items]
+def on_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Do some work for each item, with a thread for each core. Cancelling the caller's work cancels theirs."""
+
+    def unless_cancelled(item: T) -> R:
+        raise_if_cancelled()
+        return work(item)
+
+    with ThreadPoolExecutor(min(host.cores(), _MAX_THREADS), threading.current_thread().name) as pool:
+        futures = [pool.submit(copy_context().run, unless_cancelled, item) for item in items]
     return [future.result() for future in futures]

@@ -1,19 +1,21 @@
 """A body of air as a small graph, for a minimum cut on a grid that is far too large to have a node for each cell.
 
 The grid is divided into cubic blocks. A node is a connected piece of air within one block, and an edge counts the uncut
-links between two nodes. Cells are handled as runs along z, one slab of blocks at a time, which bounds the memory.
+links between two nodes. Cells are handled as runs along z, one slab of blocks on each thread at a time.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ringd.geometry.graph import components
+from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.runs import Runs
-from ringd_kernels.util.cancellation import raise_if_cancelled
+from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.cancellation import on_threads
+from ringd_kernels.util.jit import loop
 
 from .connectivity import AirRegions, Integers
 
@@ -29,41 +31,52 @@ class Edges(NamedTuple):
     def take(self, chosen: NDArray[np.bool_]) -> Self:
         return type(self)(*(column[chosen] for column in self))
 
+    def shifted(self, tails: int, heads: int) -> Self:
+        """Add to the numbers of the nodes at each end."""
+        return self._replace(tails=self.tails + tails, heads=self.heads + heads)
+
+
+class _Plane(NamedTuple):
+    """The runs of one plane, and the node of each."""
+
+    runs: Runs
+    nodes: Integers
+
+
+class _Part(NamedTuple):
+    """The graph of one slab, whose nodes count from zero."""
+
+    nodes: NDArray[np.int32]  # of each of its runs
+    firsts: Integers  # each node's first cell,
+    inner: Float64Array  # its uncut links between two of its own cells,
+    uncut: Float64Array  # and its other uncut links
+    between_blocks: Edges
+    leaving: list[Edges]
+    lowest: _Plane
+    highest: _Plane
+
 
 class AirGraph:
     """The graph of the air in some runs, with blocks that are `block` cells a side."""
 
     def __init__(self, air: AirRegions, runs: Runs, block: int) -> None:
-        self.block, self._air, self._runs = block, air, runs
-        self._nodes_by_slab: list[NDArray[np.int32]] = []
-        firsts, inner, uncut, edges = [], [], [], []
-        count, last_slab = 0, runs.take(slice(0))
-        for slab in self._slabs():
-            joins = np.concatenate([self._joins(slab, slab, axis) for axis in range(3)], axis=1)
-            blocks = self._blocks_of(slab.starts)
-            within = blocks[joins[0]] == blocks[joins[1]]
-            lowest = components(len(blocks), joins[:2, within].astype(np.int32))
-            is_first = lowest == np.arange(len(lowest))
-            local = (np.cumsum(is_first) - 1)[lowest]
-            nodes, lengths = local + count, slab.stops - slab.starts
-            tails, heads, links, counts = joins[:, ~within]
-            edges.append(_summed(Edges(nodes[tails], nodes[heads], links, counts)))
-            if count:
-                tails, heads, links, counts = self._joins(last_slab, slab, 0)
-                edges.append(_summed(Edges(self._nodes_by_slab[-1][tails], nodes[heads], links, counts)))
-            by_link = [self._uncut(slab, link) for link in range(6)]
-            for link, counts in enumerate(by_link):
-                leaving = np.flatnonzero(self._on_face(slab, link) & (counts > 0))
-                heads, links = np.full_like(leaving, OUTSIDE), np.full_like(leaving, link)
-                edges.append(_summed(Edges(nodes[leaving], heads, links, counts[leaving])))
-            firsts.append(slab.starts[is_first])
-            joined = np.bincount(joins[0], joins[3] * within, len(local))
-            inner.append(np.bincount(local, joined + lengths - 1))
-            uncut.append(np.bincount(local, np.sum(by_link, axis=0) - 2 * joined))
-            self._nodes_by_slab.append(nodes.astype(np.int32))
-            count, last_slab = count + len(firsts[-1]), slab
+        self.block, self._air, self._slabs = block, air, _slabs(runs, air.shape, block)
+        parts = on_threads(self._part, self._slabs)
+        *offsets, count = np.cumsum([0, *(len(part.firsts) for part in parts)]).tolist()
+        edges = []
+        for number, (part, offset) in enumerate(zip(parts, offsets, strict=True)):
+            edges.append(part.between_blocks.shifted(offset, offset))
+            if number:
+                below, above = parts[number - 1].highest, part.lowest
+                tails, heads, links, counts = self._joins(below.runs, above.runs, 0)
+                across = _summed(Edges(below.nodes[tails], above.nodes[heads], links, counts))
+                edges.append(across.shifted(offsets[number - 1], offset))
+            edges += (leaving.shifted(offset, 0) for leaving in part.leaving)
+            np.add(part.nodes, offset, out=part.nodes)
+        inner, uncut = [part.inner for part in parts], [part.uncut for part in parts]
 
-        self.firsts: Integers = np.concatenate(firsts)  # each node's first cell, ascending
+        self._nodes_by_slab = [part.nodes for part in parts]
+        self.firsts: Integers = np.concatenate([part.firsts for part in parts])  # each node's first cell, ascending
         self.edges = Edges(*map(np.concatenate, zip(*edges, strict=True)))
         self.lows = np.column_stack(np.unravel_index(self.firsts, air.shape)) // block * block  # of each node's block
         self.sides = np.minimum(self.lows + block, air.shape) - self.lows
@@ -79,65 +92,95 @@ class AirGraph:
 
     def nodes_of(self, cells: Integers) -> Integers:
         """Return the node of each of some ascending cells, leaving out those that are not in the runs."""
-        found = []
-        for slab, nodes in zip(self._slabs(), self._nodes_by_slab, strict=True):
-            near = cells[slice(*np.searchsorted(cells, [slab.starts[0], slab.stops[-1]]))]
-            runs = np.searchsorted(slab.starts, near, side="right") - 1
-            found.append(nodes[runs[near < slab.stops[runs]]])
+        found = [np.empty(0, np.int32)]
+        for slab, nodes in zip(self._slabs, self._nodes_by_slab, strict=True):
+            if len(near := cells[slab.hold(cells)]):
+                found.append(nodes[np.searchsorted(self._split(slab).starts, near, side="right") - 1])
         return np.concatenate(found, dtype=np.int64)
 
     def runs_of(self, chosen: NDArray[np.bool_]) -> tuple[Runs, Integers]:
-        """Return the runs of the chosen nodes, and the node of each run."""
-        parts = [
-            (*slab.take(chosen[nodes]), nodes[chosen[nodes]])
-            for slab, nodes in zip(self._slabs(), self._nodes_by_slab, strict=True)
-        ]
-        starts, stops, nodes = map(np.concatenate, zip(*parts, strict=True))
+        """Return the runs of the chosen nodes, and the node of each run. At least one must be chosen."""
+
+        def in_slab(number: int) -> tuple[Integers, Integers, NDArray[np.int32]]:
+            nodes = self._nodes_by_slab[number]
+            return *self._split(self._slabs[number]).take(chosen[nodes]), nodes[chosen[nodes]]
+
+        slabs = [number for number, nodes in enumerate(self._nodes_by_slab) if chosen[nodes[0] : nodes.max() + 1].any()]
+        starts, stops, nodes = map(np.concatenate, zip(*on_threads(in_slab, slabs), strict=True))
         return Runs(starts, stops), nodes
 
-    def _slabs(self) -> Iterator[Runs]:
-        """Yield the runs of each slab of blocks, split where they pass from one block to the next."""
-        (_, ny, nz), block = self._air.shape, self.block
-        slabs = self._runs.starts // (ny * nz * block)
-        # Thin slabs go together, since each costs about a hundred NumPy calls.
-        firsts = np.flatnonzero(np.diff(slabs, prepend=-1))
-        work = np.cumsum((self._runs.stops - self._runs.starts) // block + 1)[firsts] >> 16
-        firsts = firsts[np.diff(work, prepend=-1) > 0]
-        for first, last in zip(firsts, [*firsts[1:], None], strict=True):
-            raise_if_cancelled()
-            starts, stops = self._runs.take(slice(first, last))
-            aligned = starts - starts % nz % block
-            runs, steps = _ranges((stops - 1 - aligned) // block + 1)
-            lows = aligned[runs] + steps * block
-            yield Runs(np.maximum(lows, starts[runs]), np.minimum(lows + block, stops[runs]))
+    def _part(self, slab: Runs) -> _Part:
+        runs, shape = self._split(slab), self._air.shape
+        lengths, (x, y, z) = runs.stops - runs.starts, np.unravel_index(runs.starts, shape)
+        blocks = (x // self.block * shape[1] + y // self.block) * shape[2] + z // self.block
+        joins = np.concatenate([self._joins(runs, runs, axis) for axis in range(3)], axis=1)
+        within = blocks[joins[0]] == blocks[joins[1]]
+        lowest = components(len(blocks), joins[:2].astype(np.int32).compress(within, axis=1))
+        is_first = lowest == np.arange(len(lowest))
+        nodes = (np.cumsum(is_first) - 1)[lowest]
+        tails, heads, links, counts = joins.compress(~within, axis=1)
 
-    def _blocks_of(self, cells: Integers) -> Integers:
-        x, y, z = np.unravel_index(cells, self._air.shape)
-        return np.ravel_multi_index((x // self.block, y // self.block, z // self.block), self._air.shape)
+        joined = np.bincount(joins[0], joins[3] * within, len(nodes))
+        uncut, leaving = -2 * joined, []
+        for link, layers in enumerate([x, x, y, y, z, z + lengths - 1]):
+            by_run = self._air.count_uncut(link, _linked_cells(runs, link))
+            out = np.flatnonzero((layers == link % 2 * (shape[link // 2] - 1)) & (by_run > 0))
+            leaving.append(_summed(Edges(nodes[out], np.full_like(out, OUTSIDE), np.full_like(out, link), by_run[out])))
+            uncut = uncut + by_run
+        return _Part(
+            nodes.astype(np.int32),
+            runs.starts[is_first],
+            np.bincount(nodes, joined + lengths - 1).astype(float),
+            np.bincount(nodes, uncut).astype(float),
+            _summed(Edges(nodes[tails], nodes[heads], links, counts)),
+            leaving,
+            *(_Plane(runs.take(x == end), nodes[x == end]) for end in (x[0], x[-1])),
+        )
+
+    def _split(self, slab: Runs) -> Runs:
+        """Split runs where they pass from one block to the next."""
+        (starts, stops), block = slab, self.block
+        aligned = starts - starts % self._air.shape[2] % block
+        runs, steps = _ranges((stops - 1 - aligned) // block + 1)
+        lows = aligned[runs] + steps * block
+        return Runs(np.maximum(lows, starts[runs]), np.minimum(lows + block, stops[runs]))
 
     def _joins(self, tails: Runs, heads: Runs, axis: int) -> Integers:
         """Find the links from one set of runs up an axis to another. Return the four rows of `Edges`, between runs."""
-        link, stride = 2 * axis + 1, math.prod(self._air.shape[axis + 1 :])
-        lows, highs = _linked_cells(tails, link)
-        firsts = np.searchsorted(heads.stops, lows + stride, side="right")
-        lasts = np.searchsorted(heads.starts, highs + stride)
-        tail, steps = _ranges(np.where(self._on_face(tails, link), 0, lasts - firsts))
-        head = firsts[tail] + steps
-        lows, highs = (
-            np.maximum(lows[tail], heads.starts[head] - stride),
-            np.minimum(highs[tail], heads.stops[head] - stride),
-        )
-        counts = self._air.count_uncut(link, lows, highs)
-        return np.array([tail, head, np.full_like(tail, link), counts])[:, counts > 0]
+        link, shape = 2 * axis + 1, self._air.shape
+        found = np.empty((4, len(tails.starts) + len(heads.starts)), np.int64)
+        stride, period = math.prod(shape[axis + 1 :]), math.prod(shape[axis:])
+        joins = found[:, : _overlaps(_linked_cells(tails, link), heads, stride, period, found)]
+        joins[3], joins[2] = self._air.count_uncut(link, Runs(joins[2], joins[3])), link
+        return joins.compress(joins[3] > 0, axis=1)
 
-    def _uncut(self, runs: Runs, link: int) -> Integers:
-        return self._air.count_uncut(link, *_linked_cells(runs, link))
 
-    def _on_face(self, runs: Runs, link: int) -> NDArray[np.bool_]:
-        """Whether each run's links in one direction leave the grid."""
-        (axis, up), shape = divmod(link, 2), self._air.shape
-        layers = _linked_cells(runs, link)[0] // math.prod(shape[axis + 1 :]) % shape[axis]
-        return np.asarray(layers == up * (shape[axis] - 1))
+def _slabs(runs: Runs, shape: Triple, block: int) -> list[Runs]:
+    """Divide runs into slabs of blocks. Thin slabs go together, since each costs about a hundred NumPy calls."""
+    firsts = np.flatnonzero(np.diff(runs.starts // (shape[1] * shape[2] * block), prepend=-1))
+    work = np.cumsum((runs.stops - runs.starts) // block + 1)[firsts] >> 16
+    firsts = firsts[np.diff(work, prepend=-1) > 0]
+    return [runs.take(slice(first, last)) for first, last in zip(firsts, [*firsts[1:], None], strict=True)]
+
+
+@loop
+def _overlaps(tails: Runs, heads: Runs, stride: int, period: int, found: Integers) -> int:
+    """Find the ranges of the tails' cells whose links up an axis, cut or not, lead to one of the heads.
+
+    Write a column for each, with its tail, its head, its start and its stop. Return their number.
+    """
+    count = first = 0
+    for tail in range(len(tails.starts)):
+        start, stop = tails.starts[tail], tails.stops[tail]
+        while first < len(heads.stops) and heads.stops[first] <= start + stride:
+            first += 1
+        head = first
+        while head < len(heads.starts) and heads.starts[head] < stop + stride and start % period < period - stride:
+            found[0, count], found[1, count] = tail, head
+            found[2, count] = max(start, heads.starts[head] - stride)
+            found[3, count] = min(stop, heads.stops[head] - stride)
+            count, head = count + 1, head + 1
+    return count
 
 
 def _linked_cells(runs: Runs, link: int) -> Runs:

@@ -16,7 +16,7 @@ from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.runs import Runs
 from ringd_kernels.fdtd.scene import Cuts
 from ringd_kernels.util.arrays import Int32Array
-from ringd_kernels.util.cancellation import raise_if_cancelled
+from ringd_kernels.util.cancellation import on_threads, raise_if_cancelled
 from ringd_kernels.util.jit import internal, loop
 
 Integers = NDArray[np.int64]
@@ -71,14 +71,12 @@ class AirRegions:
         """Return the runs of these regions."""
         return Runs(self._starts[:-1], self._starts[1:]).take(np.isin(self._regions, list(regions)))
 
-    def count_uncut(self, link: int, starts: Integers, stops: Integers) -> Integers:
-        """Count the cells in each range whose link in one direction is not cut. The ranges ascend, and are disjoint."""
-        if not len(starts):
-            return starts
-        cut = self._cut[link]
-        cut = cut[slice(*np.searchsorted(cut, [starts[0], stops[-1]]))]
-        ranges = np.searchsorted(starts, cut, side="right") - 1
-        return stops - starts - np.bincount(ranges[cut < stops[ranges]], minlength=len(starts))
+    def count_uncut(self, link: int, runs: Runs) -> Integers:
+        """Count the cells in each of some disjoint runs whose link in one direction is not cut."""
+        counts, cut = runs.stops - runs.starts, self._cut[link]
+        if len(counts):
+            _subtract_cuts(runs, cut[cut.searchsorted(runs.starts[0]) :], counts)
+        return counts
 
     def walls_around(self, cells: Integers) -> Integers:
         """Count the directions, out of six, in which a wall lies between each cell and the grid's face.
@@ -87,7 +85,7 @@ class AirRegions:
         """
         walls = np.zeros(len(cells), np.int64)
         for axis, (lowest, highest) in enumerate(self._outermost_walls):
-            lines = tuple(np.delete(cells, axis, axis=1).T)
+            lines = tuple(cells[:, other] for other in range(3) if other != axis)
             walls += lowest[lines] <= cells[:, axis]
             walls += highest[lines] >= cells[:, axis]
         return walls
@@ -95,16 +93,17 @@ class AirRegions:
     @lazy
     def _outermost_walls(self) -> list[tuple[NDArray[np.int32], NDArray[np.int32]]]:
         """For each line of cells along each axis, its first cell with a wall below and its last with one above."""
-        found = []
-        for axis, count in enumerate(self.shape):
+
+        def along(axis: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
             across = self.shape[:axis] + self.shape[axis + 1 :]
-            lowest, highest = np.full(across, count, np.int32), np.full(across, -1, np.int32)
+            lowest, highest = np.full(across, self.shape[axis], np.int32), np.full(across, -1, np.int32)
             for link, extreme, ends in (2 * axis, np.minimum, lowest), (2 * axis + 1, np.maximum, highest):
                 indices = list(np.unravel_index(self._cut[link], self.shape))
-                along = indices.pop(axis).astype(np.int32)
-                extreme.at(ends.ravel(), np.ravel_multi_index(indices, across), along)
-            found.append((lowest, highest))
-        return found
+                layers = indices.pop(axis).astype(np.int32)
+                extreme.at(ends.ravel(), np.ravel_multi_index(indices, across), layers)
+            return lowest, highest
+
+        return on_threads(along, range(3))
 
 
 def _merged(first: Integers, second: Integers) -> Integers:
@@ -149,6 +148,15 @@ def _mark_leaving(starts: Integers, cut: Integers, stride: int, period: int, up:
             place, is_open = _any_uncut(cut, place, cell, stop)
             runs[run] |= is_open
             cell = stop
+
+
+@loop
+def _subtract_cuts(runs: Runs, cut: Integers, counts: Integers) -> None:
+    place = 0
+    for run in range(len(counts)):
+        while place < len(cut) and cut[place] < runs.stops[run]:
+            counts[run] -= cut[place] >= runs.starts[run]
+            place += 1
 
 
 @internal()

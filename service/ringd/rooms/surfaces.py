@@ -11,12 +11,15 @@ from ringd.geometry.model import Geometry
 from ringd.geometry.walls import quoted
 from ringd_client.models import SurfaceArea
 from ringd_kernels.fdtd.scene import Scene
-from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array
+from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array, Int64Array
+from ringd_kernels.util.cancellation import on_threads
+from ringd_kernels.util.intmath import spans
 from ringd_kernels.util.jit import loop
 
 from .connectivity import AirRegions
 from .leaks import are_indoors
 
+_CUTS_AT_ONCE = 1 << 18
 _TRACE = 0.01  # a surface is gone if no more than this share of it is left
 _CROSSED = 0.5  # it is largely lost if links pass through less than this share of it,
 _EXPOSED = 0.2  # or if less than this share borders on any cell,
@@ -51,11 +54,16 @@ def mesh_coverage(
     """
     cuts, count = scene.cuts, len(geometry.mesh.names)
     assert cuts
-    within = np.ones(len(cuts.cells), bool)
-    if regions is not None:
-        np.concatenate(list(map(air.runs(regions).hold, cuts.by_link)), out=within)
-    if leaky:
-        within &= are_indoors(air, np.column_stack(np.unravel_index(cuts.cells, air.shape)))
+    runs = None if regions is None else air.runs(regions)
+
+    def counts(cells: Int64Array) -> NDArray[np.bool_]:
+        within = runs.hold(cells) if runs else np.ones(len(cells), bool)
+        if leaky:
+            within &= are_indoors(air, np.column_stack(np.unravel_index(cells, air.shape)))
+        return within
+
+    parts = [cells[span] for cells in cuts.by_link for span in spans(len(cells), _CUTS_AT_ONCE)]
+    within = np.concatenate([np.empty(0, bool), *on_threads(counts, parts)])
     exposed, met = np.zeros((2, count))
     _add_areas(cuts.surfaces, cuts.areas, scene.cell_size**2, within, exposed, met)
     return Coverage(_by_name(geometry, met), list(_warnings(geometry, scene.cell_size, crossed, exposed, met)))

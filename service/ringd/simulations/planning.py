@@ -149,7 +149,7 @@ class Planner:
         return await self.run(partial(_plan, recipe, mesh, device, walls, estimating), size)
 
     async def run(self, work: Callable[[], T], size: float) -> T:
-        """Do some planning, of a `size` at which a million takes about a second.
+        """Do some planning, of a `size` at which a million takes up to a second.
 
         This raises `Cancelled` if the plan is `abandoned`. Its thread then stops at its next check.
         """
@@ -172,7 +172,7 @@ class Planner:
 
 
 def _work(spec: SimulationSpec, mesh: Mesh) -> float:
-    """Estimate the work of planning, in cut links. A million take about a second."""
+    """Estimate the work of planning, in cut links. A million take up to a second."""
     triangles, tables = len(mesh.triangles), len(spec.materials or ()) + len(spec.objects)
     # Placing a receiver may test every triangle, and each table of absorption is fitted by iteration.
     work = 5 * triangles + len(spec.receivers) * (500 + triangles / 10) + 5000 * tables
