@@ -10,6 +10,7 @@ from ringd_kernels.cpu.device import CpuDevice
 from ringd_kernels.fdtd.actor import spawn
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.plan import FdtdPlan
+from ringd_kernels.fdtd.points import GridPoint
 from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.fdtd.scene import Boundary, Scene
 from ringd_kernels.util import host
@@ -44,14 +45,17 @@ def cpu():
 
 @pytest.fixture
 def start(device):
-    """Spawn actors in a scene, or in a box of some shape. `listen` places receivers at fractions of its size."""
+    """Spawn actors in a scene, or in a box of some shape. `listen` has the receivers' points or shares of its size."""
     actors = []
 
     def start(
         room=(4, 4, 4), *, listen=(), interval=10**9, lease=None, on=device, monitors=(), snapshot=None, **tuning
     ):
         scene = room if isinstance(room, Scene) else Scene(Grid(room), 0.05, 343, 0.577, 1, SIX_WALLS)
-        points = [scene.at_position(tuple(np.multiply(scene.size, share).tolist())) for share in listen]
+        points = [
+            at if isinstance(at, GridPoint) else scene.at_position(tuple(np.multiply(scene.size, at).tolist()))
+            for at in listen
+        ]
         plan = FdtdPlan(on.fdtd, scene, points, Tuning(**tuning), interval, monitors)
         plan.lease = lease or plan.lease
         plan.build()

@@ -36,5 +36,15 @@ def fill(actor, now, before):
     assert isinstance(reply_to(actor, actor.set_field(*fields)), Acknowledged)
 
 
+def perform(actor, command_id):
+    assert isinstance(reply_to(actor, command_id), Acknowledged)
+
+
+def snapshot_of(actor):
+    taken = actor.snapshot()
+    collect(actor, lambda _: taken.done())
+    return taken.result()
+
+
 def field_of(actor):
     return actor.read_field().result()[1]

@@ -11,7 +11,7 @@ on the step. It then posts UPDATE_TABLES, or SET_SOURCE if a source starts, and 
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.errors import OutOfMemory
+from ringd_kernels.errors import OutOfMemory, TooLarge
 from ringd_kernels.mailbox.protocol import Cmd, Exit, Flag
 from ringd_kernels.mailbox.rings import Command
 from ringd_kernels.runtime.device import Device
@@ -35,11 +35,12 @@ from .io_tables import Source
 from .limits import MAX_SOURCES
 from .memory import FdtdMemory
 from .plan import FdtdPlan
+from .points import GridPoint
 from .sampled_signal import SampledSignal
-from .scene import GridPoint, Vector
 from .snapshot import Snapshot
 from .sources import SourceSet
 from .structs import CORNERS
+from .trajectory import NewPoints
 
 T = TypeVar("T")
 log = logging.getLogger("ringd.actor")
@@ -115,15 +116,14 @@ class Actor:
     @property
     def points(self) -> tuple[dict[str, GridPoint], list[GridPoint]]:
         """The points of the sources, by name, and of the receivers. For one that is moving, this is its destination."""
-        sources = {name: source.trajectory.waypoints[-1].point for name, source in self._sources.by_name.items()}
-        return sources, [trajectory.waypoints[-1].point for trajectory in self._memory.receivers]
+        sources = {name: source.trajectory.point for name, source in self._sources.by_name.items()}
+        return sources, [trajectory.point for trajectory in self._memory.receivers]
 
     @property
-    def positions(self) -> set[Vector]:
-        """Every `GridPoint.position` that the sources and receivers use, as of the last command that has its reply."""
+    def waypoints(self) -> list[GridPoint]:
+        """Every point that the sources and receivers use, as of the last command that has its reply."""
         trajectories = *(source.trajectory for source in self._sources.by_name.values()), *self._memory.receivers
-        points = (waypoint.point for trajectory in trajectories for waypoint in trajectory.waypoints)
-        return {point.position for point in points if point.position}
+        return [waypoint.point for trajectory in trajectories for waypoint in trajectory.waypoints]
 
     # Commands, which the event loop posts. Each returns its id.
 
@@ -165,7 +165,7 @@ class Actor:
         """Start or replace a source, or remove it if `source` is None. This is the only update that never parks."""
         if source is None:
             return self._post_update(lambda: self._sources.remove(name), _at_once)
-        run = self._on_device if isinstance(source.signal, SampledSignal) else _at_once
+        run = self._on_device if source.filters or isinstance(source.signal, SampledSignal) else _at_once
         return self._post_update(lambda: self._sources.start(name, source, most), run)
 
     def move_source(self, name: str, point: GridPoint) -> int:
@@ -181,19 +181,17 @@ class Actor:
 
         return self._post_update(move, self._while_parked)
 
-    def set_walls(
-        self, plan: FdtdPlan, air: AirRegionLabels | None = None, points: Mapping[Vector, GridPoint] = {}
-    ) -> int:
+    def set_walls(self, plan: FdtdPlan, air: AirRegionLabels | None = None, points: NewPoints | None = None) -> int:
         """Change the walls to those of a built `FdtdPlan.with_scene`, and keep the field.
 
-        If `air` is given, `dc_drift.stop_drift` is applied to its regions. `points` gives new grid points for the
-        `positions` that the new walls spread over other cells.
+        If `air` is given, `dc_drift.stop_drift` is applied to its regions. `points` replaces those of the
+        `waypoints` that the new walls spread over other cells.
         """
 
         def change() -> None:
             self._memory.set_walls(plan)
-            self._sources.follow_walls(points)
-            with suppress(MemoryError, OutOfMemory):  # the walls have already changed, so the command has succeeded
+            self._sources.follow_walls(points or {})
+            with suppress(MemoryError, OutOfMemory, TooLarge):  # the walls have changed, so the command has succeeded
                 if points:
                     self._memory.set_receivers(
                         [trajectory.with_points(points) for trajectory in self._memory.receivers]
@@ -244,7 +242,7 @@ class Actor:
         return events
 
     def take_samples(self, until: int) -> Float32Array:
-        """Return the new `(steps, receivers)` samples, up to a step that the kernel has reached."""
+        """Return the new `(steps, rows)` samples, up to a step that the kernel has reached."""
         samples = self._rings.take_samples(until)
         self._wake()
         return samples

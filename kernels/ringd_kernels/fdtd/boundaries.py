@@ -18,7 +18,7 @@ from ringd_kernels.util.intmath import ceil_div, spans
 from . import cubic_walls, fcc_walls
 from .coefficients import branches_of, loss_of, rules_of
 from .cubic_walls import end_cuts, face_cuts
-from .grid import QUAD, Triple
+from .grid import QUAD
 from .lattice_cuts import LatticeCuts
 from .runs import Runs
 from .scene import NO_CUTS, Scene
@@ -80,16 +80,12 @@ class BoundaryTables:
         Runs(starts // QUAD, -(-stops // QUAD)).fill(live.view(np.uint8).ravel(), 1)
         return live
 
-    def source_gain(self, cell: Triple) -> float:
-        """Return `Scene.source_gain` at a cell, reduced by the loss at its walls."""
-        scene = self.scene
-        index = scene.grid.index(cell)
-        place = int(np.searchsorted(self.cells, index))
-        if place < len(self.cells) and self.cells[place] == index:
-            loss = self._kind_losses[self._kind_of[place]]
-        else:
-            loss = self._mask_losses[face_cuts(scene.grid, np.array(index))]
-        return scene.source_gain / (1 + float(loss))
+    def source_gains(self, indices: Int64Array) -> Float64Array:
+        """Return `Scene.source_gain` at some cells in memory, reduced by the loss at their walls."""
+        losses = self._mask_losses[face_cuts(self.scene.grid, indices)]
+        at_walls = np.searchsorted(self.cells, indices, side="right") > (places := np.searchsorted(self.cells, indices))
+        losses[at_walls] = self._kind_losses[self._kind_of[places[at_walls]]]
+        return np.asarray(self.scene.source_gain / (1 + losses))
 
     @property
     def states_shape(self) -> tuple[int, int, int, int]:

@@ -18,7 +18,7 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 
 from .boundaries import BoundaryTables
 from .grid import QUAD
-from .io_tables import Source
+from .io_tables import Source, Waveform
 from .memory import FdtdMemory
 from .sampled_signal import SampledSignal
 from .stencils import ROUNDING
@@ -57,9 +57,9 @@ def stop_drift(memory: FdtdMemory, regions: AirRegionLabels, sources: Iterable[S
         surplus += taken
         leaks += volume * math.sqrt(ROUNDING)  # the rules' rounding pulls the mean back too, like a weak spring
         for source in sources:
-            cell, _ = next(source.trajectory.waypoints[-1].point.cells())
+            cell, _ = next(source.trajectory.point.cells())
             gain = scene.source_gain * source.amplitude
-            surplus[regions.of(np.ravel_multi_index(cell, scene.grid.shape))] -= gain * _played(source, memory.step)
+            surplus[regions.of(np.ravel_multi_index(cell, scene.grid.shape))] -= gain * _pumped(source, memory.step)
         drifts = (abs(surplus) > leaks * np.sqrt(regions.totals(now * now) / volume)) & (losses < volume / 2)
         shifts = np.where(drifts & np.isfinite(surplus), surplus / (volume - losses), 0).astype(np.float32)
     if shifts.any():
@@ -107,11 +107,17 @@ def _wall_flows(
     return cells, flows, leaks, losses
 
 
-def _played(source: Source, step: int) -> float:
-    """Return the sum of a source's signal before that step. For a formula, an integral approximates it."""
+def _pumped(source: Source, step: int) -> float:
+    """Return the sum of what a source has played before that step. Only a ball's first row moves any air."""
     signal, steps = source.signal, step - source.start
+    fir = source.filters[0][:steps] if source.filters else np.ones(1)
     if isinstance(signal, SampledSignal):
-        return signal.total(steps)
+        return float(fir @ signal.totals(steps, len(fir))) if len(fir) else 0.0
+    return float(fir @ [_integral(signal, steps - age) for age in range(len(fir))])
+
+
+def _integral(signal: Waveform, steps: int) -> float:
+    """Approximate the sum of a formula's first steps."""
     x, first = signal.rate * (steps - 0.5 - signal.delay), signal.rate * (-0.5 - signal.delay)
     if signal.wave == Wave.GAUSSIAN:
         return math.sqrt(math.pi / 2) * (math.erf(x / math.sqrt(2)) - math.erf(first / math.sqrt(2))) / signal.rate

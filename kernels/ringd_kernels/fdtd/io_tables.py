@@ -1,16 +1,19 @@
 """Builds the table of sources that a kernel reads in its step loop."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
+from ringd_kernels.util.arrays import Float32Array
 
 from .boundaries import BoundaryTables
 from .grid import QUAD
+from .points import GridPoint
 from .sampled_signal import SampledSignal
-from .structs import Wave
+from .structs import INJECTION, MAX_WAYPOINTS, Wave
 from .trajectory import Fade, Trajectory
 
 
@@ -28,12 +31,19 @@ class Source:
     signal: Waveform | SampledSignal
     amplitude: float
     start: int = 0  # the kernel chooses this step, and reports it in its acknowledgement
+    filters: tuple[Float32Array, ...] = ()  # an FIR filter for each row, if its points have balls
+
+    @property
+    def memory(self) -> int:
+        """How many past steps of the signal its filters read."""
+        return max(map(len, self.filters), default=1) - 1
 
 
 class Emitter(NamedTuple):
-    """A source at one of its waypoints."""
+    """One row of a source at one of its waypoints."""
 
-    gains: dict[int, list[float]]  # by quad and lane
+    row: int
+    injections: NDArray[np.void]  # only their gains and quads are set
     fade: Fade
 
 
@@ -41,35 +51,63 @@ class SourceEntry(NamedTuple):
     source: Source
     emitters: list[Emitter]
     table: int  # the device address of its sampled signal's buffer, or 0
+    filters: int  # the device address of its filters end to end, or 0
+
+    @property
+    def injections(self) -> int:
+        return sum(len(emitter.injections) for emitter in self.emitters)
+
+    @property
+    def injections_in_motion(self) -> int:
+        """Roughly the `injections` that it has while it is at the most waypoints."""
+        return self.injections * MAX_WAYPOINTS // len(self.source.trajectory.waypoints)
 
 
 def emitters_of(source: Source, boundaries: BoundaryTables) -> list[Emitter]:
-    emitters = []
-    for point, fade in source.trajectory.fades():
-        gains: dict[int, list[float]] = defaultdict(lambda: [0.0] * QUAD)
-        for cell, weight in point.cells():
-            quad, lane = divmod(boundaries.scene.grid.index(cell), QUAD)
-            gains[quad][lane] = source.amplitude * weight * boundaries.source_gain(cell)
-        emitters.append(Emitter(gains, fade))
-    return emitters
+    return [
+        Emitter(row, injections, fade)
+        for point, fade in source.trajectory.fades()
+        for row, injections in enumerate(_injections(point, source.amplitude, boundaries))
+    ]
 
 
-def write_source_table(source_table: np.void, sources: Iterable[SourceEntry]) -> int:
+@np.errstate(over="ignore")  # an infinite gain overflows the field, and that is reported
+def _injections(point: GridPoint, amplitude: float, boundaries: BoundaryTables) -> list[NDArray[np.void]]:
+    """Return the injections of each of a point's rows."""
+    rows = []
+    for cells, weights in point.terms(boundaries.scene.grid):
+        indices = np.array(cells)
+        quads, which = np.unique(indices // QUAD, return_inverse=True)
+        rows.append(injections := np.zeros(len(quads), INJECTION.dtype))
+        injections["quad"] = quads
+        injections["gains"][which, indices % QUAD] = amplitude * np.array(weights) * boundaries.source_gains(indices)
+    return rows
+
+
+def write_source_table(source_table: np.void, sources: Sequence[SourceEntry]) -> int:
     """Fill a `structs.SOURCE_TABLE` record, and return its number of emitters."""
-    emitters = [(entry, emitter) for entry in sources for emitter in entry.emitters]
-    injections = sorted(
-        (quad, number, gains) for number, (_, emitter) in enumerate(emitters) for quad, gains in emitter.gains.items()
-    )
-    source_table["emitter_count"], source_table["injection_count"] = len(emitters), len(injections)
-    for number, (entry, emitter) in enumerate(emitters):
-        signal, start = entry.source.signal, entry.source.start
-        if isinstance(signal, SampledSignal):
-            record = Wave.TABLE, start + signal.first, 0.0, 0.0, entry.table, signal.steps - signal.first
-        else:
-            record = signal.wave, start, signal.rate, signal.delay, 0, 0
-        source_table["emitters"][number] = *record, emitter.fade
-    with np.errstate(over="ignore"):  # an infinite gain overflows the field, and that is reported
-        for index, (quad, number, gains) in enumerate(injections):
-            last = index + 1 == len(injections) or injections[index + 1][0] != quad
-            source_table["injections"][index] = gains, quad, number, last
+    emitters = [emitter for entry in sources for emitter in entry.emitters]
+    records = [record for entry in sources for record in _emitter_records(entry)]
+    counts = [len(emitter.injections) for emitter in emitters]
+    source_table["emitter_count"], source_table["injection_count"] = len(emitters), sum(counts)
+    if emitters:
+        source_table["emitters"][: len(records)] = records
+        injections = np.frombuffer(bytearray().join(emitter.injections.data for emitter in emitters), INJECTION.dtype)
+        injections["emitter"] = np.repeat(np.arange(len(emitters)), counts)
+        injections = injections.take(np.argsort(injections["quad"], kind="stable"))
+        injections["last"] = np.append(np.diff(injections["quad"]) != 0, True)
+        source_table["injections"][: len(injections)] = injections
     return len(emitters)
+
+
+def _emitter_records(entry: SourceEntry) -> list[tuple[object, ...]]:
+    signal, start = entry.source.signal, entry.source.start
+    if isinstance(signal, SampledSignal):
+        played = Wave.TABLE, start + signal.first, 0.0, 0.0, entry.table, signal.steps - signal.first
+    else:
+        played = signal.wave, start, signal.rate, signal.delay, 0, 0
+    firs, address = [], entry.filters
+    for fir in entry.source.filters:
+        firs.append((address, len(fir)))
+        address += fir.nbytes
+    return [(*played, fade, *(firs[row] if firs else (0, 0))) for row, _, fade in entry.emitters]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd_kernels.errors import TooLarge
 from ringd_kernels.mailbox.rings import Rings
 from ringd_kernels.runtime.arena import Arena, Parts
 from ringd_kernels.runtime.device import Device
@@ -16,8 +17,8 @@ from ringd_kernels.util.arrays import Float32Array, Int64Array
 from .grid import QUAD, Triple
 from .limits import MAX_STEP
 from .plan import FLOAT, FdtdPlan
-from .receivers import ReceiverTables
-from .structs import DFT_BIN, MAILBOX, SETUP
+from .receivers import Move, ReceiverTables
+from .structs import DFT_BIN, MAILBOX, MAX_RECORDED, SETUP
 from .trajectory import Trajectory
 
 
@@ -41,7 +42,7 @@ class FdtdMemory:
             undo.callback(lasting.free)
             mailbox = backend.map(MAILBOX.size)
             undo.callback(backend.unmap, mailbox)
-            ring_shape = plan.sample_slots, len(plan.receivers)
+            ring_shape = plan.sample_slots, plan.rows
             samples = backend.map(ring_shape[0] * ring_shape[1] * FLOAT)
             undo.callback(backend.unmap, samples)
             self.rings = Rings(mailbox, samples.view(np.float32).reshape(ring_shape))
@@ -52,9 +53,8 @@ class FdtdMemory:
             self._set(**{part: address for part, address in lasting.items() if part in SETUP.declarations})
             self._upload_dft_bins()
             self._receivers = ReceiverTables(self._grid, [Trajectory.at(point) for point in plan.receivers])
-            self._recordings = self._allocate_recordings(self._receivers.recorded)
+            self._recordings = self._allocate_recordings(self._receivers)
             undo.callback(lambda: self._recordings.free())
-            self._upload_taps()
             self._walls = self._load_walls(plan, int(np.prod(plan.boundaries.states_shape)) * FLOAT)
             undo.callback(lambda: self._unload_walls())
             self._undo = undo.pop_all()
@@ -150,15 +150,13 @@ class FdtdMemory:
 
     def set_receivers(self, trajectories: Sequence[Trajectory]) -> None:
         tables = ReceiverTables(self._grid, trajectories)
-        self._replace_recordings(tables.recorded)
+        self._replace_recordings(tables)
         self._receivers = tables
-        self._upload_taps()
 
     def move_receiver(self, number: int, trajectory: Trajectory) -> None:
         move = self._receivers.plan_move(number, trajectory)
-        self._replace_recordings(move.recorded)
+        self._replace_recordings(move)
         self._receivers.apply(move)
-        self._upload_taps()
 
     def read_walls(self) -> Float32Array:
         """Read the branch states of the boundary cells, as `(cells, branches, 2)`."""
@@ -180,19 +178,24 @@ class FdtdMemory:
         self.plan, self._walls = plan, walls
         self._set(burst=min(int(self.setup["burst"][0]), plan.program.burst))
 
-    def _allocate_recordings(self, recorded: NDArray[np.uint32]) -> Arena:
-        burst = self.plan.burst(len(recorded))
-        parts: Parts = {"recorded": recorded, "recordings": burst * len(recorded) * QUAD * FLOAT}
+    def _allocate_recordings(self, tables: ReceiverTables | Move) -> Arena:
+        quads, burst = len(tables.recorded), self.plan.burst(len(tables.recorded))
+        if quads > MAX_RECORDED:
+            most = MAX_RECORDED * QUAD
+            raise TooLarge(f"receivers: they would record over {most} cells; use fewer, or lower orders")
+        parts: Parts = {
+            "recorded": tables.recorded,
+            "taps": tables.taps,
+            "terms": tables.terms,
+            "recordings": burst * quads * QUAD * FLOAT,
+        }
         arena = Arena(self._device, "the receivers", parts)
-        self._set(**arena, recorded_count=len(recorded), burst=burst)
+        self._set(**arena, recorded_count=quads, burst=burst)
         return arena
 
-    def _replace_recordings(self, recorded: NDArray[np.uint32]) -> None:
-        before, self._recordings = self._recordings, self._allocate_recordings(recorded)
+    def _replace_recordings(self, tables: ReceiverTables | Move) -> None:
+        before, self._recordings = self._recordings, self._allocate_recordings(tables)
         before.free()
-
-    def _upload_taps(self) -> None:
-        self._backend.upload(self._lasting["taps"], self._receivers.taps)
 
     def _load_walls(self, plan: FdtdPlan, states: Float32Array | int) -> Arena:
         boundaries, program = plan.boundaries, plan.program

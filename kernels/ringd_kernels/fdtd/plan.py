@@ -25,6 +25,7 @@ from .structs import (
     RECEIVER_TAP,
     RULE,
     SOURCE_TABLE,
+    TERM,
     WALL_CELL,
 )
 
@@ -34,7 +35,7 @@ FLOAT = 4
 _MAX_BURST = 1 << 10
 _MAX_RECORDINGS = 1 << 19  # quads that a burst may record
 _SAMPLE_RING_FLOATS = 1 << 20
-_MIN_SAMPLE_SLOTS, _MAX_SAMPLE_SLOTS = 1 << 8, 1 << 16
+_MIN_SAMPLE_SLOTS = 1 << 8
 
 
 class FdtdPlan:
@@ -49,12 +50,13 @@ class FdtdPlan:
     ) -> None:
         self.scene = scene
         self.receivers = receivers
+        self.rows = sum(point.rows for point in receivers)  # of their samples
         self.tuning = tuning
         self.progress_interval = progress_interval
         self.monitors = monitors
         self.lease = WATCHDOG_LEASE if engine.description.watchdog else LEASE
-        slots = 1 << ((_SAMPLE_RING_FLOATS // max(len(receivers), 1)).bit_length() - 1)
-        self.sample_slots = min(max(slots, _MIN_SAMPLE_SLOTS), _MAX_SAMPLE_SLOTS)
+        slots = 1 << ((_SAMPLE_RING_FLOATS // max(self.rows, 1)).bit_length() - 1)
+        self.sample_slots = max(min(slots, tuning.sample_slots), _MIN_SAMPLE_SLOTS)
         self._engine = engine
         bare_box = not scene.max_boundary_cells and not monitors and scene.reach is None
         boundary_cells = None if bare_box else scene.max_boundary_cells
@@ -86,11 +88,13 @@ class FdtdPlan:
     def memory_bytes(self) -> int:
         """The device memory that the actor needs. It is an estimate, which does not build the boundary tables."""
         boundary_cells = round_up(self.scene.max_boundary_cells, GROUP)
-        cells = (cell for point in self.receivers for cell, _ in point.cells())
-        recorded = len({self.scene.grid.index(cell) // QUAD for cell in cells})
+        rows = [row.cells for point in self.receivers for row in point.terms(self.scene.grid)]
+        recorded = len({cell // QUAD for cells in rows for cell in cells})
         changing = {
             "walls": boundary_cells * (WALL_CELL.size + 2 * len(self.scene.live_branches) * FLOAT),
             "workspace": self.program.workspace_bytes,
+            "taps": self.rows * MAX_WAYPOINTS * RECEIVER_TAP.size,
+            "terms": sum(map(len, rows)) * TERM.size,
             "recordings": self.burst(recorded) * recorded * QUAD * FLOAT,
         }
         return arena_bytes(self.lasting_parts() | changing)
@@ -107,7 +111,6 @@ class FdtdPlan:
             "codes": grid.cells,
             "rules": LINK_MASKS * RULE.size,
             "source_table": SOURCE_TABLE.size,
-            "taps": len(self.receivers) * MAX_WAYPOINTS * RECEIVER_TAP.size,
             "levels": MAX_EMITTERS * _MAX_BURST * FLOAT,
             "dft_bins": self._dft_bin_count * DFT_BIN.size,
         }
@@ -120,7 +123,7 @@ class FdtdPlan:
         """Return the fields of `structs.SETUP` that never change."""
         return dict(zip(("planes", "rows", "quads"), self.scene.grid.extent, strict=True)) | {
             "is_cubic": self.scene.grid.is_cubic,
-            "receivers": len(self.receivers),
+            "receivers": self.rows,
             "sample_slots": self.sample_slots,
             "dft_bin_count": self._dft_bin_count,
             "track_energy": self.tuning.track_energy,

@@ -20,6 +20,7 @@ class Tuning:
     atomics: str | None = None
     idle_sleep_ns: int = 0
     track_energy: bool = True
+    sample_slots: int = 1 << 16  # the most steps of samples that the host wants at once; a power of two
 
 
 class Program(Protocol):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ringd_kernels.util.arrays import Float32Array
+from ringd_kernels.util.arrays import Float32Array, Float64Array
 from ringd_kernels.util.resampling import reach, resample
 
 _SPARE_SHARE = 0.25  # of a new buffer's values, so that a step is copied only four times on average
@@ -32,12 +32,18 @@ class SampledSignal:
 
     @classmethod
     def restored(
-        cls, ratio: float, count: int, tail: Float32Array, table: Float32Array, played: int, played_sum: float
+        cls,
+        ratio: float,
+        count: int,
+        tail: Float32Array,
+        table: Float32Array,
+        first: int,
+        played: int,
+        played_sum: float,
     ) -> "SampledSignal":
-        """Rebuild a signal from copies of its arrays."""
-        return cls(
-            ratio, count, np.array(tail), _buffer(table, len(table)), played, played + len(table), played, played_sum
-        )
+        """Rebuild a signal from copies of its arrays. `table` has its values from step `first` on."""
+        buffer = _buffer(table, len(table))
+        return cls(ratio, count, np.array(tail), buffer, first, first + len(table), played, played_sum)
 
     @property
     def table(self) -> Float32Array:
@@ -51,15 +57,22 @@ class SampledSignal:
         """Return the sum of the values before that step."""
         return self.played_sum + float(self.table[: step - self.played].sum(dtype=float))
 
+    def totals(self, step: int, count: int) -> Float64Array:
+        """Return the `total` at that step, and at the steps before it, latest first. Those must be in the buffer."""
+        recent = np.zeros(count)
+        values = self.between(min(max(step - count + 1, self.first), self.steps), min(step, self.steps))[::-1]
+        recent[1 + max(step - self.steps, 0) :][: len(values)] = values
+        return np.asarray(self.total(step) - recent.cumsum())
+
     def settled(self, step: int) -> int:
         """Return the first step that would change if values were appended at `step`."""
         return max(math.floor((self.count - reach(self.ratio)) * self.ratio), step)
 
-    def extended(self, values: Float32Array, step: int) -> "SampledSignal":
+    def extended(self, values: Float32Array, step: int, memory: int = 0) -> "SampledSignal":
         """Return the signal with these values appended at `step`, which is at most `steps`.
 
         If they fit, they are written into this signal's buffer, and this signal must not be used again. Otherwise the
-        part from `step` on is copied to a new buffer.
+        part from `memory` steps before `step` on is copied to a new buffer.
         """
         count, settled, total = self.count + len(values), self.settled(step), self.total(step)
         known = np.concatenate([self.tail, values])
@@ -67,7 +80,8 @@ class SampledSignal:
         fresh = resample(known, count - len(known), self.ratio, settled, math.ceil(count * self.ratio))
         buffer, first, steps = self.buffer, self.first, settled + len(fresh)
         if steps - first >= len(buffer):
-            buffer, first = _buffer(self.between(step, settled), steps - step), step
+            first = max(step - memory, first)
+            buffer = _buffer(self.between(first, settled), steps - first)
         buffer[settled - first : steps - first] = fresh
         return SampledSignal(self.ratio, count, tail, buffer, first, steps, step, total)
 

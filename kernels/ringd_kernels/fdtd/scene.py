@@ -8,7 +8,7 @@ On both grids, a scene gives the cuts between the points of the cubic lattice. `
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -20,10 +20,11 @@ from ringd_kernels.errors import BadInput, WalledIn
 from ringd_kernels.util.arrays import Int64Array
 
 from .grid import Grid, Triple
+from .points import GridPoint as GridPoint
+from .points import Vector as Vector
 from .runs import Runs
 from .spreading import SPREAD_CELLS, nearest_cells, weights_of
 
-Vector = tuple[float, float, float]
 Sees = Callable[[list[Triple]], NDArray[np.bool_]]  # whether no wall hides each of some cells from a position
 
 LINKS = 6  # of each point of the cubic lattice
@@ -70,22 +71,6 @@ class Cuts:
 
 
 NO_CUTS = Cuts(np.empty(0, np.int64), np.empty(0, np.uint8), np.empty(0, np.int32), np.empty(0, np.float32))
-
-
-@dataclass(frozen=True)
-class GridPoint:
-    """A place in the grid, as weights that sum to 1 on the cells around it.
-
-    On the cubic grid those are the 2×2×2 cells whose lowest is `corner`. On the FCC grid `corner` is the nearest.
-    """
-
-    corner: Triple
-    weights: dict[Triple, float]  # by offset from the corner; none is zero
-    position: Vector | None = None  # in metres; on the FCC grid, and where new walls could change the weights
-
-    def cells(self) -> Iterator[tuple[Triple, float]]:
-        x, y, z = self.corner
-        return (((x + i, y + j, z + k), weight) for (i, j, k), weight in self.weights.items())
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,8 +21,8 @@ from .io_tables import Source, Waveform
 from .limits import MAX_RUNS
 from .memory import FdtdMemory
 from .plan import FLOAT, FdtdPlan
+from .points import Ball, GridPoint
 from .sampled_signal import SampledSignal
-from .scene import GridPoint
 from .sources import SourceSet
 from .structs import Wave
 from .trajectory import Trajectory, Waypoint
@@ -80,7 +80,10 @@ def take(
         "commands": commands,
         "paused": bool(run_state["paused"]),
         "runs": run_state["runs"][(run_state["first_run"] + np.arange(run_state["run_count"])) % MAX_RUNS].tolist(),
-        "receivers": [_trajectory_metadata(trajectory) for trajectory in memory.receivers],
+        "receivers": [
+            _trajectory_metadata(trajectory, f"receiver_{number}", arrays)
+            for number, trajectory in enumerate(memory.receivers)
+        ],
         "sources": [{"name": name, **_source_metadata(source, number, arrays)} for number, (name, source) in sources],
     }
     return Snapshot(metadata, arrays, time.monotonic() - began)
@@ -103,7 +106,8 @@ def restore(snapshot: Snapshot, memory: FdtdMemory, source_set: SourceSet) -> No
     memory.write_walls(grid.indices(arrays["wall_cells"]), arrays["wall_states"])
     for number in range(len(memory.plan.monitors)):
         memory.write_map(number, arrays[f"map_{number}"])
-    memory.set_receivers([_trajectory(trajectory) for trajectory in metadata["receivers"]])
+    receivers = enumerate(metadata["receivers"])
+    memory.set_receivers([_trajectory(trajectory, f"receiver_{number}", arrays) for number, trajectory in receivers])
     for number, source in enumerate(metadata["sources"]):
         source_set.place(source["name"], _source(source, number, arrays))
 
@@ -114,13 +118,18 @@ def _padded(field: Float32Array, grid: Grid) -> Float32Array:
 
 
 def _source_metadata(source: Source, number: int, arrays: Arrays) -> dict[str, Any]:
-    metadata, signal = (
-        {"track": _trajectory_metadata(source.trajectory), "amplitude": source.amplitude, "start": source.start},
-        source.signal,
-    )
+    track, signal = _trajectory_metadata(source.trajectory, f"source_{number}", arrays), source.signal
+    metadata = {"track": track, "amplitude": source.amplitude, "start": source.start}
+    if source.filters:
+        metadata["filters"] = [len(fir) for fir in source.filters]
+        arrays[f"filters_{number}"] = np.concatenate(source.filters)
     if isinstance(signal, Waveform):
         return metadata | {"wave": signal.wave.name, "rate": signal.rate, "delay": signal.delay}
-    arrays[f"tail_{number}"], arrays[f"table_{number}"] = signal.tail, signal.table.copy()  # a feed rewrites its end
+    first = max(signal.played - source.memory, signal.first)
+    if first < signal.played:
+        metadata["first"] = first
+    table = signal.between(first, signal.steps).copy()  # a feed rewrites its end
+    arrays[f"tail_{number}"], arrays[f"table_{number}"] = signal.tail, table
     return metadata | {"ratio": signal.ratio, "count": signal.count, "played": signal.played, "sum": signal.played_sum}
 
 
@@ -129,30 +138,38 @@ def _source(metadata: dict[str, Any], number: int, arrays: Arrays) -> Source:
     if "wave" in metadata:
         signal = Waveform(Wave[metadata["wave"]], metadata["rate"], metadata["delay"])
     else:
-        tail, table = arrays[f"tail_{number}"], arrays[f"table_{number}"]
+        tail, table, played = arrays[f"tail_{number}"], arrays[f"table_{number}"], metadata["played"]
         signal = SampledSignal.restored(
-            metadata["ratio"], metadata["count"], tail, table, metadata["played"], metadata["sum"]
+            metadata["ratio"], metadata["count"], tail, table, metadata.get("first", played), played, metadata["sum"]
         )
-    return Source(_trajectory(metadata["track"]), signal, metadata["amplitude"], metadata["start"])
+    ends = np.cumsum(metadata.get("filters", []), dtype=int)
+    filters = tuple(np.split(np.array(arrays[f"filters_{number}"]), ends[:-1])) if len(ends) else ()
+    trajectory = _trajectory(metadata["track"], f"source_{number}", arrays)
+    return Source(trajectory, signal, metadata["amplitude"], metadata["start"], filters)
 
 
-def _trajectory_metadata(trajectory: Trajectory) -> list[dict[str, Any]]:
-    return [
-        {
-            "corner": [int(index) for index in point.corner],
-            "weights": [[*map(int, offset), float(weight)] for offset, weight in point.weights.items()],
-            "position": point.position,
-            "left": left,
-            "reached": reached,
-        }
-        for point, left, reached in trajectory.waypoints
-    ]
+def _trajectory_metadata(trajectory: Trajectory, name: str, arrays: Arrays) -> list[dict[str, Any]]:
+    """Describe a trajectory, and add its balls to `arrays` under names that begin with `name`."""
+    waypoints: list[dict[str, Any]] = []
+    for number, (point, left, reached) in enumerate(trajectory.waypoints):
+        corner = [int(index) for index in point.corner]
+        weights = [[*map(int, offset), float(weight)] for offset, weight in point.weights.items()]
+        waypoints.append({"corner": corner, "weights": weights, "position": point.position})
+        waypoints[-1] |= {"left": left, "reached": reached}
+        if ball := point.ball:
+            waypoints[-1]["aim"] = ball.aim
+            arrays[f"{name}_cells_{number}"], arrays[f"{name}_weights_{number}"] = ball.cells, ball.weights
+    return waypoints
 
 
-def _trajectory(metadata: list[dict[str, Any]]) -> Trajectory:
+def _trajectory(metadata: list[dict[str, Any]], name: str, arrays: Arrays) -> Trajectory:
     waypoints = []
-    for waypoint in metadata:
+    for number, waypoint in enumerate(metadata):
         weights, position = {(i, j, k): weight for i, j, k, weight in waypoint["weights"]}, waypoint.get("position")
-        point = GridPoint(tuple(waypoint["corner"]), weights, position and tuple(position))
+        ball = None
+        if "aim" in waypoint:
+            cells, rows = (np.array(arrays[f"{name}_{part}_{number}"]) for part in ("cells", "weights"))
+            ball = Ball(cells, rows, waypoint["aim"])
+        point = GridPoint(tuple(waypoint["corner"]), weights, position and tuple(position), ball)
         waypoints.append(Waypoint(point, waypoint["left"], waypoint["reached"]))
     return Trajectory(tuple(waypoints))

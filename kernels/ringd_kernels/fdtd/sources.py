@@ -5,7 +5,10 @@ raises has changed nothing.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+
+import numpy as np
 
 from ringd_kernels.errors import BadInput, TooLarge, Unknown
 from ringd_kernels.mailbox.protocol import Cmd
@@ -15,8 +18,12 @@ from ringd_kernels.util.arrays import Float32Array
 from .io_tables import Source, SourceEntry, emitters_of, write_source_table
 from .limits import MAX_SOURCES
 from .memory import FdtdMemory
+from .points import GridPoint
 from .sampled_signal import SampledSignal
-from .scene import GridPoint, Vector
+from .structs import MAX_EMITTERS, MAX_INJECTIONS, MAX_WAYPOINTS
+from .trajectory import NewPoints
+
+_RESERVED_INJECTIONS = MAX_INJECTIONS * 3 // 4  # the rest is spare, since a ball covers more quads in some places
 
 
 class SourceSet:
@@ -24,7 +31,7 @@ class SourceSet:
         self._memory = memory
         self._entries: dict[str, SourceEntry] = {}
         self._starting: str | None = None
-        self._retired: list[int] = []  # signal tables to free once the kernel has loaded the new source table
+        self._retired: list[int] = []  # signals and filters to free once the kernel has loaded the new source table
 
     @property
     def by_name(self) -> Mapping[str, Source]:
@@ -34,26 +41,33 @@ class SourceSet:
     def start(self, name: str, source: Source, most: int = MAX_SOURCES) -> None:
         """Add or replace a source, which starts at the step when the kernel loads it.
 
-        If it plays a sampled signal, call this on the device's thread. `feed` writes into that signal's buffer.
+        If it has filters or a sampled signal, call this on the device's thread. `feed` writes into the signal's buffer.
         """
         if name not in self._entries and len(self._entries) >= most:
             raise TooLarge(f"name: {name!r} would be one more than the {most} sources allowed")
-        self.place(name, source)
-        self._entries[name] = self._entries.pop(name)  # move it to the end, so that its emitter is the last
+        entry = SourceEntry(source, emitters_of(source, self._memory.plan.boundaries), 0, 0)
+        together = [entry, *(other for key, other in self._entries.items() if key != name)]
+        if (
+            sum(each.injections_in_motion for each in together) > _RESERVED_INJECTIONS
+            or sum(each.source.trajectory.point.rows for each in together) * MAX_WAYPOINTS > MAX_EMITTERS
+        ):
+            raise _no_room(name)
+        self._install(name, entry)
+        self._entries[name] = self._entries.pop(name)  # move it to the end, so that its emitters are the last
         self._starting = name
 
     def place(self, name: str, source: Source) -> None:
         """Add or replace a source whose `start` is known."""
-        before, buffer = self._entries.get(name), _buffer_of(source)
-        table = before.table if before else 0
-        if not before or _buffer_of(before.source) is not buffer:
-            retired, table = table, 0 if buffer is None else self._memory.add_table(buffer)
-            self._retired.append(retired)
-        self._entries[name] = SourceEntry(source, emitters_of(source, self._memory.plan.boundaries), table)
+        before = self._entries.get(name)
+        if before and before.source.trajectory is source.trajectory:
+            self._install(name, before._replace(source=source))
+        else:
+            self._install(name, SourceEntry(source, emitters_of(source, self._memory.plan.boundaries), 0, 0))
 
     def remove(self, name: str) -> None:
         self._find(name, "remove")
-        self._retired.append(self._entries.pop(name).table)
+        entry = self._entries.pop(name)
+        self._retired += entry.table, entry.filters
 
     def move(self, name: str, point: GridPoint) -> None:
         source = self._find(name, "move")
@@ -71,21 +85,27 @@ class SourceSet:
         if played > signal.steps:
             self.place(name, replace(source, signal=SampledSignal.of(values, signal.ratio), start=self._memory.step))
             return
-        longer, settled = signal.extended(values, played), signal.settled(played)
+        longer, settled = signal.extended(values, played, source.memory), signal.settled(played)
         if longer.buffer is signal.buffer:
             changed = longer.between(settled, longer.steps)
             self._memory.write_table(self._entries[name].table, settled - longer.first, changed)
         self.place(name, replace(source, signal=longer))
 
-    def follow_walls(self, points: Mapping[Vector, GridPoint]) -> None:
+    def follow_walls(self, points: NewPoints) -> None:
         """Recompute the sources' gains for new walls, and move them to these grid points."""
         for name, source in self.by_name.items():
-            self.place(name, replace(source, trajectory=source.trajectory.with_points(points)))
+            emitters = emitters_of(source, self._memory.plan.boundaries)
+            self._install(name, self._entries[name]._replace(emitters=emitters))
+            with suppress(TooLarge):  # the walls have already changed
+                if points:
+                    self.place(name, replace(source, trajectory=source.trajectory.with_points(points)))
 
     def stage(self) -> Command:
         """Write the source table to the mailbox, and return the command that makes the kernel load it."""
-        emitters = write_source_table(self._memory.mailbox["source_table"], self._entries.values())
-        return Command(Cmd.UPDATE_TABLES) if self._starting is None else Command(Cmd.SET_SOURCE, value=emitters - 1)
+        emitters = write_source_table(self._memory.mailbox["source_table"], list(self._entries.values()))
+        if self._starting is None:
+            return Command(Cmd.UPDATE_TABLES)
+        return Command(Cmd.SET_SOURCE, value=emitters - len(self._entries[self._starting].emitters))
 
     def acknowledged(self, step: int) -> None:
         if self._starting is not None:
@@ -95,10 +115,36 @@ class SourceSet:
             self._memory.drop_table(table)
         self._starting, self._retired = None, []
 
+    def _install(self, name: str, entry: SourceEntry) -> None:
+        """Add or replace an entry. Its signal and its filters are uploaded, unless they are those of the one before."""
+        before, source, buffer = self._entries.get(name), entry.source, _buffer_of(entry.source)
+        others = sum(other.injections for key, other in self._entries.items() if key != name)
+        if others + entry.injections > MAX_INJECTIONS:
+            raise _no_room(name)
+        old = (before.table, before.filters) if before else (0, 0)
+        table, filters = old
+        if not before or _buffer_of(before.source) is not buffer:
+            table = 0 if buffer is None else self._memory.add_table(buffer)
+        try:
+            if not before or before.source.filters is not source.filters:
+                filters = self._memory.add_table(np.concatenate(source.filters)) if source.filters else 0
+        except BaseException:
+            self._retired += {table} - {*old}
+            raise
+        self._retired += {*old} - {table, filters}
+        self._entries[name] = entry._replace(table=table, filters=filters)
+
     def _find(self, name: str, verb: str) -> Source:
         if name not in self._entries:
             raise Unknown(f"name: there is no source {name!r} to {verb}")
         return self._entries[name].source
+
+
+def _no_room(name: str) -> TooLarge:
+    return TooLarge(
+        f"name: the kernel's table of sources has no room for {name!r}, since each directional source drives many "
+        "cells; remove a source, or make some `omni`"
+    )
 
 
 def _buffer_of(source: Source) -> Float32Array | None:

@@ -6,10 +6,11 @@ from ringd_kernels.mailbox import protocol
 from ringd_kernels.util.structs import header, struct
 
 from .limits import MAX_BRANCHES, MAX_RUNS, MAX_SOURCES, MAX_STEP
-from .spreading import SPREAD_CELLS
 
 MAX_WAYPOINTS = 3  # the points that a moving source or receiver can occupy at once
 MAX_EMITTERS = MAX_SOURCES * MAX_WAYPOINTS
+MAX_INJECTIONS = 1 << 14  # `on_chip` keeps an injection's index in 14 bits
+MAX_RECORDED = 1 << 18  # and a recorded quad's in 18
 CORNERS = 8  # the cells that an INJECT_IMPULSE reaches
 LINK_MASKS = 64
 GROUP = 32  # boundary cells whose branch states are interleaved in memory
@@ -58,10 +59,10 @@ RUN_STATE = struct(
 
 # A gain that rises from 0 to 1 over the `steps` before step `risen`, and falls back over those before `fallen`.
 FADE = struct("Fade", risen="double", fallen="double", steps="double")
-# An emitter is a source at one of its waypoints.
+# An emitter is one row of a source at one of its waypoints. If it has a `fir`, it plays its signal through that filter.
 EMITTER = struct(
     "Emitter", align=16, wave="u32", start="u64", rate="double", delay="double", table="float*", length="u64",
-    fade="Fade",
+    fade="Fade", fir="float*", fir_length="u32",
 )  # fmt: skip
 # What an emitter adds to one quad, as a gain for each cell. `last` marks the quad's last injection.
 INJECTION = struct("Injection", align=16, gains="float[4]", quad="u32", emitter="u32", last="u32")
@@ -72,7 +73,7 @@ SOURCE_TABLE = struct(
     emitter_count="u32",
     injection_count="u32",
     emitters=f"Emitter[{MAX_EMITTERS}]",
-    injections=f"Injection[{MAX_EMITTERS * SPREAD_CELLS}]",
+    injections=f"Injection[{MAX_INJECTIONS}]",
 )
 
 # The host memory that an actor shares with its kernel. It starts with the rings.
@@ -80,11 +81,9 @@ MAILBOX = struct("Mailbox", align=64, **protocol.RINGS.declarations, run_state="
 
 # A cell's next pressure is centre·u + links·Σ + older·u⁻, where Σ is the sum over its uncut links.
 RULE = struct("Rule", align=16, centre="float", links="float", older="float", degree="float")
-# A receiver at one of its waypoints is a weighted sum of cells. `cells` are indices into the cells of the quads in
-# `Setup.recorded`.
-RECEIVER_TAP = struct(
-    "ReceiverTap", cells=f"u32[{SPREAD_CELLS}]", weights=f"float[{SPREAD_CELLS}]", count="u32", fade="Fade"
-)
+TERM = struct("Term", align=8, cell="u32", weight="float")  # `cell` counts the cells of the quads in `Setup.recorded`
+# One row of a receiver at one of its waypoints is the sum of some consecutive `Setup.terms`.
+RECEIVER_TAP = struct("ReceiverTap", first="u32", count="u32", fade="Fade")
 
 # Each branch of a boundary cell has a flow v and a displacement g. With a = flow·v − displacement·g, the cell's next
 # pressure is that of its rule minus Σ weight·a. Then, with m = a + pressure·(u⁺ − u⁻), v becomes 2m − v and g becomes g
@@ -123,8 +122,9 @@ SETUP = struct(
     levels="float*",  # [emitter][step of the burst]: each emitter's signal
     recorded="u32*",  # the quads that receivers read, in ascending order
     recordings="float4*",  # [step of the burst][recorded quad]: their pressures
-    taps="ReceiverTap*",  # [receiver][MAX_WAYPOINTS]
-    samples="float*",  # [step % sample_slots][receiver], in host memory
+    taps="ReceiverTap*",  # [row][MAX_WAYPOINTS]
+    terms="Term*",
+    samples="float*",  # [step % sample_slots][row], in host memory
     workspace="char*",  # private to the backend's program
     wall_cells="WallCell*",  # in memory order
     wall_kinds="WallKind*",
@@ -135,7 +135,7 @@ SETUP = struct(
     wall_count="u32",
     dft_bin_count="u32",
     recorded_count="u32",
-    receivers="u32",
+    receivers="u32",  # their rows
     sample_slots="u32",
     track_energy="u32",
     progress_interval="u64",
@@ -148,7 +148,7 @@ SETUP = struct(
 HEADER = protocol.HEADER + header(
     [
         *(RUN, RUN_STATE, FADE, EMITTER, INJECTION, SOURCE_TABLE, MAILBOX),
-        *(RULE, RECEIVER_TAP, BRANCH, WALL_CELL, WALL_KIND, DFT_BIN, SETUP),
+        *(RULE, TERM, RECEIVER_TAP, BRANCH, WALL_CELL, WALL_KIND, DFT_BIN, SETUP),
     ],
     [Cut, Wave],
     {

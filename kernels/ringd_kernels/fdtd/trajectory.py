@@ -10,11 +10,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .scene import GridPoint, Vector
+from .points import Ball, GridPoint, Vector
 
 FADE_SECONDS = 0.06
 
 Fade = tuple[float, float, float]  # a `structs.FADE`
+NewPoints = Mapping[Vector | Ball, GridPoint]  # in place of those with these balls, or else these positions
 
 
 class Waypoint(NamedTuple):
@@ -31,20 +32,23 @@ class Trajectory:
     def at(cls, point: GridPoint) -> "Trajectory":
         return cls((Waypoint(point, -1, 0),))
 
+    @property
+    def point(self) -> GridPoint:
+        """Where it is, or is going."""
+        return self.waypoints[-1].point
+
     def moved(self, point: GridPoint, step: int, dt: float) -> "Trajectory":
         begun = [waypoint for waypoint in self.waypoints if waypoint.left < step]
         waypoints = begun[-1:] if begun[-1].reached <= step else begun[-2:]
         left = max(step, waypoints[-1].reached)
         return Trajectory((*waypoints, Waypoint(point, left, left + math.ceil(FADE_SECONDS / dt))))
 
-    def with_points(self, points: Mapping[Vector, GridPoint]) -> "Trajectory":
-        """Return the trajectory with new grid points for these positions."""
-        return Trajectory(
-            tuple(
-                Waypoint(points.get(point.position, point) if point.position else point, left, reached)
-                for point, left, reached in self.waypoints
-            )
-        )
+    def with_points(self, points: NewPoints) -> "Trajectory":
+        def replaced(point: GridPoint) -> GridPoint:
+            key = point.ball or point.position
+            return points.get(key, point) if key else point
+
+        return Trajectory(tuple(Waypoint(replaced(point), left, reached) for point, left, reached in self.waypoints))
 
     def fades(self) -> Iterator[tuple[GridPoint, Fade]]:
         """Yield each point and its gain over time. The gains sum to 1."""

@@ -20,7 +20,7 @@ class Cmd(IntEnum):
     RESUME = 3
     TERMINATE = 4
     INJECT_IMPULSE = 5  # add `amounts` to the eight cells whose lowest is cell `value`
-    SET_SOURCE = 6  # load the mailbox's source table, and start its emitter number `value` now
+    SET_SOURCE = 6  # load the mailbox's source table, and start its emitters from number `value` on
     GET_PROGRESS = 7
     CANCEL = 8
     UPDATE_TABLES = 9  # load the mailbox's source table, after the host has changed any of the kernel's tables

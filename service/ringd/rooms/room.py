@@ -26,6 +26,7 @@ from ringd_client.models import Leak, SimulationSpec, Wall, WallInfo
 from ringd_client.models._base import Placed
 from ringd_kernels.errors import BadInput, WalledIn, in_bytes
 from ringd_kernels.fdtd import dc_drift
+from ringd_kernels.fdtd.points import Ball
 from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
 from ringd_kernels.fdtd.stencils import FCC
 from ringd_kernels.util.cancellation import raise_if_cancelled
@@ -115,13 +116,13 @@ class Room:
             position = source.position or self.scene.position_of(self.locate(source))
             require_uncovered(self.geometry, position, "position" if source.position else "cell")
 
-    def spread(self, positions: Iterable[Vector]) -> dict[Vector, GridPoint]:
-        """Call `at` for each position, and leave out those that are walled in."""
-        points = {}
-        for position in positions:
+    def spread(self, points: Iterable[GridPoint]) -> dict[Vector | Ball, GridPoint]:
+        """Call `at` for the positions of the points that have no ball, and leave out those that are walled in."""
+        spread: dict[Vector | Ball, GridPoint] = {}
+        for position in {point.position for point in points if point.position and not point.ball}:
             with suppress(Invalid):
-                points[position] = self.at(position, "position")
-        return points
+                spread[position] = self.at(position, "position")
+        return spread
 
     def with_wall(self, name: str, wall: Wall, warnings: list[str]) -> "Room":
         """Return the room with one face or surface changed. This is slow if a surface opens or closes."""

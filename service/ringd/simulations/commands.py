@@ -128,7 +128,7 @@ def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
     fdtd = actor.plan.with_scene(room.scene)
     fdtd.build()
     air = room.bodies_of_air() if room.stops_a_flow(before) else None
-    points = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.positions)
+    points = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.waypoints)
     return Prepared(partial(actor.set_walls, fdtd, air, points), room, warnings)
 
 

@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from ringd_kernels.fdtd.events import Acknowledged
 from ringd_kernels.fdtd.grid import QUAD, Grid
 from ringd_kernels.fdtd.io_tables import Source
 from ringd_kernels.fdtd.limits import MAX_STEP
@@ -13,27 +12,17 @@ from ringd_kernels.fdtd.receivers import ReceiverTables
 from ringd_kernels.fdtd.sampled_signal import SampledSignal
 from ringd_kernels.fdtd.scene import GridPoint
 from ringd_kernels.fdtd.trajectory import Trajectory
-from tests.kernels.driving import collect, fill, finish, reply_to
+from tests.kernels.driving import fill, finish, perform, snapshot_of
 
 
 def noise(*shape):
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
-def perform(actor, command_id):
-    assert isinstance(reply_to(actor, command_id), Acknowledged)
-
-
 def play(actor, values, ratio):
     trajectory = Trajectory.at(actor.plan.scene.at_cell((1, 2, 1)))
     perform(actor, actor.set_source("s", Source(trajectory, SampledSignal.of(values, ratio), 1)))
     return actor
-
-
-def snapshot_of(actor):
-    taken = actor.snapshot()
-    collect(actor, lambda _: taken.done())
-    return taken.result()
 
 
 @pytest.mark.parametrize("ratio", [1, 0.6, 2.7])
@@ -83,7 +72,7 @@ def test_after_each_move_the_taps_name_the_cells_of_every_trajectory():
             assert np.count_nonzero(taps["count"]) == len(trajectory.waypoints)
             for waypoint, tap in zip(trajectory.waypoints, taps, strict=False):
                 cells = [grid.index(cell) for cell, _ in waypoint.point.cells()]
-                slots, lanes = np.divmod(tap["cells"][: tap["count"]], QUAD)
+                slots, lanes = np.divmod(tables.terms["cell"][tap["first"] :][: tap["count"]], QUAD)
                 assert (tables.recorded[slots] * QUAD + lanes).tolist() == cells
                 quads |= {cell // QUAD for cell in cells}
         assert tables.recorded.tolist() == sorted(quads)

@@ -124,7 +124,7 @@ def _execute(setup: Any, mailbox: Any, command: Any) -> int:
         state.end = state.step
     elif cmd == Cmd.SET_SOURCE:
         _load_sources(setup)
-        _start_emitter(setup, command.value, state.step)
+        _start_emitters(setup, command.value, state.step)
     elif cmd == Cmd.UPDATE_TABLES:
         _load_sources(setup)
     elif cmd != Cmd.NOP and cmd != Cmd.GET_PROGRESS:
@@ -172,10 +172,10 @@ def _load_sources(setup: Any) -> None:
 
 
 @compiled
-def _start_emitter(setup: Any, started: int, step: int) -> None:
+def _start_emitters(setup: Any, first: int, step: int) -> None:
     table = array_at(setup.source_table, 1, _SOURCE_TABLE)[0]
-    if started < table.emitter_count:
-        table.emitters[started].start = step
+    for number in range(np.int64(first), np.int64(table.emitter_count)):
+        table.emitters[number].start = step
 
 
 @compiled

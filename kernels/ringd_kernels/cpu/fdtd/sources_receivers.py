@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ringd_kernels.fdtd.limits import MAX_STEP
-from ringd_kernels.fdtd.structs import DFT_BIN, MAX_WAYPOINTS, RECEIVER_TAP, SOURCE_TABLE, Cut, Wave
+from ringd_kernels.fdtd.structs import DFT_BIN, MAX_WAYPOINTS, RECEIVER_TAP, SOURCE_TABLE, TERM, Cut, Wave
 from ringd_kernels.util.jit import compiled
 
 from .native import array_at, fma, pointer
 
-_RECEIVER_TAP, _DFT_BIN, _SOURCE_TABLE = RECEIVER_TAP.dtype, DFT_BIN.dtype, SOURCE_TABLE.dtype
+_RECEIVER_TAP, _TERM, _DFT_BIN, _SOURCE_TABLE = RECEIVER_TAP.dtype, TERM.dtype, DFT_BIN.dtype, SOURCE_TABLE.dtype
 _RECORDED = np.dtype([("quad", np.uint32)])
 
 
@@ -40,6 +40,26 @@ def _signal(emitter: Any, step: int) -> float:
 
 
 @compiled
+def _played(emitter: Any, first_step: int, steps: int) -> Any:
+    """Return an emitter's signal during a burst, after its filter if it has one."""
+    played, taps = np.zeros(steps), int(emitter.fir_length)
+    if first_step >= emitter.fade.fallen:
+        return played
+    oldest = max(first_step - max(taps - 1, 0), int(np.int64(emitter.start)))
+    signal = np.empty(first_step + steps - oldest)
+    for index in range(len(signal)):
+        signal[index] = _signal(emitter, oldest + index)
+    if not taps:
+        return signal
+    for age in range(min(taps, len(signal))):
+        weight, shift = pointer(emitter.fir, np.float32)[age], first_step - oldest - age
+        into, values = played[max(-shift, 0) :], signal[max(shift, 0) :]
+        for index in range(len(into)):
+            into[index] += weight * values[index]
+    return played
+
+
+@compiled
 def find_quad(records: Any, quad: int) -> int:
     """Return the index of the first record whose `quad` is not below this one. The records are sorted by quad."""
     low, high = 0, len(records)
@@ -57,9 +77,9 @@ def compute_levels(setup: Any, first_step: int, steps: int) -> None:
     table, levels = array_at(setup.source_table, 1, _SOURCE_TABLE)[0], pointer(setup.levels, np.float32)
     for number in range(table.emitter_count):
         emitter = table.emitters[number]
+        played = _played(emitter, first_step, steps)
         for tick in range(steps):
-            step = first_step + tick
-            levels[number * np.int64(setup.burst) + tick] = _signal(emitter, step) * _fade_gain(emitter.fade, step)
+            levels[number * np.int64(setup.burst) + tick] = played[tick] * _fade_gain(emitter.fade, first_step + tick)
 
 
 @compiled
@@ -94,15 +114,16 @@ def deliver_samples(setup: Any, first_step: int, steps: int) -> None:
     samples = pointer(setup.samples, np.float32)
     for step in range(first_step, first_step + steps):
         cells = _recordings(setup, step - first_step)
-        for receiver in range(setup.receivers):
+        for row in range(setup.receivers):
             sample = np.float32(0)
             for waypoint in range(MAX_WAYPOINTS):
-                tap, there = taps[receiver * MAX_WAYPOINTS + waypoint], np.float32(0)
-                for corner in range(tap.count):
-                    there = fma(tap.weights[corner], cells[tap.cells[corner]], there)
-                if tap.count:
+                tap, there = taps[row * MAX_WAYPOINTS + waypoint], np.float32(0)
+                if tap.count and step < tap.fade.fallen:
+                    terms = array_at(setup.terms, tap.first + tap.count, _TERM)
+                    for term in range(tap.first, tap.first + tap.count):
+                        there = fma(terms[term].weight, cells[terms[term].cell], there)
                     sample = fma(np.float32(_fade_gain(tap.fade, step)), there, sample)
-            samples[step % setup.sample_slots * setup.receivers + receiver] = sample
+            samples[step % setup.sample_slots * setup.receivers + row] = sample
 
 
 @compiled

@@ -58,8 +58,8 @@ __device__ __forceinline__ double fade_gain(const Fade& fade, u64 step) {
     return ease((step - fade.risen) / fade.steps + 1) * ease((fade.fallen - step) / fade.steps);
 }
 
-__device__ __forceinline__ double signal(const Emitter& emitter, u64 step) {
-    const u64 n = step - emitter.start;
+// Return an emitter's signal `n` steps after its start.
+__device__ __forceinline__ double signal(const Emitter& emitter, u64 n) {
     const double x = emitter.rate * (n - emitter.delay);
     if (emitter.wave == Wave::TABLE) return n < emitter.length ? __ldcv(emitter.table + n) : 0;
     if (emitter.wave == Wave::SINE) return sinpi(2 * (x - floor(x))) * fmin(x, 1.0);
@@ -68,31 +68,51 @@ __device__ __forceinline__ double signal(const Emitter& emitter, u64 step) {
     return (ricker ? 1 - 2 * x * x : 1) * exp(ricker ? -x * x : -x * x / 2);
 }
 
+// Return the same after the emitter's filter, if it has one.
+__device__ __forceinline__ double played(const Emitter& emitter, u64 n) {
+    const u32 taps = min(u64(emitter.fir_length), n + 1);
+    double sum = 0;
+    if (taps && emitter.wave == Wave::TABLE) {  // this loop has no branch, so its loads overlap
+        const u32 youngest = n < emitter.length ? 0 : min(n + 1 - emitter.length, u64(taps));
+#pragma unroll 8
+        for (u32 age = youngest; age < taps; age++) sum += double(emitter.fir[age]) * __ldcv(emitter.table + (n - age));
+        return sum;
+    }
+#pragma unroll 1
+    for (u32 age = 0; age < max(taps, 1u); age++) sum += (taps ? emitter.fir[age] : 1) * signal(emitter, n - age);
+    return sum;
+}
+
 __device__ __forceinline__ void compute_levels(const Setup& setup, u64 first_step, u32 steps) {
     for (u32 i = grid_thread(); i < setup.source_table->emitter_count * steps; i += grid_threads()) {
         const u32 number = i / steps, tick = i % steps;
         const Emitter& emitter = setup.source_table->emitters[number];
         const u64 step = first_step + tick;
-        setup.levels[number * setup.burst + tick] = signal(emitter, step) * fade_gain(emitter.fade, step);
+        const double gain = fade_gain(emitter.fade, step);
+        setup.levels[number * setup.burst + tick] = gain ? played(emitter, step - emitter.start) * gain : 0;
     }
 }
 
 // Sum each receiver's samples and write them to the host. PCIe writes are posted, so the blocks do not wait for them.
 __device__ __forceinline__ void deliver_samples(const Setup& setup, u64 first_step, u32 steps) {
     for (u32 i = grid_thread(); i < setup.receivers * steps; i += grid_threads()) {
-        const u32 tick = i / setup.receivers, receiver = i % setup.receivers;
+        const u32 tick = i / setup.receivers, row = i % setup.receivers;
         const float* cells = (const float*)(setup.recordings + tick * setup.recorded_count);
         float sample = 0;
 #pragma unroll 1
         for (u32 waypoint = 0; waypoint < MAX_WAYPOINTS; waypoint++) {
-            const ReceiverTap& tap = setup.taps[receiver * MAX_WAYPOINTS + waypoint];
+            const ReceiverTap& tap = setup.taps[row * MAX_WAYPOINTS + waypoint];
             if (!tap.count) break;
+            if (first_step + tick >= tap.fade.fallen) continue;
             float there = 0;
-            for (u32 corner = 0; corner < tap.count; corner++)
-                there = fmaf(tap.weights[corner], cells[tap.cells[corner]], there);
+#pragma unroll 4
+            for (u32 k = 0; k < tap.count; k++) {
+                const Term term = setup.terms[tap.first + k];
+                there = fmaf(term.weight, cells[term.cell], there);
+            }
             sample = fmaf(float(fade_gain(tap.fade, first_step + tick)), there, sample);
         }
-        setup.samples[u32(first_step + tick) % setup.sample_slots * setup.receivers + receiver] = sample;
+        setup.samples[u32(first_step + tick) % setup.sample_slots * setup.receivers + row] = sample;
     }
 }
 
@@ -116,7 +136,7 @@ __device__ __forceinline__ void unmark_recorded(const Setup& setup) {
         atomicAnd(&setup.codes[setup.recorded[i]], ~RECORDED);
 }
 
-// Load the source table that the host has staged. Its emitter number `started`, if there is one, begins at `step`.
+// Load the source table that the host has staged. Its emitters from number `started` on begin at `step`.
 __device__ __forceinline__ void load_sources(const Setup& setup, u32 started, u64 step) {
     SourceTable& own = *setup.source_table;
     const SourceTable& staged = setup.mailbox->source_table;
@@ -128,8 +148,6 @@ __device__ __forceinline__ void load_sources(const Setup& setup, u32 started, u6
     block_copy(own.injections, staged.injections, injections);
     __syncthreads();
     mark_driven(setup, injections);
-    if (threadIdx.x == 0) {
-        own.emitter_count = emitters, own.injection_count = injections;
-        if (started < emitters) own.emitters[started].start = step;
-    }
+    for (u32 i = started + threadIdx.x; i < emitters; i += blockDim.x) own.emitters[i].start = step;
+    if (threadIdx.x == 0) own.emitter_count = emitters, own.injection_count = injections;
 }
