@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd_kernels.raytracing.directions import ARRIVAL_SIDE, DEPARTURE_SIDE, cell_of
 from ringd_kernels.raytracing.image_tree import DIRECT, slot_of
 from ringd_kernels.raytracing.mesh import MISS, Mesh, first_surface, new_stack, rebound, sees
 from ringd_kernels.raytracing.plan import (
     CENTRE,
     CLEAR,
+    DIRECTIONAL,
     FIRST_BIN,
     HIT_SHARDS,
     LOST_SCALE,
@@ -40,6 +42,7 @@ from ringd_kernels.raytracing.vectors import (
     mirrored,
     mix,
     moved,
+    scaled,
     vector,
 )
 from ringd_kernels.runtime.device import Device
@@ -52,7 +55,7 @@ _SCATTERED = np.uint64(0)  # in place of a sequence's key, once no image source 
 
 class CpuTracer(Tracer):
     def memory_bytes(self, request: TraceRequest) -> int:
-        return Tally.nbytes(request, group_bands(request.scene))
+        return Tally.nbytes(request, group_bands(request.scene, request.directivity))
 
     def open_batch(self, plan: RayPlan, tally: Tally, started: int) -> "CpuRayBatch":
         return CpuRayBatch(self._device, self.cores, plan, tally, started)
@@ -79,6 +82,9 @@ class CpuRayBatch:
             reach=plan.reach,
             bin_metres=plan.bin_metres,
             scale=plan.scale,
+            axes=plan.axes,
+            frames=plan.frames,
+            frame_scale=plan.frame_scale,
         )
         self._slice_items = 16 * cores
         self._reserved = sum(sums.nbytes for sums in tally)
@@ -124,6 +130,9 @@ class _Job(NamedTuple):
     reach: float
     bin_metres: float
     scale: float
+    axes: Float64Array
+    frames: NDArray[np.uint8]
+    frame_scale: float
 
 
 class _Segment(NamedTuple):
@@ -153,8 +162,7 @@ def _trace_ray(job: _Job, tally: Tally, group: int, ray: int, energy: Float64Arr
     """Trace one ray to its end, and return the number of its segments."""
     first_column, epsilon = job.groups.starts[group], 0.0 if job.box[0] else job.mesh.epsilon
     origin, direction, travelled, sequence, bounce = job.source, emitted(job.key, ray), 0.0, DIRECT, 0
-    for column in range(len(energy)):
-        energy[column] = 1
+    _emit(job, first_column, direction, energy)
     while True:
         distance, normal, material, plane = first_surface(job.mesh, job.box, origin, direction, stack)
         bits = mix(job.key, ray << 32 | bounce)
@@ -179,6 +187,17 @@ def _trace_ray(job: _Job, tally: Tally, group: int, ray: int, energy: Float64Arr
         direction = lambert(normal, bits) if scatters else mirrored(direction, normal)
         specular = sequence != _SCATTERED and not scatters and bounce <= job.image_order
         sequence = mix(sequence, plane) if specular else _SCATTERED
+
+
+@inlined
+def _emit(job: _Job, first_column: int, direction: Vector, energy: Float64Array) -> None:
+    """Give a ray the energy that the source sends its way."""
+    axes, emission, cell = job.axes, job.groups.emission, -1
+    if len(emission):
+        local = dot(vector(axes[0]), direction), dot(vector(axes[1]), direction), dot(vector(axes[2]), direction)
+        cell = cell_of(local, DEPARTURE_SIDE)
+    for column in range(len(energy)):
+        energy[column] = 1 if cell < 0 else emission[cell, first_column + column]
 
 
 @inlined
@@ -211,10 +230,19 @@ def _listen(job: _Job, tally: Tally, group: int, segment: _Segment, energy: Floa
         # The time is that of a spherical wave at the centre, which is exact for a specular path.
         metres = math.sqrt((segment.travelled + along) ** 2 + max(miss_squared, 0.0))
         time_bin = int(max(metres / job.bin_metres, row[FIRST_BIN]))
-        if time_bin < tally.energy.shape[1]:
-            sums = tally.energy[receiver, time_bin, job.groups.starts[group] :]
-            for column in range(len(energy)):  # random rounding keeps the faintest rays unbiased
-                _add(sums, column, int(energy[column] * chord * job.scale + fraction(bits, 1)))
+        if time_bin >= tally.energy.shape[1]:
+            continue
+        first, number, rounding = job.groups.starts[group], int(row[DIRECTIONAL]), fraction(bits, 1)
+        _deposit(tally.energy[receiver, time_bin, first:], energy, chord, job.scale, rounding)
+        if number >= 0:
+            frame, cell = job.frames[number, time_bin], cell_of(scaled(segment.direction, -1.0), ARRIVAL_SIDE)
+            _deposit(tally.arrivals[number, frame, cell, first:], energy, chord, job.frame_scale, rounding)
+
+
+@inlined
+def _deposit(sums: Int64Array, energy: Float64Array, chord: float, scale: float, rounding: float) -> None:
+    for column in range(len(energy)):  # random rounding keeps the faintest rays unbiased
+        _add(sums, column, int(energy[column] * chord * scale + rounding))
 
 
 @inlined

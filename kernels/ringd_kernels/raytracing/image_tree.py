@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array
+from ringd_kernels.util.arrays import Float64Array, Int32Array
 from ringd_kernels.util.jit import compiled
 
+from .images import Paths
 from .mesh import FAR, MISS, Mesh, facing, nearest, new_stack, rebound, sees
 from .placement import clear_radius, first_hits
 from .scene import RayScene
@@ -87,16 +88,22 @@ def grow_tree(mesh: Mesh, source: Float64Array, sequences: Int32Array) -> ImageT
 
 
 def mesh_images(
-    scene: RayScene, tree: ImageTree, source: Float64Array, receiver: Float64Array, settled: Float64Array
-) -> tuple[Float64Array, Float32Array]:
-    """Return the offsets from the receiver and the gains of the images that it hears.
+    scene: RayScene,
+    tree: ImageTree,
+    source: Float64Array,
+    receiver: Float64Array,
+    settled: Float64Array,
+    departing: bool,
+) -> Paths:
+    """Return the paths of the images that a receiver hears. They have `departures` if `departing`.
 
     Paths are checked between the settled points, and measured between the true ones.
     """
     mesh, stack = scene.mesh, new_stack()
     eye = as_vector(settled + _SIDESTEP * clear_radius(mesh, settled, 2 * _MAX_SIDESTEP) / 2)
-    positions, gains = _audible(mesh, tree, scene.specular_gain, as_vector(source), eye, stack)
-    return positions - receiver, gains.astype(np.float32)
+    ends = as_vector(source), as_vector(receiver)
+    positions, gains, departures = _audible(mesh, tree, scene.specular_gain, *ends, eye, stack)
+    return Paths(positions - receiver, gains.astype(np.float32), departures if departing else None)
 
 
 @inlined
@@ -145,21 +152,29 @@ def _grow(mesh: Mesh, sequences: Int32Array, tree: ImageTree, node_in_slot: Int3
 
 @compiled
 def _audible(
-    mesh: Mesh, tree: ImageTree, specular_gain: Float64Array, source: Vector, eye: Vector, stack: Int32Array
-) -> tuple[Float64Array, Float64Array]:
-    """Return the positions and gains of the images whose paths reach `eye`."""
+    mesh: Mesh,
+    tree: ImageTree,
+    specular_gain: Float64Array,
+    source: Vector,
+    receiver: Vector,
+    eye: Vector,
+    stack: Int32Array,
+) -> tuple[Float64Array, Float64Array, Float64Array]:
+    """Return the positions, gains and departures of the images whose paths reach `eye`."""
     path = np.empty((len(stack), 2), np.int32)
     nodes = np.empty(len(tree.parents), np.int32)
     count = _select(mesh, tree, eye, nodes, path, stack)
-    positions, gains = np.empty((count, 3)), np.ones((count, specular_gain.shape[1]))
+    positions, departures, gains = np.empty((count, 3)), np.empty((count, 3)), np.ones((count, specular_gain.shape[1]))
     for row in range(count):
-        image = source
-        for step in range(_follow(mesh, tree, nodes[row], eye, path, stack) - 1, -1, -1):
+        image, target, steps = source, receiver, _follow(mesh, tree, nodes[row], eye, path, stack)
+        for step in range(steps - 1, -1, -1):
             image = _image_in(mesh.planes[path[step, 0]], image)
+            target = _image_in(mesh.planes[path[steps - 1 - step, 0]], target)  # the source aims at this image
             for band in range(gains.shape[1]):
                 gains[row, band] *= specular_gain[path[step, 1], band]
         positions[row, 0], positions[row, 1], positions[row, 2] = image
-    return positions, gains
+        departures[row, 0], departures[row, 1], departures[row, 2] = minus(target, source)
+    return positions, gains, departures
 
 
 @internal

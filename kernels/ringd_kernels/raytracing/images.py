@@ -16,22 +16,33 @@ class Images(NamedTuple):
     times: Float64Array  # (k,): seconds from the emission
     amplitudes: Float32Array  # (k, bands): signed pressure, where the free field at 1 m is 1
     directions: Float32Array  # (k, 3): unit vectors from the receiver toward where the sound comes from
+    departures: Float32Array | None  # (k, 3): unit vectors along which it leaves a directional source
 
 
-def arrivals(offsets: Float64Array, gains: Float32Array, seconds: float, sound_speed: float) -> Images:
-    """Convert images, at these offsets from a receiver, to the arrivals that are audible within `seconds`."""
+class Paths(NamedTuple):
+    """The images that a receiver hears, in any order."""
+
+    offsets: Float64Array  # (k, 3): from the receiver to each image
+    gains: Float32Array  # (k, bands)
+    departures: Float64Array | None  # (k, 3): each path, unfolded along its first segment
+
+
+def arrivals(paths: Paths, seconds: float, sound_speed: float) -> Images:
+    """Convert paths to the arrivals that are audible within `seconds`."""
+    offsets, gains, unfolded = paths
     distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     heard = np.flatnonzero((distances < seconds * sound_speed) & gains.any(axis=1))
     heard = heard[np.argsort(distances[heard], kind="stable")]
     spreading = (1 / distances[heard, None]).astype(np.float32)
     directions = offsets[heard].astype(np.float32) * spreading
-    return Images(distances[heard] / sound_speed, gains[heard] * spreading, directions)
+    departures = None if unfolded is None else unfolded[heard].astype(np.float32) * spreading
+    return Images(distances[heard] / sound_speed, gains[heard] * spreading, directions, departures)
 
 
 def box_images(
-    scene: RayScene, source: Float64Array, receiver: Float64Array, order: int, reach: float
-) -> tuple[Float64Array, Float32Array]:
-    """Return the offsets from the receiver and the gains of a box's images, up to an order and a distance."""
+    scene: RayScene, source: Float64Array, receiver: Float64Array, order: int, reach: float, departing: bool
+) -> Paths:
+    """Return the paths of a box's images, up to an order and a distance. They have `departures` if `departing`."""
     assert scene.box is not None
     index = np.arange(-order, order + 1)
     orders, cells = np.abs(index), index[:, None] * np.array(scene.box)
@@ -43,7 +54,9 @@ def box_images(
     orders_yz, squares_yz = orders[:, None] + orders, y[:, None] ** 2 + z**2
     layers = [(orders_yz <= order - own) & (squares_yz < reach**2 - at**2) for own, at in zip(orders, x, strict=True)]
     i, j, k = np.nonzero(layers)
-    return np.column_stack([x[i], y[j], z[k]]), gain_x[i] * gain_y[j] * gain_z[k]
+    offsets = np.column_stack([x[i], y[j], z[k]])
+    departures = np.where(index[np.column_stack([i, j, k])] % 2, offsets, -offsets) if departing else None
+    return Paths(offsets, gain_x[i] * gain_y[j] * gain_z[k], departures)
 
 
 def box_image_count(size: Float64Array, order: int, reach: float) -> int:

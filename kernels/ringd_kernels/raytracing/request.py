@@ -9,6 +9,7 @@ from ringd_kernels.errors import BadInput
 from ringd_kernels.util import host
 from ringd_kernels.util.arrays import Float64Array
 
+from .directions import DEPARTURE_SIDE, Directivity
 from .images import box_image_count
 from .pilot import Decay, pilot_decay
 from .placement import settle
@@ -25,6 +26,7 @@ MAX_DEFAULT_RAYS, MAX_DEFAULT_BOX_RAYS = 4_000_000, 16_000_000  # a box is much 
 
 _DIFFUSE_CROSSINGS = 20_000  # of a receiver's sphere within one reverberation time
 _T30_NOISE, _C80_NOISE = 0.085, 0.03  # the backward integral's relative noise that is allowed at −40 dB, and at 80 ms
+_MAX_DIRECTIVITY_FACTOR = 8  # only the top octaves of a loudspeaker would ask for more
 _TOLERANCE = 1e-6  # metres
 
 
@@ -41,6 +43,8 @@ class TraceRequest:
     image_order: int
     seed: int
     volume: float  # m³ of the source's air, as `survey` gives it; it sets the size of the receivers' spheres
+    directivity: Directivity | None = None  # which weights the rays; the images only get their `departures`
+    directional: tuple[int, ...] = ()  # the receivers at which the rays' directions are wanted, in rising order
 
     def __post_init__(self) -> None:
         if not all(0 < value < math.inf for value in (self.seconds, self.sound_speed, self.volume)):
@@ -55,6 +59,12 @@ class TraceRequest:
             raise BadInput("the positions of the source and the receivers must be finite")
         if (np.linalg.norm(points[1:] - points[0], axis=1) < _TOLERANCE).any():
             raise BadInput("a receiver is at the source, where the pressure is infinite")
+        if list(self.directional) != sorted(set(self.directional) & set(range(len(self.receivers)))):
+            raise BadInput("the directional receivers must be indices of receivers, in rising order")
+        if self.directivity:
+            power = self.directivity.power
+            if power.shape != (self.scene.bands, DEPARTURE_SIDE**2) or not (np.isfinite(power) & (power >= 0)).all():
+                raise BadInput("a directivity must have a finite power for each band and direction")
         if self.scene.box is not None:
             self._check_box(np.array(self.scene.box, np.float64), points)
 
@@ -74,6 +84,10 @@ class TraceRequest:
         return self.seconds * self.sound_speed
 
     @property
+    def has_directions(self) -> bool:
+        return bool(self.directivity or self.directional)
+
+    @property
     def bins(self) -> int:
         return max(math.ceil(self.seconds / BIN_SECONDS - 1e-6), 1)
 
@@ -84,7 +98,11 @@ def receiver_radius(volume: float) -> float:
 
 
 def default_rays(
-    volume: float, seconds: float, sound_speed: float = 343.0, room: tuple[RayScene, Point] | None = None
+    volume: float,
+    seconds: float,
+    sound_speed: float = 343.0,
+    room: tuple[RayScene, Point] | None = None,
+    directivity: Directivity | None = None,
 ) -> int:
     """Return enough rays that two seeds agree within 2% in T30 and 0.3 dB in C80, on average over receivers.
 
@@ -98,6 +116,9 @@ def default_rays(
             late = min(0.08 * sound_speed, decay.metres_to(1e-5))  # a C80 above 50 dB is of no interest
             for start, noise in (decay.metres_to(1e-4), _T30_NOISE), (late, _C80_NOISE):
                 rays = max(rays, decay.variance(start, crossings_per_metre) / noise**2)
+    if directivity:  # rays of unequal energy count as fewer
+        means, squares = directivity.power.mean(axis=1), np.square(directivity.power).mean(axis=1)
+        rays *= min(float((squares[means > 0] / means[means > 0] ** 2).max(initial=1)), _MAX_DIRECTIVITY_FACTOR)
     most = MAX_DEFAULT_BOX_RAYS if room and room[0].box is not None else MAX_DEFAULT_RAYS
     return round_rays(min(max(rays, MIN_DEFAULT_RAYS), most))
 

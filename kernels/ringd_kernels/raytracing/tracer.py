@@ -13,6 +13,7 @@ from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 from ringd_kernels.util.intmath import spans
 
+from .directions import RayDirections
 from .image_tree import ImageTree, grow_tree, mesh_images, proposal_directions, propose
 from .images import Images, arrivals, box_images
 from .placement import Sphere, settle, sphere_around
@@ -37,6 +38,7 @@ class Traced:
     lost_share: float  # of the rays, which left the scene
     lost_energy: float  # the share of the emitted energy that they took, in the band where it is largest
     segments: int
+    directions: dict[int, RayDirections]  # for each of the request's `directional` receivers
     bin_seconds: float = BIN_SECONDS
 
 
@@ -103,11 +105,12 @@ class Tracing:
 
     def __init__(self, tracer: Tracer, request: TraceRequest, saved: Saved | None) -> None:
         self._tracer, self._request = tracer, request
-        self._groups = group_bands(request.scene)
+        self._groups = group_bands(request.scene, request.directivity)
         self._items = len(self._groups.scattering) * request.rays
         self._tally, self._started = Tally.zeros(request, self._groups), 0
         if saved:
             shapes = Tally.shapes(request, self._groups)
+            saved = saved if request.directional else {**saved, "arrivals": self._tally.arrivals}
             self._tally = Tally(*(np.array(saved[name], np.int64) for name in Tally._fields))
             self._started = int(saved["started"].item())
             if [sums.shape for sums in self._tally] != shapes or not 0 <= self._started <= self._items:
@@ -140,9 +143,10 @@ class Tracing:
         self._require_intact()
         if self._batch:
             self._tally = self._batch.tally()
-        return {name: sums.copy() for name, sums in self._tally._asdict().items()} | {
-            "started": np.array(self._started)
-        }
+        saved = {name: sums.copy() for name, sums in self._tally._asdict().items()}
+        if not self._request.directional:
+            del saved["arrivals"]
+        return saved | {"started": np.array(self._started)}
 
     def result(self) -> Traced:
         if self._result is None:
@@ -172,19 +176,20 @@ class Tracing:
         yield from self._trace(plan)
 
         def images_of(index: int) -> Images:
+            receiver, departing = receivers[index], request.directivity is not None
             if tree:
-                found = mesh_images(scene, tree, source, receivers[index], spheres[index].centre)
+                paths = mesh_images(scene, tree, source, receiver, spheres[index].centre, departing)
             else:
-                found = box_images(scene, source, receivers[index], request.image_order, request.reach)
-            return arrivals(*found, request.seconds, request.sound_speed)
+                paths = box_images(scene, source, receiver, request.image_order, request.reach, departing)
+            return arrivals(paths, request.seconds, request.sound_speed)
 
         for span in spans(len(receivers), cores):
             self._images += in_parallel(images_of, range(len(receivers))[span], cores)
             yield
         segments, lost = map(int, self._tally.counts)
-        lost_energy = float(self._tally.lost_energy.max()) / LOST_SCALE / request.rays
-        hits = self._tally.hits.sum(axis=0).min(axis=0)
-        self._result = Traced(plan.energy(self._tally), self._images, hits, lost / self._items, lost_energy, segments)
+        energy, hits = plan.energy(self._tally), self._tally.hits.sum(axis=0).min(axis=0)
+        lost_energy, directions = plan.lost_energy(self._tally), plan.directions(self._tally)
+        self._result = Traced(energy, self._images, hits, lost / self._items, lost_energy, segments, directions)
 
     def _sphere(self, receiver: Float64Array, source: Float64Array) -> Sphere:
         scene = self._request.scene

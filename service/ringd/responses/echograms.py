@@ -24,7 +24,7 @@ Read = Callable[[str, Any], NDArray[Any]]  # takes an array's name and an index,
 def pack(plan: RayPlan, request: TraceRequest, traced: Traced) -> Archive:
     """Lay a result out for the store. The images of all receivers lie end to end."""
     empty = np.empty(0), np.empty((0, len(plan.frequencies))), np.empty((0, 3))
-    times, amplitudes, directions = (np.concatenate(parts) for parts in zip(empty, *traced.images, strict=True))
+    times, amplitudes, directions = (np.concatenate(parts) for parts in zip(empty, *traced.images, strict=False))
     arrays = {
         "energy": traced.energy,
         "image_offsets": np.cumsum([0, *(len(images[0]) for images in traced.images)]),

@@ -95,7 +95,7 @@ class RayPlan:
             )
         names = np.array([receiver.name for receiver in self.spec.receivers], object)
         late = traced.energy.sum(axis=2).max(axis=1, initial=0)
-        early = np.array([np.square(amplitudes).sum(axis=0).max() for _, amplitudes, _ in traced.images])
+        early = np.array([np.square(images.amplitudes).sum(axis=0).max() for images in traced.images])
         if silent := names[late + early == 0].tolist():
             yield (
                 f"receivers: no sound reaches {quoted(silent)} within the `duration`; that may be too short, or it may "

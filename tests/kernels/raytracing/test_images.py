@@ -36,7 +36,7 @@ def assert_same_arrivals(images, offsets, amplitudes, tolerance=1e-4):
         return np.einsum("fk,kb,kw->fbw", np.exp(-2j * np.pi * np.outer([0, 130, 1700], times)), amplitudes, weights)
 
     expected = spectra(distances / C, amplitudes, offsets / distances[:, None])
-    np.testing.assert_allclose(spectra(*images), expected, atol=tolerance)
+    np.testing.assert_allclose(spectra(*images[:3]), expected, atol=tolerance)
 
 
 @pytest.mark.parametrize("kind", KINDS)

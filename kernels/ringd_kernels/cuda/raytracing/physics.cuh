@@ -28,6 +28,12 @@ __device__ inline void emit(const Job& job, u64 item, Ray& ray, Energy energy) {
     ray.travelled = 0, ray.bounce = 0, ray.sequence = DIRECT, ray.flat = FINISHED;
 #pragma unroll 1
     for (u32 quad = 0; quad < job.quads; quad++) energy.quad(quad) = {1, 1, 1, 1};
+    if (!DIRECTIONS || !job.emission) return;
+    float3 way = ray.direction;
+    float3 local = {dot(xyz(job.axes), way), dot(xyz(job.axes + 3), way), dot(xyz(job.axes + 6), way)};
+    const float4* emission = job.emission + (cell_of(local, DEPARTURE_SIDE) * job.groups + ray.group) * job.quads;
+#pragma unroll 1
+    for (u32 quad = 0; quad < job.quads; quad++) energy.quad(quad) = __ldg(emission + quad);
 }
 
 __device__ inline bool images_carry(const Job& job, u64 sequence) {
@@ -55,6 +61,12 @@ struct Approach {
     }
 };
 
+__device__ inline void deposit(u64* sums, u32 bands, Energy energy, float chord, float scale, float rounding) {
+#pragma unroll 1
+    for (u32 band = 0; band < bands; band++)  // random rounding keeps the faintest rays unbiased
+        atomicAdd(sums + band, u64(energy[band] * chord * scale + rounding));
+}
+
 // Adds a segment's energy to a receiver, if it crosses the part of the sphere that the receiver sees.
 __device__ inline void receive(const Job& job, u32 receiver, const Ray& ray, float distance, Energy energy,
                                u32* stack) {
@@ -77,9 +89,12 @@ __device__ inline void receive(const Job& job, u32 receiver, const Ray& ray, flo
     if (bin >= job.bins) return;
     u32 first = job.group_starts[ray.group], bands = job.group_starts[ray.group + 1] - first;
     u64* sums = job.energy + (u64(receiver) * job.bins + bin) * job.columns + first;
-#pragma unroll 1
-    for (u32 band = 0; band < bands; band++)  // random rounding keeps the faintest rays unbiased
-        atomicAdd(sums + band, u64(energy[band] * chord * job.scale + fraction(bits, 1)));
+    deposit(sums, bands, energy, chord, job.scale, fraction(bits, 1));
+    int number = DIRECTIONS ? job.directional[receiver] : -1;
+    if (number < 0) return;
+    u64 frame = u64(number) * job.frame_count + job.frames[u64(number) * job.bins + bin];
+    u64 cell = frame * (ARRIVAL_SIDE * ARRIVAL_SIDE) + cell_of(ray.direction * -1, ARRIVAL_SIDE);
+    deposit(job.arrivals + cell * job.columns + first, bands, energy, chord, job.frame_scale, fraction(bits, 1));
 }
 
 // Offers a segment to every receiver. Few are near it, so a warp first lists those, and then serves them together.

@@ -1,6 +1,7 @@
 """The tracing kernel's builds, and the layouts that it shares with the host."""
 
 from ringd_kernels.raytracing.bvh import MAX_DEPTH
+from ringd_kernels.raytracing.directions import ARRIVAL_SIDE, DEPARTURE_SIDE
 from ringd_kernels.raytracing.image_tree import DIRECT
 from ringd_kernels.raytracing.plan import HIT_SHARDS, LOST_SCALE, MIN_STEP, SILENCE
 from ringd_kernels.util.structs import header, struct
@@ -57,10 +58,18 @@ JOB = struct(
     slots="void*",
     slot_energies="float4*",
     progress="Progress*",
+    # Directions, which only a build with `DIRECTIONS` reads.
+    emission="const float4*",  # (cells, groups, quads), or null for an omnidirectional source
+    axes="float[9]",
+    directional="const int*",  # each receiver's number among the directional ones, or -1
+    frames="const u32*",  # (directional receivers, bins)
+    frame_count="u32",
+    frame_scale="float",
+    arrivals="u64*",
 )
 
 
-def build(*, box: bool) -> Build:
+def build(*, box: bool, directions: bool = False) -> Build:
     constants = {
         "THREADS": THREADS,
         "BLOCKS_PER_SM": BLOCKS_PER_SM,
@@ -69,10 +78,13 @@ def build(*, box: bool) -> Build:
         "ROOT": ROOT,
         "DIRECT": int(DIRECT),
         "HIT_SHARDS": HIT_SHARDS,
+        "ARRIVAL_SIDE": ARRIVAL_SIDE,
+        "DEPARTURE_SIDE": DEPARTURE_SIDE,
     }
     floats = {"SILENCE": SILENCE, "MIN_STEP": MIN_STEP, "LOST_SCALE": LOST_SCALE}
     macros: tuple[tuple[str, int | str], ...] = (
         ("BOX", int(box)),
+        ("DIRECTIONS", int(directions)),
         *((name, f"{value!r}f") for name, value in floats.items()),
     )
     return Build(

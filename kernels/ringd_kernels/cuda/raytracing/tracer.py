@@ -8,8 +8,9 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
+from ringd_kernels.raytracing.directions import count_frames
 from ringd_kernels.raytracing.image_tree import key_slots
-from ringd_kernels.raytracing.plan import FIRST_BIN, BandGroups, RayPlan, Tally, group_bands
+from ringd_kernels.raytracing.plan import DIRECTIONAL, FIRST_BIN, BandGroups, RayPlan, Tally, group_bands
 from ringd_kernels.raytracing.request import TraceRequest
 from ringd_kernels.raytracing.tracer import PURPOSE, Tracer
 from ringd_kernels.runtime.arena import Arena, arena_bytes
@@ -33,12 +34,15 @@ class CudaTracer(Tracer):
         self._backend = backend
 
     def memory_bytes(self, request: TraceRequest) -> int:
-        scene, groups = request.scene, group_bands(request.scene)
+        scene, groups = request.scene, group_bands(request.scene, request.directivity)
         sizes = _slot_sizes(self._backend, groups) | {
             "tally": Tally.nbytes(request, groups),
             "materials": groups.scattering.size * (4 + _quads(groups) * _QUAD_BYTES),
             "receivers": 20 * len(request.receivers),
         }
+        if request.has_directions:
+            sizes["emission"] = len(groups.emission) * len(groups.scattering) * _quads(groups) * _QUAD_BYTES
+            sizes["frames"] = 4 * (len(request.receivers) + len(request.directional) * request.bins)
         if scene.box is None:
             sizes |= {"mesh": BYTES_PER_TRIANGLE * len(scene.triangles), "keys": 8 * key_slots(request.image_order)}
         return arena_bytes(sizes) + _ARENA_SLACK
@@ -56,9 +60,9 @@ class CudaRayBatch:
         self.started, self._in_flight = started, False
         self._blocks = min(backend.gpu.sms * program.BLOCKS_PER_SM, ceil_div(plan.items, program.THREADS))
         self._shared_bytes = program.THREADS * _quads(plan.groups) * _QUAD_BYTES
-        build = program.build(box=plan.request.scene.box is not None)
+        build = program.build(box=plan.request.scene.box is not None, directions=plan.request.has_directions)
         compile_for(build, backend.gpu.arch)  # here, so that the device's thread finds it in the cache
-        fields = _plan_fields(plan) | _scene_fields(plan)
+        fields = _plan_fields(plan) | _scene_fields(plan) | _direction_fields(plan)
         tables = {name: np.ascontiguousarray(value) for name, value in fields.items() if isinstance(value, np.ndarray)}
         sums = {name: part if started else part.nbytes for name, part in tally._asdict().items()}
         parts = tables | sums | _slot_sizes(backend, plan.groups) | {"progress": PROGRESS.size}
@@ -117,7 +121,7 @@ def _plan_fields(plan: RayPlan) -> dict[str, Any]:
     """Return the fields of `JOB` that describe the materials, the rays and the receivers. Arrays are to be uploaded."""
     request, groups, receivers = plan.request, plan.groups, plan.receivers
     return {
-        "reflectance": _reflectance(groups),
+        "reflectance": _by_group(groups.reflectance, groups),
         "scattering": groups.scattering.astype(np.float32),
         "group_starts": groups.starts,
         "groups": len(groups.scattering),
@@ -141,9 +145,25 @@ def _plan_fields(plan: RayPlan) -> dict[str, Any]:
     }
 
 
-def _reflectance(groups: BandGroups) -> NDArray[np.float32]:
-    table = np.zeros((*groups.scattering.shape, 4 * _quads(groups)), np.float32)
-    for rows, columns in zip(table, np.split(groups.reflectance, groups.starts[1:-1], axis=1), strict=True):
+def _direction_fields(plan: RayPlan) -> dict[str, Any]:
+    if not plan.request.has_directions:
+        return {}
+    fields = {
+        "directional": plan.receivers[:, DIRECTIONAL].astype(np.int32),
+        "frames": plan.frames.astype(np.uint32),
+        "frame_count": count_frames(plan.request.bins),
+        "frame_scale": plan.frame_scale,
+    }
+    if plan.request.directivity:
+        emission = _by_group(plan.groups.emission, plan.groups).transpose(1, 0, 2)
+        fields |= {"emission": emission, "axes": tuple(plan.axes.ravel())}
+    return fields
+
+
+def _by_group(values: NDArray[np.floating], groups: BandGroups) -> NDArray[np.float32]:
+    """Split (rows, columns) into (groups, rows, whole quads)."""
+    table = np.zeros((len(groups.scattering), len(values), 4 * _quads(groups)), np.float32)
+    for rows, columns in zip(table, np.split(values, groups.starts[1:-1], axis=1), strict=True):
         rows[:, : columns.shape[1]] = columns
     return table
 

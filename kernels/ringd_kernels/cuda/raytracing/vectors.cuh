@@ -33,3 +33,12 @@ __device__ inline float3 emitted(u64 key, u32 ray) {
     u32 u = u32(key) + ray * 0xC13FA9A9, v = u32(key >> 32) + ray * 0x91E10DA5;
     return unit(on_sphere(float(u) * 0x1p-32f, float(v) * 0x1p-32f));
 }
+
+// Returns the cell of equal area that a unit vector points into. `raytracing/directions.py` describes the cells.
+__device__ inline u32 cell_of(float3 direction, u32 side) {
+    float radius = sqrtf(fmaxf(1 - fabsf(direction.z), 0));
+    float turned = radius * atan2f(fabsf(direction.y), fabsf(direction.x)) * 0.636619772f, rest = radius - turned;
+    float u = direction.z < 0 ? 1 - turned : rest, v = direction.z < 0 ? 1 - rest : turned;
+    u32 row = (1 + copysignf(u, direction.x)) * (0.5f * side), column = (1 + copysignf(v, direction.y)) * (0.5f * side);
+    return min(row, side - 1) * side + min(column, side - 1);
+}
