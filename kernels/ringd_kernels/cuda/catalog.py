@@ -95,9 +95,14 @@ _FORMS: dict[str, launches.Form] = {"reals": "REALS", "pairs": "PAIRS", "planes"
 _PRECISION = {"precision": ("float32", "float64")}
 _SYNCHRONISATION = {"barrier": ("cooperative", "software"), "atomics": ("libcu++", "fences")}
 
+
+def _trace(gpu: GpuProperties, options: Options) -> Build:
+    return tracing.build(box=options["room"] == "box", directions=options["directions"] == "yes")
+
+
 KERNELS = {
     **{name: Entry("fdtd", partial(_fdtd, name), _SYNCHRONISATION) for name in (*plans.KERNELS, work_list.WALLED.name)},
-    "trace": Entry("rays", lambda _, options: tracing.build(box=options["room"] == "box"), {"room": ("mesh", "box")}),
+    "trace": Entry("rays", _trace, {"room": ("mesh", "box"), "directions": ("no", "yes")}),
     **{name: Entry("hashing", partial(_fixed, build)) for build, names in hashing.BUILDS.items() for name in names},
     tuning.BLOCK: _fft_entry(tuning.BLOCK, 12),
     tuning.CLUSTER: _fft_entry(tuning.CLUSTER, 15),

@@ -48,11 +48,16 @@ def count_frames(bins: int) -> int:
 def cell_centres(side: int) -> Float64Array:
     """Return a unit vector for each cell, as (side², 3)."""
     steps = (2 * np.arange(side) + 1) / side - 1
-    u, v = (grid.ravel() for grid in np.meshgrid(steps, steps, indexing="ij"))
+    return from_square(*(grid.ravel() for grid in np.meshgrid(steps, steps, indexing="ij")))
+
+
+def from_square(u: NDArray[np.floating], v: NDArray[np.floating]) -> Float64Array:
+    """Return the unit vectors of n points of the square from −1 to 1, as (n, 3). Neither coordinate may be 0 or ±1."""
     height = 1 - np.abs(u) - np.abs(v)
     radius = 1 - np.abs(height)
     angle, across = ((np.abs(v) - np.abs(u)) / radius + 1) * np.pi / 4, radius * np.sqrt(2 - radius**2)
-    return np.copysign(np.c_[across * np.cos(angle), across * np.sin(angle), 1 - radius**2], np.c_[u, v, height])
+    sizes = across * np.cos(angle), across * np.sin(angle), 1 - radius**2
+    return np.asarray(np.copysign(sizes, (u, v, height)).T)
 
 
 @inlined

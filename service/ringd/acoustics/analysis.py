@@ -61,7 +61,7 @@ def analyse(response: RoomResponse, width: str = "octave") -> Analysis:
     items, transmissions, diagnostics = [], [], Diagnostics(response.duration, bands)
     for number, found in enumerate(response.decays(needed)):
         name, decays = response.names[number], found[: len(bands)]
-        items.append(parameters(name, decays))
+        items.append(parameters(name, decays, response.channels[number]))
         transmissions.append(_transmission(dict(zip(needed, found, strict=True))) if has_speech else None)
         diagnostics.examine(name, response.arrivals[number], decays)
         for index, decay in enumerate(decays):

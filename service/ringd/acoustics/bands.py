@@ -1,6 +1,7 @@
 """Octave and third-octave bands, with the base-ten frequencies of IEC 61260."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +13,7 @@ Method = Literal["wave", "geometric", "both"]  # the solver that gives a band
 
 _HALF_OCTAVE = 10**0.15
 _ROUNDING = 1.015  # a rounded band edge, such as 1400 Hz for 1413 Hz, counts as the edge
+_POINTS = 8
 _DECADE = 100, 125, 160, 200, 250, 315, 400, 500, 630, 800
 
 
@@ -36,6 +38,11 @@ class Band:
     def width(self) -> float:
         return self.upper - self.lower
 
+    @property
+    def frequencies(self) -> Float64Array:
+        """Evenly spaced frequencies that stand for the band in a mean."""
+        return self.lower + self.width * (np.arange(_POINTS) + 0.5) / _POINTS
+
     def is_below(self, frequency: float) -> bool:
         return self.upper <= _ROUNDING * frequency
 
@@ -54,6 +61,11 @@ _NOMINALS = [value * scale // 10 for scale in (1, 10, 100, 1000) for value in _D
 THIRDS = tuple(Band(nominal, 3) for nominal in _NOMINALS if 50 <= nominal <= 20_000)
 OCTAVES = tuple(Band(third.nominal) for third in THIRDS[1::3])
 BY_WIDTH = {"octave": OCTAVES, "third": THIRDS}
+
+
+def bands_around(frequencies: Sequence[float] | Float64Array) -> tuple[Band, ...]:
+    """Return all the thirds if any of these rising frequencies are less than an octave apart, and else the octaves."""
+    return THIRDS if (np.diff(np.log2(frequencies)) < 0.7).any() else OCTAVES
 
 
 def bands_below(frequency: float, width: str = "octave") -> list[Band]:

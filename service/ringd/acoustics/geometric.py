@@ -3,32 +3,51 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from ringd.direction.aimed import OMNI, Aimed
+from ringd.direction.spectra import delay
 from ringd_client.models import Air
 from ringd_kernels.util.arrays import Float32Array, Float64Array
+from ringd_kernels.util.intmath import spans
 
-from .air_absorption import attenuation
 from .bands import OCTAVES, Band, Method, bands_below
 from .echogram import Echogram
 from .image_spectrum import image_spectrum
 from .impulse_response import count_samples
 from .iso3382 import BandDecay
-from .late_sound import Complex64Array, LateSound
+from .late_sound import Complex64Array, LateField, LateSound
 from .lowpass import STEEP
 from .reverberation import Enclosure
 from .spectra import transfer_functions
 from .spectrogram import Spectrogram
-from .threads import count_threads, each_receiver
+from .threads import count_threads, each_channel
+from .traced_decays import traced_decays
 
 _FLAT_SHARE = 0.45  # of the sample rate; the low-pass filter then ends at half of it
 _RINGING_SECONDS = 0.25  # added to the period of the spectra, so that no filter's ringing wraps round into the samples
 _PERIODS_A_SECOND = 25  # the period is a multiple of 40 ms, which is a whole number of samples at every usual rate
 _FADE_SECONDS = 0.001
-_BYTES_A_SAMPLE, _BYTES_AN_IMAGE = 100, 300  # of working memory
+_CHANNELS_AT_ONCE = 2  # on one thread
+_BYTES_A_SAMPLE, _BYTES_AN_IMAGE = 150, 300  # of working memory
+
+
+@dataclass(frozen=True, eq=False)
+class Listener:
+    """A receiver, and what the geometric solver gave at its place."""
+
+    name: str
+    offset: Float64Array  # metres from the source
+    echogram: Echogram
+    aimed: Aimed = OMNI
+
+    def channel_groups(self) -> list[slice]:
+        """Split its channels into those that are made together."""
+        return list(spans(self.aimed.channels, _CHANNELS_AT_ONCE))
 
 
 class GeometricResponse:
@@ -38,38 +57,48 @@ class GeometricResponse:
 
     def __init__(
         self,
-        names: Sequence[str],
-        rows: Sequence[int],
-        echograms: Sequence[Echogram],
-        distances: Sequence[float],
+        listeners: Sequence[Listener],
         duration: float,
         bandwidth: float,
         sound_speed: float,
         air: Air | None,
         seed: int,
         enclosure: Enclosure | None = None,
+        source: Aimed = OMNI,
+        reach: float = 0.0,
     ) -> None:
-        """The first four have an item for each receiver. Their `rows` in the request seed their noise."""
-        self.names, self.duration, self.bandwidth, self.enclosure = list(names), duration, bandwidth, enclosure
-        self.arrivals = [distance / sound_speed for distance in distances]
-        self.rows, self.seed = rows, seed
+        """`reach` is the seconds for which the request's measured patterns ring, whichever receivers are given."""
+        self.listeners, self.source, self.seed, self.reach = listeners, source, seed, reach
+        self.names = [listener.name for listener in listeners]
+        self.channels = [listener.aimed.channels for listener in listeners]
+        self.arrivals = [math.hypot(*listener.offset) / sound_speed for listener in listeners]
+        self.duration, self.bandwidth, self.enclosure = duration, bandwidth, enclosure
         self.full_rate = _PERIODS_A_SECOND * math.ceil(bandwidth / _FLAT_SHARE / _PERIODS_A_SECOND)
-        self._echograms, self._sound_speed, self._air = echograms, sound_speed, air
+        self._sound_speed, self._air = sound_speed, air
 
     @property
     def working_bytes(self) -> int:
         """The memory that making samples of the whole bandwidth takes, beside the samples themselves."""
-        samples = self.duration * self.full_rate
-        images = max((len(echogram.times) for echogram in self._echograms), default=0)
+        samples = (self.duration + self.reach) * self.full_rate
+        images = max((len(listener.echogram.times) for listener in self.listeners), default=0)
         each = _BYTES_A_SAMPLE * samples + _BYTES_AN_IMAGE * images
-        return round(each * min(count_threads(samples), len(self.names)))
+        return round(each * min(count_threads(samples), sum(self.channels)))
 
-    def samples(self, rate: float) -> Iterator[Float32Array]:
+    def samples(self, rate: float, *, first_only: bool = False) -> Iterator[Float32Array]:
         synthesis = Synthesis(self, rate)
-        return each_receiver(lambda n: synthesis.render(synthesis.parts(n)), len(self.names), self.duration * rate)
+
+        def render(field: Field, channels: slice) -> Float32Array:
+            return synthesis.render(synthesis.parts(field, field.listener.aimed.only(channels)))
+
+        def prepare(number: int) -> list[Callable[[], Float32Array]]:
+            field = synthesis.field(number)
+            groups = [slice(1)] if first_only else field.listener.channel_groups()
+            return [partial(render, field, channels) for channels in groups]
+
+        return each_channel(prepare, len(self.names), self.duration * rate)
 
     def transfer(self, frequencies: Float64Array) -> Iterator[NDArray[np.complex128]]:
-        return transfer_functions(self.samples(self.full_rate), self.full_rate, frequencies)
+        return transfer_functions(self.samples(self.full_rate, first_only=True), self.full_rate, frequencies)
 
     def bands(self, width: str) -> dict[Band, Method]:
         return dict.fromkeys(reported_bands(self.bandwidth, width), "geometric")
@@ -78,13 +107,10 @@ class GeometricResponse:
         return (self.decays_at(number, bands) for number in range(len(self.names)))
 
     def decays_at(self, number: int, bands: Sequence[Band]) -> list[BandDecay]:
-        return self.spectrogram(number).decays(bands, self.arrivals[number])
+        return traced_decays(self.spectrogram(number), self.listeners[number].aimed, bands, self.arrivals[number])
 
     def spectrogram(self, number: int) -> Spectrogram:
-        return Spectrogram(self._echograms[number], self.duration, self._air_decay)
-
-    def _air_decay(self, frequencies: Float64Array) -> Float64Array:
-        return attenuation(self._air, frequencies) * self._sound_speed if self._air else np.zeros(len(frequencies))
+        return Spectrogram(self.listeners[number].echogram, self.duration, self._sound_speed, self._air, self.source)
 
 
 def reported_bands(bandwidth: float, width: str) -> list[Band]:
@@ -93,8 +119,20 @@ def reported_bands(bandwidth: float, width: str) -> list[Band]:
 
 
 @dataclass(frozen=True, eq=False)
+class Field:
+    """The sound at a receiver's place. It is the same for every pattern there, however that is turned."""
+
+    listener: Listener
+    sound: Spectrogram
+    arrival: float
+    images: list[NDArray[np.intp]]  # the direct sound, and the reflections
+    pressure: list[Complex64Array]  # the spectrum of each of those two
+    late: LateField | None
+
+
+@dataclass(frozen=True, eq=False)
 class Parts:
-    """The spectra that add up to one receiver's impulse response. A crossover filters each in its own way."""
+    """The spectra that add up to an impulse response, by channel. A crossover filters each in its own way."""
 
     direct: Complex64Array
     reflections: Complex64Array
@@ -108,52 +146,63 @@ class Synthesis:
     def __init__(self, response: GeometricResponse, rate: float) -> None:
         self._response, self._rate = response, rate
         self._top = min(response.bandwidth, _FLAT_SHARE * rate)
-        steps = fft.next_fast_len(math.ceil((response.duration + _RINGING_SECONDS) * _PERIODS_A_SECOND), real=True)
+        seconds = response.duration + response.reach + _RINGING_SECONDS
+        steps = fft.next_fast_len(math.ceil(seconds * _PERIODS_A_SECOND), real=True)
         self._period = steps / _PERIODS_A_SECOND
         self.frequencies = np.arange(int(STEEP.stop * self._top * self._period) + 1) / self._period
-        self._late = LateSound(self._period, STEEP.stop * self._top)
+        self._late = LateSound(self._period, STEEP.stop * self._top, response.seed)
         self._count = count_samples(response.duration, rate)
         self._inverse = _inverse_transform(len(self.frequencies), steps * rate / _PERIODS_A_SECOND, self._count)
 
-    def lowpass(self, number: int) -> Complex64Array:
-        """Return the filter that ends a receiver's band."""
-        lead = self._response.arrivals[number] * self._top
-        return STEEP.response(self.frequencies / self._top, lead).astype(np.complex64)
+    def lowpass(self, arrival: float) -> Complex64Array:
+        """Return the filter that ends the band, for a direct sound at that time."""
+        return STEEP.response(self.frequencies / self._top, arrival * self._top).astype(np.complex64)
 
-    def parts(self, number: int) -> Parts:
+    def field(self, number: int) -> Field:
+        """Work out the sound at a receiver's place. This is most of the work for one channel."""
         response = self._response
-        sound, arrival = response.spectrogram(number), response.arrivals[number]
+        listener, sound, arrival = response.listeners[number], response.spectrogram(number), response.arrivals[number]
         is_direct = sound.image_times <= arrival * (1 + 1e-5)
-        direct, reflections = (
-            image_spectrum(sound, np.flatnonzero(chosen), self._period, self._late.count)
-            for chosen in (is_direct, ~is_direct)
-        )
-        if (first_ray := sound.first_ray) < math.inf:
-            noise = self._late.white_noise(response.seed, response.rows[number])
-            late = self._late.shape(noise, sound, direct + reflections)
-        else:
-            late = np.zeros_like(direct)
-        lowpass = self.lowpass(number)
-        direct, reflections, late = (part[: len(lowpass)] * lowpass for part in (direct, reflections, late))
-        return Parts(direct, reflections, late, max(first_ray, arrival))
+        images = [np.flatnonzero(is_direct), np.flatnonzero(~is_direct)]
+        pressure = self._image_spectra(sound, images, OMNI)
+        has_rays = sound.first_ray < math.inf
+        late = self._late.field(sound, listener.offset, pressure[0][0] + pressure[1][0]) if has_rays else None
+        return Field(listener, sound, arrival, images, pressure, late)
+
+    def parts(self, field: Field, receiver: Aimed) -> Parts:
+        """Return what a receiver hears of a field."""
+        sound, latency = field.sound, field.sound.source.latency + receiver.latency
+        direct, reflections = field.pressure if receiver.is_omni else self._image_spectra(sound, field.images, receiver)
+        late = self._late.spectra(field.late, receiver, sound.sound_speed) if field.late else np.zeros_like(direct)
+        shaping = self.lowpass(field.arrival)
+        if latency:
+            shaping *= delay(np.array(latency), self.frequencies)
+        direct, reflections, late = (part[:, : len(shaping)] * shaping for part in (direct, reflections, late))
+        return Parts(direct, reflections, late, max(sound.first_ray, field.arrival) + latency)
 
     def render(self, parts: Parts) -> Float32Array:
+        """Return a row of samples for each channel."""
         samples = self._inverse(parts.direct + parts.reflections)
         if parts.late_from < self._response.duration:
             late = self._inverse(parts.late)
             early = min(math.ceil((parts.late_from + _FADE_SECONDS) * self._rate), self._count)
             risen = np.clip((np.arange(early) / self._rate - parts.late_from) / _FADE_SECONDS, 0, 1)
-            late[:early] *= np.sin(np.pi / 2 * risen)
+            late[:, :early] *= np.sin(np.pi / 2 * risen)
             samples += late
         return samples
 
+    def _image_spectra(
+        self, sound: Spectrogram, images: Sequence[NDArray[np.intp]], receiver: Aimed
+    ) -> list[Complex64Array]:
+        return [image_spectrum(sound, some, receiver, self._period, self._late.count) for some in images]
+
 
 def _inverse_transform(bins: int, size: float, count: int) -> Callable[[Complex64Array], Float32Array]:
-    """Return the function that gives the first `count` samples of a spectrum whose period is `size` samples."""
+    """Return the function that gives the first `count` samples of spectra whose period is `size` samples."""
     if size % 1 == 0 and size >= count:
-        return lambda spectrum: fft.irfft(spectrum, int(size))[:count]
+        return lambda spectra: fft.irfft(spectra, int(size))[:, :count]
 
     from scipy.signal import ZoomFFT  # imported late, because it takes a second
 
     transform = ZoomFFT(bins, [0, count], count, fs=size)
-    return lambda spectrum: ((2 * transform(spectrum.conj()).real - spectrum[0].real) / size).astype(np.float32)
+    return lambda spectra: ((2 * transform(spectra.conj()).real - spectra[:, :1].real) / size).astype(np.float32)

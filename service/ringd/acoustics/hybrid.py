@@ -9,6 +9,7 @@ power.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +17,14 @@ from numpy.typing import NDArray
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .bands import Band, Method
-from .geometric import GeometricResponse, Parts, Synthesis, reported_bands
+from .geometric import Field, GeometricResponse, Parts, Synthesis, reported_bands
 from .impulse_response import ImpulseResponse
 from .iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
 from .lowpass import GENTLE
 from .spectra import transfer_functions
-from .threads import each_receiver
+from .threads import each_channel, each_receiver
+
+_ANALYSED = slice(4)  # no figure needs Ambisonics above the first order
 
 
 class HybridResponse:
@@ -30,15 +33,22 @@ class HybridResponse:
     def __init__(self, wave: ImpulseResponse, geometric: GeometricResponse, crossover: float) -> None:
         """Both parts have the same receivers and duration, and the wave part ends at the crossover."""
         self.wave, self.geometric, self.crossover = wave, geometric, crossover
-        self.names, self.arrivals = geometric.names, geometric.arrivals
+        self.names, self.channels, self.arrivals = geometric.names, geometric.channels, geometric.arrivals
         self.duration, self.bandwidth, self.enclosure = geometric.duration, geometric.bandwidth, geometric.enclosure
 
-    def samples(self, rate: float) -> Iterator[Float32Array]:
-        return each_receiver(self._sampler(rate), len(self.names), self.duration * max(rate, 1 / self.wave.dt))
+    def samples(self, rate: float, *, first_only: bool = False) -> Iterator[Float32Array]:
+        sampler = self._sampler(rate)
+
+        def prepare(number: int) -> list[Callable[[], Float32Array]]:
+            sample = sampler(number)
+            groups = [slice(1)] if first_only else self.geometric.listeners[number].channel_groups()
+            return [partial(sample, channels) for channels in groups]
+
+        return each_channel(prepare, len(self.names), self.duration * max(rate, 1 / self.wave.dt))
 
     def transfer(self, frequencies: Float64Array) -> Iterator[NDArray[np.complex128]]:
         rate = self.geometric.full_rate
-        return transfer_functions(self.samples(rate), rate, frequencies)
+        return transfer_functions(self.samples(rate, first_only=True), rate, frequencies)
 
     def bands(self, width: str) -> dict[Band, Method]:
         return {band: self._method(band) for band in reported_bands(self.bandwidth, width)}
@@ -54,7 +64,7 @@ class HybridResponse:
         def decays_at(number: int) -> list[BandDecay]:
             arrival = self.arrivals[number]
             found = decays_of(wave(number), wave_rate, below, arrival) if below else []
-            found += decays_of(joint(number).astype(float), joint_rate, across, arrival) if across else []
+            found += decays_of(joint(number)(_ANALYSED).astype(float), joint_rate, across, arrival) if across else []
             found += self.geometric.decays_at(number, above)
             by_band = dict(zip(below + across + above, found, strict=True))
             return [by_band[band] for band in bands]
@@ -64,19 +74,21 @@ class HybridResponse:
     def _method(self, band: Band) -> Method:
         return "wave" if band.is_below(self.crossover) else "geometric" if band.is_above(self.crossover) else "both"
 
-    def _sampler(self, rate: float) -> Callable[[int], Float32Array]:
+    def _sampler(self, rate: float) -> Callable[[int], Callable[[slice], Float32Array]]:
+        """Return a function of a receiver's number. It gives the function that samples some of its channels."""
         wave, synthesis = self.wave.sampler(rate), Synthesis(self.geometric, rate)
 
-        def sample(number: int) -> Float32Array:
-            samples = synthesis.render(self._complement(synthesis, number, self.wave.top(rate)))
-            samples += wave(number)
+        def sample(number: int, field: Field, low: Float64Array, channels: slice) -> Float32Array:
+            parts = synthesis.parts(field, field.listener.aimed.only(channels))
+            samples = synthesis.render(self._complement(synthesis, parts, number, self.wave.top(rate)))
+            samples += low[channels]
             return samples
 
-        return sample
+        return lambda number: partial(sample, number, synthesis.field(number), wave(number))
 
-    def _complement(self, synthesis: Synthesis, number: int, top: float) -> Parts:
+    def _complement(self, synthesis: Synthesis, parts: Parts, number: int, top: float) -> Parts:
         """Return a receiver's geometric sound, less what the wave solver gives when its band ends at `top`."""
-        parts, frequencies = synthesis.parts(number), synthesis.frequencies
+        frequencies = synthesis.frequencies
         stop = GENTLE.stop * top
         frequencies = frequencies[frequencies < 3 * stop]
         low = slice(len(frequencies))
@@ -84,14 +96,14 @@ class HybridResponse:
         gain = np.minimum(np.abs(taken), 1)
 
         # Near the source both low-pass filters have some phase. The direct sounds still add up to the wider filter's.
-        whole = synthesis.lowpass(number)[low]
+        whole = synthesis.lowpass(self.arrivals[number])[low]
         share = taken * whole.conj() / np.maximum(np.abs(whole), 0.5) ** 2
         # Far from it, the grid delays the wave solver's direct sound. The other follows that lag through the overlap.
         lag = self.wave.phase_lag(number, np.minimum(frequencies, stop))
         lag *= np.sin(np.pi / 2 * np.interp(frequencies, [stop, 3 * stop], [1, 0])) ** 2
 
         direct, reflections, late = parts.direct.copy(), parts.reflections.copy(), parts.late.copy()
-        direct[low] *= (1 - share) * np.exp(-1j * lag)
-        reflections[low] *= 1 - gain
-        late[low] *= np.sqrt(1 - gain**2)
+        direct[:, low] *= (1 - share) * np.exp(-1j * lag)
+        reflections[:, low] *= 1 - gain
+        late[:, low] *= np.sqrt(1 - gain**2)
         return replace(parts, direct=direct, reflections=reflections, late=late)

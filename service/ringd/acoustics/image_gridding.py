@@ -2,6 +2,7 @@
 
 Each image is spread over a few samples of a time grid, as a Gaussian. The grid's spectrum is then divided by the
 Gaussian's. This is done with the images' gains at a series of frequencies, the nodes, and interpolated between those.
+A pattern that has phase turns too fast for that, so it counts as its magnitude and one delay for each direction.
 """
 
 import math
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, sparse
 
+from ringd.direction.aimed import Aimed
 from ringd_kernels.util.arrays import Float64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import spans
@@ -22,20 +24,29 @@ _MIN_SPACING, _SPACING = 24.0, 0.06  # between nodes: in hertz, and as a share o
 _NODES_AT_ONCE, _IMAGES_AT_ONCE = 8, 1 << 14
 
 
-def gridded_spectrum(sound: Spectrogram, images: NDArray[np.intp], period: float, count: int) -> NDArray[np.complex64]:
-    """Sum some of the image sources at the first `count` multiples of 1/period."""
+def gridded_spectrum(
+    sound: Spectrogram, images: NDArray[np.intp], receiver: Aimed, period: float, count: int
+) -> NDArray[np.complex64]:
+    """Sum some of the image sources in each of a receiver's channels, at the first `count` multiples of 1/period."""
     size, bins = fft.next_fast_len(2 * _OVERSAMPLING * count, real=True), np.arange(count)
-    spreading, nodes = _spreading(sound.image_times[images] / period * size, size), _nodes(count / period)
-    spectrum = np.zeros(count, np.complex64)
+    times, nodes = np.tile(sound.image_times[images], (receiver.channels, 1)), _nodes(count / period)
+    for aimed, directions in sound.ends(receiver, images):
+        times += aimed.delays(directions, sound.sound_speed)
+    spreadings = [_spreading(row / period * size % size, size) for row in times]
+    spectra = np.zeros((receiver.channels, count), np.complex64)
     for group in spans(len(nodes), _NODES_AT_ONCE):
         raise_if_cancelled()
-        gains = np.empty((len(images), len(nodes[group])), np.float32)
+        gains = np.empty((receiver.channels, len(images), len(nodes[group])), np.float32)
         for some in spans(len(images), _IMAGES_AT_ONCE):
-            gains[some] = sound.amplitudes(nodes[group], images[some]).T
-        for node, at_node in zip(nodes[group], fft.rfft((spreading @ gains).T), strict=True):
-            spectrum += np.interp(bins / period, nodes, nodes == node) * at_node[:count]
-    spectrum /= math.sqrt(math.pi / _SHARPNESS) * np.exp(-((math.pi * bins / size) ** 2) / _SHARPNESS)
-    return spectrum
+            gains[:, some] = sound.amplitudes(nodes[group], images[some]).T
+            for aimed, directions in sound.ends(receiver, images[some]):
+                response = aimed.response(directions, nodes[group], sound.sound_speed)
+                gains[:, some] *= np.abs(response) if np.iscomplexobj(response) else response.real
+        at_nodes = fft.rfft([(spreading @ each).T for spreading, each in zip(spreadings, gains, strict=True)])
+        for node, at_node in zip(nodes[group], at_nodes.swapaxes(0, 1), strict=True):
+            spectra += np.interp(bins / period, nodes, nodes == node) * at_node[:, :count]
+    spectra /= math.sqrt(math.pi / _SHARPNESS) * np.exp(-((math.pi * bins / size) ** 2) / _SHARPNESS)
+    return spectra
 
 
 def _spreading(places: Float64Array, size: int) -> sparse.csc_array:

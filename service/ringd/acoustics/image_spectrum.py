@@ -5,37 +5,54 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd_kernels.util.arrays import Float64Array
+from ringd.direction.aimed import Aimed
+from ringd.direction.patterns import Gains
+from ringd.direction.spectra import delay
+from ringd_kernels.util.cancellation import raise_if_cancelled
+from ringd_kernels.util.intmath import spans
 
 from .image_gridding import gridded_spectrum
 from .spectrogram import Spectrogram
 
-_BLOCK_HERTZ = 24  # an image's gain is linear in frequency over a block of this width
-_IMAGES_AT_ONCE = 256
+_BLOCK_HERTZ = 24  # an image's gain is linear in frequency over a block of at most this width
+_BLOCK_TURNS = 0.06  # the most that a pattern's phase may turn within a block, which leaves errors 35 dB down
+_GAINS_AT_ONCE = 1 << 18
 _MANY_IMAGES = 4096  # above which an FFT is quicker
+_EARLIEST = 1024  # of so many images, those that get the whole phase of a pattern
 
 
-def image_spectrum(sound: Spectrogram, images: NDArray[np.intp], period: float, count: int) -> NDArray[np.complex64]:
-    """Sum some of the image sources at the first `count` multiples of 1/period.
+def image_spectrum(
+    sound: Spectrogram, images: NDArray[np.intp], receiver: Aimed, period: float, count: int
+) -> NDArray[np.complex64]:
+    """Sum some of the image sources in each of a receiver's channels, at the first `count` multiples of 1/period.
 
-    A frequency is a block's start plus an offset. A delay's phase is then the product of two small tables, and the
+    The latencies of the source and of the receiver are left out.
+    """
+    if len(images) <= _MANY_IMAGES:
+        return _summed(sound, images, receiver, period, count)
+    exact = 0 if sound.source.pattern.flat and receiver.pattern.flat else _EARLIEST
+    earliest, rest = np.split(images[np.argsort(sound.image_times[images], kind="stable")], [exact])
+    return _summed(sound, earliest, receiver, period, count) + gridded_spectrum(sound, rest, receiver, period, count)
+
+
+def _summed(
+    sound: Spectrogram, images: NDArray[np.intp], receiver: Aimed, period: float, count: int
+) -> NDArray[np.complex64]:
+    """A frequency is a block's start plus an offset. A delay's phase is then the product of two small tables, and the
     sum over the images is a matrix product.
     """
-    if len(images) > _MANY_IMAGES:
-        return gridded_spectrum(sound, images, period, count)
-    size = math.ceil(_BLOCK_HERTZ * period)
+    spread = sound.source.spread + receiver.spread
+    size = math.ceil(period / max(1 / _BLOCK_HERTZ, spread / _BLOCK_TURNS))
     starts, offsets = np.arange(math.ceil(count / size) + 1) * size / period, np.arange(size) / period
     rise = np.arange(size, dtype=np.float32) / size
-    spectrum = np.zeros((len(starts) - 1, size), np.complex64)
-    for first in range(0, len(images), _IMAGES_AT_ONCE):
-        some = images[first : first + _IMAGES_AT_ONCE]
-        times, gains = sound.image_times[some], sound.amplitudes(starts, some).astype(np.float32)
-        to_start, within = _delays(starts[:-1], times), _delays(offsets, times).T
-        spectrum += (gains[:-1] * to_start) @ (within * (1 - rise)) + (gains[1:] * to_start) @ (within * rise)
-    return spectrum.ravel()[:count]
-
-
-def _delays(frequencies: Float64Array, times: Float64Array) -> NDArray[np.complex64]:
-    turns = np.outer(frequencies, times)
-    radians = (math.tau * (turns - turns.round())).astype(np.float32)
-    return np.asarray(np.cos(radians) - 1j * np.sin(radians), np.complex64)
+    spectrum = np.zeros((receiver.channels, len(starts) - 1, size), np.complex64)
+    for span in spans(len(images), max(_GAINS_AT_ONCE // len(starts), 1)):
+        raise_if_cancelled()
+        some = images[span]
+        gains: Gains = sound.amplitudes(starts, some).astype(np.float32)[None]
+        for aimed, directions in sound.ends(receiver, some):
+            gains = gains * aimed.aligned(directions, starts, sound.sound_speed).swapaxes(1, 2)
+        to_start, within = delay(starts[:-1], sound.image_times[some]), delay(sound.image_times[some], offsets)
+        at_edges = np.concatenate([gains[:, :-1] * to_start, gains[:, 1:] * to_start], axis=2)
+        spectrum += at_edges @ np.concatenate([within * (1 - rise), within * rise])
+    return spectrum.reshape(receiver.channels, -1)[:, :count]

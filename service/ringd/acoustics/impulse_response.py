@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,6 +39,7 @@ class ImpulseResponse:
     ) -> None:
         """`recording` has a row for each of the spec's receivers, and `rows` selects the ones to analyse."""
         self.names = [spec.receivers[row].name for row in rows]
+        self.channels = [len(spec.receivers[row].channel_names) for row in rows]
         self.duration, self.enclosure = spec.duration, enclosure
         self.bandwidth = max_frequency(spec)
         self.dt = lattice.dt
@@ -63,14 +65,14 @@ class ImpulseResponse:
         return np.nan_to_num(self._recording[self._rows[number], : self._steps], posinf=0, neginf=0).astype(float)
 
     def samples(self, rate: float) -> Iterator[Float64Array]:
-        return map(self.sampler(rate), range(len(self.names)))
+        return chain.from_iterable(map(self.sampler(rate), range(len(self.names))))
 
     def top(self, rate: float) -> float:
         """Return the frequency at which samples of a rate end, so that nothing aliases into the band."""
         return min(self.bandwidth, rate / (1 + GENTLE.stop))
 
     def sampler(self, rate: float) -> Callable[[int], Float64Array]:
-        """Return the function that gives a receiver's impulse response at `rate`."""
+        """Return the function that gives a receiver's impulse response at `rate`, with a row for each channel."""
         from scipy.signal import ZoomFFT  # imported late, because it takes a second
 
         top = self.top(rate)
@@ -87,7 +89,7 @@ class ImpulseResponse:
             pressure = self._without_drift(self._with_air_loss(number), arrival)
             spectrum = transform(pressure * fade) / self._gains[number](frequencies)
             lowpass = GENTLE.response(frequencies / top, arrival * top)
-            return np.asarray(fft.ifft(spectrum * flatten * lowpass, size)[:count].real)
+            return np.asarray(fft.ifft(spectrum * flatten * lowpass, size)[None, :count].real)
 
         return sample
 
@@ -105,8 +107,9 @@ class ImpulseResponse:
 
     def decays(self, bands: Sequence[Band]) -> Iterator[list[BandDecay]]:
         rate = SAMPLES_PER_PERIOD * self.bandwidth
-        for samples, arrival in zip(self.samples(rate), self.arrivals, strict=True):
-            yield decays_of(samples, rate, bands, arrival)
+        sample = self.sampler(rate)
+        for number, arrival in enumerate(self.arrivals):
+            yield decays_of(sample(number), rate, bands, arrival)
 
     def phase_lag(self, number: int, frequencies: Float64Array) -> Float64Array:
         """Return the radians by which the grid's dispersion delays a receiver's direct sound, to second order."""

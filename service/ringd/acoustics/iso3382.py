@@ -11,12 +11,13 @@ from ringd_client.models import ReceiverAcoustics
 from ringd_kernels.util.arrays import Float64Array
 
 from .bands import Band
+from .spaciousness import sampled_iacc, sampled_lf
 
 TIMES = {"edt": (0, -10), "t20": (-5, -25), "t30": (-5, -35)}  # dB; the part of the curve that each line is fitted to
 ONSET = 0.1  # the response starts when its amplitude first reaches this share of the peak
 SAMPLES_PER_PERIOD = 6  # of the highest frequency, for the band filters
+FILTER_ORDER = 4  # of their Butterworth prototype
 
-_ORDER = 4  # of the Butterworth prototype
 _RINGING_SECONDS = 0.25  # the lowest octave's filter has died away after this long
 _HEADROOM = 10  # dB by which a curve must fall below the end of a fitted range
 _MIN_BANDWIDTH_TIME = 8  # a shorter decay is mostly the filter's ringing
@@ -27,6 +28,9 @@ _FREE_FIELD_AT_10_M = -20  # dB over the free field at 1 m
 
 class BandDecay:
     """The decay curve of one band at one receiver, and the parameters that are read from it."""
+
+    lf: float | None = None  # at an Ambisonic receiver
+    iacc: float | None = None  # at a head
 
     def __init__(
         self,
@@ -124,23 +128,35 @@ def decays_of(samples: Float64Array, rate: float, bands: Sequence[Band], arrival
     """Filter an impulse response into bands, and return the decay of each.
 
     The filters are zero-phase, with a Butterworth magnitude. A unit impulse has unit energy in every band.
+
+    `samples` has a row for each of a receiver's channels. Two rows are ears, whose mean energy counts. More are
+    Ambisonics, of which the first counts.
     """
     if not bands:
         return []
+    samples = np.atleast_2d(samples)
+    (channels, count), counted = samples.shape, slice(2 if len(samples) == 2 else 1)
     lead = math.ceil(_RINGING_SECONDS * max(band.fraction for band in bands) * rate)
-    size = fft.next_fast_len(len(samples) + 2 * lead, real=True)
-    spectrum, frequencies = fft.rfft(np.pad(samples, (lead, 0)), size), fft.rfftfreq(size, 1 / rate)
-    loud = int(np.argmax(np.abs(samples) >= ONSET * np.abs(samples).max()))  # after `arrival` if a wall is in the way
-    onset = min(max(round(arrival * rate), loud), len(samples) - 1)
+    size = fft.next_fast_len(count + 2 * lead, real=True)
+    spectrum, frequencies = fft.rfft(np.pad(samples[:2], ((0, 0), (lead, 0))), size), fft.rfftfreq(size, 1 / rate)
+    amplitudes = np.abs(samples[counted]).max(axis=0)
+    loud = int(np.argmax(amplitudes >= ONSET * amplitudes.max()))  # after `arrival` if a wall is in the way
+    onset = min(max(round(arrival * rate), loud), count - 1)
     decays = []
     for band in bands:
-        gain = np.sqrt(band.power_gain(frequencies, _ORDER))
-        energies = fft.irfft(spectrum * gain, size) ** 2 * size / (2 * np.sum(gain**2))
-        decays.append(BandDecay(energies, rate, onset, band.width, (lead, size - lead - len(samples))))
+        gain = np.sqrt(band.power_gain(frequencies, FILTER_ORDER))
+        filtered = fft.irfft(spectrum * gain, size)
+        energies = np.mean(filtered[counted] ** 2, axis=0) * size / (2 * np.sum(gain**2))
+        decay = BandDecay(energies, rate, onset, band.width, (lead, size - lead - count))
+        if channels == 2:
+            decay.iacc = sampled_iacc(filtered, rate, lead + onset)
+        elif channels > 2:
+            decay.lf = sampled_lf(filtered, rate, lead + onset)
+        decays.append(decay)
     return decays
 
 
-def parameters(receiver: str, decays: Sequence[BandDecay]) -> ReceiverAcoustics:
+def parameters(receiver: str, decays: Sequence[BandDecay], channels: int = 1) -> ReceiverAcoustics:
     return ReceiverAcoustics(
         receiver=receiver,
         level=[decay.level() for decay in decays],
@@ -152,6 +168,8 @@ def parameters(receiver: str, decays: Sequence[BandDecay]) -> ReceiverAcoustics:
         d50=[decay.definition(0.05) for decay in decays],
         ts=[decay.centre_time() for decay in decays],
         g=[decay.strength() for decay in decays],
+        lf=[decay.lf for decay in decays] if channels > 2 else None,
+        iacc=[decay.iacc for decay in decays] if channels == 2 else None,
     )
 
 

@@ -4,17 +4,25 @@ The spectrum is split into overlapping sub-bands whose squared windows sum to 1.
 at a rate of its own width. Shaped noise would fluctuate, and would interfere with the image sources, by more than a
 listener can notice in T30 or C80. So a few rounds adjust the noise until its sum with the images has the traced energy.
 The images are never changed, and no noise appears where the rays brought no energy.
+
+Each sample of a sub-band is a plane wave, and `late_directions.py` says where it comes from. All receivers hear the
+same waves, each with the phase of its own place.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from ringd.direction.aimed import Aimed
+from ringd.direction.spectra import phasors
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 
+from .echogram import CELLS, QUARTERS, RAY_DIRECTIONS
+from .late_directions import Draws, draw, steer
 from .spectrogram import Spectrogram
 
 Complex64Array = NDArray[np.complex64]
@@ -33,45 +41,94 @@ class _SubBand:
     bins: slice
     window: Float32Array
     size: int  # samples in a period
+    samples: slice  # its place among those of all the sub-bands
 
     def extract(self, spectrum: Complex64Array) -> Complex64Array:
         signal: Complex64Array = fft.ifft(spectrum[self.bins] * self.window, self.size, norm="ortho", overwrite_x=True)
         return signal
 
     def add(self, signal: Complex64Array, spectrum: Complex64Array) -> None:
-        spectrum[self.bins] += fft.fft(signal, norm="ortho", overwrite_x=True)[: len(self.window)] * self.window
+        spectrum[..., self.bins] += fft.fft(signal, norm="ortho")[..., : len(self.window)] * self.window
+
+
+@dataclass(frozen=True, eq=False)
+class LateField:
+    """The late sound at one place, for any receiver there. Its arrays have the samples of all the sub-bands in turn."""
+
+    waves: Complex64Array  # the plane waves, with the rays' energy
+    correction: Complex64Array  # what equalising adds to their pressure
+    directions: NDArray[np.intp] | None  # of the waves, among `RAY_DIRECTIONS`, if the rays have directions
+    shares: Float32Array | None  # of the energy, by sub-band, frame and cell
+    frames: NDArray[np.intp] | None  # of the waves, counted through all the sub-bands
 
 
 class LateSound:
-    """Shapes spectra whose bins are 1/period apart. Up to `top` hertz, the result does not depend on `top`."""
+    """Makes spectra whose bins are 1/period apart. Up to `top` hertz, the result does not depend on `top`."""
 
-    def __init__(self, period: float, top: float) -> None:
-        self._period = period
+    def __init__(self, period: float, top: float, seed: int) -> None:
+        self._period, self._seed = period, seed
         self._bands = list(_sub_bands(period, top))
+        self._centres = np.array([band.centre for band in self._bands])
         self.count = self._bands[-1].bins.stop  # of the bins in a spectrum
 
-    def white_noise(self, seed: int, row: int) -> Complex64Array:
-        """Draw the spectrum of a receiver's noise, with a mean power of 1."""
-        generator = np.random.default_rng([seed % 2**64, row])
-        return np.asarray(generator.standard_normal(2 * self.count, np.float32).view(np.complex64) * 0.5**0.5)
-
-    def shape(self, noise: Complex64Array, sound: Spectrogram, images: Complex64Array) -> Complex64Array:
-        """Turn white noise into the spectrum that adds the rays' energy to the spectrum of the `images`."""
-        centres = np.array([band.centre for band in self._bands])
-        late, targets = np.zeros_like(noise), []
-        for band, by_bin in zip(self._bands, sound.rays(centres), strict=True):
-            [amplitudes] = sound.amplitudes(np.array([band.centre]))
-            step = self._period / band.size
+    def field(self, sound: Spectrogram, offset: Float64Array, images: Complex64Array) -> LateField:
+        """Make the sound that adds the rays' energy to the spectrum of the `images`, at an offset from the source."""
+        leads = self._draws.vectors @ (offset / sound.sound_speed).astype(np.float32)  # seconds
+        waves, targets = phasors(self._draws.turns + leads * self._centres[self._numbers]), []
+        for band, by_bin in zip(self._bands, sound.rays(self._centres), strict=True):
+            centre, step = np.array([band.centre]), self._period / band.size
             rays = _rebin(by_bin, step / sound.bin_seconds, band.size)
-            band.add(band.extract(noise) * np.sqrt(rays * band.size), late)
-            specular = _scatter(amplitudes**2, sound.image_times / step, band.size)
-            power = band.window @ band.window
+            waves[band.samples] *= np.sqrt(rays * band.size)
+            energies = sound.amplitudes(centre)[0] ** 2 * sound.emitted(centre)
+            specular, power = _scatter(energies, sound.image_times / step, band.size), band.window @ band.window
             targets.append(_Target(band.extract(images), power * rays, power * specular))
-        for _ in range(_ROUNDS):
-            last, late = late, np.zeros_like(late)
-            for band, target in zip(self._bands, targets, strict=True):
-                band.add(target.approach(band.extract(last)), late)
-        return late
+        signals = shaped = self._split(self._join(waves))
+        for number in range(_ROUNDS):
+            signals = self._split(self._join(np.concatenate(signals))) if number else signals
+            signals = [target.approach(signal) for target, signal in zip(targets, signals, strict=True)]
+        correction = np.concatenate(signals) - np.concatenate(shaped)
+        if not sound.has_ray_directions:
+            return LateField(waves, correction, None, None, None)
+        shares = sound.shares(self._centres)
+        frames = self._numbers * shares.shape[1] + sound.frames(self._times)
+        return LateField(waves, correction, steer(self._draws, shares.reshape(-1, CELLS), frames), shares, frames)
+
+    def spectra(self, field: LateField, receiver: Aimed, sound_speed: float) -> Complex64Array:
+        """Return what each of a receiver's channels hears of a field, without its latency.
+
+        A wave gets the gain of its own direction. The correction gets the mean gain of the directions at its time.
+        """
+        if receiver.is_omni:
+            return self._join((field.waves + field.correction)[None])
+        assert field.directions is not None and field.shares is not None and field.frames is not None
+        gains = receiver.aligned(RAY_DIRECTIONS, self._centres, sound_speed)
+        means = field.shares @ gains.reshape(len(gains), CELLS, QUARTERS, -1).mean(axis=2).T
+        places = field.directions if receiver.pattern.flat else field.directions * len(self._bands) + self._numbers
+        signals = gains.reshape(len(gains), -1).take(places, axis=1) * field.waves
+        signals += means.reshape(-1, len(gains)).T.take(field.frames, axis=1) * field.correction
+        return self._join(signals)
+
+    def _split(self, spectrum: Complex64Array) -> list[Complex64Array]:
+        return [band.extract(spectrum) for band in self._bands]
+
+    def _join(self, signals: Complex64Array) -> Complex64Array:
+        spectra = np.zeros((*signals.shape[:-1], self.count), np.complex64)
+        for band in self._bands:
+            band.add(signals[..., band.samples], spectra)
+        return spectra
+
+    @cached_property
+    def _draws(self) -> Draws:
+        return draw(self._seed, self._bands[-1].samples.stop)
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.intp]:
+        """The sub-band of each sample."""
+        return np.repeat(np.arange(len(self._bands)), [band.size for band in self._bands])
+
+    @cached_property
+    def _times(self) -> Float64Array:
+        return np.concatenate([np.arange(band.size) * (self._period / band.size) for band in self._bands])
 
 
 class _Target:
@@ -95,11 +152,13 @@ def _sub_bands(period: float, top: float) -> Iterator[_SubBand]:
     centres = [0.0, 30.0]
     while len(centres) < 4 or centres[-4] < top:  # each round carries an influence on to the next sub-band
         centres.append(centres[-1] + min(max(_THIRD * centres[-1], _MIN_SPACING), _MAX_SPACING))
-    edges = [round(centre * period) for centre in centres]
+    edges, first = [round(centre * period) for centre in centres], 0
     for centre, start, middle, stop in zip(centres[1:], edges, edges[1:], edges[2:], strict=False):
         rising = np.interp(np.arange(start, stop), [start, middle, stop], [0, 1, 0])
         window = np.sin(np.pi / 2 * np.sin(np.pi / 2 * rising) ** 2).astype(np.float32)
-        yield _SubBand(centre, slice(start, stop), window, fft.next_fast_len(max(stop - start, len(_SMOOTHING))))
+        size = fft.next_fast_len(max(stop - start, len(_SMOOTHING)))
+        yield _SubBand(centre, slice(start, stop), window, size, slice(first, first + size))
+        first += size
 
 
 def _rebin(energies: Float64Array, step: float, size: int) -> Float32Array:

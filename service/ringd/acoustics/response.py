@@ -18,6 +18,7 @@ class RoomResponse(Protocol):
     """A finished impulse response at some of its receivers. Its methods are slow, and any thread may call them."""
 
     names: list[str]
+    channels: list[int]  # how many each receiver has: two for a head, and more for Ambisonics
     arrivals: list[float]  # the time of the straight path to each receiver, in seconds; no sound arrives earlier
     duration: float
     bandwidth: float  # the highest frequency, in hertz
@@ -28,10 +29,10 @@ class RoomResponse(Protocol):
         """The part that the wave solver gave, if there is one."""
 
     def samples(self, rate: float) -> Iterator[NDArray[np.floating[Any]]]:
-        """Yield each receiver's impulse response at `rate`, scaled so that its DFT is the transfer function."""
+        """Yield each channel's impulse response at `rate`, scaled so that its DFT is the transfer function."""
 
     def transfer(self, frequencies: Float64Array) -> Iterator[NDArray[np.complex128]]:
-        """Yield each receiver's transfer function at evenly spaced frequencies."""
+        """Yield the transfer function of each receiver's first channel, at evenly spaced frequencies."""
 
     def bands(self, width: str) -> dict[Band, Method]:
         """Return the "octave" or "third" bands that it has figures for, and the solver that gives each."""

@@ -1,18 +1,21 @@
 """Turns an echogram's few bands into energy at every frequency and time, with the absorption of the air."""
 
 import math
-from collections.abc import Callable, Sequence
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ringd_kernels.util.arrays import Float64Array
+from ringd.direction.aimed import OMNI, Aimed
+from ringd_client.models import Air
+from ringd_kernels.util.arrays import Float32Array, Float64Array
 
-from .bands import OCTAVES, THIRDS, Band
+from .air_absorption import attenuation
+from .bands import Band, bands_around
 from .echogram import Echogram
-from .iso3382 import ONSET, BandDecay
+from .iso3382 import ONSET
 
 _NODES = 1000 * 10 ** ((np.arange(-68, 60) + 0.5) / 40)  # twelfths of an octave, at which a band is integrated
 _ORDER = 5  # of the filter that weights them, between the gentlest and the steepest that analysers use
@@ -23,15 +26,23 @@ _MAX_CORRECTION = 5.0  # the most that fitting changes the logarithm of a band's
 _TINY = 1e-100
 
 
-class Spectrogram:
-    """One receiver's sound, in units of the free field at 1 m."""
+class Energy(NamedTuple):
+    """The energy of one band."""
 
-    def __init__(self, echogram: Echogram, duration: float, air_decay: Callable[[Float64Array], Float64Array]) -> None:
-        """`air_decay` gives the loss of amplitude at some frequencies, in nepers per second."""
-        in_thirds = (np.diff(np.log2(echogram.frequencies)) < 0.7).any()
-        self._bands = THIRDS if in_thirds else OCTAVES
+    rays: Float64Array  # in each bin
+    images: Float64Array  # from each image source
+
+
+class Spectrogram:
+    """The sound at one receiver's place, in units of the free field at 1 m."""
+
+    def __init__(
+        self, echogram: Echogram, duration: float, sound_speed: float, air: Air | None, source: Aimed = OMNI
+    ) -> None:
+        self.sound_speed, self.source, self._weather, self._echogram = sound_speed, source, air, echogram
+        self._bands = bands_around(echogram.frequencies)
         self._centres = np.array([band.centre for band in self._bands])
-        nearest = np.abs(np.log(self._centres[:, None] / echogram.frequencies)).argmin(axis=1)
+        nearest = self._nearest(self._centres)
 
         self.bin_seconds = echogram.bin_seconds
         bins = max(math.ceil(round(duration / self.bin_seconds, 6)), 1)
@@ -39,13 +50,12 @@ class Spectrogram:
         self._energy = np.pad(energy, ((0, 0), (0, bins - energy.shape[1])))
         self._bin_times = (np.arange(bins) + 0.5) * self.bin_seconds
 
-        in_time = echogram.times < duration
+        self._in_time = in_time = echogram.times < duration
         self.image_times = np.asarray(echogram.times[in_time], np.float64)
         self._amplitudes = np.asarray(echogram.amplitudes[in_time][:, nearest], np.float64)
 
-        self._air_decay = air_decay
         self._coarse_times = np.arange(math.ceil(bins / _STRIDE) + 1) * _STRIDE * self.bin_seconds
-        self._air = np.exp(-2 * np.outer(air_decay(_NODES), self._coarse_times))
+        self._air = np.exp(-2 * np.outer(self._air_decay(_NODES), self._coarse_times))
 
     @property
     def first_ray(self) -> float:
@@ -53,10 +63,46 @@ class Spectrogram:
         [heard] = np.nonzero(self._energy.any(axis=0))
         return float(heard[0] * self.bin_seconds) if len(heard) else math.inf
 
+    @property
+    def has_ray_directions(self) -> bool:
+        return self._echogram.rays is not None
+
+    @cached_property
+    def image_directions(self) -> Float64Array:
+        assert self._echogram.directions is not None
+        return self._echogram.directions[self._in_time]
+
+    @cached_property
+    def image_departures(self) -> Float64Array:
+        assert self._echogram.departures is not None
+        return self._echogram.departures[self._in_time]
+
+    def ends(self, receiver: Aimed, images: NDArray[np.intp]) -> list[tuple[Aimed, Float64Array]]:
+        """List the source and the receiver, where they are directional, with the directions of some images at each."""
+        ends = [] if self.source.is_omni else [(self.source, self.image_departures[images])]
+        return ends if receiver.is_omni else [*ends, (receiver, self.image_directions[images])]
+
+    def frames(self, times: NDArray[np.floating] | None = None) -> NDArray[np.uint8]:
+        """Return the frame of `shares` that holds at each of some times, by default those of the bins."""
+        assert self._echogram.rays
+        bins = (self._bin_times if times is None else times) / self.bin_seconds
+        return self._echogram.rays.frames.take(bins.astype(np.intp), mode="clip")
+
+    def shares(self, frequencies: Float64Array) -> Float32Array:
+        """Return the share of the rays' energy that comes from each cell, by frequency, frame and cell."""
+        assert self._echogram.rays
+        return self._echogram.rays.shares[self._nearest(frequencies)]
+
     def amplitudes(self, frequencies: Float64Array, images: NDArray[np.intp] | slice = slice(None)) -> Float64Array:
-        """Return the amplitudes of some image sources, by frequency and image."""
+        """Return the amplitudes of some image sources, by frequency and image, as if the source had no direction."""
         air = np.exp(-np.outer(self._air_decay(frequencies), self.image_times[images]))
         return np.asarray(self._blend(frequencies) @ self._amplitudes[images].T * air)
+
+    def emitted(self, frequencies: Float64Array) -> Float64Array | float:
+        """Return the power that the source sends toward each image, as a mean over some frequencies."""
+        if self.source.is_omni:
+            return 1.0
+        return np.asarray(self.source.power(self.image_departures, frequencies[None], self.sound_speed)[0])
 
     def rays(self, frequencies: Float64Array) -> Float64Array:
         """Return the rays' energy, by frequency and bin."""
@@ -64,30 +110,19 @@ class Spectrogram:
         air = 2 * np.outer(self._air_decay(frequencies), self._bin_times)
         return np.asarray(blend @ detail * np.exp(blend @ trend - air))
 
-    def decays(self, bands: Sequence[Band], arrival: float) -> list[BandDecay]:
-        """Return each band's decay. The image sources add in energy, and the bins are shifted to start at the onset."""
-        onset = self._onset(arrival)
-        first, shift = divmod(onset / self.bin_seconds, 1)
-        bins = len(self._bin_times)
-        places = (first + np.floor((self.image_times - onset) / self.bin_seconds)).clip(0, bins - 1).astype(int)
-        decays = []
-        for band in bands:
-            rays, images = self._in_band(band)
-            shifted = (1 - shift) * rays + shift * np.r_[rays[1:], rays[-1]]
-            shifted[0] += shift * rays[0]
-            energies = shifted + np.bincount(places, images, bins)
-            decays.append(BandDecay(energies, 1 / self.bin_seconds, min(int(first), bins - 1)))
-        return decays
+    def broadband(self, band: Band) -> Energy:
+        """Return the mean energy of all the bands, with the directivity that the source has in one of them."""
+        return Energy(
+            self._energy.mean(axis=0), np.square(self._amplitudes).mean(axis=1) * self.emitted(band.frequencies)
+        )
 
-    def _onset(self, arrival: float) -> float:
+    def onset(self, energy: Energy) -> float:
         """Return the time of the first sound that is within 20 dB of the strongest."""
         times = np.r_[self.image_times, self._bin_times - self.bin_seconds / 2]
-        energies = np.r_[np.square(self._amplitudes).mean(axis=1), self._energy.mean(axis=0)]
-        loud = energies >= ONSET**2 * energies.max()
-        return max(float(times[loud].min()), arrival)
+        energies = np.r_[energy.images, energy.rays]
+        return float(times[energies >= ONSET**2 * energies.max()].min())
 
-    def _in_band(self, band: Band) -> tuple[Float64Array, Float64Array]:
-        """Return a band's energy in each bin of the rays, and from each image source."""
+    def in_band(self, band: Band) -> Energy:
         if band.fraction > self._bands[0].fraction:
             centre = np.array([band.centre])
             rays, images = self.rays(centre)[0], self.amplitudes(centre)[0] ** 2
@@ -99,10 +134,19 @@ class Spectrogram:
         # The air absorbs much more at the top of a high band than at its bottom, so its loss is a mean over the band.
         air = np.log(_weights(band) @ self._air + _TINY) + 2 * counted * self._coarse_times
         air = np.minimum(air, -math.log(_TINY))
-        return (
+        return Energy(
             rays * np.exp(np.interp(self._bin_times, self._coarse_times, air)),
-            images * np.exp(np.interp(self.image_times, self._coarse_times, air)),
+            images * np.exp(np.interp(self.image_times, self._coarse_times, air)) * self.emitted(band.frequencies),
         )
+
+    def _air_decay(self, frequencies: Float64Array) -> Float64Array:
+        """Return the loss of amplitude at some frequencies, in nepers per second."""
+        air = self._weather
+        return attenuation(air, frequencies) * self.sound_speed if air else np.zeros(len(frequencies))
+
+    def _nearest(self, frequencies: Float64Array) -> NDArray[np.intp]:
+        """Return the number of the traced band that is nearest to each frequency."""
+        return np.asarray(np.abs(np.log(frequencies[:, None] / self._echogram.frequencies)).argmin(axis=1))
 
     def _blend(self, frequencies: Float64Array) -> Float64Array:
         """Return the weights, by frequency and band, that interpolate smoothly between the bands' centres."""

@@ -111,9 +111,12 @@ def tabulate(spectra: Values, frequencies: Float64Array) -> Spectra:
 
 def delay(times: Float64Array, frequencies: Float64Array) -> Values:
     """Return exp(-2πj f t), with shape (*times.shape, frequencies)."""
-    cycles = np.multiply.outer(times, frequencies)
-    cycles -= np.rint(cycles)
-    angles = np.multiply(cycles, -2 * np.pi, dtype=np.float32)  # whose sine is many times faster than a double's
+    return phasors(np.multiply.outer(-times, frequencies))
+
+
+def phasors(turns: Float64Array) -> Values:
+    """Return exp(2πj turns)."""
+    angles = np.multiply(turns - np.rint(turns), 2 * np.pi, dtype=np.float32)  # whose sine is faster than a double's
     result = np.empty(angles.shape, np.complex64)
     result.real, result.imag = np.cos(angles), np.sin(angles)
     return result

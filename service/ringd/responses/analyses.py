@@ -14,8 +14,8 @@ from ringd.acoustics.response import RoomResponse
 from ringd.acoustics.reverberation import Enclosure
 from ringd.batches.executor import Batches
 from ringd.simulations.handle import Reserve
+from ringd.store import Store
 from ringd.store.disk import Corrupt
-from ringd.store.meshes import Meshes
 from ringd_client.models import ResponseSpec
 
 from .ray_plan import measure_enclosure
@@ -33,8 +33,8 @@ class _Cached:
 
 
 class Analyses:
-    def __init__(self, meshes: Meshes, threads: Batches) -> None:
-        self._meshes, self._threads = meshes, threads
+    def __init__(self, store: Store, threads: Batches) -> None:
+        self._meshes, self._sofas, self._threads = store.meshes, store.sofas, threads
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._cache: WeakKeyDictionary[Response, dict[object, _Cached]] = WeakKeyDictionary()
 
@@ -69,9 +69,10 @@ class Analyses:
 
     async def _open(self, response: Response, rows: Sequence[int], reserve: Reserve, measured: bool) -> RoomResponse:
         spec = response.spec
+        sofas = await self._sofas.patterns(spec.sofa_ids, response.id)
         if spec.method == "wave":
             return await self._waves(response, rows, reserve, await self._measure(spec) if measured else None)
-        rays = await response.read_rays(rows, reserve)
+        rays = await response.read_rays(rows, sofas, reserve)
         reserve(rays.working_bytes, "making the samples")
         if spec.method == "geometric":
             return rays

@@ -35,7 +35,7 @@ _STORED_AT_ONCE = 4  # each needs a copy of its field in the host's memory
 
 class Responses:
     def __init__(self, store: Store, simulations: Registry, devices: Devices, threads: Batches, limits: Limits) -> None:
-        self.analyses = Analyses(store.meshes, threads)
+        self.analyses = Analyses(store, threads)
         self._launcher = Launcher(store, simulations, devices, threads, limits)
         self.estimate = self._launcher.estimate
         self._store, self._simulations, self._host_memory, self._limits = (

@@ -7,62 +7,91 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd.acoustics.echogram import Echogram
-from ringd.acoustics.geometric import GeometricResponse
+from ringd.acoustics.geometric import GeometricResponse, Listener
 from ringd.acoustics.reverberation import Enclosure
+from ringd.direction.aimed import Sofas, aim_receiver, aim_source
 from ringd.store.npz import Archive
 from ringd_client.models import ResponseSpec
+from ringd_kernels.raytracing.directions import RayDirections
 from ringd_kernels.raytracing.request import TraceRequest
 from ringd_kernels.raytracing.tracer import Traced
 
 from .ray_plan import RayPlan
 
-ARRAYS = "energy", "image_times", "image_amplitudes"  # those that take memory when they are read
-
 Read = Callable[[str, Any], NDArray[Any]]  # takes an array's name and an index, and returns that part of it
+
+
+def large_arrays(spec: ResponseSpec) -> list[str]:
+    """Name the arrays that take memory when a result is read."""
+    names = ["energy", "image_times", "image_amplitudes"]
+    if any(receiver.is_directional for receiver in spec.receivers):
+        names += ["image_directions", "ray_shares"]
+    return [*names, "image_departures"] if spec.emitter and spec.emitter.is_directional else names
 
 
 def pack(plan: RayPlan, request: TraceRequest, traced: Traced) -> Archive:
     """Lay a result out for the store. The images of all receivers lie end to end."""
-    empty = np.empty(0), np.empty((0, len(plan.frequencies))), np.empty((0, 3))
-    times, amplitudes, directions = (np.concatenate(parts) for parts in zip(empty, *traced.images, strict=False))
+
+    def joined(name: str, *shape: int) -> NDArray[Any]:
+        return np.concatenate([np.empty((0, *shape), np.float32), *(getattr(each, name) for each in traced.images)])
+
     arrays = {
         "energy": traced.energy,
-        "image_offsets": np.cumsum([0, *(len(images[0]) for images in traced.images)]),
-        "image_times": times,
-        "image_amplitudes": amplitudes.astype(np.float32),
-        "image_directions": directions.astype(np.float32),
+        "image_offsets": np.cumsum([0, *(len(images.times) for images in traced.images)]),
+        "image_times": joined("times"),
+        "image_amplitudes": joined("amplitudes", len(plan.frequencies)),
+        "image_directions": joined("directions", 3),
     }
+    if request.directivity:
+        arrays["image_departures"] = joined("departures", 3)
+    if request.directional:  # these have a row for each directional receiver
+        arrays["ray_frames"], arrays["ray_shares"] = map(np.array, zip(*traced.directions.values(), strict=True))
     rays: dict[str, Any] = {
         "frequencies": plan.frequencies,
         "bin_seconds": traced.bin_seconds,
-        "distances": np.linalg.norm(request.receivers - request.source, axis=1).tolist(),
+        "offsets": (request.receivers - request.source).tolist(),
         "enclosure": plan.enclosure and _summary(plan.enclosure),
     }
     return Archive({"rays": rays}, arrays)
 
 
-def unpack(spec: ResponseSpec, metadata: dict[str, Any], read: Read, rows: Sequence[int]) -> GeometricResponse:
+def unpack(
+    spec: ResponseSpec, sofas: Sofas, metadata: dict[str, Any], read: Read, rows: Sequence[int]
+) -> GeometricResponse:
     """Read the result at some of its receivers. This blocks."""
     rays, offsets, energy = metadata["rays"], read("image_offsets", ...), read("energy", list(rows))
     images = slice(offsets[min(rows, default=0)], offsets[max(rows, default=-1) + 1])
     times, amplitudes = read("image_times", images), read("image_amplitudes", images)
+    source, numbers = aim_source(spec.emitter, sofas), np.cumsum([each.is_directional for each in spec.receivers]) - 1
 
-    def echogram(number: int, row: int) -> Echogram:
-        own, frequencies = slice(*(offsets[row : row + 2] - images.start)), np.array(rays["frequencies"])
-        return Echogram(frequencies, rays["bin_seconds"], energy[number], times[own], amplitudes[own])
+    def listener(number: int, row: int) -> Listener:
+        receiver, stored = spec.receivers[row], slice(*offsets[row : row + 2])
+        own, directions = slice(stored.start - images.start, stored.stop - images.start), dict[str, Any]()
+        if not source.is_omni:
+            directions["departures"] = read("image_departures", stored)
+        if receiver.is_directional:
+            directions["directions"] = read("image_directions", stored)
+            directions["rays"] = RayDirections(read("ray_frames", numbers[row]), read("ray_shares", numbers[row]))
+        frequencies = np.array(rays["frequencies"])
+        echogram = Echogram(frequencies, rays["bin_seconds"], energy[number], times[own], amplitudes[own], **directions)
+        return Listener(receiver.name, np.array(rays["offsets"][row]), echogram, aim_receiver(receiver, sofas))
 
     return GeometricResponse(
-        [spec.receivers[row].name for row in rows],
-        rows,
-        [echogram(number, row) for number, row in enumerate(rows)],
-        [rays["distances"][row] for row in rows],
+        [listener(number, row) for number, row in enumerate(rows)],
         spec.duration,
         spec.top_frequency,
         spec.sound_speed,
         spec.air or None,
         spec.seed,
         rays["enclosure"] and _enclosure(rays["enclosure"], spec),
+        source,
+        sum(source.pattern.reach) + max((sum(pattern.reach) for pattern in sofas.values()), default=0),
     )
+
+
+def from_archive(spec: ResponseSpec, sofas: Sofas, archive: Archive, rows: Sequence[int]) -> GeometricResponse:
+    """Like `unpack`, for what `pack` has returned."""
+    return unpack(spec, sofas, archive.metadata, lambda name, at: archive.arrays[name][at], rows)
 
 
 def _summary(room: Enclosure) -> dict[str, Any]:

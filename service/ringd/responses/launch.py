@@ -99,7 +99,7 @@ class Launcher:
         device = self._devices.choose(computation.describe().device)
 
         async def planned() -> RayPlan:
-            return plan or await self._plan(spec, device, deleted_too=True)
+            return plan or await self._plan(spec, device, computation.id)
 
         place = Workplace(device, self._turns[device.id], self._threads, self._limits.replay_seconds / _SAVES)
         lattice = computation.lattice if isinstance(computation, Simulation) else None
@@ -112,11 +112,13 @@ class Launcher:
 
         return GeometricRecipe(spec, start)
 
-    async def _plan(self, spec: Spec, device: ComputeDevice, *, deleted_too: bool = False) -> RayPlan:
-        if not deleted_too:
+    async def _plan(self, spec: Spec, device: ComputeDevice, id: str | None = None) -> RayPlan:
+        """Plan the rays. A response that has its `id` already may use files that were deleted since."""
+        if not id:
             self._simulations.check_limits(spec)
-        async with self._store.meshes.room_of(spec, deleted_too=deleted_too) as mesh:
-            work = partial(plan_rays, spec, mesh, device.backend.description.backend)
+        sofas = await self._store.sofas.patterns(spec.sofa_ids, id)
+        async with self._store.meshes.room_of(spec, deleted_too=bool(id)) as mesh:
+            work = partial(plan_rays, spec, mesh, device.backend.description.backend, sofas)
             return await self._simulations.planner.run(work, len(mesh.triangles) if mesh else 0)
 
     async def _estimate_waves(self, recipe: ResponseRecipe) -> Estimate:

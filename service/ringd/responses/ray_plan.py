@@ -1,14 +1,17 @@
 """Works out everything that tracing a response needs, and the defaults that depend on its room."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ringd.acoustics.bands import Band, bands_around
 from ringd.acoustics.lattice import Lattice, max_frequency
 from ringd.acoustics.reverberation import Enclosure
+from ringd.direction.aimed import Aimed, Sofas, aim_receiver, aim_source
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry
@@ -17,6 +20,7 @@ from ringd.geometry.walls import WallMaterial, quoted, unit_warnings
 from ringd.rooms.ray_scene import RayRoom, absorption_of
 from ringd_client.models import Air, EstimateSpec, Receiver, ResponseSpec, SurfaceArea, WallInfo
 from ringd_client.models.walls import BANDS
+from ringd_kernels.raytracing.directions import ARRIVAL_SIDE, DEPARTURE_SIDE, Directivity, cell_centres, count_frames
 from ringd_kernels.raytracing.plan import segments_per_ray
 from ringd_kernels.raytracing.request import BIN_SECONDS, MIN_DEFAULT_RAYS, TraceRequest, default_rays, round_rays
 from ringd_kernels.raytracing.scene import RayScene
@@ -31,6 +35,7 @@ from .near_surfaces import surface_warnings
 Spec = ResponseSpec | EstimateSpec
 
 MAX_ENERGY_VALUES = 1 << 27  # receivers × bands × milliseconds
+MAX_DIRECTION_VALUES = 1 << 26  # directional receivers × bands × frames × cells
 _SLACK = 1e-6  # metres by which a position on a wall may be rounded to its outside
 _MIN_DISTANCE = 1e-3  # metres from the source to a receiver
 _FEW_RAYS = 0.25  # of the default, which doubles the difference between two seeds
@@ -49,12 +54,14 @@ class RayPlan:
     survey: Survey
     enclosure: Enclosure | None
     warnings: list[str]
+    directivity: Directivity | None
 
     def request(self, lattice: Lattice | None = None) -> TraceRequest:
         """Return what the tracer is asked for. Only a receiver that is given by its `cell` needs the `lattice`."""
         spec = self.spec
         assert spec.rays
         points = [_position_of(receiver, lattice) for receiver in spec.receivers]
+        placed = [receiver for receiver, point in zip(spec.receivers, points, strict=True) if point]
         return TraceRequest(
             self.scene,
             _source_of(spec, self.room),
@@ -65,6 +72,8 @@ class RayPlan:
             spec.image_order,
             spec.seed,
             self.survey.volume,
+            self.directivity,
+            tuple(number for number, receiver in enumerate(placed) if receiver.is_directional),
         )
 
     def check_cells(self, lattice: Lattice) -> None:
@@ -116,13 +125,14 @@ class RayPlan:
         }
 
 
-def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
+def plan_rays(spec: Spec, mesh: Mesh | None, backend: str, sofas: Sofas) -> RayPlan:
     """Check a `geometric` or `hybrid` request, and measure its room. This takes long for a large mesh."""
     spec = spec.model_copy(update={"air": Air()}) if spec.air is None else spec
-    if any(each and each.is_directional for each in (spec.emitter, *spec.receivers)):
-        raise Invalid("rays have only `omni` sources and receivers")
+    source = aim_source(spec.emitter, sofas)
+    for receiver in spec.receivers:
+        aim_receiver(receiver, sofas)
     room = RayRoom(build_geometry(spec, mesh), spec.walls)
-    frequencies = room.frequencies(spec.top_frequency)
+    frequencies = _frequencies(room, source, spec.top_frequency)
     _check_positions(spec, room)
     _check_length(spec, len(frequencies))
     in_the_way = list(check_objects(room.geometry, spec, spec.source_position))
@@ -134,7 +144,8 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
 
     times = [enclosure.eyring(frequency) for frequency in frequencies] if enclosure else []
     shortest = min([spec.duration or math.inf, *filter(None, times)])
-    enough = default_rays(found.volume, shortest, spec.sound_speed, (scene, _source_of(spec, room)))
+    directivity = _directivity(source, frequencies, spec.sound_speed)
+    enough = default_rays(found.volume, shortest, spec.sound_speed, (scene, _source_of(spec, room)), directivity)
     rays = spec.rays or (min(enough, _affordable_on_cpu(spec, scene, found)) if backend == "cpu" else enough)
     chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": rays, "keep_field": False}
     if spec.method == "hybrid":
@@ -150,7 +161,7 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str) -> RayPlan:
         warnings.append(
             f"rays: {rays} are too few for this room, so the `seed` sways its figures; it needs {enough}{cause}"
         )
-    plan = RayPlan(spec.model_copy(update=chosen), room, frequencies, scene, found, enclosure, warnings)
+    plan = RayPlan(spec.model_copy(update=chosen), room, frequencies, scene, found, enclosure, warnings, directivity)
     plan.request()  # which checks the tracer's own limits
     return plan
 
@@ -159,6 +170,24 @@ def measure_enclosure(spec: ResponseSpec, mesh: Mesh | None) -> Enclosure | None
     """Measure a room for Sabine's and Eyring's formulas. It has none if its source is in the open."""
     room = RayRoom(build_geometry(spec, mesh), spec.walls)
     return _enclosure(spec, room, survey(room.scene([1000.0]), _source_of(spec, room)))
+
+
+def _frequencies(room: RayRoom, source: Aimed, highest: float) -> list[float]:
+    """Choose the bands to trace. Those of the materials will do, unless the source's pattern changes with frequency."""
+    frequencies = room.frequencies(highest)
+    if source.pattern.flat:
+        return frequencies
+    frequencies = [float(band.nominal) for band in bands_around(frequencies)]
+    return frequencies[: bisect_left(frequencies, highest) + 1]
+
+
+def _directivity(source: Aimed, frequencies: list[float], sound_speed: float) -> Directivity | None:
+    if source.is_omni:
+        return None
+    fraction = bands_around(frequencies)[0].fraction
+    within = np.array([Band(round(frequency), fraction).frequencies for frequency in frequencies])
+    power = source.power(source.frame.to_room(cell_centres(DEPARTURE_SIDE)), within, sound_speed)
+    return Directivity(source.frame.axes, power.astype(np.float32))
 
 
 def _affordable_on_cpu(spec: Spec, scene: RayScene, found: Survey) -> int:
@@ -228,6 +257,13 @@ def _check_distances(spec: Spec, lattice: Lattice | None) -> None:
 def _check_length(spec: Spec, bands: int) -> None:
     if spec.history:
         raise Invalid("history: a response is computed from all its samples, so leave this out")
+    directional = sum(receiver.is_directional for receiver in spec.receivers)
+    frames = count_frames(math.ceil((spec.duration or 0) / BIN_SECONDS))
+    if directional > (allowed := MAX_DIRECTION_VALUES // (frames * bands * ARRIVAL_SIDE**2)):
+        raise TooLarge(
+            f"receivers: {directional} of them have a direction; with {bands} bands and this `duration`, rays are "
+            f"traced for at most {allowed} of those"
+        )
     most = MAX_ENERGY_VALUES // (max(len(spec.receivers), 1) * bands) * BIN_SECONDS
     if spec.duration and spec.duration > most:
         raise TooLarge(

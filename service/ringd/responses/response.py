@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ringd.acoustics.geometric import GeometricResponse
+from ringd.direction.aimed import Sofas
 from ringd.errors import Conflict
 from ringd.simulations.handle import Reserve, SimulationHandle
 from ringd_client import models
@@ -28,7 +29,7 @@ class Response(SimulationHandle):
         """Return the DFT sums behind one of its `maps`."""
 
     @abstractmethod
-    async def read_rays(self, rows: Sequence[int], reserve: Reserve) -> GeometricResponse:
+    async def read_rays(self, rows: Sequence[int], sofas: Sofas, reserve: Reserve) -> GeometricResponse:
         """Return what the images and the rays give at those of its receivers. Only `wave` has none."""
 
     def _require_among(self, allowed: Collection[str], command: models.Command) -> None:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from ringd.acoustics.geometric import GeometricResponse
 from ringd.acoustics.lattice import Lattice
+from ringd.direction.aimed import Sofas
 from ringd.errors import EXPECTED, Conflict, as_api_error
 from ringd.simulations.events import Broadcast
 from ringd.simulations.handle import Computation, Reply, Reserve, Waiter
@@ -185,13 +186,12 @@ class RunningResponse(Response):
     async def read_places(self) -> models.Places:
         return await (await self.settled()).read_places()
 
-    async def read_rays(self, rows: Sequence[int], reserve: Reserve) -> GeometricResponse:
+    async def read_rays(self, rows: Sequence[int], sofas: Sofas, reserve: Reserve) -> GeometricResponse:
         if not self.traced:
             source = await self.settled()
             assert isinstance(source, StoredResponse)
-            return await source.read_rays(rows, reserve)
-        metadata, arrays = self.traced.archive
-        return await asyncio.to_thread(echograms.unpack, self.spec, metadata, lambda name, at: arrays[name][at], rows)
+            return await source.read_rays(rows, sofas, reserve)
+        return await asyncio.to_thread(echograms.from_archive, self.spec, sofas, self.traced.archive, rows)
 
     async def _field_source(self) -> Computation | StoredResponse:
         source = await self.settled()

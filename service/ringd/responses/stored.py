@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ringd.acoustics.geometric import GeometricResponse
 from ringd.acoustics.lattice import Lattice
+from ringd.direction.aimed import Sofas
 from ringd.errors import Conflict
 from ringd.simulations.events import Broadcast
 from ringd.simulations.handle import Computation, Reserve
@@ -109,10 +110,13 @@ class StoredResponse(Kernelless, Response):
     async def read_places(self) -> models.Places:
         return await self._read(lambda: models.Places.model_validate(npz.read_metadata(self._file.path)["places"]))
 
-    async def read_rays(self, rows: Sequence[int], reserve: Reserve) -> GeometricResponse:
+    async def read_rays(self, rows: Sequence[int], sofas: Sofas, reserve: Reserve) -> GeometricResponse:
         file, share = self._file, len(rows) / max(len(self.spec.receivers), 1)
-        reserve(round(share * await self._read(lambda: file.size_of(*echograms.ARRAYS))), "the rays' energy")
-        return await self._read(lambda: echograms.unpack(self.spec, npz.read_metadata(file.path), file.read, rows))
+        size = await self._read(lambda: file.size_of(*echograms.large_arrays(self.spec)))
+        reserve(round(share * size), "the rays' energy")
+        return await self._read(
+            lambda: echograms.unpack(self.spec, sofas, npz.read_metadata(file.path), file.read, rows)
+        )
 
     def _check(self, command: models.Command) -> None:
         self._require_among(HARMLESS, command)

@@ -6,18 +6,21 @@ import numpy as np
 from scipy import signal
 
 from ringd.acoustics.echogram import Echogram
-from ringd.acoustics.geometric import GeometricResponse
+from ringd.acoustics.geometric import GeometricResponse, Listener
 
 SPEED = 343.0
 CENTRES = np.array([63.0, 125, 250, 500, 1000, 2000, 4000, 8000])
 SIZE, SOURCE = np.array([7.0, 5.3, 3.1]), np.array([1.6, 2.1, 1.55])
 
 
-def respond(echograms, duration, *, rows=None, bandwidth=20_000, air=None, seed=0, distances=None, **more):
-    rows = range(len(echograms)) if rows is None else rows
+def respond(echograms, duration, *, bandwidth=20_000, air=None, seed=0, distances=None, **more):
+    """Omnidirectional receivers, each in another direction from the source."""
     distances = distances or [echogram.times.min() * SPEED for echogram in echograms]
-    names = [f"r{row}" for row in rows]
-    return GeometricResponse(names, rows, echograms, distances, duration, bandwidth, SPEED, air, seed, **more)
+    listeners = [
+        Listener(f"r{row}", distance * np.array([np.cos(2.4 * row), np.sin(2.4 * row), 0]), echogram)
+        for row, (echogram, distance) in enumerate(zip(echograms, distances, strict=True))
+    ]
+    return GeometricResponse(listeners, duration, bandwidth, SPEED, air, seed, **more)
 
 
 def free_field(distance):

@@ -69,12 +69,12 @@ def test_nothing_audible_precedes_the_direct_sound():
         assert decibels(np.abs(samples[: round((arrival - 0.001) * RATE)]).max() / np.abs(samples).max()) < -55
 
 
-def test_a_receivers_samples_depend_on_its_row_and_the_seed_alone():
+def test_a_receivers_samples_depend_on_its_place_and_the_seed_alone():
     echogram = exponential(0.3, 0.2)
     first, second = respond([echogram] * 2, 0.2).samples(8000)
-    [alone], [reseeded] = (respond([echogram], 0.2, rows=[1], seed=seed).samples(8000) for seed in (0, -1))
-    assert np.array_equal(second, alone)
-    assert max(abs(np.corrcoef(second, other)[0, 1]) for other in (first, reseeded)) < 0.2
+    [alone], [reseeded] = (respond([echogram], 0.2, seed=seed).samples(8000) for seed in (0, -1))
+    assert np.array_equal(first, alone)
+    assert max(abs(np.corrcoef(first, other)[0, 1]) for other in (second, reseeded)) < 0.2
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100, 12_345])
@@ -125,7 +125,7 @@ def test_thirds_that_were_traced_add_up_to_octaves():
     ],
 )
 def test_the_samples_have_the_figures_of_the_energy(absorption, duration, height):
-    response = respond([box(seat, absorption, duration) for seat in seats(5, height)], duration, air=Air())
+    response = respond([box(seat, absorption, duration) for seat in seats(8, height)], duration, air=Air())
     items, sounds = analyse(response).figures.items, list(zip(response.samples(RATE), response.arrivals, strict=True))
     for band in range(3, 8):
         heard = [textbook(samples, RATE, CENTRES[band], arrival) for samples, arrival in sounds]
@@ -137,11 +137,12 @@ def test_the_samples_have_the_figures_of_the_energy(absorption, duration, height
 
 def test_the_late_sound_loses_what_the_air_takes_at_each_frequency():
     steady = replace(free_field(1e4), energy=np.full((8, 1000), 1e-3), times=np.array([0.0]))
-    [samples] = respond([steady], 1, air=Air()).samples(RATE)
+    samples = np.array(list(respond([steady] * 4, 1, air=Air(), distances=[1, 1, 1, 1]).samples(RATE)))
     frequencies, times, power = signal.spectrogram(samples, RATE, "hann", 480, 360)
+    power = power.mean(axis=0)
     chosen, during = np.searchsorted(frequencies, [3000, 5700, 7000, 9100, 11_000]), (times > 0.1) & (times < 0.9)
     slopes = [np.polyfit(times[during], np.log(power[i - 2 : i + 3, during].sum(axis=0)), 1)[0] for i in chosen]
-    assert slopes == pytest.approx(-2 * SPEED * attenuation(Air(), frequencies[chosen]), rel=0.04, abs=0.15)
+    assert slopes == pytest.approx(-2 * SPEED * attenuation(Air(), frequencies[chosen]), rel=0.03, abs=0.35)
 
 
 def test_a_band_that_the_walls_absorb_wholly_has_only_the_direct_sound():

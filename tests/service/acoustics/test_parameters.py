@@ -74,7 +74,9 @@ def test_a_decay_that_is_cut_short_gives_null_and_never_a_wrong_time(decibels, t
 
 
 def test_silence_and_a_lone_impulse_have_no_reverberation():
-    assert set(map(tuple, read(np.zeros(RATE)).model_dump(exclude={"receiver", "sti"}).values())) == {(None,)}
+    assert set(map(tuple, read(np.zeros(RATE)).model_dump(exclude={"receiver", "sti", "lf", "iacc"}).values())) == {
+        (None,)
+    }
     click = read(np.eye(1, RATE, 100)[0], bands=(63, 1000))
     assert click.level == pytest.approx([0, 0], abs=0.01)
     assert click.g == pytest.approx([20, 20], abs=0.01)

@@ -245,7 +245,7 @@ def test_a_receiver_that_is_given_by_its_cell_is_checked_at_once(http, path):
 def test_points_on_a_surface_get_a_warning_about_their_level(mesh):
     def warnings(**change):
         room = {"size": None, "mesh": "box", "materials": {"*": ROOM["walls"]}, "walls": "anechoic"} if mesh else {}
-        return " ".join(plan_rays(ResponseSpec(**GEOMETRIC | room | change), mesh, "cpu").warnings)
+        return " ".join(plan_rays(ResponseSpec(**GEOMETRIC | room | change), mesh, "cpu", {}).warnings)
 
     corner = {"name": "corner", "position": SIZE}
     assert "source: it is within 5 cm of a surface" in warnings(source=[1, 1, 0])
@@ -257,7 +257,7 @@ def test_only_the_cpu_cuts_the_default_rays_short_and_it_says_so():
     materials = {"roof": {"absorption": 0.95}, "*": {"absorption": 0.02, "scattering": {"125": 0.1, "4000": 0.2}}}
     spec = ResponseSpec(method="geometric", mesh="box", materials=materials, source=SOURCE, duration=3)
     mesh = read_mesh(BOX_OBJ + ROOF, "obj", "m", None, 100)
-    cpu, cuda = (plan_rays(spec, mesh, backend) for backend in ("cpu", "cuda"))
+    cpu, cuda = (plan_rays(spec, mesh, backend, {}) for backend in ("cpu", "cuda"))
     assert "stops short" in cpu.warnings[0]
     assert cpu.spec.rays < cuda.spec.rays and not cuda.warnings
 

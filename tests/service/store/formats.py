@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from ringd.store.schema import FORMAT
-from tests.service.responses.test_full_band import BOX_OBJ, ROOF, ROOM, upload
+from tests.service.direction.sofa_files import SMALL_HEAD
+from tests.service.responses.test_full_band import BOX_OBJ, ROOF, ROOM, SEATS, SOURCE, upload
 from tests.service.store.lives import Lives
 from tests.service.store.scripts import BOX, RESPONSE, ROOMS, Response, Scripted, upload_rooms
 from tests.wire import ok, wait_for
@@ -50,6 +51,12 @@ def sample_rays():
                 Response(lives.http, **room | fields).created["id"]
                 for fields in ({"method": "geometric"} | meshed, {"method": "hybrid"})
             ]
+            head = SEATS[0] | {
+                "type": "binaural",
+                "hrtf": ok(lives.http.post("/v1/sofas", content=SMALL_HEAD), 201)["id"],
+            }
+            aimed = {"source": {"position": SOURCE, "directivity": "talker"}, "receivers": [SEATS[1], head]}
+            ids.append(Response(lives.http, **room | aimed, method="geometric").created["id"])
             expected = {id: figures(lives.http, id) for id in ids}
             paused = Response(lives.http, **room | {"method": "hybrid", "rays": 1_000_000})
             wait_for(lambda: (lives.files(paused) / "rays.npz").exists(), 60)

@@ -99,7 +99,7 @@ async def get_impulse_response(
     sample_rate: Annotated[int, Query(ge=1, le=1_000_000, description="Hertz.")] = 48_000,
     names: ReceiverNames = None,
 ) -> Response:
-    """Give float32 `(receivers, samples)` from the moment of emission, or by `Accept` a WAV or a SOFA file."""
+    """Give float32 `(channels, samples)` from the moment of emission, or by `Accept` a WAV or a SOFA file."""
     media_type = preferred(request, NPY, WAV, SOFA, *_WAV_ALIASES)
     if media_type == SOFA:
         writing = _write_sofa(response, state, reservation, names, sample_rate)
@@ -134,20 +134,21 @@ async def read_samples(
 ) -> NDArray[np.float32]:
     """Wait for a response, and return a row of samples for each channel of the named receivers."""
     rows, count = _rows(response.spec, names), count_samples(response.spec.duration, sample_rate)
-    if max(len(rows), 4) * count > MAX_SAMPLES or (as_wav and 4 * len(rows) * sample_rate > _WAV_BYTES_A_SECOND):
+    channels = sum(len(response.spec.receivers[row].channel_names) for row in rows)
+    if max(channels, 4) * count > MAX_SAMPLES or (as_wav and 4 * channels * sample_rate > _WAV_BYTES_A_SECOND):
         raise TooLarge(
-            f"sample_rate: {len(rows)} receivers of {count} samples at {sample_rate} Hz are too much for one request; "
-            "ask for a lower rate, or for some of them with ?receiver="
+            f"sample_rate: {channels} channels of {count} samples at {sample_rate} Hz are too much for one request; "
+            "ask for a lower rate, or for some receivers with ?receiver="
         )
     if as_wav and not rows:
         raise Invalid("Accept: this response has no receivers, and a WAV needs at least one channel")
     if as_wav:
-        check_channels(len(rows))
+        check_channels(channels)
 
     def sample(impulse_response: RoomResponse) -> NDArray[np.float32]:
-        return np.fromiter(impulse_response.samples(sample_rate), (np.float32, (count,)), len(rows))
+        return np.fromiter(impulse_response.samples(sample_rate), (np.float32, (count,)), channels)
 
-    reservation.add(count * (4 * len(rows) * (3 if as_wav else 1) + _WORKING_BYTES), "the samples")
+    reservation.add(count * (4 * channels * (3 if as_wav else 1) + _WORKING_BYTES), "the samples")
     return await state.responses.analyses.compute(response, rows, sample, reservation.add)
 
 
@@ -201,7 +202,7 @@ async def get_spectrum(
     ] = None,
     names: ReceiverNames = None,
 ) -> Response:
-    """Give each receiver's level and phase against frequency, as JSON or by `Accept` as CSV."""
+    """Give the level and phase of each receiver's first channel against frequency, as JSON or by `Accept` as CSV."""
     rows, top = _rows(response.spec, names), _bandwidth(response.spec)
     columns, limit = 2 * len(rows) + 2, state.limits.json_bytes
     if response.spec.method == "wave":

@@ -1,0 +1,45 @@
+"""Textbook patterns from SciPy's special functions. They share no code with ringd's."""
+
+import numpy as np
+from scipy import special
+
+SPEED, HEAD_RADIUS = 343.0, 0.0875
+
+
+def unit(vectors):
+    return np.divide(vectors, np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+def harmonics(order, direction):
+    """AmbiX's real spherical harmonics of one unit vector."""
+    azimuth, values = np.arctan2(direction[1], direction[0]), []
+    for n in range(order + 1):
+        for m in range(-n, n + 1):
+            weight = np.sqrt((2 - (m == 0)) * special.factorial(n - abs(m)) / special.factorial(n + abs(m)))
+            around = np.cos(m * azimuth) if m >= 0 else np.sin(-m * azimuth)
+            values.append(weight * (-1) ** m * special.lpmv(abs(m), n, direction[2]) * around)
+    return np.array(values)
+
+
+def _sphere_terms(frequencies):
+    n, ka = np.arange(70)[:, None], 2 * np.pi * np.asarray(frequencies) * HEAD_RADIUS / SPEED
+    slope = special.spherical_jn(n, ka, True) - 1j * special.spherical_yn(n, ka, True)
+    return n, 1j ** (n - 1) / (ka**2 * slope)
+
+
+def sphere(cosine, frequencies):
+    """The pressure at a point of a rigid sphere, at that angle from where a plane wave comes."""
+    n, terms = _sphere_terms(frequencies)
+    return np.sum((2 * n + 1) * special.eval_legendre(n, cosine) * terms, axis=0)
+
+
+def sphere_in_diffuse_field(frequencies):
+    """The power at a point of the sphere, and the cross-spectrum of two opposite points."""
+    n, terms = _sphere_terms(frequencies)
+    powers = (2 * n + 1) * np.abs(terms) ** 2
+    return powers.sum(axis=0), (powers * (-1) ** n).sum(axis=0)
+
+
+def piston(radius, cosine, frequencies):
+    argument = 2 * np.pi * np.asarray(frequencies) * radius / SPEED * np.sqrt(1 - cosine**2)
+    return 2 * special.j1(argument) / argument
