@@ -15,7 +15,7 @@ def modes(data):
     found, exact = data["found"], data["exact"]
     errors = (f"{np.abs(np.divide(found[name], exact[name]) - 1).max():.2%}" for name in ("frequency", "t60"))
     row = f"{len(found['t60'])} of {data['count']}", *errors
-    return _table(["Modes found", "Largest error in frequency", "Largest error in T60"], [row])
+    return markdown(["Modes found", "Largest error in frequency", "Largest error in T60"], [row])
 
 
 def reflection(walls):
@@ -23,7 +23,7 @@ def reflection(walls):
         return f"{np.abs(np.subtract(wall['found'], wall[name])).max():.3f}"
 
     rows = [(f"`{wall['material']}`", error(wall, "exact"), error(wall, "on_the_grid")) for wall in walls]
-    return _table(["Material", "Largest difference from the admittance", "From the scheme's closed form"], rows)
+    return markdown(["Material", "Largest difference from the admittance", "From the scheme's closed form"], rows)
 
 
 def tilt(boxes):
@@ -31,7 +31,7 @@ def tilt(boxes):
     columns = aligned["t20"], tilted["t20"], np.divide(tilted["t20"], aligned["t20"])
     columns += (np.subtract(tilted["level"], aligned["level"]),)
     rows = [(band, *(f"{column[index]:.2f}" for column in columns)) for index, band in enumerate(aligned["bands"])]
-    return _table(["Band, Hz", "T20 aligned, s", "T20 tilted, s", "Ratio", "Tilted level over aligned, dB"], rows)
+    return markdown(["Band, Hz", "T20 aligned, s", "T20 tilted, s", "Ratio", "Tilted level over aligned, dB"], rows)
 
 
 def church(runs):
@@ -45,7 +45,7 @@ def church(runs):
         )
         for run in runs
     ]
-    return _table(header, rows)
+    return markdown(header, rows)
 
 
 def measured_tables(runs):
@@ -62,19 +62,19 @@ def by_parameter(runs):
         bound = rooms.ROOMS[run["room"]].bounds[run["method"]]
         return *_label(run), f"**{run['error']:.2f}**", bound, *_errors(run["by_parameter"]), run["nulls"]
 
-    return _table(["Room", "Method", "Error", "Bound", *rooms.JND, "Null figures"], map(row, runs))
+    return markdown(["Room", "Method", "Error", "Bound", *rooms.JND, "Null figures"], map(row, runs))
 
 
 def by_band(runs):
     rows = [(*_label(run), *_errors(run["by_band"])) for run in runs]
-    return _table(["Room", "Method", *(f"{band} Hz" for band in rooms.BANDS)], rows)
+    return markdown(["Room", "Method", *(f"{band} Hz" for band in rooms.BANDS)], rows)
 
 
 def by_crossover(runs):
     errors = {(run["room"], round(run["crossover"] or 0)): f"{run['error']:.2f}" for run in runs}
     names, crossovers = dict.fromkeys(room for room, _ in errors), sorted({hertz for _, hertz in errors})
     rows = [(room, *(errors.get((room, hertz), "") for hertz in crossovers)) for room in names]
-    return _table(["Room", *(f"{hertz} Hz" if hertz else "No waves" for hertz in crossovers)], rows)
+    return markdown(["Room", *(f"{hertz} Hz" if hertz else "No waves" for hertz in crossovers)], rows)
 
 
 def _label(run):
@@ -85,6 +85,6 @@ def _errors(errors):
     return (f"{error:.2f}" for error in errors.values())
 
 
-def _table(header, rows):
+def markdown(header, rows):
     lines = [f"| {' | '.join(map(str, row))} |" for row in (header, *rows)]
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
