@@ -10,7 +10,8 @@ from ringd_client.models import DeviceInfo
 from ringd_kernels import diagnosis
 from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.fdtd.grid import Grid
-from ringd_kernels.fdtd.program import Tuning
+from ringd_kernels.fdtd.program import Tuning, Walls
+from ringd_kernels.fdtd.stencils import CUBIC, FCC
 from ringd_kernels.util import host
 
 from .errors import NotFound, StartupError
@@ -118,9 +119,11 @@ def _choose_gpus(numbers: tuple[int, ...] | None) -> list[int]:
 
 def _compiled(devices: list[ComputeDevice]) -> list[ComputeDevice]:
     """Build the usual kernels, or read them from the cache, so that no request waits for a compiler."""
-    programs = [
-        device.fdtd.program(Grid((1, 1, 1)), Tuning(kernel)) for device in devices for kernel in device.fdtd.kernels
-    ]
+    programs = []
+    for engine in (device.fdtd for device in devices):
+        programs += [engine.program(Grid((1, 1, 1)), Tuning(kernel), None) for kernel in engine.kernels]
+        rooms = (CUBIC, "on_chip"), (FCC, "on_chip"), (FCC, "walled")
+        programs += [engine.program(Grid((4, 4, 4), on), Tuning(kernel), Walls(0, False)) for on, kernel in rooms]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda program: program.build(), programs))
     return devices

@@ -36,14 +36,16 @@ class BoundaryTables:
         self.scene = scene
         self.branches = branches_of(scene)
         if scene.grid.is_cubic:
-            self.cells, self._kind_of, shapes = cubic_walls.boundary_cells(scene)
-            by_mask, self._mask_losses = self._kinds_of(cubic_walls.face_shapes(scene))
-            self.rules = np.ascontiguousarray(by_mask["rule"])
+            self.cells, shape_of, shapes = cubic_walls.boundary_cells(scene)
+            by_code = cubic_walls.face_shapes(scene)
         else:
-            self.cells, self._kind_of, shapes = fcc_walls.boundary_cells(scene)
-            self._mask_losses = np.zeros(LINK_MASKS)
-            self.rules = rules_of(scene, np.full(LINK_MASKS, len(scene.grid.stencil.links)), self._mask_losses)
-        self.kinds, self._kind_losses = self._kinds_of(shapes)
+            self.cells, shape_of, shapes = fcc_walls.boundary_cells(scene)
+            by_code = fcc_walls.OPEN_AIR
+        # The first kinds are those of the cells that are not boundary cells, by code.
+        kinds, losses = zip(*map(self._kinds_of, (by_code, shapes)), strict=True)
+        self.kinds, self._losses = np.concatenate(kinds, dtype=WALL_KIND.dtype), np.concatenate(losses)
+        self.rules = np.ascontiguousarray(self.kinds["rule"][:LINK_MASKS])
+        self._kind_of = LINK_MASKS + shape_of
         self._reached = _reached(scene)
 
     @cached_property
@@ -82,9 +84,9 @@ class BoundaryTables:
 
     def source_gains(self, indices: Int64Array) -> Float64Array:
         """Return `Scene.source_gain` at some cells in memory, reduced by the loss at their walls."""
-        losses = self._mask_losses[face_cuts(self.scene.grid, indices)]
+        losses = self._losses[face_cuts(self.scene.grid, indices)]
         at_walls = np.searchsorted(self.cells, indices, side="right") > (places := np.searchsorted(self.cells, indices))
-        losses[at_walls] = self._kind_losses[self._kind_of[places[at_walls]]]
+        losses[at_walls] = self._losses[self._kind_of[places[at_walls]]]
         return np.asarray(self.scene.source_gain / (1 + losses))
 
     @property

@@ -5,7 +5,7 @@ from typing import Protocol
 from ringd_kernels.runtime.backend import Description
 
 from .grid import Grid
-from .program import Program, Tuning
+from .program import Program, Tuning, Walls
 
 
 class FdtdEngine(Protocol):
@@ -14,5 +14,5 @@ class FdtdEngine(Protocol):
     description: Description  # of that device
     kernels: tuple[str, ...]
 
-    def program(self, grid: Grid, tuning: Tuning, boundary_cells: int | None = None) -> Program:
-        """Plan a kernel for up to `boundary_cells` and any DFT monitors or, if that is `None`, for a bare box."""
+    def program(self, grid: Grid, tuning: Tuning, walls: Walls | None) -> Program:
+        """Plan a kernel for a room or, if `walls` is `None`, for a bare box."""

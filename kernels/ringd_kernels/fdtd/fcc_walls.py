@@ -19,6 +19,7 @@ from .lattice_cuts import STEPS
 from .scene import LINKS, Scene
 from .slabs import Descriptions, Slab, keep_row, search, wall_at
 from .stencils import FCC
+from .structs import LINK_MASKS
 from .wall_shapes import NO_WALL, BoundaryCells, WallShapes, decode, encode
 
 _NEAR_A_WALL = 1 << LINKS  # marks a cell in `Slab.masks`
@@ -29,6 +30,8 @@ _DIAGONALS = np.array(FCC.links)
 # A link's weight in a cube, by how many of the cube's other two cells are joined to it. Two thirds is rounded down to
 # a value whose sums are exact in float32.
 _CUBE_WEIGHTS = np.array([1, 682 / 1024, 1 / 2])
+# A cell that is no boundary cell lies in open air, whatever its code.
+OPEN_AIR = WallShapes(np.empty((LINK_MASKS, 0), int), np.empty((LINK_MASKS, 0)), np.full(LINK_MASKS, 12.0), {})
 
 
 def _bit(diagonal: Int64Array) -> int:

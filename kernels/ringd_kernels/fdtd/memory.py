@@ -207,7 +207,7 @@ class FdtdMemory:
         }
         arena = Arena(self._device, "the walls", parts)
         try:
-            program.load(self.setup, arena["workspace"], boundaries)
+            program.load(self.setup, arena["workspace"])
         except BaseException:
             arena.free()
             raise

@@ -13,7 +13,7 @@ from .boundaries import BoundaryTables
 from .dft_monitors import SUM_BYTES, DftMonitor
 from .engine import FdtdEngine
 from .grid import QUAD
-from .program import Tuning
+from .program import Tuning, Walls
 from .receivers import compile_moves
 from .scene import GridPoint, Scene
 from .structs import (
@@ -47,6 +47,7 @@ class FdtdPlan:
         tuning: Tuning,
         progress_interval: int,
         monitors: Sequence[DftMonitor] = (),
+        max_fields: int = 4,
     ) -> None:
         self.scene = scene
         self.receivers = receivers
@@ -59,26 +60,25 @@ class FdtdPlan:
         self.sample_slots = max(min(slots, tuning.sample_slots), _MIN_SAMPLE_SLOTS)
         self._engine = engine
         bare_box = not scene.max_boundary_cells and not monitors and scene.reach is None
-        boundary_cells = None if bare_box else scene.max_boundary_cells
-        self.program = engine.program(scene.grid, tuning, boundary_cells)
-        if self.program.fields > 2 and self.memory_bytes > engine.description.capacity:
-            self.program = engine.program(scene.grid, replace(tuning, kernel="plain", tile=None))
+        walls = None if bare_box else Walls(scene.max_boundary_cells, bool(monitors))
+        self.program = engine.program(scene.grid, tuning, walls)
+        too_large = self.program.fields > 2 and self.memory_bytes > engine.description.capacity
+        if too_large or self.program.fields > max_fields:
+            self.program = engine.program(scene.grid, replace(tuning, kernel="plain", tile=None), walls)
+        if too_large:
             self.program.warnings.append("the grid fits only the plain kernel, which is slower but smaller")
 
     def with_scene(self, scene: Scene) -> "FdtdPlan":
-        """Return a plan for the same grid with other walls.
-
-        It keeps the same kernel if that can handle them, and never needs more fields.
-        """
-        tuning = replace(self.tuning, kernel=self.program.kernel)
-        return FdtdPlan(self._engine, scene, self.receivers, tuning, self.progress_interval, self.monitors)
+        """Return a plan for the same grid with other walls. It never needs more fields."""
+        unchanged = self.receivers, self.tuning, self.progress_interval, self.monitors
+        return FdtdPlan(self._engine, scene, *unchanged, max_fields=self.program.fields)
 
     def build(self) -> None:
         """Compile the program and build the boundary tables. This needs no device, so any thread may call it."""
         self.program.build()
+        self.program.lay_out(self.boundaries)
         if self.receivers:
             compile_moves()
-        _ = self.boundaries
 
     @cached_property
     def boundaries(self) -> BoundaryTables:

@@ -7,6 +7,8 @@ import pytest
 
 from ringd_kernels.cuda.properties import GpuProperties
 from ringd_kernels.fdtd.grid import Grid
+from ringd_kernels.fdtd.program import Walls
+from ringd_kernels.fdtd.stencils import CUBIC, FCC
 
 pytestmark = pytest.mark.nvrtc
 
@@ -30,15 +32,19 @@ def gpu(arch):
 
 
 @pytest.mark.parametrize("arch", GPUS)
-@pytest.mark.parametrize("kernel", [*KERNELS, "walled"])
-def test_each_variant_compiles_with_each_option(arch, kernel):
+@pytest.mark.parametrize(
+    ("name", "stencil"),
+    [*((name, CUBIC) for name in (*KERNELS, "walled", "on_chip_room")), ("walled", FCC), ("on_chip_room", FCC)],
+)
+def test_each_variant_compiles(arch, name, stencil):
     from ringd_kernels.cuda.compiler import compile_for
     from ringd_kernels.cuda.fdtd.plans import variants
     from ringd_kernels.cuda.fdtd.program import build_of
-    from ringd_kernels.cuda.fdtd.work_list import WALLED
+    from ringd_kernels.cuda.fdtd.room_plans import VARIANTS
 
-    for cooperative, libcuxx in itertools.product((False, True), repeat=2):
-        build = build_of(variants(gpu(arch)).get(kernel, WALLED), cooperative=cooperative, libcuxx=libcuxx)
+    variant = next(variant for variant in (*variants(gpu(arch)).values(), *VARIANTS) if variant.name == name)
+    for cooperative, libcuxx in itertools.product((False, True), repeat=2) if name == "plain" else [(True, True)]:
+        build = build_of(variant, stencil, cooperative=cooperative, libcuxx=libcuxx)
         assert compile_for(build, arch).startswith(b"\x7fELF")
 
 
@@ -59,3 +65,15 @@ def test_plans_cover_the_grid_and_fit_the_gpu(arch):
                 0 <= count * side - cells < side
                 for count, side, cells in zip(plan.tiles, plan.tile, extent, strict=True)
             )
+
+
+@pytest.mark.parametrize("arch", GPUS)
+@pytest.mark.parametrize("stencil", [CUBIC, FCC])
+def test_a_small_room_stays_on_chip_unless_it_has_maps(arch, stencil):
+    from ringd_kernels.cuda.fdtd.room_plans import best_plan
+
+    def plan(side, has_monitors=False):
+        return best_plan(gpu(arch), Grid((side,) * 3, stencil), Walls(6 * side**2, has_monitors), None, None)
+
+    assert plan(37).variant.kernel == "on_chip" and plan(37).shared_bytes < gpu(arch).shared_per_block
+    assert plan(37, has_monitors=True).variant.kernel == plan(400).variant.kernel == "walled"

@@ -9,19 +9,21 @@ pytestmark = pytest.mark.nvrtc
 
 
 @pytest.mark.parametrize(
-    ("owned", "counts", "halo"),
+    ("owned", "counts", "halo", "diagonal"),
     [
-        ((3, 2, 2), (3, 3, 3), 1),
-        ((1, 1, 1), (2, 1, 4), 1),
-        ((2, 3, 2), (3, 3, 1), 2),
-        ((5, 2, 1), (1, 4, 1), 2),
-        ((2, 7, 5), (2, 1, 1), 2),
+        ((3, 2, 2), (3, 3, 3), 1, False),
+        ((3, 2, 2), (3, 3, 3), 1, True),
+        ((1, 1, 1), (2, 3, 1), 1, True),
+        ((1, 1, 1), (2, 1, 4), 1, False),
+        ((2, 3, 2), (3, 3, 1), 2, False),
+        ((5, 2, 1), (1, 4, 1), 2, False),
+        ((2, 7, 5), (2, 1, 1), 2, False),
     ],
 )
-def test_an_exchange_fills_each_halo_from_the_grid(owned, counts, halo):
+def test_an_exchange_fills_each_halo_from_the_grid(owned, counts, halo, diagonal):
     from ringd_kernels.cuda.fdtd.halo_layout import Layout
 
-    layout = Layout(owned, counts, halo, 512)
+    layout = Layout(owned, counts, halo, 512, diagonal)
     size = np.multiply(owned, (1, 1, 4))
     cells = np.indices(size * counts).reshape(3, -1).T
     grid = 1 + np.arange(2 * len(cells)).reshape(2, -1)
@@ -30,7 +32,8 @@ def test_an_exchange_fills_each_halo_from_the_grid(owned, counts, halo):
         """Shared memory, holding this step's cells within `reach` links of the tile, and older ones within one less."""
         memory = np.zeros((2, layout.volume * 4), int)
         local = cells - size * place
-        links = (np.maximum(-local, 0) + np.maximum(local - size + 1, 0)).sum(axis=1)
+        outside = np.maximum(-local, 0) + np.maximum(local - size + 1, 0)
+        links = np.maximum(outside.max(axis=1), (outside.sum(axis=1) + 1) // 2) if diagonal else outside.sum(axis=1)
         offsets = (local + layout.rim + (1, 1, 0)) @ (layout.sheet * 4, layout.pitch * 4, 1)
         for age in 0, 1:
             held = links <= max(reach - age, 0)

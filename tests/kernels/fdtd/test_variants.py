@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from ringd_kernels.fdtd.io_tables import Source, Waveform
+from ringd_kernels.fdtd.stencils import CUBIC, FCC
 from ringd_kernels.fdtd.structs import Wave
 from ringd_kernels.fdtd.trajectory import Trajectory
 from tests.kernels.driving import field_of, fill, finish
+from tests.kernels.fdtd.random_room import random_scene
 from tests.reference import noise
 
 pytestmark = pytest.mark.gpu
@@ -18,11 +20,11 @@ MIDDLING = [(64, 64, 64), (97, 203, 51), (100, 100, 100), (128, 128, 128)]
 LARGE = [(149, 151, 157), (5, 1009, 1013), (2003, 7, 401)]
 
 
-def outcome(start, shape, listen=(0, 0.13, 0.5, 1), sound=(0.5, 0.51), **tuning):
+def outcome(start, room, listen=(0, 0.13, 0.5, 1), sound=(0.5, 0.51), **tuning):
     """Return the results of a run with walls, sources and receivers. No burst is a multiple of a time tile."""
-    actor = start(shape, listen=listen, interval=17, **tuning)
+    actor = start(room, listen=listen, interval=17, **tuning)
     scene = actor.plan.scene
-    fill(actor, noise(shape), noise(shape, 1))
+    fill(actor, noise(scene.grid.shape), noise(scene.grid.shape, 1))
     for share, waveform in zip(sound, itertools.cycle([Waveform(Wave.SINE, 0.07), Waveform(Wave.RICKER, 0.2, 9)])):
         point = scene.at_position(tuple(side * share for side in scene.size))
         actor.set_source(f"{share}", Source(Trajectory.at(point), waveform, 1))
@@ -77,6 +79,30 @@ def test_any_tile_agrees_with_plain(start, kernel, tile):
 def test_sources_and_receivers_in_every_rim_agree_with_plain(start, kernel, tile):
     listen, sound = np.linspace(0, 1, 61), np.linspace(0, 1, 29)
     program = assert_as_plain(start, (22, 27, 24), listen, sound, kernel=kernel, tile=tile)
+    assert (program.kernel, program.warnings) == (kernel, [])
+
+
+@pytest.mark.parametrize("kernel", ["on_chip", "walled"])
+@pytest.mark.parametrize("stencil", [CUBIC, FCC], ids=lambda stencil: stencil.name)
+@pytest.mark.parametrize(
+    ("shape", "share"),
+    [((4, 4, 4), 0.1), ((5, 7, 701), 0.1), ((23, 61, 47), 0.01), ((64, 64, 64), 0), ((90, 101, 95), 0.3)],
+)
+def test_a_room_agrees_with_plain(start, kernel, stencil, shape, share):
+    program = assert_as_plain(start, random_scene(shape, share, stencil=stencil), kernel=kernel)
+    assert program.kernel == kernel or shape[0] > 60, "only a smaller GPU may lack the shared memory"
+
+
+@pytest.mark.parametrize("kernel", ["on_chip", "walled"])
+@pytest.mark.parametrize("stencil", [CUBIC, FCC], ids=lambda stencil: stencil.name)
+@pytest.mark.parametrize("tile", [(8, 8, 8), (1, 19, 21), (5, 7, 12), (99, 3, 99)])
+def test_a_room_in_tiles_with_sources_and_receivers_everywhere_agrees_with_plain(start, kernel, stencil, tile):
+    scene, listen, sound = (
+        random_scene((13, 19, 24), 0.02, stencil=stencil),
+        np.linspace(0, 1, 61),
+        np.linspace(0, 1, 29),
+    )
+    program = assert_as_plain(start, scene, listen, sound, kernel=kernel, tile=tile)
     assert (program.kernel, program.warnings) == (kernel, [])
 
 

@@ -55,7 +55,10 @@ class CpuProgram:
         compile_now(coordinator.serve, setups, numba.int64)
         compile_now(threads.run_worker, setups)
 
-    def load(self, setup: NDArray[np.void], workspace: int, boundaries: BoundaryTables) -> None:
+    def lay_out(self, boundaries: BoundaryTables) -> None:
+        """Do nothing, since the threads read the boundary tables as they are."""
+
+    def load(self, setup: NDArray[np.void], workspace: int) -> None:
         self._setup = setup
         self._pool = bytes_at(workspace, threads.POOL.size).view(threads.POOL.dtype)[0]
         self._pool["max_depth"], self._pool["bands"] = self._depth, self._bands

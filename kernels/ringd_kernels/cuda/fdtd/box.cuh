@@ -1,8 +1,9 @@
-// Steps a box's walls without reading a code per cell. A cell's rule follows from where it lies along each axis.
+// Steps a cubic box's walls without reading codes. A cell's rule follows from where it lies along each axis.
 // Everything outside the box stays +0, which is what `Links::uncut` puts across a cut link. So a cell at a wall takes
 // the same instructions as one in open air. While the field is finite, it gets the same bits as from `Step`.
 #pragma once
 #include "stencil.cuh"
+#include "tile.cuh"
 
 // Where a quad lies along one axis. If the axis has only one quad, that is FIRST.
 enum Side : u32 { INNER, FIRST, LAST, OUTSIDE, SIDES };
@@ -51,34 +52,4 @@ __device__ __forceinline__ const PlaneRules* load_box_rules(const Setup& setup) 
         }
     }
     return in_register(table);
-}
-
-// The position of a tile among the others, along planes, rows and quads.
-struct TilePosition {
-    u32 along[3];
-
-    __device__ __forceinline__ TilePosition(const Tiling& tiling, u32 tile)
-        : along{tile / (tiling.tiles[1] * tiling.tiles[2]), tile / tiling.tiles[2] % tiling.tiles[1],
-                tile % tiling.tiles[2]} {}
-
-    // Return the tile's first plane, row or quad, rim included. This too may wrap around.
-    __device__ __forceinline__ u32 start(const Tiling& tiling, int axis) const {
-        return along[axis] * tiling.tile[axis] - tiling.rim[axis];
-    }
-};
-
-// Return the number of a tile's planes, rows or quads, rim included.
-__device__ __forceinline__ u32 with_rim(const Tiling& tiling, int axis) {
-    return tiling.tile[axis] + 2 * tiling.rim[axis];
-}
-
-// Return how deep in the rim a plane, row or quad lies, or 0 if the tile owns it.
-__device__ __forceinline__ u32 depth_in_rim(const Tiling& tiling, int axis, u32 at) {
-    const u32 first = tiling.rim[axis], last = first + tiling.tile[axis] - 1;
-    return at < first ? first - at : at > last ? at - last : 0;
-}
-
-template <class Visit>
-__device__ __forceinline__ void for_each_bit(u32 bits, Visit visit) {
-    for (; bits; bits &= bits - 1) visit(__ffs(bits) - 1);
 }

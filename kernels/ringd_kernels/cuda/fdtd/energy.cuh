@@ -38,26 +38,23 @@ __device__ __forceinline__ void measure_partials(const Setup& setup, u32 now) {
                 if (coming < quad_count(setup)) prefetch(before + coming), prefetch(setup.codes + coming);
                 const float4 older = before[quad];
                 const u32 codes = setup.codes[quad];
-                const Around around = load_around(setup, field, quad);
+                const DeviceCells cells = {setup, field, quad};
+                const Around around = Column(cells).advance(cells);
 #pragma unroll
                 for (int i = 0; i < 4; i++) {
-                    const u32 cuts = codes >> 8 * i & Cut::ALL;
-                    const Links l = links(u, around, i).uncut(cuts);
-                    const double p = cell(u, i), change = p - cell(older, i);
-                    const double pull =
-                        p * wall_rules[cuts].degree - l.west - l.east - l.south - l.north - l.below - l.above;
+                    const double change = double(cell(u, i)) - cell(older, i);
                     kinetic = fma(change, change, kinetic);
-                    potential = fma(double(cell(older, i)), pull, potential);
+                    potential = fma(double(cell(older, i)), pull(codes >> 8 * i, u, around, i), potential);
                 }
             }
 #pragma unroll
             for (int i = 0; i < 4; i++) squares = fma(double(cell(u, i)), double(cell(u, i)), squares);
         }
-        double energy = (kinetic / setup.courant_squared + potential) / 2;
+        double energy = CELL_VOLUME * (kinetic / setup.courant_squared + LINK_WEIGHT * potential) / 2;
         for (u32 number = index * WARP + lane; number < setup.wall_count && setup.track_energy;
              number += partials * WARP)
-            energy += stored_energy(setup, number);
-        const Measurement sum = sum_warp({energy, squares});
+            energy += wall_energy(setup, number, now);
+        const Measurement sum = sum_warp({energy, CELL_VOLUME * squares});
         if (lane == 0) workspace(setup).partials[index] = sum;
     }
 }

@@ -5,7 +5,8 @@
 // Two sets of slots are enough. A block that sends to another also receives from it. So it cannot begin exchange n + 2
 // before the other has begun n + 1, and by then the other has read the packets of n.
 #pragma once
-#include "box.cuh"
+#include "ptx.cuh"
+#include "tile.cuh"
 
 // The packets that one thread sends, and those that it receives from the same blocks.
 template <u32 PACKETS>

@@ -20,6 +20,7 @@ from ringd_kernels.util.intmath import ceil_div, round_up
 from .structs import CELLS_PER_PACKET, ROUTE
 
 Direction = tuple[int, ...]  # −1, 0 or 1 tiles along each axis
+Layer = tuple[int, tuple[int, ...]]  # its field, and its distance from the tile along each axis
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Layout:
     counts: Triple  # tiles along each axis
     halo: int  # a power of two
     threads: int  # at most
+    diagonal: bool = False  # whether links cross a tile's edges, as on the FCC grid; the halo is then one cell
 
     @cached_property
     def rim(self) -> Triple:
@@ -91,6 +93,15 @@ class Layout:
             packets["direction"] = sum(way + 1 << 2 * axis for axis, way in enumerate(direction))
         return table
 
+    def place(self, cells: tuple[NDArray[np.intp], ...]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Return the tile of each cell of the grid, and its offset there, given its plane, its row and its column."""
+        tiles, inside = np.divmod(cells, np.array(self._cells)[:, None])
+        return np.asarray(np.ravel_multi_index(tiles, self.counts)), self._origin + np.dot(self._strides, inside)
+
+    @property
+    def _origin(self) -> int:
+        return int(np.dot((self.rim[0] + 1, self.rim[1] + 1, 0), self._strides))
+
     @property
     def _cells(self) -> Triple:
         return self.owned[0], self.owned[1], self.owned[2] * QUAD
@@ -101,29 +112,32 @@ class Layout:
 
     def _directions(self) -> Iterator[Direction]:
         ways = ((-1, 0, 1) if count > 1 else (0,) for count in self.counts)
-        return (direction for direction in itertools.product(*ways) if 0 < sum(map(abs, direction)) <= self.halo)
+        return (direction for direction in itertools.product(*ways) if any(direction) and self._layers(direction))
+
+    def _layers(self, direction: Direction) -> list[Layer]:
+        distance = tuple(map(abs, direction))
+        return [(0, distance)] if self.diagonal and sum(distance) == 2 else _layers(direction, self.halo)
 
     def _ghost_count(self, direction: Direction) -> int:
         layer = math.prod(side for side, way in zip(self._cells, direction, strict=True) if not way)
-        return layer * len(_layers(direction, self.halo))
+        return layer * len(self._layers(direction))
 
     def _ghosts(self, direction: Direction) -> NDArray[np.intp]:
         """Return the halo's cells on one side, as offsets in shared memory."""
-        origin = np.dot((self.rim[0] + 1, self.rim[1] + 1, 0), self._strides)
         layers = []
-        for age, distance in _layers(direction, self.halo):
+        for age, distance in self._layers(direction):
             spans = (
                 np.arange(side) if way == 0 else np.array([-out if way < 0 else side - 1 + out])
                 for side, way, out in zip(self._cells, direction, distance, strict=True)
             )
             offsets = np.tensordot(self._strides, np.meshgrid(*spans, indexing="ij"), 1)
-            layers.append(origin + age * self.volume * QUAD + offsets.ravel())
+            layers.append(self._origin + age * self.volume * QUAD + offsets.ravel())
         return np.concatenate(layers)
 
 
 @cache
-def _layers(direction: Direction, halo: int) -> list[tuple[int, tuple[int, ...]]]:
-    """Return the halo's layers on one side, each as its field and its distance from the tile along each axis."""
+def _layers(direction: Direction, halo: int) -> list[Layer]:
+    """Return the layers of a cubic grid's halo on one side."""
     distances = list(itertools.product(*(range(1, halo + 1) if way else (0,) for way in direction)))
     return [(age, distance) for age in (0, 1) for distance in distances if sum(distance) + age <= halo]
 

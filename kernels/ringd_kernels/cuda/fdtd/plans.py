@@ -1,4 +1,4 @@
-"""Chooses the variant and the tiles that step a grid fastest on a GPU.
+"""Chooses the variant and the tiles that step a bare box fastest on a GPU.
 
 Each variant offers the plans that fit, with an estimate of their time per step, and the quickest wins. The estimates'
 constants were fitted on an H200. They only have to rank plans and to size a burst.
@@ -19,19 +19,24 @@ from .structs import MAX_PACKETS, ROWS
 WARP = 32
 _QUAD_BYTES = 16
 _DEPTH = 4  # steps in a time tile under `streaming`
-_SLOTS_BYTES = 4  # a quad's indices in the tables of receivers and sources, under `on_chip`
+SLOTS_BYTES = 4  # a quad's indices in the tables of receivers and sources, under `on_chip`
 _IO_REGION_BYTES = 12
 _LONGEST_RUN = 32  # a thread has a bit for each of its quads
-_STATIC_SHARED = 6656  # the rules, the coordinator and the order
+STATIC_SHARED = 6656  # the rules, the coordinator and the order
 
 
 @dataclass(frozen=True)
 class Variant:
     """The parameters that are fixed when a kernel is compiled. They depend on the GPU, and never on the grid."""
 
-    name: str
+    name: str  # of its header file
     max_threads: int
     depth: int = 1  # steps per pass through memory
+
+    @property
+    def kernel(self) -> str:
+        """The name that users know it by."""
+        return self.name.removesuffix("_room")
 
 
 @dataclass(frozen=True)
@@ -45,14 +50,18 @@ class Plan:
     tiles: Triple = (0, 0, 0)
     rim: Triple = (0, 0, 0)  # the overlap that a tile also steps on each side
     layout: Layout | None = None  # for `on_chip`
+    shared_walls: int = 0  # in a room, the `structs.TILE_WALL`s that `shared_bytes` has space for
+
+
+PLAIN = Variant("plain", 1024)
 
 
 def variants(gpu: GpuProperties) -> dict[str, Variant]:
     # Past 256 threads, each would have too few registers for its stages.
-    spare = gpu.shared_per_block - _STATIC_SHARED
+    spare = gpu.shared_per_block - STATIC_SHARED
     threads = max(count for count in range(WARP, 256 + 1, WARP) if _streaming_bytes(count) <= spare)
     streaming = Variant("streaming", threads, _DEPTH)
-    return {variant.name: variant for variant in (Variant("on_chip", 512), streaming, Variant("plain", 1024))}
+    return {variant.name: variant for variant in (Variant("on_chip", 512), streaming, PLAIN)}
 
 
 @lru_cache(maxsize=256)
@@ -75,17 +84,19 @@ def _plain(gpu: GpuProperties, variant: Variant, extent: Triple, tile: Triple | 
         yield Plan(variant, seconds, min(ceil_div(quads, threads), gpu.actor_blocks), threads)
 
 
-def _on_chip(gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
+def on_chip_plans(
+    gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None, *, diagonal: bool = False
+) -> Iterator[Plan]:
     if math.prod(extent) * 2 * _QUAD_BYTES > gpu.actor_blocks * gpu.shared_per_block:
         return
     for tile in [wanted] if wanted else _divisions(extent, gpu.actor_blocks):
         tiles = _tile_counts(extent, tile)
         if math.prod(tiles) > gpu.actor_blocks:
             continue
-        for layout in _layouts(tile, tiles, variant.max_threads):
+        for layout in _layouts(tile, tiles, variant.max_threads, diagonal):
             threads = min(round_up(max(layout.stacks, layout.packets), WARP), variant.max_threads)
-            shared = 2 * layout.volume * _QUAD_BYTES + layout.run * threads * _SLOTS_BYTES
-            fits = shared + _STATIC_SHARED <= gpu.shared_per_block
+            shared = 2 * layout.volume * _QUAD_BYTES + layout.run * threads * SLOTS_BYTES
+            fits = shared + STATIC_SHARED <= gpu.shared_per_block
             if fits and layout.packets <= MAX_PACKETS * threads and layout.run <= _LONGEST_RUN:
                 seconds = _on_chip_seconds(layout)
                 yield Plan(variant, seconds, math.prod(tiles), threads, shared, tile, tiles, layout.rim, layout)
@@ -108,7 +119,7 @@ def _streaming(gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Tri
 
 
 _PLANNERS: dict[str, Callable[[GpuProperties, Variant, Triple, Triple | None], Iterator[Plan]]] = {
-    "on_chip": _on_chip,
+    "on_chip": on_chip_plans,
     "streaming": _streaming,
     "plain": _plain,
 }
@@ -146,13 +157,14 @@ def _tile_counts(extent: Triple, tile: Triple) -> Triple:
     return ceil_div(extent[0], tile[0]), ceil_div(extent[1], tile[1]), ceil_div(extent[2], tile[2])
 
 
-def _layouts(tile: Triple, tiles: Triple, threads: int) -> list[Layout]:
+def _layouts(tile: Triple, tiles: Triple, threads: int, diagonal: bool) -> list[Layout]:
     """Return the layouts that have a thread for each column.
 
     A halo of four cells is not offered, since it was slower than two at every size.
     """
     thin = any(side < 2 and count > 1 for side, count in zip(tile, tiles, strict=True))
-    layouts = (Layout(tile, tiles, halo, threads) for halo in ((1,) if thin or tiles[2] > 1 else (1, 2)))
+    halos = (1,) if thin or diagonal or tiles[2] > 1 else (1, 2)
+    layouts = (Layout(tile, tiles, halo, threads, diagonal) for halo in halos)
     return [layout for layout in layouts if layout.columns <= threads]
 
 

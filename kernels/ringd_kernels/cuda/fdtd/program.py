@@ -1,6 +1,7 @@
 """The FDTD program on a GPU: it plans a kernel for a grid, compiles it, binds it to memory and launches it."""
 
 import math
+from functools import partial
 
 import numpy as np
 from cupy.cuda import driver, runtime
@@ -9,24 +10,27 @@ from numpy.typing import NDArray
 from ringd_kernels.errors import DeviceFailed
 from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import QUAD, Grid, Triple
-from ringd_kernels.fdtd.program import Tuning
-from ringd_kernels.util.intmath import ceil_div
+from ringd_kernels.fdtd.program import Tuning, Walls
+from ringd_kernels.fdtd.stencils import Stencil
+from ringd_kernels.util.intmath import ceil_div, round_up
 
 from ..backend import CudaBackend
 from ..compiler import Build, compile_for
 from ..properties import GpuProperties
-from . import work_list
-from .plans import Plan, Variant, best_plan
-from .structs import HEADER, ROUTE, TILING, WORK_ITEM, WORKSPACE
+from . import plans, room_plans, work_list
+from .plans import Plan, Variant
+from .structs import HEADER, ROUTE, TILE_WALL, TILING, WORK_ITEM, WORKSPACE
+from .tile_walls import tile_walls
 
 _BURST_SECONDS = 1e-3  # this bounds a command's wait, and makes a burst's overhead about 1%
-_PACKET_BYTES = 16
+_PACKET_BYTES = _ALIGNMENT = 16
 _DONE, _NOT_READY = 0, 600  # the results of cudaStreamQuery for a stream without errors
 
 
-def build_of(variant: Variant, *, cooperative: bool, libcuxx: bool) -> Build:
+def build_of(variant: Variant, stencil: Stencil, *, cooperative: bool, libcuxx: bool) -> Build:
     macros: dict[str, int | str] = {
         "VARIANT": f'"{variant.name}.cuh"',
+        "STENCIL": f'"{stencil.name}.cuh"',
         "THREADS": variant.max_threads,
         "DEPTH": variant.depth,
         "COOPERATIVE": int(cooperative),
@@ -36,38 +40,35 @@ def build_of(variant: Variant, *, cooperative: bool, libcuxx: bool) -> Build:
 
 
 class CudaProgram:
-    def __init__(self, backend: CudaBackend, grid: Grid, tuning: Tuning, boundary_cells: int | None) -> None:
+    def __init__(self, backend: CudaBackend, grid: Grid, tuning: Tuning, walls: Walls | None) -> None:
         self._backend = backend
         self.warnings: list[str] = []
-        walled = boundary_cells is not None or tuning.kernel == work_list.WALLED.name
-        self._plan = plan = (
-            work_list.plan(backend.gpu, grid, boundary_cells or 0)
-            if walled
-            else self._choose(backend.gpu, grid, tuning)
-        )
+        self._plan = plan = self._choose(backend.gpu, grid, tuning, walls)
         cooperative = tuning.barrier != "software" and backend.gpu.cooperative_launch
         if tuning.barrier == "cooperative" and not cooperative:
             self.warnings.append("options.barrier: this GPU has no cooperative launch, so it is `software`")
-        self._build = build_of(plan.variant, cooperative=cooperative, libcuxx=tuning.atomics != "fences")
-        self._packets = plan.layout.packets if plan.layout else 0
+        self._build = build_of(plan.variant, grid.stencil, cooperative=cooperative, libcuxx=tuning.atomics != "fences")
 
         depth = plan.variant.depth
-        self.kernel = plan.variant.name
+        self.kernel = plan.variant.kernel
         self.fields = 4 if depth > 1 else 2
-        self.workspace_bytes = WORKSPACE.size + self._packets * (ROUTE.size + 2 * plan.blocks * _PACKET_BYTES)
-        if walled:
-            self.workspace_bytes += work_list.max_work_items(grid, boundary_cells or 0, plan.tile[0]) * WORK_ITEM.size
+        self._slots_bytes = 2 * plan.blocks * plan.layout.packets * _PACKET_BYTES if plan.layout else 0
+        self.workspace_bytes = WORKSPACE.size + self._slots_bytes + _table_bytes(plan, grid, walls)
         self.step_seconds = plan.step_seconds
         self.burst = math.ceil(_BURST_SECONDS / plan.step_seconds / depth) * depth
 
-    def _choose(self, gpu: GpuProperties, grid: Grid, tuning: Tuning) -> Plan:
+    def _choose(self, gpu: GpuProperties, grid: Grid, tuning: Tuning, walls: Walls | None) -> Plan:
         """Choose a plan that follows the hints as far as they fit. The kernel hint outranks the tile hint."""
-        plan = best_plan(gpu, grid.extent, tuning.kernel, None)
+        if walls or tuning.kernel == room_plans.WALLED.kernel:
+            best_plan = partial(room_plans.best_plan, gpu, grid, walls or Walls(0, has_monitors=False))
+        else:
+            best_plan = partial(plans.best_plan, gpu, grid.extent)
+        plan = best_plan(tuning.kernel, None)
         kernel = tuning.kernel if plan else None
-        plan = plan or best_plan(gpu, grid.extent, None, None)
+        plan = plan or best_plan(None, None)
         assert plan, "the plain kernel takes any grid"
         if tuning.tile:
-            if tiled := best_plan(gpu, grid.extent, kernel, _stored_tile(grid, tuning.tile)):
+            if tiled := best_plan(kernel, _stored_tile(grid, tuning.tile)):
                 return tiled
             self.warnings.append(f"options.tile: {list(tuning.tile)} does not fit this grid, kernel and GPU")
         return plan
@@ -75,7 +76,12 @@ class CudaProgram:
     def build(self) -> None:
         compile_for(self._build, self._backend.gpu.arch)
 
-    def load(self, setup: NDArray[np.void], workspace: int, boundaries: BoundaryTables) -> None:
+    def lay_out(self, boundaries: BoundaryTables) -> None:
+        self._tables = _tables(self._plan, boundaries)
+        table_bytes = sum(round_up(table.nbytes, _ALIGNMENT) for table in self._tables.values())
+        self.workspace_bytes = max(self.workspace_bytes, WORKSPACE.size + self._slots_bytes + table_bytes)
+
+    def load(self, setup: NDArray[np.void], workspace: int) -> None:
         plan, gpu = self._plan, self._backend.gpu
         self._kernel = kernel = self._backend.module(self._build, cooperative=gpu.cooperative_launch).get_function(
             "actor"
@@ -88,16 +94,15 @@ class CudaProgram:
 
         tiling = np.zeros(1, TILING.dtype)
         tiling["tile"], tiling["tiles"], tiling["rim"] = plan.tile, plan.tiles, plan.rim
-        table = workspace + WORKSPACE.size
-        if plan.variant == work_list.WALLED:
-            step = work_list.work_items(boundaries, plan.tile[0])
-            self._backend.upload(table, step)
-            tiling["work_items"], tiling["work_item_count"] = table, len(step)
+        tiling["slots"], tiling["shared_walls"] = workspace + WORKSPACE.size, plan.shared_walls
+        tiling["work_item_count"] = len(self._tables.get("work_items", ()))
+        address = workspace + WORKSPACE.size + self._slots_bytes
+        for name, table in self._tables.items():
+            self._backend.upload(address, table)
+            tiling[name], address = address, address + round_up(table.nbytes, _ALIGNMENT)
         if layout := plan.layout:
-            self._backend.upload(table, layout.routes())
             for name in "halo", "run", "pitch", "sheet", "volume", "packets":
                 tiling[name] = getattr(layout, name)
-            tiling["routes"], tiling["slots"] = table, table + self._packets * ROUTE.size
         self._arguments = setup, tiling
 
     def launch(self) -> None:
@@ -122,6 +127,25 @@ class CudaProgram:
         del self._kernel
 
 
+def _tables(plan: Plan, boundaries: BoundaryTables) -> dict[str, NDArray[np.generic]]:
+    """Return the tables that a plan's `Tiling` points to, by field."""
+    if plan.variant == room_plans.WALLED:
+        return {"work_items": work_list.work_items(boundaries, plan.tile[0])}
+    if not plan.layout:
+        return {}
+    walls = tile_walls(boundaries, plan.layout) if plan.variant == room_plans.ON_CHIP_ROOM else {}
+    return {"routes": plan.layout.routes(), **walls}
+
+
+def _table_bytes(plan: Plan, grid: Grid, walls: Walls | None) -> int:
+    """Estimate the size of `_tables`."""
+    boundary_cells = walls.boundary_cells if walls else 0
+    if plan.variant == room_plans.WALLED:
+        return work_list.max_work_items(grid, boundary_cells, plan.tile[0]) * WORK_ITEM.size
+    return plan.layout.packets * ROUTE.size + boundary_cells * TILE_WALL.size if plan.layout else 0
+
+
 def _stored_tile(grid: Grid, tile: Triple) -> Triple:
-    planes, rows, cells = (min(side, count) for side, count in zip(grid.stored(tile), grid.padded, strict=True))
+    in_cells = grid.stored(Grid(tile, grid.stencil).cell_shape)
+    planes, rows, cells = (min(side, count) for side, count in zip(in_cells, grid.padded, strict=True))
     return planes, rows, ceil_div(cells, QUAD)

@@ -74,23 +74,24 @@ struct Neighbours {
     }
 };
 
-struct alignas(16) Column {
+// One cell of each row.
+struct alignas(16) Edge {
     float rows[ROWS];
 };
 
 // The cells just outside a register tile.
 struct Border {
-    Column west, east;
+    Edge west, east;
     float4 south, north;
 };
 
 // The outermost cells of every thread's register tile in one plane.
 struct Edges {
-    Column west[THREADS + 1], east[THREADS + 1];
+    Edge west[THREADS + 1], east[THREADS + 1];
     float4 south[THREADS + 1], north[THREADS + 1];
 
     __device__ __forceinline__ void publish(u32 thread, const RegisterTile& cells) {
-        Column first, last;
+        Edge first, last;
 #pragma unroll
         for (int row = 0; row < ROWS; row++) first.rows[row] = cells.rows[row].x, last.rows[row] = cells.rows[row].w;
         west[thread] = first, east[thread] = last, south[thread] = cells.rows[0], north[thread] = cells.rows[ROWS - 1];

@@ -7,6 +7,7 @@ MAX_PARTIALS = 4096  # partial sums in a measurement of the energy
 ROWS = 4  # rows that a thread steps under `streaming`
 MAX_PACKETS = 4  # halo packets that a thread sends under `on_chip`
 CELLS_PER_PACKET = 3
+NO_BRANCHES = 2**31 - 1
 
 MEASUREMENT = struct("Measurement", align=16, energy="double", squares="double")
 # The work that the coordinator gives the grid. It may take `steps` from `step` and `fields[now]`, measure the field
@@ -39,6 +40,9 @@ ROUTE = struct("Route", align=16, cells="u16[3]", ghosts="u16[3]", slot="u16", d
 # thread steps a column of that many quads, starting at quad `first` plus its lane. Otherwise each steps boundary cell
 # number `first` plus its lane. The kernel sets a bit of `coded` for each column that is not all open air.
 WORK_ITEM = struct("WorkItem", align=16, first="u32", lanes="u32", planes="u32", coded="u32")
+# A cell at a wall in an on-chip tile. `cell` is its offset in shared memory, and `kind` indexes `Setup.wall_kinds`.
+# `number` is its place among the boundary cells, or NO_BRANCHES. The kernel fills in the rest.
+TILE_WALL = struct("TileWall", align=16, cell="u16", driven="u16", kind="u32", number="u32", carried="float")
 TILING = struct(
     "Tiling",
     tile="u32[3]",  # the planes, rows and quads that a tile owns
@@ -52,12 +56,15 @@ TILING = struct(
     packets="u32",
     routes="Route*",
     slots="uint4*",  # [exchange % 2][block][packet]
+    walls="TileWall*",  # for `on_chip` in a room, sorted by tile
+    wall_starts="u32*",  # each tile's first wall, and then their count
+    shared_walls="u32",  # how many a block has room for in shared memory
     work_items="WorkItem*",  # for `walled`
     work_item_count="u32",
 )
 
 HEADER = common.HEADER + header(
-    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, WORK_ITEM, TILING],
+    [MEASUREMENT, ORDER, WORKSPACE, ROUTE, WORK_ITEM, TILE_WALL, TILING],
     [],
-    {"MAX_PARTIALS": MAX_PARTIALS, "ROWS": ROWS, "MAX_PACKETS": MAX_PACKETS},
+    {"MAX_PARTIALS": MAX_PARTIALS, "ROWS": ROWS, "MAX_PACKETS": MAX_PACKETS, "NO_BRANCHES": NO_BRANCHES},
 )

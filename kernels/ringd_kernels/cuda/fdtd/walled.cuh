@@ -1,56 +1,14 @@
-// The variant for real rooms, with any cut links, boundary cells and DFT monitors. It steps in place, with one grid
-// barrier per step.
+// The variant for rooms in device memory, with any cut links, boundary cells and DFT monitors. It steps in place, with
+// one grid barrier per step.
 //
 // `work_list.py` cuts a step into work items for one warp each. An item is a column of open air, or a group of boundary
 // cells. Cells that no sound reaches are left out, and the items are sorted in memory order. Warps take them in that
 // order, so a group finds its scattered pressures in the L2 cache, where the columns around it have just left them.
 #pragma once
-#include "work_queue.cuh"
 #include "dft_monitors.cuh"
+#include "sweep.cuh"
 #include "walls.cuh"
-
-constexpr u32 ALL_BOUNDARY = Cut::BOUNDARY * 0x01010101u;
-
-__device__ __forceinline__ void store_except_boundary(float4* quad, float4 next, u32 codes) {
-    if (!(codes & ALL_BOUNDARY)) {
-        *quad = next;
-        return;
-    }
-#pragma unroll
-    for (int lane = 0; lane < 4; lane++)
-        if (!(codes >> 8 * lane & Cut::BOUNDARY)) ((float*)quad)[lane] = cell(next, lane);
-}
-
-// Step a quad and those above it. Each is loaded once for the three updates that use it. There are registers for only
-// one plane's loads in flight, so the next plane's are prefetched into the cache meanwhile.
-__device__ __forceinline__ void step_column(const Setup& setup, const Rule* rules, u32 quad, u32 planes, bool coded,
-                                            u32 now, u32 tick) {
-    const float4* field = setup.fields[now];
-    float4* other = setup.fields[now ^ 1];
-    const u32 row = setup.quads, plane = row * setup.rows;
-    const auto at = [&](u32 near) -> const float4& { return field[near < quad_count(setup) ? near : quad]; };
-    float4 below = at(quad - plane), u = field[quad];
-#pragma unroll 1
-    for (; planes; planes--, quad += plane) {
-        const u32 codes = coded ? setup.codes[quad] : 0;
-        Step step = {
-            u, other[quad], {at(quad - 1).w, at(quad + 1).x, at(quad - row), at(quad + row), below, at(quad + plane)}};
-        if (planes > 1) {
-            prefetch(other + (quad + plane)), prefetch(&at(quad + 2 * plane));
-            if (coded) prefetch(setup.codes + (quad + plane));
-        }
-        step.as_air(setup.air);
-        // A boundary cell has cut links too, but they are masked out, since its result here is not stored.
-        step.redo_walls(rules, codes & ~((codes & ALL_BOUNDARY) / Cut::BOUNDARY * Cut::ALL));
-        float4 next = step.result();
-        if (__builtin_expect(codes & (DRIVEN | RECORDED), 0)) {
-            if (codes & DRIVEN) next = add_sources(setup, find_driven(setup, quad), tick, next);
-            if (codes & RECORDED) record(setup, find_recorded(setup, quad), tick, u);
-        }
-        store_except_boundary(other + quad, next, codes);
-        below = u, u = step.around.above;
-    }
-}
+#include "work_queue.cuh"
 
 __device__ __forceinline__ void step_item(const Setup& setup, const Rule* rules, const WorkItem item, u32 now,
                                           u32 tick) {

@@ -1,4 +1,4 @@
-// The step of a boundary cell, which lies at a mesh or at a wall whose admittance depends on the frequency.
+// The step of a boundary cell, as `ringd_kernels/fdtd/boundaries.py` defines it.
 //
 // It reads the current field, but only its own cell of the other field, and the sweep skips that cell. So it may run at
 // any time during the step. One warp steps one group. `ringd_kernels/fdtd/structs.py` gives the equations.
@@ -12,49 +12,74 @@ __device__ __forceinline__ float* wall_states(const Setup& setup, u32 number) {
     return setup.wall_states + u64(number / GROUP) * setup.branch_count * 2 * GROUP + number % GROUP;
 }
 
-__device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 now, u32 tick) {
-    const WallCell wall = setup.wall_cells[number];
-    float* const states = wall_states(setup, number);
+// One cell's branch states, in registers.
+class Branches {
+    const Setup& setup;
+    float* const states;
     float v[MAX_BRANCHES] = {}, g[MAX_BRANCHES] = {};
+
+    template <class Visit>
+    __device__ __forceinline__ void for_each(Visit visit) const {
 #pragma unroll
-    for (u32 m = 0; m < MAX_BRANCHES; m++)
-        if (m < setup.branch_count) v[m] = __ldcs(states + 2 * m * GROUP), g[m] = __ldcs(states + (2 * m + 1) * GROUP);
+        for (u32 m = 0; m < MAX_BRANCHES; m++)
+            if (m < setup.branch_count) visit(m);
+    }
 
-    const WallKind& kind = setup.wall_kinds[wall.kind / 4];
-    const u32 lane = wall.kind % 4, cuts = kind.cuts;
-    const long long row = 4ll * setup.quads, plane = row * setup.rows;
-    const float* u = (const float*)(setup.fields[now] + wall.quad) + lane;
-    float* other = (float*)(setup.fields[now ^ 1] + wall.quad) + lane;
-    const auto across = [&](u32 link, long long offset) { return cuts & link ? 0 : u[offset]; };
-    const Links links = {across(Cut::WEST, -1),   across(Cut::EAST, 1),       across(Cut::SOUTH, -row),
-                         across(Cut::NORTH, row), across(Cut::BELOW, -plane), across(Cut::ABOVE, plane)};
-    const float older = *other, centre = *u;
-    const bool driven = setup.codes[wall.quad] & DRIVEN;
-
-    const auto free_flow = [&](u32 m) {
+    __device__ __forceinline__ float free_flow(u32 m) const {
         return fmaf(setup.branches[m].flow, v[m], -setup.branches[m].displacement * g[m]);
-    };
-    float flows = 0;
-#pragma unroll
-    for (u32 m = 0; m < MAX_BRANCHES; m++)
-        if (m < setup.branch_count) flows = fmaf(kind.weights[m], free_flow(m), flows);
-    const Rule rule = kind.rule;
-    float next = fmaf(rule.centre, centre, fmaf(rule.links, links.sum(), rule.older * older)) - flows;
-    if (driven)
-        next = cell(add_sources(setup, find_driven(setup, wall.quad), tick, make_float4(next, next, next, next)), lane);
-    *other = next;
+    }
 
-#pragma unroll
-    for (u32 m = 0; m < MAX_BRANCHES; m++)
-        if (m < setup.branch_count) {
-            const float mean = fmaf(setup.branches[m].pressure, next - older, free_flow(m));
-            __stcs(states + 2 * m * GROUP, mean + mean - v[m]);
-            __stcs(states + (2 * m + 1) * GROUP, g[m] + mean);
-        }
+public:
+    __device__ __forceinline__ Branches(const Setup& setup, u32 number)
+        : setup(setup), states(wall_states(setup, number)) {
+        for_each([&](u32 m) { v[m] = __ldcs(states + 2 * m * GROUP), g[m] = __ldcs(states + (2 * m + 1) * GROUP); });
+    }
+
+    // Return what the branches take from the cell's next pressure.
+    __device__ __forceinline__ float flows(const WallKind& kind) const {
+        float sum = 0;
+        for_each([&](u32 m) { sum = fmaf(kind.weights[m], free_flow(m), sum); });
+        return sum;
+    }
+
+    // Step the states and store them, given the cell's u⁺ − u⁻.
+    __device__ __forceinline__ void advance(float change) {
+        for_each([&](u32 m) {
+            const float mean = fmaf(setup.branches[m].pressure, change, free_flow(m));
+            v[m] = mean + mean - v[m], g[m] += mean;
+            __stcs(states + 2 * m * GROUP, v[m]), __stcs(states + (2 * m + 1) * GROUP, g[m]);
+        });
+    }
+};
+
+// Add the sources to one cell of a DRIVEN quad, whose first injection is number `first`.
+__device__ __forceinline__ float add_sources(const Setup& setup, u32 first, u32 tick, u32 lane, float next) {
+    return cell(add_sources(setup, first, tick, make_float4(next, next, next, next)), lane);
 }
 
-__device__ __forceinline__ double stored_energy(const Setup& setup, u32 number) {
-    const WallKind& kind = setup.wall_kinds[setup.wall_cells[number].kind / 4];
+__device__ __forceinline__ float* wall_cell(float4* field, const WallCell& wall) {
+    return (float*)(field + wall.quad) + wall.kind % 4;
+}
+
+__device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 now, u32 tick) {
+    const WallCell wall = setup.wall_cells[number];
+    Branches branches(setup, number);
+    const WallKind& kind = setup.wall_kinds[wall.kind / 4];
+    const long long row = 4ll * setup.quads;
+    float *u = wall_cell(setup.fields[now], wall), *other = wall_cell(setup.fields[now ^ 1], wall);
+    const float sum = wall_sum(kind, u, row, row * setup.rows), older = *other, centre = *u;
+    const bool driven = setup.codes[wall.quad] & DRIVEN;
+
+    float next = by_rule(kind.rule, centre, sum, older) - branches.flows(kind);
+    if (driven) next = add_sources(setup, find_driven(setup, wall.quad), tick, wall.kind % 4, next);
+    *other = next;
+    branches.advance(next - older);
+}
+
+// Return the energy in a boundary cell's branches, and that of its links if `pull` leaves it out.
+__device__ __forceinline__ double wall_energy(const Setup& setup, u32 number, u32 now) {
+    const WallCell wall = setup.wall_cells[number];
+    const WallKind& kind = setup.wall_kinds[wall.kind / 4];
     const float* states = wall_states(setup, number);
     double energy = 0;
 #pragma unroll 1
@@ -63,5 +88,8 @@ __device__ __forceinline__ double stored_energy(const Setup& setup, u32 number) 
         const double v = states[2 * m * GROUP], g = states[(2 * m + 1) * GROUP];
         energy += (branch.flow * v * v + 2 * branch.displacement * g * g) * (kind.weights[m] / branch.pressure);
     }
-    return energy * kind.storage;
+    const long long row = 4ll * setup.quads;
+    const double pull = wall_pull(kind, wall_cell(setup.fields[now], wall), row, row * setup.rows);
+    const double potential = pull * *wall_cell(setup.fields[now ^ 1], wall);
+    return energy * kind.storage + CELL_VOLUME * LINK_WEIGHT * potential / 2;
 }

@@ -1,4 +1,4 @@
-"""Plans the `walled` variant, and cuts a step into its work items."""
+"""Cuts a step of the `walled` variant into its work items."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,25 +8,8 @@ from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.structs import GROUP
 from ringd_kernels.util.intmath import ceil_div, round_up
 
-from ..properties import GpuProperties
-from .plans import WARP, Plan, Variant
+from .plans import WARP
 from .structs import WORK_ITEM
-
-WALLED = Variant("walled", 1024)
-_COLUMN = 4  # planes at most; with more, a slab leaves the cache before its boundary cells are stepped
-_ITEMS_PER_WARP = 4  # with fewer, the warps finish unevenly
-_QUAD_BYTES, _BOUNDARY_BYTES = 52, 100  # of memory traffic per step
-
-
-def plan(gpu: GpuProperties, grid: Grid, boundary_cells: int) -> Plan:
-    """Plan the `walled` variant. Its tile is a column that is one quad wide."""
-    planes, rows, quads = grid.extent
-    warps = planes * ceil_div(rows * quads, WARP)
-    column = min(max(warps // (_ITEMS_PER_WARP * gpu.actor_blocks * WALLED.max_threads // WARP), 1), _COLUMN)
-    warps += ceil_div(boundary_cells, GROUP)
-    threads = min(ceil_div(warps, gpu.actor_blocks) * WARP, WALLED.max_threads)
-    seconds = 4e-6 + (grid.quads * _QUAD_BYTES + boundary_cells * _BOUNDARY_BYTES) / (0.77 * gpu.bandwidth)
-    return Plan(WALLED, seconds, min(ceil_div(warps * WARP, threads), gpu.actor_blocks), threads, tile=(column, 1, 1))
 
 
 def max_work_items(grid: Grid, boundary_cells: int, column: int) -> int:

@@ -1,0 +1,31 @@
+"""Lists the cells at walls in each tile of `on_chip_room.cuh`."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringd_kernels.fdtd.boundaries import BoundaryTables
+from ringd_kernels.fdtd.grid import QUAD
+from ringd_kernels.fdtd.structs import Cut
+
+from .halo_layout import Layout
+from .structs import NO_BRANCHES, TILE_WALL
+
+
+def tile_walls(boundaries: BoundaryTables, layout: Layout) -> dict[str, NDArray[np.generic]]:
+    """Return `Tiling.walls` and `Tiling.wall_starts`. They hold the boundary cells, and those at a flat face."""
+    grid, codes = boundaries.scene.grid, np.concatenate(list(boundaries.codes()))
+    at_faces = np.flatnonzero((codes > 0) & (codes < Cut.BOUNDARY))
+    at_faces = at_faces[at_faces % grid.padded[2] < grid.stored(grid.cell_shape)[2]]
+    cells = np.concatenate([boundaries.cells, at_faces])
+
+    walls = np.zeros(len(cells), TILE_WALL.dtype)
+    tiles, walls["cell"] = layout.place(np.unravel_index(cells, grid.padded))
+    walls["kind"] = np.concatenate([boundaries.wall_cells["kind"] // QUAD, codes[at_faces]])
+    walls["number"] = NO_BRANCHES
+    if len(boundaries.branches):
+        walls["number"][: len(boundaries.cells)] = np.arange(len(boundaries.cells))
+    order = np.argsort(tiles, kind="stable")
+    starts = np.searchsorted(tiles[order], np.arange(math.prod(layout.counts) + 1))
+    return {"walls": walls[order], "wall_starts": starts.astype(np.uint32)}
