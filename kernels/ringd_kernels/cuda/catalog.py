@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from ringd_kernels.errors import BadInput
+from ringd_kernels.fdtd.stencils import STENCILS
 from ringd_kernels.fft.spec import FftSpec
 
 from . import affine
 from .compiler import Build
-from .fdtd import plans, work_list
+from .fdtd import plans, room_plans
 from .fdtd.program import build_of
 from .fft import launches, overlap_save, tuning
 from .fft.plan import choose
@@ -44,8 +45,9 @@ class Entry:
 
 
 def _fdtd(kernel: str, gpu: GpuProperties, options: Options) -> Build:
-    variant = work_list.WALLED if kernel == work_list.WALLED.name else plans.variants(gpu)[kernel]
-    return build_of(variant, cooperative=options["barrier"] == "cooperative", libcuxx=options["atomics"] == "libcu++")
+    variant = (plans.variants(gpu) | _FOR_ROOMS)[kernel]
+    cooperative, libcuxx = options["barrier"] == "cooperative", options["atomics"] == "libcu++"
+    return build_of(variant, STENCILS[options.get("grid", "cubic")], cooperative=cooperative, libcuxx=libcuxx)
 
 
 def _fixed(build: Build, gpu: GpuProperties, options: Options) -> Build:
@@ -94,6 +96,7 @@ def _fft_entry(kernel: str, bits: int) -> Entry:
 _FORMS: dict[str, launches.Form] = {"reals": "REALS", "pairs": "PAIRS", "planes": "PLANES"}
 _PRECISION = {"precision": ("float32", "float64")}
 _SYNCHRONISATION = {"barrier": ("cooperative", "software"), "atomics": ("libcu++", "fences")}
+_FOR_ROOMS = {variant.name: variant for variant in room_plans.VARIANTS}
 
 
 def _trace(gpu: GpuProperties, options: Options) -> Build:
@@ -101,7 +104,8 @@ def _trace(gpu: GpuProperties, options: Options) -> Build:
 
 
 KERNELS = {
-    **{name: Entry("fdtd", partial(_fdtd, name), _SYNCHRONISATION) for name in (*plans.KERNELS, work_list.WALLED.name)},
+    **{name: Entry("fdtd", partial(_fdtd, name), _SYNCHRONISATION) for name in plans.KERNELS},
+    **{name: Entry("fdtd", partial(_fdtd, name), {"grid": (*STENCILS,), **_SYNCHRONISATION}) for name in _FOR_ROOMS},
     "trace": Entry("rays", _trace, {"room": ("mesh", "box"), "directions": ("no", "yes")}),
     **{name: Entry("hashing", partial(_fixed, build)) for build, names in hashing.BUILDS.items() for name in names},
     tuning.BLOCK: _fft_entry(tuning.BLOCK, 12),
