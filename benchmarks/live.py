@@ -1,6 +1,6 @@
 """A room in real time, through the daemon: whether it keeps its pace and its samples, and how soon a move is heard.
 
-python -m benchmarks.live [--seconds 60] [--moves 500] [--max-frequency 1000]
+python -m benchmarks.live [--seconds 60] [--moves 500] [--max-frequency 2000]
 """
 
 import argparse
@@ -21,7 +21,7 @@ from ringd_client import Client, Simulation
 from ringd_client.models import Sine
 
 SIZE = 6, 5, 3
-WALLS = {"absorption": {"63": 0.1, "125": 0.15, "250": 0.25, "500": 0.4, "1000": 0.55}}
+WALLS = {"absorption": {"63": 0.1, "125": 0.15, "250": 0.25, "500": 0.4, "1000": 0.55, "2000": 0.6}}
 EARS = [{"name": "left", "position": (4.0, 2.9, 1.6)}, {"name": "right", "position": (4.0, 3.1, 1.6)}]
 SAMPLE_RATE, SLICE_RATE = 48_000, 30
 
@@ -117,13 +117,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--moves", type=int, default=500)
-    parser.add_argument("--max-frequency", type=float, default=1000)
+    parser.add_argument("--max-frequency", type=float, default=2000)
     arguments = parser.parse_args()
     with local_daemon() as daemon, Client(daemon.url) as client:
-        room = client.create_simulation(size=SIZE, max_frequency=arguments.max_frequency, walls=WALLS, receivers=EARS)
+        room = client.create_simulation(
+            size=SIZE, grid="fcc", max_frequency=arguments.max_frequency, walls=WALLS, receivers=EARS
+        )
         room.set_source("tone", Sine(frequency=arguments.max_frequency / 2), position=(1.5, 1.2, 1.4))
         print(
-            f"{client.devices()[0].name}: {room.shape} cells, {1 / room.dt:,.0f} steps a second, {room.info().kernel}"
+            f"{client.devices()[0].name}: {room.shape} points, {1 / room.dt:,.0f} steps a second, {room.info().kernel}"
         )
         print("| What | Result |\n|---|---|")
         headroom(room)
