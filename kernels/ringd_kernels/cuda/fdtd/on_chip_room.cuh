@@ -1,66 +1,92 @@
 // The variant for rooms whose fields fit in the GPU's shared memory, on either grid.
 //
 // `tile_walls.py` lists each tile's cells at walls. A step first takes those, and then sweeps the open air around them.
-// Their branch states stay in the L2 cache, and are stepped while the halo's packets are on their way.
+// Their branches are stepped while the halo's packets are on their way.
 #pragma once
 #include "shared_tile.cuh"
 #include "walls.cuh"
 
 // The cells at walls in a block's tile. Each belongs to one thread.
+//
+// During a burst their branch states are kept in the order of this list, since in the grid's order neighbouring tiles
+// would share sectors of memory. Spare shared memory takes the list first, and then as many states as fit.
 class TileWalls {
     static constexpr u16 NOT_DRIVEN = 0xFFFF;
     const Setup& setup;
     const Tiling& tiling;
     TileWall* walls;
-    u32 count;
+    float4 *shared_states, *other_states;  // [pair of branches][wall]
+    u32 count, held;                       // the first `held` walls have their states in shared memory
 
     template <class Visit>
     __device__ __forceinline__ void for_each(Visit visit) const {
-        for (u32 i = threadIdx.x; i < count; i += blockDim.x) visit(walls[i]);
+        for (u32 i = threadIdx.x; i < count; i += blockDim.x) visit(i, TileWall(walls[i]));
+    }
+
+    __device__ __forceinline__ Branches take(u32 i) const {
+        Branches branches(setup);
+        if (i < held)
+            branches.in_pairs([&](u32 pair, float4& states) { states = shared_states[pair * held + i]; });
+        else
+            branches.in_pairs([&](u32 pair, float4& states) { states = __ldcg(other_states + (pair * count + i)); });
+        return branches;
+    }
+
+    // Keep a cell's states, and have it carry their flows.
+    __device__ __forceinline__ void keep(u32 i, const TileWall& wall, Branches& branches) const {
+        walls[i].carried = branches.flows(setup.wall_kinds[wall.kind]);
+        if (i < held)
+            branches.in_pairs([&](u32 pair, float4& states) { shared_states[pair * held + i] = states; });
+        else
+            branches.in_pairs([&](u32 pair, float4& states) { __stcg(other_states + (pair * count + i), states); });
     }
 
 public:
-    // The list is copied to `scratch` if it fits there.
     __device__ __forceinline__ TileWalls(const Setup& setup, const Tiling& tiling, const TilePosition& place,
-                                         TileWall* scratch)
+                                         float4* spare)
         : setup(setup), tiling(tiling) {
-        const u32 first = tiling.wall_starts[blockIdx.x];
+        static_assert(sizeof(TileWall) == sizeof(float4));
+        const u32 first = tiling.wall_starts[blockIdx.x], pairs = (setup.branch_count + 1) / 2;
         count = tiling.wall_starts[blockIdx.x + 1] - first;
-        walls = count <= tiling.shared_walls ? scratch : tiling.walls + first;
+        const bool listed = count <= tiling.spare_quads;
+        walls = listed ? (TileWall*)spare : tiling.walls + first;
+        held = listed && pairs ? (tiling.spare_quads - count) / pairs / WARP * WARP : 0;
+        shared_states = spare + count, other_states = tiling.wall_states + first * pairs;
         for (u32 i = threadIdx.x; i < count; i += blockDim.x) {
             TileWall wall = tiling.walls[first + i];
             const u32 at = wall.cell / 4, z = place.start(tiling, 0) + at / tiling.sheet - 1;
             const u32 y = place.start(tiling, 1) + at % tiling.sheet / tiling.pitch - 1;
             const u32 quad = (z * setup.rows + y) * setup.quads + place.start(tiling, 2) + at % tiling.pitch;
             wall.driven = setup.codes[quad] & DRIVEN ? find_driven(setup, quad) : NOT_DRIVEN;
-            if (wall.number != NO_BRANCHES)
-                wall.carried = Branches(setup, wall.number).flows(setup.wall_kinds[wall.kind]);
             walls[i] = wall;
+            if (wall.number == NO_BRANCHES) continue;
+            Branches branches(setup);
+            branches.load(wall.number);
+            keep(i, wall, branches);
         }
     }
 
     // Overwrite each cell's previous pressure with its next one. What it carries turns from its flows to u⁺ − u⁻.
     __device__ __forceinline__ void step_pressures(const float* field, float* other, u32 tick) const {
-        for_each([&](TileWall& stored) {
-            const TileWall wall = stored;
+        for_each([&](u32 i, const TileWall wall) {
             const WallKind& kind = setup.wall_kinds[wall.kind];
             const float sum = wall_sum<int>(kind, field + wall.cell, 4 * tiling.pitch, 4 * tiling.sheet);
             const float older = other[wall.cell];
             float next = by_rule(kind.rule, field[wall.cell], sum, older) - wall.carried;
             if (wall.driven != NOT_DRIVEN) next = add_sources(setup, wall.driven, tick, wall.cell % 4, next);
             other[wall.cell] = next;
-            if (wall.number != NO_BRANCHES) stored.carried = next - older;
+            if (wall.number != NO_BRANCHES) walls[i].carried = next - older;
         });
     }
 
-    // What each cell carries turns from u⁺ − u⁻ to its next flows.
+    // What each cell carries turns from u⁺ − u⁻ to its next flows. After the LAST step its states go back to the grid's.
+    template <bool LAST = false>
     __device__ __forceinline__ void step_branches() const {
-        for_each([&](TileWall& stored) {
-            const TileWall wall = stored;
+        for_each([&](u32 i, const TileWall wall) {
             if (wall.number == NO_BRANCHES) return;
-            Branches branches(setup, wall.number);
+            Branches branches = take(i);
             branches.advance(wall.carried);
-            stored.carried = branches.flows(setup.wall_kinds[wall.kind]);
+            LAST ? branches.store(wall.number) : keep(i, wall, branches);
         });
     }
 };
@@ -124,13 +150,13 @@ public:
 // Take `steps` steps from `fields[now]`, and return the new `now`. The caller adds the last grid barrier.
 __device__ __forceinline__ u32 advance(const Setup& setup, const Tiling& tiling, u32 now, u64 first_step, u32 steps) {
     float4 *field = cleared_fields(tiling), *other = field + tiling.volume;
-    TileWall* const scratch = (TileWall*)(other + tiling.volume);
+    float4* const spare = other + tiling.volume;
     const TilePosition place(tiling, blockIdx.x);
-    const TileWalls walls(setup, tiling, place, scratch);
-    RoomStack stack(Stack(setup, tiling, place, scratch + tiling.shared_walls), walls);
+    const TileWalls walls(setup, tiling, place, spare);
+    RoomStack stack(Stack(setup, tiling, place, spare + tiling.spare_quads), walls);
     stack.load(field, other, now);
     step_tile(tiling, place, stack, field, other, first_step, steps);
-    walls.step_branches();
+    walls.step_branches<true>();
     stack.store(field, other, now);
     return now;
 }

@@ -17,7 +17,7 @@ from .halo_layout import Layout
 from .structs import MAX_PACKETS, ROWS
 
 WARP = 32
-_QUAD_BYTES = 16
+QUAD_BYTES = 16
 _DEPTH = 4  # steps in a time tile under `streaming`
 SLOTS_BYTES = 4  # a quad's indices in the tables of receivers and sources, under `on_chip`
 _IO_REGION_BYTES = 12
@@ -50,7 +50,7 @@ class Plan:
     tiles: Triple = (0, 0, 0)
     rim: Triple = (0, 0, 0)  # the overlap that a tile also steps on each side
     layout: Layout | None = None  # for `on_chip`
-    shared_walls: int = 0  # in a room, the `structs.TILE_WALL`s that `shared_bytes` has space for
+    spare_quads: int = 0  # in a room, the part of `shared_bytes` that is left for its walls
 
 
 PLAIN = Variant("plain", 1024)
@@ -87,7 +87,7 @@ def _plain(gpu: GpuProperties, variant: Variant, extent: Triple, tile: Triple | 
 def on_chip_plans(
     gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None, *, diagonal: bool = False
 ) -> Iterator[Plan]:
-    if math.prod(extent) * 2 * _QUAD_BYTES > gpu.actor_blocks * gpu.shared_per_block:
+    if math.prod(extent) * 2 * QUAD_BYTES > gpu.actor_blocks * gpu.shared_per_block:
         return
     for tile in [wanted] if wanted else _divisions(extent, gpu.actor_blocks):
         tiles = _tile_counts(extent, tile)
@@ -95,7 +95,7 @@ def on_chip_plans(
             continue
         for layout in _layouts(tile, tiles, variant.max_threads, diagonal):
             threads = min(round_up(max(layout.stacks, layout.packets), WARP), variant.max_threads)
-            shared = 2 * layout.volume * _QUAD_BYTES + layout.run * threads * SLOTS_BYTES
+            shared = 2 * layout.volume * QUAD_BYTES + layout.run * threads * SLOTS_BYTES
             fits = shared + STATIC_SHARED <= gpu.shared_per_block
             if fits and layout.packets <= MAX_PACKETS * threads and layout.run <= _LONGEST_RUN:
                 seconds = _on_chip_seconds(layout)
@@ -112,7 +112,8 @@ def _streaming(gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Tri
         if threads <= variant.max_threads:
             marched = ceil_div(math.prod(tiles), blocks) * (min(tile[0] + depth, extent[0]) + depth)
             stepping = marched * (0.4e-6 + 6e-9 * threads * (1 + 2 / width))
-            moving = _memory_seconds(gpu, math.prod(extent), held=64, moved=64)
+            reread = (tile[1] + 2 * rim[1]) * width / (tile[1] * tile[2]) - 1  # about half of it comes from the cache
+            moving = _memory_seconds(gpu, math.prod(extent), held=64, moved=64 + 16 * reread)
             seconds = (11e-6 + max(stepping, moving)) / depth
             shared = _streaming_bytes(variant.max_threads)
             yield Plan(variant, seconds, min(math.prod(tiles), blocks), threads, shared, tile, tiles, rim)
@@ -171,7 +172,7 @@ def _layouts(tile: Triple, tiles: Triple, threads: int, diagonal: bool) -> list[
 def _streaming_bytes(threads: int) -> int:
     """Return the size of `Shared` in `streaming.cuh`."""
     staging, edges = 2 * ROWS * (threads + 8), _DEPTH * 4 * (threads + 1)
-    return round_up((staging + edges) * _QUAD_BYTES + threads * _IO_REGION_BYTES, 128)
+    return round_up((staging + edges) * QUAD_BYTES + threads * _IO_REGION_BYTES, 128)
 
 
 def _on_chip_seconds(layout: Layout) -> float:
@@ -182,6 +183,6 @@ def _on_chip_seconds(layout: Layout) -> float:
     return stepping + exchanging / layout.halo
 
 
-def _memory_seconds(gpu: GpuProperties, quads: int, *, held: int, moved: int) -> float:
+def _memory_seconds(gpu: GpuProperties, quads: int, *, held: int, moved: float) -> float:
     """Estimate the time to move `moved` bytes per quad, or 0 if `held` bytes per quad fit in the L2 cache."""
     return 0 if quads * held < 0.65 * gpu.l2_bytes else quads * moved / (0.77 * gpu.bandwidth)

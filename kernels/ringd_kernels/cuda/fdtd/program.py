@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ringd_kernels.errors import DeviceFailed
 from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import QUAD, Grid, Triple
+from ringd_kernels.fdtd.limits import MAX_BRANCHES
 from ringd_kernels.fdtd.program import Tuning, Walls
 from ringd_kernels.fdtd.stencils import Stencil
 from ringd_kernels.util.intmath import ceil_div, round_up
@@ -94,7 +95,7 @@ class CudaProgram:
 
         tiling = np.zeros(1, TILING.dtype)
         tiling["tile"], tiling["tiles"], tiling["rim"] = plan.tile, plan.tiles, plan.rim
-        tiling["slots"], tiling["shared_walls"] = workspace + WORKSPACE.size, plan.shared_walls
+        tiling["slots"], tiling["spare_quads"] = workspace + WORKSPACE.size, plan.spare_quads
         tiling["work_item_count"] = len(self._tables.get("work_items", ()))
         address = workspace + WORKSPACE.size + self._slots_bytes
         for name, table in self._tables.items():
@@ -142,7 +143,8 @@ def _table_bytes(plan: Plan, grid: Grid, walls: Walls | None) -> int:
     boundary_cells = walls.boundary_cells if walls else 0
     if plan.variant == room_plans.WALLED:
         return work_list.max_work_items(grid, boundary_cells, plan.tile[0]) * WORK_ITEM.size
-    return plan.layout.packets * ROUTE.size + boundary_cells * TILE_WALL.size if plan.layout else 0
+    wall_bytes = TILE_WALL.size + 8 * MAX_BRANCHES
+    return plan.layout.packets * ROUTE.size + boundary_cells * wall_bytes if plan.layout else 0
 
 
 def _stored_tile(grid: Grid, tile: Triple) -> Triple:

@@ -15,15 +15,14 @@ from ringd_kernels.util.intmath import ceil_div
 
 from ..properties import GpuProperties
 from .halo_layout import Layout
-from .plans import PLAIN, SLOTS_BYTES, STATIC_SHARED, WARP, Plan, Variant, on_chip_plans
-from .structs import TILE_WALL
+from .plans import PLAIN, QUAD_BYTES, SLOTS_BYTES, STATIC_SHARED, WARP, Plan, Variant, on_chip_plans
 
 WALLED = Variant("walled", 1024)
 ON_CHIP_ROOM = Variant("on_chip_room", 768)
 VARIANTS = WALLED, ON_CHIP_ROOM, PLAIN
 _COLUMN = 4  # planes at most; with more, a slab leaves the cache before its boundary cells are stepped
 _ITEMS_PER_WARP = 4  # with fewer, the warps finish unevenly
-_QUAD_BYTES, _BOUNDARY_BYTES = 52, 100  # of memory traffic per step
+_QUAD_TRAFFIC, _BOUNDARY_TRAFFIC = 52, 100  # bytes per step
 _LONGEST_RUN = 16  # a thread has a bit for each of its cells
 
 
@@ -46,7 +45,7 @@ def _walled(gpu: GpuProperties, grid: Grid, boundary_cells: int, tile: Triple | 
     warps += ceil_div(boundary_cells, GROUP)
     threads = min(ceil_div(warps, gpu.actor_blocks) * WARP, WALLED.max_threads)
     blocks = min(ceil_div(warps * WARP, threads), gpu.actor_blocks)
-    seconds = 4e-6 + (grid.quads * _QUAD_BYTES + boundary_cells * _BOUNDARY_BYTES) / (0.77 * gpu.bandwidth)
+    seconds = 4e-6 + (grid.quads * _QUAD_TRAFFIC + boundary_cells * _BOUNDARY_TRAFFIC) / (0.77 * gpu.bandwidth)
     return Plan(WALLED, seconds, blocks, threads, tile=(tile[0] if tile else column, 1, 1))
 
 
@@ -56,11 +55,10 @@ def _on_chip(gpu: GpuProperties, grid: Grid, tile: Triple | None) -> Iterator[Pl
             walls = _walls_in_a_corner(layout, grid)
             threads = min(max(plan.threads, ceil_div(walls, WARP) * WARP), ON_CHIP_ROOM.max_threads)
             shared = plan.shared_bytes + (threads - plan.threads) * layout.run * SLOTS_BYTES
-            if (spare := gpu.shared_per_block - STATIC_SHARED - shared) >= 0:
-                held = min(spare // TILE_WALL.size, 4 * walls)  # a mesh has more, and the rest stays L1 cache
-                seconds = plan.step_seconds + walls * (1e-9 if walls <= held else 1.5e-9)
-                shared += held * TILE_WALL.size
-                yield replace(plan, step_seconds=seconds, threads=threads, shared_bytes=shared, shared_walls=held)
+            if (spare := (gpu.shared_per_block - STATIC_SHARED - shared) // QUAD_BYTES) >= 0:
+                seconds = plan.step_seconds + walls * (1e-9 if walls <= spare else 1.5e-9)
+                shared += spare * QUAD_BYTES
+                yield replace(plan, step_seconds=seconds, threads=threads, shared_bytes=shared, spare_quads=spare)
 
 
 def _walls_in_a_corner(layout: Layout, grid: Grid) -> int:

@@ -58,7 +58,8 @@ TILING = struct(
     slots="uint4*",  # [exchange % 2][block][packet]
     walls="TileWall*",  # for `on_chip` in a room, sorted by tile
     wall_starts="u32*",  # each tile's first wall, and then their count
-    shared_walls="u32",  # how many a block has room for in shared memory
+    wall_states="float4*",  # room for their branch states during a burst
+    spare_quads="u32",  # the shared memory that a block has left for them
     work_items="WorkItem*",  # for `walled`
     work_item_count="u32",
 )

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import QUAD
 from ringd_kernels.fdtd.structs import Cut
+from ringd_kernels.util.intmath import round_up
 
 from .halo_layout import Layout
 from .structs import NO_BRANCHES, TILE_WALL
 
 
 def tile_walls(boundaries: BoundaryTables, layout: Layout) -> dict[str, NDArray[np.generic]]:
-    """Return `Tiling.walls` and `Tiling.wall_starts`. They hold the boundary cells, and those at a flat face."""
+    """Return the tables of `Tiling` for the walls. They hold the boundary cells, and those at a flat face."""
     grid, codes = boundaries.scene.grid, np.concatenate(list(boundaries.codes()))
     at_faces = np.flatnonzero((codes > 0) & (codes < Cut.BOUNDARY))
     at_faces = at_faces[at_faces % grid.padded[2] < grid.stored(grid.cell_shape)[2]]
@@ -28,4 +29,5 @@ def tile_walls(boundaries: BoundaryTables, layout: Layout) -> dict[str, NDArray[
         walls["number"][: len(boundaries.cells)] = np.arange(len(boundaries.cells))
     order = np.argsort(tiles, kind="stable")
     starts = np.searchsorted(tiles[order], np.arange(math.prod(layout.counts) + 1))
-    return {"walls": walls[order], "wall_starts": starts.astype(np.uint32)}
+    states = np.zeros((len(walls), round_up(len(boundaries.branches), 2), 2), np.float32)
+    return {"walls": walls[order], "wall_starts": starts.astype(np.uint32), "wall_states": states}

@@ -15,7 +15,6 @@ __device__ __forceinline__ float* wall_states(const Setup& setup, u32 number) {
 // One cell's branch states, in registers.
 class Branches {
     const Setup& setup;
-    float* const states;
     float v[MAX_BRANCHES] = {}, g[MAX_BRANCHES] = {};
 
     template <class Visit>
@@ -30,9 +29,30 @@ class Branches {
     }
 
 public:
-    __device__ __forceinline__ Branches(const Setup& setup, u32 number)
-        : setup(setup), states(wall_states(setup, number)) {
+    __device__ __forceinline__ explicit Branches(const Setup& setup) : setup(setup) {}
+
+    // Load the states of boundary cell `number`.
+    __device__ __forceinline__ void load(u32 number) {
+        const float* states = wall_states(setup, number);
         for_each([&](u32 m) { v[m] = __ldcs(states + 2 * m * GROUP), g[m] = __ldcs(states + (2 * m + 1) * GROUP); });
+    }
+
+    __device__ __forceinline__ void store(u32 number) const {
+        float* states = wall_states(setup, number);
+        for_each([&](u32 m) { __stcs(states + 2 * m * GROUP, v[m]), __stcs(states + (2 * m + 1) * GROUP, g[m]); });
+    }
+
+    // Call `move(pair, states)` for each two branches, with their states as one vector that it may change.
+    template <class Move>
+    __device__ __forceinline__ void in_pairs(Move move) {
+        static_assert(MAX_BRANCHES % 2 == 0);
+#pragma unroll
+        for (u32 m = 0; m < MAX_BRANCHES; m += 2)
+            if (m < setup.branch_count) {
+                float4 states = {v[m], g[m], v[m + 1], g[m + 1]};
+                move(m / 2, states);
+                v[m] = states.x, g[m] = states.y, v[m + 1] = states.z, g[m + 1] = states.w;
+            }
     }
 
     // Return what the branches take from the cell's next pressure.
@@ -42,12 +62,11 @@ public:
         return sum;
     }
 
-    // Step the states and store them, given the cell's u⁺ − u⁻.
+    // Step the states, given the cell's u⁺ − u⁻.
     __device__ __forceinline__ void advance(float change) {
         for_each([&](u32 m) {
             const float mean = fmaf(setup.branches[m].pressure, change, free_flow(m));
             v[m] = mean + mean - v[m], g[m] += mean;
-            __stcs(states + 2 * m * GROUP, v[m]), __stcs(states + (2 * m + 1) * GROUP, g[m]);
         });
     }
 };
@@ -63,7 +82,8 @@ __device__ __forceinline__ float* wall_cell(float4* field, const WallCell& wall)
 
 __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 now, u32 tick) {
     const WallCell wall = setup.wall_cells[number];
-    Branches branches(setup, number);
+    Branches branches(setup);
+    branches.load(number);
     const WallKind& kind = setup.wall_kinds[wall.kind / 4];
     const long long row = 4ll * setup.quads;
     float *u = wall_cell(setup.fields[now], wall), *other = wall_cell(setup.fields[now ^ 1], wall);
@@ -74,6 +94,7 @@ __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 no
     if (driven) next = add_sources(setup, find_driven(setup, wall.quad), tick, wall.kind % 4, next);
     *other = next;
     branches.advance(next - older);
+    branches.store(number);
 }
 
 // Return the energy in a boundary cell's branches, and that of its links if `pull` leaves it out.
