@@ -7,6 +7,7 @@ from ringd.geometry.model import build_geometry
 from ringd.geometry.walls import FACES
 from ringd_client.models import SimulationSpec
 from ringd_kernels.fdtd.boundaries import BoundaryTables
+from ringd_kernels.fdtd.receivers import compile_moves
 from ringd_kernels.fdtd.stencils import STENCILS
 
 from .room import build_room
@@ -19,3 +20,4 @@ def warm_up() -> None:
     scene = build_room(spec, geometry, capacity=1 << 20, warnings=[], source=(0.5, 0.5, 0.5)).scene
     for stencil in STENCILS.values():
         BoundaryTables(replace(scene, grid=replace(scene.grid, stencil=stencil)))
+    compile_moves()
