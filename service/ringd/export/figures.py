@@ -27,8 +27,11 @@ class Parameter(NamedTuple):
         return f"{self.name}, {self.unit}" if self.unit else self.name
 
     def of(self, item: ReceiverAcoustics) -> list[float | None]:
-        values: list[float | None] = getattr(item, self.field)
-        return values
+        return getattr(item, self.field) if self.applies_to(item) else [None] * len(item.level)
+
+    def applies_to(self, item: ReceiverAcoustics) -> bool:
+        """Whether a receiver is of a type that measures it."""
+        return getattr(item, self.field) is not None
 
     def means(self, acoustics: Acoustics) -> list[float | None]:
         """Average the parameter in each band, over the receivers that have a value."""
@@ -71,3 +74,8 @@ DECAY = DecayScale(**_FIGURES["decay"])
 SPECTRUM = SpectrumScale(**_FIGURES["spectrum"])
 MAP = MapScale(**_FIGURES["map"])
 PALETTES = Palettes(**_FIGURES["palettes"])
+
+
+def parameters_of(acoustics: Acoustics) -> list[Parameter]:
+    """Return the parameters that any of a response's receivers measures."""
+    return [parameter for parameter in PARAMETERS if any(map(parameter.applies_to, acoustics.items))]

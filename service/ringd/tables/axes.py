@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from .aim_columns import vector_columns
 from .rows import Row
 
 _SPELLINGS = {
@@ -49,9 +50,10 @@ def axes_of(header: Row) -> list[Axis]:
     """Return the column and the unit of x, y and z."""
     axes: dict[str, Axis] = {}
     described = set()
+    directions = {column for columns in vector_columns(header).values() for column in columns}
     for column, title in enumerate(header.cells):
         match = _match(title)
-        if not match or _ORIENTATION.search(title.lower().replace("coord", "")):
+        if not match or column in directions or _ORIENTATION.search(title.lower().replace("coord", "")):
             continue
         if match[2] in axes:
             raise header.error(f"two columns give {match[2]}; keep one x, y and z, with a row for each position")

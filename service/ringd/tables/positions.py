@@ -1,4 +1,7 @@
-"""Reads a table of positions. A row has a name, then x, y and z, which are converted to metres."""
+"""Reads a table of positions. A row has a name, then x, y and z, which are converted to metres.
+
+Under a header, or in JSON, it may also have a type and a direction.
+"""
 
 import itertools
 import math
@@ -6,10 +9,12 @@ import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ringd_client.models.meshes import METRES
 
+from .aim_columns import AimColumns, not_types
+from .aims import Aim, as_type, json_fields, read_aim
 from .axes import Axis, are_axes, as_unit, axes_of, check_note, check_unknown_header, is_header, unit_named_in
 from .cells import as_number
 from .files import Json, read_table
@@ -24,28 +29,60 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _UNITS = "m, cm, mm, in or ft"
 
 
+class Place(NamedTuple):
+    name: str  # empty where none is given
+    position: Position
+    aim: Aim = Aim()
+
+
 def read_positions(path: Path, encoding: str | None = None, warn: Warn = warnings.warn) -> list[Named]:
-    """Read a file's positions with their names. Raises `TableError` and `OSError`."""
+    """Read only the names and the positions of a file's places."""
+    return [(name, position) for name, position, _ in read_places(path, encoding, warn)]
+
+
+def read_places(path: Path, encoding: str | None = None, warn: Warn = warnings.warn) -> list[Place]:
+    """Read a file. The SOFA files that it names are relative to its folder. Raises `TableError` and `OSError`."""
     table = read_table(path, encoding)
-    positions = list(_from_json(table.document) if isinstance(table, Json) else _from_sheets(table, warn))
-    if not positions:
+    if isinstance(table, Json):
+        places = _from_json(table.document, path.parent, warn)
+    else:
+        places = list(_from_sheets(table, path.parent, warn))
+    if not places:
         raise TableError("it holds no position; expected rows of a name, then x, y and z")
-    if len(positions) <= 4 and are_axes([name for name, _ in positions]):
+    if len(places) <= 4 and are_axes([place.name for place in places]):
         raise TableError("it has a list for each of x, y and z; give x, y and z together for each position instead")
-    return positions
+    return places
 
 
-def _from_json(document: Any) -> Iterator[Named]:
+def _from_json(document: Any, folder: Path, warn: Warn) -> list[Place]:
+    entries = _entries(document)
+    fields = [json_fields(entry) if isinstance(entry, dict) else {} for _, entry in entries]
+    for key in "type", "directivity":
+        if (texts := [each[key] for each in fields if each.get(key)]) and not any(map(as_type, texts)):
+            warn(not_types(f'"{key}"', texts))
+            fields = [each | {key: ""} for each in fields]
+    places = []
+    for (key, entry), given in zip(entries, fields, strict=True):
+        name, position = _entry(entry)
+        try:
+            places.append(Place(key or name, position, read_aim(given, folder)))
+        except ValueError as error:
+            raise TableError(f"{key or name or list(position)!r:.80}: {error}") from None
+    return places
+
+
+def _entries(document: Any) -> list[tuple[str, Any]]:
+    """Return each place's JSON, after the key that it stands under, if any."""
     match list(document.items()) if isinstance(document, dict) else None:
         case [(key, [list() | dict(), *_] as entries)]:  # as in {"receivers": [...]}
             if unit := unit_named_in(key):
                 raise TableError(f'the key {key!r:.80} names the unit {unit!r}; give each position a "unit" instead')
-            return map(_entry, entries)
+            return [("", entry) for entry in entries]
     if isinstance(document, dict) and "position" not in document and not isinstance(document.get("x"), int | float):
-        return ((name, _entry(entry)[1]) for name, entry in document.items())
+        return list(document.items())
     if isinstance(document, list) and all(isinstance(entry, list | dict) for entry in document):
-        return map(_entry, document)
-    return iter([_entry(document)])
+        return [("", entry) for entry in document]
+    return [("", document)]
 
 
 def _entry(entry: Any) -> Named:
@@ -64,7 +101,7 @@ def _entry(entry: Any) -> Named:
     raise TableError(f'expected [x, y, z] or {{"name": "seat", "position": [x, y, z]}}; got {entry!r:.80}')
 
 
-def _from_sheets(sheets: list[Sheet], warn: Warn) -> Iterator[Named]:
+def _from_sheets(sheets: list[Sheet], folder: Path, warn: Warn) -> Iterator[Place]:
     sheets = with_headers(sheets, lambda rows: any(map(is_header, rows)), warn)
     if len(sheets) > 1:
         names = ", ".join(repr(sheet.name) for sheet in sheets)
@@ -75,26 +112,27 @@ def _from_sheets(sheets: list[Sheet], warn: Warn) -> Iterator[Named]:
         rows = [row for row in rows if not row.is_comment]
         starts = [index for index, row in enumerate(rows) if is_header(row)]
         if not starts:
-            yield from _without_header(rows, notes, warn)
+            yield from itertools.starmap(Place, _without_header(rows, notes, warn))
             continue
         for row in rows[: starts[0]]:
             notes.append(row)
             if row.numbers > 2:
                 warn(row.says(f"{row.text!r:.80} is above the header, and is not read as a position"))
         for start, end in itertools.pairwise([*starts, len(rows)]):
-            yield from _under_header(rows[start], without_totals(rows[start + 1 : end]), notes, warn)
+            yield from _under_header(rows[start], without_totals(rows[start + 1 : end]), notes, folder, warn)
 
 
-def _under_header(header: Row, body: list[Row], notes: list[Row], warn: Warn) -> Iterator[Named]:
+def _under_header(header: Row, body: list[Row], notes: list[Row], folder: Path, warn: Warn) -> Iterator[Place]:
     axes, titles = axes_of(header), [cell.lower() for cell in header.cells]
     columns = [axis.column for axis in axes]
     if body and all(as_unit(body[0][column]) or body[0][column].strip("()[]") == "-" for column in columns):
         axes = [Axis(column, _unit(body[0], body[0][column].strip("()[]-"), unit)) for column, unit in axes]
         body = body[1:]
-    units = _unit_column(header, body)
+    units, aims = _unit_column(header, body), AimColumns(header, body, folder, warn)
     for note in [*notes, *(Row(header.place, [cell]) for cell in header.filled if _is_remark(cell, header, body))]:
         check_note(note, units_given=units is not None or all(axis.unit for axis in axes))
-    others = (column for column in range(min(columns)) if column != units and any(row[column] for row in body))
+    taken = aims.typed | {units}
+    others = (column for column in range(min(columns)) if column not in taken and any(row[column] for row in body))
     names = next((titles.index(title) for title in _NAME_TITLES if title in titles), next(others, None))
     for row in body:
         if len(row.cells) > len(titles) and as_number(row.cells[-1]) is not None:
@@ -106,7 +144,7 @@ def _under_header(header: Row, body: list[Row], notes: list[Row], warn: Warn) ->
             raise row.error(f"its unit is empty, and should be {_UNITS}")
         own = "" if units is None else row[units]
         x, y, z = (_coordinate(row, row[column], _unit(row, own, unit) or "m") for column, unit in axes)
-        yield "" if names is None else row[names], (x, y, z)
+        yield Place("" if names is None else row[names], (x, y, z), aims.read(row))
 
 
 def _is_remark(title: str, header: Row, body: list[Row]) -> bool:
@@ -158,7 +196,8 @@ def _without_header(rows: list[Row], notes: list[Row], warn: Warn) -> list[Named
 def _named(row: Row) -> Named:
     cells = row.cells[row.cells.index(row.filled[0]) :]
     if len(cells) not in (3, 4) or as_number(cells[-3]) is None:
-        raise row.error(f"expected a name, then x, y and z; got {', '.join(cells)!r:.80}")
+        more = "; more columns need a header, such as name,x,y,z,type,facing" if len(cells) > 4 else ""
+        raise row.error(f"expected a name, then x, y and z; got {', '.join(cells)!r:.80}{more}")
     x, y, z = (_coordinate(row, cell, "m") for cell in cells[-3:])
     return "".join(cells[:-3]), (x, y, z)
 

@@ -1,6 +1,5 @@
 """`ringd response` with rays: variants, listening, requirements and boxes."""
 
-import csv
 import json
 import re
 from pathlib import Path
@@ -15,34 +14,10 @@ from ringd.cli.demo import music
 from ringd.cli.response import inputs
 from ringd.cli.response.results import smoothed_spectra
 from ringd.cli.response.sounds import sound_names
+from tests.service.cli.box_runs import DRY, RATE, table
 from tests.service.cli.test_response import AWKWARD, Page
 
 OCTAVES = [63, 125, 250, 500, 1000, 2000, 4000, 8000]
-RATE = 16_000
-DRY = np.random.default_rng(0).uniform(-1, 1, 800).astype(np.float32)
-
-
-@pytest.fixture
-def respond(ringd, daemon, client, tmp_path, monkeypatch):
-    """Runs the command on a small box, and checks that it leaves nothing in the daemon."""
-    monkeypatch.chdir(tmp_path)
-    Path("live.csv").write_text("*,0.2\n")
-    Path("dead.csv").write_text("*,0.4\n")
-    wavfile.write("dry.wav", RATE, DRY)
-
-    def run(*more, **changes):
-        flags = {"size": "5,4,3", "materials": "live.csv", "source": "1,1,1.5", "receiver": "4,2.5,1.2"}
-        flags |= {"method": "geometric", "rays": 3000, "url": daemon.url, "out": "out"} | changes
-        given = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items() if value is not None]
-        result = ringd("response", *given, *more)
-        assert not client.responses(methods=["wave", "hybrid", "geometric"])
-        return result
-
-    return run
-
-
-def table():
-    return list(csv.DictReader(Path("out/acoustics.csv").read_text("utf-8").splitlines()))
 
 
 def test_variants_are_judged_and_heard_at_one_gain(respond):

@@ -74,10 +74,10 @@ def test_the_files_hold_what_the_api_gives(respond, client, tmp_path):
 
     page = Page(tmp_path / "out/report.html")
     assert {*AWKWARD, "Nothing above 180 Hz was simulated.", f"{acoustics.items[1].t20[1]:.2f}"} <= set(page.texts)
-    assert {parameter.heading for parameter in PARAMETERS} <= set(page.texts)
+    assert {parameter.heading for parameter in PARAMETERS} - set(page.texts) == {"LF", "IACC"}
     assert (
         ",".join(rows[0])
-        == "source,receiver,band,level,edt,t20,t30,c50,c80,d50,wav,ts,g,sti,method,sabine,eyring,variant,heard"
+        == "source,receiver,band,level,edt,t20,t30,c50,c80,d50,wav,ts,g,sti,method,sabine,eyring,variant,heard,lf,iacc"
     )
     assert all(colour in "".join(page.texts) for colour in PALETTES.level + PALETTES.series_on_light)
     assert ("b", "x") not in page.tags and ("script", None) not in page.tags

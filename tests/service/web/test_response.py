@@ -85,8 +85,9 @@ def test_the_table_and_the_colours_are_those_of_the_report(visit, daemon, http):
     id, acoustics = finished(http, receivers=RECEIVERS[:1])
     page = visit(view_of(daemon, id))
     rows = page.get_by_role("region", name="Parameters").locator("tbody tr")
-    expect(rows.locator("th")).to_have_text([parameter.name + parameter.unit for parameter in PARAMETERS])
-    for row, parameter in zip(rows.all(), PARAMETERS, strict=True):
+    measured = [parameter for parameter in PARAMETERS if parameter.field not in ("lf", "iacc")]
+    expect(rows.locator("th")).to_have_text([parameter.name + parameter.unit for parameter in measured])
+    for row, parameter in zip(rows.all(), measured, strict=True):
         shown = [text.replace("−", "-").replace("–", "-") for text in row.get_by_role("cell").all_inner_texts()]
         assert shown == [parameter.show(value) for value in acoustics["items"][0][parameter.field]]
     swatches = page.get_by_role("region", name="Decay").locator(".key .swatch")

@@ -123,7 +123,7 @@ def _draw_frame(
 
 
 def _draw_trace(canvas: _Canvas, run: Run) -> None:
-    pressure = run.curves.samples[0] / np.abs(run.curves.samples[0]).max()
+    pressure = run.curves.samples[0][0] / np.abs(run.curves.samples[0]).max()
     axes = _Axes((64, 480), (864, 240), (0, room.SECONDS), (-1, 1))
     axes.rule(canvas, [0])
     axes.label(canvas, "Impulse response at the left microphone", "s", _tenths(room.SECONDS), (-1, 0, 1))

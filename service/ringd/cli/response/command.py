@@ -9,6 +9,7 @@ from ..connect import OwnBackend, any_daemon
 from ..options import triple
 from ..token import is_flag
 from .options import (
+    DIRECTION,
     MESH_HELP,
     RAYS,
     REQUIREMENTS,
@@ -36,6 +37,9 @@ def response(
     unit: Unit = None,
     names: Names = None,
     encoding: Encoding = None,
+    up: Annotated[
+        Literal["y", "z"] | None, option(ROOM, "The mesh's vertical axis.", show_default="the shorter; y for GLB")
+    ] = None,
     materials: Annotated[
         list[str] | None,
         option(
@@ -49,6 +53,32 @@ def response(
     receiver: Annotated[
         list[str], option(ROOM, "In the same forms as --source.", "--receiver", "--receivers", metavar=_PLACE)
     ],
+    source_type: Annotated[
+        str | None,
+        option(DIRECTION, "omni, cardioid, talker, piston:RADIUS or FILE.sofa.", metavar="TYPE", show_default="omni"),
+    ] = None,
+    source_facing: Annotated[
+        str | None,
+        option(DIRECTION, "A vector, an axis such as -y, or a receiver's name.", metavar="X,Y,Z", show_default="+x"),
+    ] = None,
+    receiver_type: Annotated[
+        str | None,
+        option(
+            DIRECTION,
+            "omni, cardioid, figure8, ambisonic:ORDER (gives LF), or binaural (gives IACC). "
+            "One place takes its own as in seat=4,3,1.2,type=binaural,facing=0,1,0, or from a table's columns.",
+            metavar="TYPE",
+            show_default="omni",
+        ),
+    ] = None,
+    receiver_facing: Annotated[
+        str | None,
+        option(DIRECTION, "A vector, an axis, a place's name, or 'source'.", metavar="X,Y,Z", show_default="+x"),
+    ] = None,
+    hrtf: Annotated[
+        Path | None,
+        option(DIRECTION, "A SOFA file of a head, for binaural receivers.", metavar="FILE", show_default="a sphere"),
+    ] = None,
     method: Annotated[
         Literal["wave", "geometric", "hybrid"] | None,
         option(SIMULATION, "Waves, rays, or waves joined to rays.", show_default="hybrid; wave with --max-frequency"),
@@ -142,13 +172,18 @@ def response(
     from . import inputs, terminal
     from .files import Folder
     from .job import ResponseJob
+    from .places import places
     from .requirements import judge
     from .run import estimate_job, run_job
 
+    room = inputs.room(mesh, size, unit, names, encoding, up)
+    sources, source_aims = places("source", source, source_type, source_facing, None, encoding)
+    receivers, receiver_aims = places("receiver", receiver, receiver_type, receiver_facing, hrtf, encoding)
     job = ResponseJob(
-        room=inputs.room(mesh, size, unit, names, encoding),
-        sources=inputs.places(source, "--source", "S", encoding),
-        receivers=inputs.places(receiver, "--receiver", "R", encoding),
+        room=room,
+        sources=sources,
+        receivers=receivers,
+        aims=source_aims | receiver_aims,
         variants=inputs.variants(materials or [], encoding),
         method=method or ("hybrid" if max_frequency is None else "wave"),
         fields={

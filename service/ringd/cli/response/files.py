@@ -14,12 +14,12 @@ from .job import ResponseJob
 from .report import EXCERPT_SECONDS, Sounds, render
 from .requirements import Verdict
 from .results import PLOTTED, Results
-from .sounds import HeardSounds, sound_names
+from .sounds import HeardSounds, playable, sound_names
 
 # New columns go at the end, so that no released column moves.
 _COLUMNS = (
     *("source", "receiver", "band", "level", "edt", "t20", "t30", "c50", "c80", "d50", "wav"),
-    *("ts", "g", "sti", "method", "sabine", "eyring", "variant", "heard"),
+    *("ts", "g", "sti", "method", "sabine", "eyring", "variant", "heard", "lf", "iacc"),
 )
 
 
@@ -59,9 +59,9 @@ class Folder:
     def finish(self, results: Results, verdicts: Sequence[Verdict] = ()) -> None:
         plotted = list(self._job.receivers)[:PLOTTED]
         for key, samples, rate in self._heard.scaled():
-            (self.path / self.sounds.heard[key]).write_bytes(wav_bytes(samples[None], rate))
+            (self.path / self.sounds.heard[key]).write_bytes(wav_bytes(samples, rate))
             if key[-1] in plotted:
-                self.sounds.excerpts[key] = wav_bytes(samples[None, : EXCERPT_SECONDS * rate], rate)
+                self.sounds.excerpts[key] = wav_bytes(playable(samples)[:, : EXCERPT_SECONDS * rate], rate)
         with self.table.open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file)
             table.writerow(_COLUMNS)

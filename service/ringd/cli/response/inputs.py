@@ -1,8 +1,8 @@
 """Parses the command's arguments, and reads the files that they name."""
 
-import itertools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeVar, cast
 
@@ -12,7 +12,7 @@ from ringd.acoustics.bands import BY_WIDTH
 from ringd.errors import ApiError
 from ringd.export.wav_reader import read_wav
 from ringd.tables.materials import read_materials
-from ringd.tables.positions import Named, Position, read_positions
+from ringd.tables.positions import Position
 from ringd.tables.rows import TableError, Warn
 from ringd.text import check_encoding
 from ringd_client.models.meshes import Naming, Unit
@@ -20,7 +20,7 @@ from ringd_client.models.meshes import Naming, Unit
 from ..output import warn
 from .job import DrySound, ResponseJob, Speech
 from .requirements import Intelligibility, Requirement, ReverberationTime
-from .room import Box, Materials, MeshFile, Plane
+from .room import Box, Materials, MeshFile, Plane, Up
 
 T = TypeVar("T")
 
@@ -32,14 +32,21 @@ _JUDGED_BANDS = "500:2000"
 
 
 def room(
-    mesh: Path | None, size: Position | None, unit: Unit | None, names: Naming | None, encoding: str | None
+    mesh: Path | None,
+    size: Position | None,
+    unit: Unit | None,
+    names: Naming | None,
+    encoding: str | None,
+    up: Up | None,
 ) -> MeshFile | Box:
     if mesh and not size:
-        return mesh_file(mesh, unit, names, encoding)
+        return replace(mesh_file(mesh, unit, names, encoding), given_up=up)
     if mesh or not size:
         raise typer.BadParameter("give either a mesh file, or --size for a box")
     if unit not in (None, "m") or names:
         raise typer.BadParameter("a box is in metres, and --unit and --names are for a mesh", param_hint="'--size'")
+    if up == "y":
+        raise typer.BadParameter("a box has z up", param_hint="'--up'")
     _check_encoding(encoding)
     return Box(size)
 
@@ -60,7 +67,7 @@ def variants(texts: list[str], encoding: str | None) -> dict[str, Materials]:
         if name in named:
             problem = f"two variants are called {name!r:.80}; name them, as in before=a.csv"
             raise typer.BadParameter(problem, param_hint="'--materials'")
-        named[name] = _read(read_materials, Path(file), "--materials", encoding)
+        named[name] = read_file(read_materials, Path(file), "--materials", encoding)
     return named or {"": {}}
 
 
@@ -78,7 +85,7 @@ def speech(level: float | None, noise: str | None) -> Speech:
         raise typer.BadParameter(f"expected dB(A) from {low} to {high}; got {level:g}", param_hint="'--speech'")
     if noise is None:
         return Speech(level)
-    levels = _numbers(noise)
+    levels = numbers_in(noise)
     if len(levels) not in (1, len(_A_WEIGHTS)) or not all(low <= each <= high for each in levels):
         wanted = f"one level in dB(A), or seven in dB for the octaves from 125 to 8000 Hz, each from {low} to {high}"
         raise typer.BadParameter(f"expected {wanted}; got {noise!r}", param_hint="'--noise'")
@@ -122,24 +129,9 @@ def requirements(t30: str | None, bands: str | None, sti: float | None, job: Res
     return found
 
 
-def places(texts: list[str], flag: str, prefix: str, encoding: str | None) -> dict[str, Position]:
-    """Parse a flag's positions. A position without a name is named with `prefix` and a number."""
-    given = [named for text in texts for named in _places(text, flag, encoding)]
-    taken = {name for name, _ in given}
-    spare = (name for number in itertools.count(1) if (name := f"{prefix}{number}") not in taken)
-    named: dict[str, Position] = {}
-    for name, position in given:
-        if name in named:
-            raise typer.BadParameter(
-                f"{name!r:.80} is given twice; each needs a name of its own", param_hint=f"'{flag}'"
-            )
-        named[name or next(spare)] = position
-    return named
-
-
 def plane(text: str) -> Plane:
     axis, _, metres = text.lower().partition("=")
-    numbers = _numbers(metres)
+    numbers = numbers_in(metres)
     if axis not in ("x", "y", "z") or len(numbers) != 1:
         raise typer.BadParameter(f"expected an axis and metres, like z=1.2; got {text!r}", param_hint="'--map'")
     return Plane(cast(Literal["x", "y", "z"], axis), numbers[0])
@@ -156,22 +148,13 @@ def _check_encoding(name: str | None) -> None:
 def _range(text: str, flag: str, example: str) -> tuple[float, float]:
     """Parse `LOW:HIGH`, in which `LOW` may be left out."""
     low, colon, high = text.partition(":")
-    ends = [_numbers(low or "0"), _numbers(high)]
+    ends = [numbers_in(low or "0"), numbers_in(high)]
     if not (colon and all(len(end) == 1 for end in ends) and 0 <= ends[0][0] <= ends[1][0]):
         raise typer.BadParameter(f"expected LOW:HIGH, like {example}; got {text!r}", param_hint=f"'{flag}'")
     return ends[0][0], ends[1][0]
 
 
-def _places(text: str, flag: str, encoding: str | None) -> list[Named]:
-    name, _, coordinates = text.rpartition("=")
-    if len(numbers := _numbers(coordinates)) == 3:
-        return [(name, (numbers[0], numbers[1], numbers[2]))]
-    if "," in text and not Path(text).exists():
-        raise typer.BadParameter(f"expected 4,3,1.5 or NAME=4,3,1.5 or a file; got {text!r}", param_hint=f"'{flag}'")
-    return _read(read_positions, Path(text), flag, encoding)
-
-
-def _numbers(text: str) -> list[float]:
+def numbers_in(text: str) -> list[float]:
     """Parse a list of finite numbers. The list is empty if any part is something else."""
     try:
         numbers = [float(part) for part in text.strip("[]() ").split("," if "," in text else None)]
@@ -180,7 +163,7 @@ def _numbers(text: str) -> list[float]:
     return numbers if all(map(math.isfinite, numbers)) else []
 
 
-def _read(read: Callable[[Path, str | None, Warn], T], path: Path, flag: str, encoding: str | None) -> T:
+def read_file(read: Callable[[Path, str | None, Warn], T], path: Path, flag: str, encoding: str | None) -> T:
     warnings: list[str] = []
     try:
         table = read(path, encoding, warnings.append)

@@ -8,12 +8,14 @@ from typing import Any, Literal, NamedTuple
 import typer
 from pydantic import ValidationError
 
+from ringd.tables.aims import Aim
 from ringd.tables.positions import Position
 from ringd_client import models
 from ringd_client._errors import describe_first_error
 from ringd_client.models.responses import DEFAULT_BANDWIDTH
 from ringd_client.models.simulations import Method
 
+from .aiming import Aiming, Role
 from .room import Box, Materials, MeshFile, Plane
 
 
@@ -54,14 +56,19 @@ class ResponseJob:
     bands: Literal["octave", "third"] = "octave"
     speech: Speech = field(default_factory=Speech)
     sound: DrySound | None = None
+    aims: dict[tuple[Role, str], Aim] = field(default_factory=dict)  # of the places that are directional
 
     @property
     def bandwidth(self) -> float:
         """The top of the result, in hertz."""
         return self.fields.get("max_frequency" if self.method == "wave" else "bandwidth") or DEFAULT_BANDWIDTH
 
+    @property
+    def aiming(self) -> Aiming:
+        return Aiming({"source": self.sources, "receiver": self.receivers}, self.aims)
+
     def body(self, variant: str, mesh: str) -> dict[str, Any]:
-        """Return a variant's request, without its source and duration."""
+        """Return a variant's request, without its source and duration. Its receivers are not aimed yet."""
         receivers = [{"name": name, "position": position} for name, position in self.receivers.items()]
         given = {name: value for name, value in self.fields.items() if value is not None}
         return given | self.room.fields(self.variants[variant], mesh) | {"method": self.method, "receivers": receivers}
@@ -72,6 +79,8 @@ class ResponseJob:
             raise typer.BadParameter("say how high the waves should go, such as 355", param_hint="'--max-frequency'")
         if self.method == "geometric" and (self.planes or self.map_frequencies):
             raise typer.BadParameter("rays give no map of tones; use --method hybrid", param_hint="'--map'")
+        for source in self.sources:
+            self.aiming.fields(source)
         for variant in self.variants:
             body = self.body(variant, "mesh") | {"duration": self.duration}
             try:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 ROOM, SIMULATION, WAVES, RAYS = "The room", "The simulation", "The wave solver", "Image sources and rays"
+DIRECTION = "Types and directions, for each place that has none of its own"
 SPEECH, REQUIREMENTS, RESULTS, DAEMON = "Speech and listening", "Requirements", "The results", "The daemon"
 
 

@@ -4,7 +4,8 @@ import math
 import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from ringd.acoustics.bands import OCTAVES
 from ringd_client import Client, RingdError, models
 
+from .aiming import Aiming
 from .job import ResponseJob, about
 from .room import Box, Plane, spans, wall_of
 
@@ -23,12 +25,17 @@ class Plan:
     bodies: dict[str, dict[str, Any]]  # each variant's request, without its source
     planes: list[Plane]
     map_frequencies: list[float]
+    aiming: Aiming
+
+    def request(self, variant: str, source: str) -> dict[str, Any]:
+        return self.bodies[variant] | self.aiming.fields(source)
 
 
-def plan_job(client: Client, job: ResponseJob, mesh: models.MeshInfo) -> Plan:
+def plan_job(client: Client, job: ResponseJob, mesh: models.MeshInfo, sofas: dict[Path, str]) -> Plan:
     """Complete each variant's request. A fault in any variant's table is found here, before the first one runs."""
     _check(client, job, mesh)
-    bodies, crossovers = {}, []
+    aiming = replace(job.aiming, up=job.room.up(mesh.bounds), sofas=sofas)
+    bodies, crossovers, places = {}, [], aiming.fields(next(iter(job.sources)))
     for variant in job.variants:
         body = bodies[variant] = job.body(variant, mesh.id)
         with naming(variant):
@@ -36,13 +43,13 @@ def plan_job(client: Client, job: ResponseJob, mesh: models.MeshInfo) -> Plan:
                 sabine = _choose_duration(mesh, client.estimate(**body), body.get("sound_speed", 343))
             body["duration"] = job.duration or sabine
             if job.method == "hybrid" and "max_frequency" not in body:
-                crossovers.append(client.estimate(**body, source=next(iter(job.sources.values()))).max_frequency or 0)
+                crossovers.append(client.estimate(**body | places).max_frequency or 0)
 
     # Variants share one crossover, so that a difference between them never comes from the method.
     top = min(crossovers, default=job.fields.get("max_frequency"))
     planes = list(dict.fromkeys(job.planes)) or [receivers_plane(job, mesh)]
     if top is None:
-        return Plan(bodies, planes, [])
+        return Plan(bodies, planes, [], aiming)
     frequencies = [*job.map_frequencies] or [band.nominal for band in OCTAVES if band.nominal <= top] or [top]
     waves = {
         "max_frequency": top,
@@ -51,7 +58,7 @@ def plan_job(client: Client, job: ResponseJob, mesh: models.MeshInfo) -> Plan:
         "keep_field": False,
         "options": {"track_energy": False},
     }
-    return Plan({variant: body | waves for variant, body in bodies.items()}, planes, frequencies)
+    return Plan({variant: body | waves for variant, body in bodies.items()}, planes, frequencies, aiming)
 
 
 @contextmanager
@@ -67,6 +74,18 @@ def receivers_plane(job: ResponseJob, mesh: models.MeshInfo) -> Plane:
     """Choose a horizontal plane at the receivers' median height."""
     up = job.room.up(mesh.bounds)
     return Plane(up, statistics.median_low(position["xyz".index(up)] for position in job.receivers.values()))
+
+
+def assumptions(job: ResponseJob, mesh: models.MeshInfo) -> Iterator[str]:
+    """Yield a warning for each direction that the user may not have meant to leave to us."""
+    if job.aims and not job.room.known_up and job.room.up(mesh.bounds) == "y":
+        yield "y is taken as up, since the mesh is shorter along y than along z; --up says which it is"
+    for role, advice in (
+        ("source", "--source-facing turns it"),
+        ("receiver", "LF and IACC need --receiver-facing source"),
+    ):
+        if names := [name for (kind, name), aim in job.aims.items() if kind == role and not aim.facing]:
+            yield f"a {role} with no facing faces +x, as {names[0]!r:.80} does; {advice}"
 
 
 def _check(client: Client, job: ResponseJob, mesh: models.MeshInfo) -> None:

@@ -12,11 +12,12 @@ import numpy as np
 
 from ringd import __version__
 from ringd.export import png
-from ringd.export.figures import DECAY, MAP, PALETTES, PARAMETERS, SPECTRUM
+from ringd.export.figures import DECAY, MAP, PALETTES, SPECTRUM, parameters_of
 from ringd.export.wav import audible_wav
 from ringd_client import models
 
 from ..output import printable
+from .aiming import type_text
 from .charts import Axis, Chart, band_chart
 from .job import ResponseJob
 from .requirements import ReverberationTime, Verdict
@@ -47,10 +48,10 @@ def render(job: ResponseJob, results: Results, verdicts: Sequence[Verdict], soun
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = zip, band_chart, embedded, mid_frequency, sti_rating, sti_text, wall_of
+    helpers = zip, band_chart, embedded, mid_frequency, sti_rating, sti_text, type_text, wall_of
     templates.globals |= {helper.__name__: helper for helper in helpers}
     templates.globals |= {
-        "parameters": {parameter.field: parameter for parameter in PARAMETERS},
+        "parameters": {parameter.field: parameter for parameter in parameters_of(results.runs[0].acoustics)},
         "method_names": METHOD_NAMES,
         "palettes": PALETTES,
     }
@@ -84,7 +85,7 @@ def _part(job: ResponseJob, results: Results, run: Run) -> dict[str, Any]:
         "decay": Chart(Axis(0, longest, "s"), Axis(-DECAY.range_db, 0, "dB"), 290, 190),
         "spectrum": _spectrum(job, run),
         "waveforms": list(_waveforms(run)),
-        "floor_plan": _drawing(job, run, results.floor_plan, low, np.subtract(high, low).tolist()),
+        "floor_plan": _drawing(job, results, run, results.floor_plan, low, np.subtract(high, low).tolist()),
         "planes": list(_planes(job, results, run)),
         "modes": run.curves.modes[:_MODES_SHOWN],
     }
@@ -100,10 +101,10 @@ def _spectrum(job: ResponseJob, run: Run) -> Chart:
 def _waveforms(run: Run) -> Iterator[dict[str, str]]:
     """Yield each impulse response's outline and its sound, both scaled to its own peak."""
     for samples in run.curves.samples:
-        pieces = np.array_split(samples / (np.abs(samples).max() or 1), min(_ENVELOPE_POINTS, len(samples)))
+        pieces = np.array_split(samples.T / (np.abs(samples).max() or 1), min(_ENVELOPE_POINTS, samples.shape[1]))
         extremes = [extreme for piece in pieces for extreme in (piece.min(), piece.max())]
         chart = Chart(Axis(0, len(extremes), ""), Axis(-1, 1, ""), _ENVELOPE_POINTS, 48)
-        sound = embedded("audio/wav", audible_wav(samples[None], run.curves.sample_rate))
+        sound = embedded("audio/wav", audible_wav(samples, run.curves.sample_rate))
         yield {"outline": chart.path(range(len(extremes)), extremes), "sound": sound}
 
 
@@ -113,11 +114,19 @@ def _planes(job: ResponseJob, results: Results, run: Run) -> Iterator[dict[str, 
             (frequency, embedded("image/png", png.level_png(level)), top - MAP.range_db, top)
             for frequency, level, top in zip(results.map_frequencies, levels, map(png.loudest, levels), strict=True)
         ]
-        yield _drawing(job, run, section, run.info.origin, run.info.size) | {"plane": plane, "pictures": pictures}
+        yield _drawing(job, results, run, section, run.info.origin, run.info.size) | {
+            "plane": plane,
+            "pictures": pictures,
+        }
 
 
 def _drawing(
-    job: ResponseJob, run: Run, section: models.Section, origin: Sequence[float], size: Sequence[float]
+    job: ResponseJob,
+    results: Results,
+    run: Run,
+    section: models.Section,
+    origin: Sequence[float],
+    size: Sequence[float],
 ) -> dict[str, Any]:
     """Lay out a section's walls, with the source, the receivers and the leaks projected onto it."""
     info = run.info
@@ -128,9 +137,18 @@ def _drawing(
     chart = Chart(x, y, round(scale * width, 1), round(scale * height, 1))
     opaque = (item for item in section.items if wall_of(info, item.surface).wall != "transparent")
     places = [(run.source, job.sources[run.source]), *job.receivers.items()]
+    facings = [
+        results.aiming.facing("receiver" if i else "source", name, run.source) for i, (name, _) in enumerate(places)
+    ]
+    marks = [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places]
     return {
         "chart": chart,
         "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
-        "places": [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places],
+        "places": marks,
+        "pointers": [
+            (x, y, round(math.degrees(math.atan2(-facing[b], facing[a]))))
+            for (_, x, y), facing in zip(marks, facings, strict=True)
+            if facing and (facing[a] or facing[b])
+        ],
         "leaks": [(leak, *chart.points([leak.position[a]], [leak.position[b]])[0]) for leak in info.leaks],
     }

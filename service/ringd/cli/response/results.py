@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from ringd.export.figures import SPECTRUM
 from ringd_client import Simulation, models
 
+from .aiming import Aiming
 from .room import Plane
+from .sounds import playable
 
 PLOTTED = 8  # receivers whose curves are fetched
 METHOD_NAMES = {"wave": "waves", "geometric": "rays", "both": "both"}
@@ -29,7 +31,7 @@ class Curves:
     spectra: list[list[float | None]]  # dB, by receiver and frequency
     modes: list[models.Mode]
     maps: list[NDArray[np.float32]]
-    samples: NDArray[np.float32]
+    samples: list[NDArray[np.float32]]  # by receiver: its `playable` channels
     sample_rate: int
 
 
@@ -58,6 +60,7 @@ class Results:
     sections: dict[Plane, models.Section]  # of the maps
     floor_plan: models.Section
     runs: list[Run]
+    aiming: Aiming
     warnings: list[str]
 
     @property
@@ -81,13 +84,11 @@ class Results:
 def read_curves(simulation: Simulation, info: models.SimulationInfo, maps: int) -> Curves:
     plotted, top = info.receivers[:PLOTTED], info.bandwidth or info.max_frequency
     assert top
+    rate = 8000 * math.ceil((top / 0.45 if info.rays else 3 * top) / 8000)
+    samples = [playable(simulation.response(rate, receivers=name)) for name in plotted]
     if info.rays:
-        rate = 8000 * math.ceil(top / 0.45 / 8000)
-        samples = simulation.response(rate, receivers=plotted)
-        frequencies, spectra = smoothed_spectra(samples, rate, top)
+        frequencies, spectra = smoothed_spectra(np.array([channels[0] for channels in samples]), rate, top)
     else:
-        rate = 8000 * math.ceil(3 * top / 8000)
-        samples = simulation.response(rate, receivers=plotted)
         spectrum = simulation.spectrum(step=top / _SPECTRUM_POINTS, receivers=plotted)
         frequencies, spectra = spectrum.frequencies, [item.level for item in spectrum.items]
     return Curves(

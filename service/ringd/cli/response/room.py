@@ -14,6 +14,7 @@ from ringd_client import Client, RingdError, models
 from ringd_client.models.meshes import Naming, Unit
 
 Bounds = tuple[Position, Position]
+Up = Literal["y", "z"]
 Materials = dict[str, Any]  # a wall for each surface, as in the API
 
 _FACES = {"x0": "walls", "x1": "walls", "y0": "walls", "y1": "walls", "z0": "floor", "z1": "ceiling"}
@@ -30,6 +31,7 @@ class MeshFile:
     unit: Unit | None
     names: Naming | None = None
     encoding: str | None = None
+    given_up: Up | None = None
 
     @property
     def title(self) -> str:
@@ -51,10 +53,14 @@ class MeshFile:
     def section(self, client: Client, mesh: str, plane: Plane) -> models.Section:
         return client.mesh_section(mesh, *plane)
 
-    def up(self, bounds: Bounds) -> Literal["y", "z"]:
-        """Up is y in a GLB file. In other files it is whichever of y and z the room is shorter along."""
+    @property
+    def known_up(self) -> Up | None:
+        return self.given_up or ("y" if self.path.suffix.lower() == ".glb" else None)
+
+    def up(self, bounds: Bounds) -> Up:
+        """Where it is not known, up is whichever of y and z the room is shorter along."""
         _, depth, height = np.ptp(bounds, axis=0)
-        return "y" if self.path.suffix.lower() == ".glb" or depth < height else "z"
+        return self.known_up or ("y" if depth < height else "z")
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,7 @@ class Box:
     """A box with a corner at the origin and z up. It has the methods of `MeshFile`, and needs no upload."""
 
     size: Position
+    known_up = "z"
 
     @property
     def title(self) -> str:
@@ -100,7 +107,7 @@ class Box:
         outlines = [models.Outline(surface=face, segments=[ends]) for face, ends in sides.items()]
         return models.Section(axes=(a, b), items=outlines)
 
-    def up(self, bounds: Bounds) -> Literal["y", "z"]:
+    def up(self, bounds: Bounds) -> Up:
         return "z"
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from ringd_client import Client, RingdError, Simulation, models
 
 from ..output import by, console, printable, progress_bar, warn
+from .aiming import uploaded_sofas
 from .job import ResponseJob, about
-from .plan import Plan, naming, plan_job, receivers_plane
+from .plan import Plan, assumptions, naming, plan_job, receivers_plane
 from .results import Results, Run, read_curves
 
 OnCompleted = Callable[[str, str, Simulation], None]  # takes the variant and the source
@@ -41,11 +42,12 @@ class _Warnings:
 def estimate_job(client: Client, job: ResponseJob) -> dict[str, tuple[float, models.Estimate]]:
     """Return each variant's duration, and what its first source would take."""
     warnings, estimates = _Warnings(job.variants), {}
-    with job.room.uploaded(client) as mesh:
-        warnings.add(mesh.warnings)
-        for variant, body in plan_job(client, job, mesh).bodies.items():
+    with job.room.uploaded(client) as mesh, uploaded_sofas(client, job.aims) as sofas:
+        warnings.add([*mesh.warnings, *assumptions(job, mesh)])
+        plan = plan_job(client, job, mesh, sofas)
+        for variant, body in plan.bodies.items():
             with naming(variant):
-                estimate = client.estimate(**body, source=next(iter(job.sources.values())))
+                estimate = client.estimate(**plan.request(variant, next(iter(job.sources))))
             warnings.add(estimate.warnings, variant)
             estimates[variant] = body["duration"], estimate
     return estimates
@@ -54,10 +56,10 @@ def estimate_job(client: Client, job: ResponseJob) -> dict[str, tuple[float, mod
 def run_job(client: Client, job: ResponseJob, on_completed: OnCompleted) -> Results:
     """Simulate one variant and source after another, showing progress and warnings."""
     warnings = _Warnings(job.variants)
-    with job.room.uploaded(client) as mesh:
-        warnings.add(mesh.warnings)
+    with job.room.uploaded(client) as mesh, uploaded_sofas(client, job.aims) as sofas:
+        warnings.add([*mesh.warnings, *assumptions(job, mesh)])
         with console(stderr=True).status("Measuring the room"):
-            plan = plan_job(client, job, mesh)
+            plan = plan_job(client, job, mesh, sofas)
         runs: list[Run] = []
         for variant, body in plan.bodies.items():
             for source in job.sources:
@@ -67,7 +69,7 @@ def run_job(client: Client, job: ResponseJob, on_completed: OnCompleted) -> Resu
         sections = {plane: job.room.section(client, mesh.id, plane) for plane in plan.planes if plan.map_frequencies}
         floor_plan = job.room.section(client, mesh.id, receivers_plane(job, mesh))
     device = next(device for device in client.devices() if device.id == runs[0].info.device)
-    return Results(mesh, device, plan.map_frequencies, sections, floor_plan, runs, warnings.listed())
+    return Results(mesh, device, plan.map_frequencies, sections, floor_plan, runs, plan.aiming, warnings.listed())
 
 
 def _run(
@@ -83,7 +85,7 @@ def _run(
     """Simulate one source. If a duration that was chosen for rays proves too short for T30, try twice as long."""
     may_extend = job.duration is None and job.method != "wave"
     while True:
-        body: dict[str, Any] = plan.bodies[variant] | {"source": job.sources[source], "duration": duration}
+        body: dict[str, Any] = plan.request(variant, source) | {"duration": duration}
         with console(stderr=True).status("Preparing the room"):
             simulation = client.create_response(**body)
         with simulation:

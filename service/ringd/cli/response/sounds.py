@@ -7,12 +7,14 @@ import tempfile
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.io import wavfile
 
 Key = tuple[str, ...]
+T = TypeVar("T", bound=np.generic)
 
 _NAME_BYTES, _STEM_BYTES = 100, 230
 _PEAK = 0.89 * 32767  # 1 dB below full scale
@@ -29,16 +31,21 @@ class HeardSounds:
     def add(self, key: Key, wav: bytes) -> None:
         self._rates[key], samples = wavfile.read(io.BytesIO(wav))
         self._peak = max(self._peak, float(np.abs(samples).max()))
-        np.save(self._spool, samples)
+        np.save(self._spool, np.atleast_2d(samples.T))
 
     def scaled(self) -> Iterator[tuple[Key, NDArray[np.int16], int]]:
-        """Yield each sound's key, samples and sample rate."""
+        """Yield each sound's key, its samples with a row for each channel, and its sample rate."""
         self._spool.seek(0)
         for key, rate in self._rates.items():
             yield key, (np.load(self._spool) / (self._peak or 1) * _PEAK).round().astype(np.int16), rate
 
     def close(self) -> None:
         self._spool.close()
+
+
+def playable(channels: NDArray[T]) -> NDArray[T]:
+    """Return the channels of a receiver that headphones can play: both ears, or an Ambisonic one's pressure."""
+    return channels if len(channels) <= 2 else channels[:1].copy()
 
 
 def sound_names(*parts: Collection[str], taken: Iterable[str] = ()) -> dict[Key, str]:

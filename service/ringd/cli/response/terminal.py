@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.filesize import decimal
 
-from ringd.export.figures import PARAMETERS
+from ringd.export.figures import PARAMETERS, parameters_of
 from ringd_client import models
 
 from ..output import print_fields, print_table, printable
@@ -16,7 +16,7 @@ from .results import METHOD_NAMES, Results, Run, mid_frequency, sti_rating, sti_
 from .run import solvers
 
 _BY_FIELD = {parameter.field: parameter for parameter in PARAMETERS}
-_AT_EACH_RECEIVER = [_BY_FIELD[field] for field in ("t30", "edt", "c50", "g")]
+_AT_EACH_RECEIVER = [_BY_FIELD[field] for field in ("t30", "edt", "c50", "g", "lf", "iacc")]
 _BANDS_ACROSS = 9  # so that a table fits in 80 columns
 
 
@@ -67,14 +67,15 @@ def print_estimates(job: ResponseJob, estimates: dict[str, tuple[float, models.E
 
 def _print_rows(results: Results, named: bool) -> None:
     """Print a row for each receiver and band."""
+    parameters = parameters_of(results.runs[0].acoustics)
     rows = (
-        [run.source, item.receiver, band, *(each.show(each.of(item)[index]) for each in PARAMETERS)]
+        [run.source, item.receiver, band, *(each.show(each.of(item)[index]) for each in parameters)]
         + [run.variant] * named
         for run in results.runs
         for item in run.acoustics.items
         for index, band in enumerate(run.acoustics.bands)
     )
-    print_table(["Source", "Receiver", "Hz", *(each.heading for each in PARAMETERS), *["Variant"] * named], rows)
+    print_table(["Source", "Receiver", "Hz", *(each.heading for each in parameters), *["Variant"] * named], rows)
     print()
 
 
@@ -83,7 +84,7 @@ def _print_means(run: Run) -> None:
     rows = {
         "Hz": list(map(str, acoustics.bands)),
         "Method": [METHOD_NAMES[method] for method in acoustics.methods],
-        **{each.heading: list(map(each.show, each.means(acoustics))) for each in PARAMETERS},
+        **{each.heading: list(map(each.show, each.means(acoustics))) for each in parameters_of(acoustics)},
         "Sabine, s": list(map(seconds, acoustics.sabine)),
         "Eyring, s": list(map(seconds, acoustics.eyring)),
     }
@@ -96,11 +97,12 @@ def _print_means(run: Run) -> None:
 
 def _print_receivers(run: Run) -> None:
     bands = run.acoustics.bands
+    parameters = [each for each in _AT_EACH_RECEIVER if each in parameters_of(run.acoustics)]
     rows = (
         [item.receiver, f"{sti_text(item.sti)} {sti_rating(item.sti)}"]
-        + [each.show(mid_frequency(bands, each.of(item))) for each in _AT_EACH_RECEIVER]
+        + [each.show(mid_frequency(bands, each.of(item))) for each in parameters]
         for item in run.acoustics.items
     )
     print(printable(f"{run.label}: STI, and the mean of 500 and 1000 Hz"))
-    print_table(["Receiver", "STI", *(each.heading for each in _AT_EACH_RECEIVER)], rows)
+    print_table(["Receiver", "STI", *(each.heading for each in parameters)], rows)
     print()

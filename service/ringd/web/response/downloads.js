@@ -1,6 +1,7 @@
 // Downloads an impulse response's files, and plays it.
 
 import { getArray, request, simulationPath } from "../daemon/api.js";
+import { rowOf } from "../daemon/npy.js";
 import { card } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 
@@ -35,19 +36,17 @@ async function save(path, type, name) {
   setTimeout(() => URL.revokeObjectURL(url), KEEP_MILLISECONDS);
 }
 
-/** Plays the response at `receiver()`, normalised to a fixed peak. */
+/** Plays the response at `receiver()`, normalised to a fixed peak. Of Ambisonics it plays the pressure. */
 export function playButton({ id }, receiver, signal) {
   let context = null;
   async function onclick() {
     context ??= new AudioContext();
     const query = { receiver: receiver(), sample_rate: RATE };
-    const { values } = await getArray(simulationPath(id, "/response"), { query, signal });
+    const { shape, values } = await getArray(simulationPath(id, "/response"), { query, signal });
     const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
-    const buffer = new AudioBuffer({ length: values.length, sampleRate: RATE });
-    buffer.copyToChannel(
-      values.map((value) => (value * PEAK) / peak),
-      0,
-    );
+    const loud = { shape, values: values.map((value) => (value * PEAK) / peak) };
+    const buffer = new AudioBuffer({ length: shape[1], numberOfChannels: shape[0] === 2 ? 2 : 1, sampleRate: RATE });
+    for (let ear = 0; ear < buffer.numberOfChannels; ear++) buffer.copyToChannel(rowOf(loud, ear).values, ear);
     const source = new AudioBufferSourceNode(context, { buffer });
     source.connect(context.destination);
     source.start();

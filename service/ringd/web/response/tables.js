@@ -11,7 +11,7 @@ export function parametersTable({ bands, items }, receiver) {
     item[field].map((value) => h("td", fixed(value, decimals))),
   ];
   const columns = bands.map((band) => si(band, "Hz"));
-  return table("Octave", columns, figures.parameters.map(row));
+  return table("Octave", columns, figures.parameters.filter(({ field }) => item[field]).map(row));
 }
 
 export function modesList(modes) {
