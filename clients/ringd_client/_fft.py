@@ -25,6 +25,7 @@ class Transformed(np.ndarray[Any, np.dtype[Any]]):
 class FftKeywords(Placement, total=False):
     norm: Norm | None  # SciPy's three, or "unscaled" for no factor in either direction
     layout: Layout  # with "planar", complex rows are real arrays of shape (..., 2, N)
+    scale: Number  # a further factor, besides that of `norm`
 
 
 class FftOperations:

@@ -40,6 +40,7 @@ class JsonArray(Request):
 class _FftOptions(Request):
     norm: Norm | None = Field(None, description="As in SciPy; `unscaled` scales neither direction.")
     layout: Layout = Field("interleaved", description="`planar`: complex rows are real, of shape (..., 2, N).")
+    scale: Real = Field(1, description="A further factor, besides that of `norm`.")
 
 
 class FftOptions(_FftOptions):

@@ -98,6 +98,9 @@ class CpuFftEngine:
         scaled = spec.power == 1
         norm = "ortho" if spec.power == 0.5 else "backward" if scaled == spec.inverse else "forward"
         y: Array = function(x, spec.lengths, norm=norm, workers=self._cores)
+        if spec.factor != 1:
+            with np.errstate(all="ignore"):
+                y *= spec.factor
         return to_planes(y) if spec.planar and y.dtype.kind == "c" else y
 
 

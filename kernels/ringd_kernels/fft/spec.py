@@ -45,10 +45,11 @@ class FftSpec:
     real: bool = False
     planar: bool = False  # complex rows are real, of shape (2, N); only with one length
     power: float = 0  # the result is divided by this power of the number of points
+    factor: float = 1  # and is multiplied by this
 
     @property
     def scale(self) -> float:
-        return math.pow(math.prod(self.lengths), -self.power)
+        return self.factor * math.pow(math.prod(self.lengths), -self.power)
 
     @property
     def bins(self) -> Shape:
@@ -150,10 +151,12 @@ def resolve(
     axes: Sequence[int] | None = None,
     norm: str | None = None,
     planar: bool = False,
+    scale: float = 1,
 ) -> FftCall | None:
-    """Work out what `scipy.fft`'s `function` does to such an array. `None` means that it changes nothing.
+    """Work out what `scipy.fft`'s `function` does to such an array. `None` means that it transforms no axis.
 
-    For a one-axis function, pass its `n` and `axis` as `lengths` and `axes` of one entry each.
+    For a one-axis function, pass its `n` and `axis` as `lengths` and `axes` of one entry each. `scale` is a further
+    factor, which SciPy lacks.
     """
     inverse, real, many = function.startswith("i"), "rfft" in function, function.endswith("n")
     precision = precision_of(dtype)
@@ -185,6 +188,7 @@ def resolve(
         real,
         planar and chosen == (len(shape) - 1,),
         _NORMS[norm or "backward"][inverse],
+        scale,
     )
     return FftCall(spec, chosen, batch, planar)
 

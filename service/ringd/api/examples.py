@@ -57,11 +57,16 @@ BODIES: dict[str, dict[str, Any]] = {
     "merkle": {
         "messages": {"scheme": "rfc6962", "messages": ["a", "b", "c"], "encoding": "utf8", "prove": [1]},
         "leaves": {"scheme": "bitcoin", "leaves": [_HASH]},
+        "consistency": {"scheme": "rfc6962", "messages": list("abcde"), "encoding": "utf8", "consistent_with": [3]},
+        "levels": {"scheme": "bittorrent_v2", "leaves": [_HASH] * 5, "leaf_level": 2, "level": 3},
     },
     "transform": {"real": _REAL | {"scale": 2, "bias": 1}},
     "convolve": {"smoothing": {"a": _REAL["real"], "b": [0.5, 0.5]}},
-    **{name: {"real": _REAL} for name in ("rfft", "rfftn")},
-    **{name: {"complex": _COMPLEX} for name in ("fft", "fftn", "ifft", "ifftn", "irfft", "irfftn")},
+    **{name: {"real": _REAL, "scaled": _REAL | {"scale": 0.5}} for name in ("rfft", "rfftn")},
+    **{
+        name: {"complex": _COMPLEX, "scaled": _COMPLEX | {"scale": 0.5}}
+        for name in ("fft", "fftn", "ifft", "ifftn", "irfft", "irfftn")
+    },
 }
 
 # Parameters that a request needs, by operation id.

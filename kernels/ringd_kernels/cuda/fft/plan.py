@@ -56,7 +56,7 @@ def choose(spec: FftSpec, gpu: GpuProperties, hint: str | None = None) -> Plan:
         steps = _halved(spec, kernel, steps)
     elif spec.real:
         steps = _widened(spec, steps)
-    if spec.power and not any(isinstance(step, Launch) for step in steps):
+    if spec.scale != 1 and not any(isinstance(step, Launch) for step in steps):
         pairs: tuple[Form, int] = "PAIRS", math.prod(lengths)
         steps = [*steps, launches.convert(spec.precision, 1, pairs, pairs)]  # cuFFT does not scale
     return Plan(spec, kernel, steps, math.prod(lengths) * 2 * spec.precision.itemsize)

@@ -20,7 +20,7 @@ from ringd_client.models import (
     TransformOptions,
 )
 from ringd_kernels.buffers.array import BufferArray, Operand
-from ringd_kernels.fft.spec import Array, ArraySpec, FftCall, resolve
+from ringd_kernels.fft.spec import Array, ArraySpec, precision_of, resolve
 
 from ..batch.context import Batch, BatchDep
 from ..batch.result import BatchResult, documented
@@ -46,10 +46,10 @@ def _over_one_axis(function: str) -> Route:
         axis: int | None = None,
         norm: Norm | None = None,
         layout: Layout | None = None,
+        scale: float | None = None,
     ) -> Response:
-        x, options = await _receive(batch, FftBatch, FftOptions, n=n, axis=axis, norm=norm, layout=layout)
-        lengths, planar = None if options.n is None else [options.n], options.layout == "planar"
-        return await _fft(batch, x, resolve(function, x.shape, x.dtype, lengths, [options.axis], options.norm, planar))
+        x, options = await _receive(batch, FftBatch, FftOptions, n=n, axis=axis, norm=norm, layout=layout, scale=scale)
+        return await _fft(batch, function, x, None if options.n is None else [options.n], [options.axis], options)
 
     return route
 
@@ -61,10 +61,12 @@ def _over_many_axes(function: str) -> Route:
         axes: PerAxis = None,
         norm: Norm | None = None,
         layout: Layout | None = None,
+        scale: float | None = None,
     ) -> Response:
-        x, options = await _receive(batch, FftnBatch, FftnOptions, s=s, axes=axes, norm=norm, layout=layout)
-        planar = options.layout == "planar"
-        return await _fft(batch, x, resolve(function, x.shape, x.dtype, options.s, options.axes, options.norm, planar))
+        x, options = await _receive(
+            batch, FftnBatch, FftnOptions, s=s, axes=axes, norm=norm, layout=layout, scale=scale
+        )
+        return await _fft(batch, function, x, options.s, options.axes, options)
 
     return route
 
@@ -112,9 +114,17 @@ async def _receive(
     return x, parsed
 
 
-async def _fft(batch: Batch, x: Operand, call: FftCall | None) -> Response:
+async def _fft(
+    batch: Batch,
+    function: str,
+    x: Operand,
+    lengths: list[int] | None,
+    axes: list[int] | None,
+    options: FftOptions | FftnOptions,
+) -> Response:
+    call = resolve(function, x.shape, x.dtype, lengths, axes, options.norm, options.layout == "planar", options.scale)
     if call is None:
-        return await _unchanged(batch, x)
+        return await _over_no_axes(batch, x, options.scale)
     spec, targets = call.spec, batch.buffers.targets(call.result, in_place=True)
     direct, shape = bool(targets) and call.in_order, (call.items, *spec.target.shape)
     copies = 2 if call.planar and not spec.planar else 1  # planes along another axis go by way of pairs
@@ -134,11 +144,19 @@ async def _fft(batch: Batch, x: Operand, call: FftCall | None) -> Response:
     return await batch.finish(work)
 
 
-async def _unchanged(batch: Batch, x: Operand) -> Response:
-    """Respond to a transform over no axes, which returns its input."""
-    targets = batch.buffers.targets(ArraySpec(x.shape, x.dtype), in_place=True)
-    batch.reserve_response(x.nbytes * isinstance(x, BufferArray), least_json_bytes(x.shape, x.dtype))
-    return await batch.finish(lambda: _deliver(np.asarray(x), targets, "none"))
+async def _over_no_axes(batch: Batch, x: Operand, scale: float) -> Response:
+    """Respond with the input itself, as SciPy does, or with its scaled copy in a transform's precision."""
+    result = ArraySpec(x.shape, x.dtype if scale == 1 else np.result_type(x.dtype, precision_of(x.dtype)))
+    targets = batch.buffers.targets(result, in_place=True)
+    size = x.nbytes * isinstance(x, BufferArray) + result.nbytes * (scale != 1)
+    batch.reserve_response(size, least_json_bytes(result.shape, result.dtype))
+
+    def work() -> BatchResult:
+        with np.errstate(all="ignore"):
+            y = x if scale == 1 else np.multiply(np.asarray(x), scale, dtype=result.dtype)
+        return _deliver(np.asarray(y), targets, "none")
+
+    return await batch.finish(work)
 
 
 def _deliver(y: Array, targets: list[BufferArray], kernel: str) -> BatchResult:
