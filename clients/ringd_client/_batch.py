@@ -37,7 +37,7 @@ def batch_call(
 ) -> Call[T]:
     """Build the call of a batch on arrays or buffers. It has no timeout, since it may queue or compile a kernel."""
     arrays = [one for one in inputs if not isinstance(one, BaseBuffer)]
-    ids = [one.id for one in inputs if isinstance(one, BaseBuffer)]
+    ids = [one._name for one in inputs if isinstance(one, BaseBuffer)]
     if arrays and ids:
         raise InvalidRequest("give a batch's inputs all as arrays or all as buffers; got some of each")
     body = Body.arrays(*arrays) if arrays else None
@@ -59,7 +59,7 @@ class _BatchMethod(Generic[P, T]):
 
         def build(*args: P.args, **kwargs: P.kwargs) -> Call[str]:
             call: Call[Any] = self._build(*args, **kwargs)
-            params = {**call.params, "output": [one.id for one in outputs]}
+            params = {**call.params, "output": [one._name for one in outputs]}
             return replace(call, params=params, parse=attrgetter("kernel"), repeat="unless_begun")
 
         return build

@@ -2,9 +2,11 @@
 
 import asyncio
 import math
+import re
 import uuid
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from ringd_kernels.util.intmath import spans
 from .executor import Batches, MemoryReservation
 
 _FILLED_AT_ONCE = 1 << 20  # elements
+_ROWS = re.compile(r"([0-9]{1,20}):([0-9]{1,20})")
 
 
 class Buffer:
@@ -45,10 +48,39 @@ class Buffer:
             path=str(store.path) if isinstance(store, SharedStorage) else None,
         )
 
+    def select(self, rows: str | None, parameter: str) -> "BufferRange":
+        """Return the rows that `start:stop` names, or else the whole buffer. `parameter` is for the error."""
+        if rows is None:
+            return BufferRange(self, self.array, self.id)
+        if not (match := _ROWS.fullmatch(rows)):
+            raise Invalid(f"{parameter}: a range of rows should be start:stop, as in 0:100; got {rows[:80]!r}")
+        start, stop = map(int, match.groups())
+        if not self.array.ndim:
+            raise Invalid(f"{parameter}: buffer {self.id} holds a single number, and so has no rows; got {rows}")
+        if start > stop:
+            raise Invalid(f"{parameter}: a range should not stop before it starts; got {rows}")
+        if stop > len(self.array):
+            raise Invalid(f"{parameter}: {rows} is past the end of buffer {self.id}, which has {len(self.array)} rows")
+        return BufferRange(self, self.array[start:stop], f"{self.id}:{rows}")
+
+
+@dataclass(frozen=True)
+class BufferRange:
+    """Consecutive rows of a buffer, or all of it, and the `name` that the request gave them."""
+
+    buffer: Buffer
+    array: BufferArray
+    name: str
+
+    def overlaps(self, other: "BufferRange") -> bool:
+        start = max(one.array.offset for one in (self, other))
+        stop = min(one.array.offset + one.array.nbytes for one in (self, other))
+        return self.buffer is other.buffer and start < stop
+
     def require_like(self, what: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        """Raise `Invalid` unless an array has the buffer's shape and dtype. Its byte order may differ."""
+        """Raise `Invalid` unless an array has this shape and dtype. Its byte order may differ."""
         if shape != self.array.shape or dtype.newbyteorder("=") != self.array.dtype:
-            holds = f"buffer {self.id} holds {self.array.dtype} of shape {self.array.shape}"
+            holds = f"buffer {self.name} holds {self.array.dtype} of shape {self.array.shape}"
             raise Invalid(f"{what} is {dtype.name} of shape {str(shape)[:200]}, but {holds}")
 
 
@@ -112,6 +144,11 @@ class Buffers:
         if id not in self._buffers:
             raise NotFound(f"there is no buffer {id[:64]!r}; GET /v1/buffers lists them")
         return self._buffers[id]
+
+    def select(self, name: str, parameter: str) -> BufferRange:
+        """Return what `ID` or `ID:start:stop` names."""
+        id, colon, rows = name.partition(":")
+        return self.get(id).select(rows if colon else None, parameter)
 
     async def create(self, spec: BufferSpec) -> Buffer:
         if len(self._buffers) + self._creating >= self._limits.buffers:

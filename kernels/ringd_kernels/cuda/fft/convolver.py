@@ -14,7 +14,7 @@ from ringd_kernels.buffers.storage import DeviceStorage
 from ringd_kernels.fft.convolution import MAX_AXES, ConvolutionSpec, Rows
 from ringd_kernels.fft.spec import Array, FftSpec, Shape
 from ringd_kernels.util.cancellation import raise_if_cancelled
-from ringd_kernels.util.intmath import ceil_div, spans
+from ringd_kernels.util.intmath import ceil_div, round_up, spans
 
 from ..compiler import compile_for
 from ..properties import GpuProperties
@@ -23,7 +23,7 @@ from . import launches
 from .executor import Executor
 from .overlap_save import KERNEL, Chunk, OverlapSave, choose_overlap_save
 from .plan import Plan, choose
-from .transfers import allocated, download, upload
+from .transfers import ALIGNMENT, allocated, download, upload
 
 # `Operand` and `Convolution` in convolution.cuh, and `Chunk` in overlap_save.cu
 _OPERAND = np.dtype([("data", "u8"), ("length", "i8"), ("strides", "i8", MAX_AXES)])
@@ -84,7 +84,7 @@ class Convolver:
             analyse, synthesise = (self._executor.kernel(launch, name) for name in ("analyse", "synthesise"))
             scratch = lane.scratch(LANE_BYTES)
             for first_pair, first_segment, pairs, segments, borrowed in chunks:
-                spectra = scratch if borrowed is None else target + borrowed
+                spectra = scratch if borrowed is None else round_up(target + borrowed, ALIGNMENT)
                 chunk = np.array((spectra, first_pair, first_segment, pairs, segments, partitions, hop), _CHUNK)
                 analyse.launch(lane.stream, ceil_div(pairs * plan.spectra(segments), teams), convolution, chunk)
                 synthesise.launch(lane.stream, ceil_div(pairs * segments, teams), convolution, chunk)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ringd_kernels.fft.convolution import ConvolutionSpec
-from ringd_kernels.util.intmath import ceil_div, round_up, spans
+from ringd_kernels.util.intmath import ceil_div, spans
 
 from ..properties import GpuProperties
 from . import launches, tuning
@@ -27,7 +27,7 @@ class Chunk(NamedTuple):
     first_segment: int
     pairs: int
     segments: int
-    borrowed: int | None = None  # the offset of its spectra in the target, unless they are in scratch memory
+    borrowed: int | None = None  # where the target has room to align its spectra, unless they are in scratch memory
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class OverlapSave:
             pairs = min(unwritten // (row_bytes + pair_bytes), _MAX_BORROWED_BYTES // pair_bytes)
             if pairs * pair_bytes <= scratch_bytes:
                 break
-            yield Chunk(done, 0, pairs, total, round_up((done + pairs) * row_bytes, ALIGNMENT))
+            yield Chunk(done, 0, pairs, total, (done + pairs) * row_bytes)
             done += pairs
 
         capacity = scratch_bytes // spectrum_bytes

@@ -5,7 +5,7 @@ from typing import Self
 
 from fastapi import Request
 
-from ringd.batches.buffers import Buffer
+from ringd.batches.buffers import BufferLock, BufferRange
 from ringd.devices import Devices
 from ringd.errors import Invalid
 from ringd_kernels.buffers.array import BufferArray
@@ -16,12 +16,16 @@ from ..codecs.npy import NpyReader
 
 @dataclass(frozen=True)
 class BufferArgs:
-    inputs: list[Buffer]
-    outputs: list[Buffer]
+    inputs: list[BufferRange]
+    outputs: list[BufferRange]
 
     @property
     def nbytes(self) -> int:
-        return sum(buffer.array.nbytes for buffer in self.inputs + self.outputs)
+        return sum(one.array.nbytes for one in self.inputs + self.outputs)
+
+    def lock(self) -> BufferLock:
+        """Join the queue of each buffer. A range locks all of its buffer."""
+        return BufferLock([one.buffer for one in self.inputs], [one.buffer for one in self.outputs])
 
     def device(self, requested: str | None, devices: Devices) -> str | None:
         """Return the id of the device that the batch must run on, or `None` if any will do.
@@ -29,7 +33,7 @@ class BufferArgs:
         A device buffer ties the batch to its device, and a shared buffer does not.
         """
         chosen = requested and devices.choose(requested).id
-        for buffer in self.inputs + self.outputs:
+        for buffer in (one.buffer for one in self.inputs + self.outputs):
             if buffer.location == "device":
                 if chosen not in (None, buffer.device.id):
                     raise Invalid(
@@ -45,11 +49,21 @@ class BufferArgs:
             return []
         if len(self.outputs) != len(specs):
             raise Invalid(f"output: this route takes {len(specs) or 'none'}; got {len(self.outputs)}")
-        for position, (buffer, spec) in enumerate(zip(self.outputs, specs, strict=True)):
-            if buffer in self.outputs[:position] or (buffer in self.inputs and not in_place):
-                raise Invalid(f"output: buffer {buffer.id} is named twice; here each output needs one of its own")
-            buffer.require_like(f"output[{position}]: the result", spec.shape, spec.dtype)
-        return [buffer.array for buffer in self.outputs]
+        for position, (output, spec) in enumerate(zip(self.outputs, specs, strict=True)):
+            for other in self.inputs + self.outputs[:position]:
+                _require_apart(output, other, or_same=in_place)
+            output.require_like(f"output[{position}]: the result", spec.shape, spec.dtype)
+        return [output.array for output in self.outputs]
+
+
+def _require_apart(output: BufferRange, other: BufferRange, *, or_same: bool) -> None:
+    if not output.overlaps(other):
+        return
+    if output.array != other.array:
+        remedy = "name the same rows, or none of them" if or_same else "here each output needs rows of its own"
+        raise Invalid(f"output: {output.name} partly overlaps {other.name}; {remedy}")
+    if not or_same:
+        raise Invalid(f"output: buffer {output.name} is named twice; here each output needs one of its own")
 
 
 class BufferInputs:
@@ -62,7 +76,7 @@ class BufferInputs:
     async def of(cls, request: Request, buffers: BufferArgs) -> Self:
         if not await NpyReader(request).at_end():
             raise Invalid("input stands for the body, so there should be none; give options in the query")
-        return cls([buffer.array for buffer in buffers.inputs])
+        return cls([one.array for one in buffers.inputs])
 
     @property
     def outline(self) -> BufferArray:

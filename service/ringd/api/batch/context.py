@@ -11,7 +11,6 @@ from fastapi import Depends, Query, Request, Response
 from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect
 
-from ringd.batches.buffers import BufferLock
 from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid
 from ringd.telemetry import metrics
@@ -31,6 +30,7 @@ Arguments = TypeVarTuple("Arguments")
 
 _CLIENT_CHECK = 0.25  # seconds between checks that the client is still connected
 _ASYNC = "respond-async"
+_BUFFER = "a buffer's `ID`, or `ID:start:stop` for those of its rows"
 
 
 def prefers_async(request: Request) -> bool:
@@ -81,7 +81,7 @@ class Batch:
         key = self._http.key() if isinstance(self._http, KeyedRequest) else None
         if key and (kept := self._keys.first(key)):
             return accepted(JobInfo.model_validate_json(kept.reply), self._http)
-        lock = BufferLock(self.buffers.inputs, self.buffers.outputs)
+        lock = self.buffers.lock()
         self._held.callback(lock.release)
 
         async def perform(starting: Callable[[], Awaitable[None]]) -> Callable[[], Response]:
@@ -160,8 +160,8 @@ async def _batch(
     kernel: Annotated[str | None, Query(description="A hint. Where it does not apply, another runs.")] = None,
     device: Annotated[str | None, Query(description="A device's id; by default the least busy.")] = None,
     shard: Annotated[int | None, Query(ge=0, description="Or the k-th device, modulo their count.")] = None,
-    input: Annotated[list[str] | None, Query(description="A buffer for each array, in place of a body.")] = None,
-    output: Annotated[list[str] | None, Query(description="A buffer for each array of the result.")] = None,
+    input: Annotated[list[str] | None, Query(description=f"For each array, in place of a body: {_BUFFER}.")] = None,
+    output: Annotated[list[str] | None, Query(description=f"For each array of the result: {_BUFFER}.")] = None,
     key: KeyDep = None,
 ) -> AsyncIterator[Batch]:
     if key and prefers_async(request):
@@ -171,7 +171,10 @@ async def _batch(
     if shard is not None:
         devices = list(state.devices)
         device = devices[shard % len(devices)].id
-    buffers = BufferArgs(*([state.buffers.get(id) for id in ids or ()] for ids in (input, output)))
+    buffers = BufferArgs(
+        [state.buffers.select(name, "input") for name in input or ()],
+        [state.buffers.select(name, "output") for name in output or ()],
+    )
     if state.batches.reserved > state.limits.batch_bytes // 2:
         state.jobs.drop_collected()
     with ExitStack() as held:

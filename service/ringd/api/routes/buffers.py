@@ -4,8 +4,10 @@ An array moves through a copy on the host. So a slow client never holds a buffer
 halfway changes nothing.
 """
 
+from typing import Annotated
+
 import numpy as np
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 
 from ringd.batches.buffers import BufferLock
 from ringd.errors import Invalid
@@ -20,6 +22,8 @@ from ..routing import ReservationDep, StateDep, new_router
 
 router = new_router("/v1/buffers", "buffers")
 _ARRAY = {"content": {NPY: BINARY, RAW: BINARY}}
+
+Rows = Annotated[str | None, Query(description="`start:stop`, for just those rows of the buffer.")]
 
 
 @router.post("", status_code=201, response_model=BufferInfo)
@@ -47,30 +51,34 @@ async def delete_buffer(id: str, state: StateDep) -> None:
 
 
 @router.put("/{id}/data", status_code=204, openapi_extra={"requestBody": {"required": True, **_ARRAY}})
-async def put_buffer_data(id: str, request: Request, state: StateDep, reservation: ReservationDep) -> None:
+async def put_buffer_data(
+    id: str, request: Request, state: StateDep, reservation: ReservationDep, rows: Rows = None
+) -> None:
     """Fill a buffer from an array of its shape and dtype, or from the same number of raw bytes."""
-    buffer = state.buffers.get(id)
-    target = buffer.array
+    chosen = state.buffers.get(id).select(rows, "rows")
+    target = chosen.array
     if require_content_type(request, NPY, RAW) == RAW:
         body, target = Binary.raw(request, reservation, 1), target.reshape(-1).view(np.uint8)
         await body.measure()
         if body.outline.size != target.size:
-            raise Invalid(f"the body is {body.outline.size} bytes, but buffer {id} holds {target.size}")
+            raise Invalid(f"the body is {body.outline.size} bytes, but buffer {chosen.name} holds {target.size}")
         target = target.reshape(target.size, 1)
     else:
         body = await Binary.npy(request, reservation)
-        buffer.require_like("the array", body.outline.shape, body.outline.dtype)
+        chosen.require_like("the array", body.outline.shape, body.outline.dtype)
     (array,) = await body.arrays(1, expected="one array")
-    async with BufferLock([], [buffer]).acquire():
+    async with BufferLock([], [chosen.buffer]).acquire():
         await state.batches.run(target.__setitem__, ..., array)
 
 
 @router.get("/{id}/data", response_class=Response, responses={200: _ARRAY})
-async def get_buffer_data(id: str, request: Request, state: StateDep, reservation: ReservationDep) -> Response:
+async def get_buffer_data(
+    id: str, request: Request, state: StateDep, reservation: ReservationDep, rows: Rows = None
+) -> Response:
     """Read a buffer's array, after the batches already queued to write it have finished."""
-    buffer = state.buffers.get(id)
-    reservation.add(buffer.array.nbytes, "a copy of the buffer")
-    async with BufferLock([buffer], []).acquire():
+    chosen = state.buffers.get(id).select(rows, "rows")
+    reservation.add(chosen.array.nbytes, "a copy of the buffer")
+    async with BufferLock([chosen.buffer], []).acquire():
         state.require_serving()  # at shutdown, jobs that would have written it are dropped
-        array = await state.batches.run(np.asarray, buffer.array)
+        array = await state.batches.run(np.asarray, chosen.array)
     return (npy_response if preferred(request, NPY, RAW) == NPY else raw_response)(array, headers={"Vary": "Accept"})
