@@ -44,7 +44,6 @@ def create_app(state: ServerState, settings: Settings) -> FastAPI:
         docs_url=None,  # `routes.web` serves it, without a CDN
         description=openapi.DESCRIPTION,
         redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
     )
     app.state.server, app.state.has_token = state, bool(settings.token)
     for module in (
@@ -65,6 +64,6 @@ def create_app(state: ServerState, settings: Settings) -> FastAPI:
         jobs,
         web,
     ):
-        app.include_router(module.router)
+        app.router.routes += module.router.routes  # `include_router` makes a batch request a fifth slower
     problems.install(app)
     return app

@@ -113,7 +113,13 @@ def new_router(prefix: str, tag: str) -> APIRouter:
 
     Declaring 4XX keeps FastAPI from documenting its own validation errors. The `openapi` module documents ours.
     """
-    return APIRouter(prefix=prefix, tags=[tag], route_class=StrictRoute, responses={"4XX": {}})
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=StrictRoute,
+        responses={"4XX": {}},
+        generate_unique_id_function=lambda route: route.name,
+    )
 
 
 async def _state(connection: HTTPConnection) -> ServerState:

@@ -1,6 +1,7 @@
 """Content negotiation: checks a request's `Content-Type`, and chooses a response's type from `Accept`."""
 
 import re
+from functools import lru_cache
 
 import mimeparse
 from fastapi import Request
@@ -29,6 +30,11 @@ def preferred(request: Request, *offered: str) -> str:
 
     The earlier offer wins a tie, and the first is the default. If `Accept` repeats a type, its last rating counts.
     """
-    ranges = filter(_MEDIA_RANGE.fullmatch, reversed(request.headers.get("accept", "").lower().split(",")))
+    return _best_match(request.headers.get("accept", ""), offered)
+
+
+@lru_cache(maxsize=64)
+def _best_match(accept: str, offered: tuple[str, ...]) -> str:
+    ranges = filter(_MEDIA_RANGE.fullmatch, reversed(accept.lower().split(",")))
     best: str = mimeparse.best_match(offered[::-1], ",".join(ranges))
     return best or offered[0]
