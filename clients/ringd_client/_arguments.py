@@ -57,15 +57,15 @@ class SimulationFields(TypedDict, total=False):
     progress_interval: Integer
     device: str
     options: Options | Json
-
-
-class _MeasurementFields(SimulationFields, total=False):
     method: Method
     bandwidth: Number
     rays: Integer
     image_order: Integer
     seed: Integer
     air: Air | Json | Literal[False]
+
+
+class _MeasurementFields(SimulationFields, total=False):
     maps: Sequence[Map | Json]
     keep_field: bool
 

@@ -29,6 +29,7 @@ class _Live(_Stream):
         super().__init__(transport, call)
         self._asked = asked
         self._announced: SamplesEvent | SliceEvent | None = None  # whose array is the next frame
+        self._sample_rate: float | None = None  # once samples have come
         self._held: list[Event] | None = None  # a connection's first events, until the samples have caught up with them
 
     def _address(self) -> tuple[str, dict[str, Any]]:
@@ -111,6 +112,7 @@ class _Live(_Stream):
             if not self._asked.receivers or event.offset != self._asked.receivers.offset:
                 raise ProtocolError(f"the samples from number {event.offset} on are not those that were due")
             self._asked.receivers.offset += event.array.shape[1]
+            self._sample_rate = event.sample_rate
         if not self._subscribed:
             self._release()
         self._accept(event)
@@ -119,7 +121,8 @@ class _Live(_Stream):
         """A simulation that ended while the connection was down takes no new subscription."""
         state, asked = next(iter(self._held or ()), None), self._asked.receivers
         if isinstance(state, State) and asked and state.dt:
-            step = (asked.start or 0) + asked.offset / (asked.sample_rate * state.dt if asked.sample_rate else 1)
+            rate = asked.sample_rate or self._sample_rate
+            step = (asked.start or 0) + asked.offset / (rate * state.dt if rate else 1)
             if round(step) < state.step:
                 detail = f"the simulation ended while its stream was cut off; `receivers({round(step)})` has the rest"
                 raise Conflict(detail, 409, "samples_gone")

@@ -2,16 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
+from pydantic import Field, StrictBool, model_validator
 
-from ._base import MAX_INTEGER, Count, Index, Positive, Real, Reply, Request
+from ._base import Positive, Real, Reply, Request
 from .direction import AnySource, Source, Vector
-from .grids import GridName
 from .simulations import Method, SimulationDetails, SimulationSpec
 
 __all__ = [
     "Acoustics",
-    "Air",
     "Decay",
     "EstimateSpec",
     "Map",
@@ -24,7 +22,6 @@ __all__ = [
     "Spectrum",
 ]
 
-DEFAULT_BANDWIDTH = 20_000.0
 GRID_FIELDS = (
     "shape",
     "cell_size",
@@ -41,14 +38,6 @@ MAX_MAPS = 16
 MAX_MAP_FREQUENCIES = 256
 
 
-class Air(Request):
-    """The weather, which decides how much sound the air absorbs, by ISO 9613-1. It leaves `sound_speed` alone."""
-
-    temperature: Annotated[Real, Field(ge=-70, le=60)] = Field(20.0, description="°C.")
-    humidity: Annotated[Real, Field(ge=0, le=100)] = Field(50.0, description="Relative, in percent.")
-    pressure: Annotated[Real, Field(ge=20, le=200)] = Field(101.325, description="kPa.")
-
-
 class Map(Request):
     """The level of steady tones over a plane."""
 
@@ -59,34 +48,12 @@ class Map(Request):
     ] = Field(description="Hertz, up to `max_frequency`.")
 
 
-AirOrNone = Annotated[
-    Annotated[Air, Tag("weather")] | Annotated[Literal[False], Tag("lossless air")],
-    Discriminator(
-        lambda value: "lossless air" if value is False else "weather" if isinstance(value, dict | Air) else None,
-        custom_error_type="air",
-        custom_error_message="should be an object with temperature, humidity and pressure, or false for lossless air",
-    ),
-]
-
-
 class _Measurement(SimulationSpec):
-    method: Method = Field(
+    method: Method = Field(  # type: ignore[assignment]
         "wave", description="`geometric` is image sources and rays; `hybrid` uses them above `max_frequency`."
     )
-    bandwidth: Annotated[Real, Field(ge=50, le=96_000)] | None = Field(
-        None, description="Hertz at the top of the result; 20,000 by default. For `wave` that is `max_frequency`."
-    )
-    rays: Count | None = Field(None, description="Rays for each band; by default enough that the seed hardly matters.")
-    image_order: Index = Field(3, description="Specular reflections that are found exactly.")
-    seed: Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)] = 0
-    air: AirOrNone | None = Field(None, description="By default lossless for `wave`, and otherwise 20 °C and 50%.")
     maps: Annotated[list[Map], Field(max_length=MAX_MAPS, fail_fast=True)] = []
     keep_field: StrictBool = Field(True, description="Store the last field, for `/field` and `/slice`.")
-
-    @property
-    def top_frequency(self) -> float:
-        """The top of a `geometric` or `hybrid` result, in hertz."""
-        return self.bandwidth or DEFAULT_BANDWIDTH
 
     @property
     def emitter(self) -> Source | None:
@@ -117,12 +84,6 @@ class _Measurement(SimulationSpec):
             if receiver.cell:
                 raise ValueError(f"receivers[{number}].cell: a `geometric` response has no grid; give a position")
         return self
-
-    def _default_grid(self) -> GridName:
-        return "fcc" if self.method == "hybrid" else "cubic"
-
-    def _chooses_max_frequency(self) -> bool:
-        return self.method == "hybrid" and not (self.cell_size or self.shape)
 
 
 class EstimateSpec(_Measurement):

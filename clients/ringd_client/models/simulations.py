@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import Discriminator, Field, StrictBool, Tag, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
-from ._base import Count, Fraction, Label, Name, Placed, Positive, Real, Reply, Request, Timestamp
+from ._base import MAX_INTEGER, Count, Fraction, Index, Label, Name, Placed, Positive, Real, Reply, Request, Timestamp
 from .direction import MAX_ORDER, Channel, Oriented, ReceiverType, optional
 from .grids import GRIDS, GridName
 from .meshes import MAX_SURFACES
@@ -13,6 +13,7 @@ from .objects import MeshObject, Objects
 from .walls import Wall, WallInfo, Walls
 
 __all__ = [
+    "Air",
     "Estimate",
     "Leak",
     "Options",
@@ -25,6 +26,7 @@ __all__ = [
 ]
 
 MAX_RECEIVERS = 4096
+DEFAULT_BANDWIDTH = 20_000.0
 
 Method = Literal["wave", "geometric", "hybrid"]
 
@@ -57,6 +59,24 @@ class Receiver(Oriented, Placed):
             if self._given(field) and self.type != type:
                 raise ValueError(f'{field}: is for a receiver with "type": "{type}", and this one is "{self.type}"')
         return self
+
+
+class Air(Request):
+    """The weather, which decides how much sound the air absorbs, by ISO 9613-1. It leaves `sound_speed` alone."""
+
+    temperature: Annotated[Real, Field(ge=-70, le=60)] = Field(20.0, description="°C.")
+    humidity: Annotated[Real, Field(ge=0, le=100)] = Field(50.0, description="Relative, in percent.")
+    pressure: Annotated[Real, Field(ge=20, le=200)] = Field(101.325, description="kPa.")
+
+
+AirOrNone = Annotated[
+    Annotated[Air, Tag("weather")] | Annotated[Literal[False], Tag("lossless air")],
+    Discriminator(
+        lambda value: "lossless air" if value is False else "weather" if isinstance(value, dict | Air) else None,
+        custom_error_type="air",
+        custom_error_message="should be an object with temperature, humidity and pressure, or false for lossless air",
+    ),
+]
 
 
 class Options(Request):
@@ -105,6 +125,21 @@ class SimulationSpec(Request):
     progress_interval: Count = 100
     device: Name | None = None
     options: Options = Options()
+    method: Literal["wave", "hybrid"] = Field(
+        "wave", description="`hybrid` adds image sources and rays above `max_frequency` to the streams."
+    )
+    bandwidth: Annotated[Real, Field(ge=50, le=96_000)] | None = Field(
+        None, description="Hertz at the top of the result; 20,000 by default. For `wave` that is `max_frequency`."
+    )
+    rays: Count | None = Field(None, description="Rays for each band; by default enough that the seed hardly matters.")
+    image_order: Index = Field(3, description="Specular reflections that are found exactly.")
+    seed: Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)] = 0
+    air: AirOrNone | None = Field(None, description="By default lossless for `wave`, and otherwise 20 °C and 50%.")
+
+    @property
+    def top_frequency(self) -> float:
+        """The top of a `geometric` or `hybrid` result, in hertz."""
+        return self.bandwidth or DEFAULT_BANDWIDTH
 
     @property
     def channels(self) -> list[Channel]:
@@ -160,12 +195,19 @@ class SimulationSpec(Request):
             self.walls = "anechoic"
         return self
 
+    @model_validator(mode="after")
+    def _check_method(self) -> Self:
+        unused = ("bandwidth", "rays", "image_order", "seed", "air") if self.method == "wave" else ()
+        if given := [field for field in unused if getattr(self, field) != SimulationSpec.model_fields[field].default]:
+            raise ValueError(f'{", ".join(given)}: a `wave` simulation has no use for this; "method": "hybrid" has')
+        return self
+
     def _default_grid(self) -> GridName:
-        return "cubic"
+        return "fcc" if self.method == "hybrid" else "cubic"
 
     def _chooses_max_frequency(self) -> bool:
         """Return whether the daemon will choose a `max_frequency` that the request leaves out."""
-        return False
+        return self.method == "hybrid" and not (self.cell_size or self.shape)
 
 
 class Leak(Reply):
@@ -222,9 +264,9 @@ class SimulationInfo(Reply):
     name: str | None = None
     created_at: Timestamp | None = None
     state: str = Field(description="`idle`, `running`, `paused`, `completed`, `terminated` or `failed`.")
-    method: str | None = Field(None, description="An impulse response's: `wave`, `geometric` or `hybrid`.")
-    bandwidth: float | None = Field(None, description="Hertz at the top of an impulse response.")
-    rays: int | None = Field(None, description="How many an impulse response traces for each band.")
+    method: str | None = Field(None, description="`wave`, `geometric` or `hybrid`; null for a plain simulation.")
+    bandwidth: float | None = Field(None, description="Hertz at the top of an impulse response or a `hybrid` stream.")
+    rays: int | None = Field(None, description="How many are traced for each band.")
     progress: float | None = Field(None, description="An impulse response's, from 0 to 1.")
     step: int
     steps_remaining: int

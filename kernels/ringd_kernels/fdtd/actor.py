@@ -36,7 +36,7 @@ from .limits import MAX_SOURCES
 from .memory import FdtdMemory
 from .plan import FdtdPlan
 from .points import GridPoint
-from .sampled_signal import SampledSignal
+from .sampled_signal import Overlay, SampledSignal
 from .snapshot import Snapshot
 from .sources import SourceSet
 from .structs import CORNERS
@@ -173,6 +173,10 @@ class Actor:
 
     def feed(self, name: str, values: Float32Array, most_steps: int) -> int:
         return self._post_update(lambda: self._sources.feed(name, values, most_steps), self._while_parked)
+
+    def mix(self, name: str, overlay: Overlay, most_steps: int) -> int:
+        """Add to a source's signal. `overlay` is called on the device's thread, with the step of the reply."""
+        return self._post_update(lambda: self._sources.mix(name, overlay, most_steps), self._while_parked)
 
     def move_receiver(self, number: int, point: GridPoint) -> int:
         def move() -> None:

@@ -1,6 +1,7 @@
 """A recording that a source plays, and that can be extended while it plays."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,9 @@ from ringd_kernels.util.resampling import reach, resample
 
 _SPARE_SHARE = 0.25  # of a new buffer's values, so that a step is copied only four times on average
 _MIN_SPARE_STEPS = 1 << 12
+
+# Given the present step, it returns a step that is no earlier, and values to add to a signal from that step on.
+Overlay = Callable[[int], tuple[int, Float32Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +88,19 @@ class SampledSignal:
             buffer = _buffer(self.between(first, settled), steps - first)
         buffer[settled - first : steps - first] = fresh
         return SampledSignal(self.ratio, count, tail, buffer, first, steps, step, total)
+
+    def mixed(self, start: int, values: Float32Array, step: int, memory: int) -> "SampledSignal":
+        """Return the signal with one value a step added to it from `start` on, which is `step` or later.
+
+        The signal's `ratio` must be 1. Its buffer is reused or copied as in `extended`.
+        """
+        buffer, first, total = self.buffer, self.first, self.total(step)
+        steps = max(self.steps, start + len(values))
+        if steps - first >= len(buffer):
+            first = max(step - memory, first)
+            buffer = _buffer(self.between(first, self.steps), steps - first)
+        buffer[start - first : start - first + len(values)] += values
+        return SampledSignal(self.ratio, steps, self.tail, buffer, first, steps, step, total)
 
 
 def _buffer(values: Float32Array, steps: int) -> Float32Array:

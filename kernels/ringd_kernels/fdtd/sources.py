@@ -19,7 +19,7 @@ from .io_tables import Source, SourceEntry, emitters_of, write_source_table
 from .limits import MAX_SOURCES
 from .memory import FdtdMemory
 from .points import GridPoint
-from .sampled_signal import SampledSignal
+from .sampled_signal import Overlay, SampledSignal
 from .structs import MAX_EMITTERS, MAX_INJECTIONS, MAX_WAYPOINTS
 from .trajectory import NewPoints
 
@@ -90,6 +90,20 @@ class SourceSet:
             changed = longer.between(settled, longer.steps)
             self._memory.write_table(self._entries[name].table, settled - longer.first, changed)
         self.place(name, replace(source, signal=longer))
+
+    def mix(self, name: str, overlay: Overlay, most_steps: int) -> None:
+        """Add values to what a source is still to play. Its signal must have one value a step."""
+        source = self._find(name, "feed")
+        signal, played = source.signal, self._memory.step - source.start
+        assert isinstance(signal, SampledSignal)
+        step, values = overlay(self._memory.step)
+        start = step - source.start
+        if (waiting := start + len(values) - played) > most_steps:
+            raise TooLarge(f"values: source {name!r} would have {waiting} steps to play, and the limit is {most_steps}")
+        mixed = signal.mixed(start, values, played, source.memory)
+        if mixed.buffer is signal.buffer:
+            self._memory.write_table(self._entries[name].table, start - mixed.first, mixed.between(start, mixed.steps))
+        self.place(name, replace(source, signal=mixed))
 
     def follow_walls(self, points: NewPoints) -> None:
         """Recompute the sources' gains for new walls, and move them to these grid points."""

@@ -1,7 +1,6 @@
 """Everything that is listed under `/v1/simulations`: live simulations, failed ones and impulse responses."""
 
 import asyncio
-import json
 import logging
 import time
 from collections import Counter
@@ -9,16 +8,16 @@ from collections.abc import Collection, Iterator
 from weakref import WeakValueDictionary
 
 from ringd.errors import Conflict, NotFound
+from ringd.live.rooms import LiveRooms
 from ringd.responses.collection import Responses
 from ringd.responses.recipe import KINDS
 from ringd.simulations.handle import Described, SimulationHandle
-from ringd.simulations.planning import Recipe
 from ringd.simulations.recovery import FailedSimulation
 from ringd.simulations.registry import Registry
 from ringd.simulations.state import State
 from ringd.store import Store
 from ringd.store.records import Record
-from ringd_client.models import SimulationInfo, SimulationSpec
+from ringd_client.models import SimulationInfo
 
 log = logging.getLogger("ringd.store")
 
@@ -26,8 +25,8 @@ log = logging.getLogger("ringd.store")
 class Catalog:
     """Finds, lists, restores and deletes them by id, whichever kind each is."""
 
-    def __init__(self, store: Store, simulations: Registry, responses: Responses) -> None:
-        self._store, self._simulations, self._responses = store, simulations, responses
+    def __init__(self, store: Store, simulations: Registry, live: LiveRooms, responses: Responses) -> None:
+        self._store, self._simulations, self._live, self._responses = store, simulations, live, responses
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # held by a retry or a delete
 
     def find(self, id: str) -> SimulationHandle | FailedSimulation:
@@ -80,7 +79,7 @@ class Catalog:
             if record.kind in KINDS.values():
                 await self._responses.retry(record)
             else:
-                await self._simulations.retry(record, _recipe(record))
+                await self._simulations.retry(record, self._live.stored_recipe(record))
             return self.find(id).describe()
 
     async def restore(self, *, after_fault: bool) -> None:
@@ -92,7 +91,7 @@ class Catalog:
             if record.kind in KINDS.values():
                 await self._responses.restore(record, after_fault=after_fault)
             else:
-                await self._simulations.restore(record, _recipe(record), after_fault=after_fault)
+                await self._simulations.restore(record, self._live.stored_recipe(record), after_fault=after_fault)
         if records:
             restored = len(records) - self.count_states()[State.FAILED]
             log.info("restored %d of %d simulations in %.1f s", restored, len(records), time.monotonic() - began)
@@ -102,10 +101,6 @@ class Catalog:
     def _describe(self, id: str, stored_info: str) -> SimulationInfo:
         live: Described | None = self._responses.running(id) or self._simulations.find(id)
         return live.describe() if live else SimulationInfo.model_validate_json(stored_info)
-
-
-def _recipe(record: Record) -> Recipe:
-    return Recipe(SimulationSpec.model_validate(json.loads(record.spec)))
 
 
 def _unknown(id: str) -> NotFound:

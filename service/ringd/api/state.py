@@ -11,6 +11,7 @@ from ringd.batches.jobs import Jobs
 from ringd.devices import Devices
 from ringd.errors import stopping
 from ringd.limits import Limits
+from ringd.live.rooms import LiveRooms
 from ringd.responses.collection import Responses
 from ringd.simulations.registry import Registry
 from ringd.store import Store
@@ -37,7 +38,8 @@ class ServerState:
         self.keys, self.meshes, self.sofas = self.store.keys, self.store.meshes, self.store.sofas
         self.simulations = Registry(self.store, devices, limits)
         self.responses = Responses(self.store, self.simulations, devices, self.batches, limits)
-        self.catalog = Catalog(self.store, self.simulations, self.responses)
+        self.live = LiveRooms(self.store, self.responses.launcher, devices, limits)
+        self.catalog = Catalog(self.store, self.simulations, self.live, self.responses)
 
     async def recover(self, *, after_fault: bool) -> None:
         """Restore what the store holds, and let the runs go on."""

@@ -1,6 +1,7 @@
 """The pressure that a plane wave makes on a rigid sphere, by Rayleigh's series."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from ringd_kernels.util.arrays import Float64Array
 
 _SMALLEST_KA = 1e-12  # stands in for 0 Hz, where the Hankel functions are infinite
+_FEW_FREQUENCIES = 1024  # whose terms are kept, since a live room asks for them at every turn
 
 
 def surface_pressure(cosines: Float64Array, ka: Float64Array) -> NDArray[np.complex128]:
@@ -17,10 +19,16 @@ def surface_pressure(cosines: Float64Array, ka: Float64Array) -> NDArray[np.comp
     Each cosine is of the angle between a point on the sphere and the direction that the wave comes from. `ka` is the
     wavenumber times the radius. The series is summed by one real matrix product.
     """
-    terms = _terms(np.maximum(ka, _SMALLEST_KA))
+    ka = np.maximum(ka, _SMALLEST_KA)
+    terms = _kept_terms(ka.tobytes()) if len(ka) <= _FEW_FREQUENCIES else _terms(ka)
     legendre = legvander(cosines.ravel(), len(terms) - 1)
     pressure: NDArray[np.complex128] = (legendre @ terms.view(np.float64)).view(np.complex128)
     return pressure.reshape(*cosines.shape, len(ka))
+
+
+@lru_cache(16)
+def _kept_terms(ka: bytes) -> NDArray[np.complex128]:
+    return _terms(np.frombuffer(ka))
 
 
 def _terms(ka: Float64Array) -> NDArray[np.complex128]:

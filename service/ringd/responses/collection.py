@@ -36,8 +36,7 @@ _STORED_AT_ONCE = 4  # each needs a copy of its field in the host's memory
 class Responses:
     def __init__(self, store: Store, simulations: Registry, devices: Devices, threads: Batches, limits: Limits) -> None:
         self.analyses = Analyses(store, threads)
-        self._launcher = Launcher(store, simulations, devices, threads, limits)
-        self.estimate = self._launcher.estimate
+        self.launcher = Launcher(store, simulations, devices, threads, limits)
         self._store, self._simulations, self._host_memory, self._limits = (
             store,
             simulations,
@@ -71,7 +70,7 @@ class Responses:
             raise QueueFull(f"there are {self._limits.responses} responses already; delete one", "too_many")
         self._count += 1
         try:
-            recipe, plan = await self._launcher.new_recipe(spec)
+            recipe, plan = await self.launcher.new_recipe(spec)
             computation, info = await self._simulations.create(recipe, request, key)
         except BaseException:
             self._count -= 1
@@ -81,7 +80,7 @@ class Responses:
 
     async def restore(self, record: Record, *, after_fault: bool) -> None:
         """Bring back a response that has no result. It does no new work until `resume`."""
-        recipe = self._launcher.stored_recipe(record)
+        recipe = self.launcher.stored_recipe(record)
         computation = await self._simulations.restore(record, recipe, after_fault=after_fault)
         self._count += 1
         if isinstance(computation, Computation):
@@ -98,7 +97,7 @@ class Responses:
     async def retry(self, record: Record) -> None:
         """Bring back a response that has failed."""
         self._running.pop(record.id, None)
-        recipe = self._launcher.stored_recipe(record)
+        recipe = self.launcher.stored_recipe(record)
         computation = await self._simulations.retry(record, recipe)
         if isinstance(computation, Computation):
             self._follow(computation, recipe).release()
@@ -148,7 +147,7 @@ class Responses:
             raise
 
     def _follow(self, computation: Computation, recipe: ResponseRecipe, plan: RayPlan | None = None) -> RunningResponse:
-        rays = None if recipe.spec.method == "wave" else self._launcher.ray_job(computation, recipe.spec, plan)
+        rays = None if recipe.spec.method == "wave" else self.launcher.ray_job(computation, recipe.spec, plan)
         events, keys = Broadcast(self._limits), self._store.keys
         running = self._running[computation.id] = RunningResponse(
             computation, recipe, rays, events, keys, self._store_result

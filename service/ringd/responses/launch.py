@@ -41,7 +41,7 @@ class Launcher:
         if spec.method == "wave":
             return await self._estimate_waves(ResponseRecipe(spec))
         device = self._devices.choose(spec.device)
-        plan = await self._plan(spec, device)
+        plan = await self.plan(spec, device)
         known = plan.describe() | {"warnings": plan.warnings}
         if spec.method == "hybrid":
             estimate = await self._estimate_waves(ResponseRecipe(plan.spec, known, plan.check_cells))
@@ -62,7 +62,7 @@ class Launcher:
         if spec.method == "wave":
             return ResponseRecipe(spec), None
         with self._devices.placing(spec.device) as device:
-            plan = await self._plan(spec, device)
+            plan = await self.plan(spec, device)
         device.require_capacity(device.tracer.memory_bytes(plan.request()), "tracing its rays")
         known = plan.describe() | {"warnings": plan.warnings}
         if spec.method == "hybrid":
@@ -99,7 +99,7 @@ class Launcher:
         device = self._devices.choose(computation.describe().device)
 
         async def planned() -> RayPlan:
-            return plan or await self._plan(spec, device, computation.id)
+            return plan or await self.plan(spec, device, computation.id)
 
         place = Workplace(device, self._turns[device.id], self._threads, self._limits.replay_seconds / _SAVES)
         lattice = computation.lattice if isinstance(computation, Simulation) else None
@@ -112,7 +112,7 @@ class Launcher:
 
         return GeometricRecipe(spec, start)
 
-    async def _plan(self, spec: Spec, device: ComputeDevice, id: str | None = None) -> RayPlan:
+    async def plan(self, spec: Spec, device: ComputeDevice, id: str | None = None) -> RayPlan:
         """Plan the rays. A response that has its `id` already may use files that were deleted since."""
         if not id:
             self._simulations.check_limits(spec)

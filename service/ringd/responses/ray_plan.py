@@ -144,7 +144,7 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str, sofas: Sofas) -> RayP
 
     times = [enclosure.eyring(frequency) for frequency in frequencies] if enclosure else []
     shortest = min([spec.duration or math.inf, *filter(None, times)])
-    directivity = _directivity(source, frequencies, spec.sound_speed)
+    directivity = ray_directivity(source, frequencies, spec.sound_speed)
     enough = default_rays(found.volume, shortest, spec.sound_speed, (scene, _source_of(spec, room)), directivity)
     rays = spec.rays or (min(enough, _affordable_on_cpu(spec, scene, found)) if backend == "cpu" else enough)
     chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": rays, "keep_field": False}
@@ -181,7 +181,7 @@ def _frequencies(room: RayRoom, source: Aimed, highest: float) -> list[float]:
     return frequencies[: bisect_left(frequencies, highest) + 1]
 
 
-def _directivity(source: Aimed, frequencies: list[float], sound_speed: float) -> Directivity | None:
+def ray_directivity(source: Aimed, frequencies: list[float], sound_speed: float) -> Directivity | None:
     if source.is_omni:
         return None
     fraction = bands_around(frequencies)[0].fraction

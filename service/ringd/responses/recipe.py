@@ -68,8 +68,8 @@ class ResponseRecipe(Recipe):
             "method": spec.method,
             "bandwidth": spec.bandwidth or max_frequency(spec),
             "rays": None if spec.method == "wave" else spec.rays,
-            "walls": _joined(walls, known.get("walls", {})),
-            "materials": _joined(materials, known.get("materials", {})),
+            "walls": joined_walls(walls, known.get("walls", {})),
+            "materials": joined_walls(materials, known.get("materials", {})),
             "warnings": list(dict.fromkeys([*warnings, *known.get("warnings", ())])),
         }
 
@@ -96,7 +96,7 @@ def _is_changed(spec: ResponseSpec | EstimateSpec, field: str) -> bool:
     return bool(getattr(spec, field) != type(spec).model_fields[field].default)
 
 
-def _joined(waves: dict[str, WallInfo], rays: dict[str, WallInfo]) -> dict[str, WallInfo]:
+def joined_walls(waves: dict[str, WallInfo], rays: dict[str, WallInfo]) -> dict[str, WallInfo]:
     """Add the rays' absorption in the bands that the waves do not reach."""
     return {
         name: wall.model_copy(update={"absorption": rays[name].absorption | wall.absorption}) if name in rays else wall

@@ -21,6 +21,7 @@ from ringd_kernels.fdtd.io_tables import Source
 from ringd_kernels.fdtd.trajectory import Trajectory
 
 from . import signals
+from .high_band import Mix
 
 log = logging.getLogger("ringd")
 
@@ -50,16 +51,21 @@ class Prepared:
     post: Callable[[], int]  # which returns its id
     room: Room | None = None  # once it has taken effect, if it changes the walls
     warnings: list[str] = field(default_factory=list)
+    follow: Callable[[int, Room], None] | None = None  # see `Cue.follow`
 
 
-def is_slow(command: models.Command) -> bool:
+def is_slow(command: models.Command | Mix) -> bool:
     """Return whether `prepare` takes so long that it belongs on a thread."""
+    if isinstance(command, Mix):
+        return False
     if command.type == "set_source":
         return isinstance(command.signal, models.Samples)
     return command.type == "set_wall" or (command.type == "feed" and len(command.values) > _FEW_VALUES)
 
 
-def prepare(command: models.Command, actor: Actor, room: Room, spec: models.SimulationSpec, limits: Limits) -> Prepared:
+def prepare(
+    command: models.Command | Mix, actor: Actor, room: Room, spec: models.SimulationSpec, limits: Limits
+) -> Prepared:
     """Check a command against the room, and work out what it posts."""
     if isinstance(command, models.SetSource | models.MoveSource) and (command.cell or command.position):
         room.require_uncovered(command)
@@ -78,10 +84,12 @@ def prepare(command: models.Command, actor: Actor, room: Room, spec: models.Simu
             return Prepared(
                 partial(actor.feed, command.name, np.array(command.values, np.float32), limits.signal_steps)
             )
+        case Mix():
+            return Prepared(partial(actor.mix, command.name, command.overlay, limits.signal_steps))
         case models.MoveSource():
             return Prepared(partial(actor.move_source, command.name, room.locate(command)))
         case models.MoveReceiver():
-            return Prepared(partial(actor.move_receiver, _receiver(command.name, spec), room.locate(command)))
+            return Prepared(partial(actor.move_receiver, receiver_number(command.name, spec), room.locate(command)))
         case models.SetWall():
             return _new_wall(command, actor, room)
     return Prepared(partial(_SIMPLE[command.type], actor))
@@ -132,7 +140,7 @@ def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
     return Prepared(partial(actor.set_walls, fdtd, air, points), room, warnings)
 
 
-def _receiver(name: str, spec: models.SimulationSpec) -> int:
+def receiver_number(name: str, spec: models.SimulationSpec) -> int:
     for number, receiver in enumerate(spec.receivers):
         if receiver.name == name:
             return number

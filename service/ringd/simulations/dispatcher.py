@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from dataclasses import replace
 from functools import partial
 
 from ringd.errors import ApiError, Conflict, QueueFull, StorageFull
@@ -17,6 +18,7 @@ from . import commands
 from .commands import Prepared
 from .events import Broadcast
 from .handle import Reply, Waiter
+from .high_band import HighBand, Mix
 from .planning import Script, SimulationPlan
 from .recording import Recording
 from .state import State, Status
@@ -44,6 +46,7 @@ class Dispatcher:
     ) -> None:
         self.room = plan.room  # as of the last command that got its reply
         self.walls = dict(plan.walls)  # the last `set_wall` for each name
+        self.high_band: HighBand | None = None
         self.edits = 0  # how often the field was changed by something other than a step
         self.replay_seconds = 0.0  # an estimate of how long it would take to send every command so far again
         self._id, self._spec, self._actor, self._status, self._events = journal.id, plan.spec, actor, status, events
@@ -72,7 +75,7 @@ class Dispatcher:
             raise
 
     async def _send(self, command: models.Command, waiter: Waiter, text: str | None, key: Key | None) -> None:
-        if not (self._writing.locked() or commands.is_slow(command)):
+        if not (self._writing.locked() or commands.is_slow(command) or self._is_split(command)):
             self._check(command)
             self._post(command, self._prepare(command), waiter, text, key)
             return
@@ -93,14 +96,25 @@ class Dispatcher:
             self._journal.disk.require(self._actor.snapshot_bytes, "a checkpoint")
             self._status.regain_space()
 
-    def _prepare(self, command: models.Command) -> Prepared:
+    def _is_split(self, command: models.Command) -> bool:
+        return bool(self.high_band and self.high_band.follows(command))
+
+    def _prepare(self, command: models.Command | Mix) -> Prepared:
         return commands.prepare(command, self._actor, self.room, self._spec, self._limits)
 
     async def _prepare_anywhere(self, command: models.Command) -> Prepared:
+        """Prepare a command for the kernel, and for the high band if there is one."""
+        if not (self.high_band and self._is_split(command)):
+            return await self._prepare_for_kernel(command)
+        await self._tracker.drain()
+        cue = await self.high_band.split(command, self.room)
+        return replace(await self._prepare_for_kernel(cue.low), follow=cue.follow)
+
+    async def _prepare_for_kernel(self, command: models.Command | Mix) -> Prepared:
         """Prepare a command, on a thread if that is slow."""
         if not commands.is_slow(command):
             return self._prepare(command)
-        if command.type == "set_wall":
+        if isinstance(command, models.SetWall):
             await self._tracker.drain()  # a pending command may place a source
         began = time.monotonic()
         prepared = await asyncio.to_thread(self._prepare, command)
@@ -113,6 +127,8 @@ class Dispatcher:
         def settle(reply: Reply) -> None:
             if isinstance(reply, models.Ack):
                 self._follow_effect(command, prepared)
+                if prepared.follow:
+                    prepared.follow(reply.step, self.room)
             waiter(reply)
             if isinstance(reply, models.Ack) and command.type in _ANNOUNCED and self._events.has_subscribers:
                 self._events.publish(commands.change(command, reply.step))

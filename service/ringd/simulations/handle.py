@@ -12,6 +12,7 @@ from ringd_client import models
 from ringd_kernels.util.arrays import Float32Array
 
 from .events import Broadcast, Subscription
+from .high_band import HighBand
 
 Reply = models.Event | ApiError
 Waiter = Callable[[Reply], None]
@@ -69,6 +70,11 @@ class SimulationHandle(Described):
     def edits(self) -> int:
         """How often the field has been changed by something other than a step."""
         return 0
+
+    @property
+    def high_band(self) -> HighBand | None:
+        """What streams add to the receivers' samples, if it is a live `hybrid` simulation."""
+        return None
 
     @abstractmethod
     async def send(self, command: models.Command, waiter: Waiter, *, wait: bool = False) -> None:

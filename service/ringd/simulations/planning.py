@@ -32,6 +32,7 @@ from ringd_kernels.fdtd.scene import Vector
 from ringd_kernels.util.cancellation import Cancelled, cancel_event
 
 from .handle import Computation
+from .high_band import HighBand, Host
 
 _PLANS_AT_ONCE = 2  # of each size; more would take the cores and memory of other requests
 _SIZES = 500_000, 5_000_000  # the `_work` at which a plan counts as medium, and as large
@@ -63,6 +64,9 @@ class Recipe:
     def script(self, room: Room, warnings: list[str]) -> Script | None:
         return None
 
+    async def high_band(self, plan: "SimulationPlan", host: Host) -> HighBand | None:
+        return None
+
     def describe(self, info: SimulationInfo) -> SimulationInfo:
         """Return a simulation's info with whatever this kind adds to it."""
         return info
@@ -80,13 +84,17 @@ class KernellessRecipe(Recipe, ABC):
 
 @dataclass(frozen=True, eq=False)
 class SimulationPlan:
-    spec: SimulationSpec
+    recipe: Recipe
     device: ComputeDevice
     room: Room
     fdtd: FdtdPlan
     walls: dict[str, SetWall]  # that were changed since the spec, by name
     script: Script | None
     warnings: list[str]
+
+    @property
+    def spec(self) -> SimulationSpec:
+        return self.recipe.spec
 
     @property
     def history(self) -> int | None:
@@ -197,4 +205,4 @@ def _plan(
         room = room.with_wall(command.name, command.wall, [])
     if walls:
         fdtd = fdtd.with_scene(room.scene)
-    return SimulationPlan(spec, device, room, fdtd, {command.name: command for command in walls}, script, warnings)
+    return SimulationPlan(recipe, device, room, fdtd, {command.name: command for command in walls}, script, warnings)

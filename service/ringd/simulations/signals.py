@@ -30,6 +30,11 @@ def waveform(signal: Sine | Ricker | Gaussian, dt: float) -> Waveform:
 
 def sampled(signal: Samples, dt: float, most_steps: int) -> SampledSignal:
     """Resample a recording to one value a step. The filter prevents aliasing, and adds no delay."""
+    return SampledSignal.of(np.array(signal.values, np.float32), steps_per_value(signal, dt, most_steps))
+
+
+def steps_per_value(signal: Samples, dt: float, most_steps: int) -> float:
+    """Check a recording's rate and length, and return the ratio of the step rate to its own."""
     ratio = 1 / (signal.sample_rate * dt) if signal.sample_rate else 1.0
     if not 1 / _MAX_RATIO <= ratio <= _MAX_RATIO:
         raise Invalid(
@@ -41,6 +46,4 @@ def sampled(signal: Samples, dt: float, most_steps: int) -> SampledSignal:
             f"signal.values: {len(signal.values)} values last {math.ceil(len(signal.values) * ratio)} steps, "
             f"and the limit is {most_steps}"
         )
-    return SampledSignal.of(
-        np.array(signal.values, np.float32), 1.0 if math.isclose(ratio, 1, rel_tol=1e-12) else ratio
-    )
+    return 1.0 if math.isclose(ratio, 1, rel_tol=1e-12) else ratio

@@ -8,6 +8,7 @@ import asyncio
 import json
 import logging
 import math
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
@@ -34,6 +35,7 @@ from . import commands
 from .dispatcher import Dispatcher
 from .events import Broadcast
 from .handle import Computation, Reserve, Waiter
+from .high_band import HighBand, Host
 from .planning import SimulationPlan
 from .poller import Poller
 from .recording import Recording
@@ -42,6 +44,8 @@ from .tracker import Tracker
 
 T = TypeVar("T")
 log = logging.getLogger("ringd.store")
+
+_HIGH_BAND_SPEED = 10  # times real time, roughly, at which a replay makes a high band again
 
 
 class Shared(NamedTuple):
@@ -86,6 +90,7 @@ class Simulation(Computation):
         actor = await asyncio.wrap_future(spawn(plan.device, plan.fdtd, snapshot))
         simulation = cls(plan, actor, journal, shared)
         try:
+            await simulation._add_high_band(plan)
             if checkpoint:
                 await simulation._restore(checkpoint)
             elif plan.script:
@@ -94,6 +99,11 @@ class Simulation(Computation):
             await simulation.close()
             raise
         return simulation
+
+    async def _add_high_band(self, plan: SimulationPlan) -> None:
+        tracker = self._tracker
+        host = Host(self.journal, lambda: bool(tracker.runs.pacer), self._status.warn, self.pause_for_space, self.fail)
+        tracker.high_band = self._dispatcher.high_band = await plan.recipe.high_band(plan, host)
 
     def stamp(self, created_at: str | None) -> None:
         self._created_at = created_at
@@ -120,12 +130,16 @@ class Simulation(Computation):
         return self._lattice
 
     @property
+    def high_band(self) -> HighBand | None:
+        return self._tracker.high_band
+
+    @property
     def grid(self) -> Grid:
         return self._dispatcher.room.scene.grid
 
     def describe(self) -> models.SimulationInfo:
         room, actor, status = self._dispatcher.room, self._actor, self._status
-        return models.SimulationInfo(
+        info = models.SimulationInfo(
             id=self.id,
             name=self.spec.name,
             created_at=self._created_at,
@@ -156,6 +170,7 @@ class Simulation(Computation):
             warnings=list(status.warnings),
             error=status.failure,
         )
+        return self.high_band.describe(info) if self.high_band else info
 
     @property
     def is_readable(self) -> bool:
@@ -234,16 +249,22 @@ class Simulation(Computation):
     def unsaved_seconds(self) -> float:
         """An estimate of how long a restart would take to replay all that the last checkpoint lacks."""
         steps, commands = max(self.step - self._saved_step, 0), self._dispatcher.replay_seconds
-        return steps * self._actor.plan.program.step_seconds + commands - self._saved_replay_seconds
+        step_seconds = self._actor.plan.program.step_seconds
+        if self.high_band:
+            step_seconds = max(step_seconds, self._lattice.dt / _HIGH_BAND_SPEED)
+        return steps * step_seconds + commands - self._saved_replay_seconds
 
     async def save(self) -> float:
         """Write a checkpoint from after every command so far. Return the seconds for which the kernel stood still."""
         buffers = await asyncio.to_thread(_field_buffers, self.grid)
         metadata: dict[str, Any] = {}
+        parts: list[Callable[[], Awaitable[Archive]]] = []
 
         def note_host_state() -> None:
             metadata["tracker"] = {"runs": self._tracker.runs.save(), "terminated": self.state == State.TERMINATED}
             metadata["walls"] = [commands.text(wall) for wall in self._dispatcher.walls.values()]
+            if self.high_band:
+                parts.append(self.high_band.save())
 
         replay_seconds, spilled = self._dispatcher.replay_seconds, self._recording.spilled
         taking = self._actor.snapshot(buffers)
@@ -254,7 +275,12 @@ class Simulation(Computation):
         metadata["endings"] = [each.model_dump() for each in self.events.endings if each.command_id <= last_ended]
         metadata |= {"actor": snapshot.metadata, "warnings": list(self._status.warnings)}
         metadata["samples"], samples = await self._recording.save(spilled, snapshot.step)
-        await self.journal.checkpoint(Archive(metadata, {**snapshot.arrays, "samples": samples}), snapshot.commands)
+        arrays = {**snapshot.arrays, "samples": samples}
+        for collect in parts:
+            part = await collect()
+            metadata |= part.metadata
+            arrays |= part.arrays
+        await self.journal.checkpoint(Archive(metadata, arrays), snapshot.commands)
         self._saved_step, self._saved_replay_seconds = snapshot.step, replay_seconds
         return snapshot.seconds
 
@@ -271,6 +297,8 @@ class Simulation(Computation):
         """Restore the host's part of a checkpoint. The actor was spawned from the rest."""
         metadata, snapshot = checkpoint.metadata, Snapshot(checkpoint.metadata["actor"], {})
         await self._recording.restore(metadata["samples"], checkpoint.arrays["samples"])
+        if self.high_band:
+            await self.high_band.restore(checkpoint)
         end = self._tracker.runs.restore(snapshot.step, snapshot.runs, metadata["tracker"]["runs"])
         self.events.endings.extend(map(commands.parse_ending, metadata["endings"]))
         self._status.advance(snapshot.step, end)
@@ -286,6 +314,11 @@ class Simulation(Computation):
 
         A run is deterministic, so this gives the very state that was lost. Raises `Corrupt`.
         """
+        band, replaying = self.high_band, self._replay(extra_bursts)
+        await (band.replay(replaying) if band else replaying)
+        await self.journal.sweep(self._recording.path, *(band.files if band else ()))
+
+    async def _replay(self, extra_bursts: int) -> None:
         journal, actor = self.journal, self._actor
         last_command, last_step = journal.position
         for entry in journal.entries(after=actor.commands):
@@ -300,7 +333,6 @@ class Simulation(Computation):
         last_step = max(last_step, self.step) + extra_bursts * actor.plan.program.burst
         await self._tracker.advance(min(last_step, MAX_STEP))  # its run may be among what was lost
         actor.count_from(max(last_command, actor.commands))
-        await journal.sweep(self._recording.path)
 
     def pause_for_space(self, error: StorageFull) -> None:
         """Pause a running simulation, because the disk has no space for its checkpoint."""
@@ -320,6 +352,8 @@ class Simulation(Computation):
         self._tracker.abandon("deleted")
         self.events.close()
         self._recording.close()
+        if self.high_band:
+            self.high_band.close()
         if not self._actor.failure:
             await asyncio.wrap_future(self._actor.close())
 
@@ -328,6 +362,8 @@ class Simulation(Computation):
             self._status.close(Closure.STOPPED)
             self._tracker.hold()
             self._tracker.poll()
+            if self.high_band:
+                self.high_band.stop()
             self._tracker.runs.dismiss_waiters(self._status.error())
             self.events.publish_error(self._status.error())
             self.events.close()
@@ -336,6 +372,8 @@ class Simulation(Computation):
         if self._status.has_kernel:
             self._tracker.poll()
             self._status.fail(cause)
+            if self.high_band:
+                self.high_band.stop()
             self._tracker.abandon("failed")
             self._status.announce_failure()
             self.events.close()

@@ -21,6 +21,7 @@ from . import commands
 from .commands import Prepared
 from .events import Broadcast
 from .handle import Reply, Waiter
+from .high_band import HighBand
 from .poller import Poller
 from .recording import Recording
 from .runs import Runs
@@ -53,10 +54,12 @@ class Tracker:
         poller: Poller,
     ) -> None:
         self.runs = Runs(journal.id, status, keys, actor.plan.scene.dt)
+        self.high_band: HighBand | None = None
         self._actor, self._status, self._events, self._recording = actor, status, events, recording
         self._journal, self._keys, self._poller = journal, keys, poller
         self._pending: dict[int, _Pending] = {}  # commands that await their reply, by id
         self._held: int | None = None  # the step that the kernel may not pass, whatever the pace
+        self._step_limit = 0  # for that and for the pace. The high band may hold the kernel back further.
         self._arrival: asyncio.Future[bool] | None = None
         self.hold()
 
@@ -125,13 +128,13 @@ class Tracker:
     def hold(self) -> None:
         """Stop the kernel's steps. Its commands go on."""
         self._held = self._actor.step
-        self._actor.set_step_limit(self._held)
+        self._limit(self._held)
 
     async def advance(self, step: int) -> bool:
         """Let a held kernel go as far as `step` at full speed, and return whether its runs took it there."""
         self._held, self._arrival = step, asyncio.get_running_loop().create_future()
         arrival = self._arrival
-        self._actor.set_step_limit(step)
+        self._limit(step)
         self.listen()
         return await arrival
 
@@ -140,12 +143,16 @@ class Tracker:
         if self.runs.pacer:
             self._pace(self._status.step)
         else:
-            self._actor.set_step_limit(MAX_STEP)
+            self._limit(MAX_STEP)
         self.listen()
 
     def _pace(self, reached: int) -> None:
         if self._held is None:
-            self._actor.set_step_limit(self.runs.step_limit(reached, paused=self._status.state == State.PAUSED))
+            self._limit(self.runs.step_limit(reached, paused=self._status.state == State.PAUSED))
+
+    def _limit(self, step: int) -> None:
+        self._step_limit = step
+        self._actor.set_step_limit(min(step, self.high_band.step_limit) if self.high_band else step)
 
     def _arrive(self) -> None:
         arrival, self._arrival = self._arrival, None
@@ -172,6 +179,9 @@ class Tracker:
         status.advance(min(reached, status.end - 1), status.end)  # only its event ends a run
         if full:
             self.pause_for_space(full)
+        if self.high_band:
+            self.high_band.advance(reached)
+            self._limit(self._step_limit)
         if paced:
             self._pace(reached)
         stepping = status.state == State.RUNNING and (self._held is None or status.step < self._held)

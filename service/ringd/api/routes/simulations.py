@@ -27,7 +27,7 @@ async def create_simulation(spec: SimulationSpec, state: StateDep, request: Requ
     """Allocate a room and launch its kernel, which starts idle."""
 
     async def start(body: str, key: Key | None) -> SimulationInfo:
-        _, info = await state.simulations.create(Recipe(spec), body, key)
+        _, info = await state.simulations.create(await state.live.new_recipe(spec), body, key)
         return info
 
     return await start_once(request, key_for(router.prefix, key, spec), start)
@@ -49,7 +49,7 @@ async def start_once(
 async def estimate_simulation(spec: EstimateSpec, state: StateDep, request: Request) -> Estimate:
     """Work out what a simulation or a response would take, without creating it."""
     with planning_for(request):
-        return await state.responses.estimate(spec)
+        return await state.live.estimate(spec)
 
 
 @router.get("", response_model=Items[SimulationInfo])

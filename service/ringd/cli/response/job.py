@@ -12,8 +12,7 @@ from ringd.tables.aims import Aim
 from ringd.tables.positions import Position
 from ringd_client import models
 from ringd_client._errors import describe_first_error
-from ringd_client.models.responses import DEFAULT_BANDWIDTH
-from ringd_client.models.simulations import Method
+from ringd_client.models.simulations import DEFAULT_BANDWIDTH, Method
 
 from .aiming import Aiming, Role
 from .room import Box, Materials, MeshFile, Plane
