@@ -50,7 +50,7 @@ def main():
         for label, room, seats in [
             ("a classroom, 1 receiver", CLASSROOM, [(6, 2.5, 1.2)]),
             ("the hall, 1 receiver", hall, positions["receivers"][:1]),
-            ("the hall, 4 receivers", hall, positions["receivers"][:4]),
+            ("the hall, all its receivers", hall, positions["receivers"]),
         ]:
             for method in arguments.methods:
                 compare(client, label, room | {"method": method}, seats, arguments.runs)

@@ -32,8 +32,8 @@ _FLAT_SHARE = 0.45  # of the sample rate; the low-pass filter then ends at half 
 _RINGING_SECONDS = 0.25  # added to the period of the spectra, so that no filter's ringing wraps round into the samples
 _PERIODS_A_SECOND = 25  # the period is a multiple of 40 ms, which is a whole number of samples at every usual rate
 _FADE_SECONDS = 0.001
-_CHANNELS_AT_ONCE = 2  # on one thread
-_BYTES_A_SAMPLE, _BYTES_AN_IMAGE = 150, 300  # of working memory
+_CHANNELS_AT_ONCE = 4  # on one thread, whose FFTs then fill a vector register
+_BYTES_A_SAMPLE, _BYTES_AN_IMAGE = 200, 600  # of working memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +125,7 @@ class Field:
     listener: Listener
     sound: Spectrogram
     arrival: float
+    lowpass: Complex64Array  # the filter that ends the band
     images: list[NDArray[np.intp]]  # the direct sound, and the reflections
     pressure: list[Complex64Array]  # the spectrum of each of those two
     late: LateField | None
@@ -154,10 +155,6 @@ class Synthesis:
         self._count = count_samples(response.duration, rate)
         self._inverse = _inverse_transform(len(self.frequencies), steps * rate / _PERIODS_A_SECOND, self._count)
 
-    def lowpass(self, arrival: float) -> Complex64Array:
-        """Return the filter that ends the band, for a direct sound at that time."""
-        return STEEP.response(self.frequencies / self._top, arrival * self._top).astype(np.complex64)
-
     def field(self, number: int) -> Field:
         """Work out the sound at a receiver's place. This is most of the work for one channel."""
         response = self._response
@@ -167,16 +164,15 @@ class Synthesis:
         pressure = self._image_spectra(sound, images, OMNI)
         has_rays = sound.first_ray < math.inf
         late = self._late.field(sound, listener.offset, pressure[0][0] + pressure[1][0]) if has_rays else None
-        return Field(listener, sound, arrival, images, pressure, late)
+        lowpass = STEEP.response(self.frequencies / self._top, arrival * self._top).astype(np.complex64)
+        return Field(listener, sound, arrival, lowpass, images, pressure, late)
 
     def parts(self, field: Field, receiver: Aimed) -> Parts:
         """Return what a receiver hears of a field."""
         sound, latency = field.sound, field.sound.source.latency + receiver.latency
         direct, reflections = field.pressure if receiver.is_omni else self._image_spectra(sound, field.images, receiver)
         late = self._late.spectra(field.late, receiver, sound.sound_speed) if field.late else np.zeros_like(direct)
-        shaping = self.lowpass(field.arrival)
-        if latency:
-            shaping *= delay(np.array(latency), self.frequencies)
+        shaping = field.lowpass * delay(np.array(latency), self.frequencies) if latency else field.lowpass
         direct, reflections, late = (part[:, : len(shaping)] * shaping for part in (direct, reflections, late))
         return Parts(direct, reflections, late, max(sound.first_ray, field.arrival) + latency)
 

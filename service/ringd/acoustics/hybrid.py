@@ -8,7 +8,6 @@ power.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -80,15 +79,15 @@ class HybridResponse:
 
         def sample(number: int, field: Field, low: Float64Array, channels: slice) -> Float32Array:
             parts = synthesis.parts(field, field.listener.aimed.only(channels))
-            samples = synthesis.render(self._complement(synthesis, parts, number, self.wave.top(rate)))
+            self._complement(parts, field, synthesis.frequencies, number, self.wave.top(rate))
+            samples = synthesis.render(parts)
             samples += low[channels]
             return samples
 
         return lambda number: partial(sample, number, synthesis.field(number), wave(number))
 
-    def _complement(self, synthesis: Synthesis, parts: Parts, number: int, top: float) -> Parts:
-        """Return a receiver's geometric sound, less what the wave solver gives when its band ends at `top`."""
-        frequencies = synthesis.frequencies
+    def _complement(self, parts: Parts, field: Field, frequencies: Float64Array, number: int, top: float) -> None:
+        """Take out of a receiver's geometric sound what the wave solver gives when its band ends at `top`."""
         stop = GENTLE.stop * top
         frequencies = frequencies[frequencies < 3 * stop]
         low = slice(len(frequencies))
@@ -96,14 +95,12 @@ class HybridResponse:
         gain = np.minimum(np.abs(taken), 1)
 
         # Near the source both low-pass filters have some phase. The direct sounds still add up to the wider filter's.
-        whole = synthesis.lowpass(self.arrivals[number])[low]
+        whole = field.lowpass[low]
         share = taken * whole.conj() / np.maximum(np.abs(whole), 0.5) ** 2
         # Far from it, the grid delays the wave solver's direct sound. The other follows that lag through the overlap.
         lag = self.wave.phase_lag(number, np.minimum(frequencies, stop))
         lag *= np.sin(np.pi / 2 * np.interp(frequencies, [stop, 3 * stop], [1, 0])) ** 2
 
-        direct, reflections, late = parts.direct.copy(), parts.reflections.copy(), parts.late.copy()
-        direct[:, low] *= (1 - share) * np.exp(-1j * lag)
-        reflections[:, low] *= 1 - gain
-        late[:, low] *= np.sqrt(1 - gain**2)
-        return replace(parts, direct=direct, reflections=reflections, late=late)
+        parts.direct[:, low] *= (1 - share) * np.exp(-1j * lag)
+        parts.reflections[:, low] *= 1 - gain
+        parts.late[:, low] *= np.sqrt(1 - gain**2)
