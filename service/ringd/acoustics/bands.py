@@ -11,9 +11,11 @@ from ringd_kernels.util.arrays import Float64Array
 
 Method = Literal["wave", "geometric", "both"]  # the solver that gives a band
 
+FILTER_ORDER = 4  # of the Butterworth prototype of the filters that figures are measured through
+
 _HALF_OCTAVE = 10**0.15
 _ROUNDING = 1.015  # a rounded band edge, such as 1400 Hz for 1413 Hz, counts as the edge
-_POINTS = 8
+_NODES = 13
 _DECADE = 100, 125, 160, 200, 250, 315, 400, 500, 630, 800
 
 
@@ -39,9 +41,11 @@ class Band:
         return self.upper - self.lower
 
     @property
-    def frequencies(self) -> Float64Array:
-        """Evenly spaced frequencies that stand for the band in a mean."""
-        return self.lower + self.width * (np.arange(_POINTS) + 0.5) / _POINTS
+    def nodes(self) -> tuple[Float64Array, Float64Array]:
+        """Frequencies and their weights, for a mean of what the band's filter hears."""
+        frequencies = self.centre * (self.upper / self.lower) ** np.linspace(-1, 1, _NODES)
+        weights = self.power_gain(frequencies, FILTER_ORDER) * frequencies
+        return frequencies, weights / weights.sum()
 
     def is_below(self, frequency: float) -> bool:
         return self.upper <= _ROUNDING * frequency

@@ -43,7 +43,8 @@ class Diagnostics:
         if self._silent:
             warnings.append(
                 f"receivers: no sound reached {_some(self._silent)} within the duration of {self._duration:g} s; "
-                "look for a wall that shuts the source off, or raise `duration` if the way round is long"
+                "look for a wall that shuts the source off or a pattern that faces away, or raise `duration` if the "
+                "way round is long"
             )
         if self._unreached:
             warnings.append(

@@ -10,13 +10,12 @@ from scipy import fft
 from ringd_client.models import ReceiverAcoustics
 from ringd_kernels.util.arrays import Float64Array
 
-from .bands import Band
+from .bands import FILTER_ORDER, Band
 from .spaciousness import sampled_iacc, sampled_lf
 
 TIMES = {"edt": (0, -10), "t20": (-5, -25), "t30": (-5, -35)}  # dB; the part of the curve that each line is fitted to
 ONSET = 0.1  # the response starts when its amplitude first reaches this share of the peak
 SAMPLES_PER_PERIOD = 6  # of the highest frequency, for the band filters
-FILTER_ORDER = 4  # of their Butterworth prototype
 
 _RINGING_SECONDS = 0.25  # the lowest octave's filter has died away after this long
 _HEADROOM = 10  # dB by which a curve must fall below the end of a fitted range

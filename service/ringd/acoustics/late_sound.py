@@ -32,6 +32,7 @@ _MIN_SPACING, _MAX_SPACING = 40.0, 1000.0  # hertz; narrower would smear time, a
 _ROUNDS = 3
 _SMOOTHING = np.hanning(11)[1:-1].astype(np.float32)  # the energy is matched over this many samples of a sub-band
 _MAX_CREST = 3  # the noise stays within this many times the amplitude that the rays give
+_COLOUR_STEPS = 6  # between two centres, at which a head's response to a diffuse field is matched
 _TINY = np.float32(1e-30)
 
 
@@ -79,7 +80,7 @@ class LateSound:
             centre, step = np.array([band.centre]), self._period / band.size
             rays = _rebin(by_bin, step / sound.bin_seconds, band.size)
             waves[band.samples] *= np.sqrt(rays * band.size)
-            energies = sound.amplitudes(centre)[0] ** 2 * sound.emitted(centre)
+            energies = sound.amplitudes(centre)[0] ** 2 * sound.emitted(centre, np.ones(1))
             specular, power = _scatter(energies, sound.image_times / step, band.size), band.window @ band.window
             targets.append(_Target(band.extract(images), power * rays, power * specular))
         signals = shaped = self._split(self._join(waves))
@@ -106,7 +107,19 @@ class LateSound:
         places = field.directions if receiver.pattern.flat else field.directions * len(self._bands) + self._numbers
         signals = gains.reshape(len(gains), -1).take(places, axis=1) * field.waves
         signals += means.reshape(-1, len(gains)).T.take(field.frames, axis=1) * field.correction
-        return self._join(signals)
+        spectra = self._join(signals)
+        return spectra if receiver.pattern.flat else spectra * self._colouring(receiver, sound_speed)
+
+    def _colouring(self, receiver: Aimed, sound_speed: float) -> Float32Array:
+        """Return the gains that restore each channel's response to a diffuse field between the sub-bands' centres."""
+        places = np.arange((len(self._bands) - 1) * _COLOUR_STEPS + 1) / _COLOUR_STEPS
+        nodes = np.interp(places, np.arange(len(self._bands)), self._centres)
+        gains = receiver.response(RAY_DIRECTIONS[::QUARTERS], nodes, sound_speed)
+        power = np.square(np.abs(gains)).mean(axis=1) + _TINY
+        below, above = (power[:, side(places).astype(int) * _COLOUR_STEPS] for side in (np.floor, np.ceil))
+        blended = below + (above - below) * _window(places % 1) ** 2
+        ratios, frequencies = np.sqrt(power / np.maximum(blended, power / 10)), np.arange(self.count) / self._period
+        return np.array([np.interp(frequencies, nodes, row) for row in ratios], np.float32)
 
     def _split(self, spectrum: Complex64Array) -> list[Complex64Array]:
         return [band.extract(spectrum) for band in self._bands]
@@ -154,11 +167,15 @@ def _sub_bands(period: float, top: float) -> Iterator[_SubBand]:
         centres.append(centres[-1] + min(max(_THIRD * centres[-1], _MIN_SPACING), _MAX_SPACING))
     edges, first = [round(centre * period) for centre in centres], 0
     for centre, start, middle, stop in zip(centres[1:], edges, edges[1:], edges[2:], strict=False):
-        rising = np.interp(np.arange(start, stop), [start, middle, stop], [0, 1, 0])
-        window = np.sin(np.pi / 2 * np.sin(np.pi / 2 * rising) ** 2).astype(np.float32)
+        window = _window(np.interp(np.arange(start, stop), [start, middle, stop], [0, 1, 0]))
         size = fft.next_fast_len(max(stop - start, len(_SMOOTHING)))
         yield _SubBand(centre, slice(start, stop), window, size, slice(first, first + size))
         first += size
+
+
+def _window(nearness: Float64Array) -> Float32Array:
+    """Return a sub-band's gain, from a nearness of 0 at its neighbour's centre to 1 at its own."""
+    return np.asarray(np.sin(np.pi / 2 * np.sin(np.pi / 2 * nearness) ** 2), np.float32)
 
 
 def _rebin(energies: Float64Array, step: float, size: int) -> Float32Array:

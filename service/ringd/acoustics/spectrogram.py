@@ -14,7 +14,7 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .air_absorption import attenuation
 from .bands import Band, bands_around
-from .echogram import Echogram
+from .echogram import QUARTERS, RAY_DIRECTIONS, Echogram
 from .iso3382 import ONSET
 
 _NODES = 1000 * 10 ** ((np.arange(-68, 60) + 0.5) / 40)  # twelfths of an octave, at which a band is integrated
@@ -98,11 +98,11 @@ class Spectrogram:
         air = np.exp(-np.outer(self._air_decay(frequencies), self.image_times[images]))
         return np.asarray(self._blend(frequencies) @ self._amplitudes[images].T * air)
 
-    def emitted(self, frequencies: Float64Array) -> Float64Array | float:
-        """Return the power that the source sends toward each image, as a mean over some frequencies."""
+    def emitted(self, frequencies: Float64Array, weights: Float64Array) -> Float64Array | float:
+        """Return the power that the source sends toward each image, as a mean over some weighted frequencies."""
         if self.source.is_omni:
             return 1.0
-        return np.asarray(self.source.power(self.image_departures, frequencies[None], self.sound_speed)[0])
+        return self.source.power(self.image_departures, frequencies, weights, self.sound_speed)
 
     def rays(self, frequencies: Float64Array) -> Float64Array:
         """Return the rays' energy, by frequency and bin."""
@@ -112,9 +112,7 @@ class Spectrogram:
 
     def broadband(self, band: Band) -> Energy:
         """Return the mean energy of all the bands, with the directivity that the source has in one of them."""
-        return Energy(
-            self._energy.mean(axis=0), np.square(self._amplitudes).mean(axis=1) * self.emitted(band.frequencies)
-        )
+        return Energy(self._energy.mean(axis=0), np.square(self._amplitudes).mean(axis=1) * self.emitted(*band.nodes))
 
     def onset(self, energy: Energy) -> float:
         """Return the time of the first sound that is within 20 dB of the strongest."""
@@ -122,7 +120,15 @@ class Spectrogram:
         energies = np.r_[energy.images, energy.rays]
         return float(times[energies >= ONSET**2 * energies.max()].min())
 
-    def in_band(self, band: Band) -> Energy:
+    def colour(self, receiver: Aimed) -> Float64Array | float:
+        """Return how a receiver weights the frequencies of a diffuse field, for `in_band`."""
+        if receiver.pattern.flat:
+            return 1.0
+        power = receiver.power(RAY_DIRECTIONS[::QUARTERS], _NODES[:, None], np.ones((len(_NODES), 1)), self.sound_speed)
+        return np.asarray(power.mean(axis=1) + _TINY)
+
+    def in_band(self, band: Band, colour: Float64Array | float = 1.0) -> Energy:
+        """Return a band's energy. A receiver's `colour` only weights the air's loss within the band."""
         if band.fraction > self._bands[0].fraction:
             centre = np.array([band.centre])
             rays, images = self.rays(centre)[0], self.amplitudes(centre)[0] ** 2
@@ -132,11 +138,12 @@ class Spectrogram:
             shares /= shares.sum()
             rays, images, counted = shares @ self._energy, self._amplitudes**2 @ shares, 0
         # The air absorbs much more at the top of a high band than at its bottom, so its loss is a mean over the band.
-        air = np.log(_weights(band) @ self._air + _TINY) + 2 * counted * self._coarse_times
+        weights = _weights(band) * colour
+        air = np.log(weights @ self._air / weights.sum() + _TINY) + 2 * counted * self._coarse_times
         air = np.minimum(air, -math.log(_TINY))
         return Energy(
             rays * np.exp(np.interp(self._bin_times, self._coarse_times, air)),
-            images * np.exp(np.interp(self.image_times, self._coarse_times, air)) * self.emitted(band.frequencies),
+            images * np.exp(np.interp(self.image_times, self._coarse_times, air)) * self.emitted(*band.nodes),
         )
 
     def _air_decay(self, frequencies: Float64Array) -> Float64Array:

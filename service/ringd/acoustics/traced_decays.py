@@ -9,9 +9,9 @@ from ringd.direction.patterns import Ambisonic
 from ringd_kernels.util.arrays import Float64Array
 from ringd_kernels.util.intmath import spans
 
-from .bands import Band
+from .bands import FILTER_ORDER, Band
 from .echogram import CELLS, QUARTERS, RAY_DIRECTIONS
-from .iso3382 import FILTER_ORDER, BandDecay
+from .iso3382 import BandDecay
 from .spaciousness import EARLY_SECONDS, LATERAL_CHANNEL, LATERAL_FROM, interaural_correlation, lateral_fraction
 from .spectrogram import Energy, Spectrogram
 
@@ -25,9 +25,9 @@ def traced_decays(sound: Spectrogram, receiver: Aimed, bands: Sequence[Band], ar
     is_ambisonic = isinstance(receiver.pattern, Ambisonic)
     microphone = OMNI if is_ambisonic else receiver
     onset = max(sound.onset(_heard(sound, sound.broadband(_ONSET_BAND), microphone, _ONSET_BAND)), arrival)
-    decays = []
+    decays, colour = [], sound.colour(microphone)
     for band in bands:
-        energy = sound.in_band(band)
+        energy = sound.in_band(band, colour)
         decay = _decay(sound, _heard(sound, energy, microphone, band), onset)
         early = _between(sound, energy, 0, onset + EARLY_SECONDS)
         if is_ambisonic:
@@ -44,8 +44,8 @@ def _heard(sound: Spectrogram, energy: Energy, receiver: Aimed, band: Band) -> E
     """Weight a band's energy by a receiver's pattern, as a mean over its channels."""
     if receiver.is_omni:
         return energy
-    [rays], [images] = (
-        receiver.power(directions, band.frequencies[None], sound.sound_speed)
+    rays, images = (
+        receiver.power(directions, *band.nodes, sound.sound_speed)
         for directions in (RAY_DIRECTIONS, sound.image_directions)
     )
     [by_frame] = sound.shares(np.array([band.centre])) @ rays.reshape(CELLS, QUARTERS).mean(axis=1)

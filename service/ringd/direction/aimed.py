@@ -88,13 +88,19 @@ class Aimed:
             delays[:, some] = np.angle(turns) / (math.tau * self._delay_step) - self.latency
         return delays
 
-    def power(self, directions: Float64Array, frequencies: Float64Array, sound_speed: float) -> Float64Array:
-        """Return the squared gain by band and direction, as a mean over the channels and each row of `frequencies`."""
-        power = np.empty((len(frequencies), len(directions)))
+    def power(
+        self, directions: Float64Array, frequencies: Float64Array, weights: Float64Array, sound_speed: float
+    ) -> Float64Array:
+        """Return each direction's squared gain, as a mean over the channels and over some weighted frequencies.
+
+        With a row of frequencies and of weights for each of several bands, the result has a row for each too.
+        """
+        power = np.empty((*frequencies.shape[:-1], len(directions)))
         for some in spans(len(directions), _DIRECTIONS_AT_ONCE):
             raise_if_cancelled()
             squares = np.square(np.abs(self.response(directions[some], frequencies.ravel(), sound_speed))).mean(axis=0)
-            power[:, some] = squares.T if self.pattern.flat else squares.reshape(-1, *frequencies.shape).mean(axis=2).T
+            means = squares[:, 0] if self.pattern.flat else np.vecdot(squares.reshape(-1, *weights.shape), weights)
+            power[..., some] = means.T
         return power
 
     @property

@@ -185,8 +185,8 @@ def ray_directivity(source: Aimed, frequencies: list[float], sound_speed: float)
     if source.is_omni:
         return None
     fraction = bands_around(frequencies)[0].fraction
-    within = np.array([Band(round(frequency), fraction).frequencies for frequency in frequencies])
-    power = source.power(source.frame.to_room(cell_centres(DEPARTURE_SIDE)), within, sound_speed)
+    nodes, weights = np.stack([Band(round(frequency), fraction).nodes for frequency in frequencies], axis=1)
+    power = source.power(source.frame.to_room(cell_centres(DEPARTURE_SIDE)), nodes, weights, sound_speed)
     return Directivity(source.frame.axes, power.astype(np.float32))
 
 

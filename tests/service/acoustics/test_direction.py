@@ -17,7 +17,7 @@ from ringd.direction.measured import Measurements
 from ringd.direction.patterns import CARDIOID, FIGURE8, HEAD, TALKER, Ambisonic
 from ringd_kernels.raytracing.directions import ARRIVAL_SIDE, RayDirections, cell_centres, frames_of
 from tests.service.acoustics.echograms import SPEED, decibels, exponential, free_field
-from tests.service.direction.closed_forms import harmonics, sphere, sphere_in_diffuse_field, unit
+from tests.service.direction.closed_forms import harmonics, octave, sphere, sphere_in_diffuse_field, unit
 
 RATE, DURATION = 16_000, 1.0
 PLACE, TILTED = np.array([3.43, 0, 0]), Frame.of([1, 2, 0.5], [0.3, 0, 1])
@@ -103,13 +103,11 @@ def test_a_diffuse_field_has_its_closed_forms_in_the_figures():
     assert (omni.lf, omni.iacc, cardioid.lf, ambisonic.iacc, head.lf) == (None,) * 5
 
     for nominal, level, iacc in zip(figures.bands, np.subtract(head.level, omni.level), head.iacc, strict=True):
-        frequencies = np.linspace(0.5, 2, 150) * nominal
-        power, cross = sphere_in_diffuse_field(frequencies) * Band(nominal).power_gain(frequencies, 4)
+        frequencies, weights = octave(nominal)
+        power, cross = sphere_in_diffuse_field(frequencies) * weights
         lags = np.cos(2 * np.pi * np.outer(np.linspace(0, 0.001, 100), frequencies))
         assert iacc == pytest.approx(np.abs(lags @ cross).max() / power.sum(), abs=0.02)
-        assert level == pytest.approx(
-            10 * np.log10(sphere_in_diffuse_field(Band(nominal).frequencies)[0].mean()), abs=0.05
-        )
+        assert level == pytest.approx(10 * np.log10(power.sum()), abs=0.05)
 
 
 @pytest.mark.parametrize("pattern", [Ambisonic(1), HEAD, CARDIOID])
@@ -143,6 +141,15 @@ def test_a_measured_heads_delay_holds_for_the_late_sound_too():
     np.testing.assert_allclose([2 * left, right / 2], [late, late], atol=0.01 * np.abs(omni).max())
 
 
+def test_the_late_sound_has_a_measured_heads_colour_between_the_sub_bands():
+    """An echo after 0.5 ms gives it a peak every 2 kHz."""
+    axes, taps = np.concatenate([np.eye(3), -np.eye(3)]), np.r_[1, np.zeros(23), 0.5]
+    head = Measurements("GeneralFIR", axes, np.tile(taps, (6, 2, 1)), np.zeros((6, 2)), 48_000.0)
+    frequencies, (omni, left, _) = signal.welch(sampled(field(), OMNI, Aimed(head.pattern())), RATE, nperseg=128)
+    expected = 1.25 + np.cos(2 * np.pi * frequencies * 0.0005)
+    assert np.abs(10 * np.log10(left / omni / expected))[2:56].max() < 1.5
+
+
 @pytest.mark.parametrize("count", [40, 5000])
 def test_each_image_has_the_gains_of_its_own_directions(count):
     """Of very many, the later ones have only a pattern's magnitude and delay, so their energy is compared."""
@@ -168,6 +175,6 @@ def test_a_talkers_level_in_the_figures_is_that_of_the_spheres_series():
     echogram = replace(free_field(1), departures=unit([[-1, 1, 0]]))
     figures = analyse(respond(echogram, OMNI, places=[[1, 0, 0]], duration=0.1, source=Aimed(TALKER))).figures
     for nominal, level in zip(figures.bands, figures.items[0].level, strict=True):
-        frequencies = np.linspace(Band(nominal).lower, Band(nominal).upper, 50)
+        frequencies, weights = octave(nominal)
         power = np.abs(sphere(-(0.5**0.5), frequencies) / sphere(1, frequencies)) ** 2
-        assert level == pytest.approx(10 * np.log10(power.mean()), abs=0.05)
+        assert level == pytest.approx(10 * np.log10(power @ weights), abs=0.05)

@@ -10,6 +10,13 @@ def unit(vectors):
     return np.divide(vectors, np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
+def octave(centre):
+    """Frequencies, and the shares of white noise that a fourth-order Butterworth octave filter passes at them."""
+    frequencies = np.linspace(0.3, 3, 120) * centre
+    gains = 1 / (1 + (np.sqrt(2) * (frequencies / centre - centre / frequencies)) ** 8)
+    return frequencies, gains / gains.sum()
+
+
 def harmonics(order, direction):
     """AmbiX's real spherical harmonics of one unit vector."""
     azimuth, values = np.arctan2(direction[1], direction[0]), []

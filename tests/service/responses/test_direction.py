@@ -6,12 +6,12 @@ import h5py
 import numpy as np
 import pytest
 import soundfile
-from scipy import signal
+from scipy import signal, special
 
 from ringd.export.wav import wav_bytes
 from tests.service.acoustics.echograms import decibels, dft
 from tests.service.direction import sofa_files
-from tests.service.direction.closed_forms import SPEED, harmonics, piston, sphere, unit
+from tests.service.direction.closed_forms import SPEED, harmonics, octave, piston, sphere, unit
 from tests.service.responses.test_full_band import (
     BOX_OBJ,
     GEOMETRIC,
@@ -155,7 +155,6 @@ def test_figures_decays_and_spectra_have_an_item_for_each_receiver(studio):
 
 def test_a_source_excites_a_room_by_the_power_that_it_radiates(http):
     """A piston's power is (1 − J₁(2ka)/ka)/(ka)² of an omnidirectional source's."""
-    from scipy.special import j1
 
     def late_levels(directivity):
         room = GEOMETRIC | {"walls": {"absorption": 0.05, "scattering": 1}, "receivers": SEATS[:1], "duration": 0.3}
@@ -165,8 +164,9 @@ def test_a_source_excites_a_room_by_the_power_that_it_radiates(http):
         heard = 10 ** (np.array(decay["levels"]) / 10)
         return np.array(item["level"]) + 10 * np.log10((heard[:, 50] - heard[:, 200]) / (1 - heard[:, 200]))
 
-    ka = 2 * np.pi * 0.1 / SPEED * np.outer(62.5 * 2.0 ** np.arange(6), np.linspace(0.708, 1.413, 50))
-    omni, expected = late_levels("omni"), 10 * np.log10(np.mean((1 - j1(2 * ka) / ka) / ka**2, axis=1))
+    frequencies, weights = np.stack([octave(62.5 * 2**band) for band in range(6)], axis=1)
+    ka = 2 * np.pi * 0.1 / SPEED * frequencies
+    omni, expected = late_levels("omni"), 10 * np.log10(np.vecdot((1 - special.j1(2 * ka) / ka) / ka**2, weights))
     assert late_levels({"piston": 0.1}) - omni == pytest.approx(expected, abs=0.3)
     assert late_levels("cardioid") - omni == pytest.approx(-4.77, abs=0.2)
 
@@ -201,7 +201,7 @@ def test_a_killed_response_goes_on_to_the_same_samples_though_its_head_was_delet
     with Lives(tmp_path, "--max-replay-seconds", "1") as lives:
         hrtf, on_gpu = upload_sofa(lives.http, sofa_files.head()), lives.http.get("/v1/devices").text.count("cuda")
         room = {"size": None, "mesh": upload(lives.http, BOX_OBJ + ROOF), "materials": {"*": STUDIO["walls"]}}
-        body = STUDIO | room | {"receivers": [RECEIVERS[0] | {"hrtf": hrtf}], "rays": 30_000_000 if on_gpu else 400_000}
+        body = STUDIO | room | {"receivers": [RECEIVERS[0] | {"hrtf": hrtf}], "rays": 30_000_000 if on_gpu else 200_000}
         expected, killed = samples(Response(lives.http, **body)), Response(lives.http, **body)
         wait_for(lambda: (lives.files(killed) / "rays.npz").exists(), 60)
         killed.do("pause")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.validation import rooms
+from benchmarks.validation import rooms, spaciousness
 from tests.paths import ROOT
 
 SEMINAR = ROOT.parent / "shared" / "rooms" / "seminar"
@@ -42,3 +42,11 @@ def test_the_seminar_room_is_within_its_bound(lab, method):
     score = rooms.score(rooms.simulate(lab, SEMINAR, method, rays=20_000))
     assert score["nulls"] == 0
     assert score["error"] <= rooms.ROOMS["seminar"].bounds[method]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.skipif(not SEMINAR.is_dir(), reason="there are no measured rooms beside the repository")
+def test_the_studios_lf_and_iacc_are_within_a_just_noticeable_difference(lab):
+    rows = spaciousness.simulate(lab, SEMINAR.with_name("studio"), {"built-in": None}, rays=20_000, duration=0.12)
+    assert [row["figure"] for row in rows if abs(spaciousness.differences(row)).mean() < 1] == ["LF", "IACC"]

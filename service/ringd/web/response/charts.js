@@ -1,5 +1,6 @@
 // A response's charts. Each has an `element`, and a `show` that takes the daemon's data for one receiver.
 
+import { rowOf } from "../daemon/npy.js";
 import { Chart } from "../draw/chart.js";
 import { seriesColour } from "../draw/colours.js";
 import figures from "../figures.json" with { type: "json" };
@@ -46,7 +47,8 @@ export function spectrumChart({ max_frequency, bandwidth }) {
 export function impulseChart({ max_frequency, bandwidth, rays, duration }) {
   const chart = new Chart("Impulse response");
   const rate = Math.ceil(rays ? 2.4 * bandwidth : 8 * max_frequency);
-  function show({ values }) {
+  function show(channels) {
+    const { values } = rowOf(channels, 0);
     const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
     chart.show({
       x: { domain: [0, duration], title: "Time (s)" },
