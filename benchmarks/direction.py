@@ -49,6 +49,7 @@ def main():
         print(client.devices()[0].name)
         for label, room, seats in [
             ("a classroom, 1 receiver", CLASSROOM, [(6, 2.5, 1.2)]),
+            ("a classroom, 4 receivers", CLASSROOM, [(x, 2.5, 1.2) for x in (3, 4, 5, 6)]),
             ("the hall, 1 receiver", hall, positions["receivers"][:1]),
             ("the hall, all its receivers", hall, positions["receivers"]),
         ]:
