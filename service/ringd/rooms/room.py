@@ -312,8 +312,10 @@ def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warni
         return room
 
     if regions & air.open:
-        outside = "it may lie outside the room" + ("" if air.holds_a_room else ", or most of the walls are missing")
-        how = f" {describe_leaks(room.scene, room.leaks)}" if room.leaks else f"; {outside}"
+        if room.leaks:
+            how = f" {describe_leaks(room.scene, room.leaks)}"
+        else:
+            how = "; it may lie outside the room" + ("" if air.holds_a_room else ", or most of the walls are missing")
         warnings.append(f"mesh: the air around {subject} is not closed, and sound leaks to the grid's faces{how}")
     if unreached := [name for name in receivers if not receivers[name] & regions]:
         start = "the source" if source else f"sound near {subject}"
