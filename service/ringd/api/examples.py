@@ -21,6 +21,14 @@ _FULL_BAND = {
     "receivers": _ROOM["receivers"],
     "duration": 0.5,
 }
+_DIRECTIONAL = _FULL_BAND | {
+    "method": "geometric",
+    "source": {"position": [1, 1, 1.5], "facing": [1, 1, 0], "directivity": "talker"},
+    "receivers": [
+        {"name": "head", "position": [3.5, 2.5, 1.2], "type": "binaural", "facing": [-5, -3, 0]},
+        {"name": "sphere", "position": [3.5, 2.5, 1.2], "type": "ambisonic", "order": 3},
+    ],
+}
 _POROUS = {"porous": {"thickness": 0.1, "flow_resistivity": 10_000, "gap": 0.05}}
 _ABSORBERS = {
     "z1": _POROUS,
@@ -48,6 +56,7 @@ BODIES: dict[str, dict[str, Any]] = {
         "room": _RESPONSE,
         "objects": _RESPONSE | {"objects": _OBJECTS},
         **{method: _FULL_BAND | {"method": method} for method in ("hybrid", "geometric")},
+        "directional": _DIRECTIONAL,
     },
     "send_command": {command["type"]: command for command in _COMMANDS},
     "create_buffer": {"floats": {"shape": [4, 1024], "dtype": "float32"}},
