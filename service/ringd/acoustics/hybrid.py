@@ -17,13 +17,11 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .bands import Band, Method
 from .geometric import Field, GeometricResponse, Parts, Synthesis, reported_bands
-from .impulse_response import ImpulseResponse
+from .impulse_response import ANALYSED_CHANNELS, ImpulseResponse
 from .iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
 from .lowpass import GENTLE
 from .spectra import transfer_functions
 from .threads import each_channel, each_receiver
-
-_ANALYSED = slice(4)  # no figure needs Ambisonics above the first order
 
 
 class HybridResponse:
@@ -36,7 +34,7 @@ class HybridResponse:
         self.duration, self.bandwidth, self.enclosure = geometric.duration, geometric.bandwidth, geometric.enclosure
 
     def samples(self, rate: float, *, first_only: bool = False) -> Iterator[Float32Array]:
-        sampler = self._sampler(rate)
+        sampler = self._sampler(rate, 1 if first_only else None)
 
         def prepare(number: int) -> list[Callable[[], Float32Array]]:
             sample = sampler(number)
@@ -58,12 +56,13 @@ class HybridResponse:
         )
         wave_rate = SAMPLES_PER_PERIOD * self.wave.bandwidth
         joint_rate = 100 * math.ceil(SAMPLES_PER_PERIOD * max((band.upper for band in across), default=1) / 100)
-        wave, joint = self.wave.sampler(wave_rate), self._sampler(joint_rate)
+        wave, joint = self.wave.sampler(wave_rate, ANALYSED_CHANNELS), self._sampler(joint_rate, ANALYSED_CHANNELS)
 
         def decays_at(number: int) -> list[BandDecay]:
             arrival = self.arrivals[number]
             found = decays_of(wave(number), wave_rate, below, arrival) if below else []
-            found += decays_of(joint(number)(_ANALYSED).astype(float), joint_rate, across, arrival) if across else []
+            if across:
+                found += decays_of(joint(number)(slice(ANALYSED_CHANNELS)).astype(float), joint_rate, across, arrival)
             found += self.geometric.decays_at(number, above)
             by_band = dict(zip(below + across + above, found, strict=True))
             return [by_band[band] for band in bands]
@@ -73,9 +72,9 @@ class HybridResponse:
     def _method(self, band: Band) -> Method:
         return "wave" if band.is_below(self.crossover) else "geometric" if band.is_above(self.crossover) else "both"
 
-    def _sampler(self, rate: float) -> Callable[[int], Callable[[slice], Float32Array]]:
-        """Return a function of a receiver's number. It gives the function that samples some of its channels."""
-        wave, synthesis = self.wave.sampler(rate), Synthesis(self.geometric, rate)
+    def _sampler(self, rate: float, most: int | None) -> Callable[[int], Callable[[slice], Float32Array]]:
+        """Return a function of a receiver's number. It gives one that samples some of the first `most` channels."""
+        wave, synthesis = self.wave.sampler(rate, most), Synthesis(self.geometric, rate)
 
         def sample(number: int, field: Field, low: Float64Array, channels: slice) -> Float32Array:
             parts = synthesis.parts(field, field.listener.aimed.only(channels))

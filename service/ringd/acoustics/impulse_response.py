@@ -9,21 +9,28 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
+from ringd.direction.aimed import NO_SOFAS, Sofas, aim_source
 from ringd_client.models import EstimateSpec, Receiver, ResponseSpec
 from ringd_kernels.util.arrays import Float64Array
 
 from .air_absorption import absorb, attenuation
+from .ball_filters import design_filters
 from .bands import Band, Method, bands_below
+from .channels import Channels
 from .iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
 from .lattice import Lattice, max_frequency
 from .lowpass import GENTLE
 from .pulse import SILENT_FROM, Pulse
 from .reverberation import Enclosure
 from .spectra import decibels
+from .threads import count_threads, in_order
+
+ANALYSED_CHANNELS = 4  # no figure needs Ambisonics above the first order
 
 _HIGHPASS_HERTZ, _HIGHPASS_ORDER = 10.0, 3  # 0.1 dB down at 20 Hz; order 2 only cancels a closed room's ramp
 _HIGHPASS_SHARE = 0.05  # of `max_frequency`, at most; a higher corner undershoots by more than the direct sound
 _HIGHPASS_PERIODS = 2.4  # periods of the corner frequency that the filter takes to settle
+_WORKING_BYTES = 20  # for each step of each harmonic: its row in two precisions, and a channel
 
 
 class ImpulseResponse:
@@ -36,8 +43,9 @@ class ImpulseResponse:
         recording: NDArray[np.float32],
         rows: Sequence[int],
         enclosure: Enclosure | None = None,
+        sofas: Sofas = NO_SOFAS,
     ) -> None:
-        """`recording` has a row for each of the spec's receivers, and `rows` selects the ones to analyse."""
+        """`recording` has the rows of all the spec's receivers, and `rows` numbers the receivers to analyse."""
         self.names = [spec.receivers[row].name for row in rows]
         self.channels = [len(spec.receivers[row].channel_names) for row in rows]
         self.duration, self.enclosure = spec.duration, enclosure
@@ -48,9 +56,12 @@ class ImpulseResponse:
         places = [_position(spec.receivers[row], lattice) for row in rows]
         # The time of the direct path to each receiver, in seconds. No sound arrives earlier.
         self.arrivals = [math.dist(spec.source_position, place) / lattice.sound_speed for place in places]
-        self._gains = [
-            partial(_interpolation_gain, lattice, [*enumerate(spec.source_position), *enumerate(place)])
-            for place in places
+        self._decoding = Channels(spec, lattice, sofas)
+        source = aim_source(spec.emitter, sofas)
+        self._source_delay = 0 if source.is_omni else design_filters(source.pattern, self._decoding.design).lead
+        self._interpolated = [
+            [*_interpolated(spec), *(() if spec.receivers[row].is_directional else enumerate(place))]
+            for row, place in zip(rows, places, strict=True)
         ]
         self._lattice, self._paths = lattice, [np.subtract(place, spec.source_position) for place in places]
         self._steps = count_steps(spec, lattice)
@@ -60,20 +71,39 @@ class ImpulseResponse:
     def wave(self) -> "ImpulseResponse":
         return self
 
+    @property
+    def working_bytes(self) -> int:
+        """The memory that decoding the largest directional receiver takes."""
+        harmonics = filter(None, (self._decoding.harmonics[row] for row in self._rows))
+        return _WORKING_BYTES * self._steps * max((len(each.degrees) for each in harmonics), default=0)
+
     def recorded(self, number: int) -> Float64Array:
-        """Return a receiver's raw pressure at each step. Values that are not finite become zero."""
-        return np.nan_to_num(self._recording[self._rows[number], : self._steps], posinf=0, neginf=0).astype(float)
+        """Return what a receiver's first channel heard of the pulse at each step."""
+        first: Float64Array = self._decoded(number, 1)[0]
+        return first
 
     def samples(self, rate: float) -> Iterator[Float64Array]:
-        return chain.from_iterable(map(self.sampler(rate), range(len(self.names))))
+        sampler = self._channel_sampler(rate)
+        if self._decoding.are_rows:
+            return (sample() for number in range(len(self.names)) for sample in sampler(number, None))
+        jobs = chain.from_iterable(sampler(number, None) for number in range(len(self.names)))
+        return in_order(jobs, count_threads(self.duration * max(rate, 1 / self.dt)))
 
     def top(self, rate: float) -> float:
         """Return the frequency at which samples of a rate end, so that nothing aliases into the band."""
         return min(self.bandwidth, rate / (1 + GENTLE.stop))
 
-    def sampler(self, rate: float) -> Callable[[int], Float64Array]:
-        """Return the function that gives a receiver's impulse response at `rate`, with a row for each channel."""
-        from scipy.signal import ZoomFFT  # imported late, because it takes a second
+    def sampler(self, rate: float, most: int | None = None) -> Callable[[int], Float64Array]:
+        """Return the function that gives a receiver's impulse response at `rate`, with a row for each channel.
+
+        It may be limited to the first so many channels.
+        """
+        sampler = self._channel_sampler(rate)
+        return lambda number: np.array([sample() for sample in sampler(number, most)])
+
+    def _channel_sampler(self, rate: float) -> Callable[[int, int | None], list[Callable[[], Float64Array]]]:
+        """Return a function of a receiver's number and a limit on its channels. It gives one that samples each."""
+        from scipy.signal import ZoomFFT, sosfilt  # imported late, because it takes a second
 
         top = self.top(rate)
         count = count_samples(self.duration, rate)
@@ -82,16 +112,19 @@ class ImpulseResponse:
         transform = ZoomFFT(self._steps, len(frequencies) * rate / size, len(frequencies), fs=1 / self.dt)
         flatten = 1 / self.pulse.crest_spectrum(frequencies)
         flatten[1:] *= 2  # for the negative frequencies
-        fade = np.sin(np.pi / 2 * np.minimum(np.arange(self._steps)[::-1] * self.dt * top, 1)) ** 2  # over a period
+        fade = self._fade(top)
 
-        def sample(number: int) -> Float64Array:
+        def sample(pressure: Float64Array, drift: Float64Array, gain: NDArray[np.complex128]) -> Float64Array:
+            spectrum = transform(sosfilt(drift, self._with_air_loss(pressure)) * fade)
+            return np.asarray(fft.ifft(spectrum * gain, size)[:count].real)
+
+        def prepare(number: int, most: int | None) -> list[Callable[[], Float64Array]]:
             arrival = self.arrivals[number]
-            pressure = self._without_drift(self._with_air_loss(number), arrival)
-            spectrum = transform(pressure * fade) / self._gains[number](frequencies)
-            lowpass = GENTLE.response(frequencies / top, arrival * top)
-            return np.asarray(fft.ifft(spectrum * flatten * lowpass, size)[None, :count].real)
+            gain = flatten * GENTLE.response(frequencies / top, arrival * top) / self._gain(number, frequencies)
+            drift = self._drift_filter(number)
+            return [partial(sample, channel, drift, gain) for channel in self._decoded(number, most)]
 
-        return sample
+        return prepare
 
     def transfer(self, frequencies: Float64Array) -> Iterator[NDArray[np.complex128]]:
         """Yield each receiver's transfer function at evenly spaced frequencies. A map's levels use the same DFT."""
@@ -99,15 +132,15 @@ class ImpulseResponse:
 
         transform = ZoomFFT(self._steps, frequencies[[0, -1]], len(frequencies), fs=1 / self.dt, endpoint=True)
         played = self.pulse.spectrum(frequencies)
-        for number, gain in enumerate(self._gains):
-            yield transform(self._with_air_loss(number)) / (played * gain(frequencies))
+        for number in range(len(self.names)):
+            yield transform(self._with_air_loss(self.recorded(number))) / (played * self._gain(number, frequencies))
 
     def bands(self, width: str) -> dict[Band, Method]:
         return dict.fromkeys(bands_below(self.bandwidth, width), "wave")
 
     def decays(self, bands: Sequence[Band]) -> Iterator[list[BandDecay]]:
         rate = SAMPLES_PER_PERIOD * self.bandwidth
-        sample = self.sampler(rate)
+        sample = self.sampler(rate, ANALYSED_CHANNELS)
         for number, arrival in enumerate(self.arrivals):
             yield decays_of(sample(number), rate, bands, arrival)
 
@@ -115,27 +148,47 @@ class ImpulseResponse:
         """Return the radians by which the grid's dispersion delays a receiver's direct sound, to second order."""
         return self._lattice.phase_lag(self._paths[number], frequencies)
 
-    def _with_air_loss(self, number: int) -> Float64Array:
-        pressure = self.recorded(number)
+    def _raw(self, rows: slice) -> Float64Array:
+        """Return some rows of the recording. Values that are not finite become zero."""
+        return np.nan_to_num(self._recording[rows, : self._steps], posinf=0, neginf=0).astype(float)
+
+    def _decoded(self, number: int, most: int | None) -> Float64Array:
+        row = self._rows[number]
+        rows = self._raw(self._decoding.rows_of(row))
+        if not self._decoding.harmonics[row]:
+            return rows
+        rows *= self._fade(self.bandwidth)  # the filters would make a thump of a sudden end
+        return self._decoding.decode_response(row, rows, self.arrivals[number], most or self.channels[number])
+
+    def _fade(self, frequency: float) -> Float64Array:
+        """Return a gain for each step that falls to 0 over the last period of a frequency."""
+        return np.asarray(np.sin(np.pi / 2 * np.minimum(np.arange(self._steps)[::-1] * self.dt * frequency, 1)) ** 2)
+
+    def _gain(self, number: int, frequencies: Float64Array) -> NDArray[np.complex128]:
+        """Return what the grid's own source and receiver do to the sound."""
+        delay = np.exp(-1j * math.tau * self._source_delay * self.dt * frequencies)
+        return np.asarray(_interpolation_gain(self._lattice, self._interpolated[number], frequencies) * delay)
+
+    def _with_air_loss(self, pressure: Float64Array) -> Float64Array:
         return absorb(pressure, self.dt, self.air_decay) if self._has_air else pressure
 
-    def _without_drift(self, pressure: Float64Array, arrival: float) -> Float64Array:
-        """Undo the pulse's trough, and apply a high-pass filter that removes a closed room's mean pressure."""
+    def _drift_filter(self, number: int) -> Float64Array:
+        """Return the sections that undo the pulse's trough, and remove a closed room's mean pressure by a high-pass."""
         from scipy import signal
 
         corner = min(_HIGHPASS_HERTZ, _HIGHPASS_SHARE * self.bandwidth)
-        if self.duration < arrival + _HIGHPASS_PERIODS / corner:
+        if self.duration < self.arrivals[number] + _HIGHPASS_PERIODS / corner:
             # The recording would cut off the filter's tail and spoil the low frequencies. So the filter is skipped if
             # the pressure does not drift, as in open air.
-            pole = self.pulse.pole
-            bare: Float64Array = signal.sosfilt([[1, -pole, 0, 1, -1, 0]] * 2, pressure)
+            undo = np.array([[1, -self.pulse.pole, 0, 1, -1, 0]] * 2)
+            first = self._decoding.rows_of(self._rows[number]).start
+            bare = signal.sosfilt(undo, self._with_air_loss(self._raw(slice(first, first + 1))[0]))
             flat_gain = np.linalg.norm(bare) / np.linalg.norm(self.pulse.crest)
             if abs(bare.sum()) <= 1.5 * flat_gain:
-                return bare
+                return undo
         zeros, poles, gain = signal.butter(_HIGHPASS_ORDER, corner, "highpass", output="zpk", fs=1 / self.dt)
         zeros[:2] = self.pulse.pole
-        filtered: Float64Array = signal.sosfilt(signal.zpk2sos(zeros, poles, gain), pressure)
-        return filtered
+        return np.asarray(signal.zpk2sos(zeros, poles, gain))
 
 
 def count_samples(duration: float, rate: float) -> int:
@@ -146,7 +199,7 @@ def map_levels(spec: ResponseSpec, lattice: Lattice, number: int, sums: NDArray[
     """Convert the sums of a map's DFT monitor to levels in dB. The level is −∞ where no sound came."""
     map = spec.maps[number]
     gain = _interpolation_gain(
-        lattice, [*enumerate(spec.source_position), ("xyz".index(map.axis), map.position)], np.array(map.frequencies)
+        lattice, [*_interpolated(spec), ("xyz".index(map.axis), map.position)], np.array(map.frequencies)
     )
     played = (gain * np.abs(pulse_of(spec, lattice).spectrum(map.frequencies))).astype(np.float32)
     return decibels(np.abs(sums) / played[:, None, None]).astype(np.float32, copy=False)
@@ -165,6 +218,11 @@ def air_decay(spec: ResponseSpec | EstimateSpec, lattice: Lattice, frequencies: 
     """Return the air's loss in nepers per second. Above the range that the pulse excites, it is held constant."""
     excited = np.minimum(frequencies, SILENT_FROM * max_frequency(spec))
     return attenuation(spec.air, excited) * lattice.sound_speed if spec.air else np.zeros(excited.shape)
+
+
+def _interpolated(spec: ResponseSpec) -> list[tuple[int, float]]:
+    """Return the source's coordinates by axis, unless it has a ball, whose weights keep the level flat."""
+    return [] if spec.emitter and spec.emitter.is_directional else list(enumerate(spec.source_position))
 
 
 def _interpolation_gain(

@@ -25,7 +25,7 @@ def count_threads(samples: float) -> int:
 
 def each_receiver(work: Callable[[int], T], count: int, samples: float) -> Iterator[T]:
     """Yield `work(0)`, `work(1)` and so on, running only a little ahead of the caller."""
-    return _in_order((partial(work, number) for number in range(count)), count_threads(samples))
+    return in_order((partial(work, number) for number in range(count)), count_threads(samples))
 
 
 def each_channel(
@@ -36,10 +36,11 @@ def each_channel(
     `prepare` does the work that a receiver's channels share. It returns functions that each make a few of them.
     """
     jobs = chain.from_iterable(each_receiver(prepare, count, samples))
-    return chain.from_iterable(_in_order(jobs, count_threads(samples)))
+    return chain.from_iterable(in_order(jobs, count_threads(samples)))
 
 
-def _in_order(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
+def in_order(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
+    """Yield the results of some jobs, running only a little ahead of the caller."""
     with ThreadPoolExecutor(threads, "ringd-acoustics") as pool:
         running: deque[Future[T]] = deque()
         for job in jobs:

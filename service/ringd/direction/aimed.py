@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from .patterns import Gains, Pattern
 from .spectra import delay
 
 Sofas = Mapping[str, Pattern]  # by id; it has every file that the request names
+NO_SOFAS: Sofas = MappingProxyType({})
 
 _BY_NAME: dict[str, Pattern] = {
     "omni": patterns.OMNI,

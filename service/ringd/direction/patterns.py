@@ -1,5 +1,6 @@
 """Directivity patterns: what they all offer, and the built-in ones. `measured.py` has those from SOFA files."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -20,7 +21,7 @@ _SLOW_SOUND = 300.0  # m/s. A pattern's reach is for this speed, so that it hold
 _HEAD_TIME = HEAD_RADIUS / _SLOW_SOUND
 
 
-class Pattern(Protocol):
+class Pattern(Hashable, Protocol):
     """The gain of each channel of a receiver or a source, by direction and frequency. Threads may share one."""
 
     @property

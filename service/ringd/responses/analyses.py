@@ -13,6 +13,7 @@ from ringd.acoustics.lattice import max_frequency
 from ringd.acoustics.response import RoomResponse
 from ringd.acoustics.reverberation import Enclosure
 from ringd.batches.executor import Batches
+from ringd.direction.aimed import Sofas
 from ringd.simulations.handle import Reserve
 from ringd.store import Store
 from ringd.store.disk import Corrupt
@@ -71,19 +72,21 @@ class Analyses:
         spec = response.spec
         sofas = await self._sofas.patterns(spec.sofa_ids, response.id)
         if spec.method == "wave":
-            return await self._waves(response, rows, reserve, await self._measure(spec) if measured else None)
+            return await self._waves(response, rows, sofas, reserve, await self._measure(spec) if measured else None)
         rays = await response.read_rays(rows, sofas, reserve)
         reserve(rays.working_bytes, "making the samples")
         if spec.method == "geometric":
             return rays
-        return HybridResponse(await self._waves(response, rows, reserve, None), rays, max_frequency(spec))
+        return HybridResponse(await self._waves(response, rows, sofas, reserve, None), rays, max_frequency(spec))
 
     @staticmethod
     async def _waves(
-        response: Response, rows: Sequence[int], reserve: Reserve, enclosure: Enclosure | None
+        response: Response, rows: Sequence[int], sofas: Sofas, reserve: Reserve, enclosure: Enclosure | None
     ) -> ImpulseResponse:
-        _, recording = await response.read_receivers(0, None, reserve)
-        return await asyncio.to_thread(ImpulseResponse, response.spec, response.lattice, recording, rows, enclosure)
+        spec, recording = response.spec, await response.read_rows(reserve)
+        waves = await asyncio.to_thread(ImpulseResponse, spec, response.lattice, recording, rows, enclosure, sofas)
+        reserve(waves.working_bytes, "decoding the channels")
+        return waves
 
     async def _measure(self, spec: ResponseSpec) -> Enclosure | None:
         """Measure a response's room. If its mesh is lost, its other figures can still be had."""

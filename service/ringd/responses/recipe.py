@@ -6,7 +6,6 @@ from typing import Any
 
 from ringd.acoustics.impulse_response import count_steps
 from ringd.acoustics.lattice import Lattice, max_frequency
-from ringd.errors import Invalid
 from ringd.rooms.excitation import excite
 from ringd.rooms.room import Room
 from ringd.simulations.handle import Computation
@@ -37,13 +36,11 @@ class ResponseRecipe(Recipe):
         """`known` has the `walls`, `materials` and `warnings` of its rays, if it has any. `check` may reject a grid."""
         super().__init__(spec)
         self.kind, self.source, self._known = KINDS[spec.method], spec.source_position, known or {}
-        self._check = check
+        self.emitter, self._check = spec.emitter, check
 
     def script(self, room: Room, warnings: list[str]) -> Script | None:
         if self.spec.method == "wave" and (unused := [it for it in RAY_FIELDS if _is_changed(self.spec, it)]):
             warnings.append(f'{", ".join(unused)}: a `wave` response has no rays; "method": "hybrid" adds them')
-        if self.spec.emitter and self.spec.emitter.is_directional:
-            raise Invalid("source.directivity: the wave solver has only `omni` sources")
         if self._check:
             self._check(room.lattice)
         point = self.source and room.at(self.source, "source")

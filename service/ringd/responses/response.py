@@ -11,6 +11,7 @@ from ringd.direction.aimed import Sofas
 from ringd.errors import Conflict
 from ringd.simulations.handle import Reserve, SimulationHandle
 from ringd_client import models
+from ringd_kernels.util.arrays import Float32Array
 
 HARMLESS = frozenset({"ping", "get_progress", "terminate"})  # the commands that even a completed response takes
 
@@ -27,6 +28,10 @@ class Response(SimulationHandle):
     @abstractmethod
     async def read_map(self, number: int) -> NDArray[np.complex64]:
         """Return the DFT sums behind one of its `maps`."""
+
+    @abstractmethod
+    async def read_rows(self, reserve: Reserve) -> Float32Array:
+        """Return all that the wave solver recorded, from which the channels are decoded."""
 
     @abstractmethod
     async def read_rays(self, rows: Sequence[int], sofas: Sofas, reserve: Reserve) -> GeometricResponse:

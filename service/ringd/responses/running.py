@@ -183,6 +183,12 @@ class RunningResponse(Response):
     ) -> tuple[int, Float32Array]:
         return await (await self.settled()).read_receivers(start, stop, reserve)
 
+    async def read_rows(self, reserve: Reserve) -> Float32Array:
+        source = await self.settled()
+        if isinstance(source, Simulation | StoredResponse):
+            return await source.read_rows(reserve)
+        raise no_grid(self.id)
+
     async def read_places(self) -> models.Places:
         return await (await self.settled()).read_places()
 

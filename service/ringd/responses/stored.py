@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ringd.acoustics.channels import Channels
 from ringd.acoustics.geometric import GeometricResponse
 from ringd.acoustics.lattice import Lattice
 from ringd.direction.aimed import Sofas
 from ringd.errors import Conflict
+from ringd.simulations.decoding import read_channels
 from ringd.simulations.events import Broadcast
 from ringd.simulations.handle import Computation, Reserve
 from ringd.simulations.simulation import Simulation
@@ -36,7 +38,7 @@ async def collect(computation: Computation, spec: models.ResponseSpec, reserve: 
     """Copy what a result keeps out of its computation. The names are part of the store's format."""
     arrays: dict[str, NDArray[Any]] = {}
     if isinstance(computation, Simulation):
-        _, arrays["samples"] = await computation.read_receivers(0, None, reserve)
+        arrays["samples"] = await computation.read_rows(reserve)
         for number, map in enumerate(spec.maps):
             reserve(_COMPLEX * map_values(map, computation.lattice), "a map")
             arrays[f"map_{number}"] = await computation.read_map(number)
@@ -49,7 +51,7 @@ def collected_bytes(computation: Computation, spec: models.ResponseSpec) -> int:
     """Return the size of the arrays that `collect` copies."""
     if not isinstance(computation, Simulation):
         return 0
-    values = computation.step * len(spec.receivers) + spec.keep_field * math.prod(computation.lattice.shape)
+    values = computation.step * computation.rows + spec.keep_field * math.prod(computation.lattice.shape)
     return _FLOAT * values + _COMPLEX * sum(map_values(map, computation.lattice) for map in spec.maps)
 
 
@@ -70,6 +72,8 @@ class StoredResponse(Kernelless, Response):
         super().__init__(models.SimulationInfo.model_validate_json(record.info), events, store.keys)
         self.spec = spec_of(record)
         self.ending = models.Completed.model_validate_json(ending)
+        self._sofas = store.sofas
+        self._channels: Channels | None = None
         self._results, self._file = store.results, npz.MappedArchive(store.results.path(self.id))
 
     @property
@@ -98,14 +102,25 @@ class StoredResponse(Kernelless, Response):
     async def read_receivers(
         self, start: int, stop: int | None, reserve: Reserve | None = None
     ) -> tuple[int, Float32Array]:
-        if self.spec.method == "geometric":
-            raise no_grid(self.id)
-        stop = self.step if stop is None else min(stop, self.step)
-        start = min(start, stop)
+        stop, channels = self.step if stop is None else min(stop, self.step), await self._open_channels()
+        await asyncio.to_thread(lambda: channels.memory)  # designs the filters
+        return await read_channels(channels, self._read_rows, min(start, stop), stop, reserve)
+
+    async def read_rows(self, reserve: Reserve) -> Float32Array:
+        _, rows = await self._read_rows(0, self.step, reserve)
+        return rows
+
+    async def _read_rows(self, start: int, stop: int, reserve: Reserve | None) -> tuple[int, Float32Array]:
         if reserve:
-            size = _FLOAT * len(self.spec.receivers) * (stop - start)
+            size = _FLOAT * (await self._open_channels()).rows * (stop - start)
             reserve(size, f"steps {start} to {stop} (`start` and `stop` ask for fewer)")
         return start, await self._read(lambda: self._file.read("samples", np.s_[:, start:stop]))
+
+    async def _open_channels(self) -> Channels:
+        if not self._channels:
+            lattice, sofas = self.lattice, await self._sofas.patterns(self.spec.sofa_ids, self.id)
+            self._channels = await asyncio.to_thread(Channels, self.spec, lattice, sofas)
+        return self._channels
 
     async def read_places(self) -> models.Places:
         return await self._read(lambda: models.Places.model_validate(npz.read_metadata(self._file.path)["places"]))

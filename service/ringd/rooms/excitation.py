@@ -54,11 +54,15 @@ def _check_length(spec: ResponseSpec | EstimateSpec, lattice: Lattice, steps: in
         )
     if steps * lattice.dt < period:
         raise Invalid(f"duration: {spec.duration:g} s should be at least a period of max_frequency, {period:.3g} s")
-    most = min(MAX_STEPS, MAX_SAMPLES // max(len(spec.receivers), 1))
-    if steps > most:
+    check_samples(steps, lattice, len(spec.receivers), "receivers")
+
+
+def check_samples(steps: int, lattice: Lattice, rows: int, what: str) -> None:
+    """Reject a response that would record too much. `what` names its rows."""
+    if steps > (most := min(MAX_STEPS, MAX_SAMPLES // max(rows, 1))):
         raise TooLarge(
-            f"duration: {spec.duration:g} s is {steps:.4g} steps, and a response with {len(spec.receivers)} "
-            f"receivers has at most {most}, which is {most * lattice.dt:.4g} s on this grid"
+            f"duration: {steps * lattice.dt:.4g} s is {steps:.4g} steps, and a response with {rows} {what} has at "
+            f"most {most}, which is {most * lattice.dt:.4g} s on this grid"
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ringd.acoustics.lattice import Lattice, max_frequency
 from ringd.errors import Invalid, NotFound, TooLarge
@@ -29,6 +30,7 @@ from ringd_kernels.fdtd import dc_drift
 from ringd_kernels.fdtd.points import Ball
 from ringd_kernels.fdtd.scene import GridPoint, Scene, Vector
 from ringd_kernels.fdtd.stencils import FCC
+from ringd_kernels.util.arrays import Int64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions
@@ -109,6 +111,10 @@ class Room:
         except BadInput as error:
             raise Invalid(f"{field}: {error}{self._around}", "outside_grid") from None
         return replace(point, position=position) if point.position else point
+
+    def sees(self, position: Vector, cells: Int64Array) -> NDArray[np.bool_]:
+        """Return, for each of some cells, whether no wall separates it from a position."""
+        return self._voxelizer.sees(position, cells) if self.mesh and len(cells) else np.ones(len(cells), bool)
 
     def require_uncovered(self, source: Placed) -> None:
         """Reject a place for a source if it is inside an object."""

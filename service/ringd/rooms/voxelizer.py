@@ -21,7 +21,7 @@ from ringd.geometry.mesh import area_vectors
 from ringd.geometry.model import Geometry
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.fdtd.scene import Cuts, Vector
-from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array
+from ringd_kernels.util.arrays import Float32Array, Float64Array, Int32Array, Int64Array
 from ringd_kernels.util.cancellation import on_threads, raise_if_cancelled
 from ringd_kernels.util.jit import loop
 
@@ -33,6 +33,7 @@ MAX_CROSSINGS = 1 << 26
 _CROSSINGS_AT_ONCE = 1 << 17
 SHIFT = -np.sqrt([17.0, 29.0, 47.0]) / 1000
 ROUNDING = 0.001  # a position this near to a wall is on it
+_SIGHT_TESTS = 1 << 14  # pairs of a cell and a triangle that are tested at once
 _NUDGES = (
     ROUNDING * SHIFT / SHIFT[0] * list(itertools.product((1, -1), repeat=3))
 )  # small steps that move such a position off the wall
@@ -97,7 +98,7 @@ class Voxelizer:
         crossed[kept] = np.einsum("an,na->n", hits, slants) * self.cell_size**2
         return Voxels(cuts, faces.by_surface(crossed, len(mesh.names)))
 
-    def sees(self, position: Vector, cells: list[Triple]) -> NDArray[np.bool_]:
+    def sees(self, position: Vector, cells: list[Triple] | Int64Array) -> NDArray[np.bool_]:
         """Return, for each of the cells around a position, whether no triangle lies between the two.
 
         A position on a wall belongs to the side that is indoors, or else to the one that faces the middle of the mesh.
@@ -108,7 +109,8 @@ class Voxelizer:
             return np.ones(len(cells), bool)
         inward = np.copysign(1, self._in_cells(self.geometry.mesh.bounds.mean(axis=0)) - point - SHIFT)
         nudges = inward * _NUDGES
-        views = first_hits(triangles, point + nudges, np.array(cells)) > 1
+        pieces = np.array_split(np.array(cells), min(len(cells) * len(triangles) // _SIGHT_TESTS + 1, len(cells)))
+        views = np.concatenate([first_hits(triangles, point + nudges, piece) > 1 for piece in pieces], axis=1)
         if (views == views[0]).all():
             return np.asarray(views[0])
         sides = zip(point + 10 * nudges, views, strict=True)  # clear of the seams

@@ -10,8 +10,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, TypeAdapter
 
-from ringd.errors import ApiError, Invalid, NotFound, as_api_error
+from ringd.direction.aimed import NO_SOFAS, Sofas
+from ringd.errors import ApiError, NotFound, as_api_error
 from ringd.limits import Limits
+from ringd.rooms.balls import refit_balls
 from ringd.rooms.room import Room
 from ringd_client import models
 from ringd_kernels.errors import Unknown
@@ -21,6 +23,7 @@ from ringd_kernels.fdtd.io_tables import Source
 from ringd_kernels.fdtd.trajectory import Trajectory
 
 from . import signals
+from .aiming import aim_played, moved, position_of
 from .high_band import Mix
 
 log = logging.getLogger("ringd")
@@ -64,32 +67,40 @@ def is_slow(command: models.Command | Mix) -> bool:
 
 
 def prepare(
-    command: models.Command | Mix, actor: Actor, room: Room, spec: models.SimulationSpec, limits: Limits
+    command: models.Command | Mix,
+    actor: Actor,
+    room: Room,
+    spec: models.SimulationSpec,
+    limits: Limits,
+    sofas: Sofas = NO_SOFAS,
+    *,
+    is_aimed: bool = False,
 ) -> Prepared:
-    """Check a command against the room, and work out what it posts."""
+    """Check a command against the room, and work out what it posts.
+
+    If it `is_aimed`, it may concern something that has a direction. It is slow then, and no command may be pending.
+    """
     if isinstance(command, models.SetSource | models.MoveSource) and (command.cell or command.position):
         room.require_uncovered(command)
     match command:
-        case models.SetSource(is_directional=True):
-            raise Invalid("directivity: the wave solver has only `omni` sources")
-        case models.MoveSource(has_place=False) | models.MoveReceiver(has_place=False):
-            raise Invalid("facing: the wave solver has only `omni` sources and receivers")
         case models.Run():
             return Prepared(partial(actor.run, command.steps))
         case models.Inject():
             return Prepared(partial(actor.inject, room.locate(command), command.amplitude, kick=command.mode == "kick"))
         case models.SetSource():
-            return Prepared(partial(actor.set_source, command.name, _source(command, room, limits), limits.sources))
+            return _new_source(command, actor, room, sofas, limits)
         case models.Feed():
             return Prepared(
                 partial(actor.feed, command.name, np.array(command.values, np.float32), limits.signal_steps)
             )
         case Mix():
             return Prepared(partial(actor.mix, command.name, command.overlay, limits.signal_steps))
-        case models.MoveSource():
+        case models.MoveSource() if not is_aimed:
             return Prepared(partial(actor.move_source, command.name, room.locate(command)))
-        case models.MoveReceiver():
+        case models.MoveReceiver() if not is_aimed:
             return Prepared(partial(actor.move_receiver, receiver_number(command.name, spec), room.locate(command)))
+        case models.MoveSource() | models.MoveReceiver():
+            return _aimed_move(command, actor, room, spec)
         case models.SetWall():
             return _new_wall(command, actor, room)
     return Prepared(partial(_SIMPLE[command.type], actor))
@@ -119,14 +130,32 @@ def parse_ending(saved: dict[str, Any]) -> models.Completed | models.Cancelled:
     return (models.Completed if saved["type"] == "completed" else models.Cancelled)(**saved)
 
 
-def _source(command: models.SetSource, room: Room, limits: Limits) -> Source | None:
-    signal, dt = command.signal, room.scene.dt
-    if signal is None:
-        return None
-    trajectory = Trajectory.at(room.locate(command))
-    if isinstance(signal, models.Samples):
-        return Source(trajectory, signals.sampled(signal, dt, limits.signal_steps), signal.amplitude)
-    return Source(trajectory, signals.waveform(signal, dt), signal.amplitude)
+def _new_source(command: models.SetSource, actor: Actor, room: Room, sofas: Sofas, limits: Limits) -> Prepared:
+    signal, dt, source, warnings = command.signal, room.scene.dt, None, list[str]()
+    if signal:
+        trajectory = Trajectory.at(room.locate(command))
+        if isinstance(signal, models.Samples):
+            source = Source(trajectory, signals.sampled(signal, dt, limits.signal_steps), signal.amplitude)
+        else:
+            source = Source(trajectory, signals.waveform(signal, dt), signal.amplitude)
+        if command.is_directional:
+            source = aim_played(room, source, command, position_of(room, command), sofas, warnings)
+    return Prepared(partial(actor.set_source, command.name, source, limits.sources), warnings=warnings)
+
+
+def _aimed_move(
+    command: models.MoveSource | models.MoveReceiver, actor: Actor, room: Room, spec: models.SimulationSpec
+) -> Prepared:
+    """Prepare a move that goes on from the last one. A turn of something that has no direction changes nothing."""
+    sources, receivers = actor.points
+    if isinstance(command, models.MoveReceiver):
+        number = receiver_number(command.name, spec)
+        point = moved(room, receivers[number], command)
+        return Prepared(partial(actor.move_receiver, number, point) if point else actor.ping)
+    if command.name not in sources:
+        raise NotFound(f"name: there is no source {command.name!r} to move", "unknown_source")
+    point = moved(room, sources[command.name], command)
+    return Prepared(partial(actor.move_source, command.name, point) if point else actor.ping)
 
 
 def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
@@ -136,7 +165,8 @@ def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
     fdtd = actor.plan.with_scene(room.scene)
     fdtd.build()
     air = room.bodies_of_air() if room.stops_a_flow(before) else None
-    points = {} if room.scene.cuts is before.scene.cuts else room.spread(actor.waypoints)
+    waypoints = [] if room.scene.cuts is before.scene.cuts else actor.waypoints
+    points = room.spread(waypoints) | refit_balls(room, waypoints)
     return Prepared(partial(actor.set_walls, fdtd, air, points), room, warnings)
 
 

@@ -10,6 +10,7 @@ from ringd.errors import ApiError, Conflict, QueueFull, StorageFull
 from ringd.limits import Limits
 from ringd.store.idempotency import Key, Keys
 from ringd.store.journal import Entry, Journal
+from ringd.store.sofas import Sofas
 from ringd_client import models
 from ringd_kernels.fdtd.actor import Actor
 from ringd_kernels.util.arrays import Float32Array
@@ -42,6 +43,7 @@ class Dispatcher:
         recording: Recording,
         journal: Journal,
         keys: Keys,
+        sofas: Sofas,
         limits: Limits,
     ) -> None:
         self.room = plan.room  # as of the last command that got its reply
@@ -51,7 +53,10 @@ class Dispatcher:
         self.replay_seconds = 0.0  # an estimate of how long it would take to send every command so far again
         self._id, self._spec, self._actor, self._status, self._events = journal.id, plan.spec, actor, status, events
         self._tracker, self._recording, self._journal, self._keys = tracker, recording, journal, keys
-        self._limits = limits
+        self._sofas, self._limits = sofas, limits
+        # The names of those that have a direction, or once had.
+        self._aimed_sources = {name for name, point in actor.points[0].items() if point.ball}
+        self._aimed_receivers = {receiver.name for receiver in plan.spec.receivers if receiver.is_directional}
         self._writing = asyncio.Lock()  # holds commands back while the field or the walls are replaced
 
     async def send(self, command: models.Command, waiter: Waiter, *, wait: bool) -> None:
@@ -75,7 +80,8 @@ class Dispatcher:
             raise
 
     async def _send(self, command: models.Command, waiter: Waiter, text: str | None, key: Key | None) -> None:
-        if not (self._writing.locked() or commands.is_slow(command) or self._is_split(command)):
+        is_slow = commands.is_slow(command) or self._is_split(command) or self._is_aimed(command)
+        if not (is_slow or self._writing.locked()):
             self._check(command)
             self._post(command, self._prepare(command), waiter, text, key)
             return
@@ -96,6 +102,17 @@ class Dispatcher:
             self._journal.disk.require(self._actor.snapshot_bytes, "a checkpoint")
             self._status.regain_space()
 
+    def _is_aimed(self, command: models.Command) -> bool:
+        """Return whether a command may give something a direction, or depends on the one that it has."""
+        match command:
+            case models.SetSource():
+                return command.is_directional and command.signal is not None
+            case models.MoveSource():
+                return not command.has_place or command.name in self._aimed_sources
+            case models.MoveReceiver():
+                return not command.has_place or command.name in self._aimed_receivers
+        return False
+
     def _is_split(self, command: models.Command) -> bool:
         return bool(self.high_band and self.high_band.follows(command))
 
@@ -112,12 +129,26 @@ class Dispatcher:
 
     async def _prepare_for_kernel(self, command: models.Command | Mix) -> Prepared:
         """Prepare a command, on a thread if that is slow."""
+        if not isinstance(command, Mix) and self._is_aimed(command):
+            return await self._prepare_aimed(command)
         if not commands.is_slow(command):
             return self._prepare(command)
         if isinstance(command, models.SetWall):
             await self._tracker.drain()  # a pending command may place a source
         began = time.monotonic()
         prepared = await asyncio.to_thread(self._prepare, command)
+        self.replay_seconds += time.monotonic() - began
+        return prepared
+
+    async def _prepare_aimed(self, command: models.Command) -> Prepared:
+        files = []
+        if isinstance(command, models.SetSource):
+            self._aimed_sources.add(command.name)
+            files = [command.sofa_id] if command.sofa_id else []
+        sofas = await self._sofas.patterns(files, self._id)
+        await self._tracker.drain()
+        began, arguments = time.monotonic(), (command, self._actor, self.room, self._spec, self._limits, sofas)
+        prepared = await asyncio.to_thread(commands.prepare, *arguments, is_aimed=True)
         self.replay_seconds += time.monotonic() - began
         return prepared
 
@@ -150,6 +181,9 @@ class Dispatcher:
     def _follow_effect(self, command: models.Command, prepared: Prepared) -> None:
         if command.type == "inject":
             self.edits += 1
+        elif command.type == "set_source":
+            for warning in prepared.warnings:
+                self._status.warn(warning)
         elif command.type == "set_wall" and prepared.room:
             for warning in set(self.room.coverage.warnings) - set(prepared.room.coverage.warnings):
                 self._status.withdraw(warning)

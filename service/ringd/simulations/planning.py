@@ -8,17 +8,20 @@ from bisect import bisect
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ringd.errors import Invalid
+from ringd.acoustics.channels import Channels
+from ringd.direction.aimed import NO_SOFAS, Sofas
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry, cell_size
+from ringd.rooms.excitation import check_samples
 from ringd.rooms.room import Room, build_room
 from ringd.store.journal import Journal
+from ringd_client import models
 from ringd_client.models import Estimate, SetWall, SimulationInfo, SimulationSpec
 from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.errors import KernelError, TooLarge
@@ -31,11 +34,13 @@ from ringd_kernels.fdtd.program import Tuning
 from ringd_kernels.fdtd.scene import Vector
 from ringd_kernels.util.cancellation import Cancelled, cancel_event
 
+from .aiming import aim_played, place_receivers
 from .handle import Computation
 from .high_band import HighBand, Host
 
 _PLANS_AT_ONCE = 2  # of each size; more would take the cores and memory of other requests
 _SIZES = 500_000, 5_000_000  # the `_work` at which a plan counts as medium, and as large
+_DECODED_AT_ONCE = 1 << 25  # multiplications, roughly, that a stream's channels may cost the event loop in one go
 
 # Optional. It completes when nobody waits for the current request's plan any more.
 abandoned: ContextVar[asyncio.Future[None]] = ContextVar("abandoned")
@@ -56,6 +61,7 @@ class Recipe:
 
     kind = "simulation"  # which the store keeps, so that a restart uses the same class of recipe
     source: Vector | None = None  # the only place where sound starts, if that is known
+    emitter: models.Source | None = None  # the same, with its direction
     starts_by_itself = True  # otherwise whoever has it made must `release` it
 
     def __init__(self, spec: SimulationSpec) -> None:
@@ -90,6 +96,7 @@ class SimulationPlan:
     fdtd: FdtdPlan
     walls: dict[str, SetWall]  # that were changed since the spec, by name
     script: Script | None
+    channels: Channels
     warnings: list[str]
 
     @property
@@ -99,7 +106,9 @@ class SimulationPlan:
     @property
     def history(self) -> int | None:
         """How many steps of receiver samples are kept, or `None` for all."""
-        return math.ceil(min(self.spec.history / self.room.scene.dt, MAX_STEP)) if self.spec.history else None
+        if not self.spec.history:
+            return None
+        return math.ceil(min(self.spec.history / self.room.scene.dt + self.channels.memory, MAX_STEP))
 
     async def build(self) -> None:
         """Check that the simulation fits its device, and then compile its kernel and make its tables."""
@@ -150,11 +159,12 @@ class Planner:
         device: ComputeDevice,
         walls: Sequence[SetWall] = (),
         *,
+        sofas: Sofas = NO_SOFAS,
         estimating: bool = False,
     ) -> SimulationPlan:
         """Plan a simulation, with some `walls` changed. If only `estimating`, its grid may be too large to build."""
         size = await asyncio.to_thread(_work, recipe.spec, mesh) if mesh else 0
-        return await self.run(partial(_plan, recipe, mesh, device, walls, estimating), size)
+        return await self.run(partial(_plan, recipe, mesh, device, walls, sofas, estimating), size)
 
     async def run(self, work: Callable[[], T], size: float) -> T:
         """Do some planning, of a `size` at which a million takes up to a second.
@@ -189,20 +199,27 @@ def _work(spec: SimulationSpec, mesh: Mesh) -> float:
 
 
 def _plan(
-    recipe: Recipe, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall], estimating: bool
+    recipe: Recipe, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall], sofas: Sofas, estimating: bool
 ) -> SimulationPlan:
     spec, capacity, warnings = recipe.spec, device.backend.description.capacity, list[str]()
-    if any(receiver.is_directional for receiver in spec.receivers):
-        raise Invalid("receivers: the wave solver has only `omni` receivers")
     room = build_room(spec, build_geometry(spec, mesh), capacity, warnings, source=recipe.source, estimating=estimating)
-    points = [room.locate(receiver, f"receivers[{number}].") for number, receiver in enumerate(spec.receivers)]
+    channels, emitter = Channels(spec, room.lattice, sofas), recipe.emitter
+    points = place_receivers(room, spec.receivers, channels, emitter, warnings)
     receivers = points if room.scene.grid.addressable else []  # such a grid gets no further than an estimate
-    script = recipe.script(room, warnings)
+    if script := recipe.script(room, warnings):
+        check_samples(script.steps, room.lattice, max(channels.rows, channels.count), "harmonics or channels")
+        if emitter and emitter.is_directional:
+            source = aim_played(room, script.source, emitter, emitter.position, sofas, warnings, spec.receivers)
+            script = script._replace(source=source)
     tuning, monitors = Tuning(**dict(spec.options)), script.monitors if script else ()
+    if channels.taps:
+        slots = 1 << (_DECODED_AT_ONCE // channels.taps).bit_length()
+        tuning = replace(tuning, sample_slots=min(slots, tuning.sample_slots))
     fdtd = FdtdPlan(device.fdtd, room.scene, receivers, tuning, spec.progress_interval, monitors)
     warnings += fdtd.program.warnings
     for command in walls:
         room = room.with_wall(command.name, command.wall, [])
     if walls:
         fdtd = fdtd.with_scene(room.scene)
-    return SimulationPlan(recipe, device, room, fdtd, {command.name: command for command in walls}, script, warnings)
+    changed = {command.name: command for command in walls}
+    return SimulationPlan(recipe, device, room, fdtd, changed, script, channels, warnings)

@@ -128,7 +128,9 @@ class Recovery:
         created = models.SimulationInfo.model_validate_json(record.info)
         checkpoint = await journal.read_checkpoint()
         device = self._devices.same_or_other(created.device)
-        plan = await self._planner.plan(recipe, mesh, device, Simulation.saved_walls(checkpoint) if checkpoint else ())
+        walls = Simulation.saved_walls(checkpoint) if checkpoint else ()
+        sofas = await self._store.sofas.patterns(recipe.spec.sofa_ids, record.id)
+        plan = await self._planner.plan(recipe, mesh, device, walls, sofas=sofas)
         warnings = Simulation.saved_warnings(checkpoint) if checkpoint else plan.warnings
         if _predates_patches(created, mesh) and _OVERLAPS_CHANGED not in warnings:
             warnings = [*warnings, _OVERLAPS_CHANGED]

@@ -35,7 +35,7 @@ class Registry:
         self._meshes: dict[str, AsyncExitStack] = {}  # each keeps a live simulation's mesh in memory
         self._held: set[str] = set()  # those that their owners release
         self._creating = 0
-        self._shared = Shared(store.keys, Poller(), limits)
+        self._shared = Shared(store.keys, Poller(), store.sofas, limits)
         self.planner = Planner()
         self._checkpoints = Checkpoints(store, devices.host_memory, limits)
         self._recovery = Recovery(store, devices, self.planner, self._shared)
@@ -136,7 +136,8 @@ class Registry:
     ) -> SimulationPlan:
         self.check_limits(recipe.spec)
         mesh = await mesh_use.enter_async_context(self._store.meshes.room_of(recipe.spec))
-        return await self.planner.plan(recipe, mesh, device, estimating=estimating)
+        sofas = await self._store.sofas.patterns(recipe.spec.sofa_ids)
+        return await self.planner.plan(recipe, mesh, device, sofas=sofas, estimating=estimating)
 
     def _admit(self, simulation: Computation | FailedSimulation, recipe: Recipe, mesh_use: AsyncExitStack) -> None:
         self._simulations[simulation.id] = simulation

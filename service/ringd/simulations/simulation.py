@@ -22,6 +22,7 @@ from ringd.store.disk import Corrupt
 from ringd.store.idempotency import Keys
 from ringd.store.journal import Entry, Journal
 from ringd.store.npz import Archive
+from ringd.store.sofas import Sofas
 from ringd_client import models
 from ringd_kernels.fdtd.actor import Actor, spawn
 from ringd_kernels.fdtd.grid import Grid
@@ -32,6 +33,7 @@ from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array
 
 from . import commands
+from .decoding import Decoder, read_channels
 from .dispatcher import Dispatcher
 from .events import Broadcast
 from .handle import Computation, Reserve, Waiter
@@ -53,6 +55,7 @@ class Shared(NamedTuple):
 
     keys: Keys
     poller: Poller
+    sofas: Sofas
     limits: Limits
 
 
@@ -66,12 +69,13 @@ class Simulation(Computation):
         self.journal, self._actor = journal, actor
         self._status = status = Status(self.id, events, plan.warnings, self.announce)
         self._recording = recording = Recording(
-            len(plan.spec.receivers), plan.history, journal.directory / "samples", journal.disk
+            plan.channels.rows, plan.history, journal.directory / "samples", journal.disk
         )
-        self.listeners = recording.listeners
+        self._decoder = Decoder(plan.channels, recording)
+        self.listeners = self._decoder.listeners
         self._tracker = tracker = Tracker(actor, status, events, recording, journal, shared.keys, shared.poller)
         self._dispatcher = Dispatcher(
-            plan, actor, status, events, tracker, recording, journal, shared.keys, shared.limits
+            plan, actor, status, events, tracker, recording, journal, shared.keys, shared.sofas, shared.limits
         )
         self._saved_step, self._saved_replay_seconds = actor.first_step, 0.0  # what the last checkpoint covers
         loop = asyncio.get_running_loop()
@@ -132,6 +136,11 @@ class Simulation(Computation):
     @property
     def high_band(self) -> HighBand | None:
         return self._tracker.high_band
+
+    @property
+    def rows(self) -> int:
+        """How many samples the kernel records at each step."""
+        return self._recording.receivers
 
     @property
     def grid(self) -> Grid:
@@ -197,11 +206,20 @@ class Simulation(Computation):
     async def read_receivers(
         self, start: int, stop: int | None, reserve: Reserve | None = None
     ) -> tuple[int, Float32Array]:
+        start, stop = self._steps_between(start, stop)
+        return await read_channels(self._decoder.channels, self._recording.read, start, stop, reserve)
+
+    async def read_rows(self, reserve: Reserve) -> Float32Array:
+        """Return all that the kernel has recorded, from which the channels are decoded."""
+        _, rows = await self._recording.read(*self._steps_between(0, None), reserve)
+        return rows
+
+    def _steps_between(self, start: int, stop: int | None) -> tuple[int, int]:
         if self._status.closure == Closure.DELETED:  # after any other closure, a stream may still catch up
             raise self._status.error()
         self._tracker.poll()
         stop = self.step if stop is None else min(stop, self.step)
-        return await self._recording.read(min(start, stop), stop, reserve)
+        return min(start, stop), stop
 
     async def read_places(self) -> models.Places:
         scene, (sources, receivers) = self._dispatcher.room.scene, self._actor.points
@@ -297,6 +315,7 @@ class Simulation(Computation):
         """Restore the host's part of a checkpoint. The actor was spawned from the rest."""
         metadata, snapshot = checkpoint.metadata, Snapshot(checkpoint.metadata["actor"], {})
         await self._recording.restore(metadata["samples"], checkpoint.arrays["samples"])
+        await self._decoder.restore()
         if self.high_band:
             await self.high_band.restore(checkpoint)
         end = self._tracker.runs.restore(snapshot.step, snapshot.runs, metadata["tracker"]["runs"])

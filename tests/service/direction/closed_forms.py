@@ -50,3 +50,23 @@ def sphere_in_diffuse_field(frequencies):
 def piston(radius, cosine, frequencies):
     argument = 2 * np.pi * np.asarray(frequencies) * radius / SPEED * np.sqrt(1 - cosine**2)
     return 2 * special.j1(argument) / argument
+
+
+def near_field(degrees, distance, frequencies):
+    """What a point source's nearness does to harmonics of these degrees: (degrees, frequencies)."""
+    n, kr = np.asarray(degrees)[:, None], 2 * np.pi * np.asarray(frequencies) * distance / SPEED
+    hankel = special.spherical_jn(n, kr) - 1j * special.spherical_yn(n, kr)
+    return hankel * (-1j) ** (n + 1) * kr * np.exp(1j * kr)
+
+
+def sphere_near(cosine, distance, frequencies):
+    """As `sphere`, for a point source at a distance."""
+    n, terms = (each[:12] for each in _sphere_terms(frequencies))
+    near = near_field(n[:, 0], distance, frequencies)
+    return np.sum((2 * n + 1) * special.eval_legendre(n, cosine) * terms * near, axis=0)
+
+
+def harmonics_near(order, path, frequencies):
+    """The (channels, frequencies) of Ambisonics over the pressure, for a point source at the end of a path."""
+    degrees = np.repeat(np.arange(order + 1), 2 * np.arange(order + 1) + 1)
+    return harmonics(order, unit(path))[:, None] * near_field(degrees, np.linalg.norm(path), frequencies)
