@@ -58,6 +58,16 @@ def test_libmysofa_reads_the_receivers_that_were_chosen(client, tmp_path):
     assert file["Variables"]["ListenerPosition"]["Values"] == pytest.approx([0.15, 0.25, 0.35])
 
 
+def test_each_channel_of_a_directional_receiver_is_written(client, tmp_path):
+    receivers = [{"name": type, "type": type, "position": (1.5, 1, 0.5)} for type in ("ambisonic", "binaural")]
+    room = {key: ROOM[key] for key in ("size", "source", "duration")}
+    response = client.create_response(**room, method="geometric", rays=500, bandwidth=2000, receivers=receivers)
+    chosen = {"sample_rate": 8000, "receivers": ["binaural", "ambisonic"]}
+    file = by_sofar(response.response_sofa(**chosen), tmp_path)
+    assert np.array_equal(file.Data_IR, response.response(**chosen)[None]) and file.Data_IR.shape == (1, 6, 400)
+    assert list(file.ReceiverDescriptions[1:3]) == ["binaural: right", "ambisonic: acn0"]
+
+
 def test_a_response_without_receivers_is_rejected(client):
     with pytest.raises(InvalidRequest, match="no receivers"):
         client.create_response(**ROOM).response_sofa()

@@ -42,6 +42,7 @@ def test_a_response_is_made_on_the_page_and_its_files_are_the_daemons(page, http
     wait_for_state(page, "completed")
     for name, route, media_type in [
         ("Impulse response wav", "response", "audio/wav"),
+        ("Impulse response sofa", "response", "application/x-sofa"),
         ("Spectrum csv", "spectrum", "text/csv"),
         ("Parameters json", "acoustics", "application/json"),
         ("Map 1 npy", "maps/0", "application/x-npy"),
@@ -78,6 +79,17 @@ def test_the_figures_are_the_daemons_and_the_map_shows_a_modes_node(visit, daemo
     assert float(page.locator("details td").first.inner_text()) == pytest.approx(first_mode, rel=0.03)
     with page.expect_request("**/response?*sample_rate=48000"):
         button(page, "Play").click()
+
+
+@pytest.mark.slow
+def test_a_head_has_iacc_and_is_played_in_stereo(visit, daemon, http):
+    head = RECEIVERS[0] | {"type": "binaural"}
+    id, acoustics = finished(http, method="geometric", max_frequency=None, rays=2000, duration=0.3, receivers=[head])
+    page = visit(view_of(daemon, id))
+    until(lambda: numbers(page, "IACC") == pytest.approx(acoustics["items"][0]["iacc"], abs=0.0051))
+    page.evaluate("() => { AudioBufferSourceNode.prototype.start = function () { window.played = this.buffer; }; }")
+    button(page, "Play").click()
+    assert until(lambda: page.evaluate("window.played && [played.numberOfChannels, played.length]")) == [2, 14_400]
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import { get, getArray, simulationPath } from "../daemon/api.js";
 import { Link, hasEnded } from "../daemon/link.js";
+import { rowOf } from "../daemon/npy.js";
 import { heading } from "../shell/heading.js";
 import { card, field, select, warningList } from "../ui/controls.js";
 import { fill, h, setText } from "../ui/dom.js";
@@ -66,7 +67,7 @@ async function showResults(info, tools, body, signal) {
     await Promise.all([
       read("/decay", query).then(decay.show),
       read("/spectrum", query).then(spectrum.show),
-      getArray(simulationPath(info.id, "/response"), samples).then(impulse.show),
+      getArray(simulationPath(info.id, "/response"), samples).then((channels) => impulse.show(rowOf(channels, 0))),
     ]);
   });
 
