@@ -15,6 +15,7 @@ from .models import (
     Map,
     Material,
     Options,
+    ParameterMap,
     Piston,
     Porous,
     Receiver,
@@ -66,7 +67,7 @@ class SimulationFields(TypedDict, total=False):
 
 
 class _MeasurementFields(SimulationFields, total=False):
-    maps: Sequence[Map | Json]
+    maps: Sequence[Map | ParameterMap | Json]
     keep_field: bool
 
 

@@ -15,11 +15,13 @@ from ._arguments import Integer, Number, ResponseFields
 from ._call import Body, Call, HttpResponse, as_model, listing
 from ._operation import operation
 from .models import Acoustics, Decay, Items, Mode, ResponseSpec, SimulationInfo, Spectrum
+from .models.responses import MapParameter
 from .models.simulations import Method
 
 T = TypeVar("T")
 Handle = TypeVar("Handle")
 Names = str | Sequence[str] | None
+Levels = Sequence[Number] | NDArray[Any] | None
 Bands = Literal["octave", "third"]
 
 _SPEC = TypeAdapter(ResponseSpec)
@@ -95,14 +97,14 @@ class ResponseResults:
         *,
         bands: Bands | None = None,
         speech: Number | None = None,
-        noise: Sequence[Number] | NDArray[Any] | None = None,
+        noise: Levels = None,
         wait: bool = True,
     ) -> Call[Acoustics]:
         """Return ISO 3382's parameters and STI, by default in octave bands.
 
         For STI, `speech` is the talker's dB(A) at 1 m, and `noise` is dB in the seven octaves from 125 Hz.
         """
-        params = {"bands": bands, "speech": speech, "noise": None if noise is None else list(map(float, noise))}
+        params = {"bands": bands, "speech": speech, "noise": _floats(noise)}
         return self._completed("acoustics", as_model(Acoustics), "application/json", wait, **params)
 
     @operation
@@ -123,14 +125,30 @@ class ResponseResults:
         return self._completed("modes", lambda response: response.model(Items[Mode]).items, "application/json", wait)
 
     @operation
-    def map(self, number: Integer = 0, *, wait: bool = True) -> Call[NDArray[np.float32]]:
-        """Return the levels of one of the `maps`, by frequency and the plane's two axes; −∞ where no sound came."""
-        return self._completed(f"maps/{int(number)}", HttpResponse.array, _npy.MEDIA_TYPE, wait)
+    def map(
+        self, number: Integer = 0, *, speech: Number | None = None, noise: Levels = None, wait: bool = True
+    ) -> Call[NDArray[np.float32]]:
+        """Return one of the `maps`, by frequency or parameter and then by the plane's two axes.
+
+        A level is −∞ where no sound came, and a parameter is NaN. `speech` and `noise` are as in `acoustics()`.
+        """
+        params = {"speech": speech, "noise": _floats(noise)}
+        return self._completed(f"maps/{int(number)}", HttpResponse.array, _npy.MEDIA_TYPE, wait, **params)
 
     @operation
-    def map_png(self, number: Integer = 0, *, frequency: Number | None = None, wait: bool = True) -> Call[bytes]:
-        """Return one frequency of `map()`, by default the first, as a PNG file."""
-        return self._completed(f"maps/{int(number)}", _as_bytes, "image/png", wait, frequency=frequency)
+    def map_png(
+        self,
+        number: Integer = 0,
+        *,
+        frequency: Number | None = None,
+        parameter: MapParameter | None = None,
+        speech: Number | None = None,
+        noise: Levels = None,
+        wait: bool = True,
+    ) -> Call[bytes]:
+        """Return one frequency or parameter of `map()`, by default the first, as a PNG file."""
+        params = {"frequency": frequency, "parameter": parameter, "speech": speech, "noise": _floats(noise)}
+        return self._completed(f"maps/{int(number)}", _as_bytes, "image/png", wait, **params)
 
     def _completed(
         self, name: str, parse: Callable[[HttpResponse], T], accept: str, wait: bool, **params: Any
@@ -140,6 +158,10 @@ class ResponseResults:
 
 def _listed(names: Names) -> list[str] | None:
     return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _floats(levels: Levels) -> list[float] | None:
+    return None if levels is None else list(map(float, levels))
 
 
 def _as_bytes(response: HttpResponse) -> bytes:

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
 
-from ._base import Positive, Real, Reply, Request
+from ._base import Positive, Real, Reply, Request, first_key
 from .direction import AnySource, Source, Vector
 from .simulations import Method, SimulationDetails, SimulationSpec
 
@@ -14,6 +14,7 @@ __all__ = [
     "EstimateSpec",
     "Map",
     "Mode",
+    "ParameterMap",
     "ReceiverAcoustics",
     "ReceiverDecay",
     "ReceiverSpectrum",
@@ -48,12 +49,44 @@ class Map(Request):
     ] = Field(description="Hertz, up to `max_frequency`.")
 
 
+MapParameter = Literal["sti", "t30", "edt", "c50", "c80", "d50", "g"]
+
+
+class ParameterMap(Request):
+    """Room parameters over a plane, from the rays of a `geometric` or `hybrid` response."""
+
+    axis: Literal["x", "y", "z"] = Field(description="The plane's normal.")
+    position: Real = Field(description="Metres along that axis.")
+    parameters: Annotated[list[MapParameter], Field(min_length=1, max_length=7, fail_fast=True)] = Field(
+        description="All but `sti` are means of the octaves of 500 and 1,000 Hz."
+    )
+    spacing: Annotated[Real, Field(ge=0.01)] = Field(
+        description="Metres between its points, which start half of that from the room's lowest corner."
+    )
+
+
+AnyMap = Annotated[
+    Annotated[Map, Tag("map of tones")] | Annotated[ParameterMap, Tag("map of parameters")],
+    Discriminator(lambda value: "map of parameters" if first_key(value, ("parameters", "spacing")) else "map of tones"),
+]
+
+
 class _Measurement(SimulationSpec):
     method: Method = Field(  # type: ignore[assignment]
         "wave", description="`geometric` is image sources and rays; `hybrid` uses them above `max_frequency`."
     )
-    maps: Annotated[list[Map], Field(max_length=MAX_MAPS, fail_fast=True)] = []
+    maps: Annotated[list[AnyMap], Field(max_length=MAX_MAPS, fail_fast=True)] = []
     keep_field: StrictBool = Field(True, description="Store the last field, for `/field` and `/slice`.")
+
+    @property
+    def tone_maps(self) -> dict[int, Map]:
+        """The maps that the waves give, by their number among all the `maps`."""
+        return {number: map for number, map in enumerate(self.maps) if isinstance(map, Map)}
+
+    @property
+    def parameter_maps(self) -> dict[int, ParameterMap]:
+        """The maps that the rays give, by their number among all the `maps`."""
+        return {number: map for number, map in enumerate(self.maps) if isinstance(map, ParameterMap)}
 
     @property
     def emitter(self) -> Source | None:
@@ -80,6 +113,9 @@ class _Measurement(SimulationSpec):
     def _check_method(self) -> Self:
         if self.method == "wave" and self.bandwidth is not None:
             raise ValueError('bandwidth: a `wave` response ends at max_frequency; "method": "hybrid" goes above it')
+        if self.method == "wave" and self.parameter_maps:
+            field = f"maps[{min(self.parameter_maps)}].parameters"
+            raise ValueError(f'{field}: they come from rays, which "method": "hybrid" or "geometric" has')
         for number, receiver in enumerate(self.receivers if self.method == "geometric" else ()):
             if receiver.cell:
                 raise ValueError(f"receivers[{number}].cell: a `geometric` response has no grid; give a position")

@@ -69,7 +69,7 @@ class Outcome:
         return self._array("response.npy")
 
     def map(self, number: int = 0) -> NDArray[np.float32]:
-        """Load the levels of one of the case's `maps`."""
+        """Load one of the case's `maps`."""
         return self._array(f"map-{number}.npy")
 
     def acoustics(self) -> Acoustics:

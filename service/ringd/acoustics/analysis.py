@@ -34,8 +34,8 @@ class Analysis:
 
     def acoustics(self, speech: float | None = None, noise: Sequence[float] | None = None) -> Acoustics:
         items = [
-            item.model_copy(update={"sti": transmission.index(speech, noise)}) if transmission else item
-            for item, transmission in zip(self.figures.items, self.transmissions, strict=True)
+            item.model_copy(update={"sti": heard.index(speech, noise)}) if heard else item
+            for item, heard in zip(self.figures.items, self.transmissions, strict=True)
         ]
         warnings = self.figures.warnings
         if speech is not None and max(self.figures.bands, default=0) < sti.BANDS[-1].nominal:
@@ -62,7 +62,7 @@ def analyse(response: RoomResponse, width: str = "octave") -> Analysis:
     for number, found in enumerate(response.decays(needed)):
         name, decays = response.names[number], found[: len(bands)]
         items.append(parameters(name, decays, response.channels[number]))
-        transmissions.append(_transmission(dict(zip(needed, found, strict=True))) if has_speech else None)
+        transmissions.append(transmission(dict(zip(needed, found, strict=True))) if has_speech else None)
         diagnostics.examine(name, response.arrivals[number], decays)
         for index, decay in enumerate(decays):
             curves[number, index] = decay.curve_at(times)
@@ -83,7 +83,7 @@ def analyse(response: RoomResponse, width: str = "octave") -> Analysis:
     return Analysis(figures, transmissions, times, curves)
 
 
-def _transmission(decays: dict[Band, BandDecay]) -> sti.Transmission | None:
+def transmission(decays: dict[Band, BandDecay]) -> sti.Transmission | None:
     """Return what STI is computed from, unless one of its bands is silent or was cut off early."""
     modulation = [decays[band].modulation(sti.MODULATIONS) for band in sti.BANDS]
     if any(row is None for row in modulation):

@@ -197,7 +197,7 @@ def count_samples(duration: float, rate: float) -> int:
 
 def map_levels(spec: ResponseSpec, lattice: Lattice, number: int, sums: NDArray[np.complex64]) -> NDArray[np.float32]:
     """Convert the sums of a map's DFT monitor to levels in dB. The level is −∞ where no sound came."""
-    map = spec.maps[number]
+    map = spec.tone_maps[number]
     gain = _interpolation_gain(
         lattice, [*_interpolated(spec), ("xyz".index(map.axis), map.position)], np.array(map.frequencies)
     )

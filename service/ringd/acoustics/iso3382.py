@@ -67,13 +67,13 @@ class BandDecay:
     @cached_property
     def times(self) -> dict[str, float | None]:
         """The seconds for 60 dB by "edt", "t20" and "t30"."""
-        return {name: self._time(name) for name in TIMES}
+        return {name: self.time(name) for name in TIMES}
 
     def spans(self, name: str) -> bool:
         """Whether the curve falls far enough to measure "edt", "t20" or "t30"."""
         return bool(self.curve[-1] <= TIMES[name][1] - _HEADROOM)
 
-    def _time(self, name: str) -> float | None:
+    def time(self, name: str) -> float | None:
         """Fit a line for "edt", "t20" or "t30", and return the seconds in which it falls by 60 dB."""
         upper, lower = TIMES[name]
         curve = self.curve[self._onset :]

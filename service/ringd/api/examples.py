@@ -29,6 +29,7 @@ _DIRECTIONAL = _FULL_BAND | {
         {"name": "sphere", "position": [3.5, 2.5, 1.2], "type": "ambisonic", "order": 3},
     ],
 }
+_PARAMETER_MAP = {"axis": "z", "position": 1.2, "parameters": ["sti", "t30"], "spacing": 1}
 _POROUS = {"porous": {"thickness": 0.1, "flow_resistivity": 10_000, "gap": 0.05}}
 _ABSORBERS = {
     "z1": _POROUS,
@@ -54,6 +55,7 @@ BODIES: dict[str, dict[str, Any]] = {
     "estimate_simulation": {"room": _ROOM | {"duration": 0.5}, "absorbers": _ROOM | {"walls": _ABSORBERS}},
     "create_response": {
         "room": _RESPONSE,
+        "map": _FULL_BAND | {"method": "geometric", "maps": [_PARAMETER_MAP]},
         "objects": _RESPONSE | {"objects": _OBJECTS},
         **{method: _FULL_BAND | {"method": method} for method in ("hybrid", "geometric")},
         "directional": _DIRECTIONAL,

@@ -1,4 +1,4 @@
-"""A plane of pressures or levels as a picture."""
+"""A plane of pressures, levels or room parameters as a picture."""
 
 import io
 import math
@@ -10,6 +10,7 @@ from PIL import Image, ImageColor
 from .figures import MAP, PALETTES, Palette
 
 _OVERFLOW = 0, 0, 0
+_NARROWEST = 0.1  # of a parameter's scale, in its own unit, so that the rays' noise does not fill it
 
 
 def colour(values: NDArray[np.floating], palette: Palette) -> NDArray[np.uint8]:
@@ -36,9 +37,27 @@ def loudest(levels: NDArray[np.float32]) -> float:
 
 def level_png(plane: NDArray[np.float32]) -> bytes:
     """Draw a map of levels, oriented as in `pressure_png`. Cells that no sound reached are transparent."""
+    top = loudest(plane)
+    return value_png(plane, top - MAP.range_db, top)
+
+
+def parameter_png(plane: NDArray[np.float32]) -> bytes:
+    """Draw a map of one room parameter, on a scale that spans its values."""
+    return value_png(plane, *value_range(plane))
+
+
+def value_range(values: NDArray[np.float32]) -> tuple[float, float]:
+    """Choose the ends of the colour scale for a room parameter. The few values next to the source do not stretch it."""
+    finite = values[np.isfinite(values)]
+    low, high = np.percentile(finite, [100 - MAP.top_percentile, MAP.top_percentile]) if finite.size else (0, 0)
+    return float(low), float(max(high, low + _NARROWEST))
+
+
+def value_png(plane: NDArray[np.float32], low: float, high: float) -> bytes:
+    """Draw values on the scale of levels. Those that are not finite are transparent."""
     upright = plane.T[::-1]
     reached = np.isfinite(upright)
-    shades = 1 + 2 * (np.where(reached, upright, 0) - loudest(plane)) / MAP.range_db
+    shades = 1 + 2 * (np.where(reached, upright, 0) - high) / (high - low)
     return _png(np.dstack([colour(shades, PALETTES.level), 255 * reached.astype(np.uint8)]))
 
 

@@ -48,11 +48,13 @@ class Launcher:
         else:
             chosen = plan.spec.model_dump(include={"method", "bandwidth", "rays"})
             estimate = Estimate.model_validate(known | _NO_GRID | chosen | {"memory_bytes": 0})
-        request = plan.request()
-        estimate.memory_bytes += device.tracer.memory_bytes(request)
-        estimate.seconds = spec.duration and (estimate.seconds or 0) + device.tracer.seconds(request)
+        requests = plan.all_requests()
+        memory = max(map(device.tracer.memory_bytes, requests))
+        seconds = sum(map(device.tracer.seconds, requests)) + plan.maps.seconds(spec.duration or 0)
+        estimate.memory_bytes += memory
+        estimate.seconds = spec.duration and (estimate.seconds or 0) + seconds
         try:
-            device.require_capacity(device.tracer.memory_bytes(request), "tracing its rays")
+            device.require_capacity(memory, "tracing its rays")
         except KernelError as error:
             estimate.warnings.append(str(error))
         return estimate
@@ -63,7 +65,7 @@ class Launcher:
             return ResponseRecipe(spec), None
         with self._devices.placing(spec.device) as device:
             plan = await self.plan(spec, device)
-        device.require_capacity(device.tracer.memory_bytes(plan.request()), "tracing its rays")
+        device.require_capacity(max(map(device.tracer.memory_bytes, plan.all_requests())), "tracing its rays")
         known = plan.describe() | {"warnings": plan.warnings}
         if spec.method == "hybrid":
             return ResponseRecipe(plan.spec, known, plan.check_cells), plan

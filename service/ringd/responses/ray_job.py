@@ -5,7 +5,11 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from ringd.acoustics.lattice import Lattice
 from ringd.batches.executor import Batches
@@ -17,8 +21,11 @@ from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.errors import OutOfMemory
 from ringd_kernels.raytracing.request import TraceRequest
 from ringd_kernels.raytracing.tracer import Saved, Traced, Tracing
+from ringd_kernels.util.arrays import Float32Array
+from ringd_kernels.util.intmath import spans
 
 from . import echograms
+from .parameter_maps import POINTS_A_TRACE, MapPart
 from .ray_plan import RayPlan
 
 log = logging.getLogger("ringd.store")
@@ -26,6 +33,8 @@ log = logging.getLogger("ringd.store")
 _REPORT_SECONDS = 0.1  # of tracing between two looks at the event loop
 _MEMORY_RETRY_SECONDS = 1.0
 _WORTH_SAVING_SECONDS = 1.0
+_ANALYSED_AT_ONCE = 32  # points of a map
+_FIGURES = "map_figures"  # their name in a checkpoint
 
 
 class Workplace(NamedTuple):
@@ -54,6 +63,7 @@ class RayJob:
         self._may_trace, self._resting = asyncio.Event(), asyncio.Event()
         self._resting.set()
         self._unsaved_seconds = 0.0
+        self._figures: Float32Array = np.empty(0, np.float32)  # of the maps' parts that are done, end to end
 
     def resume(self) -> None:
         self._may_trace.set()
@@ -67,23 +77,55 @@ class RayJob:
         await self._resting.wait()
 
     async def run(self, on_progress: Callable[[], None]) -> RayResult:
-        """Trace all the rays, from the last checkpoint if there is one."""
+        """Trace the maps of parameters and then the receivers, from the last checkpoint if there is one."""
         await self._may_trace.wait()
         plan, saved = await self._plan(), await self._read_checkpoint()
         request = plan.request(self._lattice)
+        parts = plan.maps.parts(request)
+        work = [len(each.receivers) + POINTS_A_TRACE for each in (*(part.request for part in parts), request)]
+        stages = list(pairwise(done / sum(work) for done in accumulate(work, initial=0)))
+
+        def report(stage: int, share: float) -> None:
+            start, end = stages[stage]
+            self.progress = max(self.progress, start + share * (end - start))
+            on_progress()
+
+        for stage, (part, values) in enumerate(zip(parts, accumulate(part.values for part in parts), strict=True)):
+            if len(self._figures) < values:  # which a checkpoint may hold already
+                traced = await self._finish(part.request, saved, partial(report, stage))
+                self._figures, saved = np.concatenate([self._figures, *await self._analyse(plan, part, traced)]), None
+        traced = await self._finish(request, saved, partial(report, -1), keeps=bool(self._lattice))
+        archive = await self._place.threads.run(echograms.pack, plan, request, traced)
+        maps = plan.maps.arrays(self._figures)
+        warnings = [*plan.warnings_about(traced), *plan.maps.warnings(maps)]
+        return RayResult(Archive(archive.metadata, archive.arrays | maps), warnings)
+
+    async def _finish(
+        self, request: TraceRequest, saved: Saved | None, report: Callable[[float], None], *, keeps: bool = False
+    ) -> Traced:
+        """Trace one request through any pauses. If it `keeps` the rays, their last state gets a checkpoint too."""
         while True:
             await self._may_trace.wait()
             try:
-                traced, saved = await self._trace(request, saved, on_progress)
+                traced, saved = await self._trace(request, saved, report, keeps)
             except OutOfMemory:  # which others hold for now
                 await asyncio.sleep(_MEMORY_RETRY_SECONDS)
                 continue
             if traced:
-                archive = await self._place.threads.run(echograms.pack, plan, request, traced)
-                return RayResult(archive, list(plan.warnings_about(traced)))
+                return traced
+
+    async def _analyse(self, plan: RayPlan, part: MapPart, traced: Traced) -> list[Float32Array]:
+        figures = []
+        for points in spans(len(part.request.receivers), _ANALYSED_AT_ONCE):
+            await self._may_trace.wait()
+            began = time.monotonic()
+            async with self._place.turns:
+                figures.append(await self._place.threads.run(plan.maps.figures, part, traced, points))
+            self._unsaved_seconds += time.monotonic() - began
+        return figures
 
     async def _trace(
-        self, request: TraceRequest, saved: Saved | None, on_progress: Callable[[], None]
+        self, request: TraceRequest, saved: Saved | None, report: Callable[[float], None], keeps: bool
     ) -> tuple[Traced | None, Saved | None]:
         """Trace until done or paused. Return the result if there is one, and else the state to go on from."""
         run = self._place.threads.run
@@ -94,11 +136,10 @@ class RayJob:
             while self._may_trace.is_set() and not tracing.done:
                 async with self._place.turns:
                     self._unsaved_seconds += await run(_advance, tracing)
-                self.progress = max(self.progress, tracing.progress)
-                on_progress()
+                report(tracing.progress)
                 if self._unsaved_seconds > self._place.save_seconds:
                     await self._write_checkpoint(await run(tracing.save))
-            if tracing.done and not self._lattice:
+            if tracing.done and not keeps:
                 return tracing.result(), None
             saved = await run(tracing.save)  # a hybrid response still has its waves to compute
             if self._unsaved_seconds > _WORTH_SAVING_SECONDS:
@@ -110,9 +151,9 @@ class RayJob:
             self._resting.set()
 
     async def _write_checkpoint(self, saved: Saved) -> None:
-        self._unsaved_seconds = 0.0
+        self._unsaved_seconds, mapped = 0.0, {_FIGURES: self._figures} if len(self._figures) else {}
         with suppress(StorageFull):  # a restart then traces more again
-            await self._journal.write_rays(Archive({"backend": self._backend}, dict(saved)))
+            await self._journal.write_rays(Archive({"backend": self._backend}, {**saved, **mapped}))
 
     async def _read_checkpoint(self) -> Saved | None:
         try:
@@ -120,7 +161,10 @@ class RayJob:
         except Corrupt as error:
             log.warning("response %s traces its rays again, as %s", self._journal.id, error)
             return None
-        return checkpoint.arrays if checkpoint and checkpoint.metadata["backend"] == self._backend else None
+        if not checkpoint or checkpoint.metadata["backend"] != self._backend:
+            return None
+        self._figures = checkpoint.arrays.get(_FIGURES, self._figures)
+        return checkpoint.arrays
 
 
 def _advance(tracing: Tracing) -> float:

@@ -31,6 +31,7 @@ from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .crossover import choose_crossover
 from .near_surfaces import surface_warnings
+from .parameter_maps import POINTS_A_TRACE, ParameterMaps, place_maps
 
 Spec = ResponseSpec | EstimateSpec
 
@@ -55,6 +56,7 @@ class RayPlan:
     enclosure: Enclosure | None
     warnings: list[str]
     directivity: Directivity | None
+    maps: ParameterMaps
 
     def request(self, lattice: Lattice | None = None) -> TraceRequest:
         """Return what the tracer is asked for. Only a receiver that is given by its `cell` needs the `lattice`."""
@@ -75,6 +77,11 @@ class RayPlan:
             self.directivity,
             tuple(number for number, receiver in enumerate(placed) if receiver.is_directional),
         )
+
+    def all_requests(self) -> list[TraceRequest]:
+        """Return what is traced, one after another: the parts of its maps, and then its receivers."""
+        request = self.request()
+        return [*(part.request for part in self.maps.parts(request)), request]
 
     def check_cells(self, lattice: Lattice) -> None:
         """Check the receivers that are given by their `cell`, now that the grid says where they are."""
@@ -141,12 +148,16 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str, sofas: Sofas) -> RayP
     found = survey(scene, _source_of(spec, room))
     raise_if_cancelled()
     enclosure = _enclosure(spec, room, found)
+    points = place_maps(spec, room.geometry, scene, _source_of(spec, room), enclosed=found.enclosed)
+    maps = ParameterMaps(points, source, frequencies, spec.air or None)
 
     times = [enclosure.eyring(frequency) for frequency in frequencies] if enclosure else []
     shortest = min([spec.duration or math.inf, *filter(None, times)])
     directivity = ray_directivity(source, frequencies, spec.sound_speed)
     enough = default_rays(found.volume, shortest, spec.sound_speed, (scene, _source_of(spec, room)), directivity)
-    rays = spec.rays or (min(enough, _affordable_on_cpu(spec, scene, found)) if backend == "cpu" else enough)
+    rays = spec.rays or (
+        min(enough, _affordable_on_cpu(spec, scene, found, maps.count)) if backend == "cpu" else enough
+    )
     chosen: dict[str, Any] = {"bandwidth": spec.top_frequency, "rays": rays, "keep_field": False}
     if spec.method == "hybrid":
         chosen |= _wave_band(spec, enclosure, float(np.ptp(room.geometry.mesh.bounds, axis=0).prod()), backend)
@@ -161,7 +172,9 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str, sofas: Sofas) -> RayP
         warnings.append(
             f"rays: {rays} are too few for this room, so the `seed` sways its figures; it needs {enough}{cause}"
         )
-    plan = RayPlan(spec.model_copy(update=chosen), room, frequencies, scene, found, enclosure, warnings, directivity)
+    plan = RayPlan(
+        spec.model_copy(update=chosen), room, frequencies, scene, found, enclosure, warnings, directivity, maps
+    )
     plan.request()  # which checks the tracer's own limits
     return plan
 
@@ -190,9 +203,10 @@ def ray_directivity(source: Aimed, frequencies: list[float], sound_speed: float)
     return Directivity(source.frame.axes, power.astype(np.float32))
 
 
-def _affordable_on_cpu(spec: Spec, scene: RayScene, found: Survey) -> int:
+def _affordable_on_cpu(spec: Spec, scene: RayScene, found: Survey, map_points: int) -> int:
     """Return the most rays that the CPU backend traces unasked. It ignores the cores, so that results repeat."""
     budget = _CPU_MESH_SEGMENTS if scene.box is None else _CPU_BOX_SEGMENTS
+    budget /= 1 + map_points / (POINTS_A_TRACE * _CPU_BOX_SEGMENTS / budget)
     segments = segments_per_ray(scene, found.volume, (spec.duration or BIN_SECONDS) * spec.sound_speed)
     return round_rays(max(budget / segments, MIN_DEFAULT_RAYS))
 
@@ -292,7 +306,7 @@ def _warnings(spec: Spec, room: RayRoom, found: Survey) -> Iterator[str]:
             'walls: "anechoic" faces reflect slanting waves, which can move the level below the crossover by over '
             '10 dB; "method": "geometric" gives an exact free field'
         )
-    if spec.method == "geometric" and spec.maps:
+    if spec.method == "geometric" and spec.tone_maps:
         yield 'maps: rays have no phase, so they give no map of tones; "method": "hybrid" does'
 
 

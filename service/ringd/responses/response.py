@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ringd.acoustics.geometric import GeometricResponse
@@ -26,8 +26,8 @@ class Response(SimulationHandle):
         """Return the response to read results from, or raise unless it has completed. `wait` waits for its end."""
 
     @abstractmethod
-    async def read_map(self, number: int) -> NDArray[np.complex64]:
-        """Return the DFT sums behind one of its `maps`."""
+    async def read_map(self, number: int) -> NDArray[Any]:
+        """Return what one of its `maps` is read from: DFT sums for tones, or the figures of each point."""
 
     @abstractmethod
     async def read_rows(self, reserve: Reserve) -> Float32Array:

@@ -12,8 +12,8 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from enum import Enum, auto
 from functools import partial
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ringd.acoustics.geometric import GeometricResponse
@@ -172,10 +172,14 @@ class RunningResponse(Response):
     async def read_slice(self, axis: int, index: int) -> tuple[int, Float32Array]:
         return await (await self._field_source()).read_slice(axis, index)
 
-    async def read_map(self, number: int) -> NDArray[np.complex64]:
+    async def read_map(self, number: int) -> NDArray[Any]:
         source = await self.settled()
-        if isinstance(source, Simulation | StoredResponse):
+        if isinstance(source, StoredResponse):
             return await source.read_map(number)
+        if self.traced and number in self.spec.parameter_maps:
+            return self.traced.archive.arrays[f"map_{number}"]
+        if isinstance(source, Simulation):
+            return await source.read_map(list(self.spec.tone_maps).index(number))
         raise no_grid(self.id)
 
     async def read_receivers(

@@ -39,9 +39,9 @@ async def collect(computation: Computation, spec: models.ResponseSpec, reserve: 
     arrays: dict[str, NDArray[Any]] = {}
     if isinstance(computation, Simulation):
         arrays["samples"] = await computation.read_rows(reserve)
-        for number, map in enumerate(spec.maps):
+        for monitor, (number, map) in enumerate(spec.tone_maps.items()):
             reserve(_COMPLEX * map_values(map, computation.lattice), "a map")
-            arrays[f"map_{number}"] = await computation.read_map(number)
+            arrays[f"map_{number}"] = await computation.read_map(monitor)
         if spec.keep_field:
             _, arrays["field"] = await computation.read_field(reserve)
     return npz.Archive({"places": (await computation.read_places()).model_dump()}, arrays)
@@ -52,7 +52,7 @@ def collected_bytes(computation: Computation, spec: models.ResponseSpec) -> int:
     if not isinstance(computation, Simulation):
         return 0
     values = computation.step * computation.rows + spec.keep_field * math.prod(computation.lattice.shape)
-    return _FLOAT * values + _COMPLEX * sum(map_values(map, computation.lattice) for map in spec.maps)
+    return _FLOAT * values + _COMPLEX * sum(map_values(map, computation.lattice) for map in spec.tone_maps.values())
 
 
 def map_values(map: models.Map, lattice: Lattice) -> int:
@@ -96,7 +96,7 @@ class StoredResponse(Kernelless, Response):
         self._require_kept_field()
         return self.step, await self._read(lambda: self._file.read("field", (*[slice(None)] * axis, index)))
 
-    async def read_map(self, number: int) -> NDArray[np.complex64]:
+    async def read_map(self, number: int) -> NDArray[Any]:
         return await self._read(lambda: self._file.read(f"map_{number}"))
 
     async def read_receivers(

@@ -26,12 +26,12 @@ _ACCURATE_POINTS = {"cubic": 7, "fcc": 5.5}  # for a wavelength, where the worst
 class Excitation:
     values: NDArray[np.float32]  # the source's signal, with a value for each step from step 0
     steps: int
-    monitors: tuple[DftMonitor, ...]  # one for each of the `maps`
+    monitors: tuple[DftMonitor, ...]  # one for each of the `tone_maps`
 
 
 def excite(spec: ResponseSpec | EstimateSpec, lattice: Lattice, warnings: list[str]) -> Excitation:
     """Check a spec that has a `duration`, and design its source signal and its maps' DFT monitors."""
-    monitors = tuple(_monitor(f"maps[{number}]", map, spec, lattice) for number, map in enumerate(spec.maps))
+    monitors = tuple(_monitor(f"maps[{number}]", map, spec, lattice) for number, map in spec.tone_maps.items())
     steps = count_steps(spec, lattice)
     _check_length(spec, lattice, steps)
     _check_maps(monitors, lattice)

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -16,18 +16,20 @@ from ringd.acoustics.analysis import CURVE_POINTS, analyse, find_modes, spectrum
 from ringd.acoustics.bands import BY_WIDTH, bands_below
 from ringd.acoustics.impulse_response import count_samples, map_levels
 from ringd.acoustics.lattice import max_frequency
+from ringd.acoustics.map_figures import parameter_maps
 from ringd.acoustics.response import RoomResponse
 from ringd.batches.executor import MemoryReservation
 from ringd.direction.sofa.srir import srir_bytes
 from ringd.errors import Conflict, Invalid, NotFound, TooLarge
-from ringd.export.png import level_png
+from ringd.export.png import level_png, parameter_png
 from ringd.export.wav import check_channels, wav_bytes
 from ringd.responses import response as responses
 from ringd.responses.kernelless import no_grid
 from ringd.responses.stored import map_values
 from ringd.rooms.excitation import MAX_SAMPLES
-from ringd_client.models import Acoustics, Decay, Items, Mode, ResponseSpec, Spectrum
+from ringd_client.models import Acoustics, Decay, Items, Map, Mode, ResponseSpec, Spectrum
 from ringd_client.models._base import FLOAT32_MAX
+from ringd_client.models.responses import MapParameter
 from ringd_kernels.errors import in_bytes
 
 from ..codecs.negotiation import JSON, NPY, PNG, preferred
@@ -53,6 +55,12 @@ ReceiverNames = Annotated[
 ]
 BandWidth = Annotated[Literal["octave", "third"], Query(alias="bands", description="Octaves, or thirds of an octave.")]
 Decibels = Annotated[float, Field(ge=-100, le=200, allow_inf_nan=False)]
+Speech = Annotated[
+    Decibels | None, Query(description="For STI: the talker's dB(A) at 1 m. Without it, only the room counts.")
+]
+Noise = Annotated[
+    list[Decibels] | None, Query(description="For STI: dB in each of the seven octaves from 125 to 8000 Hz.")
+]
 
 router = new_router("/v1", "responses")
 
@@ -158,18 +166,11 @@ async def get_acoustics(
     state: StateDep,
     reservation: ReservationDep,
     width: BandWidth = "octave",
-    speech: Annotated[
-        Decibels | None, Query(description="For STI: the talker's dB(A) at 1 m. Without it, only the room counts.")
-    ] = None,
-    noise: Annotated[
-        list[Decibels] | None, Query(description="For STI: dB in each of the seven octaves from 125 to 8000 Hz.")
-    ] = None,
+    speech: Speech = None,
+    noise: Noise = None,
 ) -> Acoustics:
     """Give levels, reverberation times and clarity by ISO 3382, and speech intelligibility by IEC 60268-16."""
-    if noise and len(noise) != len(sti.BANDS):
-        raise Invalid(f"noise: give seven levels, one for each octave from 125 to 8000 Hz; got {len(noise)}")
-    if noise and speech is None:
-        raise Invalid("noise: it needs `speech` too, the talker's level in dB(A) at 1 m; 60 is a normal voice")
+    _check_speech(speech, noise)
     analysis = await state.responses.analyses.cached(response, _ANALYSES[width], reservation.add)
     return await asyncio.to_thread(analysis.acoustics, speech, noise)
 
@@ -233,24 +234,51 @@ async def get_map(
     request: Request,
     n: Annotated[int, Path(ge=0, description="Which of the response's `maps`, from 0.")],
     frequency: Annotated[float | None, Query(description="Only this one. A PNG shows the first by default.")] = None,
+    parameter: Annotated[MapParameter | None, Query(description="The same, for a map of parameters.")] = None,
+    speech: Speech = None,
+    noise: Noise = None,
 ) -> Response:
-    """Give levels over a plane, as float32 `(frequencies, a, b)` with −∞ where no sound came, or as a picture."""
+    """Give a map as float32 `(frequencies, a, b)` or `(parameters, a, b)`, or as a picture.
+
+    A level is −∞ where no sound came, and a parameter is NaN.
+    """
     spec = response.spec
-    if spec.method == "geometric":
+    if spec.method == "geometric" and (n in spec.tone_maps or not spec.maps):
         raise no_grid(response.id)
     if n >= len(spec.maps):
         raise NotFound(f"there is no map {n!s:.20}; this response has {len(spec.maps)}, counted from 0")
-    frequencies = spec.maps[n].frequencies
-    if frequency is not None and frequency not in frequencies:
-        raise Invalid(f"frequency: {frequency:g} should be one of this map's: {', '.join(map(str, frequencies)):.400}")
+    map = spec.maps[n]
+    frequencies, parameters = (map.frequencies, []) if isinstance(map, Map) else ([], map.parameters)
+    _require_in_map("frequency", frequency, frequencies)
+    _require_in_map("parameter", parameter, parameters)
+    _check_speech(speech, noise)
+    if speech is not None and "sti" not in parameters:
+        raise Invalid("speech: it is for `sti`, which this map does not have")
     response = await response.completed(wait=True)
-    reservation.add(_MAP_BYTES * map_values(spec.maps[n], response.lattice), "the map")
-    levels = await asyncio.to_thread(map_levels, spec, response.lattice, n, await response.read_map(n))
-    if frequency is not None:
-        levels = levels[frequencies.index(frequency), None]
+    if isinstance(map, Map):
+        reservation.add(_MAP_BYTES * map_values(map, response.lattice), "the map")
+        planes = await asyncio.to_thread(map_levels, spec, response.lattice, n, await response.read_map(n))
+        planes = planes if frequency is None else planes[frequencies.index(frequency), None]
+    else:
+        names = [parameter] if parameter else parameters
+        planes = await asyncio.to_thread(parameter_maps, await response.read_map(n), names, speech, noise)
     if preferred(request, NPY, PNG) == PNG:
-        return Response(await asyncio.to_thread(level_png, levels[0]), headers=_VARIES, media_type=PNG)
-    return npy_response(levels, headers=_VARIES)
+        draw = level_png if isinstance(map, Map) else parameter_png
+        return Response(await asyncio.to_thread(draw, planes[0]), headers=_VARIES, media_type=PNG)
+    return npy_response(planes, headers=_VARIES)
+
+
+def _require_in_map(field: str, wanted: float | str | None, known: Sequence[float | str]) -> None:
+    if wanted is not None and wanted not in known:
+        listed = ", ".join(map(str, known)) or "none"
+        raise Invalid(f"{field}: {wanted} should be one of this map's: {listed:.400}")
+
+
+def _check_speech(speech: float | None, noise: list[float] | None) -> None:
+    if noise and len(noise) != len(sti.BANDS):
+        raise Invalid(f"noise: give seven levels, one for each octave from 125 to 8000 Hz; got {len(noise)}")
+    if noise and speech is None:
+        raise Invalid("noise: it needs `speech` too, the talker's level in dB(A) at 1 m; 60 is a normal voice")
 
 
 def _bandwidth(spec: ResponseSpec) -> float:

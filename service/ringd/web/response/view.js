@@ -81,7 +81,7 @@ async function showResults(info, tools, body, signal) {
       impulse.element,
     ),
   ];
-  const maps = info.maps.map((map, number) => mapCard(info, number, places, signal));
+  const maps = info.maps.flatMap((map, number) => (map.frequencies ? [mapCard(info, number, places, signal)] : []));
   const cards = receiver ? [perReceiver.slice(0, 2), maps, perReceiver.slice(2)] : maps;
   fill(body, h("div.results", cards, downloadsCard(info)));
   if (!receiver) return;
