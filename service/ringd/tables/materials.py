@@ -28,10 +28,10 @@ def read_materials(path: Path, encoding: str | None = None, warn: Warn = warning
 def _from_json(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise TableError('expected an object such as {"Floor": {"absorption": {"125": 0.1, "250": 0.2}}}')
-    return {name: _wall(value) for name, value in document.items()}
+    return {name: expand_wall(value) for name, value in document.items()}
 
 
-def _wall(value: Any) -> Any:
+def expand_wall(value: Any) -> Any:
     """Expand a wall to the API's form. Its short forms are a built-in name, a coefficient and a table of bands."""
     if isinstance(value, str):
         name = "_".join(value.lower().split())
@@ -55,7 +55,7 @@ def _from_sheets(sheets: list[Sheet], warn: Warn) -> dict[str, Any]:
                     raise entry.row.error(f"{entry.name!r:.80} is given twice, with different values")
             if all(entry.quantity == "scattering" for entry in found):
                 apart |= {entry.name for entry in found}
-    walls = {name: _wall(entry.value) for name, entry in entries["absorption"].items()}
+    walls = {name: expand_wall(entry.value) for name, entry in entries["absorption"].items()}
     scattering = entries["scattering"]
     for name in scattering:
         if name in apart and _REST in walls:

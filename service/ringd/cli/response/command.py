@@ -46,6 +46,10 @@ def response(
             ROOM, "CSV, XLSX or JSON: each surface's absorption. Repeat it to compare variants.", metavar="[NAME=]FILE"
         ),
     ] = None,
+    objects: Annotated[
+        list[str] | None,
+        option(ROOM, "JSON: blocks, sheets and meshes to add. A NAME makes them a variant.", metavar="[NAME=]FILE"),
+    ] = None,
     source: Annotated[
         list[str],
         option(ROOM, "In metres, or a CSV, XLSX or JSON file. Repeatable.", "--source", "--sources", metavar=_PLACE),
@@ -162,6 +166,12 @@ def response(
         list[float] | None,
         option(RESULTS, "A frequency to map. Repeatable.", metavar="HZ", show_default="each octave of the waves"),
     ] = None,
+    map_parameter: Annotated[
+        list[str] | None, option(RESULTS, "Also map sti, t30, edt, c50, c80, d50 or g. Repeatable.", metavar="NAME")
+    ] = None,
+    map_spacing: Annotated[
+        float | None, option(RESULTS, "Between those maps' points.", metavar="METRES", show_default="to suit the room")
+    ] = None,
     url: OwnUrl = None,
     backend: OwnBackend = "auto",
 ) -> None:
@@ -172,20 +182,25 @@ def response(
     from . import inputs, terminal
     from .files import Folder
     from .job import ResponseJob
+    from .parameter_maps import mapped
     from .places import places
     from .requirements import judge
     from .run import estimate_job, run_job
+    from .treatment import treat
 
     room = inputs.room(mesh, size, unit, names, encoding, up)
     sources, source_aims = places("source", source, source_type, source_facing, None, encoding)
     receivers, receiver_aims = places("receiver", receiver, receiver_type, receiver_facing, hrtf, encoding)
+    variants, treatments = treat(inputs.variants(materials or [], encoding), objects or [], encoding)
+    method = method or ("hybrid" if max_frequency is None else "wave")
     job = ResponseJob(
         room=room,
         sources=sources,
         receivers=receivers,
         aims=source_aims | receiver_aims,
-        variants=inputs.variants(materials or [], encoding),
-        method=method or ("hybrid" if max_frequency is None else "wave"),
+        variants=variants,
+        objects=treatments,
+        method=method,
         fields={
             "max_frequency": max_frequency,
             "fit_grid": fit_grid or None,
@@ -201,6 +216,7 @@ def response(
         duration=duration,
         planes=[inputs.plane(text) for text in plane or ()],
         map_frequencies=map_frequency or [],
+        mapped=mapped(map_parameter or [], map_spacing, method),
         bands=bands,
         speech=inputs.speech(speech, noise),
         sound=inputs.sound(play) if play else None,

@@ -62,13 +62,19 @@ def variants(texts: list[str], encoding: str | None) -> dict[str, Materials]:
     """Read each `[NAME=]FILE`. Among several, a table without a name is named after its file."""
     named: dict[str, Materials] = {}
     for text in texts:
-        name, _, file = text.partition("=") if "=" in text and not Path(text).exists() else ("", "", text)
-        name = name or (Path(file).stem if len(texts) > 1 else "")
+        name, file = named_file(text)
+        name = name or (file.stem if len(texts) > 1 else "")
         if name in named:
             problem = f"two variants are called {name!r:.80}; name them, as in before=a.csv"
             raise typer.BadParameter(problem, param_hint="'--materials'")
-        named[name] = read_file(read_materials, Path(file), "--materials", encoding)
+        named[name] = read_file(read_materials, file, "--materials", encoding)
     return named or {"": {}}
+
+
+def named_file(text: str) -> tuple[str, Path]:
+    """Split `[NAME=]FILE`, unless all of it names a file."""
+    name, _, file = text.partition("=") if "=" in text and not Path(text).exists() else ("", "", text)
+    return name, Path(file)
 
 
 def air(temperature: float | None, humidity: float | None, lossless: bool) -> dict[str, float] | Literal[False] | None:

@@ -15,7 +15,8 @@ from ringd_client._errors import describe_first_error
 from ringd_client.models.simulations import DEFAULT_BANDWIDTH, Method
 
 from .aiming import Aiming, Role
-from .room import Box, Materials, MeshFile, Plane
+from .parameter_maps import Mapped
+from .room import Box, Materials, MeshFile, Objects, Plane
 
 
 class Speech(NamedTuple):
@@ -56,6 +57,8 @@ class ResponseJob:
     speech: Speech = field(default_factory=Speech)
     sound: DrySound | None = None
     aims: dict[tuple[Role, str], Aim] = field(default_factory=dict)  # of the places that are directional
+    objects: dict[str, Objects] = field(default_factory=dict)  # by variant
+    mapped: Mapped = field(default_factory=Mapped)
 
     @property
     def bandwidth(self) -> float:
@@ -70,14 +73,17 @@ class ResponseJob:
         """Return a variant's request, without its source and duration. Its receivers are not aimed yet."""
         receivers = [{"name": name, "position": position} for name, position in self.receivers.items()]
         given = {name: value for name, value in self.fields.items() if value is not None}
+        if objects := self.objects.get(variant):
+            given["objects"] = [it | {"mesh": "mesh"} if isinstance(it.get("mesh"), MeshFile) else it for it in objects]
         return given | self.room.fields(self.variants[variant], mesh) | {"method": self.method, "receivers": receivers}
 
     def check(self) -> None:
         """Reject the errors that can be found without reading the mesh, before a daemon is started."""
         if self.method == "wave" and self.fields.get("max_frequency") is None:
             raise typer.BadParameter("say how high the waves should go, such as 355", param_hint="'--max-frequency'")
-        if self.method == "geometric" and (self.planes or self.map_frequencies):
-            raise typer.BadParameter("rays give no map of tones; use --method hybrid", param_hint="'--map'")
+        if self.method == "geometric" and (self.map_frequencies or (self.planes and not self.mapped.parameters)):
+            problem = "rays give no map of tones; use --method hybrid, or --map-parameter"
+            raise typer.BadParameter(problem, param_hint="'--map'")
         for source in self.sources:
             self.aiming.fields(source)
         for variant in self.variants:

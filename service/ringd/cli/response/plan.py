@@ -48,12 +48,13 @@ def plan_job(client: Client, job: ResponseJob, mesh: models.MeshInfo, sofas: dic
     # Variants share one crossover, so that a difference between them never comes from the method.
     top = min(crossovers, default=job.fields.get("max_frequency"))
     planes = list(dict.fromkeys(job.planes)) or [receivers_plane(job, mesh)]
+    maps = job.mapped.requests(mesh.bounds, planes)
     if top is None:
-        return Plan(bodies, planes, [], aiming)
+        return Plan({variant: body | {"maps": maps} for variant, body in bodies.items()}, planes, [], aiming)
     frequencies = [*job.map_frequencies] or [band.nominal for band in OCTAVES if band.nominal <= top] or [top]
     waves = {
         "max_frequency": top,
-        "maps": [plane._asdict() | {"frequencies": frequencies} for plane in planes],
+        "maps": [plane._asdict() | {"frequencies": frequencies} for plane in planes] + maps,
         "progress_interval": 1000,
         "keep_field": False,
         "options": {"track_energy": False},

@@ -20,10 +20,12 @@ from ..output import printable
 from .aiming import type_text
 from .charts import Axis, Chart, band_chart
 from .job import ResponseJob
+from .parameter_maps import Picture, pictures
 from .requirements import ReverberationTime, Verdict
 from .results import METHOD_NAMES, PLOTTED, Results, Run, mid_frequency, sti_rating, sti_text
 from .room import wall_of
 from .sounds import Key
+from .treatment import outlines
 
 EXCERPT_SECONDS = 12  # of each heard sound that the report holds
 _MODES_SHOWN = 24
@@ -62,7 +64,6 @@ def render(job: ResponseJob, results: Results, verdicts: Sequence[Verdict], soun
         verdicts=verdicts,
         target=next((each for each in required if isinstance(each, ReverberationTime)), None),
         info=results.runs[0].info,
-        areas=results.areas,
         sides=np.ptp(results.mesh.bounds, axis=0),
         parts=[_part(job, results, run) for run in results.runs],
         sounds=sounds,
@@ -87,6 +88,7 @@ def _part(job: ResponseJob, results: Results, run: Run) -> dict[str, Any]:
         "waveforms": list(_waveforms(run)),
         "floor_plan": _drawing(job, results, run, results.floor_plan, low, np.subtract(high, low).tolist()),
         "planes": list(_planes(job, results, run)),
+        "parameter_maps": list(_parameter_maps(job, results, run)),
         "modes": run.curves.modes[:_MODES_SHOWN],
     }
 
@@ -109,15 +111,26 @@ def _waveforms(run: Run) -> Iterator[dict[str, str]]:
 
 
 def _planes(job: ResponseJob, results: Results, run: Run) -> Iterator[dict[str, Any]]:
-    for (plane, section), levels in zip(results.sections.items(), run.curves.maps, strict=True):
-        pictures = [
-            (frequency, embedded("image/png", png.level_png(level)), top - MAP.range_db, top)
+    for (plane, section), levels in zip(results.sections.items(), run.curves.maps, strict=False):
+        levels_drawn = [
+            Picture(f"{frequency:g} Hz", png.level_png(level), f"{top - MAP.range_db} dB", f"{top} dB")
             for frequency, level, top in zip(results.map_frequencies, levels, map(png.loudest, levels), strict=True)
         ]
         yield _drawing(job, results, run, section, run.info.origin, run.info.size) | {
             "plane": plane,
-            "pictures": pictures,
+            "pictures": levels_drawn,
         }
+
+
+def _parameter_maps(job: ResponseJob, results: Results, run: Run) -> Iterator[dict[str, Any]]:
+    bounds, place = results.mesh.bounds, next(number for number, each in enumerate(results.runs) if each is run)
+    by_plane = zip(*(each.curves.parameter_maps for each in results.runs), strict=True)
+    for (plane, section), by_run in zip(results.sections.items(), by_plane, strict=False):
+        size = np.insert(by_run[0].shape[1:], "xyz".index(plane.axis), 0) * job.mapped.spacing_in(bounds, plane)
+        drawing = _drawing(job, results, run, section, bounds[0], np.maximum(size, np.ptp(bounds, axis=0)).tolist())
+        extent = np.delete(size, "xyz".index(plane.axis)) * drawing["scale"]
+        drawn = list(pictures(job.mapped.parameters, np.array(by_run), place))
+        yield drawing | {"plane": plane, "pictures": drawn, "extent": extent.round(1).tolist()}
 
 
 def _drawing(
@@ -143,7 +156,13 @@ def _drawing(
     marks = [(name, *chart.points([at[a]], [at[b]])[0]) for name, at in places]
     return {
         "chart": chart,
+        "scale": scale,
+        "extent": (chart.width, chart.height),  # of a picture, from the lower left corner
         "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
+        "objects": [
+            (body.name, "".join(chart.path(*line.T.tolist()) for line in outlines(body, (a, b))))
+            for body in run.objects
+        ],
         "places": marks,
         "pointers": [
             (x, y, round(math.degrees(math.atan2(-facing[b], facing[a]))))

@@ -4,14 +4,17 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ringd.export.figures import SPECTRUM
+from ringd.geometry.bodies import Body
 from ringd_client import Simulation, models
 
 from .aiming import Aiming
+from .job import Speech
 from .room import Plane
 from .sounds import playable
 
@@ -30,7 +33,8 @@ class Curves:
     frequencies: Sequence[float]
     spectra: list[list[float | None]]  # dB, by receiver and frequency
     modes: list[models.Mode]
-    maps: list[NDArray[np.float32]]
+    maps: list[NDArray[np.float32]]  # of tones, by plane
+    parameter_maps: list[NDArray[np.float32]]
     samples: list[NDArray[np.float32]]  # by receiver: its `playable` channels
     sample_rate: int
 
@@ -46,6 +50,7 @@ class Run:
     seconds: float  # that it took to compute
     acoustics: models.Acoustics
     curves: Curves
+    objects: list[Body]
 
     @property
     def label(self) -> str:
@@ -63,11 +68,11 @@ class Results:
     aiming: Aiming
     warnings: list[str]
 
-    @property
-    def areas(self) -> dict[str, models.SurfaceArea]:
-        """Each surface's areas, for the run whose air meets the most of it. An older daemon gives none."""
-        by_run = [run.info.surfaces for run in self.runs]
-        return {name: max((each[name] for each in by_run), key=lambda at: at.area) for name in by_run[0]}
+    def areas(self, variant: str | None = None) -> dict[str, models.SurfaceArea]:
+        """Return each surface's areas, for the run whose air meets the most of it. An older daemon gives none."""
+        by_run = [run.info.surfaces for run in self.runs if variant in (None, run.variant)]
+        names = dict.fromkeys(name for each in by_run for name in each)
+        return {name: max((each[name] for each in by_run if name in each), key=lambda at: at.area) for name in names}
 
     @property
     def coverage(self) -> str:
@@ -81,7 +86,9 @@ class Results:
         return f"Nothing above {info.max_frequency:g} Hz was simulated."
 
 
-def read_curves(simulation: Simulation, info: models.SimulationInfo, maps: int) -> Curves:
+def read_curves(
+    simulation: Simulation, info: models.SimulationInfo, maps: list[dict[str, Any]], speech: Speech
+) -> Curves:
     plotted, top = info.receivers[:PLOTTED], info.bandwidth or info.max_frequency
     assert top
     rate = 8000 * math.ceil((top / 0.45 if info.rays else 3 * top) / 8000)
@@ -96,7 +103,12 @@ def read_curves(simulation: Simulation, info: models.SimulationInfo, maps: int) 
         frequencies=frequencies,
         spectra=spectra,
         modes=simulation.modes() if info.shape else [],
-        maps=[simulation.map(number) for number in range(maps if info.shape else 0)],
+        maps=[simulation.map(number) for number, map in enumerate(maps) if "frequencies" in map],
+        parameter_maps=[
+            simulation.map(number, speech=speech.level, noise=speech.noise)
+            for number, map in enumerate(maps)
+            if "parameters" in map
+        ],
         samples=samples,
         sample_rate=rate,
     )

@@ -16,6 +16,7 @@ from ringd_client.models.meshes import Naming, Unit
 Bounds = tuple[Position, Position]
 Up = Literal["y", "z"]
 Materials = dict[str, Any]  # a wall for each surface, as in the API
+Objects = list[dict[str, Any]]  # as in the API, except that a `mesh` is a `MeshFile` until it is uploaded
 
 _FACES = {"x0": "walls", "x1": "walls", "y0": "walls", "y1": "walls", "z0": "floor", "z1": "ceiling"}
 
@@ -112,8 +113,8 @@ class Box:
 
 
 def wall_of(described: models.Estimate | models.SimulationInfo, surface: str) -> models.WallInfo:
-    """Return the wall of a mesh's surface or a box's face."""
-    walls = described.materials if described.mesh else described.walls
+    """Return the wall of an object, a mesh's surface or a box's face."""
+    walls = described.materials if described.mesh else described.walls | described.materials
     return walls.get(surface) or walls["*"]
 
 

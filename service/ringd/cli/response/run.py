@@ -11,6 +11,7 @@ from .aiming import uploaded_sofas
 from .job import ResponseJob, about
 from .plan import Plan, assumptions, naming, plan_job, receivers_plane
 from .results import Results, Run, read_curves
+from .treatment import sketch, uploaded_objects
 
 OnCompleted = Callable[[str, str, Simulation], None]  # takes the variant and the source
 
@@ -42,7 +43,11 @@ class _Warnings:
 def estimate_job(client: Client, job: ResponseJob) -> dict[str, tuple[float, models.Estimate]]:
     """Return each variant's duration, and what its first source would take."""
     warnings, estimates = _Warnings(job.variants), {}
-    with job.room.uploaded(client) as mesh, uploaded_sofas(client, job.aims) as sofas:
+    with (
+        job.room.uploaded(client) as mesh,
+        uploaded_sofas(client, job.aims) as sofas,
+        uploaded_objects(client, job) as job,
+    ):
         warnings.add([*mesh.warnings, *assumptions(job, mesh)])
         plan = plan_job(client, job, mesh, sofas)
         for variant, body in plan.bodies.items():
@@ -56,7 +61,11 @@ def estimate_job(client: Client, job: ResponseJob) -> dict[str, tuple[float, mod
 def run_job(client: Client, job: ResponseJob, on_completed: OnCompleted) -> Results:
     """Simulate one variant and source after another, showing progress and warnings."""
     warnings = _Warnings(job.variants)
-    with job.room.uploaded(client) as mesh, uploaded_sofas(client, job.aims) as sofas:
+    with (
+        job.room.uploaded(client) as mesh,
+        uploaded_sofas(client, job.aims) as sofas,
+        uploaded_objects(client, job) as job,
+    ):
         warnings.add([*mesh.warnings, *assumptions(job, mesh)])
         with console(stderr=True).status("Measuring the room"):
             plan = plan_job(client, job, mesh, sofas)
@@ -66,7 +75,7 @@ def run_job(client: Client, job: ResponseJob, on_completed: OnCompleted) -> Resu
                 with naming(variant):
                     runs.append(_run(client, job, plan, variant, source, body["duration"], warnings, on_completed))
                 body["duration"] = runs[-1].duration
-        sections = {plane: job.room.section(client, mesh.id, plane) for plane in plan.planes if plan.map_frequencies}
+        sections = {plane: job.room.section(client, mesh.id, plane) for plane in plan.planes}
         floor_plan = job.room.section(client, mesh.id, receivers_plane(job, mesh))
     device = next(device for device in client.devices() if device.id == runs[0].info.device)
     return Results(mesh, device, plan.map_frequencies, sections, floor_plan, runs, plan.aiming, warnings.listed())
@@ -98,8 +107,9 @@ def _run(
                     info = simulation.info()
                     warnings.add(info.warnings + acoustics.warnings, variant)
                     on_completed(variant, source, simulation)
-                    curves = read_curves(simulation, info, len(plan.planes))
-                    return Run(variant, source, info, duration, seconds, acoustics, curves)
+                    curves = read_curves(simulation, info, body["maps"], job.speech)
+                    objects = sketch(client, body.get("objects", []))
+                    return Run(variant, source, info, duration, seconds, acoustics, curves, objects)
         duration = min(2 * duration, _LONGEST)
         console(stderr=True).print(f"The room rings for longer than Sabine's formula says; trying {duration:g} s.")
 

@@ -21,7 +21,7 @@ _BANDS_ACROSS = 9  # so that a table fits in 80 columns
 
 
 def print_results(job: ResponseJob, results: Results, verdicts: Sequence[Verdict], folder: Folder) -> None:
-    if areas := [[name, f"{each.area:.1f}", f"{each.drawn_area:.1f}"] for name, each in results.areas.items()]:
+    if areas := [[name, f"{each.area:.1f}", f"{each.drawn_area:.1f}"] for name, each in results.areas().items()]:
         print_table(["Surface", "m² simulated", "m² drawn"], areas)
         print()
     if job.method == "wave":
