@@ -1,6 +1,7 @@
 """Maps of parameters: their values against receivers and closed forms, their extent, and their errors."""
 
 import io
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from tests.service.geometry.shapes import box, upload
 from tests.service.responses.test_full_band import finished, read
 from tests.service.store.lives import Lives
 from tests.service.store.scripts import Response
+from tests.service.store.test_traced import lasting
 from tests.wire import assert_problem, ok, wait_for
 
 PARAMETERS = ["g", "sti", "t30", "edt", "c50", "c80", "d50"]
@@ -118,15 +120,17 @@ def test_a_map_that_cannot_be_made_is_rejected(http, fields, status, words):
 
 
 @pytest.mark.slow
-def test_a_map_is_the_same_after_a_restart_between_its_parts(tmp_path):
-    maps = [plane(["sti", "t30"], 0.5, position=height) for height in (0.5, 1, 2, 2.5)]
-    with Lives(tmp_path) as lives:
-        response = Response(lives.http, **ROOM | {"rays": 30_000}, maps=maps)
-        wait_for(lambda: response.info()["progress"] > 0.3, 120)
-        ok(response.post("pause"))
-        lives.stop()
-        lives.start()
-        ok(response.post("resume"))
-        steady = finished(lives.http, **ROOM | {"rays": 30_000}, maps=maps)
+def test_a_map_is_the_same_after_a_crash_between_its_parts(tmp_path):
+    def has_saved_figures():
+        with suppress(FileNotFoundError), np.load(lives.files(response) / "rays.npz") as checkpoint:
+            return "map_figures" in checkpoint
+
+    maps = [plane(["sti", "t30"], position=height) for height in (0.5, 1, 2, 2.5)]
+    with Lives(tmp_path, "--max-replay-seconds", "1") as lives:
+        body = lasting(lives.http, 2, method="geometric", maps=maps)
+        response = Response(lives.http, **body)
+        wait_for(has_saved_figures, 120)
+        lives.crash()
+        steady = Response(lives.http, **body)
         for number in range(len(maps)):
             np.testing.assert_array_equal(values(response, number), values(steady, number))
