@@ -14,6 +14,7 @@ from ringd_client import Client
 
 RECEIVERS = {"omni": {}, "order 3": {"type": "ambisonic", "order": 3}, "binaural": {"type": "binaural"}}
 CLASSROOM = {"size": (8, 6, 3), "walls": {"absorption": 0.2, "scattering": 0.3}, "source": (1, 3, 1.5), "duration": 1}
+WAVES_TO = 1000, 250  # hertz, in the classroom and in the hall
 
 
 def seconds(client, body, positions, kind, seed):
@@ -54,7 +55,8 @@ def main():
             ("the hall, all its receivers", hall, positions["receivers"]),
         ]:
             for method in arguments.methods:
-                compare(client, label, room | {"method": method}, seats, arguments.runs)
+                top = {"max_frequency": WAVES_TO["mesh" in room]} if method == "wave" else {}
+                compare(client, label, room | top | {"method": method}, seats, arguments.runs)
 
 
 if __name__ == "__main__":

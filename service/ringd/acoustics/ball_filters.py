@@ -49,25 +49,25 @@ def harmonics_of(pattern: Pattern, design: BallDesign) -> Harmonics:
     return Harmonics.of(pattern, math.tau * design.max_frequency / design.sound_speed)
 
 
-def design_filters(pattern: Pattern, design: BallDesign, lead: int = 0) -> Filters:
-    """Design a pattern's filters with so many steps of lead.
+def design_filters(pattern: Pattern, design: BallDesign, lead: int = 0, harmonics: Harmonics | None = None) -> Filters:
+    """Design a pattern's filters with so many steps of lead, from the harmonics that it needs or from fewer.
 
-    They get more if they cannot do without. An ear hears sound before the head's centre does, and a causal filter can
-    foresee only about a quarter of a period.
+    They get more lead if they cannot do without. An ear hears sound before the head's centre does, and a causal filter
+    can foresee only about a quarter of a period.
     """
-    return _designed(ref(pattern) if isinstance(pattern, Measured) else pattern, design, lead)
+    key = ref(pattern) if isinstance(pattern, Measured) else pattern
+    return _designed(key, harmonics or harmonics_of(pattern, design), design, lead)
 
 
 @lru_cache(64)
-def _designed(key: Pattern | ref[Measured], design: BallDesign, lead: int) -> Filters:
+def _designed(key: Pattern | ref[Measured], harmonics: Harmonics, design: BallDesign, lead: int) -> Filters:
     """A measured pattern comes by a weak reference, since it is too large for the cache to keep."""
     pattern = key() if isinstance(key, ref) else key
     assert pattern
-    harmonics = harmonics_of(pattern, design)
     steps = _PERIODS * design.period / design.holds_from(1) + 4 * sum(pattern.reach) / design.dt
     shares = fft.rfftfreq(2 * fft.next_fast_len(math.ceil(steps / 2)), 1 / design.period)
     if pattern.flat:
-        return Filters(_flat_paths(pattern, design, shares, lead), lead)
+        return Filters(_flat_paths(pattern, harmonics, design, shares, lead), lead)
 
     heard = shares[shares < _SILENT_FROM]
     targets = np.zeros((len(pattern.channels), len(harmonics.degrees), len(shares)), complex)
@@ -88,9 +88,11 @@ def _designed(key: Pattern | ref[Measured], design: BallDesign, lead: int) -> Fi
     return Filters(paths, lead)
 
 
-def _flat_paths(pattern: Pattern, design: BallDesign, shares: Float64Array, lead: int) -> list[Path]:
+def _flat_paths(
+    pattern: Pattern, harmonics: Harmonics, design: BallDesign, shares: Float64Array, lead: int
+) -> list[Path]:
     """Return the filters of a pattern that is the same at all frequencies. Those of one degree share their taps."""
-    harmonics, by_degree = harmonics_of(pattern, design), [np.r_[np.zeros(lead), 1].astype(np.float32)]
+    by_degree = [np.r_[np.zeros(lead), 1].astype(np.float32)]
     for degree in range(1, harmonics.order + 1):
         inverse = _Inverse(design, degree, shares, 1)
         by_degree.append(inverse.taps(inverse.fit(np.ones(len(shares), complex), lead), lead))

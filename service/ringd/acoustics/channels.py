@@ -4,6 +4,8 @@ An `omni` receiver has one row, which is its channel. Any other has a row for ea
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import fft
@@ -12,7 +14,6 @@ from ringd.direction.aimed import Sofas, aim_receiver
 from ringd.geometry.lazy import lazy
 from ringd_client.models import SimulationSpec
 from ringd_kernels.util.arrays import Float32Array, Float64Array
-from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.fir import FirBank, Path
 
 from .ball_filters import design_filters, harmonics_of
@@ -53,20 +54,19 @@ class Channels:
         """Return all channels from the rows' step `first` on. It must be step 0, or follow the `memory`."""
         return rows[:, first:] if self.are_rows else self._bank.filter(rows, first)
 
-    def decode_response(self, number: int, rows: Float64Array, arrival: float, count: int) -> Float64Array:
-        """Return a directional receiver's first `count` channels, given its rows, which are silent until `arrival`."""
+    def response_decoders(self, number: int, rows: Float64Array, arrival: float) -> list[Callable[[], Float64Array]]:
+        """Return a function for each channel of a directional receiver, whose rows are silent until `arrival`."""
         design, steps = self.design, rows.shape[1]
         periods = min(math.floor(2 * _LEAD_SHARE * arrival * design.max_frequency) / 2, _MAX_LEAD)
         paths, lead = design_filters(self.aims[number].pattern, design, round(periods * design.period))
-        paths = [path for path in paths if path.output < count]
-        size = fft.next_fast_len(steps + max(len(path.taps) for path in paths), real=True)
-        channels = np.empty((min(count, self.aims[number].channels), steps))
-        for channel, samples in enumerate(channels):
-            raise_if_cancelled()
-            own = (path for path in paths if path.output == channel)
+
+        def decode(channel: int) -> Float64Array:
+            own = [path for path in paths if path.output == channel]
+            size = fft.next_fast_len(steps + max(len(path.taps) for path in own), real=True)
             spectrum = sum(fft.rfft(rows[row], size) * fft.rfft(taps.astype(float), size) for row, _, taps in own)
-            samples[:] = fft.irfft(spectrum, size)[lead : lead + steps]
-        return channels
+            return np.asarray(fft.irfft(spectrum, size)[lead : lead + steps])
+
+        return [partial(decode, channel) for channel in range(self.aims[number].channels)]
 
     @lazy
     def _bank(self) -> FirBank:

@@ -17,7 +17,7 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .bands import Band, Method
 from .geometric import Field, GeometricResponse, Parts, Synthesis, reported_bands
-from .impulse_response import ANALYSED_CHANNELS, ImpulseResponse
+from .impulse_response import ANALYSED, Channel, ImpulseResponse
 from .iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
 from .lowpass import GENTLE
 from .spectra import transfer_functions
@@ -34,7 +34,7 @@ class HybridResponse:
         self.duration, self.bandwidth, self.enclosure = geometric.duration, geometric.bandwidth, geometric.enclosure
 
     def samples(self, rate: float, *, first_only: bool = False) -> Iterator[Float32Array]:
-        sampler = self._sampler(rate, 1 if first_only else None)
+        sampler = self._sampler(rate)
 
         def prepare(number: int) -> list[Callable[[], Float32Array]]:
             sample = sampler(number)
@@ -56,13 +56,12 @@ class HybridResponse:
         )
         wave_rate = SAMPLES_PER_PERIOD * self.wave.bandwidth
         joint_rate = 100 * math.ceil(SAMPLES_PER_PERIOD * max((band.upper for band in across), default=1) / 100)
-        wave, joint = self.wave.sampler(wave_rate, ANALYSED_CHANNELS), self._sampler(joint_rate, ANALYSED_CHANNELS)
+        wave, joint = self.wave.sampler(wave_rate), self._sampler(joint_rate)
 
         def decays_at(number: int) -> list[BandDecay]:
             arrival = self.arrivals[number]
             found = decays_of(wave(number), wave_rate, below, arrival) if below else []
-            if across:
-                found += decays_of(joint(number)(slice(ANALYSED_CHANNELS)).astype(float), joint_rate, across, arrival)
+            found += decays_of(joint(number)(ANALYSED).astype(float), joint_rate, across, arrival) if across else []
             found += self.geometric.decays_at(number, above)
             by_band = dict(zip(below + across + above, found, strict=True))
             return [by_band[band] for band in bands]
@@ -72,15 +71,15 @@ class HybridResponse:
     def _method(self, band: Band) -> Method:
         return "wave" if band.is_below(self.crossover) else "geometric" if band.is_above(self.crossover) else "both"
 
-    def _sampler(self, rate: float, most: int | None) -> Callable[[int], Callable[[slice], Float32Array]]:
-        """Return a function of a receiver's number. It gives one that samples some of the first `most` channels."""
-        wave, synthesis = self.wave.sampler(rate, most), Synthesis(self.geometric, rate)
+    def _sampler(self, rate: float) -> Callable[[int], Callable[[slice], Float32Array]]:
+        """Return a function of a receiver's number. It gives the function that samples some of its channels."""
+        wave, synthesis = self.wave.channel_sampler(rate), Synthesis(self.geometric, rate)
 
-        def sample(number: int, field: Field, low: Float64Array, channels: slice) -> Float32Array:
+        def sample(number: int, field: Field, low: list[Channel], channels: slice) -> Float32Array:
             parts = synthesis.parts(field, field.listener.aimed.only(channels))
             self._complement(parts, field, synthesis.frequencies, number, self.wave.top(rate))
             samples = synthesis.render(parts)
-            samples += low[channels]
+            samples += [wave_band() for wave_band in low[channels]]
             return samples
 
         return lambda number: partial(sample, number, synthesis.field(number), wave(number))

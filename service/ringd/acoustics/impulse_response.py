@@ -25,7 +25,9 @@ from .reverberation import Enclosure
 from .spectra import decibels
 from .threads import count_threads, in_order
 
-ANALYSED_CHANNELS = 4  # no figure needs Ambisonics above the first order
+Channel = Callable[[], Float64Array]  # makes one channel's samples; any thread may call it
+
+ANALYSED = slice(4)  # no figure needs Ambisonics above the first order
 
 _HIGHPASS_HERTZ, _HIGHPASS_ORDER = 10.0, 3  # 0.1 dB down at 20 Hz; order 2 only cancels a closed room's ramp
 _HIGHPASS_SHARE = 0.05  # of `max_frequency`, at most; a higher corner undershoots by more than the direct sound
@@ -79,30 +81,25 @@ class ImpulseResponse:
 
     def recorded(self, number: int) -> Float64Array:
         """Return what a receiver's first channel heard of the pulse at each step."""
-        first: Float64Array = self._decoded(number, 1)[0]
-        return first
+        return self._decoders(number)[0]()
 
     def samples(self, rate: float) -> Iterator[Float64Array]:
-        sampler = self._channel_sampler(rate)
+        jobs = chain.from_iterable(map(self.channel_sampler(rate), range(len(self.names))))
         if self._decoding.are_rows:
-            return (sample() for number in range(len(self.names)) for sample in sampler(number, None))
-        jobs = chain.from_iterable(sampler(number, None) for number in range(len(self.names)))
+            return (sample() for sample in jobs)
         return in_order(jobs, count_threads(self.duration * max(rate, 1 / self.dt)))
 
     def top(self, rate: float) -> float:
         """Return the frequency at which samples of a rate end, so that nothing aliases into the band."""
         return min(self.bandwidth, rate / (1 + GENTLE.stop))
 
-    def sampler(self, rate: float, most: int | None = None) -> Callable[[int], Float64Array]:
-        """Return the function that gives a receiver's impulse response at `rate`, with a row for each channel.
+    def sampler(self, rate: float) -> Callable[[int], Float64Array]:
+        """Return the function that gives a receiver's impulse response at `rate`, in the channels that figures need."""
+        sampler = self.channel_sampler(rate)
+        return lambda number: np.array([sample() for sample in sampler(number)[ANALYSED]])
 
-        It may be limited to the first so many channels.
-        """
-        sampler = self._channel_sampler(rate)
-        return lambda number: np.array([sample() for sample in sampler(number, most)])
-
-    def _channel_sampler(self, rate: float) -> Callable[[int, int | None], list[Callable[[], Float64Array]]]:
-        """Return a function of a receiver's number and a limit on its channels. It gives one that samples each."""
+    def channel_sampler(self, rate: float) -> Callable[[int], list[Channel]]:
+        """Return a function of a receiver's number. It gives a function for each channel, which samples it."""
         from scipy.signal import ZoomFFT, sosfilt  # imported late, because it takes a second
 
         top = self.top(rate)
@@ -114,15 +111,17 @@ class ImpulseResponse:
         flatten[1:] *= 2  # for the negative frequencies
         fade = self._fade(top)
 
-        def sample(pressure: Float64Array, drift: Float64Array, gain: NDArray[np.complex128]) -> Float64Array:
-            spectrum = transform(sosfilt(drift, self._with_air_loss(pressure)) * fade)
-            return np.asarray(fft.ifft(spectrum * gain, size)[:count].real)
+        def sample(decode: Channel, drift: Float64Array, gain: NDArray[np.complex128]) -> Float64Array:
+            spectrum = transform(sosfilt(drift, self._with_air_loss(decode())) * fade) * gain
+            if 2 * len(spectrum) > size:  # the filter's skirt folds back
+                return np.asarray(fft.ifft(spectrum, size)[:count].real)
+            spectrum[1:] /= 2
+            return np.asarray(fft.irfft(spectrum, size)[:count])
 
-        def prepare(number: int, most: int | None) -> list[Callable[[], Float64Array]]:
-            arrival = self.arrivals[number]
+        def prepare(number: int) -> list[Channel]:
+            arrival, drift = self.arrivals[number], self._drift_filter(number)
             gain = flatten * GENTLE.response(frequencies / top, arrival * top) / self._gain(number, frequencies)
-            drift = self._drift_filter(number)
-            return [partial(sample, channel, drift, gain) for channel in self._decoded(number, most)]
+            return [partial(sample, decode, drift, gain) for decode in self._decoders(number)]
 
         return prepare
 
@@ -140,7 +139,7 @@ class ImpulseResponse:
 
     def decays(self, bands: Sequence[Band]) -> Iterator[list[BandDecay]]:
         rate = SAMPLES_PER_PERIOD * self.bandwidth
-        sample = self.sampler(rate, ANALYSED_CHANNELS)
+        sample = self.sampler(rate)
         for number, arrival in enumerate(self.arrivals):
             yield decays_of(sample(number), rate, bands, arrival)
 
@@ -152,13 +151,14 @@ class ImpulseResponse:
         """Return some rows of the recording. Values that are not finite become zero."""
         return np.nan_to_num(self._recording[rows, : self._steps], posinf=0, neginf=0).astype(float)
 
-    def _decoded(self, number: int, most: int | None) -> Float64Array:
-        row = self._rows[number]
-        rows = self._raw(self._decoding.rows_of(row))
-        if not self._decoding.harmonics[row]:
-            return rows
+    def _decoders(self, number: int) -> list[Channel]:
+        """Return functions that give what each of a receiver's channels heard of the pulse."""
+        receiver = self._rows[number]
+        rows = self._raw(self._decoding.rows_of(receiver))
+        if not self._decoding.harmonics[receiver]:
+            return [rows.ravel]
         rows *= self._fade(self.bandwidth)  # the filters would make a thump of a sudden end
-        return self._decoding.decode_response(row, rows, self.arrivals[number], most or self.channels[number])
+        return self._decoding.response_decoders(receiver, rows, self.arrivals[number])
 
     def _fade(self, frequency: float) -> Float64Array:
         """Return a gain for each step that falls to 0 over the last period of a frequency."""

@@ -8,6 +8,7 @@ from ringd.acoustics.ball_filters import design_filters, harmonics_of
 from ringd.acoustics.ball_weights import BallDesign
 from ringd.acoustics.channels import Channels
 from ringd.direction.aimed import Sofas, aim_source
+from ringd.direction.expansion import Harmonics
 from ringd.direction.patterns import Piston
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry.walls import quoted
@@ -23,6 +24,7 @@ from ringd_kernels.fdtd.points import GridPoint, Vector
 from ringd_kernels.fdtd.trajectory import Trajectory
 
 MAX_ROWS = 8192  # of all the receivers' samples
+_MAX_MOVING_ORDER = 3  # of a simulation's measured source, so that the kernel's table has room for several
 
 # A fit holds only where no source lies among the cells. So in an impulse response, a ball keeps within a share of the
 # distance between the source and a receiver: the first share if the other one is `omni`, and else the second.
@@ -84,9 +86,12 @@ def aim_played(
         math.dist(position, position_of(room, each)) * (_FACING_A_BALL if each.is_directional else _ALONE)
         for each in receivers or ()
     ]
-    aim = Aim(harmonics_of(pattern, design), position, emitter.facing, emitter.up, min(radii, default=None))
+    harmonics = harmonics_of(pattern, design)
+    if receivers is None and harmonics.axis is None:
+        harmonics = Harmonics(min(harmonics.order, _MAX_MOVING_ORDER))
+    aim = Aim(harmonics, position, emitter.facing, emitter.up, min(radii, default=None))
     point, order = fit_ball(room, source.trajectory.point, aim, "position" if receivers is None else "source")
-    if order < min(aim.harmonics.order, 2):
+    if order < min(harmonics.order, 2):
         warnings.append(
             f"directivity: the wave band radiates it only to order {max(order, 0)}, since walls or a receiver are too "
             "near the source; move away from them, or raise max_frequency"
@@ -96,7 +101,7 @@ def aim_played(
             f"directivity: above {top:.0f} Hz, the wave band's beam is wider than that of so large a piston; "
             'use "method": "hybrid" with a max_frequency below that'
         )
-    paths = sorted(design_filters(pattern, design).paths, key=lambda path: path.input)
+    paths = sorted(design_filters(pattern, design, harmonics=harmonics).paths, key=lambda path: path.input)
     return replace(source, trajectory=Trajectory.at(point), filters=tuple(path.taps for path in paths))
 
 
