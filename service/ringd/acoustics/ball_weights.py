@@ -35,6 +35,9 @@ _IMPORTANCE = np.r_[np.ones(12), 0.3, 0.05]
 _FILTER_GAIN = 30  # below the range where it holds, a degree's filter has up to this much more gain
 _REGULARISATION = 1e-5
 _ROUNDING = 3e-7  # of a cell's pressure
+# The steps of a slanted wall leave a ripple in the pressure beside it, which no plane wave has. The fit counts it as
+# noise, of this many times the pressure's change over a cell, and falling by 1/e over so many cell sizes.
+_RIPPLE, _RIPPLE_DEPTH = 0.1, 1.0
 
 
 class Fit(NamedTuple):
@@ -87,10 +90,13 @@ class BallDesign:
             return np.ones(np.shape(shares))
         return np.asarray(spherical_jn(degree, _SHELL * self.radius(degree) * self.wavenumber * np.asarray(shares)))
 
-    def fit(self, degree: int, cells: Int64Array, distances: Float64Array, harmonics: Float64Array) -> Fit:
+    def fit(
+        self, degree: int, cells: Int64Array, distances: Float64Array, harmonics: Float64Array, clearances: Float64Array
+    ) -> Fit:
         """Fit weights to plane waves from all directions and of the whole band, by regularised least squares.
 
         `distances` are those of the cells from the centre, and `harmonics` has the values in their directions.
+        `clearances` are their distances from the nearest step of a slanted wall.
         """
         wavenumbers, wanted, importance, holding = _targets(self, degree)
         squares = np.square(cells[:, None] - cells).sum(axis=2)
@@ -99,12 +105,14 @@ class BallDesign:
 
         size = (importance @ wanted**2) / (2 * degree + 1)
         penalty = _REGULARISATION * size * self.count(degree) / (2 * degree + 1) + _ROUNDING**2 * importance.sum()
-        gram = (coherence @ importance)[squares] + penalty * np.eye(len(cells))
+        ripple = (_RIPPLE * np.exp(-clearances / _RIPPLE_DEPTH)) ** 2
+        gram = (coherence @ importance)[squares] + np.diag(penalty + ripple * (importance @ wavenumbers**2))
         solved = np.linalg.solve(gram, np.vstack([harmonics * (matched @ importance), np.ones(len(cells))]).T).T
         free, even = solved[:-1], solved[-1]
         weights = free + np.outer((degree == 0) - free.sum(axis=1), even / even.sum())
 
         made = ((weights @ (coherence @ holding)[squares]) * weights).sum(axis=1)
+        made += weights**2 @ ripple * (holding @ wavenumbers**2)
         shared = (weights * harmonics) @ (matched @ holding)
         worst = (made - 2 * shared).max() * (2 * degree + 1) / (holding @ wanted**2)
         return Fit(weights, math.sqrt(max(1 + worst, 0)))

@@ -9,12 +9,14 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ringd.acoustics.ball_weights import BallDesign, Fit
 from ringd.direction.expansion import Harmonics
 from ringd.direction.frame import Frame
 from ringd.errors import Invalid
 from ringd_kernels.fdtd.points import Ball, GridPoint, Vector
+from ringd_kernels.fdtd.scene import Scene
 from ringd_kernels.util.arrays import Float64Array, Int64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
@@ -24,6 +26,8 @@ _GOOD, _POOR, _USELESS = 0.03, 0.2, 0.5  # errors of a degree's fit
 _GROWTH = 2.5  # times as many cells are tried where the fit is not good, as beside a wall
 _CANDIDATES = 12  # times the cells that are wanted, of which a corner leaves an eighth
 _FEWEST_CELLS = 14  # which a ball keeps, whatever its `radius`
+_SQUARE = 0.99  # the area of a cut link from which its wall counts as square to the grid
+_MARGIN = 3  # cell sizes around a ball within which slanted walls count
 _MAX_STEPS_PER_PERIOD = 128  # which bounds the filters' lengths
 
 
@@ -63,7 +67,9 @@ def fit_ball(room: Room, point: GridPoint, aim: Aim, field: str) -> Fitted:
         cells = around.nearest(design.stride(degree), round(count))
         distances = np.linalg.norm(offsets := cells - around.centre, axis=1)
         values = harmonics.at(frame.to_local(offsets / np.maximum(distances, 1e-9)[:, None]))
-        return cells, design.fit(degree, cells, distances, values[harmonics.degrees == degree])
+        return cells, design.fit(
+            degree, cells, distances, values[harmonics.degrees == degree], _clearances(room.scene, cells)
+        )
 
     fits = []
     for degree in range(harmonics.order + 1):
@@ -103,6 +109,22 @@ def _joined(fits: list[tuple[Int64Array, Fit]], aim: Aim) -> Ball:
     weights = np.concatenate(rows)
     weights[~weights.any(axis=1), 0] = np.finfo(np.float32).tiny  # the kernels need a cell in every row
     return Ball(cells, weights, asdict(aim))
+
+
+def _clearances(scene: Scene, cells: Int64Array) -> Float64Array:
+    """Return each cell's distance from the nearest point that a slanted wall cuts, or ∞ if none is near."""
+    if not scene.cuts:
+        return np.full(len(cells), np.inf)
+    shape = scene.grid.shape
+    low, high = np.maximum(cells.min(axis=0) - _MARGIN, 0), np.minimum(cells.max(axis=0) + _MARGIN + 1, shape)
+    points = np.ravel_multi_index(np.ix_(*map(np.arange, low, high)), shape).ravel()
+    slanted, first = np.zeros(len(points), bool), 0
+    for cut in filter(len, scene.cuts.by_link):
+        places = cut.searchsorted(points).clip(max=len(cut) - 1)
+        slanted |= (cut[places] == points) & (scene.cuts.areas[first + places] < _SQUARE)
+        first += len(cut)
+    steps = np.column_stack(np.unravel_index(points[slanted], shape))
+    return np.asarray(cdist(cells, steps).min(axis=1, initial=np.inf))
 
 
 class _Surroundings:

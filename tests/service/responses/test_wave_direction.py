@@ -1,12 +1,14 @@
 """Directional sources and receivers in the wave band of a response. The boxes are too large for a reflection."""
 
+import h5py
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from tests.service.acoustics.echograms import decibels, dft
 from tests.service.direction import sofa_files
 from tests.service.direction.closed_forms import SPEED, harmonics_near, near_field, piston, sphere, sphere_near, unit
-from tests.service.geometry.shapes import box, obj, two_rooms
+from tests.service.geometry.shapes import box, obj, turned, two_rooms
 from tests.service.responses.test_direction import upload_sofa
 from tests.service.responses.test_full_band import finished, read, samples, upload
 from tests.service.store.scripts import Response
@@ -77,8 +79,6 @@ def test_the_first_order_holds_at_low_frequencies(http):
 
 @pytest.mark.slow
 def test_a_measured_head_gives_its_own_response(http):
-    import h5py
-
     file = sofa_files.measured_head("kemar")
     with h5py.File(file) as kemar:
         directions = sofa_files.unit_vectors(kemar["SourcePosition"][:])
@@ -102,6 +102,25 @@ def test_a_receiver_beside_a_wall_hears_the_source_and_its_image(http, grid):
     expected = sum(harmonics_near(2, path, UPPER_OCTAVE) * each for path, each in zip(paths, pressures, strict=True))
     turn = heard[0] / expected[0] / abs(heard[0] / expected[0])  # by the grid's dispersion
     assert abs(heard / turn - expected).max() < 0.2
+
+
+@pytest.mark.slow
+def test_the_steps_of_a_slanted_wall_do_not_swamp_the_higher_orders(http):
+    """In SN3D, the channels of each order together have the energy of the pressure in a diffuse field."""
+    degrees = 13, 7, 25
+    mesh, rotation = upload(http, obj(turned(box((3, 2.4, 2)), degrees))), Rotation.from_euler("xyz", degrees, True)
+    room = {
+        "mesh": mesh,
+        "materials": {"*": {"admittance": 0.03}},
+        "max_frequency": 500,
+        "grid": "fcc",
+        "duration": 0.3,
+    }
+    receivers = [{"name": "it", "position": list(rotation.apply([0.03, 1.5, 1.1])), "type": "ambisonic", "order": 3}]
+    response = Response(http, **room, source=list(rotation.apply([2.2, 0.5, 0.7])), receivers=receivers)
+    energies = np.square(abs(spectra(response, np.arange(250, 500, 2)))).sum(axis=1)
+    assert abs(10 * np.log10(np.add.reduceat(energies, [1, 4, 9]) / energies[0])).max() < 5
+    assert any("holds only to order" in warning for warning in response.created["warnings"])
 
 
 def test_cells_behind_a_wall_stay_out_of_both_balls(http):
@@ -199,6 +218,7 @@ def test_a_source_among_the_cells_makes_a_smaller_ball_or_an_error(http):
     assert abs(heard[3] / heard[0] + near_field([1], 0.15, UPPER_OCTAVE)[0]).max() < 0.2
 
 
+@pytest.mark.slow
 def test_air_that_is_one_cell_thin_is_rejected(http):
     sheet = {"mesh": upload(http, obj(box((2, 2, 0.05)))), "materials": {"*": "rigid"}, "cell_size": 0.05}
     receivers = [{"name": "it", "position": [1, 1, 0.02], "type": "ambisonic"}]

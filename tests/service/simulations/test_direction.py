@@ -112,6 +112,7 @@ def test_a_stream_and_a_history_have_the_same_channels_as_the_whole_recording(cl
         assert kept.shape[1] == np.ceil(0.05 / brief.dt) and np.array_equal(kept, expected[:, -kept.shape[1] :])
 
 
+@pytest.mark.slow
 def test_a_door_that_shuts_takes_the_cells_behind_it_out_of_the_balls(client):
     mesh = client.upload_mesh(obj(two_rooms()), format="obj", unit="m")
     ear = {"name": "ear", "position": (1.08, 0.8, 0.6), "type": "ambisonic"}
@@ -124,6 +125,20 @@ def test_a_door_that_shuts_takes_the_cells_behind_it_out_of_the_balls(client):
         flat.set_wall("door", "transparent")
         flat.run(100)
         assert flat.receivers().any(axis=1).all()
+
+
+@pytest.mark.parametrize("tape", [False, True])
+def test_a_wall_that_turns_rigid_does_not_pump_the_room_up(create, tape):
+    sim = create(**ROOM | {"size": (1.2, 1, 0.9), "receivers": [{"name": "omni", "position": (0.2, 0.3, 0.2)}]})
+    values = list(np.diff([0, 0, *np.sin(np.arange(2000) * 0.3)], 2))  # which takes back all the air that it moves
+    playing = {"type": "samples", "values": values} if tape else TONE | {"frequency": 100}
+    sim.do("set_source", name="s", position=[0.7, 0.5, 0.5], signal=playing, directivity={"piston": 0.3})
+    sim.run(203)
+    for face in "x0", "x1", "y0", "y1", "z0", "z1":
+        sim.do("set_wall", name=face, wall="rigid")
+    sim.run(1500)
+    heard = sim.receivers()[0]
+    assert abs(heard[-300:].mean()) < abs(heard[203:300]).max()
 
 
 def test_a_turn_that_cannot_be_made_is_rejected_and_changes_nothing(create):
