@@ -99,11 +99,27 @@ def tuned_bank(
     impedances: tuple[SurfaceImpedance, ...], fixed: tuple[Branch, ...], sampling: Sampling
 ) -> tuple[Branch, ...]:
     """Return the `fixed` branches, followed by those that the impedances need besides."""
-    targets = [_Target(each, sampling) for each in impedances[:: math.ceil(len(impedances) / _TUNED_FOR)]]
+    chosen = impedances[:: math.ceil(len(impedances) / _TUNED_FOR)]
+
+    def worst(branches: tuple[Branch, ...]) -> float:
+        return max(misfit(each, fit(each, branches, sampling), branches, sampling).error for each in chosen)
+
+    first = _tune(chosen, fixed, sampling, eagerly=False)
+    # A hard fit has many local minima, and a second way in often finds a better one.
+    return first if worst(first) <= _FAIR else min(first, _tune(chosen, fixed, sampling, eagerly=True), key=worst)
+
+
+def _tune(
+    impedances: Sequence[SurfaceImpedance], fixed: tuple[Branch, ...], sampling: Sampling, *, eagerly: bool
+) -> tuple[Branch, ...]:
+    """Add branches while they help. The frequencies that fit worst gain weight at the end, or `eagerly` on the way."""
+    targets = [_Target(each, sampling) for each in impedances]
     tuner, tunings = _Tuner(targets, fixed, sampling.top), np.empty((0, 2))
     errors = tuner.errors(tunings)
     while len(fixed) + len(tunings) < MAX_BRANCHES and np.abs(errors).max() > _CLOSE:
         raise_if_cancelled()
+        if eagerly and len(tunings) > 2 and tuner.reweigh(tunings):
+            errors = tuner.errors(tunings)
         more = tuner.polish(np.vstack([tunings, tuner.best_addition(tunings)]))
         before, errors = errors, tuner.errors(more)
         if errors @ errors > _WORTH_A_BRANCH * (before @ before):

@@ -138,3 +138,19 @@ def test_values_fed_to_a_dry_source_start_at_their_step_in_both_bands(create):
     for band in (60, 200), (500, 10_000):
         first, second = (during(in_band(each, *band), direct + 0.01, 0.9) for each in (delayed, sound))
         assert level(first - second) < level(first) - 25
+
+
+@pytest.mark.slow
+def test_an_object_stops_both_bands_until_it_is_made_transparent(create):
+    wool = {"porous": {"thickness": 0.1, "flow_resistivity": 10_000}}
+    screen = {"name": "screen", "polygon": [[2, 0, 0], [2, 3, 0], [2, 3, 2.5], [2, 0, 2.5]], "wall": wool}
+    sim = create(**ROOM, objects=[screen], receivers=[ear()])
+    for frequency in 100, 1500:
+        sim.do("set_source", name=str(frequency), position=SOURCE, signal=sine(frequency))
+    with Recorder(sim) as recorder:
+        recorder.run_to(0.2)
+        sim.do("set_wall", name="screen", wall="transparent")
+        recorder.run_to(0.6)
+    assert not during(recorder.sound[0], 0, 0.1).any()
+    tones = abs(np.fft.rfft(during(recorder.sound[0], 0.35, 0.45), norm="forward"))
+    assert min(tones[10], tones[150]) > 0.01
