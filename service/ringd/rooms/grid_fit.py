@@ -1,7 +1,7 @@
 """Finds a cell size that puts a room's main walls where they are drawn, for `fit_grid`.
 
 A mode's frequency has two errors. One comes from rounding the room's dimensions to whole cells. The other is the
-scheme's dispersion, which only ever lowers it. The search takes the largest cell that keeps their sum in tolerance.
+scheme's own, which only ever lowers it. The search takes the largest cell that keeps their sum in tolerance.
 """
 
 import math
@@ -23,11 +23,12 @@ class Scheme(NamedTuple):
 
     min_points: int  # along each axis
     dispersion: float  # where sound is slowest, it is too slow by (this − λ²)·(kh)²/24
+    edges: float  # sound along a duct of m × n points is too slow by this over m·n, for want of links along its edges
     staircase: float  # cells by which staircase walls may seem to widen a turned room, as measured on its modes
     turned_error: float  # the share by which a turned room's modes are promised to be off, at most
 
 
-SCHEMES = {"cubic": Scheme(1, 1.0, 0.8, 0.01), "fcc": Scheme(4, 4 / 3, 1.0, 0.02)}
+SCHEMES = {"cubic": Scheme(1, 1.0, 0.0, 0.8, 0.01), "fcc": Scheme(4, 4 / 3, 0.55, 1.0, 0.02)}
 
 _MARGIN = 0.002  # of a mode's frequency, below what is promised
 _TOLERANCE = 0.008  # for an aligned room, which is promised 1%
@@ -68,6 +69,26 @@ def cells_across(dimension: Dimension, anchor: float, sizes: Float64Array) -> Fl
     return np.asarray(last - first)
 
 
+def edge_error(spec: SimulationSpec, dimensions: Dimensions) -> float:
+    """Return the most that an aligned room's edges lower a mode below the top one, per square metre of a cell's face.
+
+    The edges along an axis count twice for each other axis along which the mode varies, since it is loudest there.
+    """
+    lengths = {axis: dimension.length for axis, dimension in dimensions.principal.items()}
+    resonant = [axis for axis, length in lengths.items() if _resonates(spec, length)]
+    weights = [(1 + (axis in resonant)) / lengths.get(axis, math.inf) for axis in range(3)]
+    return SCHEMES[spec.grid].edges * max((weights[axis - 1] * weights[axis - 2] for axis in resonant), default=0)
+
+
+def _top_wavelength(spec: SimulationSpec) -> float:
+    assert spec.max_frequency
+    return spec.sound_speed / (_TOP_MODE * min(spec.max_frequency / _FROM_MAX_FREQUENCY, 1))
+
+
+def _resonates(spec: SimulationSpec, length: float) -> bool:
+    return length > (1 - 2 * _TOLERANCE) * _top_wavelength(spec) / 2
+
+
 def _widest_cell(spec: SimulationSpec, sides: Float64Array) -> float:
     """Return the spec's cell size, or a smaller one if a thin room needs that on the FCC grid and can afford it."""
     size = cell_size(spec)
@@ -85,17 +106,16 @@ def _affordable(cells: Float64Array, before: float, budget: tuple[float, int]) -
 
 def _misfits(spec: SimulationSpec, dimensions: Dimensions, sizes: Float64Array) -> Float64Array:
     """Return how far each cell size is out of tolerance, in two rows: for the principal dimensions and the others."""
-    assert spec.max_frequency
-    wavelength = spec.sound_speed / (_TOP_MODE * min(spec.max_frequency / _FROM_MAX_FREQUENCY, 1))
-    scheme = SCHEMES[spec.grid]
+    wavelength, scheme = _top_wavelength(spec), SCHEMES[spec.grid]
     dispersion = (scheme.dispersion - spec.courant**2) * (2 * math.pi * sizes / wavelength) ** 2 / 24
+    slowing = dispersion + edge_error(spec, dimensions) * sizes**2
     misfits, principal = np.zeros((2, len(sizes))), dimensions.principal
     for dimension in dimensions.main:
         anchor = principal[dimension.axis]
         stretch = cells_across(dimension, anchor.low, sizes) * sizes / dimension.length - 1
-        excess = np.maximum(-stretch, stretch + dispersion) - _TOLERANCE
-        resonates = dimension.length > (1 - 2 * _TOLERANCE) * wavelength / 2
-        misfits[0 if resonates and dimension == anchor else 1] += dimension.share * excess.clip(0)
+        excess = np.maximum(-stretch, stretch + slowing) - _TOLERANCE
+        is_first = dimension == anchor and _resonates(spec, dimension.length)
+        misfits[0 if is_first else 1] += dimension.share * excess.clip(0)
     if math.isfinite(dimensions.turned_width):
         error = scheme.staircase * sizes / dimensions.turned_width + dispersion
         misfits[0] += (error - (scheme.turned_error - _MARGIN)).clip(0)

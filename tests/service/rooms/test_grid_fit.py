@@ -53,7 +53,14 @@ def test_every_low_mode_of_the_scheme_is_within_one_percent():
         assert scene.cell_size <= SPEED / (fields["max_frequency"] * fields["points_per_wavelength"])
 
 
-def assert_modes(client, size, room, matrix, **fields):
+def test_a_narrow_room_gets_the_points_that_the_face_centred_grid_needs_or_else_a_warning():
+    scene, warnings = plan((12, 0.5, 0.4), grid="fcc")
+    assert scene.grid.shape[1] * scene.grid.shape[2] > 0.5 / 0.01 and not warnings
+    assert plan((1, 1, 0.3), grid="fcc")[0].grid.shape[2] >= 4
+    assert "so narrow" in plan((40_000, 0.4, 0.4), grid="fcc")[1][-1]
+
+
+def assert_modes(client, size, room, matrix, tolerance=0.01, **fields):
     """Simulate a rigid room, and tell its modes apart by projecting the pressure at many receivers on their shapes."""
     orders, exact = exact_modes(size)
     counts = 2 * orders.max(axis=0) + 2
@@ -65,11 +72,12 @@ def assert_modes(client, size, room, matrix, **fields):
     assert info.max_frequency == fields["max_frequency"] and not info.warnings
     signals = np.cos(np.pi * orders[:, None] * shares).prod(axis=2) @ samples[:, 50:-50]
     spectra = np.abs(np.fft.rfft(signals * np.hanning(signals.shape[1]), 1 << 17))
-    np.testing.assert_allclose(spectra.argmax(axis=1) * 1000 / (1 << 17), exact, rtol=0.01)
+    np.testing.assert_allclose(spectra.argmax(axis=1) * 1000 / (1 << 17), exact, rtol=tolerance)
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
-def test_responses_have_the_modes_of_the_closed_form(client, seed):
+@pytest.mark.parametrize("grid", ["cubic", "fcc"])
+def test_responses_have_the_modes_of_the_closed_form(client, grid, seed):
     rng = np.random.default_rng(seed)
     size, room = rng.uniform([3, 2.5, 2.2], [9, 6, 4]) if seed else SIZE, {}
     if seed % 2:
@@ -78,7 +86,7 @@ def test_responses_have_the_modes_of_the_closed_form(client, seed):
         thick = {"walls": np.concatenate([solid(size, (0, 0, 0)), solid(size + 0.66, (-0.33, -0.33, -0.33))])}
         room = {"mesh": client.upload_mesh(obj(thick if seed % 4 else box(size)), format="obj", unit="m").id}
         room["materials"] = RIGID
-    assert_modes(client, size, room, np.eye(3), max_frequency=[180, 120, 120][seed % 3], duration=1)
+    assert_modes(client, size, room, np.eye(3), grid=grid, max_frequency=[180, 120, 120][seed % 3], duration=1)
 
 
 @pytest.mark.slow
@@ -86,6 +94,14 @@ def test_a_turned_room_has_the_modes_of_the_closed_form(client):
     size, matrix = np.array([5, 4, 1.2]), turned({"axes": np.eye(3)}, (0, 0, 30))["axes"].T
     mesh = client.upload_mesh(obj(turned(box(size), (0, 0, 30))), format="obj", unit="m")
     assert_modes(client, size, {"mesh": mesh.id, "materials": RIGID}, matrix, max_frequency=120, duration=0.4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("degrees", [(0, 0, 45), (31, 24, 17)])
+def test_a_turned_room_on_the_face_centred_grid_is_within_two_percent(client, degrees):
+    matrix = turned({"axes": np.eye(3)}, degrees)["axes"].T
+    room = {"mesh": client.upload_mesh(obj(turned(box(SIZE), degrees)), format="obj", unit="m").id, "materials": RIGID}
+    assert_modes(client, SIZE, room, matrix, 0.02, grid="fcc", max_frequency=120, duration=0.4)
 
 
 SURROUNDINGS = {
