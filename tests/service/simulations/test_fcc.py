@@ -1,5 +1,6 @@
 """The face-centred grid through the API: its fields, its errors, and that it behaves as the cubic grid does."""
 
+import numpy as np
 import pytest
 
 from tests.wire import assert_problem, ok
@@ -53,3 +54,48 @@ def test_cells_and_new_fields_are_rejected(create):
         assert_problem(reply, 422, "give a position")
     assert_problem(sim.put(sim.field()), 422, '"grid": "cubic"')
     assert ok(sim.http.get(sim.path))["grid"] == "fcc"
+
+
+def on_both_grids(create, **fields):
+    """Make a room on each grid, with the same points and the same time step."""
+    room = {"shape": [24, 21, 17], "courant": 0.5, "receivers": [{"name": "ear", "position": [0.93, 0.21, 0.66]}]}
+    return [create(**room | fields, grid=grid) for grid in ("cubic", "fcc")]
+
+
+def assert_alike(found, wanted, share):
+    assert found.shape == wanted.shape
+    assert np.linalg.norm(found - wanted) < share * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("walls", ["rigid", {"absorption": 0.2}, {"material": "mineral_wool"}])
+def test_a_source_gives_the_cubic_grids_samples_field_and_energy(create, walls):
+    cubic, fcc = rooms = on_both_grids(create, walls=walls)
+    for sim in rooms:
+        sim.do("set_source", name="clap", position=[0.31, 0.42, 0.33], signal={"type": "ricker", "frequency": 150})
+    before, after = (sim.run(220) for sim in rooms)
+    assert_alike(fcc.receivers(), cubic.receivers(), 0.05)
+    assert_alike(fcc.field(), cubic.field(), 0.08)
+    assert after["energy"] == pytest.approx(before["energy"], rel=0.05)
+    assert after["sum_squares"] == pytest.approx(before["sum_squares"], rel=0.05)
+
+
+@pytest.mark.parametrize("mode", ["rest", "kick"])
+def test_an_impulse_is_as_loud_as_on_the_cubic_grid(create, mode):
+    heard = []
+    for sim in on_both_grids(create, walls={"absorption": 0.3}):
+        sim.do("inject", position=[0.31, 0.42, 0.33], amplitude=1, mode=mode)
+        sim.run(200)
+        heard.append(np.convolve(sim.receivers()[0], np.kaiser(60, 8))[:200])
+    assert_alike(*heard, 0.05)
+
+
+def test_streams_give_the_fields_plane_and_the_receivers_samples(create):
+    sim = create(**BOX, walls={"material": "carpet"})
+    sim.do("inject", position=[0.2, 0.3, 0.2], amplitude=1)
+    sim.run(50)
+    with sim.socket() as socket:
+        socket.send("subscribe", slice={"axis": "y", "index": 3})
+        np.testing.assert_array_equal(socket.until("slice")[-1]["array"], sim.field()[:, 3])
+        socket.send("subscribe", receivers={"start": 0})
+        np.testing.assert_array_equal(socket.until("samples")[-1]["array"], sim.receivers())
+    assert sim.field().shape == (9, 10, 11) and sim.field().all()

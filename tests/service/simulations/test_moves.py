@@ -15,12 +15,13 @@ def kind(request):
 
 
 @pytest.fixture
-def start(create, kind):
+def start(create, grid, kind):
     """Makes a room with a steady tone, in which the thing that will move is at a given place."""
 
     def start(place):
         source, ear = (place, FIXED) if kind == "move_source" else (FIXED, place)
-        sim = create(shape=[12, 11, 10], walls="anechoic", receivers=[{"name": "it", "position": ear}])
+        receivers = [{"name": "it", "position": ear}]
+        sim = create(shape=[12, 11, 10], grid=grid, courant=0.577, walls="anechoic", receivers=receivers)
         sim.do("set_source", name="it", position=source, signal=TONE)
         sim.run(SETTLED)
         return sim

@@ -11,22 +11,23 @@ EARS = [{"name": "here", "position": [0.3, 0.3, 0.4]}, {"name": "next door", "po
 
 
 @pytest.fixture
-def flat(http, create):
+def flat(http, create, grid):
     """Makes two rooms with a door between them."""
     mesh = ok(http.post("/v1/meshes", params={"format": "obj", "unit": "m"}, content=obj(two_rooms())), 201)["id"]
     yield lambda door, rest="rigid": create(
-        mesh=mesh, cell_size=0.1, materials={"door": door, "*": rest}, receivers=EARS
+        mesh=mesh, grid=grid, cell_size=0.1, materials={"door": door, "*": rest}, receivers=EARS
     )
     http.delete(f"/v1/meshes/{mesh}")
 
 
-def test_an_opened_door_lets_sound_into_the_next_room(flat):
+def test_an_opened_door_lets_sound_into_the_next_room(flat, grid):
     sim = flat("rigid")
     sim.do("set_source", name="clap", position=[0.5, 0.5, 0.5], signal=PULSE)
     sim.run(300)
     field = sim.field()
     assert sim.do("set_wall", name="door", wall="transparent")["step"] == 300
-    np.testing.assert_array_equal(sim.field(), field)
+    cells = np.indices(field.shape).sum(axis=0) % {"cubic": 1, "fcc": 2}[grid] == 0  # the others are interpolated
+    np.testing.assert_array_equal(sim.field()[cells], field[cells])
     sim.run(2000)
     here, next_door = sim.receivers()
     assert not next_door[: 300 + 7].any()  # nothing travels faster than a cell a step
@@ -74,9 +75,10 @@ def test_the_field_stays_bounded_while_walls_change(create):
 
 
 @pytest.mark.parametrize("wall", ["anechoic", "pressure_release", BANDS])
-def test_what_flowed_into_a_wall_does_not_pump_the_room_up_once_it_is_rigid(create, wall):
-    sim = create(shape=[12, 10, 8], walls={"x1": wall}, receivers=[{"name": "ear", "cell": [3, 3, 3]}])
-    sim.do("set_source", name="clap", cell=[2, 2, 2], signal=PULSE)
+def test_what_flowed_into_a_wall_does_not_pump_the_room_up_once_it_is_rigid(create, grid, wall):
+    ear = {"name": "ear", "position": [0.175] * 3}
+    sim = create(shape=[12, 10, 8], grid=grid, courant=0.577, walls={"x1": wall}, receivers=[ear])
+    sim.do("set_source", name="clap", position=[0.125] * 3, signal=PULSE)
     energy = sim.run(190)["energy"]
     sim.do("set_wall", name="x1", wall="rigid")
     assert sim.run(5000)["energy"] <= energy * 1.001

@@ -15,6 +15,7 @@ BOX = {
     "walls": {"x0": {"absorption": {"125": 0.2, "500": 0.6}}},
 }
 ROOMS = {"cell_size": 0.1, "receivers": EARS, "materials": {"*": {"absorption": {"125": 0.3, "250": 0.1}}}}
+FCC_ROOMS = ROOMS | {"grid": "fcc", "receivers": [EARS[0], {"name": "far", "position": [1.15, 0.45, 0.55]}]}
 RESPONSE = {
     "size": [2, 1.5, 1],
     "max_frequency": 250,
@@ -101,7 +102,7 @@ class Scripted(Sim):
             case 6:
                 self.do("pause")
                 shape = [2] * rng.integers(2) + self.created["shape"]
-                if not rng.integers(3):
+                if not rng.integers(3) and self.created["grid"] == "cubic":
                     self.set_field(rng.normal(size=shape).astype(np.float32))
                 self.do("resume")
             case 7:

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.service.store.lives import PATIENCE, Lives
-from tests.service.store.scripts import BOX, RESPONSE, ROOMS, Response, Scripted, crowd, upload_rooms
+from tests.service.store.scripts import BOX, FCC_ROOMS, RESPONSE, ROOMS, Response, Scripted, crowd, upload_rooms
 from tests.wire import ok, wait_for
 
 KILLS, SEED = int(os.environ.get("KILLS", 5)), int(os.environ.get("SEED", 0))
@@ -61,7 +61,7 @@ def test_simulations_end_bit_for_bit_where_undisturbed_ones_do(tmp_path):
         sim.play_all(rng)
         while not done.wait(rng.exponential(0.03)):
             sim.improvise(rng)
-        sim.do("inject", cell=[1, 2, 3], amplitude=1)
+        sim.do("inject", position=[0.15, 0.25, 0.35], amplitude=1)
         sim.run(20)
 
     def measure(http, undisturbed):
@@ -74,7 +74,7 @@ def test_simulations_end_bit_for_bit_where_undisturbed_ones_do(tmp_path):
         specs = [
             BOX | {"receivers": crowd(200)},
             BOX | {"receivers": crowd(400), "history": 0.15, "walls": "pressure_release"},
-            ROOMS | {"mesh": upload_rooms(lives.http)["id"]},
+            *(rooms | {"mesh": upload_rooms(lives.http)["id"]} for rooms in (ROOMS, FCC_ROOMS)),
         ]
         first = Response(lives.http, **RESPONSE, duration=2)
         measuring = pool.submit(measure, lives.http, first.results())

@@ -46,9 +46,9 @@ def is_creation(request):
 def test_places_by_a_wall_move_in_with_it_when_the_box_is_rounded(page, http):
     for name in "Source", "Listener":
         enter(page, f"x of {name}", 5.99)
-    path = start(page, 150)  # 18 cells, which are 5.88 m
+    path = start(page, 175)  # 18 points, which are 5.88 m
     until(lambda: "Source" in places(http, path))
-    assert [x for x, _, _ in places(http, path).values()] == pytest.approx([5.88 * 17.5 / 18] * 2)
+    assert [x for x, _, _ in places(http, path).values()] == pytest.approx([5.88] * 2)
 
 
 @pytest.mark.slow
@@ -65,12 +65,12 @@ def test_a_box_is_created_as_it_was_drawn_and_estimated(page, http):
     page.get_by_label("Adds a receiver").check()
     page.mouse.click(*pixel(page, 3, 0.5))
     drag(page, "Listener", 2, 1)
-    enter(page, "Highest frequency", 196)  # cells of 25 cm
+    enter(page, "Highest frequency", 229)  # points 25 cm apart
     expect(estimate(page)).to_contain_text("16 × 12 × 10")
 
     path = start(page, frequency=None)
     info = ok(http.get(path))
-    assert info["shape"] == [16, 12, 10]
+    assert (info["grid"], info["shape"]) == ("fcc", [16, 12, 10])
     assert info["walls"]["z0"]["wall"] == {"material": "carpet"}
     assert list(info["walls"]["x0"]["wall"]["absorption"].values()) == [0.5, 0.4, 0.3, 0.2, 0.2, 0.1]
     until(lambda: "Source" in places(http, path))

@@ -9,8 +9,9 @@ const FORMATS = ["obj", "stl", "glb", "ply", "dxf"];
 const MAX_SURFACES = 40; // the largest get a material each, and `*` covers the rest
 const EAR_HEIGHT = 1.4;
 const MAP_FREQUENCIES = [31.5, 40, 50, 63, 80, 100, 125, 160, 250, 500, 1000];
-// Cells per wavelength. With 7, the same grid reaches 1.5 times as high, and its top frequency comes out 2% too low.
-const POINTS = { live: 7, response: 10.5 };
+// Points per wavelength. With 6, the same grid reaches 1.3 times as high, and its top frequency is up to 1.5% too low.
+const POINTS = { live: 6, response: 7.7 };
+const MIN_POINTS = 4; // along each axis of the face-centred grid
 const SOUND_SPEED = 343;
 const MATERIAL_GUESSES = [
   [/door/i, "wood_door"],
@@ -99,7 +100,8 @@ export class Draft {
   spec(frequency) {
     const walls = Object.fromEntries(this.walls);
     const room = this.mesh ? { mesh: this.mesh.id, materials: walls } : { size: this.size, walls };
-    const grid = { max_frequency: frequency, points_per_wavelength: POINTS[this.mode] };
+    const cells = { max_frequency: frequency, points_per_wavelength: POINTS[this.mode] };
+    const grid = { grid: "fcc", fit_grid: this.#isFitted(frequency), ...cells };
     const { sources, receivers } = this.placesAt(frequency);
     const common = { ...room, ...grid, receivers, device: this.device };
     if (this.mode === "live") return common;
@@ -110,10 +112,11 @@ export class Draft {
 
   /** The `sources` and `receivers`, moved inside the box if rounding it to whole cells would leave them outside. */
   placesAt(frequency) {
-    const cell = SOUND_SPEED / frequency / POINTS[this.mode];
+    const cell = this.#cellSize(frequency);
+    const isRounded = !this.mesh && !this.#isFitted(frequency);
     const rounded = (side) => Math.max(Math.round(side / cell - 1e-9), 1) * cell; // a tie goes down, to be safe
     const inside = (metres, axis) =>
-      this.mesh || metres > this.size[axis] ? metres : Math.min(metres, rounded(this.size[axis]));
+      isRounded && metres <= this.size[axis] ? Math.min(metres, rounded(this.size[axis])) : metres;
     const moved = (place) => ({ ...place, position: place.position.map(inside) });
     return { sources: this.sources.map(moved), receivers: this.receivers.map(moved) };
   }
@@ -136,6 +139,17 @@ export class Draft {
     }
     this.dropMesh();
     this.mesh = mesh;
+  }
+
+  /** Fitting could cost a live room its real time, so that is fitted only if it would have too few points. */
+  #isFitted(frequency) {
+    const [low, high] = this.bounds;
+    const thinnest = Math.min(...high.map((end, axis) => end - low[axis]));
+    return this.mode !== "live" || thinnest < MIN_POINTS * this.#cellSize(frequency);
+  }
+
+  #cellSize(frequency) {
+    return SOUND_SPEED / frequency / POINTS[this.mode];
   }
 
   #setPlaces(source, receivers, up) {

@@ -3,7 +3,7 @@
 import { post } from "../daemon/api.js";
 
 // The frequencies to choose from. They include the upper edges of the octave bands.
-const FREQUENCIES = [45, 63, 90, 125, 150, 180, 220, 250, 300, 355, 420, 500, 600, 710, 850, 1000, 1200, 1400];
+const FREQUENCIES = [45, 63, 90, 125, 150, 180, 220, 250, 300, 355, 420, 500, 600, 710, 850, 1000, 1200, 1400, 2000];
 const FIRST_TRY = 180;
 const BUDGETS = { live: 0.4, response: 15 }; // seconds of work: for a simulated second, and for a whole response
 const MAX_TRIES = 4;

@@ -27,7 +27,7 @@ function deleteButton(id) {
 
 /** The heading of a simulation's view, which follows the link's state. */
 export function heading(link, ...tools) {
-  const { id, shape, cell_size, max_frequency, bandwidth, rays, device } = link.info;
+  const { id, shape, grid, cell_size, max_frequency, bandwidth, rays, device } = link.info;
   const badge = stateBadge();
   const failure = h("p.problem");
   const show = (info) => {
@@ -38,7 +38,7 @@ export function heading(link, ...tools) {
   show(link.info);
   const about = [
     shape && `${rays ? "waves " : ""}to ${si(max_frequency, "Hz")}`,
-    shape && `${shape.join(" × ")} cells of ${si(cell_size, "m")}`,
+    shape && `${grid} grid of ${shape.join(" × ")} at ${si(cell_size, "m")}`,
     rays && `${rays.toLocaleString("en")} rays to ${si(bandwidth, "Hz")}`,
     `device ${device}`,
     id,

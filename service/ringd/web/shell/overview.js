@@ -75,7 +75,7 @@ function deviceRow({ id, name, backend, memory_total }) {
   return {
     element: h("li", h("span.name", { title: name }, name), h("span.tag", `${backend} ${id}`), meter, memory, work),
     update({ memory_free, running }) {
-      const updates = running.reduce((sum, info) => sum + (info.shape ? info.rate * cellCount(info.shape) : 0), 0);
+      const updates = running.reduce((sum, info) => sum + (info.shape ? info.rate * cellCount(info) : 0), 0);
       meter.value = memory_total - memory_free;
       setText(memory, `${bytes(memory_free)} free of ${bytes(memory_total)}`);
       setText(work, running.length ? `${running.length} running · ${si(updates, "cell/s")}` : "No simulation running");

@@ -31,4 +31,4 @@ export const pace = (speed) =>
 
 export const metres = (size) => `${size.map((side) => significant(side, side < 10 ? 2 : 3)).join(" × ")} m`;
 
-export const cellCount = (shape) => shape[0] * shape[1] * shape[2];
+export const cellCount = ({ shape: [x, y, z], grid }) => (x * y * z) / (grid === "fcc" ? 2 : 1);
