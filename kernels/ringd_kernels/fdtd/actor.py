@@ -383,7 +383,8 @@ class Actor:
 
     @property
     def cells(self) -> int:
-        return math.prod(self.plan.scene.grid.shape)
+        grid = self.plan.scene.grid
+        return math.prod(grid.shape) // grid.stencil.volume
 
     @property
     def burst_seconds(self) -> float:

@@ -29,7 +29,7 @@ class Crossover(NamedTuple):
 def choose_crossover(
     spec: ResponseSpec | EstimateSpec, room: Enclosure | None, grid_volume: float, backend: str
 ) -> Crossover:
-    """Return the default crossover and its resolution. `room` is None if the source is in the open.
+    """Return the spec's crossover or else the default, and its resolution. `room` is None for a source in the open.
 
     Where the FCC grid's cells would be too coarse for the room, it takes finer ones before it takes a higher crossover.
     """
@@ -56,6 +56,8 @@ def choose_crossover(
         updates = cells * duration * speed / (spec.courant * cell_size)
         return updates <= _CELL_UPDATES[backend] and 2 * crossover.frequency <= spec.top_frequency
 
+    if given := spec.max_frequency:
+        return resolved(given) if is_affordable(resolved(given)) else Crossover(given, spec.points_per_wavelength)
     last_resort = Crossover(min(_EDGES[0], spec.top_frequency / 2), spec.points_per_wavelength)
     affordable = list(filter(is_affordable, map(resolved, _EDGES))) or [last_resort]
     return next((each for each in affordable if each.frequency >= lowest), affordable[-1])

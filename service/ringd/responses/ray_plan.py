@@ -221,15 +221,15 @@ def _enclosure(spec: Spec, room: RayRoom, found: Survey) -> Enclosure | None:
 
 def _wave_band(spec: Spec, room: Enclosure | None, grid_volume: float, backend: str) -> dict[str, Any]:
     """Return the fields to add for a hybrid response's wave solver."""
-    if not (spec.max_frequency or spec.cell_size or spec.shape):
-        crossover, points = choose_crossover(spec, room, grid_volume, backend)
-        return {"max_frequency": crossover, "points_per_wavelength": points, "fit_grid": spec.fit_grid is not False}
-    if max_frequency(spec) >= spec.top_frequency:
+    if (spec.max_frequency or spec.cell_size or spec.shape) and max_frequency(spec) >= spec.top_frequency:
         raise Invalid(
             f"max_frequency: the crossover, {max_frequency(spec):g} Hz, should lie below `bandwidth`, "
             f'{spec.top_frequency:g} Hz; for waves alone, use "method": "wave"'
         )
-    return {"fit_grid": bool(spec.max_frequency and not spec.shape) if spec.fit_grid is None else spec.fit_grid}
+    if spec.cell_size or spec.shape:
+        return {"fit_grid": bool(spec.fit_grid)}
+    crossover, points = choose_crossover(spec, room, grid_volume, backend)
+    return {"max_frequency": crossover, "points_per_wavelength": points, "fit_grid": spec.fit_grid is not False}
 
 
 def _source_of(spec: Spec, room: RayRoom) -> Float64Array:

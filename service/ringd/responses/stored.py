@@ -32,6 +32,7 @@ from .response import HARMLESS, Response
 T = TypeVar("T")
 
 _FLOAT, _COMPLEX = np.float32().itemsize, np.complex64().itemsize
+_MAP_COPIES = {"cubic": 1, "fcc": 5}  # on the FCC grid, up to three layers of cells and two copies of their plane
 
 
 async def collect(computation: Computation, spec: models.ResponseSpec, reserve: Reserve) -> npz.Archive:
@@ -40,7 +41,7 @@ async def collect(computation: Computation, spec: models.ResponseSpec, reserve: 
     if isinstance(computation, Simulation):
         arrays["samples"] = await computation.read_rows(reserve)
         for monitor, (number, map) in enumerate(spec.tone_maps.items()):
-            reserve(_COMPLEX * map_values(map, computation.lattice), "a map")
+            reserve(_MAP_COPIES[spec.grid] * _COMPLEX * map_values(map, computation.lattice), "a map")
             arrays[f"map_{number}"] = await computation.read_map(monitor)
         if spec.keep_field:
             _, arrays["field"] = await computation.read_field(reserve)

@@ -53,6 +53,7 @@ def test_the_face_centred_grid_takes_finer_cells_before_a_higher_crossover():
     free_path = 4 * 189 / 222
     assert choose((40, 25, 12), 0.2) == (89.1, 7.7)
     assert choose((9, 7, 3), 0.3) == (89.1, pytest.approx(343 / 89.1 / (free_path / 8)))
+    assert choose((9, 7, 3), 0.3, max_frequency=89.1) == choose((9, 7, 3), 0.3)
     assert choose((9, 7, 3), 0.3, grid="cubic") == (89.1, 10.5)
     assert choose((9, 7, 3), 0.3, points_per_wavelength=7.7) == choose((9, 7, 3), 0.3, fit_grid=False) == (178, 7.7)
 
