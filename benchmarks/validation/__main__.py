@@ -8,15 +8,26 @@ parts that were measured. It needs matplotlib, and no daemon.
 """
 
 import argparse
+import itertools
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
+from ringd_client.models.grids import GRIDS
 
 from . import boxes, church, page
 from .tables import tables
+
+CHECKS = {
+    "modes": partial(boxes.modes, max_frequency=500, top=150),
+    "reflection": lambda client, grid: [boxes.reflection(client, grid, name, 2000) for name in boxes.MATERIALS],
+    "tilt": partial(boxes.tilt, max_frequency=500),
+    "free_field": partial(boxes.free_field, max_frequency=500),
+    "long_run": partial(boxes.long_run, steps=10**6),
+}
 
 
 def measure(arguments):
@@ -28,15 +39,16 @@ def measure(arguments):
             arguments.figures.write_text(json.dumps(figures))
 
         if arguments.church:
-            for max_frequency in arguments.max_frequency:
-                run = church.compare(client, arguments.church, max_frequency)
+            for max_frequency, grid in itertools.product(arguments.max_frequency, GRIDS):
+                run = church.compare(client, arguments.church, grid, max_frequency)
                 keep("church", [*figures.get("church", []), run])
         if not arguments.only_church:
-            keep("modes", boxes.modes(client, max_frequency=500, top=150))
-            keep("reflection", [boxes.reflection(client, name, max_frequency=2000) for name in boxes.MATERIALS])
-            keep("tilt", boxes.tilt(client, max_frequency=500))
+            for name, check in CHECKS.items():
+                keep(name, {grid: check(client, grid) for grid in GRIDS})
     print(*tables(figures).values(), sep="\n\n")
-    return 0 if all(map(church.passes, figures.get("church", []))) else 1
+    runs = figures.get("church", [])
+    finest = church.between_grids(runs).get(max(arguments.max_frequency), {})
+    return 0 if all(map(church.passes, runs)) and church.grids_agree(finest) else 1
 
 
 def publish(arguments):

@@ -1,4 +1,4 @@
-"""Compares a real room with PFFDTD's results for it."""
+"""Compares a real room with PFFDTD's results for it, and the two grids with each other."""
 
 import json
 import time
@@ -7,9 +7,10 @@ import numpy as np
 
 MAX_LEVEL_DIFFERENCE = 1.5
 T20_RATIOS = 0.78, 1.12
+BETWEEN_GRIDS = 1.0, 0.1  # the largest difference in mean level, in dB, and in mean T20, as a share
 
 
-def compare(client, directory, max_frequency):
+def compare(client, directory, grid, max_frequency):
     """Simulate the church. Return ringd's and PFFDTD's values for each receiver, in each band that both have."""
     reference = json.loads((directory / "pffdtd.json").read_bytes())
     started = time.perf_counter()
@@ -19,6 +20,7 @@ def compare(client, directory, max_frequency):
         materials=json.loads((directory / "materials.json").read_bytes()),
         source=reference["source"],
         receivers=[{"name": str(number), "position": at} for number, at in enumerate(reference["receivers"], 1)],
+        grid=grid,
         max_frequency=max_frequency,
         sound_speed=343.2,
         duration=1.5,
@@ -26,16 +28,15 @@ def compare(client, directory, max_frequency):
     ) as response:
         acoustics, info = response.acoustics(), response.info()
     client.delete_mesh(mesh.id)
-    bands = {
-        str(band): {
-            "ours": {name: [getattr(item, name)[index] for item in acoustics.items] for name in ("level", "t20")},
-            "theirs": reference["bands"][str(band)],
-        }
+    ours = {
+        str(band): {name: [getattr(item, name)[index] for item in acoustics.items] for name in ("level", "t20")}
         for index, band in enumerate(acoustics.bands)
-        if str(band) in reference["bands"]
     }
-    run = {"max_frequency": max_frequency, "shape": info.shape, "seconds": time.perf_counter() - started}
-    return run | {"bands": bands, "warnings": info.warnings + acoustics.warnings}
+    bands = {
+        band: {"ours": ours[band], "theirs": theirs} for band, theirs in reference["bands"].items() if band in ours
+    }
+    run = {"grid": grid, "max_frequency": max_frequency, "shape": info.shape, "seconds": time.perf_counter() - started}
+    return run | {"bands": bands, "ours": ours, "warnings": info.warnings + acoustics.warnings}
 
 
 def differences(band):
@@ -47,3 +48,24 @@ def differences(band):
 def passes(run):
     pairs = map(differences, run["bands"].values())
     return all(level <= MAX_LEVEL_DIFFERENCE and T20_RATIOS[0] <= ratio <= T20_RATIOS[1] for level, ratio in pairs)
+
+
+def between_grids(runs):
+    """Return, by `max_frequency` and band, the mean level of `fcc` over that of `cubic`, and their mean T20s' ratio."""
+
+    def mean(band, name):
+        return float(np.array(band[name], float).mean())
+
+    cubic = {run["max_frequency"]: run["ours"] for run in runs if run["grid"] == "cubic"}
+    return {
+        run["max_frequency"]: {
+            band: (mean(fcc, "level") - mean(other, "level"), mean(fcc, "t20") / mean(other, "t20"))
+            for (band, fcc), other in zip(run["ours"].items(), cubic[run["max_frequency"]].values(), strict=True)
+        }
+        for run in runs
+        if run["grid"] == "fcc" and run["max_frequency"] in cubic
+    }
+
+
+def grids_agree(bands):
+    return all(abs(level) <= BETWEEN_GRIDS[0] and abs(ratio - 1) <= BETWEEN_GRIDS[1] for level, ratio in bands.values())

@@ -17,35 +17,39 @@ def draw(figures, directory):
             figure.savefig(directory / f"{plot.__name__}.png", dpi=90)
 
 
-def modes(figure, data):
-    found, exact = data["found"], data["exact"]
+def modes(figure, grids):
     pitch, decay = figure.subplots(1, 2)
-    pitch.plot(exact["frequency"], 100 * (np.divide(found["frequency"], exact["frequency"]) - 1), "o")
+    for grid, data in grids.items():
+        found, exact = data["found"], data["exact"]
+        for panel, name in (pitch, "frequency"), (decay, "t60"):
+            panel.plot(exact["frequency"], 100 * (np.divide(found[name], exact[name]) - 1), "o", label=grid)
     pitch.set(xlabel="Hz", ylabel="%", title="Frequency, off the closed form")
-    decay.plot(exact["frequency"], exact["t60"], "o", color="gray", fillstyle="none", markersize=9, label="closed form")
-    decay.plot(found["frequency"], found["t60"], ".", label="ringd")
-    decay.set(xlabel="Hz", ylabel="s", title="T60")
-    decay.legend()
+    decay.set(xlabel="Hz", ylabel="%", title="T60, off the closed form")
+    pitch.legend()
 
 
-def reflection(figure, walls):
-    panels = figure.subplots(1, len(walls), sharey=True)
-    for panel, wall in zip(panels, walls, strict=True):
+def reflection(figure, grids):
+    panels = figure.subplots(1, len(grids["cubic"]), sharey=True)
+    for panel, wall in zip(panels, grids["cubic"], strict=True):
         panel.semilogx(wall["frequencies"], wall["exact"], color="lightgray", linewidth=5, label="fitted admittance")
-        panel.semilogx(wall["frequencies"], wall["found"], label="ringd")
         panel.set(xlabel="Hz", ylim=(0, 1), title=wall["material"])
+    for grid, walls in grids.items():
+        for panel, wall in zip(panels, walls, strict=True):
+            panel.semilogx(wall["frequencies"], wall["found"], label=grid)
     panels[0].set(ylabel="|R| at normal incidence")
     panels[0].legend(loc="lower left")
 
 
-def tilt(figure, boxes):
-    bands = boxes["aligned"]["bands"]
+def tilt(figure, grids):
+    bands = grids["cubic"]["aligned"]["bands"]
     panels = figure.subplots(1, len(bands), sharey=True)
     for index, (panel, band) in enumerate(zip(panels, bands, strict=True)):
-        for name, box in boxes.items():
-            panel.plot(box["times"], box["curves"][index], label=f"{name}, {box['t20'][index]:.2f} s")
+        for number, (grid, boxes) in enumerate(grids.items()):
+            for (name, box), style in zip(boxes.items(), ("-", "--"), strict=True):
+                label = f"{grid}, {name}, {box['t20'][index]:.2f} s"
+                panel.plot(box["times"], box["curves"][index], f"C{number}{style}", label=label)
         panel.set(xlabel="s", ylim=(-60, 0), title=f"{band} Hz")
-        panel.legend()
+        panel.legend(fontsize="small")
     panels[0].set(ylabel="energy to come, dB")
 
 
@@ -60,10 +64,14 @@ def church(figure, runs):
             receivers = range(1, len(theirs) + 1)
             panel.plot(receivers, theirs, "o", color="black", fillstyle="none", markersize=9, label="PFFDTD")
             for run in runs:
-                panel.plot(receivers, run["bands"][band]["ours"][name], ".-", label=f"to {run['max_frequency']:g} Hz")
+                style, label = (
+                    {"cubic": ".-", "fcc": ".--"}[run["grid"]],
+                    "{grid} to {max_frequency:g} Hz".format(**run),
+                )
+                panel.plot(receivers, run["bands"][band]["ours"][name], style, label=label)
             panel.set(**{"title": f"{band} Hz"} if name == "level" else {"xlabel": "receiver"})
     rows[1, 0].set_ylim(bottom=0)
-    rows[1, 0].legend(loc="lower left")
+    rows[1, 0].legend(loc="lower left", fontsize="small")
 
 
 def measured(figure, runs):
