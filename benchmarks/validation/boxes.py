@@ -1,8 +1,8 @@
 """Boxes and ducts with known solutions. The tests run each of these on a coarser grid."""
 
 import itertools
-from functools import partial
 import math
+from functools import partial
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment

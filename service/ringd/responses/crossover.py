@@ -39,7 +39,7 @@ def choose_crossover(
         wanted = max((edge for edge in _PREFERRED if edge <= schroeder), default=_PREFERRED[0])
         free_path = 4 * room.volume / float(room.areas.sum())
     else:
-        wanted, free_path = _EDGES[0], grid_volume ** (1 / 3)
+        wanted, free_path = _EDGES[0], grid_volume ** (1 / 3) or math.inf  # a mesh may be flat
     is_fixed = "points_per_wavelength" in spec.model_fields_set or spec.fit_grid is False
     most_points = spec.points_per_wavelength if is_fixed else GRIDS["cubic"].points_per_wavelength
     for_room, for_receivers = free_path / _CELLS_ACROSS, _nearest_distance(spec) / _CELLS_TO_RECEIVER  # cell sizes

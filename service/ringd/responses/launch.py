@@ -1,6 +1,7 @@
 """Plans a response for its method, and gives it the solvers that the method needs."""
 
 import asyncio
+import json
 from collections import defaultdict
 from functools import partial
 
@@ -23,7 +24,7 @@ from .kernelless import RUN
 from .ray_job import RayJob, Workplace
 from .ray_plan import RayPlan, Spec, plan_rays
 from .ray_run import RayRun
-from .recipe import GeometricRecipe, ResponseRecipe, spec_of
+from .recipe import GeometricRecipe, ResponseRecipe
 
 _TRACING_AT_ONCE = 2  # jobs on a device, so that one's work on the host overlaps another's on the device
 _SAVES = 6  # checkpoints of a job in `Limits.replay_seconds`
@@ -90,7 +91,7 @@ class Launcher:
 
     def stored_recipe(self, record: Record) -> ResponseRecipe:
         """Return how to bring back a response that has no result yet."""
-        spec = spec_of(record)
+        spec = ResponseSpec.model_validate(json.loads(record.spec))
         info = SimulationInfo.model_validate_json(record.info)
         if spec.method == "geometric":
             return self._geometric(spec, info, self._devices.same_or_other(info.device))

@@ -1,6 +1,5 @@
 """How the solvers are set up to measure an impulse response."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,6 @@ from ringd.rooms.room import Room
 from ringd.simulations.handle import Computation
 from ringd.simulations.planning import KernellessRecipe, Recipe, Script
 from ringd.store.journal import Journal
-from ringd.store.records import Record
 from ringd_client.models import EstimateSpec, ResponseSpec, SimulationInfo, WallInfo
 from ringd_client.models.responses import GRID_FIELDS, RAY_FIELDS
 from ringd_kernels.fdtd.io_tables import Source
@@ -81,12 +79,6 @@ class GeometricRecipe(ResponseRecipe, KernellessRecipe):
 
     def stored_spec(self) -> str:
         return self.spec.model_dump_json(exclude=set(GRID_FIELDS))  # which it would reject on being read again
-
-
-def spec_of(record: Record) -> ResponseSpec:
-    """Read a response's stored spec. One that names no grid is from before there was a choice, and so is cubic."""
-    grid = {"grid": "cubic"} if record.kind == KINDS["hybrid"] else {}
-    return ResponseSpec.model_validate(grid | json.loads(record.spec))
 
 
 def _is_changed(spec: ResponseSpec | EstimateSpec, field: str) -> bool:

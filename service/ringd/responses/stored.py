@@ -1,6 +1,7 @@
 """A completed impulse response, read from the store. It needs no device, no thread and no open file."""
 
 import asyncio
+import json
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -26,7 +27,6 @@ from ringd_kernels.util.arrays import Float32Array
 
 from . import echograms
 from .kernelless import Kernelless, no_grid
-from .recipe import spec_of
 from .response import HARMLESS, Response
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class StoredResponse(Kernelless, Response):
 
     def __init__(self, record: Record, ending: str, store: Store, events: Broadcast) -> None:
         super().__init__(models.SimulationInfo.model_validate_json(record.info), events, store.keys)
-        self.spec = spec_of(record)
+        self.spec = models.ResponseSpec.model_validate(json.loads(record.spec))
         self.ending = models.Completed.model_validate_json(ending)
         self._sofas = store.sofas
         self._channels: Channels | None = None

@@ -14,7 +14,7 @@ from ringd_kernels.fdtd.scene import Boundary, Scene, Vector
 from ringd_kernels.fdtd.stencils import STENCILS
 
 from .dimensions import Dimension, Dimensions, measure
-from .grid_fit import SCHEMES, cells_across, edge_error, fitted_cell_size
+from .grid_fit import SCHEMES, cells_across, fitted_cell_size
 
 _COUNTABLE_CELLS = 2**46  # keeps an estimate's count of bytes below 2⁵³, where JSON numbers are exact
 _SMALL_COURANT = 0.05
@@ -45,11 +45,6 @@ def bare_scene(spec: SimulationSpec, geometry: Geometry, source: Vector | None, 
     else:
         shape = spec.shape or _shape_of(spec, cell_size, warnings)
     _check_shape(spec, shape, mesh)
-    if fits_grid(spec) and (error := edge_error(spec, dimensions) * cell_size**2) > _NOTICEABLE:
-        warnings.append(
-            f"grid: the room is so narrow that `fcc` may lower its modes by {error:.1%}; "
-            'raise max_frequency, or use "grid": "cubic"'
-        )
     if spec.courant < _SMALL_COURANT:
         warnings.append(f"courant: at {spec.courant:g}, float32 rounding shifts the lowest frequencies")
     grid, faces = Grid(shape, STENCILS[spec.grid]), (_RIGID, _RIGID, _RIGID)

@@ -69,7 +69,7 @@ def cells_across(dimension: Dimension, anchor: float, sizes: Float64Array) -> Fl
     return np.asarray(last - first)
 
 
-def edge_error(spec: SimulationSpec, dimensions: Dimensions) -> float:
+def _edge_error(spec: SimulationSpec, dimensions: Dimensions) -> float:
     """Return the most that an aligned room's edges lower a mode below the top one, per square metre of a cell's face.
 
     The edges along an axis count twice for each other axis along which the mode varies, since it is loudest there.
@@ -108,7 +108,7 @@ def _misfits(spec: SimulationSpec, dimensions: Dimensions, sizes: Float64Array) 
     """Return how far each cell size is out of tolerance, in two rows: for the principal dimensions and the others."""
     wavelength, scheme = _top_wavelength(spec), SCHEMES[spec.grid]
     dispersion = (scheme.dispersion - spec.courant**2) * (2 * math.pi * sizes / wavelength) ** 2 / 24
-    slowing = dispersion + edge_error(spec, dimensions) * sizes**2
+    slowing = dispersion + _edge_error(spec, dimensions) * sizes**2
     misfits, principal = np.zeros((2, len(sizes))), dimensions.principal
     for dimension in dimensions.main:
         anchor = principal[dimension.axis]

@@ -79,6 +79,21 @@ def test_an_estimate_writes_nothing(respond):
 
 
 @pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ({}, "in 31x24x18 cells"),
+        ({"grid": "fcc"}, "on 22x18x13 fcc points"),
+        ({"grid": "fcc", "points_per_wavelength": 10.5}, "on 31x24x18 fcc points"),
+        ({"method": "hybrid"}, "fcc points"),
+        ({"method": "hybrid", "grid": "cubic"}, "cells"),
+    ],
+)
+def test_the_grid_and_its_points_can_be_chosen(respond, flags, words):
+    result = respond("--estimate", **{"method": None, "rays": None, "max_frequency": 200, "duration": 0.5} | flags)
+    assert words in result.out, result.err
+
+
+@pytest.mark.parametrize(
     ("changes", "words"),
     [
         ({"play": "live.csv"}, "--play.*not a WAV"),

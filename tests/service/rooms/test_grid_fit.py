@@ -53,11 +53,10 @@ def test_every_low_mode_of_the_scheme_is_within_one_percent():
         assert scene.cell_size <= SPEED / (fields["max_frequency"] * fields["points_per_wavelength"])
 
 
-def test_a_narrow_room_gets_the_points_that_the_face_centred_grid_needs_or_else_a_warning():
+def test_a_narrow_room_gets_the_points_that_the_face_centred_grid_needs():
     scene, warnings = plan((12, 0.5, 0.4), grid="fcc")
     assert scene.grid.shape[1] * scene.grid.shape[2] > 0.5 / 0.01 and not warnings
     assert plan((1, 1, 0.3), grid="fcc")[0].grid.shape[2] >= 4
-    assert "so narrow" in plan((40_000, 0.4, 0.4), grid="fcc")[1][-1]
 
 
 def assert_modes(client, size, room, matrix, tolerance=0.01, **fields):

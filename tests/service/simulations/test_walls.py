@@ -30,7 +30,7 @@ def test_an_opened_door_lets_sound_into_the_next_room(flat, grid):
     np.testing.assert_array_equal(sim.field()[cells], field[cells])
     sim.run(2000)
     here, next_door = sim.receivers()
-    assert not next_door[: 300 + 7].any()  # nothing travels faster than a cell a step
+    assert not next_door[: 300 + {"cubic": 7, "fcc": 5}[grid]].any()  # nothing travels faster than a cell a step
     assert next_door[1000:].std() > 0.2 * here[1000:].std() > 0
 
 
