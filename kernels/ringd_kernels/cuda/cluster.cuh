@@ -12,8 +12,12 @@ __device__ inline unsigned address_in(unsigned rank, const void* pointer) {
     return address;
 }
 
-// The two halves of the cluster barrier. Arriving publishes no writes, which avoids a GPU-wide fence.
-__device__ inline void arrive() { asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory"); }
+// The two halves of the cluster barrier. Arriving orders only the accesses to this block's shared memory, which avoids
+// a GPU-wide fence. Without that much, another block's write could overtake a load that is still queued here.
+__device__ inline void arrive() {
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+}
 __device__ inline void wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
 // An mbarrier that counts the bytes sent to a block, so that the block waits only for its own data.

@@ -1,11 +1,13 @@
 """Launches kernels in thread-block clusters. On a GPU without clusters, a cluster is one block.
 
-A clustered kernel declares its size with `__cluster_dims__`, since CuPy has no launch option for it. To support smaller
-GPUs, list several kernels and take the first whose `Geometry` fits.
+CuPy has no launch options for clusters, so their shape and scheduling policy are set as attributes of the loaded
+kernel. To support smaller GPUs, list several kernels and take the first whose `Geometry` fits.
 """
 
 import ctypes
+import math
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cache
 from typing import Any
 
@@ -17,37 +19,69 @@ from .properties import GpuProperties
 
 PROBE = Build("cluster_probe.cu")
 _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch
-_NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14  # a CUfunction_attribute
 _PORTABLE_CLUSTER_SIZE = 8
+# Values of CUfunction_attribute:
+_REQUIRED_CLUSTER_SHAPE = 11, 12, 13
+_NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14
+_CLUSTER_SCHEDULING_POLICY = 15
+
+Dim3 = tuple[int, int, int]
+
+
+class Policy(IntEnum):
+    """How the GPU should place a cluster's blocks on its SMs. The values are those of CUclusterSchedulingPolicy."""
+
+    DEFAULT = 0
+    SPREAD = 1
+    LOAD_BALANCING = 2
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """The threads and shared memory of each block of a kernel, and the blocks in a cluster."""
+    """The threads and shared memory of each block of a kernel, and a cluster's blocks in x, y and z."""
 
     threads: int
     shared_bytes: int = 0
-    cluster: int = 1
+    cluster: Dim3 = (1, 1, 1)
+    policy: Policy = Policy.DEFAULT
+
+    @property
+    def cluster_size(self) -> int:
+        return math.prod(self.cluster)
 
     def fits(self, gpu: GpuProperties) -> bool:
-        return self.shared_bytes <= gpu.shared_per_block and self.cluster <= gpu.max_cluster_size
+        return self.shared_bytes <= gpu.shared_per_block and self.cluster_size <= gpu.max_cluster_size
+
+    def grid(self, blocks: int | Dim3) -> Dim3:
+        """Check that a grid divides into clusters. Given one number, the blocks form a line of clusters along x."""
+        x, y, z = self.cluster
+        if isinstance(blocks, int):
+            if blocks % self.cluster_size == 0:
+                return blocks // (y * z), y, z
+        elif blocks[0] % x == blocks[1] % y == blocks[2] % z == 0:
+            return blocks
+        raise ValueError(f"a grid of {blocks} blocks does not divide into clusters of {self.cluster}")
 
 
 class Kernel:
-    """A loaded kernel with its geometry.
+    """A loaded kernel with its geometry. A function has one geometry at a time, which is the last that was given.
 
     A clustered kernel needs the device alone, because a cluster may not fit the SMs that an actor leaves free.
     """
 
     def __init__(self, function: cupy.RawKernel, geometry: Geometry) -> None:
         self._function, self._geometry = function, geometry
-        _allow(function.kernel.ptr, geometry.shared_bytes, geometry.cluster > _PORTABLE_CLUSTER_SIZE)
+        _allow(function.kernel.ptr, geometry.shared_bytes, geometry.cluster_size > _PORTABLE_CLUSTER_SIZE)
+        if geometry.cluster_size > 1:
+            for attribute, size in zip(_REQUIRED_CLUSTER_SHAPE, geometry.cluster, strict=True):
+                driver.funcSetAttribute(function.kernel.ptr, attribute, size)
+            driver.funcSetAttribute(function.kernel.ptr, _CLUSTER_SCHEDULING_POLICY, geometry.policy)
 
-    def launch(self, stream: cupy.cuda.Stream, blocks: int, *arguments: Any) -> None:
+    def launch(self, stream: cupy.cuda.Stream, blocks: int | Dim3, *arguments: Any) -> None:
         geometry = self._geometry
-        if blocks % geometry.cluster:
-            raise ValueError(f"a grid of {blocks} blocks does not divide into clusters of {geometry.cluster}")
-        self._function((blocks,), (geometry.threads,), arguments, shared_mem=geometry.shared_bytes, stream=stream)
+        self._function(
+            geometry.grid(blocks), (geometry.threads,), arguments, shared_mem=geometry.shared_bytes, stream=stream
+        )
 
 
 class _LaunchConfig(ctypes.Structure):

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from ringd_kernels.buffers.array import BufferArray, Operand
 from ringd_kernels.runtime.device import Device
+from ringd_kernels.runtime.scheduler import TIME_SLICE
 from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import round_up
 
@@ -117,13 +118,17 @@ class Staging:
         return size > SMALL_BATCH or gpu.actor_blocks == gpu.sms
 
     def _advance(self, pieces: Iterator[Piece]) -> bool:
-        """Run pieces for about `JOB_SECONDS`, and return whether any may remain."""
-        deadline = time.monotonic() + JOB_SECONDS
+        """Run pieces for about `JOB_SECONDS`, and return whether any may remain.
+
+        The lanes drain at the end of a job, so it goes on for a whole time slice if no other work is waiting.
+        """
+        started = time.monotonic()
         try:
             for piece, lane in zip(pieces, itertools.cycle(self._lanes)):
                 lane.finish()
                 piece(lane)
-                if time.monotonic() > deadline:
+                seconds = time.monotonic() - started
+                if seconds > JOB_SECONDS and (seconds > TIME_SLICE or self._device.load[0]):
                     return True
             return False
         finally:

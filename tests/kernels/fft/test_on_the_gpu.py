@@ -11,14 +11,16 @@ import scipy.fft
 from ringd_kernels.fft.spec import FftSpec
 from tests.kernels.fft.signals import assert_close, noise
 
-pytest.importorskip("cupy")
+cupy = pytest.importorskip("cupy")
 pytestmark = pytest.mark.gpu
 
 from ringd_kernels.cuda.affine import Affine  # noqa: E402
+from ringd_kernels.cuda.bench.ffts import paired_launches  # noqa: E402
 from ringd_kernels.cuda.clusters import (  # noqa: E402
     PROBE,
     Geometry,
     Kernel,
+    Policy,
 )
 from ringd_kernels.cuda.device import CudaDevice  # noqa: E402
 from ringd_kernels.cuda.fft import cufft  # noqa: E402
@@ -80,11 +82,23 @@ def test_the_device_reports_its_clusters(client):
     assert gpu.max_cluster_size >= 8 if gpu.distributed_shared_memory else gpu.max_cluster_size == 1
 
 
-def test_a_grid_must_divide_into_its_clusters(device):
-    function = on(device, lambda: device.backend.module(PROBE).get_function("run"))
-    kernel = on(device, lambda: Kernel(function, Geometry(threads=32, cluster=4)))
-    with pytest.raises(ValueError, match="6 blocks does not divide into clusters of 4"):
-        kernel.launch(device.backend.stream, 6)
+@pytest.mark.parametrize("policy", Policy)
+@pytest.mark.parametrize(
+    ("cluster", "blocks", "clusters"),
+    [((4, 1, 1), 12, [3, 1, 1]), ((1, 2, 4), 24, [3, 1, 1]), ((2, 2, 2), (2, 6, 4), [1, 3, 2])],
+)
+def test_a_kernel_runs_in_clusters_of_the_given_shape(device, cluster, blocks, clusters, policy):
+    if device.backend.gpu.max_cluster_size < 8:
+        pytest.skip("the GPU's clusters are too small")
+
+    def launch(address):
+        function = device.backend.module(PROBE).get_function("run")
+        Kernel(function, Geometry(32, 0, cluster, policy)).launch(device.backend.stream, blocks, address)
+
+    found = np.zeros((2, 3), np.uint32)
+    with on_gpu(device, found) as address:
+        on(device, partial(launch, address))
+    assert found.tolist() == [list(cluster), clusters]
 
 
 @pytest.mark.parametrize(
@@ -93,6 +107,7 @@ def test_a_grid_must_divide_into_its_clusters(device):
         ("fft_block", (1001, 16)),
         ("fft_cluster", (99, 1 << 15)),
         ("fft_passes", (3, 1 << 19)),
+        ("fft_passes", (2, 1 << 23)),
         ("cufft", (9, 1000)),
     ],
 )
@@ -102,7 +117,7 @@ def test_in_place(device, hint, shape):
 
 
 @pytest.mark.parametrize("precision", [SINGLE, np.dtype(np.float64)])
-@pytest.mark.parametrize(("cluster", "bits"), [(1, 14), (1, 16), (1, 22), (8, 14), (8, 15), (8, 16)])
+@pytest.mark.parametrize(("cluster", "bits"), [(1, 14), (1, 16), (1, 22), (8, 14), (8, 15), (8, 16), (8, 23)])
 def test_what_a_lesser_gpu_falls_back_on(device, precision, cluster, bits):
     gpu = device.backend.gpu
     lesser = replace(
@@ -112,6 +127,25 @@ def test_what_a_lesser_gpu_falls_back_on(device, precision, cluster, bits):
     )
     plan = choose(FftSpec((1 << bits,), precision), lesser)
     assert_right_in_place(device, Executor(device.backend, device), plan, 3 if bits < 20 else 1)
+
+
+@pytest.mark.parametrize("precision", [SINGLE, np.dtype(np.float64)])
+@pytest.mark.parametrize("bits", [15, 16, 22, 23])
+def test_clusters_give_the_same_bits_every_time_on_a_busy_gpu(device, precision, bits):
+    """Blocks that share an SM delay each other's loads, which shows a write that does not wait for them."""
+    plan = choose(FftSpec((1 << bits,), precision), device.backend.gpu)
+
+    def count_differences():
+        x = cupy.asarray(np.random.default_rng(0).random(1 << 25, precision).view(plan.spec.source.dtype))
+        y, ours, _ = paired_launches(Executor(device.backend, device), plan, x)
+        ours()
+        first, differences = y.copy(), 0
+        for _ in range(10):
+            ours()
+            differences += int((y != first).sum())
+        return differences
+
+    assert on(device, count_differences) == 0
 
 
 def test_cufft_keeps_no_more_plans_than_its_bytes_allow(device, monkeypatch):

@@ -39,7 +39,7 @@ def test_every_gpu_has_a_kernel_that_fits_each_power_of_two(arch, precision):
         plans = our_plans(FftSpec((1 << bits,), precision), arch)
         geometries = [launch.geometry for plan in plans for launch in plan.launches]
         assert max(geometry.shared_bytes for geometry in geometries) <= LIMITS[arch][0] << 10
-        assert max(geometry.cluster for geometry in geometries) <= LIMITS[arch][1]
+        assert max(geometry.cluster_size for geometry in geometries) <= LIMITS[arch][1]
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,9 @@ def test_every_gpu_has_a_kernel_that_fits_each_power_of_two(arch, precision):
         (90, 17, "fft_cluster", 1),
         (90, 18, "fft_cluster", 1),
         (90, 22, "fft_passes", 2),
-        (90, 23, "fft_passes", 3),
+        (90, 24, "fft_passes", 2),
+        (90, 25, "fft_passes", 3),
+        (80, 23, "fft_passes", 3),
         (120, 16, "fft_cluster", 1),
         (120, 17, "fft_passes", 2),
         (80, 15, "fft_passes", 2),
@@ -64,6 +66,12 @@ def test_a_row_takes_as_few_passes_as_the_gpu_allows(arch, bits, kernel, passes)
 @pytest.mark.parametrize("lengths", [(12,), (8, 8), (1 << 28,)])
 def test_cufft_serves_the_rest(lengths):
     assert choose(FftSpec(lengths, SINGLE), gpu(90)).kernel == "cufft"
+
+
+@pytest.mark.parametrize("blocks", [6, (4, 3, 1)])
+def test_a_grid_must_divide_into_its_clusters(blocks):
+    with pytest.raises(ValueError, match=r"does not divide into clusters of \(2, 2, 1\)"):
+        clusters.Geometry(threads=32, cluster=(2, 2, 1)).grid(blocks)
 
 
 def overlap_save(a, b, precision, arch):

@@ -32,7 +32,7 @@ def test_forward_and_inverse(client, dtype):
         assert_close(client.fft(x), scipy.fft.fft(finer(x)).astype(dtype))
         assert_close(client.ifft(x), scipy.fft.ifft(finer(x)).astype(dtype))
 
-    each(check, range(24))
+    each(check, range(25 if client.devices()[0].backend == "cuda" else 24))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

@@ -15,7 +15,7 @@ from ..compiler import Build, compile_for
 from . import cufft
 from .launches import Launch
 from .plan import Plan
-from .tuning import CLUSTER, CUFFT
+from .tuning import CUFFT
 
 # `Batch` in rows.cuh
 _BATCH = np.dtype([("source", "u8"), ("target", "u8"), ("rows", "i8"), ("scale", "f8"), ("inverse", "?")], align=True)
@@ -36,7 +36,8 @@ class Executor:
 
     def may_block(self, plan: Plan) -> bool:
         """Whether `run` needs the device alone, however small the batch."""
-        return plan.kernel in (CLUSTER, CUFFT) or not all(map(self.is_loaded, plan.launches))
+        clustered = any(launch.geometry.cluster_size > 1 for launch in plan.launches)
+        return plan.kernel == CUFFT or clustered or not all(map(self.is_loaded, plan.launches))
 
     def run(self, plan: Plan, items: int, buffers: Sequence[int], stream: cupy.cuda.Stream) -> None:
         """Launch a plan's steps, given an address for each of `plan.buffers`.

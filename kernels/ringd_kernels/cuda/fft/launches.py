@@ -1,6 +1,6 @@
 """Describes a launch of each of our FFT kernels: what to compile, and how its grid grows with the batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from ringd_kernels.fft.convolution import MAX_AXES
 from ..clusters import Geometry
 from ..compiler import SUBNORMAL_FLAGS, Build
 from . import tuning
-from .tuning import Tile
+from .tuning import Cluster, Tile
 
 Precision = np.dtype[Any]
 Form = Literal["REALS", "PAIRS", "PLANES"]
@@ -41,12 +41,12 @@ def block(
     return _tiled("block", precision, length, tile, PLANAR=planar, FROM_REAL=from_real, TO_REAL=to_real)
 
 
-def cluster(precision: Precision, length: int, tile: Tile, height: int, *, planar: bool) -> Launch:
-    return _tiled("cluster", precision, length, tile, PLANAR=planar, HEIGHT=height, CLUSTER=length // tile.size)
-
-
-def one_pass(precision: Precision, length: int, tile: Tile, done: int, radix: int, *, planar: bool) -> Launch:
-    return _tiled("pass", precision, length, tile, PLANAR=planar, DONE=done, RADIX=radix)
+def one_pass(precision: Precision, length: int, tile: Tile | Cluster, done: int, radix: int, *, planar: bool) -> Launch:
+    macros = {"PLANAR": planar, "DONE": done, "RADIX": radix}
+    if isinstance(tile, Tile):
+        return _tiled("pass", precision, length, tile, **macros)
+    launch = _tiled("cluster", precision, length, tile.each, **macros, HEIGHT=tile.height, CLUSTER=tile.blocks)
+    return replace(launch, geometry=replace(launch.geometry, cluster=(tile.blocks, 1, 1), policy=tile.policy))
 
 
 def unpack_real(precision: Precision, half: int, *, planar: bool, from_real: bool) -> Launch:
@@ -78,7 +78,7 @@ def whole_rows(precision: Precision) -> Launch:
 
 def _tiled(kernel: str, precision: Precision, length: int, tile: Tile, **macros: int) -> Launch:
     macros |= {"POINTS": tile.points, "THREADS": tile.threads, "BLOCKS_PER_SM": tile.blocks_per_sm}
-    geometry = Geometry(tile.threads, tile.size * 2 * precision.itemsize, macros.get("CLUSTER", 1))
+    geometry = Geometry(tile.threads, tile.size * 2 * precision.itemsize)
     return Launch(_build(kernel, precision, LENGTH=length, **macros), geometry, Fraction(length, tile.size))
 
 

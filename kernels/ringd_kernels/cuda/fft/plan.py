@@ -73,8 +73,8 @@ def _own_kernels(
     candidates = []
     if tile := tables.block.get(bits):
         candidates.append((BLOCK, [launches.block(precision, length, tile, planar=planar)]))
-    for tile, height in tables.cluster.get(bits, ()):
-        candidates.append((CLUSTER, [launches.cluster(precision, length, tile, height, planar=planar)]))
+    for cluster in tables.cluster.get(bits, ()):
+        candidates.append((CLUSTER, [launches.one_pass(precision, length, cluster, 1, length, planar=planar)]))
     for split in tables.splits(bits):
         candidates.append((PASSES, [launches.one_pass(precision, length, *one, planar=planar) for one in split]))
     return [(name, steps) for name, steps in candidates if all(step.geometry.fits(gpu) for step in steps)]
