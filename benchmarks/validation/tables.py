@@ -64,7 +64,7 @@ def free_field(grids):
 
 def long_run(grids):
     rows = [
-        (f"`{grid}`", name, f"{change['energy'] - 1:+.3%}", f"{change['peak']:.2f}")
+        (f"`{grid}`", name, f"{change['energy'] - 1:+z.3%}", f"{change['peak']:.2f}")
         for grid, changes in grids.items()
         for name, change in changes.items()
     ]
@@ -92,7 +92,7 @@ def church_grids(runs):
     rows = [
         (
             f"{max_frequency:g} Hz",
-            *("{:+.2f} dB, {:.2f}".format(*bands[name]) if name in bands else "" for name in names),
+            *("{:+z.2f} dB, {:.2f}".format(*bands[name]) if name in bands else "" for name in names),
             "yes" if grids_agree(bands) else "no",
         )
         for max_frequency, bands in compared.items()
