@@ -39,21 +39,22 @@ def attenuation(air: Air, frequencies: ArrayLike) -> NDArray[np.float64]:
 def absorb(
     pressure: NDArray[np.float64], dt: float, decay: Callable[[NDArray[np.float64]], NDArray[np.float64]]
 ) -> NDArray[np.float64]:
-    """Scale the component of frequency f at time t by exp(−decay(f)·t).
+    """Scale the component of frequency f at time t by exp(−decay(f)·t). Time is the last axis.
 
     That factor is smooth in the decay rate. So a few rates are applied to the whole signal, and each frequency is
     interpolated between the results.
     """
-    size = fft.next_fast_len(len(pressure) * 9 // 8 + 64, real=True)
-    times, decays = np.arange(len(pressure)) * dt, decay(fft.rfftfreq(size, dt))
+    steps = pressure.shape[-1]
+    size = fft.next_fast_len(steps * 9 // 8 + 64, real=True)
+    times, decays = np.arange(steps) * dt, decay(fft.rfftfreq(size, dt))
     fastest = decays.max()
     if not fastest:
         return pressure
     nodes = chebyshev.chebpts1(min(4 + math.ceil(4 * math.sqrt(fastest * times[-1])), _MAX_TERMS))
     cardinals = chebyshev.chebfit(nodes, np.eye(len(nodes)), len(nodes) - 1).T  # each is 1 at its node, 0 at the rest
-    spectrum = np.zeros(len(decays), complex)
+    spectrum = np.zeros((*pressure.shape[:-1], len(decays)), complex)
     for node, cardinal in zip(nodes, cardinals, strict=True):
         decayed = pressure * np.exp(-fastest * (node + 1) / 2 * times)
         spectrum += chebyshev.chebval(2 * decays / fastest - 1, cardinal) * fft.rfft(decayed, size)
-    absorbed: NDArray[np.float64] = fft.irfft(spectrum, size)[: len(pressure)]
+    absorbed: NDArray[np.float64] = fft.irfft(spectrum, size)[..., :steps]
     return absorbed

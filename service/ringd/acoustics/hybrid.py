@@ -17,7 +17,7 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .bands import Band, Method
 from .geometric import Field, GeometricResponse, Parts, Synthesis, reported_bands
-from .impulse_response import ANALYSED, Channel, ImpulseResponse
+from .impulse_response import ANALYSED, ImpulseResponse, Sampler
 from .iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
 from .lowpass import GENTLE
 from .spectra import transfer_functions
@@ -75,11 +75,11 @@ class HybridResponse:
         """Return a function of a receiver's number. It gives the function that samples some of its channels."""
         wave, synthesis = self.wave.channel_sampler(rate), Synthesis(self.geometric, rate)
 
-        def sample(number: int, field: Field, low: list[Channel], channels: slice) -> Float32Array:
+        def sample(number: int, field: Field, low: Sampler, channels: slice) -> Float32Array:
             parts = synthesis.parts(field, field.listener.aimed.only(channels))
             self._complement(parts, field, synthesis.frequencies, number, self.wave.top(rate))
             samples = synthesis.render(parts)
-            samples += [wave_band() for wave_band in low[channels]]
+            samples += low(channels)
             return samples
 
         return lambda number: partial(sample, number, synthesis.field(number), wave(number))

@@ -50,9 +50,14 @@ def _summed(
         raise_if_cancelled()
         some = images[span]
         gains: Gains = sound.amplitudes(starts, some).astype(np.float32)[None]
+        to_start = delay(starts[:-1], sound.image_times[some])
+        within: Gains = delay(sound.image_times[some], offsets)[None]
         for aimed, directions in sound.ends(receiver, some):
-            gains = gains * aimed.aligned(directions, starts, sound.sound_speed).swapaxes(1, 2)
-        to_start, within = delay(starts[:-1], sound.image_times[some]), delay(sound.image_times[some], offsets)
+            pattern = aimed.aligned(directions, starts, sound.sound_speed)
+            if aimed.pattern.flat:  # which can go into the smaller table
+                within = within * pattern
+            else:
+                gains = gains * pattern.swapaxes(1, 2)
         at_edges = np.concatenate([gains[:, :-1] * to_start, gains[:, 1:] * to_start], axis=2)
-        spectrum += at_edges @ np.concatenate([within * (1 - rise), within * rise])
+        spectrum += at_edges @ np.concatenate([within * (1 - rise), within * rise], axis=1)
     return spectrum.reshape(receiver.channels, -1)[:, :count]

@@ -12,6 +12,7 @@ from scipy import fft
 from ringd.direction.aimed import NO_SOFAS, Sofas, aim_source
 from ringd_client.models import EstimateSpec, Receiver, ResponseSpec
 from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.intmath import spans
 
 from .air_absorption import absorb, attenuation
 from .ball_filters import design_filters
@@ -25,6 +26,7 @@ from .reverberation import Enclosure
 from .spectra import decibels
 from .threads import count_threads, in_order
 
+Sampler = Callable[[slice], Float64Array]  # gives a row for each of those channels of a receiver
 Channel = Callable[[], Float64Array]  # makes one channel's samples; any thread may call it
 
 ANALYSED = slice(4)  # no figure needs Ambisonics above the first order
@@ -84,10 +86,10 @@ class ImpulseResponse:
         return self._decoders(number)[0]()
 
     def samples(self, rate: float) -> Iterator[Float64Array]:
-        jobs = chain.from_iterable(map(self.channel_sampler(rate), range(len(self.names))))
-        if self._decoding.are_rows:
-            return (sample() for sample in jobs)
-        return in_order(jobs, count_threads(self.duration * max(rate, 1 / self.dt)))
+        samplers = zip(map(self.channel_sampler(rate), range(len(self.names))), self.channels, strict=True)
+        jobs = (partial(sample, channel) for sample, count in samplers for channel in spans(count, 1))
+        threads = count_threads(self.duration * max(rate, 1 / self.dt))
+        return chain.from_iterable((job() for job in jobs) if self._decoding.are_rows else in_order(jobs, threads))
 
     def top(self, rate: float) -> float:
         """Return the frequency at which samples of a rate end, so that nothing aliases into the band."""
@@ -96,10 +98,10 @@ class ImpulseResponse:
     def sampler(self, rate: float) -> Callable[[int], Float64Array]:
         """Return the function that gives a receiver's impulse response at `rate`, in the channels that figures need."""
         sampler = self.channel_sampler(rate)
-        return lambda number: np.array([sample() for sample in sampler(number)[ANALYSED]])
+        return lambda number: sampler(number)(ANALYSED)
 
-    def channel_sampler(self, rate: float) -> Callable[[int], list[Channel]]:
-        """Return a function of a receiver's number. It gives a function for each channel, which samples it."""
+    def channel_sampler(self, rate: float) -> Callable[[int], Sampler]:
+        """Return a function of a receiver's number. It gives the function that samples some of its channels."""
         from scipy.signal import ZoomFFT, sosfilt  # imported late, because it takes a second
 
         top = self.top(rate)
@@ -111,17 +113,20 @@ class ImpulseResponse:
         flatten[1:] *= 2  # for the negative frequencies
         fade = self._fade(top)
 
-        def sample(decode: Channel, drift: Float64Array, gain: NDArray[np.complex128]) -> Float64Array:
-            spectrum = transform(sosfilt(drift, self._with_air_loss(decode())) * fade) * gain
-            if 2 * len(spectrum) > size:  # the filter's skirt folds back
-                return np.asarray(fft.ifft(spectrum, size)[:count].real)
-            spectrum[1:] /= 2
-            return np.asarray(fft.irfft(spectrum, size)[:count])
+        def sample(
+            decoders: list[Channel], drift: Float64Array, gain: NDArray[np.complex128], channels: slice
+        ) -> Float64Array:
+            heard = np.array([decode() for decode in decoders[channels]])
+            spectra = transform(sosfilt(drift, self._with_air_loss(heard)) * fade) * gain
+            if 2 * len(frequencies) > size:  # the filter's skirt folds back
+                return np.asarray(fft.ifft(spectra, size)[:, :count].real)
+            spectra[:, 1:] /= 2
+            return np.asarray(fft.irfft(spectra, size)[:, :count])
 
-        def prepare(number: int) -> list[Channel]:
+        def prepare(number: int) -> Sampler:
             arrival, drift = self.arrivals[number], self._drift_filter(number)
             gain = flatten * GENTLE.response(frequencies / top, arrival * top) / self._gain(number, frequencies)
-            return [partial(sample, decode, drift, gain) for decode in self._decoders(number)]
+            return partial(sample, self._decoders(number), drift, gain)
 
         return prepare
 
