@@ -36,7 +36,7 @@ def compare(client, label, body, positions, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--methods", nargs="+", default=["geometric"])
+    parser.add_argument("--methods", nargs="+", default=["geometric", "hybrid"])
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
     positions = json.loads((arguments.folder / "positions.json").read_text())
