@@ -142,3 +142,17 @@ def test_a_head_stands_upright_in_a_mesh_whose_y_is_up(respond):
     assert result.status == 0 and "y is taken as up" in result.err and "faces +x" in result.err, result.err
     left, right = abs(samples("S1-R1")).max(axis=1)
     assert left > 1.3 * right
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("changes", [{"method": "wave", "rays": None}, {"method": "hybrid", "bandwidth": 3000}])
+def test_waves_have_a_direction_too(respond, changes):
+    Path("head.sofa").write_bytes(SMALL_HEAD)
+    more = "--receiver=ball=4,2.5,1.2,type=ambisonic", "--receiver-facing=source", "--source-type=cardioid"
+    flags = {"receiver_type": "head.sofa", "max_frequency": 180, "duration": 0.2, "play": "dry.wav"}
+    result = respond(*more, **flags, **changes)
+    assert result.status == 0, result.err
+    assert [len(samples(f"dry-S1-{name}")) for name in ("R1", "ball")] == [2, 4]
+    head, ball = (row for row in table() if row["band"] == "63")
+    assert 0.5 < float(head["iacc"]) <= 1 and float(ball["lf"]) > 0  # which may pass 1 near a mode's node
+    assert 'class="pointer"' in Path("out/report.html").read_text("utf-8")

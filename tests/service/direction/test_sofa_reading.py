@@ -5,7 +5,6 @@ import os
 import h5py
 import numpy as np
 import pytest
-import sofar
 
 from ringd.direction.measured import Measurements
 from ringd.direction.sofa.importer import read_sofa
@@ -138,6 +137,7 @@ def test_a_directivity_may_be_written_in_many_ways(name):
 
 @pytest.mark.parametrize("conventions", ["SimpleFreeFieldHRIR", "GeneralFIR", "FreeFieldDirectivityTF"])
 def test_what_sofar_writes_is_read(conventions, tmp_path):
+    sofar = pytest.importorskip("sofar")
     file = sofar.Sofa(conventions)
     if conventions == "FreeFieldDirectivityTF":
         gains = loudspeaker_gains(AXES)[:, None]

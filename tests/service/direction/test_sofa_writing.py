@@ -6,7 +6,6 @@ import subprocess
 
 import numpy as np
 import pytest
-import sofar
 
 from ringd.direction.sofa.srir import srir_bytes
 from ringd_client import InvalidRequest
@@ -18,7 +17,7 @@ RECEIVERS = [{"name": 'Saal "Ö" 音', "position": (1.5, 1, 0.5)}, {"name": "cel
 
 def by_sofar(file, folder):
     (folder / "room.sofa").write_bytes(file)
-    read = sofar.read_sofa(folder / "room.sofa")
+    read = pytest.importorskip("sofar").read_sofa(folder / "room.sofa")
     read.verify(mode="write")  # which is stricter than reading
     return read
 
