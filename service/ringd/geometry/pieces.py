@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ringd.errors import TooLarge
 from ringd_kernels.util.arrays import Float64Array, Int64Array
+from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import spans
 
 from .coplanar import Contacts, Planes
@@ -17,6 +18,7 @@ _NEGLIGIBLE = 0.01  # of the tolerance: a strip this wide is not worth a cut
 _NO_WIDTH = 0.001  # of the tolerance: a triangle this thin has no reliable normal
 _AT_ONCE = 1 << 15
 _MAX_CUT = 1 << 17  # triangles; each takes about a millisecond
+_MAX_LAYERS = 1 << 21  # over their pieces; a pile of n faces has about n⁴
 
 
 class Pieces(NamedTuple):
@@ -53,9 +55,16 @@ def cut_into_pieces(planes: Planes, contacts: Contacts, keys: NDArray[np.uint64]
 
     whole, numbers = np.unique(owners[full], return_inverse=True)
     found = [Pieces(whole, planes.areas[whole], np.array([numbers, others[full]]), np.empty((0, 3, 3)), whole[:0])]
+    layers = 0
     for owner, start, stop in zip(crossed, *np.searchsorted(owners, [crossed, crossed + 1]), strict=True):
         over = others[start:stop]
         found.append(_cut(planes, owner, over, _on_outline(keys[over], parts[over])))
+        raise_if_cancelled()
+        if (layers := layers + found[-1].layers.shape[1]) > _MAX_LAYERS:
+            raise TooLarge(
+                f"too many faces lie across each other in one plane: they have over {_MAX_LAYERS} overlapping parts; "
+                "move the objects apart, or remove the mesh's doubled faces"
+            )
     firsts = np.cumsum([0, *(len(each.owners) for each in found[:-1])])
     return Pieces(
         np.concatenate([each.owners for each in found]),

@@ -39,6 +39,7 @@ def test_named_objects_are_compared_with_the_bare_room(respond, client):
     assert report.count("<td>cloud</td><td>12.0</td><td>6.0</td>") == report.count("<title>cloud</title>") == 1
 
 
+@pytest.mark.slow
 def test_a_table_of_materials_takes_a_porous_wall(respond):
     materials = write("walls.json", {"ceiling": porous(0.05, 20_000), "*": 0.1})
     assert respond("--lossless-air", materials=materials, duration=0.8).status == 0
@@ -66,6 +67,7 @@ def test_among_several_tables_objects_need_the_name_of_one(respond):
     assert result.status == 2 and "'live', 'dead'" in result.err
 
 
+@pytest.mark.slow
 def test_parameters_are_mapped_for_each_variant_on_one_scale(respond):
     more = "--materials=dead.csv", "--map-parameter=STI,c50", "--map=z=1", "--map-spacing=1.2"
     assert respond(*more, duration=0.6).status == 0

@@ -10,7 +10,7 @@ from ringd.geometry import coplanar, pieces
 from ringd.geometry.mesh import Mesh, area_vectors
 from ringd.geometry.model import Geometry
 from ringd.geometry.walls import material_of
-from tests.service.geometry.shapes import box, mesh_of, turned
+from tests.service.geometry.shapes import box, mesh_of, panel, turned
 
 
 def tile(x, y, *, z=0, down=False, split=1):
@@ -163,3 +163,10 @@ def test_a_million_shuffled_triangles_are_resolved_and_searched_quickly():
 
     in_order = Mesh(tile(*WHOLE, split=707), np.zeros(len(floor), np.int32), ("floor",))
     assert seconds(mesh) < 5 * seconds(in_order)
+
+
+def test_a_pile_of_crossing_faces_is_rejected(monkeypatch):
+    monkeypatch.setattr(pieces, "_MAX_LAYERS", 1000)
+    pile = {str(angle): turned({"": panel(0, (-1, 1), (-1, 1))}, (angle, 0, 0))[""] for angle in range(0, 90, 10)}
+    with pytest.raises(TooLarge, match="across each other"):
+        mesh_of(pile).overlaps.resolve(np.ones(len(pile), bool))

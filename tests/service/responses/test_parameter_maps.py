@@ -68,6 +68,7 @@ def test_a_point_at_the_source_moves_aside_and_a_missing_figure_is_explained(htt
     assert "maps[0]: of its 20 points in the room, it lacks t30 at 20" in " ".join(response.info()["warnings"])
 
 
+@pytest.mark.slow
 def test_it_is_nan_outside_a_leaky_mesh_and_inside_what_is_closed(http):
     corner = np.array([10, -20, 5])
     room = box((4, 4, 3), corner) | {"ground": box((6, 4, 1), corner)["floor"]}
@@ -83,6 +84,7 @@ def test_it_is_nan_outside_a_leaky_mesh_and_inside_what_is_closed(http):
     np.testing.assert_array_equal(np.isfinite(values(response)[0]), wanted)
 
 
+@pytest.mark.slow
 def test_a_hybrid_response_has_both_kinds_in_the_order_given(http):
     tones = {"axis": "z", "position": 1.2, "frequencies": [50, 100]}
     hybrid = ROOM | {"method": "hybrid", "max_frequency": 120}

@@ -74,6 +74,7 @@ def test_an_object_across_a_room_makes_a_shorter_one(http, wall_off):
     assert_sound_alike(http, {"objects": [wall_off], "walls": WALLS}, shorter)
 
 
+@pytest.mark.slow
 def test_an_object_is_the_same_as_drawing_it_in_the_mesh(http):
     # Turning a quarter anticlockwise takes its x from 0 to 0.8 to a y of that, and its y to an x of −0.4 to 0.
     desk = {"name": "desk", "mesh": upload(http, box((0.8, 0.4, 0.5))), "position": [2.4, 1, 0.3], "rotation": 90}
@@ -100,6 +101,7 @@ def test_set_wall_changes_opens_and_shuts_an_object(http):
 
 
 @pytest.mark.parametrize("how", METHODS)
+@pytest.mark.slow
 def test_each_object_is_a_surface_with_the_area_that_the_air_meets(http, how):
     rug = {"name": "rug", "polygon": (U_SHAPE * 0.4 + [0.2, 1.5, 0]).tolist(), "wall": CARPET}
     objects = [block([1.8, 0.2, 0], [2.8, 1.2, 1], wall=WOOL), rug, sheet(1, (1.2, 2.2), (1.2, 1.8))]
@@ -141,6 +143,7 @@ def test_rays_are_reflected_and_stopped_by_a_sheet(http):
 
 
 @pytest.mark.parametrize("how", METHODS[1:])
+@pytest.mark.slow
 def test_a_porous_lining_shortens_the_decay_as_eyring_says(http, how):
     lining = sheet(3, wall=WOOL | {"scattering": 1})
     room = {"size": SIZE, "walls": {"absorption": 0.05, "scattering": 1}, "source": SOURCE, "receivers": EAR}
@@ -164,6 +167,7 @@ def test_an_object_in_the_way_is_named(http, how):
 
 
 @pytest.mark.parametrize("how", METHODS[:2])
+@pytest.mark.slow
 def test_an_object_beyond_the_walls_of_a_mesh_is_named(http, how):
     mesh = upload(http, box(SIZE) | {"ground": box((6, 6, 1), (-1, -1, -0.5))["floor"]})
     body = ok(estimate(http, [block([4, 1, 0], [4.5, 2, 1], "shed")], mesh=mesh, materials={"*": CARPET}, **how))

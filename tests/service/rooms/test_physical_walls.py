@@ -45,11 +45,11 @@ def reflection_in_duct(http, wall, max_frequency, frequencies, *, meshed=False, 
     ("layer", "max_frequency", "how"),
     [
         ((0.05, 10_000), 250, {}),
-        ((0.2, 5_000), 500, {"meshed": True}),
-        ((0.05, 10_000, 0.2), 1000, {}),
+        pytest.param((0.2, 5_000), 500, {"meshed": True}, marks=pytest.mark.slow),
+        pytest.param((0.05, 10_000, 0.2), 1000, {}, marks=pytest.mark.slow),
         ((0.025, 40_000, 0.05), 1400, {"later": True}),
-        (WOOL, 500, {"points_per_wavelength": 6}),
-        (WOOL, 500, {"grid": "fcc", "points_per_wavelength": 7.7}),
+        pytest.param(WOOL, 500, {"points_per_wavelength": 6}, marks=pytest.mark.slow),
+        pytest.param(WOOL, 500, {"grid": "fcc", "points_per_wavelength": 7.7}, marks=pytest.mark.slow),
     ],
 )
 def test_a_porous_wall_reflects_as_mikis_model_says(http, layer, max_frequency, how):
@@ -93,6 +93,7 @@ def test_a_table_is_fitted_alike_beside_a_porous_wall(http):
     assert alone["walls"]["x0"] == beside["walls"]["x0"]
 
 
+@pytest.mark.slow
 def test_a_room_of_physical_walls_never_gains_energy_though_they_change(http):
     noise = np.random.default_rng(0).normal(size=(3, 12))
     jagged = tabulated(np.geomspace(30, 900, 12), noise[0] ** 2 + 5j * noise[1])
@@ -139,5 +140,6 @@ def test_a_wall_that_makes_no_sense_is_rejected(http, wall, words):
     "wall", [tabulated([100], [0]), tabulated([1e-30, 1e38], [3e38j, 3e38]), porous(5, 1e9, 5), porous(1e-4, 100)]
 )
 @pytest.mark.parametrize("grid", [{}, {"max_frequency": 5, "size": [99] * 3}, {"points_per_wavelength": 2}])
+@pytest.mark.slow
 def test_extreme_walls_are_fitted_too(http, wall, grid):
     assert all(0 <= it <= 1 for it in ok(estimate(http, walls=wall, **grid))["walls"]["x0"]["absorption"].values())
