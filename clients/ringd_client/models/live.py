@@ -62,7 +62,7 @@ class _WithArray(Event):
 
 
 class SamplesEvent(_WithArray):
-    """Announces a binary frame of `(receivers, n)` samples."""
+    """Announces a binary frame of `(channels, n)` samples."""
 
     type: Literal["samples"] = "samples"
     step: int = Field(description="The step that the frame's first sample lies in.")

@@ -19,6 +19,7 @@ from scipy import fft
 from ringd.direction.expansion import FRONT, Harmonics
 from ringd.direction.measured import Measured
 from ringd.direction.patterns import Pattern
+from ringd.errors import Invalid
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.fir import Path
@@ -37,6 +38,7 @@ _DELAYS = 0, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1, 2, 4  # periods of `max_frequ
 _NEGLIGIBLE = 3e-3  # the error that cutting off a filter's tail may make
 _SHORTEST = 3  # periods of `max_frequency` that a filter lasts
 _PERIODS = 24  # in the transforms, of the frequency from which the first degree holds
+_MAX_REACH = 1 << 14  # steps
 _PRESSURE_FROM = 1 / 8  # stands in for the frequency from which degree 0 holds, which is 0
 
 
@@ -64,7 +66,12 @@ def _designed(key: Pattern | ref[Measured], harmonics: Harmonics, design: BallDe
     """A measured pattern comes by a weak reference, since it is too large for the cache to keep."""
     pattern = key() if isinstance(key, ref) else key
     assert pattern
-    steps = _PERIODS * design.period / design.holds_from(1) + 4 * sum(pattern.reach) / design.dt
+    if (reach := sum(pattern.reach) / design.dt) > _MAX_REACH:
+        raise Invalid(
+            f"max_frequency: at {design.max_frequency:g} Hz, the responses of a head or a directivity would last "
+            f"{reach:.0f} steps, and the limit is {_MAX_REACH}; use a lower one, or a shorter SOFA file"
+        )
+    steps = _PERIODS * design.period / design.holds_from(1) + 4 * reach
     shares = fft.rfftfreq(2 * fft.next_fast_len(math.ceil(steps / 2)), 1 / design.period)
     if pattern.flat:
         return Filters(_flat_paths(pattern, harmonics, design, shares, lead), lead)

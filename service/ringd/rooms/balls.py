@@ -25,7 +25,7 @@ from .room import Room
 _GOOD, _POOR, _USELESS = 0.03, 0.2, 0.5  # errors of a degree's fit
 _GROWTH = 2.5  # times as many cells are tried where the fit is not good, as beside a wall
 _CANDIDATES = 12  # times the cells that are wanted, of which a corner leaves an eighth
-_FEWEST_CELLS = 14  # which a ball keeps, whatever its `radius`
+_FEWEST_CELLS = 14  # which a ball of neighbouring cells keeps, whatever its `radius`
 _SQUARE = 0.99  # the area of a cut link from which its wall counts as square to the grid
 _MARGIN = 3  # cell sizes around a ball within which slanted walls count
 _MAX_STEPS_PER_PERIOD = 128  # which bounds the filters' lengths
@@ -62,9 +62,9 @@ def fit_ball(room: Room, point: GridPoint, aim: Aim, field: str) -> Fitted:
         )
     around, harmonics = _Surroundings(room, point, aim), aim.harmonics
 
-    def fit(degree: int, count: float) -> tuple[Int64Array, Fit]:
+    def fit(degree: int, stride: int, count: float) -> tuple[Int64Array, Fit]:
         raise_if_cancelled()
-        cells = around.nearest(design.stride(degree), round(count))
+        cells = around.nearest(stride, round(count))
         distances = np.linalg.norm(offsets := cells - around.centre, axis=1)
         values = harmonics.at(frame.to_local(offsets / np.maximum(distances, 1e-9)[:, None]))
         return cells, design.fit(
@@ -73,9 +73,11 @@ def fit_ball(room: Room, point: GridPoint, aim: Aim, field: str) -> Fitted:
 
     fits = []
     for degree in range(harmonics.order + 1):
-        fits.append(fit(degree, design.count(degree)))
-        if fits[-1][1].error > _GOOD:
-            fits[-1] = min(fits[-1], fit(degree, _GROWTH * design.count(degree)), key=lambda each: each[1].error)
+        best = fit(degree, design.stride(degree), design.count(degree))
+        for stride in dict.fromkeys([design.stride(degree), 1]):
+            if best[1].error > _GOOD:
+                best = min(best, fit(degree, stride, _GROWTH * design.count(degree)), key=lambda each: each[1].error)
+        fits.append(best)
     errors = [fit.error for _, fit in fits]
     if max(errors[:2]) > _USELESS:
         raise Invalid(
@@ -153,7 +155,7 @@ class _Surroundings:
         if not len(seen):
             return self._nearest[None]
         distances = np.linalg.norm(seen - self.centre, axis=1)
-        within = max(int(np.count_nonzero(distances <= self._radius)), _FEWEST_CELLS)
+        within = max(int(np.count_nonzero(distances <= self._radius)), _FEWEST_CELLS if stride == 1 else 1)
         return seen[np.argsort(distances, kind="stable")[: min(count, within)]]
 
 

@@ -1,15 +1,17 @@
 """Puts directional sources and receivers on the grid, and moves and turns them. All of it is too slow for the loop."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from ringd.acoustics.ball_filters import design_filters, harmonics_of
 from ringd.acoustics.ball_weights import BallDesign
 from ringd.acoustics.channels import Channels
 from ringd.direction.aimed import Sofas, aim_source
 from ringd.direction.expansion import Harmonics
-from ringd.direction.patterns import Piston
+from ringd.direction.patterns import HEAD_RADIUS, Pattern, Piston
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry.walls import quoted
 from ringd.rooms.balls import Aim, fit_ball
@@ -23,6 +25,10 @@ from ringd_kernels.fdtd.io_tables import Source
 from ringd_kernels.fdtd.points import GridPoint, Vector
 from ringd_kernels.fdtd.trajectory import Trajectory
 
+CROWDED = (
+    "receivers: a source lies among the cells of a directional receiver, so the wave band's direction is wrong there "
+    "and its higher orders are very loud; move them apart"
+)
 MAX_ROWS = 8192  # of all the receivers' samples
 _MAX_MOVING_ORDER = 3  # of a simulation's measured source, so that the kernel's table has room for several
 
@@ -57,6 +63,8 @@ def place_receivers(
             if order < (harmonics.order if receiver.type == "ambisonic" else min(harmonics.order, 2)):
                 limited.setdefault(max(order, 0), []).append(receiver.name)
         points.append(point)
+    for pattern in {aim.pattern for aim in channels.aims}:
+        _check_size(pattern, channels.design, "receivers", warnings)
     if near:
         reach = _NEAR * room.scene.cell_size
         warnings.append(
@@ -96,11 +104,7 @@ def aim_played(
             f"directivity: the wave band radiates it only to order {max(order, 0)}, since walls or a receiver are too "
             "near the source; move away from them, or raise max_frequency"
         )
-    if isinstance(pattern, Piston) and (top := design.sound_speed / pattern.radius) < design.max_frequency:
-        warnings.append(
-            f"directivity: above {top:.0f} Hz, the wave band's beam is wider than that of so large a piston; "
-            'use "method": "hybrid" with a max_frequency below that'
-        )
+    _check_size(pattern, design, "directivity", warnings)
     paths = sorted(design_filters(pattern, design, harmonics=harmonics).paths, key=lambda path: path.input)
     return replace(source, trajectory=Trajectory.at(point), filters=tuple(path.taps for path in paths))
 
@@ -116,8 +120,25 @@ def moved(room: Room, before: GridPoint, move: Move) -> GridPoint | None:
     return fit_ball(room, point, aim, "position").point
 
 
+def is_crowded(sources: Iterable[GridPoint], receivers: Iterable[GridPoint]) -> bool:
+    """Return whether a source lies among the cells of a directional receiver."""
+    cells = np.array([source.corner for source in sources]).reshape(-1, 1, 3)
+    return any((receiver.ball.cells == cells).all(axis=2).any() for receiver in receivers if receiver.ball)
+
+
 def position_of(room: Room, place: Placed) -> Vector:
     return place.position or room.scene.position_of(room.locate(place))
+
+
+def _check_size(pattern: Pattern, design: BallDesign, field: str, warnings: list[str]) -> None:
+    """Warn if a pattern has more detail than the highest order, as something over two wavelengths across has."""
+    top = design.sound_speed / (pattern.radius if isinstance(pattern, Piston) else HEAD_RADIUS)
+    warning = (
+        f"{field}: above {top:.0f} Hz, the wave band blurs the directions of something so large; "
+        'use "method": "hybrid" with a max_frequency below that'
+    )
+    if not pattern.flat and design.max_frequency > top and warning not in warnings:
+        warnings.append(warning)
 
 
 def _require_apart(room: Room, distance: float, field: str) -> None:

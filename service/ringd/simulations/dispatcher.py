@@ -16,6 +16,7 @@ from ringd_kernels.fdtd.actor import Actor
 from ringd_kernels.util.arrays import Float32Array
 
 from . import commands
+from .aiming import CROWDED, is_crowded
 from .commands import Prepared
 from .events import Broadcast
 from .handle import Reply, Waiter
@@ -179,6 +180,9 @@ class Dispatcher:
             raise replies[0].anew()
 
     def _follow_effect(self, command: models.Command, prepared: Prepared) -> None:
+        if self._aimed_receivers and command.type in _ANNOUNCED:
+            sources, receivers = self._actor.points
+            (self._status.warn if is_crowded(sources.values(), receivers) else self._status.withdraw)(CROWDED)
         if command.type == "inject":
             self.edits += 1
         elif command.type == "set_source":

@@ -17,7 +17,7 @@ from .high_band import HighBand
 Reply = models.Event | ApiError
 Waiter = Callable[[Reply], None]
 Reserve = Callable[[int, str], None]  # takes the bytes that a read will need and their purpose, and may reject them
-SampleListener = Callable[[int, Float32Array], None]  # takes a first step and `(steps, receivers)` samples
+SampleListener = Callable[[int, Float32Array], None]  # takes a first step and `(steps, channels)` samples
 
 
 class Described(ABC):
@@ -107,7 +107,7 @@ class SimulationHandle(Described):
     async def read_receivers(
         self, start: int, stop: int | None, reserve: Reserve | None = None
     ) -> tuple[int, Float32Array]:
-        """Return what is kept of those steps: the first one's number, and `(receivers, steps)` samples."""
+        """Return what is kept of those steps: the first one's number, and `(channels, steps)` samples."""
 
     @abstractmethod
     async def read_places(self) -> models.Places:

@@ -141,6 +141,14 @@ def test_a_wall_that_turns_rigid_does_not_pump_the_room_up(create, tape):
     assert abs(heard[-300:].mean()) < abs(heard[203:300]).max()
 
 
+def test_a_source_among_a_receivers_cells_gets_a_warning_until_they_part(create):
+    sim = create(**ROOM)
+    sim.do("set_source", name="s", position=[2.1, 1.3, 1.1], signal=TONE)
+    assert any("among the cells" in warning for warning in sim.info()["warnings"])
+    sim.do("move_source", name="s", position=[0.6, 0.5, 1.3])
+    assert sim.info()["warnings"] == sim.created["warnings"]
+
+
 def test_a_turn_that_cannot_be_made_is_rejected_and_changes_nothing(create):
     sim = create(**ROOM)
     sim.do("move_receiver", name="head", up=[0, 1, 0])

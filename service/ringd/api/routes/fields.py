@@ -92,7 +92,7 @@ async def get_receivers(
     start: Annotated[int, Query(ge=0, le=MAX_STEP, description="The first step.")] = 0,
     stop: Annotated[int | None, Query(ge=0, le=MAX_STEP, description="The step after the last.")] = None,
 ) -> Response:
-    """Give each receiver's pressure at each step so far: float32 `(receivers, steps)`."""
+    """Give each channel's pressure at each step so far: float32 `(channels, steps)`."""
     if stop is not None and stop < start:
         raise Invalid(f"stop: {stop} should be at least start, {start}")
     first, samples = await simulation.read_receivers(start, stop, reservation.add)
