@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import spherical_jn
 
+from ringd.direction.harmonics import spherical_harmonics
 from ringd_kernels.fdtd.spreading import flattening_gain
 from ringd_kernels.fdtd.stencils import STENCILS
 from ringd_kernels.util.arrays import Float64Array, Int64Array
@@ -41,8 +42,19 @@ _RIPPLE, _RIPPLE_DEPTH = 0.1, 1.0
 
 
 class Fit(NamedTuple):
+    cells: Int64Array  # (cells, 3)
     weights: Float64Array  # (harmonics, cells)
-    error: float  # the worst harmonic's, as a share of its size, over all directions and the range where it holds
+    # The covariance of the harmonics' errors, as shares of their size, over all directions and the degree's range.
+    covariance: Float64Array
+
+    @property
+    def error(self) -> float:
+        """The worst harmonic's."""
+        return math.sqrt(max(self.covariance.diagonal().max(), 0))
+
+    def combined(self, mix: Float64Array) -> "Fit":
+        """Return the fit to some linear combinations of the harmonics."""
+        return Fit(self.cells, mix @ self.weights, mix @ self.covariance @ mix.T)
 
 
 @dataclass(frozen=True)
@@ -90,14 +102,13 @@ class BallDesign:
             return np.ones(np.shape(shares))
         return np.asarray(spherical_jn(degree, _SHELL * self.radius(degree) * self.wavenumber * np.asarray(shares)))
 
-    def fit(
-        self, degree: int, cells: Int64Array, distances: Float64Array, harmonics: Float64Array, clearances: Float64Array
-    ) -> Fit:
-        """Fit weights to plane waves from all directions and of the whole band, by regularised least squares.
+    def fit(self, degree: int, cells: Int64Array, centre: Float64Array, clearances: Float64Array) -> Fit:
+        """Fit a degree's harmonics to plane waves from all directions and of the whole band, by least squares.
 
-        `distances` are those of the cells from the centre, and `harmonics` has the values in their directions.
-        `clearances` are their distances from the nearest step of a slanted wall.
+        `clearances` are the cells' distances from the nearest step of a slanted wall.
         """
+        distances = np.linalg.norm(cells - centre, axis=1)
+        harmonics = spherical_harmonics(degree, (cells - centre) / np.maximum(distances, 1e-9)[:, None])[degree**2 :]
         wavenumbers, wanted, importance, holding = _targets(self, degree)
         squares = np.square(cells[:, None] - cells).sum(axis=2)
         coherence = np.sinc(np.sqrt(np.arange(squares.max() + 1))[:, None] * wavenumbers / math.pi)
@@ -111,11 +122,10 @@ class BallDesign:
         free, even = solved[:-1], solved[-1]
         weights = free + np.outer((degree == 0) - free.sum(axis=1), even / even.sum())
 
-        made = ((weights @ (coherence @ holding)[squares]) * weights).sum(axis=1)
-        made += weights**2 @ ripple * (holding @ wavenumbers**2)
-        shared = (weights * harmonics) @ (matched @ holding)
-        worst = (made - 2 * shared).max() * (2 * degree + 1) / (holding @ wanted**2)
-        return Fit(weights, math.sqrt(max(1 + worst, 0)))
+        made = weights @ ((coherence @ holding)[squares] + np.diag(ripple * (holding @ wavenumbers**2))) @ weights.T
+        shared = weights @ (harmonics * (matched @ holding)).T
+        wrong = (made - shared - shared.T) * (2 * degree + 1) / (holding @ wanted**2)
+        return Fit(cells, weights, wrong + np.eye(len(weights)))
 
     def _packed_radius(self, degree: int) -> float:
         return float((self.count(degree) * STENCILS[self.grid].volume * 3 / (4 * math.pi)) ** (1 / 3))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import spans
 
 from . import patterns
+from .frame import Frame
 from .harmonics import spherical_harmonics
 from .patterns import HEAD_RADIUS, Gains, Pattern
 
@@ -68,12 +70,18 @@ class Harmonics:
             return spherical_harmonics(self.order, directions)
         return np.asarray(legvander(directions[:, self.axis], self.order).T)
 
+    def rotations(self, frame: Frame) -> list[Float64Array]:
+        """Return a matrix for each degree that makes its rows, in a frame, from all its harmonics in the room's."""
+        directions, projection = _projection(self.order)
+        whole, degrees = self.at(frame.to_local(directions)) @ projection, self.degrees
+        return [whole[degrees == n, n**2 : (n + 1) ** 2] for n in range(self.order + 1)]
+
     def expand(self, pattern: Pattern, frequencies: Float64Array, sound_speed: float) -> Gains:
         """Return the `(channels, rows, frequencies)` coefficients that fit a pattern best over the sphere.
 
         About the `FRONT` axis, the fit is exact straight ahead and straight behind.
         """
-        directions, weights = self._quadrature()
+        directions, weights = _quadrature(self.axis)
         projection = (2 * self.degrees + 1)[:, None] * self.at(directions) * weights
         parts = []
         for some in spans(len(frequencies), _FREQUENCIES_AT_ONCE):
@@ -88,11 +96,20 @@ class Harmonics:
             coefficients += spread @ np.linalg.inv(values.T @ spread) @ missing
         return coefficients
 
-    def _quadrature(self) -> tuple[Float64Array, Float64Array]:
-        """Return directions and weights that sum to 1. Each hemisphere has its own, since a baffle lies between."""
-        nodes, weights = leggauss(_LATITUDES if self.axis is None else _ZONAL_LATITUDES)
-        longitudes = _LONGITUDES if self.axis is None else 1
-        heights, angles = np.meshgrid(np.r_[nodes - 1, nodes + 1] / 2, np.arange(longitudes) * math.tau / longitudes)
-        radii = np.sqrt(1 - heights**2)
-        directions = np.stack([heights, radii * np.cos(angles), radii * np.sin(angles)], axis=2).reshape(-1, 3)
-        return np.roll(directions, self.axis or 0, axis=1), np.tile(weights, 2 * longitudes) / (4 * longitudes)
+
+def _quadrature(axis: int | None) -> tuple[Float64Array, Float64Array]:
+    """Return directions and weights that sum to 1. Each hemisphere has its own, since a baffle lies between."""
+    nodes, weights = leggauss(_LATITUDES if axis is None else _ZONAL_LATITUDES)
+    longitudes = _LONGITUDES if axis is None else 1
+    heights, angles = np.meshgrid(np.r_[nodes - 1, nodes + 1] / 2, np.arange(longitudes) * math.tau / longitudes)
+    radii = np.sqrt(1 - heights**2)
+    directions = np.stack([heights, radii * np.cos(angles), radii * np.sin(angles)], axis=2).reshape(-1, 3)
+    return np.roll(directions, axis or 0, axis=1), np.tile(weights, 2 * longitudes) / (4 * longitudes)
+
+
+@cache
+def _projection(order: int) -> tuple[Float64Array, Float64Array]:
+    """Return directions, and the matrix that takes values in them to the coefficients of all harmonics to an order."""
+    harmonics = Harmonics(order)
+    directions, weights = _quadrature(None)
+    return directions, ((2 * harmonics.degrees + 1)[:, None] * harmonics.at(directions) * weights).T
