@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Discriminator, Field, Tag, model_validator
 
-from ._base import Name, Positive, Real, Reply, Request, first_key
+from ._base import FLOAT32_TINY, Name, Real, Reply, Request, first_key
 
 __all__ = ["Channel", "Directivity", "Piston", "SofaDirectivity", "Source"]
 
@@ -57,7 +57,7 @@ class Oriented(Request):
 class Piston(Request):
     """A rigid disc in an infinite baffle, as a model of a loudspeaker. It is silent behind the baffle."""
 
-    piston: Annotated[Positive, Field(le=MAX_PISTON_RADIUS)] = Field(description="Its radius in metres.")
+    piston: Annotated[Real, Field(ge=FLOAT32_TINY, le=MAX_PISTON_RADIUS)] = Field(description="Its radius in metres.")
 
 
 class SofaDirectivity(Request):
