@@ -134,6 +134,12 @@ def test_in_slow_motion_a_pulse_comes_at_once_after_a_slowing_and_after_a_drag(p
         run_on(http, path, 0.04)
         return abs(result(http, path, "receivers", start=began, stop=began + 60)).max()
 
+    def on_the_cubic_grid(route):
+        """Only there can a field be set."""
+        body = route.request.post_data_json
+        route.continue_(post_data=body and body | {"grid": "cubic", "points_per_wavelength": 7})
+
+    page.route("**/v1/simulations", on_the_cubic_grid)
     path = start(page)
     silence = npy(np.zeros_like(result(http, path, "field")))
     page.get_by_label("Real time").check()
