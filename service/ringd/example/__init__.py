@@ -11,3 +11,4 @@ RECEIVERS = dict(read_positions(MESH.with_name("receivers.csv")))
 SOURCE = 1.5, 3.1, 1.4
 
 DOOR = "Door"
+SHUT_DOOR = {"material": "wood_panelling"}

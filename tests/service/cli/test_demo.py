@@ -33,6 +33,10 @@ def test_the_demo_leaves_a_picture_and_a_sound(python, daemon, http, tmp_path):
     early, late = np.array_split(loudness, 2)
     assert early.max() > 20_000 > 5 * late.max() > 0
 
+    rate, walk = wavfile.read(tmp_path / "ringd-demo/walk.wav")
+    seconds = walk[: 8 * rate].reshape(8, rate, 2).std(axis=1)
+    assert seconds.min() > 50 and seconds[-1].max() < seconds[0].min()  # it ends in the booth
+
     rows = list(csv.DictReader((tmp_path / "ringd-demo/acoustics.csv").read_text().splitlines()))
     assert [int(row["band"]) for row in rows] == [63, 125, 250, 500, 1000, 2000, 4000, 8000] * 4
     assert all(0.2 < float(row["t30"]) < 1.2 and 0.5 < float(row["sti"]) < 1 for row in rows)

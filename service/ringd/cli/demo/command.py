@@ -28,7 +28,7 @@ def demo(
     from ..response.files import Folder
     from ..response.run import run_job, solvers
     from ..response.terminal import print_summary
-    from . import picture, room
+    from . import music, picture, room, walk
 
     job = room.job(out / "music.wav")
     assert job.sound
@@ -43,6 +43,7 @@ def demo(
         with any_daemon(url, backend) as client:
             frames = room.frames(client)
             results = run_job(client, job, add_sounds)
+            (out / "walk.wav").write_bytes(audible_wav(walk.record(client), music.RATE))
         folder.finish(results)
     picture.draw(results, frames).save(out / "room.png")
 
@@ -58,6 +59,7 @@ def demo(
             "Picture": out / "room.png",
             "Sound": out / "room.wav",
             "Listen": f"{job.sound.path}, and then {out / folder.sounds.heard['', run.source, 'sofa']}",
+            "Walk": f"{out / 'walk.wav'}, on headphones",
             "Report": folder.report,
         }
     )

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ringd.export.wav import audible_wav
 
 SECONDS = 4.0
-_RATE = 48_000
+RATE = 48_000
 _EIGHTH = 0.25  # seconds
 _MELODY = {0: 0, 1: 4, 3: 7, 4: 9, 5: 7, 8: 12, 9: 9, 11: 7, 12: 0}  # semitones above middle C, by eighth note
 _DRUMS, _CLAPS = (0, 4, 8, 12), (2, 6, 10, 14)
@@ -14,15 +14,19 @@ _BAR_MODES = (1, 1.0, 0.06), (4, 0.4, 0.025), (10, 0.15, 0.01)  # frequency rati
 
 
 def wav() -> bytes:
-    time = np.arange(round(2 * _EIGHTH * _RATE)) / _RATE
+    return audible_wav(samples()[None], RATE)
+
+
+def samples() -> NDArray[np.float32]:
+    time = np.arange(round(2 * _EIGHTH * RATE)) / RATE
     drum = _damped(time, 65, 0.04)
     clap = 0.5 * np.random.default_rng(0).standard_normal(len(time)) * np.exp(-time / 0.008)
     notes = [(eighth, _marimba(time, 261.63 * 2 ** (semitones / 12))) for eighth, semitones in _MELODY.items()]
-    samples = np.zeros(round(SECONDS * _RATE), np.float32)
+    sound = np.zeros(round(SECONDS * RATE), np.float32)
     for eighth, note in *notes, *((at, drum) for at in _DRUMS), *((at, clap) for at in _CLAPS):
-        start = round(eighth * _EIGHTH * _RATE)
-        samples[start : start + len(note)] += note
-    return audible_wav(samples[None], _RATE)
+        start = round(eighth * _EIGHTH * RATE)
+        sound[start : start + len(note)] += note
+    return sound
 
 
 def _marimba(time: NDArray[np.float64], hertz: float) -> NDArray[np.float64]:

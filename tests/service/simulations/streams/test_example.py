@@ -4,12 +4,14 @@ import wave
 
 import numpy as np
 import pytest
+from scipy import signal
 from scipy.io import wavfile
 
 from tests.paths import ROOT
 
 EXAMPLE = ROOT / "examples/walk.py"
 TONE = 0.5 * np.sin(2 * np.pi * 90 * np.arange(8000) / 16_000) * np.hanning(8000)
+NOISE = np.random.default_rng(0).standard_normal(41_600)
 
 
 def write_pcm(path, width, channels):
@@ -19,17 +21,20 @@ def write_pcm(path, width, channels):
         file.writeframes(np.repeat(levels, channels).view(np.uint8).reshape(-1, 8)[:, :width].tobytes())
 
 
-def test_the_walk_example_records_the_tone_that_it_played(daemon, monkeypatch, tmp_path):
-    write_pcm(tmp_path / "in.wav", 2, 2)
+@pytest.mark.slow
+def test_the_walk_example_records_both_ears_of_a_head_that_turns(daemon, monkeypatch, tmp_path):
+    hiss = signal.sosfilt(signal.butter(12, [1500, 4000], "bandpass", fs=16_000, output="sos"), NOISE)
+    wavfile.write(tmp_path / "in.wav", 16_000, (hiss * signal.windows.tukey(len(hiss), 0.05)).astype(np.float32))
     monkeypatch.setenv("RINGD_URL", daemon.url)
     files = [str(tmp_path / name) for name in ("in.wav", "out.wav")]
     monkeypatch.setattr(sys, "argv", ["walk.py", *files, "--max-frequency", "150"])
     runpy.run_path(EXAMPLE, run_name="__main__")
     rate, heard = wavfile.read(tmp_path / "out.wav")
-    assert rate == 16_000 and len(heard) / rate == pytest.approx(0.8, abs=0.01)
-    spectrum = abs(np.fft.rfft(heard * np.hanning(len(heard)), rate))
-    assert spectrum.argmax() == pytest.approx(90, abs=10)
-    assert spectrum[250:].max() < 1e-3 * spectrum.max()  # no click at a move, or between two pieces
+    assert rate == 16_000 and heard.shape[1] == 2 and 2.9 < len(heard) / rate <= 3
+    left, right = (heard[round(time * rate) :][:1600].std(axis=0) for time in (0.65, 1.15))
+    assert left[0] > 1.2 * left[1] and right[1] > 1.2 * right[0]  # which is where the talker then is
+    frequencies, _, spectra = signal.stft(heard.T, rate, "blackmanharris", 512, boundary=None, padded=False)
+    assert abs(spectra[:, (frequencies < 700) | (frequencies > 6000)]).max() < 1e-3 * abs(spectra).max()  # no click
 
 
 @pytest.mark.parametrize(("width", "channels"), [(1, 1), (2, 2), (3, 1), (4, 6), (None, 1)])
