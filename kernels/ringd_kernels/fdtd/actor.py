@@ -116,7 +116,9 @@ class Actor:
     @property
     def points(self) -> tuple[dict[str, GridPoint], list[GridPoint]]:
         """The points of the sources, by name, and of the receivers. For one that is moving, this is its destination."""
-        sources = {name: source.trajectory.point for name, source in self._sources.by_name.items()}
+        sources = {
+            name: source.trajectory.point for name, source in self._sources.by_name.items() if source.stop is None
+        }
         return sources, [trajectory.point for trajectory in self._memory.receivers]
 
     @property
@@ -161,8 +163,15 @@ class Actor:
             Command(Cmd.INJECT_IMPULSE, Flag.KICK if kick else 0, grid.index(point.corner), amounts.tobytes())
         )
 
-    def set_source(self, name: str, source: Source | None, most: int = MAX_SOURCES) -> int:
-        """Start or replace a source, or remove it if `source` is None. This is the only update that never parks."""
+    def set_source(self, name: str, source: Source | None, most: int = MAX_SOURCES, release: int = 0) -> int:
+        """Start or replace a source, or remove it if `source` is None.
+
+        The source that goes gets a `release` of so many steps. Without one, this is the only update that never parks.
+        """
+        if release:
+            return self._post_update(
+                lambda: self._sources.change_gently(name, source, most, release), self._while_parked
+            )
         if source is None:
             return self._post_update(lambda: self._sources.remove(name), _at_once)
         run = self._on_device if source.filters or isinstance(source.signal, SampledSignal) else _at_once

@@ -111,9 +111,14 @@ def _pumped(source: Source, step: int) -> float:
     """Return the sum of what a source has played before that step. Only a ball's first row moves any air."""
     signal, steps = source.signal, step - source.start
     fir = source.filters[0][:steps] if source.filters else np.ones(1)
+    return float(fir @ totals_played(signal, steps, len(fir))) if len(fir) else 0.0
+
+
+def totals_played(signal: Waveform | SampledSignal, steps: int, count: int) -> Float64Array:
+    """Return the sum of a signal's first `steps`, and of one step fewer, and so on, `count` times."""
     if isinstance(signal, SampledSignal):
-        return float(fir @ signal.totals(steps, len(fir))) if len(fir) else 0.0
-    return float(fir @ [_integral(signal, steps - age) for age in range(len(fir))])
+        return signal.totals(steps, count)
+    return np.array([_integral(signal, steps - age) if steps > age else 0.0 for age in range(count)])
 
 
 def _integral(signal: Waveform, steps: int) -> float:

@@ -32,6 +32,7 @@ class Source:
     amplitude: float
     start: int = 0  # the kernel chooses this step, and reports it in its acknowledgement
     filters: tuple[Float32Array, ...] = ()  # an FIR filter for each row, if its points have balls
+    stop: int | None = None  # set only for a `release`, which is silent from this step on
 
     @property
     def memory(self) -> int:

@@ -120,6 +120,8 @@ def _padded(field: Float32Array, grid: Grid) -> Float32Array:
 def _source_metadata(source: Source, number: int, arrays: Arrays) -> dict[str, Any]:
     track, signal = _trajectory_metadata(source.trajectory, f"source_{number}", arrays), source.signal
     metadata = {"track": track, "amplitude": source.amplitude, "start": source.start}
+    if source.stop is not None:
+        metadata["stop"] = source.stop
     if source.filters:
         metadata["filters"] = [len(fir) for fir in source.filters]
         arrays[f"filters_{number}"] = np.concatenate(source.filters)
@@ -145,7 +147,7 @@ def _source(metadata: dict[str, Any], number: int, arrays: Arrays) -> Source:
     ends = np.cumsum(metadata.get("filters", []), dtype=int)
     filters = tuple(np.split(np.array(arrays[f"filters_{number}"]), ends[:-1])) if len(ends) else ()
     trajectory = _trajectory(metadata["track"], f"source_{number}", arrays)
-    return Source(trajectory, signal, metadata["amplitude"], metadata["start"], filters)
+    return Source(trajectory, signal, metadata["amplitude"], metadata["start"], filters, metadata.get("stop"))
 
 
 def _trajectory_metadata(trajectory: Trajectory, name: str, arrays: Arrays) -> list[dict[str, Any]]:

@@ -4,21 +4,22 @@ A `SourceSet` is not thread-safe. Change it only after the kernel has acknowledg
 raises has changed nothing.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from ringd_kernels.errors import BadInput, TooLarge, Unknown
+from ringd_kernels.errors import BadInput, OutOfMemory, TooLarge, Unknown
 from ringd_kernels.mailbox.protocol import Cmd
 from ringd_kernels.mailbox.rings import Command
 from ringd_kernels.util.arrays import Float32Array
 
 from .io_tables import Source, SourceEntry, emitters_of, write_source_table
-from .limits import MAX_SOURCES
+from .limits import MAX_SOURCES, MAX_STEP
 from .memory import FdtdMemory
 from .points import GridPoint
+from .release import release
 from .sampled_signal import Overlay, SampledSignal
 from .structs import MAX_EMITTERS, MAX_INJECTIONS, MAX_WAYPOINTS
 from .trajectory import NewPoints
@@ -43,15 +44,14 @@ class SourceSet:
 
         If it has filters or a sampled signal, call this on the device's thread. `feed` writes into the signal's buffer.
         """
-        if name not in self._entries and len(self._entries) >= most:
+        playing = {key: entry for key, entry in self._entries.items() if entry.source.stop is None}
+        if name not in playing and len(playing) >= most:
             raise TooLarge(f"name: {name!r} would be one more than the {most} sources allowed")
         entry = SourceEntry(source, emitters_of(source, self._memory.plan.boundaries), 0, 0)
-        together = [entry, *(other for key, other in self._entries.items() if key != name)]
-        if (
-            sum(each.injections_in_motion for each in together) > _RESERVED_INJECTIONS
-            or sum(each.source.trajectory.point.rows for each in together) * MAX_WAYPOINTS > MAX_EMITTERS
-        ):
+        if not _fit((playing | {name: entry}).values()):
             raise _no_room(name)
+        if not _fit((self._entries | {name: entry}).values()):
+            self._end_releases(MAX_STEP)
         self._install(name, entry)
         self._entries[name] = self._entries.pop(name)  # move it to the end, so that its emitters are the last
         self._starting = name
@@ -68,6 +68,25 @@ class SourceSet:
         self._find(name, "remove")
         entry = self._entries.pop(name)
         self._retired += entry.table, entry.filters
+
+    def change_gently(self, name: str, source: Source | None, most: int, steps: int) -> None:
+        """Do as `start` or `remove` does, and follow the source that goes with a `release` of so many steps.
+
+        The kernel must be parked. A release is left out if the table has no room for it.
+        """
+        before, step = self._entries.get(name), self._memory.step
+        if source:
+            self.start(name, source, most)
+        else:
+            self.remove(name)
+        self._end_releases(step)
+        if before and (last := release(before.source, step, steps)):
+            entry = SourceEntry(last, before.emitters, 0, 0)
+            with suppress(TooLarge, OutOfMemory):
+                if _fit([*self._entries.values(), entry]):
+                    self._install(f"{name}\0{step}", entry)
+        if source:
+            self._entries[name] = self._entries.pop(name)
 
     def move(self, name: str, point: GridPoint) -> None:
         source = self._find(name, "move")
@@ -148,10 +167,21 @@ class SourceSet:
         self._retired += {*old} - {table, filters}
         self._entries[name] = entry._replace(table=table, filters=filters)
 
+    def _end_releases(self, step: int) -> None:
+        for name, source in self.by_name.items():
+            if source.stop is not None and source.stop <= step:
+                self.remove(name)
+
     def _find(self, name: str, verb: str) -> Source:
         if name not in self._entries:
             raise Unknown(f"name: there is no source {name!r} to {verb}")
         return self._entries[name].source
+
+
+def _fit(entries: Collection[SourceEntry]) -> bool:
+    """Return whether the kernel's table can hold these sources, even while all of them move."""
+    emitters = sum(entry.source.trajectory.point.rows for entry in entries) * MAX_WAYPOINTS
+    return emitters <= MAX_EMITTERS and sum(entry.injections_in_motion for entry in entries) <= _RESERVED_INJECTIONS
 
 
 def _no_room(name: str) -> TooLarge:

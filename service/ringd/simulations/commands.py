@@ -44,6 +44,7 @@ _EVENT: TypeAdapter[models.Event] = TypeAdapter(
         Field(discriminator="type"),
     ]
 )
+_RELEASE_SECONDS = 0.05  # in which a `hybrid` source that ends takes back the air that it has pumped in
 _FEW_VALUES = 1 << 12  # which are resampled in well under a millisecond
 
 
@@ -88,7 +89,7 @@ def prepare(
         case models.Inject():
             return Prepared(partial(actor.inject, room.locate(command), command.amplitude, kick=command.mode == "kick"))
         case models.SetSource():
-            return _new_source(command, actor, room, sofas, limits)
+            return _new_source(command, actor, room, spec, sofas, limits)
         case models.Feed():
             return Prepared(
                 partial(actor.feed, command.name, np.array(command.values, np.float32), limits.signal_steps)
@@ -130,7 +131,9 @@ def parse_ending(saved: dict[str, Any]) -> models.Completed | models.Cancelled:
     return (models.Completed if saved["type"] == "completed" else models.Cancelled)(**saved)
 
 
-def _new_source(command: models.SetSource, actor: Actor, room: Room, sofas: Sofas, limits: Limits) -> Prepared:
+def _new_source(
+    command: models.SetSource, actor: Actor, room: Room, spec: models.SimulationSpec, sofas: Sofas, limits: Limits
+) -> Prepared:
     signal, dt, source, warnings = command.signal, room.scene.dt, None, list[str]()
     if signal:
         trajectory = Trajectory.at(room.locate(command))
@@ -140,7 +143,8 @@ def _new_source(command: models.SetSource, actor: Actor, room: Room, sofas: Sofa
             source = Source(trajectory, signals.waveform(signal, dt), signal.amplitude)
         if command.is_directional:
             source = aim_played(room, source, command, position_of(room, command), sofas, warnings)
-    return Prepared(partial(actor.set_source, command.name, source, limits.sources), warnings=warnings)
+    release = math.ceil(_RELEASE_SECONDS / dt) if spec.method == "hybrid" else 0
+    return Prepared(partial(actor.set_source, command.name, source, limits.sources, release), warnings=warnings)
 
 
 def _aimed_move(

@@ -125,6 +125,23 @@ def test_pieces_that_are_fed_in_time_sound_like_one_recording(create, rate):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("directivity", ["omni", "talker"])
+@pytest.mark.parametrize("tone", [sine(120), samples(np.sin(np.arange(RATE) * 2 * np.pi * 120 / RATE))])
+def test_a_source_that_is_cut_off_leaves_no_offset(create, http, tone, directivity):
+    sim = create(**ROOM | {"walls": {"material": "carpet"}, "bandwidth": 2000}, receivers=[ear()])
+    with Recorder(sim) as recorder:
+        for time, position in (0.3, SOURCE), (0.62, [2, 1, 1]):
+            sim.do("set_source", name="s", position=position, directivity=directivity, signal=tone)
+            recorder.run_to(time)
+        sim.do("set_source", name="s", signal=None)
+        assert ok(http.get(f"{sim.path}/places"))["sources"] == []
+        recorder.run_to(0.64)
+        sim.do("set_wall", name="x0", wall="rigid")
+        recorder.run_to(1.5)
+    assert abs(during(recorder.sound, 1.2, 1.4).mean()) < 0.3 * during(recorder.sound, 0.2, 0.3).std()  # not 20 times
+
+
+@pytest.mark.slow
 def test_values_fed_to_a_dry_source_start_at_their_step_in_both_bands(create):
     sim = create(**ROOM, receivers=[ear()])
     sim.do("set_source", name="s", position=SOURCE, signal=samples([1.0]))

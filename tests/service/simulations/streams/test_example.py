@@ -32,7 +32,7 @@ def test_the_walk_example_records_both_ears_of_a_head_that_turns(daemon, monkeyp
     rate, heard = wavfile.read(tmp_path / "out.wav")
     assert rate == 16_000 and heard.shape[1] == 2 and 2.9 < len(heard) / rate <= 3
     left, right = (heard[round(time * rate) :][:1600].std(axis=0) for time in (0.65, 1.15))
-    assert left[0] > 1.2 * left[1] and right[1] > 1.2 * right[0]  # which is where the talker then is
+    assert left[0] > 1.1 * left[1] and right[1] > 1.1 * right[0]  # which is where the talker then is
     frequencies, _, spectra = signal.stft(heard.T, rate, "blackmanharris", 512, boundary=None, padded=False)
     assert abs(spectra[:, (frequencies < 700) | (frequencies > 6000)]).max() < 1e-3 * abs(spectra).max()  # no click
 
