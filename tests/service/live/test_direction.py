@@ -1,4 +1,4 @@
-"""Directional receivers and sources in a live `hybrid` room, above its crossover."""
+"""Directional receivers and sources in a live `hybrid` room."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ringd.direction.rigid_sphere import surface_pressure
+from tests.service.direction import sofa_files
 from tests.service.live.listening import (
     OPEN,
     RATE,
@@ -22,6 +23,7 @@ from tests.service.live.listening import (
     samples,
     sine,
 )
+from tests.wire import ok
 
 CENTRE = [4, 4, 4]
 TONE = 3000
@@ -89,3 +91,29 @@ def test_the_late_sound_comes_from_where_the_room_still_rings_and_follows_a_turn
         return level(during(in_band(record(sim, 0.05), 2000, 8000), 0.012, 0.05))[0]
 
     assert heard([-1, 0, 0]) > heard([1, 0, 0]) + 12
+
+
+@pytest.mark.slow
+def test_both_bands_add_up_to_the_rigid_sphere_through_the_crossover(create):
+    head, distance = [3.2, 3.5, 3.5], 1.0
+    sim = create(**OPEN | {"size": [7, 7, 7], "max_frequency": 600}, receivers=[ear(head, type="binaural")])
+    sim.do("set_source", name="s", position=[3.8, 4.3, 3.5], signal=samples(np.eye(1, 961, 960)[0]))
+    sound = during(record(sim, 0.04), 0.02 - 0.009, 0.02 + 0.015)  # which ends before the grid's first echo
+    frequencies = np.array([400, 550, 650, 700, 750, 900, 2000, 8000])
+    times = np.arange(sound.shape[1]) / RATE - 0.009 - distance / SOUND_SPEED
+    heard = sound @ np.exp(-2j * np.pi * np.outer(times, frequencies)) * distance
+    expected = surface_pressure(np.array([0.8, -0.8]), 2 * np.pi * frequencies * 0.0875 / SOUND_SPEED)
+    np.testing.assert_allclose(heard, expected, atol=0.2)
+
+
+def test_sofa_files_give_a_head_and_a_source_their_patterns(create, http):
+    head, speaker = (
+        ok(http.post("/v1/sofas", content=it), 201)["id"] for it in (sofa_files.head(), sofa_files.loudspeaker())
+    )
+    sim = create(**OPEN, receivers=[ear(CENTRE, type="binaural", hrtf=head)])
+    sim.do("set_source", name="s", position=[4, 6, 4], directivity={"sofa": speaker}, signal=sine(TONE))
+    for id in head, speaker:
+        assert http.delete(f"/v1/sofas/{id}").status_code == 204
+    left = np.array([0, 1, 0])
+    expected = sofa_files.ear_gains(left) * sofa_files.loudspeaker_gains(-left) * np.exp(-2j * np.pi * TONE * 2 / RATE)
+    np.testing.assert_allclose(phasors(record(sim, 0.08), 0.05, 2), expected, atol=0.01)

@@ -11,7 +11,7 @@ VOICE = noise(1.5)
 SCRIPT = {
     0.0: [
         ("set_source", {"name": "voice", "position": SOURCE, "signal": samples(VOICE[: RATE // 2])}),
-        ("set_source", {"name": "hum", "position": [3, 1, 1], "signal": sine(700)}),
+        ("set_source", {"name": "hum", "position": [3, 1, 1], "directivity": "talker", "signal": sine(330)}),
     ],
     0.1: [("move_receiver", {"name": "ear", "position": [2, 2, 2]}), ("set_wall", {"name": "x1", "wall": "rigid"})],
     0.4: [("feed", {"name": "voice", "values": VOICE[RATE // 2 : RATE].tolist()})],
