@@ -10,6 +10,7 @@ import json
 import math
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,7 +29,7 @@ RATE = 48_000
 STUDIO_SOURCES = [example.SOURCE, (1.0, 1.2, 1.6), (5.0, 0.9, 1.2), (7.6, 2.2, 1.4)]
 SMALL_ROOM = {"size": (4, 3, 2.5), "walls": {"absorption": {"125": 0.15, "500": 0.25, "2000": 0.3, "8000": 0.35}}}
 HEAD = {"name": "head", "position": (3.0, 2.0, 1.6), "type": "binaural"}
-MOVE_SECONDS, FEED_SECONDS, DOOR_SECONDS = 0.1, 0.25, 5.0
+MOVE_SECONDS, FEED_SECONDS, AHEAD_SECONDS, DOOR_SECONDS = 0.1, 0.25, 1.5, 10.0
 
 
 class Listener:
@@ -38,12 +39,13 @@ class Listener:
         self.frames: list[np.ndarray] = []
         self.arrivals: list[tuple[float, int]] = []  # the time, and the samples that there had been before
         self.samples, self.gaps, self.errors = 0, 0, list[str]()
+        self.replies: dict[str, list[float]] = defaultdict(list)  # milliseconds, by command
         self._socket = socket
         self.send("subscribe", receivers={})
         self.until("ack")
 
     def send(self, kind: str, **fields: Any) -> None:
-        self._socket.send(json.dumps({"type": kind, **fields}))
+        self._socket.send(json.dumps({"type": kind, "request_id": f"{kind} {time.perf_counter()}", **fields}))
 
     def receive(self) -> dict[str, Any]:
         event = json.loads(self._socket.recv(timeout=60))
@@ -52,6 +54,9 @@ class Listener:
             self.arrivals.append((time.perf_counter(), self.samples))
             self.gaps += event["offset"] != self.samples
             self.samples += self.frames[-1].shape[1]
+        elif event["type"] == "ack" and event.get("request_id"):
+            kind, sent = event["request_id"].split()
+            self.replies[kind].append((time.perf_counter() - float(sent)) * 1e3)
         elif event["type"] == "error":
             self.errors.append(event["code"])
         return event
@@ -89,7 +94,7 @@ def facing(angle: float) -> list[float]:
 
 def walk(client: Client, room: Simulation, places: list[Any], seconds: float) -> None:
     """Run in real time while every source is fed, the listener walks and turns, and any door swings."""
-    start_sources(room, places, 2 * FEED_SECONDS)
+    start_sources(room, places, AHEAD_SECONDS)
     piece, fed, doors, has_door = noise(FEED_SECONDS, 9).tolist(), 0, 0, bool(room.info().mesh)
     with listening(client, room) as listener:
         listener.send("run", steps=math.ceil((seconds + 0.1) / room.dt), speed=1)
@@ -113,7 +118,9 @@ def walk(client: Client, room: Simulation, places: list[Any], seconds: float) ->
     print(f"| {seconds + 0.1:g} s at `speed` 1 | took {taken:.3f} s; errors: {', '.join(listener.errors) or 'none'} |")
     print(f"| samples | {listener.samples:,}, with {listener.gaps} gaps |")
     print(f"| the quietest 10 ms | {np.median(levels) - levels.min():.1f} dB under the median |")
-    print(f"| a frame's first sample, behind the clock | {percentiles(late)} |", flush=True)
+    print(f"| a frame's first sample, behind the clock | {percentiles(late)} |")
+    for kind in sorted(listener.replies.keys() - {"subscribe", "run"}):
+        print(f"| the reply to `{kind}` | {percentiles(listener.replies[kind])} |", flush=True)
 
 
 def turns(client: Client, create: Callable[[], Simulation], places: list[Any], count: int) -> None:

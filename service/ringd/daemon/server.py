@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import socket
+import sys
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -54,6 +55,7 @@ def run(settings: Settings, listener: socket.socket, supervisor: SupervisorPipe,
     with listener, contextlib.closing(Devices(settings)) as devices:
         warm_up()
         _tune_garbage_collector()
+        _share_the_interpreter()
         settings = replace(settings, limits=_within_open_files(settings.limits))
         state = ServerState(devices, settings.data_directory, settings.limits)
         for device in devices:
@@ -157,6 +159,11 @@ def _tune_garbage_collector() -> None:
     """Make garbage collections rare and short. A full one would walk all of Numba and SciPy, stalling every request."""
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def _share_the_interpreter() -> None:
+    """Have threads take turns every millisecond. The loop waits for a turn after each of its system calls."""
+    sys.setswitchinterval(0.001)
 
 
 def _within_open_files(limits: Limits) -> Limits:

@@ -4,7 +4,6 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
 from ringd_kernels.util.arrays import Float64Array
@@ -21,9 +20,20 @@ def surface_pressure(cosines: Float64Array, ka: Float64Array) -> NDArray[np.comp
     """
     ka = np.maximum(ka, _SMALLEST_KA)
     terms = _kept_terms(ka.tobytes()) if len(ka) <= _FEW_FREQUENCIES else _terms(ka)
-    legendre = legvander(cosines.ravel(), len(terms) - 1)
+    angles = np.arccos(np.clip(cosines.ravel(), -1, 1))
+    legendre = np.cos(np.outer(angles, np.arange(len(terms)))) @ _legendre_in_cosines(len(terms))
     pressure: NDArray[np.complex128] = (legendre @ terms.view(np.float64)).view(np.complex128)
     return pressure.reshape(*cosines.shape, len(ka))
+
+
+@lru_cache(16)
+def _legendre_in_cosines(count: int) -> Float64Array:
+    """Return the factor of cos kθ in Pₙ(cos θ), by k and n. Unlike a recurrence, it needs no loop in Python."""
+    central = np.cumprod([1, *(1 - 0.5 / np.arange(1, count))])  # C(2m, m) / 4ᵐ
+    n, m = np.tril_indices(count)
+    factors = np.zeros((count, count))
+    np.add.at(factors, (abs(n - 2 * m), n), central[m] * central[n - m])
+    return factors
 
 
 @lru_cache(16)

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -41,6 +42,7 @@ MAX_PATHS = 512  # sources × channels, each of which has a filter of megabytes
 
 _FOLLOWED = {"set_source", "feed", "move_source", "move_receiver", "set_wall", "resume"}
 _PREPARING_SECONDS = 10.0  # for which a paced run waits for its first filters, at most
+_CORES_A_THREAD = 8  # of a source's tracing, which leaves the rest to the kernel and to the other sources
 _KEY = "high_band"  # in a checkpoint's metadata, and at the start of its arrays' names
 
 
@@ -63,7 +65,8 @@ class GeometricBand(HighBand):
         self._recording = Recording(len(spec.channels), keep, journal.directory / "high_band", journal.disk)
         self.listeners = self._recording.listeners
         self._mixer = Mixer(bands, self._recording, threads, host)
-        self._acoustics, self._tracer, self._limits = acoustics, plan.device.tracer, limits
+        self._acoustics, self._limits, self._tracer = acoustics, limits, copy(plan.device.tracer)
+        self._tracer.cores = 1 + self._tracer.cores // _CORES_A_THREAD
         self._patterns = partial(sofas.patterns, user=journal.id)
         self._rays = rays
         self._use_walls(plan.room)

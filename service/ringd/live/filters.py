@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Hashable
 
 import numpy as np
+from scipy import fft
 
 from ringd.direction.patterns import Pattern
 from ringd_kernels.fft.partitioned import Spectra, partition
@@ -39,21 +40,24 @@ class FilterMaker:
         return tuple(filters for _, filters in self._made.values())
 
     def _response(self, setting: Setting, number: int, late: LateSound | None) -> Float32Array:
-        from scipy.signal import oaconvolve  # imported late, because it takes a second
-
         acoustics, bands, speed = self._acoustics, self._acoustics.bands, self._acoustics.spec.sound_speed
         point, receiver = setting.receiver_point(number), setting.receivers[number].aim(acoustics.receivers[number])
         images = self._image_sources(setting).at(point, MAX_SECONDS, speed)
         early = early_sound(
             acoustics, images, setting.surfaces.frequencies, setting.source.aim(self._pattern), receiver
         )
-        parts = [(0, oaconvolve(early, bands.amplitude_complement[None], axes=1))]
+        parts = [(0, early, bands.amplitude_complement)]
         if late:
             noise = late.render(acoustics, receiver, point, math.dist(point, setting.source_point) / speed, self._seed)
-            parts.append((bands.hop, oaconvolve(noise, bands.power_complement[None], axes=1)))
-        response = np.zeros((receiver.channels, max(first + part.shape[1] for first, part in parts)), np.float32)
-        for first, part in parts:
-            response[:, first : first + part.shape[1]] += part
+            parts.append((bands.hop, noise, bands.power_complement))
+        length = max(first + sound.shape[1] + len(taps) for first, sound, taps in parts)
+        response = np.zeros((receiver.channels, length), np.float32)
+        for first, sound, taps in parts:
+            count = sound.shape[1] + len(taps)
+            size = fft.next_fast_len(count, real=True)
+            response[:, first : first + count] += fft.irfft(fft.rfft(sound, size) * fft.rfft(taps, size), size)[
+                :, :count
+            ]
         return response[:, : round(MAX_SECONDS * bands.rate)]
 
     def _image_sources(self, setting: Setting) -> ImageSources:

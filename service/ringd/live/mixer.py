@@ -24,6 +24,9 @@ from .voice import Threads, Voice
 log = logging.getLogger("ringd")
 
 _MAX_LAG = 0.4  # seconds by which the kernel may be ahead
+_BACKLOG, _POSTPONED_SECONDS = 6, 0.25  # with more blocks to make, a paced run puts new filters off for up to so long
+_TRACE_SECONDS, _SECONDS_A_TRACE = 0.3, 0.2  # between two tracings of a source: at least, and for each of the sources
+_REPLAY_TRACE_SECONDS = 3.0
 _MAX_RINGING = 64  # voices that are heard after their sources have gone
 _CUT_SHORT = f"walls: above `max_frequency` the room rings for over {MAX_SECONDS:g} s, and its sound ends there"
 
@@ -46,6 +49,12 @@ class Mixer:
     @property
     def is_paced(self) -> bool:
         return self._host.is_paced() and not self.is_replaying
+
+    @property
+    def trace_interval(self) -> float:
+        """The samples from one tracing of a source to the next, at least."""
+        least = _REPLAY_TRACE_SECONDS if self.is_replaying else _TRACE_SECONDS
+        return self.bands.rate * max(least, _SECONDS_A_TRACE * len(self.voices) * self.is_paced)
 
     @property
     def step_limit(self) -> int:
@@ -116,8 +125,9 @@ class Mixer:
     def _poll(self) -> None:
         if self.stopped.is_set() or not self.recording.receivers:
             return
+        is_late = self.is_paced and self._may_mix > _BACKLOG
         for voice in self._all:
-            voice.poll()
+            voice.poll(_POSTPONED_SECONDS * self.bands.rate if is_late and voice.fades else 0)
         if not self._is_mixing and (blocks := min(self._may_mix, MAX_BLOCKS)):
             self._is_mixing = True
             self.spawn(self._mix(blocks, final=True))

@@ -24,8 +24,7 @@ from .playback import Playback
 from .setting import Setting
 from .tracing import RayFinder, Rays
 
-_TRACE_SECONDS = 0.3  # from one tracing of a source to the next, at least
-_REPLAY_TRACE_SECONDS = 3.0
+_SHARING_SECONDS = 0.12  # for which work on rays waits, in a paced run, for a change that needs new filters anyway
 _PATIENCE = 0.06  # seconds by which a paced kernel may pass filters that are due, before the sound goes on without them
 
 
@@ -44,7 +43,9 @@ class Stage(Protocol):
     threads: Threads
     now: int  # where the kernel is
     taken: int  # samples that are made, or being made
-    is_replaying: bool
+
+    @property
+    def trace_interval(self) -> float: ...
 
     @property
     def is_paced(self) -> bool: ...
@@ -77,6 +78,7 @@ class Voice:
         self._heard = setting  # that of the last filters
         self._rays: Rays | None = None
         self._updating: float | None = None  # when the filters that are being made were due
+        self._is_changing = False  # whether those are for a change, and not just for new rays
         self._making = asyncio.Lock()
         self._is_tracing = False  # while the sound goes on
         self._refresh = math.inf  # when filters are due without a change, for the sake of their rays
@@ -92,8 +94,12 @@ class Voice:
     def settled(self) -> float:
         """The sample up to which the sound may be made."""
         due, bands = self._due, self._stage.bands
-        if self._stage.is_paced and self._stage.now > due + _PATIENCE * bands.rate:
-            return math.inf
+        if self._stage.is_paced:
+            due = min(
+                self._change_due, self._updating if self._is_changing and self._updating is not None else math.inf
+            )
+            if self._stage.now > due + _PATIENCE * bands.rate:
+                return math.inf
         return due if self.fades else due - bands.look_ahead
 
     @property
@@ -107,15 +113,18 @@ class Voice:
         is_final = self._due == math.inf and not self._is_tracing
         return is_final and sample > self.playback.end * bands.rate + (blocks + 1) * bands.block
 
-    def poll(self) -> None:
-        """Begin to make any filters that are due."""
-        if self._updating is None and self.is_busy:
-            self._updating = self._due
-            self._stage.spawn(self._update(self._updating))
+    def poll(self, overdue: float) -> None:
+        """Begin to make any filters that have been due for over so many samples."""
+        if self._updating is None and self._due + overdue < self._stage.now:
+            self._updating = due = self._due
+            self._is_changing = self._change_due <= due
+            while self._change_due <= due:
+                _, self._heard = self._changes.popleft()
+            self._stage.spawn(self._update(due))
 
     async def prepare(self) -> None:
         """Do the work for the latest setting now, if the kernel stands before it."""
-        self._next_trace = min(self._next_trace, self._stage.now + _TRACE_SECONDS * self._stage.bands.rate)
+        self._next_trace = min(self._next_trace, self._stage.now + self._stage.trace_interval)
         if not (self.is_busy or self._is_tracing) and self._due < math.inf:
             async with self._making:
                 setting = self.setting
@@ -126,35 +135,34 @@ class Voice:
 
     @property
     def _due(self) -> float:
-        if self._updating is not None:
-            return self._updating
-        return min(max(self._changes[0][0], self._next_change) if self._changes else math.inf, self._refresh)
+        return min(self._change_due, self._refresh) if self._updating is None else self._updating
+
+    @property
+    def _change_due(self) -> float:
+        return max(self._changes[0][0], self._next_change) if self._changes else math.inf
 
     def _is_stale(self, setting: Setting) -> bool:
         return not self._rays or self._rays.key != self._finder.key(setting)
 
     async def _update(self, due: float) -> None:
-        stage, rate, changed = self._stage, self._stage.bands.rate, False
-        while self._changes and max(self._changes[0][0], self._next_change) <= due:
-            self._heard, changed = self._changes.popleft()[1], True
+        stage, rate = self._stage, self._stage.bands.rate
         async with self._making:
             if self._is_stale(self._heard) and not self._is_tracing and due >= self._next_trace:
-                self._next_trace = max(due, stage.taken) + rate * (
-                    _REPLAY_TRACE_SECONDS if stage.is_replaying else _TRACE_SECONDS
-                )
+                self._next_trace = max(due, stage.taken) + stage.trace_interval
                 if stage.is_paced:
                     self._is_tracing = True
                     stage.spawn(self._trace_meanwhile(self._heard))
                 else:
                     await self._trace(self._heard)
-            self._refresh = self._next_trace if self._is_stale(self._heard) and not self._is_tracing else math.inf
+            is_owed = self._is_stale(self._heard) and not self._is_tracing
+            self._refresh = self._next_trace + stage.is_paced * _SHARING_SECONDS * rate if is_owed else math.inf
             filters = await self._run(stage.threads.filtering, self._maker.make, self._heard, self._rays)
         if not self.fades and stage.taken <= max(due - stage.bands.look_ahead, self._first_taken):
             self.fades = (Fade(-math.inf, filters),)
         elif not self.fades or any(new is not old for new, old in zip(filters, self.fades[-1].filters, strict=True)):
             start = max(due, stage.taken, *(fade.start for fade in self.fades))
             self.fades = *self.fades, Fade(start, filters)
-            if changed:
+            if self._is_changing:
                 self._next_change = start + FADE_SECONDS * rate
         self._updating = None
 
@@ -166,8 +174,10 @@ class Voice:
         """Trace while the sound goes on, and then rest for as long, so that the kernel keeps half of the device."""
         began = time.monotonic()
         await self._trace(setting)
-        self._is_tracing, self._refresh = False, self._stage.now
-        self._next_trace = max(self._next_trace, self._stage.now + (time.monotonic() - began) * self._stage.bands.rate)
+        now, rate = self._stage.now, self._stage.bands.rate
+        is_moving = self._is_stale(self.setting)
+        self._is_tracing, self._refresh = False, now + is_moving * _SHARING_SECONDS * rate
+        self._next_trace = max(self._next_trace, now + (time.monotonic() - began) * rate)
 
     @staticmethod
     async def _run(threads: Executor, work: Callable[..., Any], *arguments: Any) -> Any:
