@@ -29,6 +29,12 @@ _DIRECTIONAL = _FULL_BAND | {
         {"name": "sphere", "position": [3.5, 2.5, 1.2], "type": "ambisonic", "order": 3},
     ],
 }
+_WALK = {
+    "size": [5, 4, 3],
+    "method": "hybrid",
+    "walls": {"absorption": 0.2},
+    "receivers": _DIRECTIONAL["receivers"][:1],
+}
 _PARAMETER_MAP = {"axis": "z", "position": 1.2, "parameters": ["sti", "t30"], "spacing": 1}
 _POROUS = {"porous": {"thickness": 0.1, "flow_resistivity": 10_000, "gap": 0.05}}
 _ABSORBERS = {
@@ -51,7 +57,7 @@ _COMPLEX = _REAL | {"imag": [[0, 0, 0, 0], [0, 1, 1, 0]]}
 
 # JSON bodies, by operation id and then by the example's name.
 BODIES: dict[str, dict[str, Any]] = {
-    "create_simulation": {"room": _ROOM, "grid": {"shape": [64, 64, 64]}},
+    "create_simulation": {"room": _ROOM, "grid": {"shape": [64, 64, 64]}, "full band": _WALK},
     "estimate_simulation": {"room": _ROOM | {"duration": 0.5}, "absorbers": _ROOM | {"walls": _ABSORBERS}},
     "create_response": {
         "room": _RESPONSE,

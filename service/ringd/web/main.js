@@ -14,7 +14,7 @@ let visit = new AbortController(); // a view releases its resources when this ab
 async function viewOf(id, signal) {
   if (!id) return designView(signal);
   const [info, responses] = await Promise.all([get(simulationPath(id), { signal }), get("v1/responses", { signal })]);
-  if (!info.method && !responses.items.some((each) => each.id === id)) return liveView(info, signal);
+  if (info.progress === null && !responses.items.some((each) => each.id === id)) return liveView(info, signal);
   return responseView(await get(`v1/responses/${id}`, { signal }), signal);
 }
 

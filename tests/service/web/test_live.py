@@ -103,6 +103,18 @@ def test_a_click_claps_and_the_traces_show_it(visit, daemon, http):
 
 
 @pytest.mark.slow
+def test_a_hybrid_simulation_opens_as_a_live_room(visit, daemon, http):
+    head = {"name": "head", "position": [3, 2, 1], "type": "binaural"}
+    room = Sim(http, size=[4, 3, 2], method="hybrid", walls={"absorption": 0.3}, receivers=[head])
+    page = visit(view_of(daemon, room.created["id"]))
+    button(page, "Run").click()
+    wait_for_state(page, "running")
+    page.mouse.click(*pixel(page, 1, 1))
+    until(lambda: np.abs(room.receivers()).max(initial=0) > 0.1)
+    expect(page.locator(f"[data-id='{room.created['id']}']")).not_to_contain_text("% done")
+
+
+@pytest.mark.slow
 def test_a_click_claps_in_a_room_of_millimetres(visit, daemon, http):
     room = Sim(http, shape=[10, 10, 10], cell_size=0.0005)
     page = visit(view_of(daemon, room.created["id"]))

@@ -65,7 +65,7 @@ function simulationRow(first) {
 }
 
 function progressOf({ rays, method, progress, rate, step, dt }) {
-  if (rays) return `${method} · ${Math.floor(100 * progress)}% done`;
+  if (rays && progress !== null) return `${method} · ${Math.floor(100 * progress)}% done`;
   return rate > 0 ? `${pace(rate * dt)} · ${si(rate, "step/s", 2)}` : `${duration(step * dt)} simulated`;
 }
 
