@@ -104,7 +104,8 @@ class Bands:
         low = np.pad(filtered.astype(np.float64), (0, self._highpass_steps + 2 * ringing))
         if first < 0:
             missed, low = np.split(low, [-first])
-            low[: 2 * ringing] += self._stand_in(missed, 2 * ringing)
+            recent = min(ringing, math.ceil(_EDGE_LOBES / (2 * self.edge * self.dt)))  # a slow signal rings for longer
+            low[: 2 * recent] += self._stand_in(missed[-recent:], 2 * recent)
         return max(first, 0), np.asarray(signal.sosfilt(self._highpass, low), np.float32)
 
     def _stand_in(self, missed: Float64Array, steps: int) -> Float64Array:

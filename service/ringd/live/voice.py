@@ -88,7 +88,8 @@ class Voice:
         if self._changes and sample <= max(self._changes[-1][0], self._next_change):
             sample = max(sample, self._changes.pop()[0])
         self.setting = setting
-        self._changes.append((sample, setting))
+        if setting.receivers:  # or no filter is ever made
+            self._changes.append((sample, setting))
 
     @property
     def settled(self) -> float:

@@ -141,6 +141,24 @@ def test_a_bad_command_changes_neither_band(noisy):
     assert_problem(sim.post("feed", name="s", values=[1]), 422, "formula")
 
 
+def test_signals_at_the_ends_of_their_ranges_play_at_once(create):
+    sim = create(**ROOM | {"bandwidth": 1000}, history=3e38, receivers=[ear()])
+    slowest, fastest = 2e-5 / sim.dt, 6e4 / sim.dt
+    for signal in [
+        samples([1, 2], slowest),
+        samples([1, 2], fastest),
+        samples([], 100),
+        {"type": "ricker", "frequency": 1e-30, "delay": 1e38},
+        {"type": "gaussian", "width": 1e30},
+        sine(1e-30),
+    ]:
+        sim.do("set_source", name="s", position=SOURCE, signal=signal)
+        if signal["type"] == "samples":
+            sim.do("feed", name="s", values=[1])
+        sim.run(40)
+    assert np.isfinite(record(sim, 0.15)).all() and sim.info()["state"] == "idle"
+
+
 def test_a_listener_may_walk_through_a_source(noisy):
     sim = noisy()
     sim.do("move_receiver", name="ear", position=SOURCE)
