@@ -5,7 +5,7 @@ walls have cells, so joining runs is much faster than a flood fill through every
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +27,12 @@ _MIN_ROOM_SHARE = 0.05  # a closed region that fills less of the grid is taken f
 class AirRegions:
     """The regions of air in a grid. Each region's label is the number of its first run."""
 
-    def __init__(self, shape: Triple, cuts: Cuts) -> None:
-        self.shape, self._cells, self._cut = shape, math.prod(shape), cuts.by_link
+    def __init__(self, shape: Triple, cuts: Cuts, plugs: Sequence[Integers] = ()) -> None:
+        """`plugs` has, for each axis, some more cells whose link up that axis counts as cut."""
+        self.shape, self._cells, self._cut = shape, math.prod(shape), list(cuts.by_link)
+        for axis, cells in enumerate(plugs):
+            for link, ends in (2 * axis, cells + math.prod(shape[axis + 1 :])), (2 * axis + 1, cells):
+                self._cut[link] = np.insert(self._cut[link], self._cut[link].searchsorted(ends), ends)
         # The first cell of each run, followed by the number of cells in the grid.
         self._starts = starts = _merged(np.arange(0, self._cells + 1, shape[2]), self._cut[4])
         self._regions, leaves = np.arange(len(starts) - 1, dtype=np.int32), np.zeros(len(starts) - 1, bool)
@@ -104,6 +108,22 @@ class AirRegions:
             return lowest, highest
 
         return on_threads(along, range(3))
+
+
+def fcc_plugs(shape: Triple, cuts: Cuts) -> list[Integers]:
+    """Return, for each axis, the points that block a passage along it on the FCC grid, though not on the lattice.
+
+    An FCC link turns a corner at a point that is no cell. So none passes such a point if it has walls on four sides.
+    """
+    cut = cuts.by_link
+    pinched = on_threads(lambda axis: cut[2 * axis][_among(cut[2 * axis], cut[2 * axis + 1])], range(3))
+    plugs = []
+    for axis in range(3):
+        points = np.intersect1d(pinched[axis - 1], pinched[axis - 2], assume_unique=True)
+        at = np.unravel_index(points, shape)
+        is_open = ~_among(points, cut[2 * axis + 1]) & (at[axis] < shape[axis] - 1)
+        plugs.append(points[is_open & (sum(at) % 2 == 1)])
+    return plugs
 
 
 def _merged(first: Integers, second: Integers) -> Integers:

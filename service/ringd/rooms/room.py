@@ -33,7 +33,7 @@ from ringd_kernels.fdtd.stencils import FCC
 from ringd_kernels.util.arrays import Int64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
-from .connectivity import AirRegions
+from .connectivity import AirRegions, fcc_plugs
 from .grid import bare_scene, fits_grid
 from .impedance_fit import Sampling
 from .leaks import describe_leaks, find_leaks, is_indoors, typical_indoor_cell
@@ -305,12 +305,13 @@ def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warni
         return air.around(cell for cell, _ in point.cells())
 
     source = room.source
-    receivers = {receiver.name: around(point) for receiver, point in zip(spec.receivers, room.receivers, strict=True)}
+    points = {receiver.name: point for receiver, point in zip(spec.receivers, room.receivers, strict=True)}
+    receivers = {name: around(point) for name, point in points.items()}
     if source:
-        subject, regions = "the source", around(source)
+        subject, regions, point = "the source", around(source), source
     elif receivers:
         name = min(receivers, key=lambda name: bool(receivers[name] & air.open))  # the first that is indoors
-        subject, regions = f"receiver {name!r}", receivers[name]
+        subject, regions, point = f"receiver {name!r}", receivers[name], points[name]
     else:
         if not air.holds_a_room:
             how = f" {describe_leaks(room.scene, room.leaks)}" if room.leaks else "; look for gaps in it"
@@ -323,9 +324,26 @@ def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warni
         else:
             how = "; it may lie outside the room" + ("" if air.holds_a_room else ", or most of the walls are missing")
         warnings.append(f"mesh: the air around {subject} is not closed, and sound leaks to the grid's faces{how}")
+    start = "the source" if source else f"sound near {subject}"
     if unreached := [name for name in receivers if not receivers[name] & regions]:
-        start = "the source" if source else f"sound near {subject}"
         warnings.append(f"receivers: {start} cannot reach {quoted(unreached)}, since walls close every way there")
+    if plugged := _plugged(room.scene, point, {name: points[name] for name in points if receivers[name] & regions}):
+        warnings.append(
+            f"receivers: {start} cannot reach {quoted(plugged)}, since the `fcc` grid closes a passage that is one "
+            'point wide and high; use smaller cells, or "grid": "cubic"'
+        )
     if source:
         return replace(room, scene=replace(room.scene, reach=air.runs(regions)))
     return room
+
+
+def _plugged(scene: Scene, start: GridPoint, ends: Mapping[str, GridPoint]) -> list[str]:
+    """Of some points that the lattice joins to `start`, name those that the grid's own links do not."""
+    if scene.grid.is_cubic or not scene.cuts or not ends:
+        return []
+    plugs = fcc_plugs(scene.grid.shape, scene.cuts)
+    if not any(map(len, plugs)):
+        return []
+    air = AirRegions(scene.grid.shape, scene.cuts, plugs)
+    regions = air.around(cell for cell, _ in start.cells())
+    return [name for name, end in ends.items() if not regions & air.around(cell for cell, _ in end.cells())]

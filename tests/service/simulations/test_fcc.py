@@ -99,3 +99,22 @@ def test_streams_give_the_fields_plane_and_the_receivers_samples(create):
         socket.send("subscribe", receivers={"start": 0})
         np.testing.assert_array_equal(socket.until("samples")[-1]["array"], sim.receivers())
     assert sim.field().shape == (9, 10, 11) and sim.field().all()
+
+
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize(("grid", "width", "carries"), [("fcc", 0.1, False), ("fcc", 0.2, True), ("cubic", 0.1, True)])
+def test_a_receiver_behind_a_duct_hears_sound_or_gets_a_warning(create, axis, grid, width, carries):
+    def turned(*xyz):
+        return np.roll(xyz, axis).tolist()
+
+    around = (0, 0.3, 0, 0.8), (0.3 + width, 0.8, 0, 0.8), (0.3, 0.3 + width, 0, 0.4), (0.3, 0.3 + width, 0.5, 0.8)
+    blocks = [
+        {"name": f"block {number}", "box": [turned(0.6, y0, z0), turned(1, y1, z1)], "wall": "rigid"}
+        for number, (y0, y1, z0, z1) in enumerate(around)
+    ]
+    ears = [{"name": "near", "position": turned(0.2, 0.4, 0.4)}, {"name": "far", "position": turned(1.4, 0.4, 0.4)}]
+    sim = create(size=turned(1.6, 0.8, 0.8), cell_size=0.1, grid=grid, objects=blocks, receivers=ears)
+    sim.do("inject", position=ears[0]["position"], amplitude=1)
+    sim.run(60)
+    assert sim.receivers()[1].any() == carries
+    assert any("cannot reach 'far', since the `fcc` grid" in text for text in sim.created["warnings"]) != carries
