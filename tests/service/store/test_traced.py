@@ -1,5 +1,8 @@
 """Responses with rays, across restarts."""
 
+import resource
+
+import psutil
 import pytest
 
 from ringd_kernels.raytracing.request import MAX_RAYS
@@ -59,3 +62,16 @@ def test_one_whose_mesh_is_damaged_fails_and_can_be_retried(tmp_path):
         assert ok(lives.http.post(f"{response.path}/retry"))["state"] == "paused"
         response.do("resume")
         assert samples(response).any()
+
+
+def test_a_trace_whose_writes_fail_says_so_and_loses_nothing(tmp_path):
+    with Lives(tmp_path, "--max-replay-seconds", "1") as lives:
+        body = lasting(lives.http, 2, method="geometric")
+        undisturbed = samples(Response(lives.http, **body), sample_rate=16_000).tobytes()
+        response, server = Response(lives.http, **body), psutil.Process(lives.daemon.server_pid)
+        server.rlimit(resource.RLIMIT_FSIZE, (4096, server.rlimit(resource.RLIMIT_FSIZE)[1]))
+        assert samples(response, sample_rate=16_000).tobytes() == undisturbed
+        assert "until it can be stored" in response.info()["warnings"][-1]
+        lives.crash()
+        assert samples(response, sample_rate=16_000).tobytes() == undisturbed
+        assert not any("stored" in warning for warning in response.info()["warnings"])
