@@ -21,11 +21,12 @@ _FULL_BAND = {
     "receivers": _ROOM["receivers"],
     "duration": 0.5,
 }
+_HEAD = {"name": "head", "position": [3.5, 2.5, 1.2], "type": "binaural", "facing": [-5, -3, 0]}
 _DIRECTIONAL = _FULL_BAND | {
     "method": "geometric",
     "source": {"position": [1, 1, 1.5], "facing": [1, 1, 0], "directivity": "talker"},
     "receivers": [
-        {"name": "head", "position": [3.5, 2.5, 1.2], "type": "binaural", "facing": [-5, -3, 0]},
+        _HEAD,
         {"name": "sphere", "position": [3.5, 2.5, 1.2], "type": "ambisonic", "order": 3},
     ],
 }
@@ -33,7 +34,7 @@ _WALK = {
     "size": [5, 4, 3],
     "method": "hybrid",
     "walls": {"absorption": 0.2},
-    "receivers": _DIRECTIONAL["receivers"][:1],
+    "receivers": [_HEAD],
 }
 _PARAMETER_MAP = {"axis": "z", "position": 1.2, "parameters": ["sti", "t30"], "spacing": 1}
 _POROUS = {"porous": {"thickness": 0.1, "flow_resistivity": 10_000, "gap": 0.05}}
