@@ -250,11 +250,12 @@ class Estimate(Reply):
 
 
 class Stats(Reply):
-    """How often the kernel was launched, and what has crossed its rings."""
+    """How often the kernel was launched, and what has crossed its rings and passed between its blocks."""
 
     launches: int
     commands: int
     events: int
+    halo_messages: int = Field(default=0, description="K2K messages between blocks; 0 for a kernel that sends none.")
 
 
 class SimulationInfo(Reply):

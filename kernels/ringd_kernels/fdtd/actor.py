@@ -114,6 +114,11 @@ class Actor:
         return self._rings.received
 
     @property
+    def halo_messages(self) -> int:
+        """The packets of halo cells that the kernel's blocks have sent to each other."""
+        return self._rings.halo_messages
+
+    @property
     def points(self) -> tuple[dict[str, GridPoint], list[GridPoint]]:
         """The points of the sources, by name, and of the receivers. For one that is moving, this is its destination."""
         sources = {

@@ -78,6 +78,7 @@ RINGS = struct(
     events_head="Counter",
     step="Counter",  # this is also the head of the sample ring
     runnable="Counter",  # the steps that are queued, or 0 while paused
+    halo_messages="Counter",  # the packets that its blocks have sent to each other (K2K)
     commands=f"Command[{SLOTS}]",
     events=f"Event[{SLOTS}]",
 )

@@ -26,6 +26,7 @@ _EVENTS_TAIL = RINGS.offset("events_tail") // 8
 _SAMPLES_TAIL = RINGS.offset("samples_tail") // 8
 _STEP_LIMIT = RINGS.offset("step_limit") // 8
 _STEP = RINGS.offset("step") // 8
+_HALO_MESSAGES = RINGS.offset("halo_messages") // 8
 _RUNNABLE = RINGS.offset("runnable") // 8
 _PARKS = RINGS.offset("parks") // 8
 _LEASE = RINGS.offset("lease") // 8
@@ -99,6 +100,10 @@ class Rings:
     def step(self) -> int:
         """The step that the kernel has reached. An event may show a later one first."""
         return self._counters[_STEP]
+
+    @property
+    def halo_messages(self) -> int:
+        return self._counters[_HALO_MESSAGES]
 
     @property
     def step_limit(self) -> int:

@@ -175,7 +175,12 @@ class Simulation(Computation):
             device=actor.device.id,
             kernel=actor.plan.program.kernel,
             resident=actor.resident and status.state != State.TERMINATED,
-            stats=models.Stats(launches=actor.launches, commands=actor.commands, events=actor.events_received),
+            stats=models.Stats(
+                launches=actor.launches,
+                commands=actor.commands,
+                events=actor.events_received,
+                halo_messages=actor.halo_messages,
+            ),
             warnings=list(status.warnings),
             error=status.failure,
         )

@@ -41,11 +41,13 @@ def test_an_exchange_fills_each_halo_from_the_grid(owned, counts, halo, diagonal
         return memory.ravel()
 
     tiles = {place: tile(place, 0) for place in itertools.product(*map(range, counts))}
-    routes = layout.routes()
+    routes, sent = layout.routes(), 0
     for place, route in itertools.product(tiles, routes):
         there = tuple(at + (int(route["direction"]) >> 2 * axis & 3) - 1 for axis, at in enumerate(place))
         if there in tiles:
             tiles[there][routes[route["slot"]]["ghosts"]] = tiles[place][route["cells"]]
+            sent += 1
 
+    assert sent == layout.messages
     for place, memory in tiles.items():
         np.testing.assert_array_equal(memory, tile(place, halo))

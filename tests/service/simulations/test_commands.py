@@ -24,7 +24,7 @@ def test_one_launch_serves_every_command(sim):
     assert sim.receivers().shape == (1, 250)
     info = sim.info()
     assert (info["state"], info["step"], info["resident"]) == ("idle", 250, True)
-    assert info["stats"] == {"launches": 1, "commands": 5, "events": 8}
+    assert info["stats"].items() >= {"launches": 1, "commands": 5, "events": 8}.items()
 
 
 def test_pause_holds_the_queue_at_the_step_of_its_ack(sim):

@@ -48,7 +48,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
         if (leading && threadIdx.x < WARP) {
             const Measurement measurement = order.measure ? sum_partials(setup) : UNMEASURED;
-            if (threadIdx.x == 0) coordinator.finish_order(setup, order, now, measurement);
+            if (threadIdx.x == 0) {
+                coordinator.count_halo_messages(setup, tiling, order);
+                coordinator.finish_order(setup, order, now, measurement);
+            }
         }
     }
     if (leading) {

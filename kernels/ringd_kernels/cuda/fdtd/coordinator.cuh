@@ -12,7 +12,7 @@ class Coordinator {
     RunState state;
     u64 commands_tail, events_head;
     u64 commands_head, events_tail, samples_tail, step_limit, parks, lease;  // the host's counters, as last seen
-    u64 leased_at;
+    u64 leased_at, halo_messages;
     u32 held_cmd;  // a command whose reply waits until the grid has done its part
     u64 held_id;
     bool unpublished;
@@ -27,6 +27,7 @@ public:
         state.exit = Exit::NOT_YET;
         commands_tail = load_relaxed(setup.mailbox->commands_tail);
         events_head = load_relaxed(setup.mailbox->events_head);
+        halo_messages = load_relaxed(setup.mailbox->halo_messages);
         lease = 0, leased_at = nanoseconds();
         commands_head = commands_tail, unpublished = false;
         read_counters(setup);
@@ -54,6 +55,13 @@ public:
             if (is_work(order)) return order;
             if (!await_command(setup)) read_counters(setup);
         }
+    }
+
+    // Count the packets of an order's halo exchanges. A burst exchanges at its first step, and then every `halo` steps.
+    __device__ void count_halo_messages(const Setup& setup, const Tiling& tiling, const Order& order) {
+        if (!tiling.messages || !order.steps) return;
+        halo_messages += u64(tiling.messages) * ((order.steps + tiling.halo - 1) / tiling.halo);
+        store_relaxed(setup.mailbox->halo_messages, halo_messages);
     }
 
     // Update the run state and send the events for an order that the grid has carried out.

@@ -76,7 +76,15 @@ class Layout:
 
     @cached_property
     def packets(self) -> int:
-        return sum(ceil_div(self._ghost_count(direction), CELLS_PER_PACKET) for direction in self._directions())
+        return sum(map(self._packet_count, self._directions()))
+
+    @property
+    def messages(self) -> int:
+        """The packets that all tiles send in one exchange. A tile sends none where it has no neighbour."""
+        return sum(
+            self._packet_count(direction) * math.prod(np.subtract(self.counts, np.abs(direction)).tolist())
+            for direction in self._directions()
+        )
 
     def routes(self) -> NDArray[np.void]:
         """Return a `structs.ROUTE` for each packet. They are the same in every tile."""
@@ -118,9 +126,9 @@ class Layout:
         distance = tuple(map(abs, direction))
         return [(0, distance)] if self.diagonal and sum(distance) == 2 else _layers(direction, self.halo)
 
-    def _ghost_count(self, direction: Direction) -> int:
+    def _packet_count(self, direction: Direction) -> int:
         layer = math.prod(side for side, way in zip(self._cells, direction, strict=True) if not way)
-        return layer * len(self._layers(direction))
+        return ceil_div(layer * len(self._layers(direction)), CELLS_PER_PACKET)
 
     def _ghosts(self, direction: Direction) -> NDArray[np.intp]:
         """Return the halo's cells on one side, as offsets in shared memory."""

@@ -102,7 +102,7 @@ class CudaProgram:
             self._backend.upload(address, table)
             tiling[name], address = address, address + round_up(table.nbytes, _ALIGNMENT)
         if layout := plan.layout:
-            for name in "halo", "run", "pitch", "sheet", "volume", "packets":
+            for name in "halo", "run", "pitch", "sheet", "volume", "packets", "messages":
                 tiling[name] = getattr(layout, name)
         self._arguments = setup, tiling
 

@@ -54,6 +54,7 @@ TILING = struct(
     sheet="u32",
     volume="u32",
     packets="u32",
+    messages="u32",
     routes="Route*",
     slots="uint4*",  # [exchange % 2][block][packet]
     walls="TileWall*",  # for `on_chip` in a room, sorted by tile
