@@ -214,6 +214,7 @@ class FdtdMemory:
         self._set(
             **arena, air=boundaries.rules[0], wall_count=len(boundaries.cells), branch_count=len(boundaries.branches)
         )
+        self.setup["branches"] = 0
         self.setup["branches"][0, : len(boundaries.branches)] = boundaries.branches
         self._backend.upload(self._lasting["rules"], boundaries.rules)
         address = self._lasting["codes"]

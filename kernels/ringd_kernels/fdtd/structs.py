@@ -93,9 +93,9 @@ WALL_CELL = struct("WallCell", align=8, quad="u32", kind="u32")  # `kind` is 4·
 # The coefficients that boundary cells with the same walls share. Their branches store the energy `storage`·Σ
 # weight·(flow·v² + 2·displacement·g²)/pressure.
 # On the cubic grid, `cuts` names their cut links. On the FCC grid, `couplings` has the weight of each link in Σ, and
-# `odd` is the parity of their row.
+# `odd` is the parity of their row. A GPU reads the two arrays 16 bytes at a time, so they come first.
 WALL_KIND = struct(
-    "WallKind", rule="Rule", cuts="u32", odd="u32", weights=f"float[{MAX_BRANCHES}]", couplings="float[12]",
+    "WallKind", rule="Rule", couplings="float[12]", weights=f"float[{MAX_BRANCHES}]", cuts="u32", odd="u32",
     storage="float",
 )  # fmt: skip
 # One frequency bin of a DFT monitor. At each `every`-th step n, the pressure times exp(−(2πi·cycles + decay)·n) is

@@ -70,8 +70,8 @@ struct Column {
     // Return the neighbours of `u`, and move up by one plane.
     template <class Cells>
     __device__ __forceinline__ Around advance(const Cells& cells) {
-        const Around around = {cells.beside(false, u.w, [&] { return cells.at(0, 0, -1).w; }),
-                               cells.beside(true, u.x, [&] { return cells.at(0, 0, 1).x; }),
+        const Around around = {cells.either(false, cells.beside(false), u.w),
+                               cells.either(true, cells.beside(true), u.x),
                                cells.at(0, -1, 0),
                                cells.at(0, 1, 0),
                                below,

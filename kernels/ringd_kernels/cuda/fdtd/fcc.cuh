@@ -32,12 +32,8 @@ struct Column {
     template <class Cells>
     __device__ __forceinline__ Around advance(const Cells& cells) {
         const float4 above = cells.at(1, 0, 0), beside_above = rows_beside(cells, 1), t = (below + above) + beside_u;
-        const float edge = cells.beside(odd, odd ? t.x : t.w, [&] {
-            const auto at = [&](int planes, int rows) {
-                return ((const float*)&cells.at(planes, rows, odd ? 1 : -1))[odd ? 0 : 3];
-            };
-            return (at(-1, 0) + at(1, 0)) + (at(0, -1) + at(0, 1));
-        });
+        const auto at = [&](int planes, int rows) { return cells.beside(odd, planes, rows); };
+        const float edge = cells.either(odd, (at(-1, 0) + at(1, 0)) + (at(0, -1) + at(0, 1)), odd ? t.x : t.w);
         const float4 shifted = odd ? make_float4(t.y, t.z, t.w, edge) : make_float4(edge, t.x, t.y, t.z);
         const Around around = {(beside_below + beside_above) + (t + shifted)};
         below = u, u = above, beside_below = beside_u, beside_u = beside_above, odd = !odd;
@@ -61,17 +57,19 @@ __device__ __forceinline__ float4 next_quad(const Rule& air, const Rule*, u32, f
     return next_in_air(air, u, around, older);
 }
 
-// The links are in the order of `stencils.FCC`.
+// The links are in the order of `stencils.FCC`. A cut link may lead out of the grid, so it is not read. But it never
+// leads out of an on-chip tile's halo, whose strides are `int`s, and there it is quicker to read it.
 template <class Stride>
 __device__ __forceinline__ float wall_sum(const WallKind& kind, const float* u, Stride row, Stride plane) {
-    const int odd = kind.odd;
+    constexpr bool ON_CHIP = sizeof(Stride) == sizeof(int);
+    const float* const west = u + kind.odd - 1;  // the lower of the two neighbours in each row beside the cell's
     float sum = 0;
 #pragma unroll
     for (int link = 0; link < LINKS; link++) {
-        const int a = link & 2 ? 1 : -1, b = link & 1 ? 1 : -1, along = (odd + b) >> 1;
-        const Stride offset = link < 4 ? a * plane + b * row : a * (link < 8 ? plane : row) + along;
-        const float coupling = kind.couplings[link];
-        sum = fmaf(coupling, coupling ? u[offset] : 0, sum);
+        const int a = link & 2 ? 1 : -1, b = link & 1 ? 1 : -1;
+        const float* there = link < 4 ? u + a * plane + b * row : west + a * (link < 8 ? plane : row) + (b > 0);
+        const float coupling = by_vectors(kind.couplings, link);
+        sum = fmaf(coupling, ON_CHIP || coupling ? *there : 0, sum);
     }
     return sum;
 }

@@ -112,9 +112,9 @@ def _streaming(gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Tri
         if threads <= variant.max_threads:
             marched = ceil_div(math.prod(tiles), blocks) * (min(tile[0] + depth, extent[0]) + depth)
             stepping = marched * (0.4e-6 + 6e-9 * threads * (1 + 2 / width))
-            reread = (tile[1] + 2 * rim[1]) * width / (tile[1] * tile[2]) - 1  # about half of it comes from the cache
-            moving = _memory_seconds(gpu, math.prod(extent), held=64, moved=64 + 16 * reread)
-            seconds = (11e-6 + max(stepping, moving)) / depth
+            moving = _memory_seconds(gpu, math.prod(extent), held=64, moved=64)
+            # Where memory is the limit, the tile that steps quickest is still the best, since it rereads least.
+            seconds = (11e-6 + max(stepping, (stepping + moving) / 2)) / depth
             shared = _streaming_bytes(variant.max_threads)
             yield Plan(variant, seconds, min(math.prod(tiles), blocks), threads, shared, tile, tiles, rim)
 
@@ -183,6 +183,6 @@ def _on_chip_seconds(layout: Layout) -> float:
     return stepping + exchanging / layout.halo
 
 
-def _memory_seconds(gpu: GpuProperties, quads: int, *, held: int, moved: float) -> float:
+def _memory_seconds(gpu: GpuProperties, quads: int, *, held: int, moved: int) -> float:
     """Estimate the time to move `moved` bytes per quad, or 0 if `held` bytes per quad fit in the L2 cache."""
     return 0 if quads * held < 0.65 * gpu.l2_bytes else quads * moved / (0.77 * gpu.bandwidth)

@@ -25,6 +25,11 @@ __device__ __forceinline__ float cell(const float4& quad, int lane) {
     return lane == 0 ? quad.x : lane == 1 ? quad.y : lane == 2 ? quad.z : quad.w;
 }
 
+// Return an item of an array that is aligned to 16 bytes. Four constant indices then share one load.
+__device__ __forceinline__ float by_vectors(const float* array, int index) {
+    return cell(float4(((const float4*)array)[index / 4]), index % 4);
+}
+
 __device__ __forceinline__ float by_rule(const Rule& rule, float u, float sum, float older) {
     return fmaf(rule.centre, u, fmaf(rule.links, sum, rule.older * older));
 }
@@ -43,11 +48,13 @@ struct DeviceCells {
         return field[other < quad_count(setup) ? other : quad];
     }
 
-    // Return a value of the next quad to the east or west. That quad's own thread has it as `offered`.
-    template <class Load>
-    __device__ __forceinline__ float beside(bool east, float offered, Load load) const {
-        return load();
+    // Load the cell just east or west of a quad. The result must go through `either`.
+    __device__ __forceinline__ float beside(bool east, int planes = 0, int rows = 0) const {
+        return ((const float*)&at(planes, rows, east ? 1 : -1))[east ? 0 : 3];
     }
+
+    // Return a value of the quad to the east or west: as it was `loaded`, or as that quad's thread has `offered` it.
+    __device__ __forceinline__ float either(bool east, float loaded, float offered) const { return loaded; }
 
     __device__ __forceinline__ bool in_odd_row() const {
         const u32 row = quad / setup.quads;

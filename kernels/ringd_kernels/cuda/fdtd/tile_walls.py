@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import QUAD
-from ringd_kernels.fdtd.structs import Cut
+from ringd_kernels.fdtd.structs import GROUP, Cut
 from ringd_kernels.util.intmath import round_up
 
 from .halo_layout import Layout
@@ -29,5 +29,6 @@ def tile_walls(boundaries: BoundaryTables, layout: Layout) -> dict[str, NDArray[
         walls["number"][: len(boundaries.cells)] = np.arange(len(boundaries.cells))
     order = np.argsort(tiles, kind="stable")
     starts = np.searchsorted(tiles[order], np.arange(math.prod(layout.counts) + 1))
-    states = np.zeros((len(walls), round_up(len(boundaries.branches), 2), 2), np.float32)
+    groups = len(walls) // GROUP + len(starts)  # each tile starts a new one
+    states = np.zeros((groups * GROUP, round_up(len(boundaries.branches), 2), 2), np.float32)
     return {"walls": walls[order], "wall_starts": starts.astype(np.uint32), "wall_states": states}

@@ -12,19 +12,18 @@ __device__ __forceinline__ float* wall_states(const Setup& setup, u32 number) {
     return setup.wall_states + u64(number / GROUP) * setup.branch_count * 2 * GROUP + number % GROUP;
 }
 
-// One cell's branch states, in registers.
+// One cell's branch states, in registers. If their count is odd, the last is a dummy with no weight.
+//
+// Callers pick the smallest PAIRS that is enough. Code for any count would take three times the instructions.
+template <u32 PAIRS>
 class Branches {
+    static constexpr u32 COUNT = 2 * PAIRS;
     const Setup& setup;
-    float v[MAX_BRANCHES] = {}, g[MAX_BRANCHES] = {};
+    float v[COUNT + 1] = {}, g[COUNT + 1] = {};  // an array cannot be empty
 
-    template <class Visit>
-    __device__ __forceinline__ void for_each(Visit visit) const {
-#pragma unroll
-        for (u32 m = 0; m < MAX_BRANCHES; m++)
-            if (m < setup.branch_count) visit(m);
-    }
+    __device__ __forceinline__ bool exists(int m) const { return m + 1 < COUNT || m < setup.branch_count; }
 
-    __device__ __forceinline__ float free_flow(u32 m) const {
+    __device__ __forceinline__ float free_flow(int m) const {
         return fmaf(setup.branches[m].flow, v[m], -setup.branches[m].displacement * g[m]);
     }
 
@@ -34,40 +33,46 @@ public:
     // Load the states of boundary cell `number`.
     __device__ __forceinline__ void load(u32 number) {
         const float* states = wall_states(setup, number);
-        for_each([&](u32 m) { v[m] = __ldcs(states + 2 * m * GROUP), g[m] = __ldcs(states + (2 * m + 1) * GROUP); });
+#pragma unroll
+        for (int m = 0; m < int(COUNT); m++)
+            if (exists(m)) v[m] = __ldcs(states + 2 * m * GROUP), g[m] = __ldcs(states + (2 * m + 1) * GROUP);
     }
 
     __device__ __forceinline__ void store(u32 number) const {
         float* states = wall_states(setup, number);
-        for_each([&](u32 m) { __stcs(states + 2 * m * GROUP, v[m]), __stcs(states + (2 * m + 1) * GROUP, g[m]); });
+#pragma unroll
+        for (int m = 0; m < int(COUNT); m++)
+            if (exists(m)) __stcs(states + 2 * m * GROUP, v[m]), __stcs(states + (2 * m + 1) * GROUP, g[m]);
     }
 
-    // Call `move(pair, states)` for each two branches, with their states as one vector that it may change.
+    // Call `move(at, states)` for each pair's states as one vector, which it may change. `at` is its place
+    // for cell `number` in a table of [group][pair][cell of the group].
     template <class Move>
-    __device__ __forceinline__ void in_pairs(Move move) {
-        static_assert(MAX_BRANCHES % 2 == 0);
+    __device__ __forceinline__ void in_pairs(float4* table, u32 number, Move move) {
+        table += number / GROUP * PAIRS * GROUP + number % GROUP;
 #pragma unroll
-        for (u32 m = 0; m < MAX_BRANCHES; m += 2)
-            if (m < setup.branch_count) {
-                float4 states = {v[m], g[m], v[m + 1], g[m + 1]};
-                move(m / 2, states);
-                v[m] = states.x, g[m] = states.y, v[m + 1] = states.z, g[m + 1] = states.w;
-            }
+        for (int m = 0; m < int(COUNT); m += 2) {
+            float4 states = {v[m], g[m], v[m + 1], g[m + 1]};
+            move(table + m / 2 * GROUP, states);
+            v[m] = states.x, g[m] = states.y, v[m + 1] = states.z, g[m + 1] = states.w;
+        }
     }
 
     // Return what the branches take from the cell's next pressure.
     __device__ __forceinline__ float flows(const WallKind& kind) const {
         float sum = 0;
-        for_each([&](u32 m) { sum = fmaf(kind.weights[m], free_flow(m), sum); });
+#pragma unroll
+        for (int m = 0; m < int(COUNT); m++) sum = fmaf(by_vectors(kind.weights, m), free_flow(m), sum);
         return sum;
     }
 
     // Step the states, given the cell's u⁺ − u⁻.
     __device__ __forceinline__ void advance(float change) {
-        for_each([&](u32 m) {
+#pragma unroll
+        for (int m = 0; m < int(COUNT); m++) {
             const float mean = fmaf(setup.branches[m].pressure, change, free_flow(m));
             v[m] = mean + mean - v[m], g[m] += mean;
-        });
+        }
     }
 };
 
@@ -80,9 +85,12 @@ __device__ __forceinline__ float* wall_cell(float4* field, const WallCell& wall)
     return (float*)(field + wall.quad) + wall.kind % 4;
 }
 
+template <u32 PAIRS = 0>
 __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 now, u32 tick) {
+    if constexpr (2 * PAIRS < MAX_BRANCHES)
+        if (setup.branch_count > 2 * PAIRS) return step_wall<PAIRS + 1>(setup, number, now, tick);
     const WallCell wall = setup.wall_cells[number];
-    Branches branches(setup);
+    Branches<PAIRS> branches(setup);
     branches.load(number);
     const WallKind& kind = setup.wall_kinds[wall.kind / 4];
     const long long row = 4ll * setup.quads;
