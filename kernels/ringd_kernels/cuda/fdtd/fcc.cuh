@@ -62,14 +62,14 @@ __device__ __forceinline__ float4 next_quad(const Rule& air, const Rule*, u32, f
 template <class Stride>
 __device__ __forceinline__ float wall_sum(const WallKind& kind, const float* u, Stride row, Stride plane) {
     constexpr bool ON_CHIP = sizeof(Stride) == sizeof(int);
-    const float* const west = u + kind.odd - 1;  // the lower of the two neighbours in each row beside the cell's
+    const int west = kind.odd - 1;  // the lower of the two neighbours in each row beside the cell's
     float sum = 0;
 #pragma unroll
     for (int link = 0; link < LINKS; link++) {
         const int a = link & 2 ? 1 : -1, b = link & 1 ? 1 : -1;
-        const float* there = link < 4 ? u + a * plane + b * row : west + a * (link < 8 ? plane : row) + (b > 0);
-        const float coupling = by_vectors(kind.couplings, link);
-        sum = fmaf(coupling, ON_CHIP || coupling ? *there : 0, sum);
+        const Stride offset = link < 4 ? a * plane + b * row : a * (link < 8 ? plane : row) + west + (b > 0);
+        const float coupling = ON_CHIP ? by_vectors(kind.couplings, link) : kind.couplings[link];
+        sum = fmaf(coupling, ON_CHIP || coupling ? u[offset] : 0, sum);
     }
     return sum;
 }

@@ -36,6 +36,7 @@ class Layout:
     halo: int  # a power of two
     threads: int  # at most
     diagonal: bool = False  # whether links cross a tile's edges, as on the FCC grid; the halo is then one cell
+    spaced: bool = False  # whether a row's spare quads have idle threads, so that a warp's loads have no bank conflicts
 
     @cached_property
     def rim(self) -> Triple:
@@ -46,8 +47,17 @@ class Layout:
         return self.owned[0] + 2 * self.rim[0]
 
     @property
+    def row_threads(self) -> int:
+        return self.pitch if self.spaced else self.owned[2]
+
+    @property
+    def ragged(self) -> bool:
+        """Whether a warp's loads have bank conflicts. Whole rows, and multiples of eight quads, have none."""
+        return self.row_threads != self.pitch and self.row_threads % 8 > 0
+
+    @property
     def columns(self) -> int:
-        return (self.owned[1] + 2 * self.rim[1]) * self.owned[2]
+        return (self.owned[1] + 2 * self.rim[1]) * self.row_threads
 
     @property
     def run(self) -> int:

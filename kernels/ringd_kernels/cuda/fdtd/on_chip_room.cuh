@@ -171,10 +171,10 @@ public:
 // Take `steps` steps from `fields[now]`, and return the new `now`. The caller adds the last grid barrier.
 __device__ __forceinline__ u32 advance(const Setup& setup, const Tiling& tiling, u32 now, u64 first_step, u32 steps) {
     float4 *field = cleared_fields(tiling), *other = field + tiling.volume;
-    float4* const spare = other + tiling.volume;
+    u32* const slots = tiling.io_slots + blockIdx.x * tiling.run * blockDim.x;  // shared memory is kept for the walls
     const TilePosition place(tiling, blockIdx.x);
-    const TileWalls walls(setup, tiling, place, spare);
-    RoomStack stack(Stack(setup, tiling, place, spare + tiling.spare_quads), walls);
+    const TileWalls walls(setup, tiling, place, other + tiling.volume);
+    RoomStack stack(Stack(setup, tiling, place, slots), walls);
     stack.load(field, other, now);
     walls.step_branches<Moment::BEFORE_BURST>();
     step_tile(tiling, place, stack, field, other, first_step, steps);

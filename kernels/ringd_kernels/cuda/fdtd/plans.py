@@ -19,7 +19,7 @@ from .structs import MAX_PACKETS, ROWS
 WARP = 32
 QUAD_BYTES = 16
 _DEPTH = 4  # steps in a time tile under `streaming`
-SLOTS_BYTES = 4  # a quad's indices in the tables of receivers and sources, under `on_chip`
+_SLOTS_BYTES = 4  # a quad's indices in the tables of receivers and sources, under `on_chip`
 _IO_REGION_BYTES = 12
 _LONGEST_RUN = 32  # a thread has a bit for each of its quads
 STATIC_SHARED = 6656  # the rules, the coordinator and the order
@@ -84,18 +84,11 @@ def _plain(gpu: GpuProperties, variant: Variant, extent: Triple, tile: Triple | 
         yield Plan(variant, seconds, min(ceil_div(quads, threads), gpu.actor_blocks), threads)
 
 
-def on_chip_plans(
-    gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None, *, diagonal: bool = False
-) -> Iterator[Plan]:
-    if math.prod(extent) * 2 * QUAD_BYTES > gpu.actor_blocks * gpu.shared_per_block:
-        return
-    for tile in [wanted] if wanted else _divisions(extent, gpu.actor_blocks):
-        tiles = _tile_counts(extent, tile)
-        if math.prod(tiles) > gpu.actor_blocks:
-            continue
-        for layout in _layouts(tile, tiles, variant.max_threads, diagonal):
+def _on_chip(gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Triple | None) -> Iterator[Plan]:
+    for tile, tiles in on_chip_tiles(gpu, extent, wanted):
+        for layout in _layouts(tile, tiles, variant.max_threads):
             threads = min(round_up(max(layout.stacks, layout.packets), WARP), variant.max_threads)
-            shared = 2 * layout.volume * QUAD_BYTES + layout.run * threads * SLOTS_BYTES
+            shared = 2 * layout.volume * QUAD_BYTES + layout.run * threads * _SLOTS_BYTES
             fits = shared + STATIC_SHARED <= gpu.shared_per_block
             if fits and layout.packets <= MAX_PACKETS * threads and layout.run <= _LONGEST_RUN:
                 seconds = _on_chip_seconds(layout)
@@ -120,11 +113,19 @@ def _streaming(gpu: GpuProperties, variant: Variant, extent: Triple, wanted: Tri
 
 
 _PLANNERS: dict[str, Callable[[GpuProperties, Variant, Triple, Triple | None], Iterator[Plan]]] = {
-    "on_chip": on_chip_plans,
+    "on_chip": _on_chip,
     "streaming": _streaming,
     "plain": _plain,
 }
 KERNELS = tuple(_PLANNERS)
+
+
+def on_chip_tiles(gpu: GpuProperties, extent: Triple, wanted: Triple | None) -> Iterator[tuple[Triple, Triple]]:
+    """Yield each tile shape that gives every tile a block, with the count of tiles along each axis."""
+    if math.prod(extent) * 2 * QUAD_BYTES <= gpu.actor_blocks * gpu.shared_per_block:
+        for tile in [wanted] if wanted else _divisions(extent, gpu.actor_blocks):
+            if math.prod(tiles := _tile_counts(extent, tile)) <= gpu.actor_blocks:
+                yield tile, tiles
 
 
 def _divisions(extent: Triple, blocks: int) -> set[Triple]:
@@ -158,14 +159,14 @@ def _tile_counts(extent: Triple, tile: Triple) -> Triple:
     return ceil_div(extent[0], tile[0]), ceil_div(extent[1], tile[1]), ceil_div(extent[2], tile[2])
 
 
-def _layouts(tile: Triple, tiles: Triple, threads: int, diagonal: bool) -> list[Layout]:
+def _layouts(tile: Triple, tiles: Triple, threads: int) -> list[Layout]:
     """Return the layouts that have a thread for each column.
 
     A halo of four cells is not offered, since it was slower than two at every size.
     """
     thin = any(side < 2 and count > 1 for side, count in zip(tile, tiles, strict=True))
-    halos = (1,) if thin or diagonal or tiles[2] > 1 else (1, 2)
-    layouts = (Layout(tile, tiles, halo, threads, diagonal) for halo in halos)
+    halos = (1,) if thin or tiles[2] > 1 else (1, 2)
+    layouts = (Layout(tile, tiles, halo, threads) for halo in halos)
     return [layout for layout in layouts if layout.columns <= threads]
 
 
@@ -176,9 +177,8 @@ def _streaming_bytes(threads: int) -> int:
 
 
 def _on_chip_seconds(layout: Layout) -> float:
-    """Estimate the time of a step. Rows that are whole, or multiples of eight quads, have fewest bank conflicts."""
-    ragged = layout.counts[2] > 1 and layout.owned[2] % 8
-    stepping = 0.23e-6 + layout.run * (0.06e-6 + layout.stacks * (0.6e-9 if ragged else 0.4e-9))
+    """Estimate the time of a step."""
+    stepping = 0.23e-6 + layout.run * (0.06e-6 + layout.stacks * (0.6e-9 if layout.ragged else 0.4e-9))
     exchanging = 0.47e-6 + 0.28e-9 * layout.packets + 0.67e-9 * math.prod(layout.counts) if layout.packets else 0
     return stepping + exchanging / layout.halo
 

@@ -102,7 +102,7 @@ class CudaProgram:
             self._backend.upload(address, table)
             tiling[name], address = address, address + round_up(table.nbytes, _ALIGNMENT)
         if layout := plan.layout:
-            for name in "halo", "run", "pitch", "sheet", "volume", "packets", "messages":
+            for name in "halo", "run", "row_threads", "pitch", "sheet", "volume", "packets", "messages":
                 tiling[name] = getattr(layout, name)
         self._arguments = setup, tiling
 
@@ -134,8 +134,10 @@ def _tables(plan: Plan, boundaries: BoundaryTables) -> dict[str, NDArray[np.gene
         return {"work_items": work_list.work_items(boundaries, plan.tile[0])}
     if not plan.layout:
         return {}
-    walls = tile_walls(boundaries, plan.layout) if plan.variant == room_plans.ON_CHIP_ROOM else {}
-    return {"routes": plan.layout.routes(), **walls}
+    if plan.variant != room_plans.ON_CHIP_ROOM:
+        return {"routes": plan.layout.routes()}
+    io_slots = np.zeros((plan.blocks, plan.layout.run, plan.threads), np.uint32)
+    return {"routes": plan.layout.routes(), "io_slots": io_slots, **tile_walls(boundaries, plan.layout)}
 
 
 def _table_bytes(plan: Plan, grid: Grid, walls: Walls | None) -> int:

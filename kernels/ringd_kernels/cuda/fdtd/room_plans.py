@@ -3,6 +3,7 @@
 It works as `plans` does for a bare box. The estimates' constants were fitted on an H100.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,18 +12,20 @@ from functools import lru_cache
 from ringd_kernels.fdtd.grid import QUAD, Grid, Triple
 from ringd_kernels.fdtd.program import Walls
 from ringd_kernels.fdtd.structs import GROUP
-from ringd_kernels.util.intmath import ceil_div
+from ringd_kernels.util.intmath import ceil_div, round_up
 
 from ..properties import GpuProperties
 from .halo_layout import Layout
-from .plans import PLAIN, QUAD_BYTES, SLOTS_BYTES, STATIC_SHARED, WARP, Plan, Variant, on_chip_plans
+from .plans import PLAIN, QUAD_BYTES, STATIC_SHARED, WARP, Plan, Variant, on_chip_tiles
+from .structs import MAX_PACKETS
 
 WALLED = Variant("walled", 1024)
-ON_CHIP_ROOM = Variant("on_chip_room", 768)
+ON_CHIP_ROOM = Variant("on_chip_room", 640)
 VARIANTS = WALLED, ON_CHIP_ROOM, PLAIN
 _COLUMN = 4  # planes at most; with more, a slab leaves the cache before its boundary cells are stepped
 _ITEMS_PER_WARP = 4  # with fewer, the warps finish unevenly
 _QUAD_TRAFFIC, _BOUNDARY_TRAFFIC = 52, 100  # bytes per step
+_USUAL_PAIRS = 3  # of branches; each takes a quad for each wall
 _LONGEST_RUN = 16  # a thread has a bit for each of its cells
 
 
@@ -49,16 +52,29 @@ def _walled(gpu: GpuProperties, grid: Grid, boundary_cells: int, tile: Triple | 
     return Plan(WALLED, seconds, blocks, threads, tile=(tile[0] if tile else column, 1, 1))
 
 
-def _on_chip(gpu: GpuProperties, grid: Grid, tile: Triple | None) -> Iterator[Plan]:
-    for plan in on_chip_plans(gpu, ON_CHIP_ROOM, grid.extent, tile, diagonal=not grid.is_cubic):
-        if (layout := plan.layout) and layout.halo == 1 and layout.run <= _LONGEST_RUN:
+def _on_chip(gpu: GpuProperties, grid: Grid, wanted: Triple | None) -> Iterator[Plan]:
+    most = ON_CHIP_ROOM.max_threads
+    worthwhile = 0 if wanted else min(grid.quads // most, gpu.actor_blocks) // 2  # fewer tiles never win
+    for (tile, tiles), spaced in itertools.product(on_chip_tiles(gpu, grid.extent, wanted), (False, True)):
+        layout = Layout(tile, tiles, 1, most, diagonal=not grid.is_cubic, spaced=spaced)
+        if math.prod(tiles) < worthwhile or layout.columns > most or layout.run > _LONGEST_RUN:
+            continue
+        spare = (gpu.shared_per_block - STATIC_SHARED) // QUAD_BYTES - 2 * layout.volume
+        if spare >= 0 and layout.packets <= MAX_PACKETS * most:
             walls = _walls_in_a_corner(layout, grid)
-            threads = min(max(plan.threads, ceil_div(walls, WARP) * WARP), ON_CHIP_ROOM.max_threads)
-            shared = plan.shared_bytes + (threads - plan.threads) * layout.run * SLOTS_BYTES
-            if (spare := (gpu.shared_per_block - STATIC_SHARED - shared) // QUAD_BYTES) >= 0:
-                seconds = plan.step_seconds + walls * (1e-9 if walls <= spare else 1.5e-9)
-                shared += spare * QUAD_BYTES
-                yield replace(plan, step_seconds=seconds, threads=threads, shared_bytes=shared, spare_quads=spare)
+            threads = min(round_up(max(layout.stacks, layout.packets, walls), WARP), most)
+            seconds, shared = _on_chip_seconds(layout, walls, spare), (2 * layout.volume + spare) * QUAD_BYTES
+            yield Plan(ON_CHIP_ROOM, seconds, math.prod(tiles), threads, shared, tile, tiles, layout.rim, layout, spare)
+
+
+def _on_chip_seconds(layout: Layout, walls: int, spare: int) -> float:
+    """Estimate the time of a step, given a tile's walls and the quads of shared memory that are left for them."""
+    exchanging = 0.55e-6 + 0.75e-9 * layout.packets if layout.packets else 0
+    loads = 7 * layout.run + 6 if layout.diagonal else 5 * layout.run + 2
+    sweeping = 0.04e-6 * layout.run + 0.06e-9 * loads * layout.stacks * (1.7 if layout.ragged else 1)
+    at_walls = 0.2e-6 * ceil_div(walls, layout.threads) + walls * (1.2e-9 if layout.diagonal else 0.6e-9)
+    in_cache = max(walls - (spare - walls) // _USUAL_PAIRS, 0) if walls <= spare else 2 * walls
+    return exchanging + sweeping + at_walls + 1e-9 * in_cache
 
 
 def _walls_in_a_corner(layout: Layout, grid: Grid) -> int:

@@ -29,8 +29,8 @@ public:
     __device__ __forceinline__ Stack(const Setup& setup, const Tiling& tiling, const TilePosition& place, void* scratch)
         : setup(setup), tiling(tiling), slots((Slots*)scratch + threadIdx.x) {
         const u32 width = with_rim(tiling, 2), height = with_rim(tiling, 1), lane = threadIdx.x % WARP;
-        const u32 along = threadIdx.x % width, across = threadIdx.x / width % height;
-        const u32 up = threadIdx.x / (width * height) * tiling.run;
+        const u32 along = threadIdx.x % tiling.row_threads, across = threadIdx.x / tiling.row_threads % height;
+        const u32 up = threadIdx.x / (tiling.row_threads * height) * tiling.run;
         x = place.start(tiling, 2) + along, y = place.start(tiling, 1) + across, z = place.start(tiling, 0) + up;
         lowest = (up < with_rim(tiling, 0) ? up + 1 : 1) * tiling.sheet + (across + 1) * tiling.pitch + along;
         west_wall = x == 0, west_far = !west_wall && (lane == 0 || along == 0);
@@ -39,7 +39,7 @@ public:
         for (u32 k = 0; k < tiling.run; k++) {
             const u32 depth = depth_in_rim(tiling, 0, up + k) + depth_in_rim(tiling, 1, across);
             const bool in_box = x < setup.quads && y < setup.rows && z + k < setup.planes;
-            if (!in_box || up + k >= with_rim(tiling, 0) || depth >= tiling.halo) continue;
+            if (!in_box || along >= width || up + k >= with_rim(tiling, 0) || depth >= tiling.halo) continue;
             const u32 codes = setup.codes[in_grid(k)];
             stepped |= 1 << k, owned |= !depth << k;
             if (codes & DRIVEN) driven |= 1 << k, slots_of(k).driven = find_driven(setup, in_grid(k));

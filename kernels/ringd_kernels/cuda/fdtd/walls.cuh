@@ -12,16 +12,18 @@ __device__ __forceinline__ float* wall_states(const Setup& setup, u32 number) {
     return setup.wall_states + u64(number / GROUP) * setup.branch_count * 2 * GROUP + number % GROUP;
 }
 
-// One cell's branch states, in registers. If their count is odd, the last is a dummy with no weight.
-//
-// Callers pick the smallest PAIRS that is enough. Code for any count would take three times the instructions.
-template <u32 PAIRS>
-class Branches {
-    static constexpr u32 COUNT = 2 * PAIRS;
-    const Setup& setup;
-    float v[COUNT + 1] = {}, g[COUNT + 1] = {};  // an array cannot be empty
+constexpr u32 ANY_COUNT = 0;
 
-    __device__ __forceinline__ bool exists(int m) const { return m + 1 < COUNT || m < setup.branch_count; }
+// One cell's branch states, in registers. Given the PAIRS that the room has, it takes a third of the instructions. If
+// its count of branches is odd, the last is then a dummy with no weight.
+template <u32 PAIRS = ANY_COUNT>
+class Branches {
+    static constexpr int COUNT = PAIRS ? 2 * PAIRS : MAX_BRANCHES;
+    const Setup& setup;
+    float v[COUNT] = {}, g[COUNT] = {};
+
+    __device__ __forceinline__ bool exists(u32 m) const { return m < setup.branch_count; }
+    __device__ __forceinline__ bool stepped(u32 m) const { return PAIRS || exists(m); }
 
     __device__ __forceinline__ float free_flow(int m) const {
         return fmaf(setup.branches[m].flow, v[m], -setup.branches[m].displacement * g[m]);
@@ -34,14 +36,14 @@ public:
     __device__ __forceinline__ void load(u32 number) {
         const float* states = wall_states(setup, number);
 #pragma unroll
-        for (int m = 0; m < int(COUNT); m++)
+        for (int m = 0; m < COUNT; m++)
             if (exists(m)) v[m] = __ldcs(states + 2 * m * GROUP), g[m] = __ldcs(states + (2 * m + 1) * GROUP);
     }
 
     __device__ __forceinline__ void store(u32 number) const {
         float* states = wall_states(setup, number);
 #pragma unroll
-        for (int m = 0; m < int(COUNT); m++)
+        for (int m = 0; m < COUNT; m++)
             if (exists(m)) __stcs(states + 2 * m * GROUP, v[m]), __stcs(states + (2 * m + 1) * GROUP, g[m]);
     }
 
@@ -51,7 +53,7 @@ public:
     __device__ __forceinline__ void in_pairs(float4* table, u32 number, Move move) {
         table += number / GROUP * PAIRS * GROUP + number % GROUP;
 #pragma unroll
-        for (int m = 0; m < int(COUNT); m += 2) {
+        for (int m = 0; m < COUNT; m += 2) {
             float4 states = {v[m], g[m], v[m + 1], g[m + 1]};
             move(table + m / 2 * GROUP, states);
             v[m] = states.x, g[m] = states.y, v[m + 1] = states.z, g[m + 1] = states.w;
@@ -62,17 +64,19 @@ public:
     __device__ __forceinline__ float flows(const WallKind& kind) const {
         float sum = 0;
 #pragma unroll
-        for (int m = 0; m < int(COUNT); m++) sum = fmaf(by_vectors(kind.weights, m), free_flow(m), sum);
+        for (int m = 0; m < COUNT; m++)
+            if (stepped(m)) sum = fmaf(PAIRS ? by_vectors(kind.weights, m) : kind.weights[m], free_flow(m), sum);
         return sum;
     }
 
     // Step the states, given the cell's u⁺ − u⁻.
     __device__ __forceinline__ void advance(float change) {
 #pragma unroll
-        for (int m = 0; m < int(COUNT); m++) {
-            const float mean = fmaf(setup.branches[m].pressure, change, free_flow(m));
-            v[m] = mean + mean - v[m], g[m] += mean;
-        }
+        for (int m = 0; m < COUNT; m++)
+            if (stepped(m)) {
+                const float mean = fmaf(setup.branches[m].pressure, change, free_flow(m));
+                v[m] = mean + mean - v[m], g[m] += mean;
+            }
     }
 };
 
@@ -85,12 +89,9 @@ __device__ __forceinline__ float* wall_cell(float4* field, const WallCell& wall)
     return (float*)(field + wall.quad) + wall.kind % 4;
 }
 
-template <u32 PAIRS = 0>
 __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 now, u32 tick) {
-    if constexpr (2 * PAIRS < MAX_BRANCHES)
-        if (setup.branch_count > 2 * PAIRS) return step_wall<PAIRS + 1>(setup, number, now, tick);
     const WallCell wall = setup.wall_cells[number];
-    Branches<PAIRS> branches(setup);
+    Branches<> branches(setup);
     branches.load(number);
     const WallKind& kind = setup.wall_kinds[wall.kind / 4];
     const long long row = 4ll * setup.quads;
