@@ -10,14 +10,9 @@ import pytest
 from tests.paths import ROOT
 from tests.surface.compare import losses
 from tests.surface.describe import public_names, surface
-from tests.surface.snapshots import recorded
+from tests.surface.snapshots import breaks, recorded
 
 GONE = object()
-# Replies that widen only for a request with a new field: `"method": "geometric"`, `"air": false`, an object `source`.
-WIDENED = re.compile(
-    r"\.(shape|cell_size|max_frequency|courant|dt) can now be null$"
-    r"|\.air can now be boolean$|\.source can now be object$"
-)
 SCHEMAS, CREATE = "openapi|components|schemas", "openapi|paths|/v1/simulations|post"
 SLICE, RUN = "openapi|paths|/v1/simulations/{id}/slice|get", "python|ringd_client.Simulation.run"
 
@@ -35,7 +30,7 @@ def changed(path, change):
 
 
 def test_nothing_that_was_recorded_is_removed_or_narrowed():
-    assert [loss for loss in losses(recorded(), surface()) if not WIDENED.search(loss)] == []
+    assert breaks(surface()) == []
 
 
 def test_the_docs_list_just_the_public_names():
