@@ -53,7 +53,7 @@ def main() -> None:
     with local_daemon("--backend", "cuda", "--devices", "0") as daemon, Client(daemon.url) as client:
         print(client.devices()[0].name)
         print("| Grid | Cells | Steps | Upload and set-up | Stepping | To the figures |\n" + "|---" * 6 + "|")
-        for grid in sys.argv[2:] or POINTS_PER_WAVELENGTH:
+        for grid in sys.argv[2:] or ("fcc", "fcc", "cubic"):  # a daemon's first figures also import SciPy's filters
             measure(client, Path(sys.argv[1]), grid)
 
 

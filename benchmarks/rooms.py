@@ -20,7 +20,7 @@ def measure(client: Client, grid: str, side: int) -> None:
     places = [[0.05 * points * share] * 3 for share in (0.21, 0.43, 0.62, 0.87, 0.3)]
     receivers = [{"name": f"{number}", "position": place} for number, place in enumerate(places[:-1])]
     with client.create_simulation(
-        shape=(points,) * 3, grid=grid, walls="carpet", receivers=receivers, progress_interval=1000
+        shape=(points,) * 3, grid=grid, walls={"material": "carpet"}, receivers=receivers, progress_interval=1000
     ) as room:
         room.set_source("tone", Sine(frequency=500), position=places[-1])
         seconds, cells = step_seconds(room), math.prod(room.shape) / POINTS_PER_CELL[grid]

@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from ringd_kernels.fdtd.grid import QUAD, Grid, Triple
 from ringd_kernels.fdtd.program import Walls
+from ringd_kernels.fdtd.stencils import CUBIC, FCC
 from ringd_kernels.fdtd.structs import GROUP
 from ringd_kernels.util.intmath import ceil_div, round_up
 
@@ -20,10 +21,11 @@ from .plans import PLAIN, QUAD_BYTES, STATIC_SHARED, WARP, Plan, Variant, on_chi
 from .structs import MAX_PACKETS
 
 WALLED = Variant("walled", 1024)
-ON_CHIP_ROOM = Variant("on_chip_room", 640)
+ON_CHIP_ROOM = Variant("on_chip_room", 512)
 VARIANTS = WALLED, ON_CHIP_ROOM, PLAIN
 _COLUMN = 4  # planes at most; with more, a slab leaves the cache before its boundary cells are stepped
-_ITEMS_PER_WARP = 4  # with fewer, the warps finish unevenly
+# With fewer items, the warps finish unevenly. On the FCC grid it costs more to start a column, so they are longer.
+_ITEMS_PER_WARP = {CUBIC: 4, FCC: 2}
 _QUAD_TRAFFIC, _BOUNDARY_TRAFFIC = 52, 100  # bytes per step
 _USUAL_PAIRS = 3  # of branches; each takes a quad for each wall
 _LONGEST_RUN = 16  # a thread has a bit for each of its cells
@@ -44,7 +46,8 @@ def _walled(gpu: GpuProperties, grid: Grid, boundary_cells: int, tile: Triple | 
     """Plan the `walled` variant. Its tile is a column that is one quad wide."""
     planes, rows, quads = grid.extent
     warps = planes * ceil_div(rows * quads, WARP)
-    column = min(max(warps // (_ITEMS_PER_WARP * gpu.actor_blocks * WALLED.max_threads // WARP), 1), _COLUMN)
+    items = _ITEMS_PER_WARP[grid.stencil] * gpu.actor_blocks * WALLED.max_threads // WARP
+    column = min(max(warps // items, 1), _COLUMN)
     warps += ceil_div(boundary_cells, GROUP)
     threads = min(ceil_div(warps, gpu.actor_blocks) * WARP, WALLED.max_threads)
     blocks = min(ceil_div(warps * WARP, threads), gpu.actor_blocks)
