@@ -12,9 +12,11 @@ from ringd.geometry.boxes import bounds_of
 from ringd_kernels.fdtd.grid import Triple
 from ringd_kernels.util.arrays import Float64Array, Int64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
+from ringd_kernels.util.intmath import spans
 from ringd_kernels.util.jit import loop
 
 SEAM = 0.002
+_PAIRS_AT_ONCE = 1 << 20  # of a triangle and a line of sight
 
 
 class Crossings(NamedTuple):
@@ -49,12 +51,29 @@ def link_crossings(triangles: Float64Array, numbers: Int64Array, axis: int, shap
 @np.errstate(all="ignore")
 def first_hits(triangles: Float64Array, starts: Float64Array, ends: Float64Array) -> Float64Array:
     """Return the share of the way from each start to each end at which a triangle is first hit, or ∞ for none."""
-    plane, bounds = _planes(triangles)
-    starts, ends = (np.insert(points, 3, 1, axis=1).T for points in (starts, ends))
-    heights, margins = (plane @ starts)[..., None], (bounds @ starts)[..., None]
-    shares = heights / (heights - (plane @ ends)[:, None])
-    inside = margins + ((bounds @ ends)[:, :, None] - margins) * shares[:, None] >= 0
-    return np.asarray(shares.min(axis=0, where=(shares >= 0) & (shares <= 1) & inside.all(axis=1), initial=np.inf))
+    hits = np.full((len(ends), len(starts)), np.inf)
+    for some in spans(len(ends), max(_PAIRS_AT_ONCE // max(len(triangles), 1), 1)):
+        near, end = _near_pairs(triangles, starts, ends[some])
+        distinct, near = np.unique(near, return_inverse=True)
+        plane, bounds = (each[near] for each in _planes(triangles[distinct]))
+        first, last = np.insert(starts, 3, 1, axis=1).T, np.insert(ends[some][end], 3, 1, axis=1)[..., None]
+        heights, margins = plane @ first, bounds @ first
+        shares = heights / (heights - (plane[:, None] @ last)[:, 0])
+        inside = (margins + (bounds @ last - margins) * shares[:, None] >= 0).all(axis=1)
+        np.minimum.at(hits[some], end, np.where((shares >= 0) & (shares <= 1) & inside, shares, np.inf))
+    return hits.T
+
+
+def _near_pairs(triangles: Float64Array, starts: Float64Array, ends: Float64Array) -> tuple[Int64Array, ...]:
+    """Return the pairs of a triangle and an end whose way from the starts may meet the triangle's bounding sphere."""
+    lows, highs = bounds_of(triangles)
+    centres, ways = (lows + highs) / 2 - starts[0], ends - starts[0]
+    radii = np.linalg.norm(highs - lows, axis=1) / 2 + np.linalg.norm(starts - starts[0], axis=1).max() + 2 * SEAM
+    lengths, clear = np.linalg.norm(ways, axis=1), np.square(centres).sum(axis=1) - radii**2
+    along = centres @ (ways / np.maximum(lengths, SEAM)[:, None]).T
+    near, end = np.nonzero(along >= np.where(clear > 0, np.sqrt(clear), -np.inf)[:, None])
+    reached = along[near, end] - radii[near] <= lengths[end]
+    return near[reached], end[reached]
 
 
 def _planes(triangles: Float64Array) -> tuple[Float64Array, Float64Array]:

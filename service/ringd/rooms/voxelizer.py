@@ -33,7 +33,6 @@ MAX_CROSSINGS = 1 << 26
 _CROSSINGS_AT_ONCE = 1 << 17
 SHIFT = -np.sqrt([17.0, 29.0, 47.0]) / 1000
 ROUNDING = 0.001  # a position this near to a wall is on it
-_SIGHT_TESTS = 1 << 14  # pairs of a cell and a triangle that are tested at once
 _NUDGES = (
     ROUNDING * SHIFT / SHIFT[0] * list(itertools.product((1, -1), repeat=3))
 )  # small steps that move such a position off the wall
@@ -109,8 +108,7 @@ class Voxelizer:
             return np.ones(len(cells), bool)
         inward = np.copysign(1, self._in_cells(self.geometry.mesh.bounds.mean(axis=0)) - point - SHIFT)
         nudges = inward * _NUDGES
-        pieces = np.array_split(np.array(cells), min(len(cells) * len(triangles) // _SIGHT_TESTS + 1, len(cells)))
-        views = np.concatenate([first_hits(triangles, point + nudges, piece) > 1 for piece in pieces], axis=1)
+        views = first_hits(triangles, point + nudges, np.array(cells)) > 1
         if (views == views[0]).all():
             return np.asarray(views[0])
         sides = zip(point + 10 * nudges, views, strict=True)  # clear of the seams
