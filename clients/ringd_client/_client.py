@@ -12,6 +12,7 @@ from ._jobs import JobsOperations
 from ._meshes import MeshesOperations
 from ._operation import Awaiting, Blocking
 from ._responses import ResponsesOperations
+from ._rooms import RoomsOperations
 from ._simulation import AsyncSimulation, Simulation
 from ._simulations import Handle, SimulationsOperations
 from ._sofas import SofasOperations
@@ -25,6 +26,7 @@ class _Operations(
     MeshesOperations,
     SofasOperations,
     ResponsesOperations[Handle],
+    RoomsOperations,
     BuffersOperations[BufferHandle],
     JobsOperations,
     HashingOperations,

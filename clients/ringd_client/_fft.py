@@ -90,7 +90,7 @@ class FftOperations:
         self, a: Input, b: Input, mode: ConvolveMode = "full", **placement: Unpack[Placement]
     ) -> Call[Transformed]:
         """Compute `scipy.signal.fftconvolve(a, b, mode, axes=-1)` of real arrays, whose other axes are broadcast."""
-        return batch_call("/v1/convolve", [a, b], _as_transformed, plain({"mode": mode, **placement}))
+        return batch_call("/v1/convolve", [a, b], as_transformed, plain({"mode": mode, **placement}))
 
     @batch
     def transform(
@@ -103,10 +103,10 @@ class FftOperations:
 def _call(route: str, x: Input, options: Mapping[str, object]) -> Call[Transformed]:
     # httpx would leave an empty list out of the query.
     query = {name: "" if value == [] else value for name, value in plain(options).items()}
-    return batch_call(f"/v1/{route}", [x], _as_transformed, query)
+    return batch_call(f"/v1/{route}", [x], as_transformed, query)
 
 
-def _as_transformed(response: HttpResponse) -> Transformed:
+def as_transformed(response: HttpResponse) -> Transformed:
     array = response.array().view(Transformed)
     array.kernel = response.kernel
     return array

@@ -12,6 +12,7 @@ from .meshes import *
 from .objects import *
 from .places import *
 from .responses import *
+from .rooms import *
 from .simulations import *
 from .sofas import *
 from .system import *

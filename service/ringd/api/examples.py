@@ -67,6 +67,14 @@ BODIES: dict[str, dict[str, Any]] = {
         **{method: _FULL_BAND | {"method": method} for method in ("hybrid", "geometric")},
         "directional": _DIRECTIONAL,
     },
+    "respond_in_rooms": {
+        "boxes": {
+            "rooms": [{"size": [5, 4, 3], "target_t30": 0.3}, {"size": [6, 5, 3], "walls": {"absorption": 0.3}}],
+            "sample_rate": 16_000,
+            **{field: _DIRECTIONAL[field] for field in ("method", "duration")},
+            **{field: _FULL_BAND[field] for field in ("source", "receivers")},
+        }
+    },
     "send_command": {command["type"]: command for command in _COMMANDS},
     "create_buffer": {"floats": {"shape": [4, 1024], "dtype": "float32"}},
     "hash_sha256": {"text": {"messages": ["abc"], "encoding": "utf8"}, "hex": {"messages": [_HASH]}},

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -132,8 +133,11 @@ class RayPlan:
         }
 
 
-def plan_rays(spec: Spec, mesh: Mesh | None, backend: str, sofas: Sofas) -> RayPlan:
-    """Check a `geometric` or `hybrid` request, and measure its room. This takes long for a large mesh."""
+def plan_rays(spec: Spec, mesh: Mesh | None, backend: str, sofas: Sofas, *, advising: bool = True) -> RayPlan:
+    """Check a `geometric` or `hybrid` request, and measure its room. This takes long for a large mesh.
+
+    Unless it is `advising`, it does not work out whether the `rays` that were asked for are enough.
+    """
     spec = spec.model_copy(update={"air": Air()}) if spec.air is None else spec
     source = aim_source(spec.emitter, sofas)
     for receiver in spec.receivers:
@@ -154,7 +158,8 @@ def plan_rays(spec: Spec, mesh: Mesh | None, backend: str, sofas: Sofas) -> RayP
     times = [enclosure.eyring(frequency) for frequency in frequencies] if enclosure else []
     shortest = min([spec.duration or math.inf, *filter(None, times)])
     directivity = ray_directivity(source, frequencies, spec.sound_speed)
-    enough = default_rays(found.volume, shortest, spec.sound_speed, (scene, _source_of(spec, room)), directivity)
+    pilot = (scene, _source_of(spec, room)) if advising or not spec.rays else None
+    enough = default_rays(found.volume, shortest, spec.sound_speed, pilot, directivity)
     rays = spec.rays or (
         min(enough, _affordable_on_cpu(spec, scene, found, maps.count)) if backend == "cpu" else enough
     )
@@ -247,14 +252,23 @@ def _position_of(receiver: Receiver, lattice: Lattice | None) -> Sequence[float]
     return receiver.position
 
 
+def check_box(spec: Spec, size: Sequence[float]) -> None:
+    """Check the positions in a box, without building its geometry."""
+    _check_within(spec, (0.0, 0.0, 0.0), size, "")
+
+
 def _check_positions(spec: Spec, room: RayRoom) -> None:
     mesh = room.geometry.mesh
-    receivers = {f"receivers[{number}].position": each.position for number, each in enumerate(spec.receivers)}
-    for field, position in ({"source": spec.source_position} | receivers).items():
-        if position and np.abs(np.clip(position, *mesh.bounds) - position).max() > _SLACK:
-            low, high = (", ".join(f"{side:.10g}" for side in corner) for corner in mesh.bounds)
-            hint = "" if room.geometry.in_box else f", {mesh.in_metres}"
-            detail = f"{field}: {list(position)} is outside the room, which spans [{low}] to [{high}] m{hint}"
+    low, high = mesh.bounds.tolist()
+    _check_within(spec, low, high, "" if room.geometry.in_box else f", {mesh.in_metres}")
+
+
+def _check_within(spec: Spec, low: Sequence[float], high: Sequence[float], hint: str) -> None:
+    for number, position in enumerate([spec.source_position, *(each.position for each in spec.receivers)]):
+        if position and max(*map(sub, low, position), *map(sub, position, high)) > _SLACK:
+            field = f"receivers[{number - 1}].position" if number else "source"
+            start, end = (", ".join(f"{side:.10g}" for side in corner) for corner in (low, high))
+            detail = f"{field}: {list(position)} is outside the room, which spans [{start}] to [{end}] m{hint}"
             raise Invalid(detail, "outside_grid")
     _check_distances(spec, None)
 

@@ -112,13 +112,13 @@ class SimulationPlan:
 
     async def build(self) -> None:
         """Check that the simulation fits its device, and then compile its kernel and make its tables."""
-        self._require_fit()
+        self.require_fit()
         await asyncio.to_thread(self.fdtd.build)
 
     def estimate(self, duration: float | None) -> Estimate:
         room, scene, warnings = self.room, self.room.scene, list(self.warnings)
         try:
-            self._require_fit()
+            self.require_fit()
         except KernelError as error:
             warnings.append(str(error))
         return Estimate(
@@ -139,7 +139,7 @@ class SimulationPlan:
             warnings=warnings,
         )
 
-    def _require_fit(self) -> None:
+    def require_fit(self) -> None:
         self.device.require_capacity(self.fdtd.memory_bytes, self.room.extent)
         if not self.room.scene.grid.addressable:
             most = f"{MAX_QUADS * QUAD} cells, or 2^31 a side"
@@ -164,7 +164,7 @@ class Planner:
     ) -> SimulationPlan:
         """Plan a simulation, with some `walls` changed. If only `estimating`, its grid may be too large to build."""
         size = await asyncio.to_thread(_work, recipe.spec, mesh) if mesh else 0
-        return await self.run(partial(_plan, recipe, mesh, device, walls, sofas, estimating), size)
+        return await self.run(partial(plan_simulation, recipe, mesh, device, walls, sofas, estimating), size)
 
     async def run(self, work: Callable[[], T], size: float) -> T:
         """Do some planning, of a `size` at which a million takes up to a second.
@@ -198,9 +198,15 @@ def _work(spec: SimulationSpec, mesh: Mesh) -> float:
     return float(work + (mesh.areas.sum() + x * y + y * z + z * x) / cell_size(spec) ** 2)
 
 
-def _plan(
-    recipe: Recipe, mesh: Mesh | None, device: ComputeDevice, walls: Sequence[SetWall], sofas: Sofas, estimating: bool
+def plan_simulation(
+    recipe: Recipe,
+    mesh: Mesh | None,
+    device: ComputeDevice,
+    walls: Sequence[SetWall] = (),
+    sofas: Sofas = NO_SOFAS,
+    estimating: bool = False,
 ) -> SimulationPlan:
+    """Do the work of `Planner.plan` on this thread."""
     spec, capacity, warnings = recipe.spec, device.backend.description.capacity, list[str]()
     room = build_room(spec, build_geometry(spec, mesh), capacity, warnings, source=recipe.source, estimating=estimating)
     channels, emitter = Channels(spec, room.lattice, sofas), recipe.emitter

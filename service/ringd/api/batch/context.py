@@ -61,6 +61,7 @@ class Batch:
         self.request = BatchRequest(request, buffers, self.reservation)
         self.deferred = prefers_async(request)
         self.is_job = False  # if so, the job releases the reservation
+        self._is_placed = not {"device", "shard"}.isdisjoint(request.query_params)
         self._held = held  # released when the work ends, which for a job is after the request has
         self._http, self._batches, self._jobs = request, state.batches, state.jobs
         self._keys, self._require_serving = state.keys, state.require_serving
@@ -69,6 +70,13 @@ class Batch:
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Run preparatory work on a worker thread. Read the body first. The buffers are not locked yet."""
         return await self._await_for_client(asyncio.create_task(self._batches.run(work, *arguments)))
+
+    def run_on(self, device: ComputeDevice) -> None:
+        """Move to a device that the body names, unless the query, a buffer or the body has chosen another."""
+        is_placed = self._is_placed or any(one.buffer.location == "device" for one in self.buffers.outputs)
+        if is_placed and device is not self.device:
+            raise Invalid(f"device: the batch runs on device {self.device.id}, and so must all of it; got {device.id}")
+        self.device, self._is_placed = device, True
 
     def reserve_response(self, size: int, size_in_json: int) -> None:
         """Reserve host memory for the response, or reject one that is too large, before the work starts."""

@@ -1,0 +1,88 @@
+"""The route that gives the impulse responses of many rooms at once."""
+
+from typing import Any
+
+import numpy as np
+from fastapi import Response
+from pydantic import ValidationError
+
+from ringd.errors import Invalid
+from ringd.geometry.mesh import Mesh
+from ringd.responses.batch.naming import naming, of_room
+from ringd.responses.batch.one_room import Solvers
+from ringd.responses.batch.render import Rooms
+from ringd_client.models import JsonArray, RoomBatch, RoomSpec
+from ringd_kernels.fft.spec import ArraySpec
+from ringd_kernels.util.cancellation import raise_if_cancelled
+
+from ..batch.context import Batch, BatchDep
+from ..batch.result import BatchResult, documented
+from ..codecs.negotiation import JSON, NPY
+from ..problems import invalid_body
+from ..routing import StateDep, new_router
+from ..state import ServerState
+
+router = new_router("/v1/responses", "responses")
+
+_DOCUMENTED = documented(RoomBatch, JsonArray, NPY) | {"response_model": None, "response_class": Response}
+_DOCUMENTED["openapi_extra"] = {
+    "requestBody": {"required": True, "content": {JSON: {"schema": RoomBatch.model_json_schema()}}}
+}
+
+
+@router.post("/batch", **_DOCUMENTED)
+async def respond_in_rooms(batch: BatchDep, state: StateDep) -> Response:
+    """Give the impulse responses of many rooms, as float32 `(rooms, channels, samples)`. Nothing is stored."""
+    if batch.buffers.inputs:
+        raise Invalid("input: this route takes none; the rooms are its JSON body")
+    batch.request.negotiate(JSON, responses=(NPY,))
+    body = await batch.request.json(RoomBatch)
+    rooms = await batch.run(lambda: Rooms(_specs_of(body), body.sample_rate))
+    solvers = await _solvers_for(rooms.specs, batch, state)
+    result = ArraySpec(rooms.shape, np.dtype(np.float32))
+    targets = batch.buffers.targets(result)
+    batch.reserve_response(rooms.working_bytes + (0 if targets else result.nbytes), 0)
+
+    def work() -> BatchResult:
+        samples = targets[0] if targets else np.empty(result.shape, result.dtype)
+        return BatchResult(rooms.render(solvers, samples, batch.kernel), dict, [samples])
+
+    return await batch.finish(work)
+
+
+def _specs_of(body: RoomBatch) -> list[RoomSpec]:
+    """Validate each room with the batch's defaults."""
+    defaults: dict[str, Any] = {**(body.model_extra or {}), "duration": body.duration}
+    if unknown := next((name for name in defaults if name not in RoomSpec.model_fields), None):
+        known = ", ".join(["rooms", "sample_rate", *RoomSpec.model_fields])
+        raise Invalid(f"{unknown[:80]} is not a known field; the known ones are {known}")
+    specs = []
+    for index, room in enumerate(body.rooms):
+        raise_if_cancelled()
+        fields = {**defaults, "seed": body.seed + index, **room}
+        try:
+            specs.append(spec := RoomSpec.model_validate(fields))
+        except ValidationError as error:
+            raise of_room(index, invalid_body(error, fields)) from None
+        if spec.duration != body.duration:
+            raise Invalid(f"rooms[{index}].duration: should be the batch's, {body.duration:g} s; got {spec.duration:g}")
+    return specs
+
+
+async def _solvers_for(specs: list[RoomSpec], batch: Batch, state: ServerState) -> Solvers:
+    """Choose the device, and read the files that the rooms name. Deleting one later does not affect the batch."""
+    meshes: dict[str, Mesh] = {}
+    sofas: dict[str, Any] = {}
+    for index, spec in enumerate(specs):
+        with naming(index):
+            state.simulations.check_limits(spec)
+            if spec.device:
+                batch.run_on(state.devices.choose(spec.device))
+            for id in spec.mesh_ids:
+                if id not in meshes:
+                    async with state.meshes.using(id) as mesh:
+                        assert mesh
+                        meshes[id] = mesh
+            if missing := spec.sofa_ids - sofas.keys():
+                sofas |= await state.sofas.patterns(missing)
+    return Solvers(batch.device, meshes, sofas)

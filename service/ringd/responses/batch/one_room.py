@@ -1,0 +1,142 @@
+"""Computes one room of a batch with the solvers of a single response, but with no record, journal or file."""
+
+import math
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ringd.acoustics.hybrid import HybridResponse
+from ringd.acoustics.impulse_response import ImpulseResponse
+from ringd.acoustics.lattice import max_frequency
+from ringd.acoustics.response import RoomResponse
+from ringd.direction.aimed import Sofas
+from ringd.errors import Invalid
+from ringd.geometry.mesh import Mesh
+from ringd.geometry.model import build_geometry, room_mesh
+from ringd.rooms.ray_scene import RayRoom
+from ringd.simulations.planning import SimulationPlan, plan_simulation
+from ringd_client.models import ResponseSpec, RoomSpec
+from ringd_kernels.engines import ComputeDevice
+from ringd_kernels.errors import DeviceFailed
+from ringd_kernels.fdtd import events
+from ringd_kernels.fdtd.actor import Actor, spawn
+from ringd_kernels.raytracing.request import BIN_SECONDS, TraceRequest, round_rays
+from ringd_kernels.raytracing.tracer import Traced
+from ringd_kernels.util.arrays import Float32Array, Float64Array
+from ringd_kernels.util.cancellation import raise_if_cancelled
+
+from .. import echograms
+from ..ray_plan import plan_rays
+from ..recipe import ResponseRecipe
+from . import target
+
+_RAYS_A_METRE = 2500  # of the cube root of a box's volume
+_MIN_RAYS = 5000
+_SEARCH_RAYS = 50_000  # at most
+_POLL_SECONDS = 0.001
+
+
+def box_rays(volume: float) -> int:
+    """Return a batch's default number of rays for an empty box. `docs/guides/datasets.md` gives its error."""
+    return round_rays(max(_RAYS_A_METRE * volume ** (1 / 3), _MIN_RAYS))
+
+
+@dataclass(frozen=True)
+class Solvers:
+    """A device, and the uploaded files that a batch's rooms name. Its methods block, and threads may share it."""
+
+    device: ComputeDevice
+    meshes: Mapping[str, Mesh]
+    sofas: Sofas
+
+    def samples(self, spec: RoomSpec, rate: int) -> Float32Array:
+        """Return a row for each of a room's channels."""
+        if spec.method != "wave" and spec.size and not (spec.rays or spec.objects):
+            spec = spec.model_copy(update={"rays": box_rays(math.prod(spec.size))})
+        if spec.target_t30:
+            spec = target.with_scale(spec, self._find_scale(spec, spec.target_t30))
+        return np.array(list(self._respond(spec).samples(rate)), np.float32)
+
+    def _respond(self, spec: ResponseSpec) -> RoomResponse:
+        mesh, sofas = room_mesh(spec, self.meshes), {id: self.sofas[id] for id in spec.sofa_ids}
+        if spec.method == "wave":
+            return self._waves(plan_simulation(ResponseRecipe(spec), mesh, self.device, sofas=sofas))
+        plan = plan_rays(spec, mesh, self._backend, sofas, advising=False)
+        assert isinstance(plan.spec, ResponseSpec)
+        recipe = ResponseRecipe(plan.spec, check=plan.check_cells)
+        grid = plan_simulation(recipe, mesh, self.device, sofas=sofas) if spec.method == "hybrid" else None
+        request = plan.request(grid.room.lattice if grid else None)
+        archive = echograms.pack(plan, request, self._trace(request))
+        rays = echograms.from_archive(plan.spec, sofas, archive, range(len(spec.receivers)))
+        return HybridResponse(self._waves(grid), rays, max_frequency(plan.spec)) if grid else rays
+
+    def _find_scale(self, spec: RoomSpec, seconds: float) -> float:
+        if any(receiver.cell for receiver in spec.receivers) or spec.shape:
+            raise Invalid("target_t30: it is measured by rays, so give the room's size and the receivers' positions")
+        mesh = room_mesh(spec, self.meshes)
+        flight = max(math.dist(spec.source_position, each.position or ()) for each in spec.receivers) / spec.sound_speed
+        rays = min(spec.rays or _SEARCH_RAYS, _SEARCH_RAYS)
+        changes = {"method": "geometric", "duration": flight + target.TRACED_TIMES * seconds, "rays": rays}
+        plan = plan_rays(spec.model_copy(update=changes), mesh, self._backend, self.sofas, advising=False)
+        request = replace(plan.request(), image_order=0, directivity=None, directional=())
+        air = target.air_decays(spec.air, spec.sound_speed)[None]
+
+        def measure(_: NDArray[np.intp], scales: Float64Array) -> Float64Array:
+            trial = target.with_scale(spec, scales[0])
+            scene = RayRoom(build_geometry(trial, mesh), trial.walls).scene(target.FREQUENCIES)
+            traced = self._trace(replace(request, scene=scene))
+            for energy, direct in zip(traced.energy, traced.images, strict=True):
+                energy[:, (direct.times / BIN_SECONDS).astype(int)] += direct.amplitudes.T**2
+            return target.mean_t30(traced.energy[None], np.array([BIN_SECONDS]), air)
+
+        eyring = plan.enclosure and plan.enclosure.eyring(target.FREQUENCIES[0])
+        search = target.Search([seconds], [(eyring or seconds) / seconds])
+        search.run(measure)
+        search.require_reached(0)
+        return float(search.scales[0])
+
+    @property
+    def _backend(self) -> str:
+        return self.device.backend.description.backend
+
+    def _trace(self, request: TraceRequest) -> Traced:
+        with closing(self.device.tracer.start(request)) as tracing:
+            while not tracing.done:
+                raise_if_cancelled()
+                tracing.advance()
+            return tracing.result()
+
+    def _waves(self, plan: SimulationPlan) -> ImpulseResponse:
+        spec, script = plan.spec, plan.script
+        assert script and isinstance(spec, ResponseSpec)
+        plan.require_fit()
+        plan.fdtd.build()
+        actor = spawn(self.device, plan.fdtd).result()
+        try:
+            actor.set_source("pulse", script.source)
+            actor.run(script.steps)
+            recording = _record(actor, script.steps)
+        finally:
+            actor.close().exception()  # which waits; a device that has failed has nothing left to free
+        return ImpulseResponse(spec, plan.room.lattice, recording, range(len(spec.receivers)), sofas=self.sofas)
+
+
+def _record(actor: Actor, steps: int) -> Float32Array:
+    """Wait for an actor's run to complete, and return its receivers' rows."""
+    pieces = []
+    while True:
+        raise_if_cancelled()
+        if actor.failure:
+            raise DeviceFailed(actor.failure)
+        for event in actor.poll():
+            if isinstance(event, events.Rejected):
+                raise event.error
+            if isinstance(event, events.Completed):
+                return np.concatenate([*pieces, actor.take_samples(steps)]).T
+        if len(piece := actor.take_samples(actor.step)):
+            pieces.append(piece)
+        time.sleep(_POLL_SECONDS)
