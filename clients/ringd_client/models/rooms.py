@@ -9,6 +9,7 @@ from .responses import ResponseSpec
 
 __all__ = ["RoomBatch", "RoomSpec"]
 
+MAX_ROOMS = 100_000
 MAX_SAMPLE_RATE = 1_000_000
 MIN_TARGET_T30, MAX_TARGET_T30 = 0.01, 30.0
 _EVEN_WALL = {"absorption": 0.2}  # where the search for a `target_t30` starts
@@ -42,7 +43,7 @@ class RoomBatch(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    rooms: Annotated[list[dict[str, Any]], Field(min_length=1, fail_fast=True)] = Field(
+    rooms: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_ROOMS, fail_fast=True)] = Field(
         description="Bodies of `POST /v1/responses`, each of which may also have a `target_t30`."
     )
     sample_rate: Annotated[int, Field(strict=True, ge=1, le=MAX_SAMPLE_RATE)] = Field(description="Hertz.")

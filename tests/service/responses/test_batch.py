@@ -112,7 +112,7 @@ def test_a_bad_room_is_named(client, room, message):
 def test_a_job_and_a_buffer_get_the_same_samples_and_nothing_is_stored(client):
     arguments = [ROOM | {"rays": 500}] * 2, 8000, 0.05
     expected = client.room_responses(*arguments)
-    np.testing.assert_array_equal(client.room_responses.submit(*arguments).result(), expected)
+    np.testing.assert_array_equal(client.room_responses.submit(*arguments).wait(), expected)
     with client.create_buffer(expected.shape, "float32") as buffer:
         client.room_responses.into(buffer)(*arguments)
         np.testing.assert_array_equal(buffer.read(), expected)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from fastapi import Response
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from ringd.errors import Invalid
 from ringd.geometry.mesh import Mesh
@@ -24,6 +25,7 @@ from ..state import ServerState
 
 router = new_router("/v1/responses", "responses")
 
+_BYTES_A_ROOM, _BYTES_A_CHARACTER = 4096, 24  # of a validated room, and for its JSON
 _DOCUMENTED = documented(RoomBatch, JsonArray, NPY) | {"response_model": None, "response_class": Response}
 _DOCUMENTED["openapi_extra"] = {
     "requestBody": {"required": True, "content": {JSON: {"schema": RoomBatch.model_json_schema()}}}
@@ -37,6 +39,8 @@ async def respond_in_rooms(batch: BatchDep, state: StateDep) -> Response:
         raise Invalid("input: this route takes none; the rooms are its JSON body")
     batch.request.negotiate(JSON, responses=(NPY,))
     body = await batch.request.json(RoomBatch)
+    shared = _BYTES_A_CHARACTER * len(to_json(body.model_extra))  # each room gets its own copy of the defaults
+    batch.reservation.add(len(body.rooms) * (_BYTES_A_ROOM + shared), "its rooms")
     rooms = await batch.run(lambda: Rooms(_specs_of(body), body.sample_rate))
     solvers = await _solvers_for(rooms.specs, batch, state)
     result = ArraySpec(rooms.shape, np.dtype(np.float32))
@@ -81,7 +85,6 @@ async def _solvers_for(specs: list[RoomSpec], batch: Batch, state: ServerState) 
             for id in spec.mesh_ids:
                 if id not in meshes:
                     async with state.meshes.using(id) as mesh:
-                        assert mesh
                         meshes[id] = mesh
             if missing := spec.sofa_ids - sofas.keys():
                 sofas |= await state.sofas.patterns(missing)

@@ -8,13 +8,13 @@ from ringd.errors import ApiError, as_api_error
 from ringd_client.models import RoomSpec
 from ringd_kernels.errors import BadInput, TooLarge
 
-_FIRST_WORD = re.compile(r"\w*")
+_FIELD = re.compile(rf"({'|'.join(RoomSpec.model_fields)})\b|\S+ is not a known field")
 
 
 def of_room(index: int, error: ApiError) -> ApiError:
     """Return an error whose detail starts with the room, as in `rooms[17].source: ...`."""
     detail = error.detail.removeprefix("the body: ")
-    is_field = (first := _FIRST_WORD.match(detail)) and first[0] in RoomSpec.model_fields
+    is_field = _FIELD.match(detail)
     return type(error)(f"rooms[{index}]{'.' if is_field else ': '}{detail}", error.code)
 
 
