@@ -4,6 +4,7 @@ A `Backend` only allocates and copies. Each workload defines the interface of it
 backend implements it. A new workload adds one attribute here, and sets it in `cpu/device.py` and `cuda/device.py`.
 """
 
+from .boxes.engine import BoxEngine
 from .fdtd.engine import FdtdEngine
 from .fft.engine import FftEngine
 from .hashing.hasher import Hasher
@@ -18,6 +19,7 @@ class ComputeDevice(Device):
     hasher: Hasher
     fft: FftEngine
     tracer: Tracer
+    boxes: BoxEngine | None = None  # without it, a batch's rooms are computed one by one
 
     @property
     def kernels(self) -> list[str]:

@@ -40,11 +40,14 @@ MAX_COEFFICIENT = 1.2  # measured tables do print absorption above 1
 MAX_LAYER_DEPTH = 5.0  # metres, which also rejects most depths that were meant as centimetres or millimetres
 MAX_IMPEDANCES = 8192
 _MAX_REFLECTION = 1.05  # noise puts a measured one a little above 1
+_NOMINAL = frozenset(THIRDS)
 _OTHER_SPELLINGS = {"31": "31.5", "31.25": "31.5", "32": "31.5", "62.5": "63"}
 
 
 def _by_band(table: dict[Any, Any]) -> dict[str, Any]:
     """Return the table under the bands' nominal centres, however a program has printed them."""
+    if table.keys() <= _NOMINAL:
+        return table
     spelled: dict[str, Any] = {}
     for key, value in table.items():
         number = str(key).removesuffix(".0")

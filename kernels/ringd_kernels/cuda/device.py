@@ -4,6 +4,7 @@ from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.util import host
 
 from .backend import CudaBackend
+from .boxes.engine import CudaBoxEngine
 from .fdtd.engine import CudaFdtdEngine
 from .fft.engine import CudaFftEngine
 from .hash.hasher import CudaHasher
@@ -21,3 +22,4 @@ class CudaDevice(ComputeDevice):
         self.hasher = CudaHasher(self.backend, self, self.staging)
         self.fft = CudaFftEngine(self.backend, self, self.staging)
         self.tracer = CudaTracer(self.backend, self, host.cores())
+        self.boxes = CudaBoxEngine(self.backend, self)

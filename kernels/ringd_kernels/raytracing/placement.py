@@ -16,7 +16,7 @@ _TOO_CLOSE = 4  # a point that is closer to a surface is moved
 _ON_SURFACE = 3  # a surface that is closer along the way does not stop that move
 _MOVE = 16
 
-_MOVES, _VIEW, _QUADRATURE = even_directions(96), even_directions(48), even_directions(2048)
+_MOVES, _VIEW, QUADRATURE = even_directions(96), even_directions(48), even_directions(2048)
 
 
 class Sphere(NamedTuple):
@@ -59,11 +59,11 @@ def settle(scene: RayScene, point: Float64Array, source: Float64Array | None = N
 def sphere_around(scene: RayScene, centre: Float64Array, radius: float) -> Sphere:
     """Measure the sphere around a settled point."""
     if scene.box is not None:
-        walls = np.where(_QUADRATURE > 0, scene.box, 0)
-        clear, reach = radius, ((walls - centre) / _QUADRATURE).min(axis=1)  # a box hides nothing inside it
+        walls = np.where(QUADRATURE > 0, scene.box, 0)
+        clear, reach = radius, ((walls - centre) / QUADRATURE).min(axis=1)  # a box hides nothing inside it
     else:
         clear = clear_radius(scene.mesh, centre, radius)
-        reach = distances(scene.mesh, centre, _QUADRATURE, radius) if clear < radius else np.full(1, radius)
+        reach = distances(scene.mesh, centre, QUADRATURE, radius) if clear < radius else np.full(1, radius)
     return Sphere(centre, clear, 4 / 3 * math.pi * float(np.mean(np.minimum(reach, radius) ** 3)))
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from scipy import fft
 from ringd.direction.aimed import OMNI, Aimed
 from ringd.direction.spectra import delay
 from ringd_client.models import Air
+from ringd_kernels.boxes.synthesis import FADE_SECONDS
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 from ringd_kernels.util.intmath import spans
 
@@ -31,7 +33,6 @@ from .traced_decays import traced_decays
 _FLAT_SHARE = 0.45  # of the sample rate; the low-pass filter then ends at half of it
 _RINGING_SECONDS = 0.25  # added to the period of the spectra, so that no filter's ringing wraps round into the samples
 _PERIODS_A_SECOND = 25  # the period is a multiple of 40 ms, which is a whole number of samples at every usual rate
-_FADE_SECONDS = 0.001
 _CHANNELS_AT_ONCE = 4  # on one thread, whose FFTs then fill a vector register
 _BYTES_A_SAMPLE, _BYTES_AN_IMAGE = 200, 600  # of working memory
 
@@ -141,19 +142,33 @@ class Parts:
     late_from: float  # seconds; the late sound is silent until then
 
 
+class Spacing(NamedTuple):
+    """The bins of the spectra behind a response's samples."""
+
+    top: float  # hertz, up to which the band is flat
+    period: float  # seconds
+    size: float  # samples in a period
+
+    @classmethod
+    def of(cls, seconds: float, bandwidth: float, rate: float) -> "Spacing":
+        steps = fft.next_fast_len(math.ceil((seconds + _RINGING_SECONDS) * _PERIODS_A_SECOND), real=True)
+        return cls(min(bandwidth, _FLAT_SHARE * rate), steps / _PERIODS_A_SECOND, steps * rate / _PERIODS_A_SECOND)
+
+    @property
+    def frequencies(self) -> Float64Array:
+        return np.arange(int(STEEP.stop * self.top * self.period) + 1) / self.period
+
+
 class Synthesis:
     """Makes the samples of a response at one rate. The spectra behind them are the same at every rate."""
 
     def __init__(self, response: GeometricResponse, rate: float) -> None:
         self._response, self._rate = response, rate
-        self._top = min(response.bandwidth, _FLAT_SHARE * rate)
-        seconds = response.duration + response.reach + _RINGING_SECONDS
-        steps = fft.next_fast_len(math.ceil(seconds * _PERIODS_A_SECOND), real=True)
-        self._period = steps / _PERIODS_A_SECOND
-        self.frequencies = np.arange(int(STEEP.stop * self._top * self._period) + 1) / self._period
+        spacing = Spacing.of(response.duration + response.reach, response.bandwidth, rate)
+        self._top, self._period, self.frequencies = spacing.top, spacing.period, spacing.frequencies
         self._late = LateSound(self._period, STEEP.stop * self._top, response.seed)
         self._count = count_samples(response.duration, rate)
-        self._inverse = _inverse_transform(len(self.frequencies), steps * rate / _PERIODS_A_SECOND, self._count)
+        self._inverse = _inverse_transform(len(self.frequencies), spacing.size, self._count)
 
     def field(self, number: int) -> Field:
         """Work out the sound at a receiver's place. This is most of the work for one channel."""
@@ -181,8 +196,8 @@ class Synthesis:
         samples = self._inverse(parts.direct + parts.reflections)
         if parts.late_from < self._response.duration:
             late = self._inverse(parts.late)
-            early = min(math.ceil((parts.late_from + _FADE_SECONDS) * self._rate), self._count)
-            risen = np.clip((np.arange(early) / self._rate - parts.late_from) / _FADE_SECONDS, 0, 1)
+            early = min(math.ceil((parts.late_from + FADE_SECONDS) * self._rate), self._count)
+            risen = np.clip((np.arange(early) / self._rate - parts.late_from) / FADE_SECONDS, 0, 1)
             late[:, :early] *= np.sin(np.pi / 2 * risen)
             samples += late
         return samples

@@ -19,6 +19,7 @@ from scipy import fft
 
 from ringd.direction.aimed import Aimed
 from ringd.direction.spectra import phasors
+from ringd_kernels.boxes.synthesis import MAX_CREST, ROUNDS, SMOOTHING
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .echogram import CELLS, QUARTERS, RAY_DIRECTIONS
@@ -29,9 +30,7 @@ Complex64Array = NDArray[np.complex64]
 
 _THIRD = 0.26  # a sub-band's centre is this much above the last, within the limits below
 _MIN_SPACING, _MAX_SPACING = 40.0, 1000.0  # hertz; narrower would smear time, and wider would blur the air's loss
-_ROUNDS = 3
-_SMOOTHING = np.hanning(11)[1:-1].astype(np.float32)  # the energy is matched over this many samples of a sub-band
-_MAX_CREST = 3  # the noise stays within this many times the amplitude that the rays give
+_SMOOTHING = np.hanning(2 * SMOOTHING + 1)[1:-1].astype(np.float32)
 _COLOUR_STEPS = 6  # between two centres, at which a head's response to a diffuse field is matched
 _TINY = np.float32(1e-30)
 
@@ -68,7 +67,7 @@ class LateSound:
 
     def __init__(self, period: float, top: float, seed: int) -> None:
         self._period, self._seed = period, seed
-        self._bands = list(_sub_bands(period, top))
+        self._bands = list(sub_bands(period, top))
         self._centres = np.array([band.centre for band in self._bands])
         self.count = self._bands[-1].bins.stop  # of the bins in a spectrum
 
@@ -84,7 +83,7 @@ class LateSound:
             specular, power = _scatter(energies, sound.image_times / step, band.size), band.window @ band.window
             targets.append(_Target(band.extract(images), power * rays, power * specular))
         signals = shaped = self._split(self._join(waves))
-        for number in range(_ROUNDS):
+        for number in range(ROUNDS):
             signals = self._split(self._join(np.concatenate(signals))) if number else signals
             signals = [target.approach(signal) for target, signal in zip(targets, signals, strict=True)]
         correction = np.concatenate(signals) - np.concatenate(shaped)
@@ -151,7 +150,7 @@ class _Target:
         self._images = images
         self._energy = _smooth(rays + specular)
         self._least = self._energy / 100 + _TINY
-        self._limit = _MAX_CREST * np.sqrt(np.convolve(rays, np.array([0.25, 0.5, 0.25], np.float32), "same"))
+        self._limit = MAX_CREST * np.sqrt(np.convolve(rays, np.array([0.25, 0.5, 0.25], np.float32), "same"))
 
     def approach(self, noise: Complex64Array) -> Complex64Array:
         total = self._images + noise
@@ -161,7 +160,7 @@ class _Target:
         return total
 
 
-def _sub_bands(period: float, top: float) -> Iterator[_SubBand]:
+def sub_bands(period: float, top: float) -> Iterator[_SubBand]:
     centres = [0.0, 30.0]
     while len(centres) < 4 or centres[-4] < top:  # each round carries an influence on to the next sub-band
         centres.append(centres[-1] + min(max(_THIRD * centres[-1], _MIN_SPACING), _MAX_SPACING))

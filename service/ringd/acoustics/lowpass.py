@@ -33,6 +33,10 @@ class Lowpass:
         known, response = _design(self, int(lead * _LEADS_PER_PERIOD) / _LEADS_PER_PERIOD)
         return np.asarray(np.interp(frequencies, known, response, right=0), np.complex128)
 
+    def designed_lead(self, leads: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Round leads down to those that have a filter of their own."""
+        return np.floor(np.minimum(leads, self.reach / 2) * _LEADS_PER_PERIOD) / _LEADS_PER_PERIOD
+
     def gain(self, frequencies: NDArray[np.floating]) -> NDArray[np.float64]:
         closed = np.clip((frequencies - self.flat) / (self.stop - self.flat), 0, 1)
         return np.asarray(0.5 + 0.5 * np.cos(np.pi * closed), np.float64)

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from ringd.direction.aimed import OMNI, Aimed
 from ringd_client.models import Air
+from ringd_kernels.boxes.synthesis import FIT_ROUNDS, MAX_CORRECTION, STRIDE, TREND_BINS
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .air_absorption import attenuation
@@ -17,12 +18,8 @@ from .bands import Band, bands_around
 from .echogram import QUARTERS, RAY_DIRECTIONS, Echogram
 from .iso3382 import ONSET
 
-_NODES = 1000 * 10 ** ((np.arange(-68, 60) + 0.5) / 40)  # twelfths of an octave, at which a band is integrated
+NODES = 1000 * 10 ** ((np.arange(-68, 60) + 0.5) / 40)  # twelfths of an octave, at which a band is integrated
 _ORDER = 5  # of the filter that weights them, between the gentlest and the steepest that analysers use
-_TREND_BINS = 41  # a band's trend is its energy averaged over this many bins
-_STRIDE = 8  # what changes slowly is computed for one bin in this many
-_FIT_ROUNDS = 8
-_MAX_CORRECTION = 5.0  # the most that fitting changes the logarithm of a band's energy
 _TINY = 1e-100
 
 
@@ -54,8 +51,8 @@ class Spectrogram:
         self.image_times = np.asarray(echogram.times[in_time], np.float64)
         self._amplitudes = np.asarray(echogram.amplitudes[in_time][:, nearest], np.float64)
 
-        self._coarse_times = np.arange(math.ceil(bins / _STRIDE) + 1) * _STRIDE * self.bin_seconds
-        self._air = np.exp(-2 * np.outer(self._air_decay(_NODES), self._coarse_times))
+        self._coarse_times = np.arange(math.ceil(bins / STRIDE) + 1) * STRIDE * self.bin_seconds
+        self._air = np.exp(-2 * np.outer(self._air_decay(NODES), self._coarse_times))
 
     @property
     def first_ray(self) -> float:
@@ -124,7 +121,7 @@ class Spectrogram:
         """Return how a receiver weights the frequencies of a diffuse field, for `in_band`."""
         if receiver.pattern.flat:
             return 1.0
-        power = receiver.power(RAY_DIRECTIONS[::QUARTERS], _NODES[:, None], np.ones((len(_NODES), 1)), self.sound_speed)
+        power = receiver.power(RAY_DIRECTIONS[::QUARTERS], NODES[:, None], np.ones((len(NODES), 1)), self.sound_speed)
         return np.asarray(power.mean(axis=1) + _TINY)
 
     def in_band(self, band: Band, colour: Float64Array | float = 1.0) -> Energy:
@@ -138,7 +135,7 @@ class Spectrogram:
             shares /= shares.sum()
             rays, images, counted = shares @ self._energy, self._amplitudes**2 @ shares, 0
         # The air absorbs much more at the top of a high band than at its bottom, so its loss is a mean over the band.
-        weights = _weights(band) * colour
+        weights = filter_weights(band) * colour
         air = np.log(weights @ self._air / weights.sum() + _TINY) + 2 * counted * self._coarse_times
         air = np.minimum(air, -math.log(_TINY))
         return Energy(
@@ -169,23 +166,23 @@ class Spectrogram:
         Trends are interpolated as logarithms, so that the decay rate changes smoothly with frequency. A band's filter
         then also hears some of a slower neighbour. So the trends are corrected until it hears what was traced.
         """
-        window = np.hanning(_TREND_BINS + 2)[1:-1]
+        window = np.hanning(TREND_BINS + 2)[1:-1]
         smooth = ndimage.convolve1d(self._energy, window / window.sum(), mode="nearest")
         smooth = np.maximum(smooth, 1e-8 * smooth.max(axis=0) + _TINY)
         trend = np.log(smooth)
 
-        filters, blend = np.array([_weights(band) for band in self._bands]), self._blend(_NODES)
-        coarse, air = trend[:, ::_STRIDE], self._air[:, :-1] + _TINY
+        filters, blend = np.array([filter_weights(band) for band in self._bands]), self._blend(NODES)
+        coarse, air = trend[:, ::STRIDE], self._air[:, :-1] + _TINY
         traced = coarse + np.log(filters @ air)
         correction = np.zeros_like(coarse)
-        for _ in range(_FIT_ROUNDS):
+        for _ in range(FIT_ROUNDS):
             heard = np.log(filters @ (np.exp(blend @ (coarse + correction)) * air))
-            correction = (correction + traced - heard).clip(-_MAX_CORRECTION, _MAX_CORRECTION)
-        return trend + correction.repeat(_STRIDE, axis=1)[:, : trend.shape[1]], self._energy / smooth
+            correction = (correction + traced - heard).clip(-MAX_CORRECTION, MAX_CORRECTION)
+        return trend + correction.repeat(STRIDE, axis=1)[:, : trend.shape[1]], self._energy / smooth
 
 
 @cache
-def _weights(band: Band) -> Float64Array:
+def filter_weights(band: Band) -> Float64Array:
     """Return the share that each of the nodes has in a band's energy, when the spectrum is flat."""
-    weights = band.power_gain(_NODES, _ORDER) * _NODES
+    weights = band.power_gain(NODES, _ORDER) * NODES
     return np.asarray(weights / weights.sum())

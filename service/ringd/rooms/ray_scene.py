@@ -40,11 +40,7 @@ class RayRoom:
         return [*self.geometry.by_surface, *(() if self.geometry.in_box else self.faces.values())]
 
     def frequencies(self, highest: float) -> list[float]:
-        """Choose the bands to trace, so that every coefficient up to a frequency can be interpolated."""
-        tables = [each for it in self.materials for each in (it.absorption, it.scattering) if isinstance(each, tuple)]
-        given = {frequency for table in tables for frequency, _ in table} or {_ANY_FREQUENCY}
-        bands = sorted(given.union(octave for octave in _OCTAVES if min(given) < octave < max(given)))
-        return bands[: bisect_left(bands, highest) + 1]
+        return traced_frequencies(self.materials, highest)
 
     def scene(self, frequencies: Sequence[float]) -> RayScene:
         visible, bounds = self.geometry.faces, self.geometry.mesh.bounds
@@ -60,24 +56,36 @@ class RayRoom:
             front,
             back,
             reflectance=1 - absorption_of(self.materials, frequencies),
-            scattering=np.array([_at(material.scattering, frequencies) for material in self.materials]),
+            scattering=np.array([coefficients_at(material.scattering, frequencies) for material in self.materials]),
             sign=np.array([-1 if material.wall == "pressure_release" else 1 for material in self.materials]),
             box=tuple(bounds[1].tolist()) if self.geometry.is_box else None,
         )
 
 
+def traced_frequencies(materials: Iterable[WallMaterial], highest: float) -> list[float]:
+    """Choose the bands to trace, so that every coefficient up to a frequency can be interpolated."""
+    tables = [each for it in materials for each in (it.absorption, it.scattering) if isinstance(each, tuple)]
+    given = {frequency for table in tables for frequency, _ in table} or {_ANY_FREQUENCY}
+    bands = sorted(given.union(_OCTAVES[bisect_left(_OCTAVES, min(given)) : bisect_left(_OCTAVES, max(given))]))
+    return bands[: bisect_left(bands, highest) + 1]
+
+
 def absorption_of(materials: Iterable[WallMaterial], frequencies: Sequence[float]) -> Float64Array:
     """Return the share of a ray's energy that each material absorbs at each frequency."""
-    return np.array([_at(_absorption(material), frequencies) for material in materials])
+    return np.array([coefficients_at(absorption_given(material), frequencies) for material in materials])
 
 
-def _absorption(material: WallMaterial) -> float | Table:
+def absorption_given(material: WallMaterial) -> float | Table:
     if isinstance(material.wall, Admittance):
-        return random_incidence_absorption(material.wall.admittance)
+        return random_incidenceabsorption_given(material.wall.admittance)
     return float(material.wall == "anechoic") if material.absorption is None else material.absorption
 
 
-def _at(coefficient: float | Table, frequencies: Sequence[float]) -> Float64Array:
+def coefficients_at(coefficient: float | Table, frequencies: Sequence[float]) -> Sequence[float]:
     """Interpolate a coefficient over log frequency. It is constant beyond a table's ends, and at most 1."""
-    known, values = np.transpose(coefficient if isinstance(coefficient, tuple) else [(_ANY_FREQUENCY, coefficient)])
-    return np.asarray(np.interp(np.log(frequencies), np.log(known), np.minimum(values, 1)))
+    if not isinstance(coefficient, tuple):
+        return [min(coefficient, 1.0)] * len(frequencies)
+    known, values = zip(*coefficient, strict=True)
+    if known == frequencies and max(values) <= 1:  # as for most tables of a batch, where NumPy would take too long
+        return values
+    return list(np.interp(np.log(frequencies), np.log(known), np.minimum(values, 1)))

@@ -24,7 +24,7 @@ from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.errors import DeviceFailed
 from ringd_kernels.fdtd import events
 from ringd_kernels.fdtd.actor import Actor, spawn
-from ringd_kernels.raytracing.request import BIN_SECONDS, TraceRequest, round_rays
+from ringd_kernels.raytracing.request import BIN_SECONDS, TraceRequest
 from ringd_kernels.raytracing.tracer import Traced
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
@@ -33,16 +33,10 @@ from .. import echograms
 from ..ray_plan import plan_rays
 from ..recipe import ResponseRecipe
 from . import target
+from .boxes import box_rays
 
-_RAYS_A_METRE = 2500  # of the cube root of a box's volume
-_MIN_RAYS = 5000
 _SEARCH_RAYS = 50_000  # at most
 _POLL_SECONDS = 0.001
-
-
-def box_rays(volume: float) -> int:
-    """Return a batch's default number of rays for an empty box. `docs/guides/datasets.md` gives its error."""
-    return round_rays(max(_RAYS_A_METRE * volume ** (1 / 3), _MIN_RAYS))
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,7 @@ class Solvers:
     def samples(self, spec: RoomSpec, rate: int) -> Float32Array:
         """Return a row for each of a room's channels."""
         if spec.method != "wave" and spec.size and not (spec.rays or spec.objects):
-            spec = spec.model_copy(update={"rays": box_rays(math.prod(spec.size))})
+            spec = spec.model_copy(update={"rays": box_rays(spec.size)})
         if spec.target_t30:
             spec = target.with_scale(spec, self._find_scale(spec, spec.target_t30))
         return np.array(list(self._respond(spec).samples(rate)), np.float32)
@@ -117,7 +111,7 @@ class Solvers:
         plan.fdtd.build()
         actor = spawn(self.device, plan.fdtd).result()
         try:
-            actor.set_source("pulse", script.source)
+            actor.set_source("source", script.source)
             actor.run(script.steps)
             recording = _record(actor, script.steps)
         finally:

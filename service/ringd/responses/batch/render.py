@@ -1,23 +1,29 @@
 """Checks a batch's rooms, and then fills one array with their samples."""
 
+from collections import defaultdict
 from functools import partial
 
+from ringd.acoustics.box_plan import Setting
 from ringd.acoustics.impulse_response import count_samples
 from ringd.acoustics.threads import count_threads, in_order
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry.walls import face_materials
 from ringd.rooms.excitation import MAX_SAMPLES
 from ringd_client.models import RoomSpec
+from ringd_kernels.boxes.engine import KERNEL
 from ringd_kernels.buffers.array import Operand
 from ringd_kernels.util.arrays import Float32Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
+from ringd_kernels.util.intmath import spans
 
 from ..ray_plan import check_box
+from .boxes import Box, as_box, render_boxes
 from .naming import naming
 from .one_room import Solvers
 
 ONE_BY_ONE = "rooms"  # the name of the general path, where a kernel's would stand
 
+_BOXES_AT_ONCE = 1024  # which bounds the memory of their tables
 _WORKING_BYTES = 200  # for each sample of each channel that is being made
 
 
@@ -30,14 +36,17 @@ class Rooms:
         if max(channels, 4) * samples > MAX_SAMPLES:
             raise TooLarge(f"duration: {channels} channels of {samples} samples are too much for one room")
         self.shape = len(specs), channels, samples
+        self._boxes: defaultdict[Setting, list[Box]] = defaultdict(list)
         for index, spec in enumerate(specs):
             raise_if_cancelled()
             with naming(index):
                 if (own := _channels(spec)) != channels:
                     raise Invalid(f"receivers: they have {own} channels, and those of rooms[0] have {channels}")
-                face_materials(spec.walls, spec.sound_speed)
+                faces = list(face_materials(spec.walls, spec.sound_speed).values())
                 if spec.size and spec.method != "wave":
                     check_box(spec, spec.size)
+            if box := as_box(index, spec, faces, rate):
+                self._boxes[box.setting].append(box)
 
     @property
     def working_bytes(self) -> int:
@@ -47,16 +56,26 @@ class Rooms:
 
     def render(self, solvers: Solvers, target: Operand, hint: str | None) -> str:
         """Fill `target`, and return the names of the kernels that ran."""
+        engine, others, ran = None if hint == ONE_BY_ONE else solvers.device.boxes, set(range(len(self.specs))), []
+        if engine and self._boxes:
+            ran.append(KERNEL)
+            for boxes in self._boxes.values():
+                others -= {box.index for box in boxes}
+                for some in spans(len(boxes), _BOXES_AT_ONCE):
+                    render_boxes(engine, boxes[some], target)
+        if others:
+            ran.append(ONE_BY_ONE)
+            self._render_one_by_one(solvers, sorted(others), target)
+        return "+".join(ran)
 
+    def _render_one_by_one(self, solvers: Solvers, indices: list[int], target: Operand) -> None:
         def samples_of(index: int) -> Float32Array:
             with naming(index):
                 return solvers.samples(self.specs[index], self._rate)
 
-        indices = range(len(self.specs))
         jobs = (partial(samples_of, index) for index in indices)
         for index, samples in zip(indices, in_order(jobs, self._threads), strict=True):
             target[index] = samples
-        return ONE_BY_ONE
 
     @property
     def _threads(self) -> int:

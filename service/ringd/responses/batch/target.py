@@ -54,9 +54,13 @@ class Search:
             overshot = rooms[(trials[rooms] <= low[rooms]) | (trials[rooms] >= high[rooms])]
             trials[overshot] = (low[overshot] + high[overshot]) / 2
 
+    @property
+    def missed(self) -> list[int]:
+        return np.flatnonzero(abs(self._nearest - self._targets) > _PROMISED * self._targets).tolist()
+
     def require_reached(self, number: int) -> None:
         target, nearest = self._targets[number], self._nearest[number]
-        if abs(nearest - target) > _PROMISED * target:
+        if number in self.missed:
             how = "too long" if nearest > target else f"for at most {nearest:.2g} s"
             raise Invalid(f"target_t30: {target:g} s is out of reach; however its absorption is scaled, it rings {how}")
 

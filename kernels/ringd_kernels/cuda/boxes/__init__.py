@@ -1,0 +1,1 @@
+"""The kernels for many empty boxes at once."""
