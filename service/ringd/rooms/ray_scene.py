@@ -77,7 +77,7 @@ def absorption_of(materials: Iterable[WallMaterial], frequencies: Sequence[float
 
 def absorption_given(material: WallMaterial) -> float | Table:
     if isinstance(material.wall, Admittance):
-        return random_incidenceabsorption_given(material.wall.admittance)
+        return random_incidence_absorption(material.wall.admittance)
     return float(material.wall == "anechoic") if material.absorption is None else material.absorption
 
 

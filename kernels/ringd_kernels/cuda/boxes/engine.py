@@ -1,4 +1,4 @@
-"""The CUDA backend's `BoxEngine`. Each slice of rooms has the GPU to itself for about 10 ms, between an actor's turns."""
+"""The CUDA backend's `BoxEngine`. A slice of rooms has the GPU for about 10 ms, between an actor's turns."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
