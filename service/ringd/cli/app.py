@@ -9,6 +9,7 @@ from ringd import __version__
 
 from . import kernels
 from .bench import bench
+from .dataset import dataset
 from .demo import demo
 from .devices import devices
 from .doctor import doctor
@@ -29,6 +30,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(demo)
 app.command()(response)
+app.command()(dataset)
 app.command()(surfaces)
 app.command()(materials)
 app.command()(devices)

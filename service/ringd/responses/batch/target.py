@@ -61,7 +61,7 @@ class Search:
     def require_reached(self, number: int) -> None:
         target, nearest = self._targets[number], self._nearest[number]
         if number in self.missed:
-            how = "too long" if nearest > target else f"for at most {nearest:.2g} s"
+            how = "too long" if nearest > target else "too briefly"
             raise Invalid(f"target_t30: {target:g} s is out of reach; however its absorption is scaled, it rings {how}")
 
 

@@ -1,0 +1,87 @@
+"""Spreads shards over Dask workers, each of which uses the daemon at its own `RINGD_URL`.
+
+Dask would send a failed task back to the worker whose daemon is gone, because that worker is idle first. So each task
+is pinned to a worker, and a worker that has failed rests for a while.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import Any
+
+from ringd.errors import StartupError
+from ringd_client import Client, InvalidRequest, RingdError, TooLarge
+
+from .shards import Files, Recipe, compute_shard
+
+_ATTEMPTS = 3  # the command fails once a worker or a daemon has died in one shard this many times
+_RESTART_SECONDS, _REST_SECONDS, _PATIENCE_SECONDS, _POLL_SECONDS = 15, 10, 120, 0.02
+
+
+class _Lost(Exception):
+    """A worker or its daemon has gone while it had a shard."""
+
+
+class _NoDaemon(_Lost):
+    """A worker could not begin a shard, so the shard is not to blame."""
+
+
+def on_cluster(address: str, recipe: Recipe, shards: list[range]) -> Iterator[tuple[range, Files]]:
+    """Yield the files of each shard, as they arrive."""
+    try:
+        import distributed
+    except ImportError:
+        raise StartupError("--scheduler needs Dask; install ringd with the extra `sweeps`") from None
+
+    waiting, running, resting, losses = deque(shards), dict[str, Any](), dict[str, float](), Counter[range]()
+    last_served, last_loss = time.monotonic(), "the cluster has no workers"
+    with distributed.Client(address, set_as_default=False) as cluster:  # type: ignore[no-untyped-call]
+        while waiting or running:
+            workers, now = cluster.nthreads(), time.monotonic()
+            for worker in workers.keys() - running.keys():
+                if waiting and resting.get(worker, 0) < now:
+                    rooms = waiting.popleft()
+                    running[worker] = rooms, cluster.submit(_run_shard, recipe, rooms, workers=[worker], pure=False)
+            time.sleep(_POLL_SECONDS)
+            for worker, (rooms, future) in list(running.items()):
+                try:
+                    if files := _result(future, worker, worker in workers):
+                        del running[worker]
+                        yield rooms, files
+                        last_served = time.monotonic()
+                except _Lost as loss:
+                    waiting.appendleft(running.pop(worker)[0])
+                    resting[worker], last_loss = now + _REST_SECONDS, str(loss)
+                    if not isinstance(loss, _NoDaemon):
+                        losses[rooms], last_served = losses[rooms] + 1, now
+                    if losses[rooms] == _ATTEMPTS:
+                        raise StartupError(
+                            f"the shard of room {rooms[0]} was cut off {_ATTEMPTS} times: {loss}"
+                        ) from None
+            if not running and now - last_served > _PATIENCE_SECONDS:
+                raise StartupError(f"no worker has had a daemon for {_PATIENCE_SECONDS} s: {last_loss}")
+
+
+def _result(future: Any, worker: str, is_alive: bool) -> Files | None:
+    """Return a task's files, or None while it runs. The fetch has a timeout, since its worker may die."""
+    if not is_alive:
+        future.cancel()
+        raise _Lost(f"the worker at {worker} has gone")
+    try:
+        files: Files | None = future.result(timeout=_REST_SECONDS) if future.done() else None
+    except TimeoutError:
+        return None
+    except (InvalidRequest, TooLarge, _Lost):
+        raise
+    except Exception as error:
+        raise _Lost(f"the worker at {worker} raised {error!r}") from None
+    return files
+
+
+def _run_shard(recipe: Recipe, rooms: range) -> Files:
+    with Client(retry_for=_RESTART_SECONDS) as client:
+        try:
+            client.health()
+        except RingdError as error:
+            raise _NoDaemon(str(error)) from None
+        return compute_shard(recipe, rooms, client)

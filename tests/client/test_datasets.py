@@ -1,0 +1,176 @@
+"""Random rooms, as an iterable and as `ringd dataset`."""
+
+import json
+import math
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import soundfile
+from scipy.signal import fftconvolve
+
+from ringd_client import InvalidRequest
+from ringd_client.datasets import RoomDataset
+from ringd_client.datasets._figures import direct_ratios, reverberation_times
+from tests.paths import ROOT
+
+EXAMPLE = ROOT / "examples/rooms.toml"
+SPEC = {"duration": 0.1, "size": [[4, 8], [3, 6], 3], "absorption": [0.2, 0.5], "response": {"rays": 500}}
+TOML = "duration = 0.1\nsize = [[4, 8], [3, 6], 3]\nabsorption = [0.2, 0.5]\n[response]\nrays = 500\n"
+
+
+def test_rooms_keep_to_their_ranges():
+    dataset = RoomDataset(EXAMPLE, 300, seed=3)
+    rooms = [dataset.room(index) for index in range(300)]
+    for room in rooms:
+        microphones = np.array([receiver["position"] for receiver in room["receivers"]])
+        points, centre = np.vstack([microphones, room["source"]]), microphones.mean(axis=0)
+        assert (np.clip(room["size"], [4, 3, 2.5], [8, 6, 3.5]) == room["size"]).all()
+        assert min(points.min(), (room["size"] - points).min()) > 0.5 - 1e-6
+        assert 1 <= math.dist(centre, room["source"]) <= 3 and 0.7 <= centre[2] <= 1.2
+        assert 1.1 <= room["source"][2] <= 1.8 and 0.2 <= room["target_t30"] <= 0.6
+        np.testing.assert_allclose(np.linalg.norm(microphones - centre, axis=1), 0.05)
+    assert np.mean([room["size"][0] for room in rooms]) == pytest.approx(6, abs=0.25)
+    assert rooms[7] == RoomDataset(EXAMPLE, 8, seed=3).room(-1) != RoomDataset(EXAMPLE, 8, seed=4).room(7)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"wall_distance": 1.6}, "cannot be met.*`wall_distance` leaves no space"),
+        ({"source_distance": [12, 20]}, "cannot be met.*`source_distance`"),
+        ({"array": {"shape": "linear", "count": 2, "spacing": 12}}, "cannot be met.*`array` does not fit"),
+        ({"source_height": 4}, "cannot be met.*height of the source"),
+        ({"array": {"shape": "linear", "count": 2}}, "takes count and spacing"),
+        ({"size": [[8, 4], 3, 3]}, "size.*the least and then the most"),
+        ({"absorption": None}, "give t30, absorption or materials"),
+        ({"response": {"seed": 1}}, "response.seed"),
+        ({"t60": 1}, "t60"),
+    ],
+)
+def test_a_spec_that_cannot_be_met_says_why(changes, reason):
+    with pytest.raises(InvalidRequest, match=reason):
+        RoomDataset(SPEC | changes, 10)
+
+
+def test_the_figures_of_a_known_decay():
+    times = np.arange(8000) / 16_000
+    noise = np.random.default_rng(0).standard_normal((2, 32, 8000))
+    samples = (noise * 10 ** (-3 * times / [[[0.3]], [[2.0]]]) * (times > 0.02)).astype(np.float32)
+    t30, too_long = reverberation_times(samples, 16_000)
+    assert t30 == pytest.approx(0.3, rel=0.03) and np.isnan(too_long)
+    samples[..., 160] = 2 * np.linalg.norm(samples, axis=-1)
+    np.testing.assert_allclose(direct_ratios(samples, 16_000, np.full((2, 32), 0.01)), 6.02, atol=0.01)
+
+
+def test_an_error_names_the_room_of_the_dataset(client):
+    with pytest.raises(InvalidRequest, match=r"room 7: walls\.x0\.material"):
+        RoomDataset(SPEC | {"absorption": None, "materials": ["cheese"]}, 9, client=client)[7]
+
+
+def load(dataset, worker):
+    """Iterate as a worker of a `DataLoader` does."""
+    sys.modules["torch.utils.data"] = SimpleNamespace(get_worker_info=lambda: SimpleNamespace(id=worker, num_workers=2))
+    return list(dataset)
+
+
+@pytest.mark.slow
+def test_workers_share_the_rooms(client):
+    dataset = RoomDataset(SPEC, 5, client=client)
+    whole = list(dataset)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        even, odd = pool.starmap(load, [(dataset, 0), (dataset, 1)])
+    assert [each["index"] for each in even + odd] == [0, 2, 4, 1, 3] and "torch" not in sys.modules
+    for each in [*even, *odd, *dataset.__getitems__([3, 0]), dataset[-1]]:
+        np.testing.assert_array_equal(each["response"], whole[each["index"]]["response"])
+
+
+@pytest.fixture
+def start(daemon, tmp_path, monkeypatch):
+    """Starts a Python module in a directory that has `spec.toml`, and ends it after the test."""
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(os.path.abspath(path) for path in sys.path))
+    monkeypatch.setenv("RINGD_URL", daemon.url)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "spec.toml").write_text("\ufeff" + TOML, newline="\r\n")
+    started = []
+
+    def start(*arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        started.append(subprocess.Popen([sys.executable, *map(str, arguments)], text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+COMMAND = "-m", "ringd", "dataset", "spec.toml", "--out", "out", "--shard-size", 2, "--count"
+
+
+def output_of(process, status=0):
+    output = process.communicate(timeout=120)[0]
+    assert process.returncode == status, output
+    return output
+
+
+@contextmanager
+def midway(directory, process):
+    while not list(directory.glob("out/*.jsonl")):
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.002)
+    yield
+
+
+def assert_complete(directory, client, count):
+    records = [json.loads(line) for line in (directory / "out/manifest.jsonl").read_text().splitlines()]
+    assert [record["index"] for record in records] == list(range(count))
+    expected = client.room_responses([record["request"] for record in records], 16_000, 0.1)
+    for record, samples in zip(records, expected, strict=True):
+        path = directory / "out" / record["file"]
+        found = np.load(path)[record["row"]] if "row" in record else soundfile.read(path, always_2d=True)[0].T
+        np.testing.assert_array_equal(found, samples)
+        assert record["request"] == RoomDataset(SPEC, count).room(record["index"]) and -30 < record["drr"][0] < 30
+
+
+@pytest.mark.slow
+def test_a_rerun_does_only_what_is_missing(start, tmp_path, client):
+    with midway(tmp_path, first := start(*COMMAND, 41)):
+        first.send_signal(signal.SIGKILL)
+    first.wait()
+    kept = {path: path.with_suffix(".npy").stat().st_mtime_ns for path in tmp_path.glob("out/shard-*.jsonl")}
+    assert f"{41 - 2 * len(kept)} rooms computed" in output_of(start(*COMMAND, 41))
+    assert kept == {path: path.with_suffix(".npy").stat().st_mtime_ns for path in kept}
+    os.truncate(tmp_path / "out/shard-000000002.npy", 1000)
+    assert "5 rooms computed" in output_of(start(*COMMAND, 43))
+    assert "another seed" in output_of(start(*COMMAND, 43, "--seed", 1), status=1)
+    assert_complete(tmp_path, client, 43)
+
+
+@pytest.mark.slow
+def test_a_cluster_outlives_a_worker(start, tmp_path, client):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=2, **local) as cluster:
+        command = start(*COMMAND, 40, "--format", "wav", "--scheduler", cluster.scheduler_address)
+        with midway(tmp_path, command):
+            os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        output_of(command)
+    assert_complete(tmp_path, client, 40)
+
+
+@pytest.mark.slow
+def test_the_example_makes_reverberant_speech(start, client):
+    speech = np.random.default_rng(0).uniform(-1, 1, 1000)
+    soundfile.write("speech.wav", speech, 8000, "FLOAT")
+    output_of(start(ROOT / "examples/reverberant_speech.py", "speech.wav"))
+    [responses] = client.room_responses([RoomDataset(EXAMPLE, 8, seed=1).room(5)], 8000, 0.5)
+    expected = fftconvolve(speech[None], responses, axes=-1)
+    np.testing.assert_allclose(soundfile.read("reverberant-5.wav")[0].T, expected, atol=1e-4)
