@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -95,7 +96,7 @@ def test_workers_share_the_rooms(client):
 @pytest.fixture
 def start(daemon, tmp_path, monkeypatch):
     """Starts a Python module in a directory that has `spec.toml`, and ends it after the test."""
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(os.path.abspath(path) for path in sys.path))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(str(Path(path).resolve()) for path in sys.path))
     monkeypatch.setenv("RINGD_URL", daemon.url)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "spec.toml").write_text("\ufeff" + TOML, newline="\r\n")

@@ -94,7 +94,7 @@ class DatasetSpec(Request):
     source_distance: Range[NonNegative] | None = None
     source_height: Range[NonNegative] | None = None
     array: Array = Array(points=[(0, 0, 0)])
-    response: dict[str, Any] = {}
+    response: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_walls(self) -> Self:
