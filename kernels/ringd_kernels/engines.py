@@ -19,7 +19,7 @@ class ComputeDevice(Device):
     hasher: Hasher
     fft: FftEngine
     tracer: Tracer
-    boxes: BoxEngine | None = None  # without it, a batch's rooms are computed one by one
+    boxes: BoxEngine
 
     @property
     def kernels(self) -> list[str]:

@@ -5,6 +5,7 @@ from ringd_kernels.hashing.host import HostHasher
 from ringd_kernels.util.host import MemoryBudget
 
 from .backend import CpuBackend
+from .boxes.engine import CpuBoxEngine
 from .fdtd.engine import CpuFdtdEngine
 from .fft import CpuFftEngine
 from .raytracing import CpuTracer
@@ -21,3 +22,4 @@ class CpuDevice(ComputeDevice):
         self.hasher = HostHasher()
         self.fft = CpuFftEngine(self, self.backend.cores)
         self.tracer = CpuTracer(self, self.backend.cores)
+        self.boxes = CpuBoxEngine()

@@ -56,13 +56,13 @@ class Rooms:
 
     def render(self, solvers: Solvers, target: Operand, hint: str | None) -> str:
         """Fill `target`, and return the names of the kernels that ran."""
-        engine, others, ran = None if hint == ONE_BY_ONE else solvers.device.boxes, set(range(len(self.specs))), []
-        if engine and self._boxes:
+        others, ran = set(range(len(self.specs))), []
+        if self._boxes and hint != ONE_BY_ONE:
             ran.append(KERNEL)
             for boxes in self._boxes.values():
                 others -= {box.index for box in boxes}
                 for some in spans(len(boxes), _BOXES_AT_ONCE):
-                    render_boxes(engine, boxes[some], target)
+                    render_boxes(solvers.device.boxes, boxes[some], target)
         if others:
             ran.append(ONE_BY_ONE)
             self._render_one_by_one(solvers, sorted(others), target)
