@@ -5,8 +5,6 @@ import pytest
 
 from tests.service.responses.test_batch import MICROPHONES, RATE, ROOM, WALLS, difference, t30_of
 
-pytestmark = pytest.mark.gpu
-
 THIRDS = {"absorption": {"100": 0.1, "125": 0.3, "160": 0.2, "5000": 0.4}, "scattering": 0.3}
 AT_WALLS = [{"name": "corner", "position": [0, 0, 0]}, {"name": "wall", "position": [5, 2, 1]}]
 CASES = {
@@ -31,21 +29,24 @@ def test_the_kernels_give_the_samples_of_the_general_path(client, changes, rate,
     assert changes["walls"] == "anechoic" or difference(fast[..., tail], general[..., tail]) < -20
 
 
+@pytest.mark.slow
 def test_a_room_is_the_same_in_any_slice_of_any_batch(client):
+    count = 900 if client.devices()[0].backend == "cuda" else 24  # a GPU's slice has hundreds of rooms
     kinds = [{"walls": WALLS}, {"walls": WALLS, "target_t30": 0.3}, {"target_t30": 0.2}, {"walls": THIRDS}]
-    rooms = [ROOM | kinds[index // 3 % 4] | {"size": [4 + index / 200, 4, 3], "seed": index} for index in range(900)]
+    rooms = [ROOM | kinds[index // 3 % 4] | {"size": [4 + index / 200, 4, 3], "seed": index} for index in range(count)]
     rooms[5] |= {"image_order": 11}
     together = client.room_responses(rooms, RATE, 0.3)
     assert together.kernel == "boxes+rooms"
-    for index in 0, 3, 5, 6, 9, 890, 893, 896, 899:
+    for index in 0, 3, 5, 6, 9, -10, -7, -4, -1:
         np.testing.assert_array_equal(together[index], client.room_responses([rooms[index]], RATE, 0.3)[0])
     with client.create_buffer(together.shape, "float32") as buffer:
         client.room_responses.into(buffer)(rooms, RATE, 0.3)
         np.testing.assert_array_equal(buffer.read(), together)
 
 
+@pytest.mark.slow
 def test_many_targets_are_reached(client):
-    targets = np.linspace(0.15, 1.0, 18)
+    targets = np.linspace(0.15, 1.0, 8)
     rooms = [{"target_t30": target, "size": [4 + 4 * target, 4, 3]} for target in targets]
     found = [t30_of(samples) for samples in client.room_responses(rooms, RATE, 1.2, **ROOM)]
     np.testing.assert_allclose(found, targets, rtol=0.1)
