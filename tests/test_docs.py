@@ -147,6 +147,7 @@ def test_the_tutorial_prints_its_verdicts_and_dries_the_sound(shell):
 
 EXPECTED_OUTPUT = {
     "treatment.md": "bare-S1-R1.wav and 1 more",
+    "datasets.md": "20 rooms computed",
     "listening.md": '{"real":[',
     "cli.md": "step=2000",
     "fft.md": '{"real":[10.0,-2.0,-2.0,-2.0],"imag":[0.0,2.0,0.0,-2.0]}',

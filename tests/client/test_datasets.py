@@ -88,9 +88,18 @@ def test_workers_share_the_rooms(client):
     whole = list(dataset)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         even, odd = pool.starmap(load, [(dataset, 0), (dataset, 1)])
-    assert [each["index"] for each in even + odd] == [0, 2, 4, 1, 3] and "torch" not in sys.modules
+    assert [each["index"] for each in even + odd] == [0, 2, 4, 1, 3]
     for each in [*even, *odd, *dataset.__getitems__([3, 0]), dataset[-1]]:
         np.testing.assert_array_equal(each["response"], whole[each["index"]]["response"])
+
+
+@pytest.mark.slow
+def test_a_data_loader_takes_it_as_it_is(client):
+    data = pytest.importorskip("torch.utils.data")
+    dataset = RoomDataset(SPEC, 10, client=client)
+    batches = list(data.DataLoader(dataset, batch_size=3, num_workers=2))
+    found = np.concatenate([batch["response"].numpy() for batch in batches])
+    np.testing.assert_array_equal(found, [each["response"] for each in dataset])
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ class Lowpass:
 
     def designed_lead(self, leads: NDArray[np.float64]) -> NDArray[np.float64]:
         """Round leads down to those that have a filter of their own."""
-        return np.floor(np.minimum(leads, self.reach / 2) * _LEADS_PER_PERIOD) / _LEADS_PER_PERIOD
+        return np.asarray(np.floor(np.minimum(leads, self.reach / 2) * _LEADS_PER_PERIOD) / _LEADS_PER_PERIOD)
 
     def gain(self, frequencies: NDArray[np.floating]) -> NDArray[np.float64]:
         closed = np.clip((frequencies - self.flat) / (self.stop - self.flat), 0, 1)
