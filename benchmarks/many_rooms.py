@@ -98,7 +98,8 @@ def main() -> None:
     with local_daemon() as daemon, Client(daemon.url) as client:
         print(client.devices()[0].name)
         if arguments.errors:
-            return print_errors(client, rooms)
+            print_errors(client, rooms)
+            return
         for name, some, requests, fields in [
             ("geometric", rooms, 1, {}),
             ("geometric, in four requests at once", rooms, 4, {}),

@@ -17,6 +17,7 @@ class RoomsOperations:
     @batch
     def room_responses(
         self,
+        /,
         rooms: Sequence[Json],
         sample_rate: Integer,
         duration: Number,

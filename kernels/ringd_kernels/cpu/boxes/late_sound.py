@@ -54,8 +54,8 @@ class LateSounds:
     ) -> Complex64Array:
         """Make the sound that adds the `rays` to the `images`, at some offsets from the source."""
         plan, (times, energies, early), count = self._plan, images, len(self._centres)
-        bits = np.random.PCG64(_Words(seed)).random_raw(2 + count)
-        points = (self._sequence + bits[:1].view(np.uint32)[:, None] >> 16).astype(f32)
+        bits = np.random.PCG64(_Words(seed)).random_raw(2 + count)  # type: ignore[arg-type]
+        points = (np.add(self._sequence, bits[:1].view(np.uint32)[:, None]) >> 16).astype(f32)
         leads = (offsets / plan.sound_speed).astype(f32) @ from_square(*(points + 0.5) / 2**15 - 1).T.astype(f32)
         turns = leads * self._centres + bits[2:].view(np.uint32)[1::2].astype(f32) * f32(2**-32)
         waves, aims = np.empty(turns.shape, np.complex64), np.empty((len(turns), 2, count), f32)

@@ -35,7 +35,7 @@ JOB = struct(
     image_order="u32",
 )
 _PARTS = "trend detail fitted traced at_nodes amplitudes times delays early late values spare waves images aims"
-PARTS = struct("Parts", **dict.fromkeys(_PARTS.split(), "u32"))  # offsets within a block's scratch memory
+PARTS = struct("Parts", align=4, **dict.fromkeys(_PARTS.split(), "u32"))  # offsets within a block's scratch memory
 PLAN = struct(
     "Plan",
     # The fields of `SynthesisPlan`.

@@ -12,7 +12,7 @@ from ringd.geometry.mesh import Mesh
 from ringd.responses.batch.naming import naming, of_room
 from ringd.responses.batch.one_room import Solvers
 from ringd.responses.batch.render import Rooms
-from ringd_client.models import JsonArray, RoomBatch, RoomSpec
+from ringd_client.models import RoomBatch, RoomSpec
 from ringd_kernels.fft.spec import ArraySpec
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
@@ -26,9 +26,10 @@ from ..state import ServerState
 router = new_router("/v1/responses", "responses")
 
 _BYTES_A_ROOM, _BYTES_A_CHARACTER = 4096, 24  # of a validated room, and for its JSON
-_DOCUMENTED = documented(RoomBatch, JsonArray, NPY) | {"response_model": None, "response_class": Response}
-_DOCUMENTED["openapi_extra"] = {
-    "requestBody": {"required": True, "content": {JSON: {"schema": RoomBatch.model_json_schema()}}}
+_DOCUMENTED: dict[str, Any] = {
+    "response_class": Response,
+    "responses": documented(RoomBatch, RoomBatch, NPY)["responses"],
+    "openapi_extra": {"requestBody": {"required": True, "content": {JSON: {"schema": RoomBatch.model_json_schema()}}}},
 }
 
 

@@ -35,7 +35,7 @@ def on_cluster(address: str, recipe: Recipe, shards: list[range]) -> Iterator[tu
 
     waiting, running, resting, losses = deque(shards), dict[str, Any](), dict[str, float](), Counter[range]()
     last_served, last_loss = time.monotonic(), "the cluster has no workers"
-    with distributed.Client(address, set_as_default=False) as cluster:  # type: ignore[no-untyped-call]
+    with distributed.Client(address, set_as_default=False) as cluster:
         while waiting or running:
             workers, now = cluster.nthreads(), time.monotonic()
             for worker in workers.keys() - running.keys():

@@ -121,7 +121,7 @@ class Solvers:
 
 def _record(actor: Actor, steps: int) -> Float32Array:
     """Wait for an actor's run to complete, and return its receivers' rows."""
-    pieces = []
+    pieces: list[Float32Array] = []
     while True:
         raise_if_cancelled()
         if actor.failure:
