@@ -29,6 +29,14 @@ def _bytes(*shape):
 BODIES = {  # by operation, then by media type
     "create_simulation": {JSON: ROOM},
     "estimate_simulation": {JSON: RESPONSE},
+    "respond_in_rooms": {
+        JSON: {
+            "rooms": [{"size": [3, 3, 3], "source": [1, 1, 1], "receivers": [{"name": "a", "position": [2, 2, 2]}]}],
+            "sample_rate": 8000,
+            "duration": 0.02,
+            "method": "geometric",
+        }
+    },
     "create_response": {JSON: RESPONSE},
     "send_command": {JSON: {"type": "run", "steps": 1}},
     "put_field": {NPY: npy(np.ones((4, 4, 4)))},
