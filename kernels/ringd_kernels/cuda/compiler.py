@@ -18,6 +18,7 @@ SOURCES = Path(__file__).resolve().parent
 # Subnormals are flushed, and nothing is fused that the source does not spell out as `fmaf`.
 FLAGS = ("-std=c++17", "--ftz=true", "--fmad=false")
 SUBNORMAL_FLAGS = ("-std=c++17", "--fmad=false")  # for users' own numbers, which may be that small
+INT128 = "--device-int128"  # NVRTC needs this for 128-bit integers, which nvcc always has
 
 
 class CompileError(Exception):

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .compiler import SOURCES, Build
+from .compiler import INT128, SOURCES, Build
 
 _INCLUDE = re.compile(r'\s*#include\s+(?:"(?P<file>.+?)"|(?P<macro>\w+))')
 
 
 def whole_source(build: Build, arch: int) -> str:
-    command = " ".join(["nvcc", *build.flags, f"-arch=sm_{arch}", "-cubin"])
+    command = " ".join(["nvcc", *(flag for flag in build.flags if flag != INT128), f"-arch=sm_{arch}", "-cubin"])
     lines = [
         f"// ringd's {build.source}, with its macros and headers. Compile it with:",
         f"//   {command} FILE.cu",

@@ -53,7 +53,7 @@ def test_each_source_compiles_alone_to_the_exported_ptx(ringd):
 
     toolkit = [option for option in compiler._includes() if option != f"-I{compiler.SOURCES}"]
     for source, name in {ringd("kernels", "export", name).out: name for name in names(ringd)}.items():
-        flags = re.search(r"nvcc (.*) -arch=sm_90", source)[1].split()
+        flags = re.search(r"nvcc (.*) -arch=sm_90", source)[1].split() + [compiler.INT128] * ("__int128" in source)
         program = nvrtc.createProgram(source, "exported.cu", [], [])
         nvrtc.compileProgram(program, [*flags, "-arch=compute_90", *toolkit])
         exported = ringd("kernels", "export", name, "--format", "ptx").out

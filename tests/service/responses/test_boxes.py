@@ -50,3 +50,14 @@ def test_many_targets_are_reached(client):
     rooms = [{"target_t30": target, "size": [4 + 4 * target, 4, 3]} for target in targets]
     found = [t30_of(samples) for samples in client.room_responses(rooms, RATE, 1.2, **ROOM)]
     np.testing.assert_allclose(found, targets, rtol=0.1)
+
+
+@pytest.mark.slow
+def test_a_live_simulation_runs_during_a_batch(client):
+    rooms = [ROOM | {"walls": WALLS, "rays": 500_000}] * 5000
+    with client.create_simulation(shape=(32, 32, 32)) as live:
+        job = client.room_responses.submit(rooms, 1000, 1.0)
+        for _ in range(20):
+            live.run(100)
+        assert job.info().state == "running"
+        job.cancel()

@@ -1,8 +1,8 @@
 // Many empty boxes in one launch. `trace_boxes` sums their rays, `weigh_boxes` turns the sums into energy, and
 // `synthesise_boxes` makes samples of that and of the image sources. Each does for all rooms at once what a single
 // response does for one, with the same random numbers, and no room's result depends on the others.
-#include "boxes/rays.cuh"
-#include "boxes/synthesis.cuh"
+#include "rays.cuh"
+#include "synthesis.cuh"
 
 // The grid is (blocks of rays, bands, rooms).
 extern "C" __global__ void __launch_bounds__(RAY_THREADS) trace_boxes(const __grid_constant__ BoxJob job, u32 first) {

@@ -1,7 +1,7 @@
 // A box's image sources and their spectrum, as in `raytracing/images.py` and `acoustics/image_spectrum.py`.
 #pragma once
 
-#include "boxes/channel.cuh"
+#include "channel.cuh"
 
 // Finds each image's time, and its amplitude at each level. One that arrives too late gets no amplitude.
 __device__ inline void find_images(const Channel& channel) {

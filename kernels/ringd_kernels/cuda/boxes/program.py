@@ -13,7 +13,7 @@ from ringd_kernels.raytracing.request import BIN_SECONDS
 from ringd_kernels.util.intmath import ceil_div, round_up
 from ringd_kernels.util.structs import header, struct
 
-from ..compiler import Build
+from ..compiler import INT128, Build
 
 KERNELS = "trace_boxes", "weigh_boxes", "synthesise_boxes"
 RAY_THREADS = 128
@@ -84,7 +84,7 @@ _CONSTANTS: dict[str, Any] = {
 BUILD = Build(
     "boxes/boxes.cu",
     prelude=header([BOX, MICROPHONE, TONE, SUB_BAND, JOB, PARTS, PLAN], [], _CONSTANTS),
-    flags=("-std=c++17", "--ftz=true", "--prec-sqrt=false", "--prec-div=false", "--device-int128"),
+    flags=("-std=c++17", "--ftz=true", "--prec-sqrt=false", "--prec-div=false", INT128),
 )
 
 

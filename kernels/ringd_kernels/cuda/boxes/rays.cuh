@@ -1,7 +1,7 @@
 // Traces rays in many boxes, as `raytracing/trace.cu` does in one. A slot is a room's or a channel's place in a launch.
 #pragma once
 
-#include "raytracing/vectors.cuh"
+#include "../raytracing/vectors.cuh"
 
 constexpr u32 FACES = 6, GROUP = 8;  // a ray carries up to this many bands that scatter alike
 

@@ -1,7 +1,7 @@
 // Turns a channel's few bands into energy at every frequency and time, as `acoustics/spectrogram.py` does.
 #pragma once
 
-#include "boxes/channel.cuh"
+#include "channel.cuh"
 
 constexpr double LEAST_ENERGY = 1e-100;
 

@@ -1,7 +1,7 @@
 // Splits a spectrum into the sub-bands of `acoustics/late_sound.py`, and joins them again.
 #pragma once
 
-#include "boxes/channel.cuh"
+#include "channel.cuh"
 
 // The signal that is being worked on, and as much spare memory. A pass of a transform swaps the two.
 struct Signal {

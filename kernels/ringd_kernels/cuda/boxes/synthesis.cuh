@@ -1,11 +1,11 @@
 // Makes one channel's samples, as `acoustics/late_sound.py` and `acoustics/geometric.py` do.
 #pragma once
 
-#include "boxes/images.cuh"
-#include "boxes/plane_waves.cuh"
-#include "boxes/spectrogram.cuh"
-#include "boxes/sub_bands.cuh"
-#include "raytracing/vectors.cuh"
+#include "images.cuh"
+#include "plane_waves.cuh"
+#include "spectrogram.cuh"
+#include "sub_bands.cuh"
+#include "../raytracing/vectors.cuh"
 
 constexpr float TINY = 1e-30f;
 

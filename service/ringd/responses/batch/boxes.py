@@ -24,7 +24,8 @@ from . import target
 from .naming import naming
 
 _RAYS_A_METRE = 2500  # of the cube root of a box's volume
-_MIN_RAYS = 5000
+_MIN_RAYS, _MAX_RAYS = 5000, 200_000
+_MAX_SIDE = 10_000  # metres, beyond which the kernels' single precision would misplace the rays
 _MAX_SEGMENTS, _MAX_REFLECTIONS = 1e9, 20_000  # of one room and of one ray, which must both fit in a slice of time
 _SEARCH_BINS = 128
 _DEFAULT_AIR = Air()
@@ -32,7 +33,7 @@ _DEFAULT_AIR = Air()
 
 def box_rays(size: Sequence[float]) -> int:
     """Return a batch's default number of rays for an empty box. `docs/guides/datasets.md` gives its error."""
-    return round_rays(max(_RAYS_A_METRE * math.prod(size) ** (1 / 3), _MIN_RAYS))
+    return round_rays(min(max(_RAYS_A_METRE * math.prod(size) ** (1 / 3), _MIN_RAYS), _MAX_RAYS))
 
 
 class Box(NamedTuple):
@@ -47,7 +48,7 @@ class Box(NamedTuple):
 
 def as_box(index: int, spec: RoomSpec, faces: list[WallMaterial], rate: int) -> Box | None:
     """Return a room as a `Box`, or None if it needs the solvers of a single response."""
-    if spec.method != "geometric" or not spec.size or spec.objects or spec.history:
+    if spec.method != "geometric" or not spec.size or max(spec.size) > _MAX_SIDE or spec.objects or spec.history:
         return None
     is_directional = not isinstance(spec.source, tuple) and spec.source.is_directional
     if is_directional or any(receiver.is_directional for receiver in spec.receivers):
