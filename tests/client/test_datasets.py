@@ -156,7 +156,8 @@ def test_a_rerun_does_only_what_is_missing(start, tmp_path, client):
         first.send_signal(signal.SIGKILL)
     first.wait()
     kept = {path: path.with_suffix(".npy").stat().st_mtime_ns for path in tmp_path.glob("out/shard-*.jsonl")}
-    assert f"{41 - 2 * len(kept)} rooms computed" in output_of(start(*COMMAND, 41))
+    done = sum(len(path.read_bytes().splitlines()) for path in kept)
+    assert f"{41 - done} rooms computed and {done} kept" in output_of(start(*COMMAND, 41))
     assert kept == {path: path.with_suffix(".npy").stat().st_mtime_ns for path in kept}
     os.truncate(tmp_path / "out/shard-000000002.npy", 1000)
     assert "5 rooms computed" in output_of(start(*COMMAND, 43))
