@@ -18,7 +18,7 @@ from scipy import fft
 
 from ringd.direction.expansion import FRONT, Harmonics
 from ringd.direction.measured import Measured
-from ringd.direction.patterns import Pattern
+from ringd.direction.patterns import Pattern, Piston
 from ringd.errors import Invalid
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
@@ -27,6 +27,10 @@ from ringd_kernels.util.fir import Path
 from .ball_weights import BallDesign
 
 Spectra = NDArray[np.complex128]
+
+# A baffle gives a piston high degrees down to 0 Hz, whose near field would be up to 40 dB too loud at 1 m. So they are
+# compensated for that at this many metres, which makes them fade out in the bass.
+PISTON_DISTANCE = 2.0
 
 _TOP, _SILENT_FROM = 1.25, 2.5  # where the fit's weight has fallen to a half, and to nothing
 _WEIGHT_BELOW = 3e-3  # of the frequencies below a degree's range, which keeps the filter's overshoot under 5 dB
@@ -87,12 +91,22 @@ def _designed(key: Pattern | ref[Measured], harmonics: Harmonics, design: BallDe
     paths = []
     for degree in reversed(range(harmonics.order + 1)):
         rows, inverse = np.flatnonzero(harmonics.degrees == degree), _Inverse(design, degree, shares, scale)
-        spectra = inverse.fit(targets[:, rows], lead)
+        wanted = targets[:, rows]
+        if isinstance(pattern, Piston) and degree > 1:
+            radians = math.tau * design.max_frequency * PISTON_DISTANCE / design.sound_speed
+            wanted = wanted * _near_field_compensation(degree, radians * shares)
+        spectra = inverse.fit(wanted, lead)
         if harmonics.axis == FRONT and degree > 1:  # degrees 0 and 1 keep the levels ahead and behind
             targets[:, degree % 2] += targets[:, degree] - spectra[:, 0] * inverse.radial
         for channel, row in np.ndindex(spectra.shape[:2]):
             paths.append(Path(int(rows[row]), channel, inverse.taps(spectra[channel, row], lead)))
     return Filters(paths, lead)
+
+
+def _near_field_compensation(degree: int, radians: Float64Array) -> Spectra:
+    """Return the inverse of a degree's rise near its source, at these values of kr. It is a Bessel high-pass filter."""
+    bessel = [math.comb(degree, m) * math.perm(degree + m, m) / 2**m for m in range(degree + 1)]
+    return np.asarray((1j * radians) ** degree / np.polyval(bessel, 1j * radians))
 
 
 def _flat_paths(

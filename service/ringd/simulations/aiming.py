@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ringd.acoustics.ball_filters import design_filters, harmonics_of
+from ringd.acoustics.ball_filters import PISTON_DISTANCE, design_filters, harmonics_of
 from ringd.acoustics.ball_weights import BallDesign
 from ringd.acoustics.channels import Channels
 from ringd.direction.aimed import Sofas, aim_source
@@ -105,6 +105,13 @@ def aim_played(
             "near the source; move away from them, or raise max_frequency"
         )
     _check_size(pattern, design, "directivity", warnings)
+    near = [each.name for each in receivers or () if math.dist(position, position_of(room, each)) < PISTON_DISTANCE]
+    if near and isinstance(pattern, Piston):
+        warnings.append(
+            f"directivity: at {quoted(near)}, within {PISTON_DISTANCE:g} m of the piston, the wave band's direct sound "
+            f"may be over 6 dB wrong below {design.holds_from(3) * design.max_frequency:.0f} Hz; "
+            '"cardioid" and "method": "geometric" have no such error'
+        )
     paths = sorted(design_filters(pattern, design, harmonics=harmonics).paths, key=lambda path: path.input)
     return replace(source, trajectory=Trajectory.at(point), filters=tuple(path.taps for path in paths))
 

@@ -155,6 +155,14 @@ def test_a_piston_beams_ahead_and_is_nearly_silent_behind(http):
     assert decibels(behind).max() < -15
 
 
+def test_receivers_near_a_piston_get_a_warning(http):
+    source = {"position": [0.5, 1, 1], "directivity": {"piston": 0.1}}
+    receivers = [{"name": "near", "position": [1.7, 1, 1]}, {"name": "far", "position": [3, 1, 1]}]
+    response = Response(http, size=[3.5, 2, 2], max_frequency=400, duration=0.02, source=source, receivers=receivers)
+    (warning,) = (each for each in response.created["warnings"] if "piston" in each)
+    assert "'near'" in warning and "'far'" not in warning and "180 Hz" in warning
+
+
 @pytest.mark.slow
 def test_a_measured_source_has_its_gains(http):
     heard = radiate(http, {"sofa": upload_sofa(http, sofa_files.loudspeaker())}, sofa_files.AXES)
