@@ -199,11 +199,13 @@ class Actor:
 
         return self._post_update(move, self._while_parked)
 
-    def set_walls(self, plan: FdtdPlan, air: AirRegionLabels | None = None, points: NewPoints | None = None) -> int:
+    def set_walls(
+        self, plan: FdtdPlan, air: AirRegionLabels | None = None, points: NewPoints | None = None, tolerance: float = 1
+    ) -> int:
         """Change the walls to those of a built `FdtdPlan.with_scene`, and keep the field.
 
-        If `air` is given, `dc_drift.stop_drift` is applied to its regions. `points` replaces those of the
-        `waypoints` that the new walls spread over other cells.
+        If `air` is given, `dc_drift.stop_drift` is applied to its regions, with the `tolerance`. `points` replaces
+        those of the `waypoints` that the new walls spread over other cells.
         """
 
         def change() -> None:
@@ -215,7 +217,7 @@ class Actor:
                         [trajectory.with_points(points) for trajectory in self._memory.receivers]
                     )
                 if air:
-                    stop_drift(self._memory, air, self._sources.by_name.values())
+                    stop_drift(self._memory, air, self._sources.by_name.values(), tolerance)
 
         return self._post_update(change, lambda work: self.device.submit(work, alone=True))
 

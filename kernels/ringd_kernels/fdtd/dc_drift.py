@@ -40,10 +40,10 @@ class AirRegionLabels(NamedTuple):
         return np.asarray(np.bincount(self.numbers, np.add.reduceat(field.ravel(), self.starts[:-1], dtype=float)))
 
 
-def stop_drift(memory: FdtdMemory, regions: AirRegionLabels, sources: Iterable[Source]) -> None:
+def stop_drift(memory: FdtdMemory, regions: AirRegionLabels, sources: Iterable[Source], tolerance: float) -> None:
     """Remove the surplus flow from each region of air.
 
-    A region is skipped if its walls let the surplus out at a pressure below that of its sound.
+    A region is skipped if its walls let the surplus out at a pressure below `tolerance` times that of its sound.
     """
     scene, boundaries = memory.plan.scene, memory.plan.boundaries
     grid, states = scene.grid, memory.read_walls()
@@ -60,7 +60,8 @@ def stop_drift(memory: FdtdMemory, regions: AirRegionLabels, sources: Iterable[S
             cell, _ = next(source.trajectory.point.cells())
             gain = scene.source_gain * source.amplitude
             surplus[regions.of(np.ravel_multi_index(cell, scene.grid.shape))] -= gain * _pumped(source, memory.step)
-        drifts = (abs(surplus) > leaks * np.sqrt(regions.totals(now * now) / volume)) & (losses < volume / 2)
+        allowed = tolerance * leaks * np.sqrt(regions.totals(now * now) / volume)
+        drifts = (abs(surplus) > allowed) & (losses < volume / 2)
         shifts = np.where(drifts & np.isfinite(surplus), surplus / (volume - losses), 0).astype(np.float32)
     if shifts.any():
         before += np.repeat(shifts[regions.numbers], np.diff(regions.starts)).reshape(before.shape) * is_air

@@ -45,6 +45,7 @@ _EVENT: TypeAdapter[models.Event] = TypeAdapter(
     ]
 )
 _RELEASE_SECONDS = 0.05  # in which a `hybrid` source that ends takes back the air that it has pumped in
+_HYBRID_OFFSET = 0.01  # of its sound's pressure: the DC offset that new walls may leave in a `hybrid` room
 _FEW_VALUES = 1 << 12  # which are resampled in well under a millisecond
 
 
@@ -103,7 +104,7 @@ def prepare(
         case models.MoveSource() | models.MoveReceiver():
             return _aimed_move(command, actor, room, spec)
         case models.SetWall():
-            return _new_wall(command, actor, room)
+            return _new_wall(command, actor, room, spec)
     return Prepared(partial(_SIMPLE[command.type], actor))
 
 
@@ -162,7 +163,7 @@ def _aimed_move(
     return Prepared(partial(actor.move_source, command.name, point) if point else actor.ping)
 
 
-def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
+def _new_wall(command: models.SetWall, actor: Actor, before: Room, spec: models.SimulationSpec) -> Prepared:
     """Prepare a `set_wall`. No command may be pending, since opening a door changes the weights of positions."""
     warnings: list[str] = []
     room = before.with_wall(command.name, command.wall, warnings)
@@ -171,7 +172,8 @@ def _new_wall(command: models.SetWall, actor: Actor, before: Room) -> Prepared:
     air = room.bodies_of_air() if room.stops_a_flow(before) else None
     waypoints = [] if room.scene.cuts is before.scene.cuts else actor.waypoints
     points = room.spread(waypoints) | refit_balls(room, waypoints)
-    return Prepared(partial(actor.set_walls, fdtd, air, points), room, warnings)
+    tolerance = _HYBRID_OFFSET if spec.method == "hybrid" else 1
+    return Prepared(partial(actor.set_walls, fdtd, air, points, tolerance), room, warnings)
 
 
 def receiver_number(name: str, spec: models.SimulationSpec) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ringd import example
+from tests.service.geometry.shapes import obj, two_rooms
 from tests.service.live.listening import (
     OPEN,
     PLACE,
@@ -104,6 +105,23 @@ def test_a_door_lets_the_high_band_into_the_next_room_and_shuts_it_out(create, h
     assert level(during(sound, 1.0, 1.4)) > -30
     assert outside(sound, 1500, 300) > 70
     assert sim.info()["materials"]["Door"]["absorption"]["4000"] == 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("grid", "directivity"), [("fcc", "omni"), ("cubic", "talker")])
+def test_a_door_that_shuts_leaves_no_offset(create, http, grid, directivity):
+    mesh = ok(http.post("/v1/meshes?format=obj&unit=m", content=obj(two_rooms())), 201)["id"]
+    room = {"mesh": mesh, "materials": {"*": {"absorption": 0.4}, "door": "transparent"}, "grid": grid, "rays": 200}
+    sim = create(**room, method="hybrid", max_frequency=500, bandwidth=2000, receivers=[ear([0.3, 0.3, 0.4])])
+    sim.do("set_source", name="s", position=[0.6, 0.6, 0.5], directivity=directivity, signal=sine(200))
+    with Recorder(sim) as recorder:
+        for time, wall in (0.2, "rigid"), (0.4, "transparent"), (0.6012, "rigid"):
+            recorder.run_to(time)
+            sim.do("set_wall", name="door", wall=wall)
+        recorder.run_to(0.85)
+    for start in 0.3, 0.5, 0.7:
+        sound = during(recorder.sound, start, start + 0.05)
+        assert abs(sound.mean()) < 0.02 * sound.std()
 
 
 @pytest.mark.slow
