@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from ._base import Reply
+from .direction import Vector, optional
 
 __all__ = ["Place", "Places"]
 
@@ -12,6 +13,7 @@ class Place(Reply):
 
     name: str
     position: tuple[float, float, float] = Field(description="The centre of the cells that it is spread over.")
+    facing: Vector | None = optional("Its front, if it has a direction.")
 
 
 class Places(Reply):

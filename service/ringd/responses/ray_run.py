@@ -8,6 +8,7 @@ from ringd.store import Store
 from ringd.store.idempotency import Key
 from ringd.store.journal import Journal
 from ringd_client import models
+from ringd_client.models.direction import DEFAULT_FACING, Vector
 from ringd_kernels.util.arrays import Float32Array
 
 from .kernelless import RUN, Kernelless, no_grid
@@ -67,9 +68,14 @@ class RayRun(Kernelless, Computation):
         raise no_grid(self.id)
 
     async def read_places(self) -> models.Places:
+        def place(name: str, position: Vector, it: models.Source | models.Receiver) -> models.Place:
+            facing = (it.facing or DEFAULT_FACING) if it.is_directional else None
+            return models.Place(name=name, position=position, facing=facing)
+
+        source = self.spec.emitter
         return models.Places(
-            sources=[models.Place(name="source", position=self.spec.source_position)],
-            receivers=[models.Place(name=it.name, position=it.position) for it in self.spec.receivers if it.position],
+            sources=[place("source", source.position, source)] if source else [],
+            receivers=[place(it.name, it.position, it) for it in self.spec.receivers if it.position],
         )
 
     def _save(self, info: models.SimulationInfo, key: Key | None, reply: str) -> None:

@@ -18,12 +18,14 @@ from numpy.typing import NDArray
 from ringd.acoustics.lattice import Lattice
 from ringd.errors import StorageFull
 from ringd.limits import Limits
+from ringd.rooms.balls import Aim
 from ringd.store.disk import Corrupt
 from ringd.store.idempotency import Keys
 from ringd.store.journal import Entry, Journal
 from ringd.store.npz import Archive
 from ringd.store.sofas import Sofas
 from ringd_client import models
+from ringd_client.models.direction import DEFAULT_FACING
 from ringd_kernels.fdtd.actor import Actor, spawn
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.fdtd.limits import MAX_STEP
@@ -230,7 +232,8 @@ class Simulation(Computation):
         scene, (sources, receivers) = self._dispatcher.room.scene, self._actor.points
 
         def place(name: str, point: GridPoint) -> models.Place:
-            return models.Place(name=name, position=scene.position_of(point))
+            facing = point.ball and (Aim.of(point.ball).facing or DEFAULT_FACING)
+            return models.Place(name=name, position=scene.position_of(point), facing=facing)
 
         def places() -> models.Places:
             return models.Places(

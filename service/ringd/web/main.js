@@ -1,4 +1,5 @@
-// Starts the page, and shows the view that the address names: `#/` or `#/simulations/<id>`.
+// Starts the page, and shows the view that the address names: `#/`, `#/simulations/<id>`, or with a second
+// id, `#/simulations/<id>/against/<id>`.
 
 import { get, simulationPath } from "./daemon/api.js";
 import { designView } from "./design/view.js";
@@ -11,11 +12,12 @@ import { h } from "./ui/dom.js";
 const main = document.getElementById("view");
 let visit = new AbortController(); // a view releases its resources when this aborts
 
-async function viewOf(id, signal) {
+async function viewOf(id, otherId, signal) {
   if (!id) return designView(signal);
-  const [info, responses] = await Promise.all([get(simulationPath(id), { signal }), get("v1/responses", { signal })]);
-  if (info.progress === null && !responses.items.some((each) => each.id === id)) return liveView(info, signal);
-  return responseView(await get(`v1/responses/${id}`, { signal }), signal);
+  const info = await get(simulationPath(id), { signal });
+  if (info.progress === null && info.state !== "completed") return liveView(info, signal);
+  const ids = otherId ? [id, otherId] : [id];
+  return responseView(await Promise.all(ids.map((each) => get(`v1/responses/${each}`, { signal }))), signal);
 }
 
 function failureView(error) {
@@ -26,11 +28,11 @@ function failureView(error) {
 async function navigate() {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  const id = location.hash.match(/^#\/simulations\/([\w-]+)$/)?.[1];
+  const [, id, otherId] = location.hash.match(/^#\/simulations\/([\w-]+)(?:\/against\/([\w-]+))?$/) ?? [];
   clearAlerts();
   markCurrent(id);
   main.replaceChildren();
-  const view = await viewOf(id, signal).catch(failureView);
+  const view = await viewOf(id, otherId, signal).catch(failureView);
   if (signal.aborted) return;
   main.replaceChildren(view);
   document.title = `${view.querySelector("h1").textContent} · ringd`;

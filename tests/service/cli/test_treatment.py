@@ -40,6 +40,19 @@ def test_named_objects_are_compared_with_the_bare_room(respond, client):
 
 
 @pytest.mark.slow
+def test_a_room_with_y_up_has_the_same_plan_as_with_z_up(respond):
+    def source_on_plan(size, corner, **places):
+        Path("room.obj").write_bytes(obj(box(size, corner)))
+        result = respond("room.obj", size=None, unit="m", duration=0.4, **places)
+        assert result.status == 0, result.err
+        report = Path("out/report.html").read_text("utf-8")
+        return re.findall(r'<circle class="source" cx="([\d.]+)" cy="([\d.]+)"', report)
+
+    upright = source_on_plan((5, 4, 3), (0, 0, 0), source="1,1,1.5", receiver="4,2.5,1.2")
+    assert upright and upright == source_on_plan((5, 3, 4), (0, 0, -4), source="1,1.5,-1", receiver="4,1.2,-2.5")
+
+
+@pytest.mark.slow
 def test_a_table_of_materials_takes_a_porous_wall(respond):
     materials = write("walls.json", {"ceiling": porous(0.05, 20_000), "*": 0.1})
     assert respond("--lossless-air", materials=materials, duration=0.8).status == 0

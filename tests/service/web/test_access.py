@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from ringd.daemon.launcher import local_daemon
-from tests.service.web.user import LOW, PATIENCE, button, enter, places, start, until, wait_for_state
+from tests.service.web.user import LOW, PATIENCE, button, compute, design, enter, places, start, until, wait_for_state
 from tests.wire import ok
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -72,16 +72,15 @@ def test_every_view_fits_a_narrow_window(visit, daemon):
     def assert_fits(last):
         last.wait_for()
         assert page.evaluate("document.documentElement.scrollWidth") == 340
-        assert page.locator(".plan .area").bounding_box()["width"] > 200
+        assert page.locator(".plan .area").first.bounding_box()["width"] > 200
 
     page = visit(daemon.url, width=340)
     enter(page, "Name of the receiver", "W" * 200)
     assert_fits(page.get_by_text("Memory", exact=True))
     start(page)
     assert_fits(page.locator(".key li"))
-    page.get_by_role("link", name="New room").click()
-    page.get_by_label("Impulse response").check()
-    start(page, verb="Compute the response")
+    design(page)
+    compute(page)
     assert_fits(page.locator("summary"))
 
 
@@ -105,6 +104,7 @@ def test_it_asks_for_the_token_once_and_goes_on_after_a_restart(visit, guarded):
 
     guarded.kill_server()
     expect(page.locator("#outage")).to_contain_text("Reconnecting")
+    expect(page.locator(".heading .state")).to_have_text("unknown")
     guarded.wait_until_ready()
     expect(page.locator("#outage")).to_be_empty()
     headers = {"Authorization": f"Bearer {TOKEN}"}

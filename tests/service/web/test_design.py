@@ -1,32 +1,26 @@
 """Making a room."""
 
-import numpy as np
 import pytest
 
-from tests.service.geometry.shapes import box, obj, panel
-from tests.service.web.user import button, drag, enter, pixel, places, start, until
+from tests.service.geometry.shapes import obj, panel
+from tests.service.web.user import (
+    button,
+    compute,
+    design,
+    drag,
+    drop,
+    enter,
+    estimate,
+    fault,
+    pixel,
+    places,
+    shell,
+    start,
+    until,
+)
 from tests.wire import ok
 
 expect = pytest.importorskip("playwright.sync_api").expect
-
-DROP = """([name, text]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], name));
-    document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
-}"""
-
-
-def drop(page, name, content):
-    button(page, "Start the live room").wait_for()
-    page.evaluate(DROP, [name, content if isinstance(content, str) else content.decode()])
-
-
-def shell(*size):
-    return np.concatenate(list(box(size).values()))
-
-
-def estimate(page):
-    return page.get_by_role("status", name="Estimate")
 
 
 @pytest.mark.slow
@@ -78,6 +72,7 @@ def test_a_box_is_created_as_it_was_drawn_and_estimated(page, http):
     assert places(http, path) == {name: pytest.approx(point, abs=0.03) for name, point in expected.items()}
 
 
+@pytest.mark.slow
 def test_a_dropped_mesh_gets_its_unit_and_materials_and_leaves_nothing_behind(page, http):
     before = ok(http.get("/v1/meshes"))
     drop(page, "Flat.OBJ", obj({"Shell": shell(400, 300, 250), "Front door": panel(200, (0, 100), (0, 200))}))
@@ -93,6 +88,11 @@ def test_a_dropped_mesh_gets_its_unit_and_materials_and_leaves_nothing_behind(pa
     }
     page.reload()
     expect(page.locator(".wall")).to_have_count(2)
+    button(page, "Delete").click()
+    button(page, "Delete for good").click()
+    expect(page.get_by_label("Shell", exact=True)).to_be_visible()  # the draft still has its file
+    page.get_by_role("button", name="Bathroom").click()
+    button(page, "Replace it").click()
     assert until(lambda: ok(http.get("/v1/meshes")) == before)
 
 
@@ -107,9 +107,9 @@ def test_errors_are_shown_in_words_and_lose_nothing(page, http):
     expect(alerts).to_be_empty()
 
     enter(page, "x of Listener", 99)
-    expect(estimate(page)).to_contain_text("is outside the grid")
+    expect(fault(page, "x of Listener")).to_have_text("Listener is outside the room, where x runs from 0 to 6 m.")
     button(page, "Start the live room").click()
-    expect(alerts).to_contain_text("is outside the grid")
+    expect(page.get_by_label("x of Listener")).to_be_focused()
     enter(page, "x of Listener", 3)
     assert places(http, start(page))["Listener"][0] == 3
 
@@ -131,9 +131,8 @@ def test_names_stay_text_in_every_view(page, http):
     expect(button(page, f"Open {hostile}")).to_be_visible()
     assert not page.locator("#intruder").count()
 
-    page.get_by_role("link", name="New room").click()
-    page.get_by_label("Impulse response").check()
-    start(page, verb="Compute the response")
+    design(page)
+    compute(page)
     expect(page.get_by_label("Receiver", exact=True)).to_have_value(hostile)
     page.get_by_role("img", name="Spectrum").locator(".series").wait_for(state="attached")
     assert not page.locator("#intruder").count()

@@ -6,10 +6,24 @@ import re
 import numpy as np
 import pytest
 from PIL import ImageColor
-from scipy.io import wavfile
 
 from ringd.export.figures import PALETTES
-from tests.service.web.user import button, colour_at, drag, pixel, places, start, until, view_of, wait_for_state
+from tests.service.web.user import (
+    button,
+    centre,
+    choose_file,
+    colour_at,
+    design,
+    drag,
+    enter,
+    pixel,
+    places,
+    start,
+    tone_file,
+    until,
+    view_of,
+    wait_for_state,
+)
 from tests.wire import NPY, Sim, npy, ok
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -27,6 +41,13 @@ window.hear = () => {
     return [tap.context.sampleRate, [...samples]];
 };
 """
+# Keeps the energy at each ear, for every piece of sound that is played.
+EARS = """
+window.pieces = [];
+AudioBufferSourceNode.prototype.start = function () {
+    pieces.push([0, 1].map((ear) => this.buffer.getChannelData(ear).reduce((sum, value) => sum + value * value, 0)));
+};
+"""
 PIECES = """async () => {
     const {Speaker} = await import("./static/live/speaker.js");
     const pieces = [];
@@ -35,11 +56,11 @@ PIECES = """async () => {
     };
     const speaker = new Speaker(8000, 1);
     speaker.close(); // which stops its clock
-    for (let first = 0; first < 960; first += 40) speaker.push(Array.from({length: 40}, (_, index) => first + index));
+    for (let first = 0; first < 960; first += 40) speaker.push([Array.from({length: 40}, (_, n) => first + n)]);
     return pieces;
 }"""
-# A tone is restarted, then its page is left and opened again, and then it falls silent. The link stands for a daemon.
-CUT_SHORT = """async () => {
+# A tone is restarted, then its page is left and may be opened again in silence. The link stands for a daemon.
+CUT_SHORT = """async (reopened) => {
     const {Feeder} = await import("./static/live/feeder.js");
     const {silence, tone} = await import("./static/live/signals.js");
     const [played, queue] = [[], []];
@@ -49,13 +70,15 @@ CUT_SHORT = """async () => {
         return {step: link.step};
     };
     const run = (steps) => (link.step = played.push(...queue.splice(0, steps)));
-    const open = (signal) => new Feeder(link, {name: "voice", position: [1, 1, 1]}, () => 5, signal);
+    const source = () => ({name: "voice", position: [1, 1, 1]});
+    const open = (signal) => new Feeder(link, {source, speed: () => 5}, signal);
     const visit = new AbortController();
     const [first, hum] = [open(visit.signal), () => tone(() => 50)];
     await first.play(hum), run(333);
     await first.restart(), run(444);
     visit.abort();
-    await open(new AbortController().signal).play(() => silence), run(4000);
+    if (reopened) await open(new AbortController().signal).play(() => silence);
+    run(8000);
     return played;
 }"""
 
@@ -162,8 +185,9 @@ def test_in_slow_motion_a_pulse_comes_at_once_after_a_slowing_and_after_a_drag(p
 
 
 @pytest.mark.slow
-def test_what_a_source_plays_sums_to_nothing_however_it_is_cut_short(page):
-    played = np.array(page.evaluate(CUT_SHORT))
+@pytest.mark.parametrize("reopened", [True, False])
+def test_what_a_source_plays_sums_to_nothing_however_it_is_cut_short(page, reopened):
+    played = np.array(page.evaluate(CUT_SHORT, reopened))
     assert abs(played.cumsum()).max() > 1 and abs(played.sum()) < 1e-3
 
 
@@ -201,14 +225,12 @@ def test_dragging_pausing_and_a_door_reach_the_daemon_and_survive_a_reload(page,
     wait_for_state(page, "paused")
     step = ok(http.get(path))["step"]
     page.reload()
-    marker = button(page, "Listener").bounding_box()
-    centre = marker["x"] + marker["width"] / 2, marker["y"] + marker["height"] / 2
-    assert centre == pytest.approx(pixel(page, 5, 1.5), abs=4)
+    assert centre(button(page, "Listener")) == pytest.approx(pixel(page, 5, 1.5), abs=4)
     assert ok(http.get(path))["step"] == step
     button(page, "Resume").click()
     until(lambda: ok(http.get(path))["step"] > step)
 
-    page.get_by_role("link", name="New room").click()
+    design(page)
     until(lambda: ok(http.get(path))["state"] == "idle")
 
 
@@ -225,12 +247,37 @@ def test_a_tone_and_a_file_are_heard_at_their_pitch_and_never_too_loud(visit, da
     page.get_by_label("Volume").fill("20")
     assert 0.3 < np.abs(until(lambda: heard(page, 110))).max() <= 0.91
 
-    file = io.BytesIO()
-    wavfile.write(file, 44100, (3000 * np.sin(2 * np.pi * 80 * np.arange(44100) / 44100)).astype(np.int16))
-    page.locator("input[type=file]").set_input_files({"name": "a.wav", "mimeType": "", "buffer": file.getvalue()})
+    choose_file(page, "a.wav", tone_file(80))
     assert until(lambda: heard(page, 80))
-    page.locator("input[type=file]").set_input_files({"name": "b.wav", "mimeType": "", "buffer": b"no sound"})
+    page.reload()
+    button(page, "Listen").click()
+    assert until(lambda: heard(page, 80))
+    choose_file(page, "b.wav", b"no sound")
     expect(page.locator("#alerts")).to_contain_text('"b.wav" is not a sound file')
+
+
+@pytest.mark.slow
+def test_a_full_band_room_plays_a_file_to_two_ears_which_turn(visit, daemon, http):
+    def left_over_right():
+        left, right = page.evaluate("pieces.splice(0).slice(-5).reduce((a, b) => [a[0] + b[0], a[1] + b[1]], [0, 0])")
+        return 10 * np.log10(left / right) if right else 0
+
+    page = visit(daemon.url, script=EARS)
+    page.get_by_role("button", name="Bathroom").click()
+    for face in "Floor", "Ceiling", "Left", "Right", "Front", "Back":
+        page.get_by_label(face, exact=True).select_option(label="Mineral wool")
+    page.get_by_label("Full band").check()
+    for axis, metres in ("x", 2.2), ("y", 0.7):  # the source is then towards -x
+        enter(page, f"{axis} of Listener", metres)
+    path = start(page, 180)
+    choose_file(page, "voice.wav", tone_file(4000))
+    button(page, "Listen").click()
+    for degrees, side in (90, 1), (-90, -1):
+        page.get_by_label("Facing of the listener").fill(str(degrees))
+        until(lambda side=side: side * left_over_right() > 3)
+    assert ok(http.get(f"{path}/places"))["receivers"][0]["facing"] == pytest.approx([0, -1, 0])
+    page.reload()
+    expect(page.get_by_label("Facing of the listener")).to_have_value("-90")
 
 
 @pytest.mark.slow
@@ -242,7 +289,7 @@ def test_the_jitter_buffer_holds_samples_back_and_plays_them_end_to_end(page):
 
 
 @pytest.mark.slow
-def test_the_overview_shows_state_rate_and_load_and_deleting_asks_twice(page, http):
+def test_the_overview_shows_state_rate_and_load_and_deleting_asks_first(page, http):
     room = Sim(http, shape=[8, 8, 8])
     row, device = page.locator("#simulations li"), page.locator("#devices li").first
     expect(row).to_contain_text("idle")
@@ -253,9 +300,10 @@ def test_the_overview_shows_state_rate_and_load_and_deleting_asks_twice(page, ht
 
     row.click()
     expect(page.get_by_label("Real time")).to_be_disabled()  # it would replace somebody else's run
-    button(page, "Delete").click()
+    button(page, "Delete").dblclick()
+    expect(page.get_by_role("dialog")).to_contain_text("cannot be brought back")
     assert room.info()["state"] == "running"
-    button(page, "Really delete?").click()
+    button(page, "Delete for good").click()
     expect(row).to_have_count(0)
     page.go_back()
     expect(page.get_by_text("there is no simulation")).to_be_visible()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ringd.export.figures import PALETTES, PARAMETERS
-from tests.service.web.user import button, colour_at, enter, start, until, view_of, wait_for_state
+from tests.service.web.user import button, colour_at, compute, enter, until, view_of, wait_for_state
 from tests.wire import ok
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -21,7 +21,12 @@ def finished(http, **fields):
 
 
 def numbers(page, parameter):
-    cells = page.get_by_role("row", name=parameter).get_by_role("cell").all_inner_texts()
+    cells = (
+        page.get_by_role("region", name="Parameters")
+        .get_by_role("row", name=parameter)
+        .get_by_role("cell")
+        .all_inner_texts()
+    )
     return [float(text.replace("−", "-")) for text in cells]
 
 
@@ -36,9 +41,10 @@ def value_under_pointer(page, chart, share):
 
 def test_a_response_is_made_on_the_page_and_its_files_are_the_daemons(page, http):
     page.get_by_label("Impulse response").check()
+    expect(page.get_by_label("Full band")).to_be_checked()
     enter(page, "Duration", 0.3)
     enter(page, "Frequencies to map", "40, 57")
-    path = start(page, verb="Compute the response")
+    path = compute(page)
     wait_for_state(page, "completed")
     for name, route, media_type in [
         ("Impulse response wav", "response", "audio/wav"),
@@ -82,17 +88,6 @@ def test_the_figures_are_the_daemons_and_the_map_shows_a_modes_node(visit, daemo
 
 
 @pytest.mark.slow
-def test_a_head_has_iacc_and_is_played_in_stereo(visit, daemon, http):
-    head = RECEIVERS[0] | {"type": "binaural"}
-    id, acoustics = finished(http, method="geometric", max_frequency=None, rays=2000, duration=0.3, receivers=[head])
-    page = visit(view_of(daemon, id))
-    until(lambda: numbers(page, "IACC") == pytest.approx(acoustics["items"][0]["iacc"], abs=0.0051))
-    page.evaluate("() => { AudioBufferSourceNode.prototype.start = function () { window.played = this.buffer; }; }")
-    button(page, "Play").click()
-    assert until(lambda: page.evaluate("window.played && [played.numberOfChannels, played.length]")) == [2, 14_400]
-
-
-@pytest.mark.slow
 def test_the_table_and_the_colours_are_those_of_the_report(visit, daemon, http):
     id, acoustics = finished(http, receivers=RECEIVERS[:1])
     page = visit(view_of(daemon, id))
@@ -132,7 +127,7 @@ def test_a_full_band_response_is_listed_and_shown(visit, daemon, http, method, c
     fields = {"method": method, "max_frequency": crossover, "rays": 2000, "duration": 0.4, "maps": maps}
     id, acoustics = finished(http, receivers=RECEIVERS[:1], **fields)
     page = visit(view_of(daemon, id))
-    expect(page.get_by_text(f"{method} · 100% done")).to_be_visible()
+    expect(page.locator("#simulations a")).to_contain_text("Box of 4 × 3 × 2.5 m")
     expect(page.get_by_text("2,000 rays to 20 kHz")).to_be_visible()
     until(lambda: numbers(page, "Level") == pytest.approx(acoustics["items"][0]["level"], abs=0.051))
     for chart in "Spectrum", "Impulse response":

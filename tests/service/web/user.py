@@ -1,7 +1,12 @@
 """What a user does on the page, and sees there."""
 
+import io
 import time
 
+import numpy as np
+from scipy.io import wavfile
+
+from tests.service.geometry.shapes import box
 from tests.wire import ok, wait_for
 
 PATIENCE = 60
@@ -9,6 +14,11 @@ LOW = 120  # hertz: a grid of a few thousand cells
 _TICKS = """(plan) => [".middle:not(.title)", ".end"].map((kind) =>
     [...plan.querySelectorAll(`.axes text${kind}`)].map((tick) =>
         [+tick.textContent.replace("−", "-"), +tick.getAttribute(kind === ".end" ? "y" : "x")]))"""
+_DROP = """([name, text]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([text], name));
+    document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
+}"""
 _COLOUR = """(canvas, [x, y]) => {
     const {left, top, width, height} = canvas.getBoundingClientRect();
     const at = [((x - left) / width) * canvas.width, ((y - top) / height) * canvas.height];
@@ -31,9 +41,9 @@ def enter(page, label, text):
     control.press("Tab")
 
 
-def pixel(page, across, up):
+def pixel(page, across, up, plan=0):
     """Convert a point in metres to a pixel, by reading the plan's own axes."""
-    plan = page.locator(".plan")
+    plan = page.locator(".plan").nth(plan)
     plan.locator(".axes text.end").first.wait_for()
     plan.scroll_into_view_if_needed()
     box, offsets = plan.bounding_box(), []
@@ -52,6 +62,58 @@ def drag(page, name, across, up):
     page.mouse.down()
     page.mouse.move(*target, steps=4)
     page.mouse.up()
+
+
+def drop(page, name, content):
+    page.locator(".plan").wait_for()
+    page.evaluate(_DROP, [name, content if isinstance(content, str) else content.decode()])
+
+
+def shell(*size):
+    return np.concatenate(list(box(size).values()))
+
+
+def estimate(page):
+    return page.get_by_role("status", name="Estimate")
+
+
+def position(page, name):
+    """What the fields of a place or an object say."""
+    return [float(page.get_by_label(f"{axis} of {name}", exact=True).input_value()) for axis in "xyz"]
+
+
+def fault(page, label):
+    """The line below a field, which says what is wrong with it."""
+    group = page.get_by_label(label, exact=True).locator("xpath=ancestor::*[contains(@class, 'group')][1]")
+    return group.locator("> .problem")
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def choose_file(page, name, content):
+    page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "", "buffer": content})
+
+
+def tone_file(hertz, seconds=1):
+    file = io.BytesIO()
+    samples = 3000 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * 44100)) / 44100)
+    wavfile.write(file, 44100, samples.astype(np.int16))
+    return file.getvalue()
+
+
+def design(page):
+    page.get_by_role("link", name="Design a room").click()
+    page.get_by_label("Impulse response", exact=True).wait_for()
+
+
+def compute(page, method="Waves only", frequency=LOW):
+    """Compute the draft's response, and give its path."""
+    page.get_by_label("Impulse response", exact=True).check()
+    page.get_by_label(method).check()
+    return start(page, frequency, "Compute the response")
 
 
 def start(page, frequency=LOW, verb="Start the live room"):

@@ -37,10 +37,11 @@ class Axis:
 
     def _round_numbers(self) -> list[float]:
         candidates: list[float] = [digit * 10.0**power for power in range(-6, 7) for digit in (1, 2, 5)]
+        low, high = sorted((self.low, self.high))  # an axis may run backwards
         if not self.logarithmic:
-            step = next((step for step in candidates if step >= (self.high - self.low) / 7), candidates[-1])
-            candidates = [round(step * (math.floor(self.low / step) + count), 9) for count in range(10)]
-        return [number for number in candidates if self.low - 1e-9 <= number <= self.high + 1e-9]
+            step = next((step for step in candidates if step >= (high - low) / 7), candidates[-1])
+            candidates = [round(step * (math.floor(low / step) + count), 9) for count in range(10)]
+        return [number for number in candidates if low - 1e-9 <= number <= high + 1e-9]
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,9 @@ def _drawing(
     width, height = (size[axis] or 1 for axis in (a, b))
     scale = min(_MAP_WIDTH / width, _MAP_HEIGHT / height)
     x, y = (Axis(origin[axis], origin[axis] + side, f"{'xyz'[axis]}, m") for axis, side in ((a, width), (b, height)))
+    # Seen from above, z runs down the page where y is up. Otherwise the plan would be a mirror image.
+    downwards = (a, b) == (0, 2) and job.room.up(results.mesh.bounds) == "y"
+    y = Axis(y.high, y.low, y.unit) if downwards else y
     chart = Chart(x, y, round(scale * width, 1), round(scale * height, 1))
     opaque = (item for item in section.items if wall_of(info, item.surface).wall != "transparent")
     places = [(run.source, job.sources[run.source]), *job.receivers.items()]
@@ -157,7 +160,8 @@ def _drawing(
     return {
         "chart": chart,
         "scale": scale,
-        "extent": (chart.width, chart.height),  # of a picture, from the lower left corner
+        "extent": (chart.width, chart.height),  # of a picture, from the corner where both axes are lowest
+        "downwards": downwards,
         "walls": "".join(chart.path(ends[::2], ends[1::2]) for item in opaque for ends in item.segments),
         "objects": [
             (body.name, "".join(chart.path(*line.T.tolist()) for line in outlines(body, (a, b))))
@@ -165,7 +169,7 @@ def _drawing(
         ],
         "places": marks,
         "pointers": [
-            (x, y, round(math.degrees(math.atan2(-facing[b], facing[a]))))
+            (x, y, round(math.degrees(math.atan2(facing[b] if downwards else -facing[b], facing[a]))))
             for (_, x, y), facing in zip(marks, facings, strict=True)
             if facing and (facing[a] or facing[b])
         ],

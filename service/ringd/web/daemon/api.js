@@ -14,6 +14,16 @@ export const simulationPath = (id, rest = "") => `v1/simulations/${id}${rest}`;
 
 export const get = async (path, options) => (await request(path, options)).json();
 
+/** The simulations, oldest first, with the responses that have no grid and so are listed apart. */
+export async function everySimulation() {
+  const lists = await Promise.all([get("v1/simulations"), get("v1/responses", { query: { method: "geometric" } })]);
+  return lists.flatMap(({ items }) => items).sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at));
+}
+
+/** Like `get`, but null if there is no such thing. */
+export const find = (path, options) =>
+  get(path, options).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
 export const getArray = async (path, options) => readNpy(await (await request(path, options)).arrayBuffer());
 
 export async function post(path, document, options) {

@@ -7,6 +7,7 @@ import { get, simulationPath } from "./api.js";
 import { readNpy } from "./npy.js";
 
 const RETRY_MILLISECONDS = 500;
+const PARTING_MILLISECONDS = 2000; // for the last commands of a view that has been left
 const WITH_ARRAY = ["samples", "slice"];
 
 export const hasEnded = (info) => ["terminated", "failed", "deleted"].includes(info.state);
@@ -25,6 +26,7 @@ export class Link {
     this.info = info;
     this.step = info.step;
     this.end = info.step + info.steps_remaining; // the step at which the queue is empty
+    signal.addEventListener("abort", () => this.#handlers.clear());
     this.#stayConnected(signal);
   }
 
@@ -66,7 +68,7 @@ export class Link {
   async #runSocket(signal) {
     const url = new URL(simulationPath(this.info.id, "/ws"), location).href.replace(/^http/, "ws");
     const socket = new WebSocket(url, subprotocols());
-    const leave = () => setTimeout(() => socket.close()); // after the view's last commands
+    const leave = () => setTimeout(() => socket.close(), PARTING_MILLISECONDS);
     let announced = null;
     socket.binaryType = "arraybuffer";
     socket.onmessage = ({ data }) => {
@@ -88,7 +90,7 @@ export class Link {
   }
 
   #take(event) {
-    if (event.type === "state") this.info = event;
+    if (event.type === "state") this.info = { ...this.info, ...event }; // an event lacks the `request`
     if (event.step > this.step) this.step = event.step;
     if ("steps_remaining" in event) this.end = event.step + event.steps_remaining;
     const waiter = this.#waiting.get(event.request_id);

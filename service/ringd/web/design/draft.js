@@ -1,176 +1,228 @@
-// The room that the user is editing, and the request that creates it.
+// The room that the user is editing. It is plain data, which is saved after every change.
 
-import { get, remove, request, upload } from "../daemon/api.js";
-import { AXES, axesIn, planeThrough } from "../draw/plane.js";
-import { Problem } from "../shell/notices.js";
-import { FACES } from "../ui/walls.js";
+import { request } from "../daemon/api.js";
+import { dropMesh, formatOf, reuploadMesh, uploadMesh, usedMesh } from "../daemon/meshes.js";
+import { AXES, axesIn, likelyUp, planeThrough, sizeOf } from "../draw/plane.js";
+import { recall, remember } from "../shell/memory.js";
+import { confirmed } from "../shell/question.js";
+import { METRES, tidy } from "../ui/parse.js";
+import { wordsOf } from "../ui/walls.js";
 
-const FORMATS = ["obj", "stl", "glb", "ply", "dxf"];
+const KEY = `draft ${location.pathname}`;
 const MAX_SURFACES = 40; // the largest get a material each, and `*` covers the rest
 const EAR_HEIGHT = 1.4;
-const MAP_FREQUENCIES = [31.5, 40, 50, 63, 80, 100, 125, 160, 250, 500, 1000];
-// Points per wavelength. With 6, the same grid reaches 1.3 times as high, and its top frequency is up to 1.5% too low.
-const POINTS = { live: 6, response: 7.7 };
-const MIN_POINTS = 4; // along each axis of the face-centred grid
-const SOUND_SPEED = 343;
 const MATERIAL_GUESSES = [
-  [/door/i, "wood_door"],
-  [/window|glass|glaz/i, "glass_window"],
-  [/carpet|rug/i, "carpet"],
-  [/curtain|drape/i, "curtain_heavy"],
-  [/seat|sofa|chair/i, "seats_upholstered"],
-  [/absorb|wool|foam/i, "mineral_wool"],
-  [/floor/i, "wood_floor"],
-  [/wood|panel/i, "wood_panelling"],
-  [/concrete/i, "concrete"],
-  [/brick/i, "brick"],
-  [/tile/i, "tiles"],
+  [/\b(absorb|wool|foam)/i, "mineral_wool"],
+  [/\bdoor/i, "wood_door"],
+  [/\b(window|glass|glaz)/i, "glass_window"],
+  [/\b(carpet|rugs?\b)/i, "carpet"],
+  [/\b(curtain|drape)/i, "curtain_heavy"],
+  [/\b(seat|sofa|chair)/i, "seats_upholstered"],
+  [/\bconcrete/i, "concrete"],
+  [/\bbrick/i, "brick"],
+  [/\btile/i, "tiles"],
+  [/\bfloor/i, "wood_floor"],
+  [/\b(wood|panel)/i, "wood_panelling"],
 ];
 
-export const MESH_FILES = FORMATS.map((format) => `.${format}`).join(",");
+/** What a new room starts with. */
+const blank = () => ({
+  name: null, // null stands for one that is made from the `title`
+  frequency: null, // the highest of the waves; null lets the estimate choose it
+  mapFrequencies: null,
+  spacing: null, // of the map of parameters
+  rays: null,
+  duration: 1,
+  size: null, // of a box
+  up: "z",
+  surfaces: [], // `{name, wall, guessed}`
+  objects: [], // see objects.js
+  extra: {}, // fields of a program's request that the page has no control for
+  typed: {}, // see ui/entry.js
+  edited: false, // whether replacing the room would lose any work
+});
 
-export class Draft {
+/**
+ * A place is `{name, position, by}`, where `by` says how each coordinate came about. One that was "typed" never
+ * changes by itself. One from the "plan" stays on its spot of the model, and a "guess" follows the room's shape.
+ */
+export const placeAt = (name, position, by = "guess") => ({ name, position, by: [by, by, by], typed: {} });
+
+class Draft {
   mode = "live"; // or "response"
-  frequency = null; // the highest frequency; null lets the estimate choose it
-  mapFrequencies = null; // null means `MAP_FREQUENCIES`
-  duration = 1;
+  methods = { live: "wave", response: "hybrid" };
   device = null;
-  mesh = null; // as the daemon describes it, with its `file`, `unit` and `up` axis
+  mesh = null; // as daemon/meshes.js describes it
   #loads = 0;
+  #isRestored = false;
+
+  constructor() {
+    const saved = [sessionStorage, localStorage].map((storage) => recall(KEY, storage)).find(({ title }) => title);
+    Object.assign(this, blank(), saved);
+    this.#isRestored = Boolean(saved);
+  }
 
   get bounds() {
     return this.mesh?.bounds ?? [[0, 0, 0], this.size];
   }
 
+  /** Whether this page uploaded or looked up the mesh. A restored draft's may be another tab's. */
+  get ownsMesh() {
+    return !this.#isRestored;
+  }
+
+  get method() {
+    return this.methods[this.mode];
+  }
+
+  /** Saves it for this tab, and for the next one that is opened. */
+  save() {
+    if (this.title) for (const storage of [sessionStorage, localStorage]) remember(KEY, this, storage);
+  }
+
+  /** Resolves with whether another room may take this one's place, asking if that would lose any work. */
+  async mayReplace() {
+    const detail = `Your changes to “${this.title}” have not been computed as a response, so they would be lost.`;
+    return !this.edited || confirmed("Replace your draft?", detail, "Replace it");
+  }
+
+  /** Makes sure that the daemon has the mesh, which an earlier page or a deletion may have taken with it. */
+  async findMesh() {
+    if (this.mesh?.used) this.mesh = await usedMesh(this.mesh.id);
+    else if (this.mesh && this.#isRestored) this.mesh = await reuploadMesh(this.mesh);
+    this.#isRestored = false;
+  }
+
+  /** Starts again with the room of `fields`, once `mesh` has resolved. */
+  async replace(mesh, fields) {
+    await this.#replaceMesh(mesh);
+    Object.assign(this, blank(), fields);
+  }
+
   async loadPreset(preset) {
-    const { file, title, size, walls, source, receivers, duration } = structuredClone(preset);
-    const example = async () => new File([await (await request(`static/example/${file}`)).blob()], file);
-    await this.#replaceMesh(file && example(), { unit: "m", up: "z" });
-    Object.assign(this, { title, size, duration, walls: new Map(Object.entries(walls)) });
-    this.#setPlaces(source, receivers, "z");
+    const { file, title, size = null, walls, source, receivers, duration } = structuredClone(preset);
+    const example = async () =>
+      new File([await (await request(`static/example/${file}`)).blob()], file, { lastModified: 0 });
+    const surfaces = Object.entries(walls).map(([name, wall]) => ({ name, wall }));
+    await this.replace(file && example().then((file) => uploadMesh(file, "m")), { title, size, duration, surfaces });
+    this.#setPlaces(source, receivers);
   }
 
-  /** Loads a mesh, and guesses materials from its surfaces' names. Reloading a file keeps its materials. */
-  async loadFile(file, { unit = "m", up = formatOf(file) === "glb" ? "y" : "z" } = {}) {
-    const kept = this.mesh?.file === file ? this.walls : new Map();
-    await this.#replaceMesh(file, { unit, up });
-    const names = this.mesh.surfaces.toSorted((one, other) => other.area - one.area).map(({ name }) => name);
-    const editable = names.length > MAX_SURFACES ? [...names.slice(0, MAX_SURFACES), "*"] : names;
-    const likely = (name) => ({ material: MATERIAL_GUESSES.find(([words]) => words.test(name))?.[1] ?? "plasterboard" });
-    this.title = file.name;
-    this.walls = new Map(editable.map((name) => [name, kept.get(name) ?? likely(name)]));
-    this.#setPlaces(this.#pointAt(0.3, 0.4), { Listener: this.#pointAt(0.65, 0.6) }, up);
+  /** Whether a file is a version of the room's own mesh. */
+  has(file) {
+    return file.name === this.mesh?.name;
   }
 
-  /** Resizes the box. The source and the receivers keep their relative positions, and their heights if those fit. */
-  resize(size) {
-    for (const place of [...this.sources, ...this.receivers]) {
-      const [x, y, z] = place.position.map((metres, axis) => (metres * size[axis]) / this.size[axis]);
-      place.position = [x, y, place.position[2] < size[2] ? place.position[2] : z].map(toCentimetres);
+  /** Loads a mesh. Another version of the present one keeps everything that was entered. */
+  async loadFile(file) {
+    if (this.has(file)) await this.#replaceMesh(uploadMesh(file, this.mesh.unit ?? "m"));
+    else {
+      await this.replace(uploadMesh(file, "m"), { title: file.name });
+      this.up = formatOf(file) === "glb" ? "y" : likelyUp(sizeOf(this.bounds));
+      this.#setPlaces(this.#pointAt(0.3, 0.4), { Listener: this.#pointAt(0.65, 0.6) });
     }
-    Object.assign(this, { size, title: "Box room", plane: planeThrough(this.sources[0].position, this.plane.axis) });
+    const kept = new Map(this.surfaces.map((surface) => [surface.name, surface]));
+    const names = this.mesh.surfaces.toSorted((one, other) => other.area - one.area).map(({ name }) => name);
+    const listed = names.filter((name, rank) => rank < MAX_SURFACES || kept.has(name));
+    if (listed.length < names.length) listed.push("*");
+    this.surfaces = listed.map((name) => kept.get(name) ?? { name, wall: likelyWall(name), guessed: true });
   }
 
-  addReceiver(position) {
-    let number = this.receivers.length + 1;
-    while (this.receivers.some(({ name }) => name === `Receiver ${number}`)) number++;
-    this.receivers.push({ name: `Receiver ${number}`, position });
+  async setUnit(unit) {
+    const [before, ratio] = [this.bounds, METRES[unit] / METRES[this.mesh.unit]];
+    await this.#replaceMesh(reuploadMesh({ ...this.mesh, unit }));
+    this.#refit(before, ratio);
   }
 
-  wallOf(surface) {
-    return this.walls.get(surface) ?? this.walls.get("*");
+  setUp(up) {
+    this.up = up;
+    this.#refit(this.bounds, 1);
+    this.plane = planeThrough(this.sources[0].position, up);
   }
 
-  /** The items of the room's section on the plane. */
-  async section(signal) {
-    if (this.mesh) return (await get(`v1/meshes/${this.mesh.id}/section`, { query: this.plane, signal })).items;
-    const [across, up] = axesIn(this.plane);
-    const [a, b] = [this.size[across], this.size[up]];
-    const sides = [
-      [0, 0, 0, b],
-      [a, 0, a, b],
-      [0, 0, a, 0],
-      [0, b, a, b],
-    ];
-    const faces = [2 * across, 2 * across + 1, 2 * up, 2 * up + 1];
-    return faces.map((face, side) => ({ surface: FACES[face], segments: [sides[side]] }));
+  resize(size) {
+    const before = this.bounds;
+    Object.assign(this, { size, title: "Box room" });
+    this.#refit(before, 1);
   }
 
-  /** The body of the request that creates the room, with `frequency` as its `max_frequency`. */
-  spec(frequency) {
-    const walls = Object.fromEntries(this.walls);
-    const room = this.mesh ? { mesh: this.mesh.id, materials: walls } : { size: this.size, walls };
-    const cells = { max_frequency: frequency, points_per_wavelength: POINTS[this.mode] };
-    const grid = { grid: "fcc", fit_grid: this.#isFitted(frequency), ...cells };
-    const { sources, receivers } = this.placesAt(frequency);
-    const common = { ...room, ...grid, receivers, device: this.device };
-    if (this.mode === "live") return common;
-    const frequencies = this.mapFrequencies ?? MAP_FREQUENCIES.filter((each) => each <= frequency);
-    const maps = frequencies.length ? [{ ...this.plane, frequencies }] : [];
-    return { ...common, source: sources[0].position, duration: this.duration, maps };
+  /** Moves a place to a point on the plan. It keeps its coordinate across the plane. */
+  move(place, point) {
+    for (const axis of axesIn(this.plane)) {
+      if (place.by && place.position[axis] !== point[axis]) place.by[axis] = "plan";
+      place.position = place.position.with(axis, point[axis]);
+    }
   }
 
-  /** The `sources` and `receivers`, moved inside the box if rounding it to whole cells would leave them outside. */
-  placesAt(frequency) {
-    const cell = this.#cellSize(frequency);
-    const isRounded = !this.mesh && !this.#isFitted(frequency);
-    const rounded = (side) => Math.max(Math.round(side / cell - 1e-9), 1) * cell; // a tie goes down, to be safe
-    const inside = (metres, axis) =>
-      isRounded && metres <= this.size[axis] ? Math.min(metres, rounded(this.size[axis])) : metres;
-    const moved = (place) => ({ ...place, position: place.position.map(inside) });
-    return { sources: this.sources.map(moved), receivers: this.receivers.map(moved) };
+  addReceiver(point) {
+    const receiver = placeAt(freeName("Receiver", this.receivers, this.receivers.length + 1), point, "plan");
+    if (this.plane.axis === this.up) receiver.by[AXES.indexOf(this.up)] = "guess";
+    this.receivers.push(receiver);
   }
 
-  /** Deletes the draft's mesh from the daemon. Simulations that were created from it are not affected. */
-  async dropMesh() {
-    if (this.mesh) await remove(`v1/meshes/${this.mesh.id}`, { keepalive: true });
+  wallOf(name) {
+    const named = (wanted) => this.surfaces.find((surface) => surface.name === wanted);
+    return (named(name) ?? named("*"))?.wall;
   }
 
-  /** Uploads a mesh in place of the current one. It throws an `AbortError` if another room is chosen meanwhile. */
-  async #replaceMesh(source, { unit, up }) {
+  /** It throws an `AbortError` if another room is chosen while `loading`. */
+  async #replaceMesh(loading) {
     const load = ++this.#loads;
-    const file = await source;
-    const mesh = file
-      ? { ...(await upload("v1/meshes", { format: formatOf(file), unit }, file)), file, unit, up }
-      : null;
+    const mesh = (await loading) ?? null;
     if (load !== this.#loads) {
-      if (mesh) await remove(`v1/meshes/${mesh.id}`);
+      await dropMesh(mesh);
       throw new DOMException("another room was chosen", "AbortError");
     }
-    this.dropMesh();
-    this.mesh = mesh;
+    if (this.ownsMesh) dropMesh(this.mesh);
+    [this.mesh, this.#isRestored] = [mesh, false];
   }
 
-  /** Fitting could cost a live room its real time, so that is fitted only if it would have too few points. */
-  #isFitted(frequency) {
-    const [low, high] = this.bounds;
-    const thinnest = Math.min(...high.map((end, axis) => end - low[axis]));
-    return this.mode !== "live" || thinnest < MIN_POINTS * this.#cellSize(frequency);
+  /** Follows a change of the room's bounds. `ratio` is what a new unit has done to the model's lengths. */
+  #refit(before, ratio) {
+    const [[low], size, sizeBefore] = [this.bounds, sizeOf(this.bounds), sizeOf(before)];
+    const guess = (metres, axis) => {
+      if (AXES[axis] === this.up) return this.mesh ? this.#pointAt(0, 0)[axis] : metres;
+      return toCentimetres(low[axis] + ((metres - before[0][axis]) * size[axis]) / sizeBefore[axis]);
+    };
+    for (const place of [...this.sources, ...this.receivers]) {
+      place.position = place.position.map(
+        (metres, axis) => ({ typed: metres, plan: tidy(metres * ratio), guess: guess(metres, axis) })[place.by[axis]],
+      );
+    }
+    const normal = AXES.indexOf(this.plane.axis);
+    const isInside = (metres) => metres > low[normal] && metres < low[normal] + size[normal];
+    const choices = [ratio === 1 ? this.plane.position : NaN, this.sources[0].position[normal]];
+    this.plane = { ...this.plane, position: choices.find(isInside) ?? low[normal] + size[normal] / 2 };
   }
 
-  #cellSize(frequency) {
-    return SOUND_SPEED / frequency / POINTS[this.mode];
-  }
-
-  #setPlaces(source, receivers, up) {
-    this.sources = [{ name: "Source", position: source }];
-    this.receivers = Object.entries(receivers).map(([name, position]) => ({ name, position }));
-    this.plane = planeThrough(source, up);
+  #setPlaces(source, receivers) {
+    this.sources = [placeAt("Source", source)];
+    this.receivers = Object.entries(receivers).map(([name, position]) => placeAt(name, position));
+    this.plane = planeThrough(source, this.up);
   }
 
   /** A point at ear height, at these shares of the floor's length and width. */
   #pointAt(...shares) {
-    const [low, high] = this.bounds;
-    const offset = (side, axis) =>
-      AXES[axis] === this.mesh.up ? Math.min(EAR_HEIGHT, side / 2) : side * shares.shift();
-    return low.map((start, axis) => toCentimetres(start + offset(high[axis] - start, axis)));
+    const offset = (side, axis) => (AXES[axis] === this.up ? Math.min(EAR_HEIGHT, side / 2) : side * shares.shift());
+    return sizeOf(this.bounds).map((side, axis) => toCentimetres(this.bounds[0][axis] + offset(side, axis)));
   }
 }
 
-const toCentimetres = (metres) => Number(metres.toFixed(2));
+export const toCentimetres = (metres) => Number(metres.toFixed(2));
 
-function formatOf({ name }) {
-  const format = name.split(".").at(-1).toLowerCase();
-  if (FORMATS.includes(format)) return format;
-  throw new Problem({ detail: `"${name}" is not named like a mesh; export the room as OBJ, STL, GLB, PLY or DXF` });
+/** The first of "Stem 1", "Stem 2" and so on that none of `things` has. */
+export function freeName(stem, things, number = 1) {
+  while (things.some(({ name }) => name === `${stem} ${number}`)) number++;
+  return `${stem} ${number}`;
 }
+
+const likelyWall = (name) => ({
+  material: MATERIAL_GUESSES.find(([words]) => words.test(wordsOf(name)))?.[1] ?? "plasterboard",
+});
+
+export const draft = new Draft(); // it outlives the view, so that one can come back and change a room
+
+addEventListener("pagehide", (event) => {
+  document.querySelector(".entry:focus")?.dispatchEvent(new Event("change", { bubbles: true })); // takes what is still being typed
+  if (!event.persisted && draft.ownsMesh) dropMesh(draft.mesh);
+});

@@ -1,6 +1,7 @@
 // Estimates a draft's cost, and finds the highest frequency that its device can simulate in time.
 
 import { post } from "../daemon/api.js";
+import { positionOf, requestOf } from "./request.js";
 
 // The frequencies to choose from. They include the upper edges of the octave bands.
 const FREQUENCIES = [45, 63, 90, 125, 150, 180, 220, 250, 300, 355, 420, 500, 600, 710, 850, 1000, 1200, 1400, 2000];
@@ -9,12 +10,17 @@ const BUDGETS = { live: 0.4, response: 15 }; // seconds of work: for a simulated
 const MAX_TRIES = 4;
 
 /** The daemon's estimate, with the `frequency` that it is for. A live room's `seconds` are per simulated second. */
-export async function estimate(draft, signal) {
+export async function estimate(draft, backend, signal) {
   async function at(frequency) {
-    const body = { source: draft.placesAt(frequency).sources[0].position, duration: 1, ...draft.spec(frequency) };
-    return { ...(await post("v1/simulations/estimate", body, { signal })), frequency };
+    const body = { duration: 1, ...requestOf(draft, frequency, backend) };
+    if (draft.mode === "live" && draft.method === "wave") {
+      // As a response, so that the source is checked too.
+      Object.assign(body, { source: positionOf(draft, draft.sources[0], frequency), history: null });
+    }
+    const result = await post("v1/simulations/estimate", body, { signal });
+    return { ...result, frequency: frequency ?? result.max_frequency };
   }
-  if (draft.frequency !== null) return at(draft.frequency);
+  if (draft.frequency !== null || draft.method !== "wave") return at(draft.frequency);
   const budget = BUDGETS[draft.mode];
   const tried = new Map();
   for (let frequency = FIRST_TRY; !tried.has(frequency) && tried.size < MAX_TRIES;) {

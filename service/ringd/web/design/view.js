@@ -1,119 +1,137 @@
-// The view that makes a room: a box or a mesh, its materials, and its source and receivers on a plan.
+// The view that makes a room: a box or a mesh, its materials and objects, and its source and receivers on a plan.
 
 import { get } from "../daemon/api.js";
-import { markersOf } from "../draw/markers.js";
+import { MESH_FILES, formatOf } from "../daemon/meshes.js";
+import { leakMarkers, markersOf } from "../draw/markers.js";
 import { Plan } from "../draw/plan.js";
 import { planeControl } from "../draw/plane.js";
-import { clearAlerts } from "../shell/notices.js";
+import { clearAlerts, report } from "../shell/notices.js";
 import { choice, fileButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
+import { refreshEntries } from "../ui/entry.js";
 import { latestOnly } from "../ui/timing.js";
-import { getMaterials, planWalls } from "../ui/walls.js";
-import { boxCard, materialsCard, meshCard, placesCard } from "./cards.js";
-import { Draft, MESH_FILES } from "./draft.js";
+import { getMaterials, planWalls, sectionOf, wallsOf } from "../ui/walls.js";
+import { boxCard, materialsCard, meshCard } from "./cards.js";
+import { draft } from "./draft.js";
 import { launchCard } from "./launch.js";
+import { addBlock, requestedObject } from "./objects.js";
+import { placesCard } from "./places.js";
 import { PRESETS } from "./presets.js";
+import { receiverOf } from "./request.js";
+import { treatmentCard } from "./treatment.js";
 
-const TOOLS = [
-  ["source", "Moves the source"],
-  ["receiver", "Adds a receiver"],
-];
-
-const draft = new Draft(); // it outlives the view, so that one can come back and change a room
-addEventListener("pagehide", (event) => event.persisted || draft.dropMesh());
+const TOOLS = {
+  "Moves the source": (point) => draft.move(draft.sources[0], point),
+  "Adds a receiver": (point) => draft.addReceiver(point),
+  "Adds a block": (point) => addBlock(draft, point),
+};
 
 export async function designView(signal) {
-  const [materials, devices] = await Promise.all([getMaterials(signal), get("v1/devices", { signal })]);
-  if (!draft.title) await draft.loadPreset(PRESETS[0]);
-  return new Design(materials, devices.items, signal).element;
+  const [materials, { items: devices }] = await Promise.all([getMaterials(signal), get("v1/devices", { signal })]);
+  if (draft.title) await draft.findMesh().catch(report);
+  else await draft.loadPreset(PRESETS[0]);
+  if (!devices.some(({ id }) => id === draft.device)) draft.device = null;
+  return new Design(materials, devices, signal).element;
 }
 
 class Design {
-  #tool = "source";
+  element = h("div.view", { onchange: (event) => this.#keep(event.target) });
+  #tool = Object.values(TOOLS)[0];
   #plan = new Plan("Plan of the room. Arrow keys move the cursor, and Enter places.", {
-    onPick: (point) => this.#pick(point),
-    onMove: ({ place }, position) => this.#place(place, position),
+    onPick: (point) => this.#edited(this.#tool(point)),
+    onMove: ({ place }, point) => this.#edited(draft.move(place, point)),
   });
-  #places = placesCard(draft, () => this.#showPlaces());
   #presets = PRESETS.map((preset) =>
-    h(
-      "button.preset",
-      { onclick: () => this.#load(draft.loadPreset(preset)) },
-      h("b", preset.title),
-      h("span", preset.about),
-    ),
+    h("button.preset", { onclick: () => this.#choose(preset) }, h("b", preset.title), h("span", preset.about)),
   );
   #cut = h("div");
-  #shape = h("div.contents");
-  #surfaces = h("div.contents");
-  #launch;
+  #left = h("div.contents");
+  #right = h("div.stack");
+  #cards;
+  #leaks = [];
   #materials;
-  #showWalls;
+  #devices;
+  #signal;
 
   constructor(materials, devices, signal) {
-    this.#materials = materials;
-    this.#launch = launchCard(draft, devices, signal);
-    this.#showWalls = latestOnly(async () => {
-      this.#plan.setWalls(planWalls(await draft.section(signal), (surface) => draft.wallOf(surface)));
-    });
-    const open = (file) => this.#load(draft.loadFile(file));
-    const own = fileButton([h("b", "Your own mesh…"), h("span", "Drop an OBJ, STL, GLB, PLY or DXF")], MESH_FILES, open);
-    const tools = choice("What a click does", TOOLS, this.#tool, (tool) => (this.#tool = tool));
+    [this.#materials, this.#devices, this.#signal] = [materials, devices, signal];
+    const open = (file) => this.#open(file);
+    const own = fileButton([h("b", "Your own mesh…"), h("span", "OBJ, STL, GLB, PLY or DXF")], MESH_FILES, open);
+    const options = Object.entries(TOOLS).map(([text, tool]) => [tool, text]);
+    const tools = choice("What a click does", options, this.#tool, (tool) => (this.#tool = tool));
     own.querySelector("button").classList.add("preset", "own");
-    this.element = h(
-      "div.view",
+    const stage = h(
+      "section.card.stage",
+      h("header", h("div.row", h("span.caption", "A click"), tools), this.#cut),
+      this.#plan.element,
+    );
+    fill(
+      this.element,
       h(
         "header.heading",
-        h("div", h("h1", "New room"), h("p.hint", "Choose a room, then play it live or measure it.")),
+        h(
+          "div",
+          h("h1", "Design a room"),
+          h("p.hint", "Choose a room and treat it. Then play it live, or measure it."),
+        ),
       ),
       h("div.presets", this.#presets, own),
-      h(
-        "div.columns",
-        h(
-          "div.stack",
-          h(
-            "section.card.stage",
-            h("header", h("div.row", h("span.caption", "A click"), tools), this.#cut),
-            this.#plan.element,
-          ),
-          h("div.pair", this.#shape, this.#places),
-        ),
-        h("div.stack", this.#launch, this.#surfaces),
-      ),
+      h("div.columns", h("div.stack", stage, this.#left), this.#right),
     );
     takeDrops(this.element, open, signal);
     this.#showRoom();
   }
 
+  async #choose(preset) {
+    if (await draft.mayReplace()) await this.#load(draft.loadPreset(preset));
+  }
+
+  async #open(file) {
+    formatOf(file); // there is nothing to ask about a file that is no mesh
+    if (draft.has(file) || (await draft.mayReplace())) await this.#load(draft.loadFile(file));
+  }
+
   async #load(loading) {
     clearAlerts();
     const focused = document.activeElement.ariaLabel;
-    this.element.ariaBusy = this.#launch.inert = true; // otherwise Start would run the previous room
+    this.element.ariaBusy = this.#right.inert = true; // otherwise Start would run the previous room
     try {
       await loading;
     } finally {
-      this.element.ariaBusy = this.#launch.inert = false;
+      this.element.ariaBusy = this.#right.inert = false;
       this.#showRoom();
-      [...this.#shape.querySelectorAll("select")].find((list) => list.ariaLabel === focused)?.focus();
+      [...this.#right.querySelectorAll("select")].find((list) => list.ariaLabel === focused)?.focus();
     }
   }
 
+  /** Makes the cards for a room that has just been loaded. */
   #showRoom() {
-    const reload = (file, options) => this.#load(draft.loadFile(file, options));
-    const shape = draft.mesh ? meshCard(draft, reload) : boxCard(draft, this.#materials, () => this.#showBounds());
-    const onWallChange = () => {
-      shape.update?.();
-      this.#showWalls();
-      this.#launch.update();
+    const [materials, plan, onChange] = [this.#materials, this.#plan, () => this.#edited()];
+    const onResize = () => this.#edited(this.#showBounds());
+    const reloads = { onUnit: (unit) => this.#load(draft.setUnit(unit)), onUp: (up) => this.#load(draft.setUp(up)) };
+    const onEstimate = (result) => cards === this.#cards && this.#showEstimate(result);
+    const cards = {
+      shape: draft.mesh ? meshCard(draft, reloads) : boxCard(draft, materials, onResize),
+      places: placesCard(draft, onChange),
+      treatment: treatmentCard(draft, materials, plan, onChange),
+      surfaces: materialsCard(draft, materials, plan, () => this.#edited(this.#showWalls())),
+      launch: launchCard(
+        draft,
+        this.#devices,
+        { form: this.element, onChange: () => this.#show(), onEstimate },
+        this.#signal,
+      ),
     };
-    fill(this.#shape, shape);
-    fill(this.#surfaces, materialsCard(draft, this.#materials, this.#plan, onWallChange));
+    [this.#cards, this.#leaks] = [cards, []];
+    fill(this.#left, cards.places, cards.treatment, cards.surfaces);
+    fill(this.#right, cards.shape, cards.launch);
     this.#showBounds();
+    this.#show();
   }
 
   #showBounds() {
     const cut = (plane) => {
-      this.#plan.setView(draft.bounds, (draft.plane = plane));
+      this.#plan.setView(draft.bounds, (draft.plane = plane), draft.up);
       this.#showWalls();
     };
     PRESETS.forEach(({ title }, index) => (this.#presets[index].ariaPressed = String(title === draft.title)));
@@ -122,24 +140,46 @@ class Design {
       planeControl(draft.bounds, draft.plane, () => draft.sources[0].position, cut),
     );
     cut(draft.plane);
-    this.#places.update();
-    this.#showPlaces();
   }
 
-  #showPlaces() {
-    this.#plan.setMarkers(markersOf(draft));
-    this.#launch.update();
+  #showWalls = latestOnly(async () => {
+    const items = await sectionOf({ mesh: draft.mesh?.id, size: draft.size }, draft.plane, this.#signal);
+    this.#plan.setWalls(planWalls(items, (surface) => draft.wallOf(surface)));
+  });
+
+  /** Saves the draft after any control has changed, even if its text could not be used. */
+  #keep(control) {
+    if (!control.matches(".entry")) return draft.save();
+    if (control.fault) this.#edited();
+    else Object.assign(draft, { edited: true }).save();
   }
 
-  #pick(point) {
-    if (this.#tool === "receiver") draft.addReceiver(point);
-    this.#place(this.#tool === "receiver" ? draft.receivers.at(-1) : draft.sources[0], point);
+  #edited() {
+    draft.edited = true;
+    this.#show();
   }
 
-  #place(place, position) {
-    place.position = position;
-    this.#places.update();
-    this.#showPlaces();
+  #show() {
+    for (const card of Object.values(this.#cards)) card.update?.();
+    refreshEntries(this.element);
+    this.#plan.setObjects(draft.objects.map(requestedObject));
+    this.#showMarkers();
+    draft.save();
+  }
+
+  #showEstimate(result) {
+    this.#leaks = result.leaks;
+    for (const card of [this.#cards.surfaces, this.#cards.treatment]) card.showFitted(wallsOf(result));
+    this.#showMarkers();
+  }
+
+  #showMarkers() {
+    const facingOf = ({ kind, place }) => (kind === "receiver" ? receiverOf(draft, place).facing : place.extra?.facing);
+    const objects = draft.objects
+      .filter(({ position }) => position)
+      .map((place, index) => ({ ...place, key: `object ${index}`, kind: "object", colour: "var(--object)", place }));
+    const places = markersOf(draft).map((marker) => ({ ...marker, facing: facingOf(marker) }));
+    this.#plan.setMarkers([...objects, ...leakMarkers(this.#leaks), ...places]);
   }
 }
 

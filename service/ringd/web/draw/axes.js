@@ -15,7 +15,11 @@ export function scale(domain, range, logarithmic = false) {
   return Object.assign((value) => range[0] + (warp(value) - low) * slope, {
     range,
     invert: (pixel) => unwarp(low + (pixel - range[0]) / slope),
-    ticks: (gap) => (logarithmic ? decadeTicks : roundTicks)(domain, Math.abs(range[1] - range[0]) / gap),
+    ticks: (gap) =>
+      (logarithmic ? decadeTicks : roundTicks)(
+        domain.toSorted((a, b) => a - b),
+        Math.abs(range[1] - range[0]) / gap,
+      ),
   });
 }
 
@@ -38,17 +42,15 @@ function decadeTicks([low, high]) {
   return ticks;
 }
 
-const tickText = (value) => significant(value, 9);
+const tickText = (value) => significant(value, 9).replace(/(?<=[1-9]\d?)000$/, "k");
 
 /** Grid lines and ticks for two scales, and a title for each. */
-export function axes(x, y, [xTitle, yTitle]) {
+export function axes(x, y, [xTitle, yTitle], xTicks = x.ticks(PIXELS_PER_TICK.across)) {
   const [[left, right], [bottom, top]] = [x.range, y.range];
-  const across = x
-    .ticks(PIXELS_PER_TICK.across)
-    .map((tick) => [
-      svg("line.grid", { x1: x(tick), x2: x(tick), y1: top, y2: bottom + 4 }),
-      svg("text.middle", { x: x(tick), y: bottom + 15 }, tickText(tick)),
-    ]);
+  const across = xTicks.map((tick) => [
+    svg("line.grid", { x1: x(tick), x2: x(tick), y1: top, y2: bottom + 4 }),
+    svg("text.middle", { x: x(tick), y: bottom + 15 }, tickText(tick)),
+  ]);
   const up = y
     .ticks(PIXELS_PER_TICK.up)
     .map((tick) => [

@@ -27,8 +27,8 @@ export class Chart {
 
   /**
    * Draws the chart.
-   * `x` and `y` are `{domain, title, logarithmic}`. Each of the `series` is `{name, colour, values}`, with a value
-   * or null for each of the rising `positions`. `marks` are positions to flag on the axis.
+   * `x` and `y` are `{domain, title, logarithmic, ticks}`. Each of the `series` is `{name, colour, values, dashed}`,
+   * with a value or null for each of the rising `positions`, which may be its own. `marks` are positions to flag on the axis.
    */
   show(data) {
     const named = data.series.filter(({ name }) => name);
@@ -47,12 +47,15 @@ export class Chart {
     const box = { x: MARGIN.left, y: MARGIN.top, width: x.range[1] - MARGIN.left, height: y.range[0] - MARGIN.top };
     fill(
       this.#figure,
-      axes(x, y, [across.title, up.title]),
+      axes(x, y, [across.title, up.title], across.ticks),
       svg(
         "svg", // a nested svg clips its content
         { ...box, viewBox: Object.values(box).join(" ") },
         svg("path.marks", { d: marks.map((mark) => `M${x(mark)},${y.range[0]}v-9`).join("") }),
-        series.map(({ colour, values }) => svg("path.series", { stroke: colour, d: line(positions, values, x, y) })),
+        series.map((each) => {
+          const d = line(each.positions ?? positions, each.values, x, y);
+          return svg(each.dashed ? "path.series.dashed" : "path.series", { stroke: each.colour, d });
+        }),
       ),
     );
   }
@@ -62,14 +65,18 @@ export class Chart {
     const { positions, series, x, y } = this.#data;
     const pixel = clamp(event.clientX - this.#figure.getBoundingClientRect().left, ...this.#x.range);
     const wanted = this.#x.invert(pixel);
-    const index = Math.max(
-      positions.findLastIndex((position) => position <= wanted),
-      0,
-    );
-    const rows = series.map(({ colour, values }) =>
-      h("div", swatch(colour), `${values[index] == null ? "–" : significant(values[index])} ${unitOf(y)}`),
-    );
-    fill(this.#readout, h("div", h("b", `${significant(positions[index], 4)} ${unitOf(x)}`), rows));
+    const nearest = (list) => {
+      const below = Math.max(
+        list.findLastIndex((position) => position <= wanted),
+        0,
+      );
+      return list[below + 1] - wanted < wanted - list[below] ? below + 1 : below;
+    };
+    const rows = series.map((each) => {
+      const value = each.values[nearest(each.positions ?? positions)];
+      return h("div", swatch(each.colour), `${value == null ? "–" : significant(value)} ${unitOf(y)}`);
+    });
+    fill(this.#readout, h("div", h("b", `${significant(positions[nearest(positions)], 4)} ${unitOf(x)}`), rows));
     this.#readout.hidden = false;
     this.#readout.style.left = `${pixel}px`;
     this.#readout.classList.toggle("leftward", pixel > this.#x.range[1] - 120);

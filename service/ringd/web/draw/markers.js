@@ -1,5 +1,6 @@
-// Sources and receivers as a plan shows them.
+// Sources, receivers and leaks as a plan shows them.
 
+import { significant } from "../ui/format.js";
 import { SOURCE, seriesColour } from "./colours.js";
 
 const MAX_MARKERS = 64; // of each kind; more would hide the room
@@ -9,5 +10,14 @@ export const markersOf = ({ sources, receivers }) => [
   ...sources.slice(0, MAX_MARKERS).map((place) => marker("source", place.name, place, SOURCE)),
   ...receivers.slice(0, MAX_MARKERS).map((place, index) => marker("receiver", index, place, seriesColour(index))),
 ];
+
+export const leakMarkers = (leaks) =>
+  leaks.map(({ position, area }, index) => ({
+    key: `leak ${index}`,
+    kind: "leak",
+    name: `Leak, ${significant(area, 2)} m²`,
+    colour: "var(--bad)",
+    position,
+  }));
 
 const marker = (kind, id, place, colour) => ({ ...place, key: `${kind} ${id}`, kind, colour, place });

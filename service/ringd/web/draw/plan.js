@@ -1,10 +1,11 @@
-// A plane through a room, to scale: its field, its walls, and markers that move by pointer or keyboard.
+// A plane through a room, to scale: its field, its walls and objects, and markers that move by pointer or keyboard.
 
 import { fill, h, keyedList, setText, svg } from "../ui/dom.js";
 import { fixed } from "../ui/format.js";
 import { axes, clamp, roundUp, scale } from "./axes.js";
-import { AXES, axesIn, centreOf, decimalsFor } from "./plane.js";
-import { paint } from "./raster.js";
+import { facesOf } from "./objects.js";
+import { AXES, axesIn, centreOf, decimalsFor, viewOf } from "./plane.js";
+import { oriented, paint } from "./raster.js";
 
 const MARGIN = { left: 54, right: 18, top: 16, bottom: 42 };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
@@ -19,6 +20,9 @@ export class Plan {
   #listMarkers;
   #markers = [];
   #walls = [];
+  #objects = [];
+  #reading = null;
+  #view = null;
   #bounds = null;
   #plane = null;
   #scales = null;
@@ -40,12 +44,20 @@ export class Plan {
     new ResizeObserver(() => this.#draw()).observe(this.element);
   }
 
-  setView(bounds, plane) {
-    [this.#bounds, this.#plane] = [bounds, plane];
+  /** Shows a plane through a room whose top is along the axis `up`. */
+  setView(bounds, plane, up) {
+    [this.#bounds, this.#plane, this.#view] = [bounds, plane, viewOf(plane, up)];
     this.#canvas.width = 0;
-    this.#pointed = this.#within(centreOf(bounds).with(AXES.indexOf(plane.axis), plane.position));
-    const [across, up] = axesIn(plane).map((axis) => bounds[1][axis] - bounds[0][axis]);
-    this.element.style.setProperty("--aspect", clamp(across / up || 1, 0.7, 3));
+    const position = Number(plane.position.toFixed(decimalsFor(bounds)));
+    this.#pointed = this.#within(centreOf(bounds).with(AXES.indexOf(plane.axis), position));
+    const [width, height] = this.#view.map(([axis]) => bounds[1][axis] - bounds[0][axis]);
+    this.element.style.setProperty("--aspect", clamp(width / height || 1, 0.7, 3));
+    this.#draw();
+  }
+
+  /** Draws a request's `objects`, as they look from in front of the plane. */
+  setObjects(objects) {
+    this.#objects = objects;
     this.#draw();
   }
 
@@ -55,14 +67,24 @@ export class Plan {
     this.#draw();
   }
 
-  /** Shows the markers. Each is `{key, kind, name, colour, position}`. */
+  /** Shows the markers. Each is `{key, kind, name, colour, position}`, and may have a `facing`. */
   setMarkers(markers) {
     this.#markers = markers;
     if (this.#scales) this.#listMarkers(markers);
   }
 
-  setField(plane, shading) {
-    paint(this.#canvas, plane, shading);
+  /** Paints a plane of values that spans `extent`. With `shading.read(value)`, pointing at a value shows it. */
+  setField(field, shading, extent = this.#bounds) {
+    paint(this.#canvas, oriented(field, this.#view), shading);
+    const [[low, high], [from, to]] = [this.#bounds, extent];
+    const [[left, width], [bottom, height]] = this.#view.map(([axis, sign]) =>
+      [sign > 0 ? from[axis] - low[axis] : high[axis] - to[axis], to[axis] - from[axis]].map(
+        (metres) => `${(100 * metres) / (high[axis] - low[axis])}%`,
+      ),
+    );
+    Object.assign(this.#canvas.style, { left, width, bottom, height });
+    this.#canvas.classList.toggle("tiled", Boolean(shading.tiled));
+    this.#reading = shading.read && ((point) => shading.read(valueAt(field, extent, axesIn(this.#plane), point)));
   }
 
   /** Marks a point for a moment. */
@@ -74,7 +96,7 @@ export class Plan {
 
   /** Highlights the walls of one surface. Null clears the highlight. */
   highlight(surface) {
-    for (const wall of this.#figure.querySelectorAll(".wall")) {
+    for (const wall of this.#figure.querySelectorAll(".wall, .body")) {
       wall.classList.toggle("lit", wall.dataset.surface === surface);
     }
   }
@@ -83,8 +105,10 @@ export class Plan {
     const width = this.element.clientWidth - MARGIN.left - MARGIN.right;
     const height = this.element.clientHeight - MARGIN.top - MARGIN.bottom;
     if (!this.#bounds || width <= 0 || height <= 0) return;
-    const domains = axesIn(this.#plane).map((axis) => this.#bounds.map((corner) => corner[axis]));
-    const [across, up] = domains.map(([low, high]) => high - low);
+    const domains = this.#view.map(([axis, sign]) =>
+      (sign > 0 ? this.#bounds : this.#bounds.toReversed()).map((corner) => corner[axis]),
+    );
+    const [across, up] = domains.map(([start, end]) => Math.abs(end - start));
     if (!(across > 0 && up > 0)) return;
     const zoom = Math.min(width / across, height / up);
     const [left, top] = [MARGIN.left + (width - zoom * across) / 2, MARGIN.top + (height - zoom * up) / 2];
@@ -92,10 +116,11 @@ export class Plan {
     const y = scale(domains[1], [top + zoom * up, top]);
     this.#scales = [x, y];
     this.#area.style.cssText = `left:${left}px; top:${top}px; width:${zoom * across}px; height:${zoom * up}px`;
-    const titles = axesIn(this.#plane).map((axis) => `${AXES[axis]} (m)`);
+    const titles = this.#view.map(([axis]) => `${AXES[axis]} (m)`);
     fill(
       this.#figure,
       axes(x, y, titles),
+      this.#objects.map((object) => this.#objectPaths(object)),
       this.#walls.map((wall) => this.#wallPath(wall)),
     );
     this.#listMarkers(this.#markers);
@@ -103,14 +128,20 @@ export class Plan {
   }
 
   #wallPath({ surface, segments, open, door }) {
-    const [x, y] = this.#scales;
-    const d = segments.map(([a0, b0, a1, b1]) => `M${x(a0)},${y(b0)}L${x(a1)},${y(b1)}`).join("");
+    const [first, second] = axesIn(this.#plane);
+    const pixel = (a, b) => this.#pixel({ [first]: a, [second]: b });
+    const d = segments.map(([a0, b0, a1, b1]) => `M${pixel(a0, b0)}L${pixel(a1, b1)}`).join("");
     const { onDoor } = this.#handlers;
     const handle = door && onDoor && svg("path.handle", { d, onclick: () => onDoor(surface) }, svg("title", surface));
     const group = svg("g.wall", { "data-surface": surface }, svg("path", { d }), handle);
     group.classList.toggle("open", open);
     group.classList.toggle("door", door);
     return group;
+  }
+
+  #objectPaths(object) {
+    const path = (corners) => svg("path", { d: `M${corners.map((corner) => this.#pixel(corner)).join("L")}Z` });
+    return svg("g.body", { "data-surface": object.name }, facesOf(object).map(path));
   }
 
   #takePicks(onPick) {
@@ -125,9 +156,9 @@ export class Plan {
   }
 
   #markerButton(marker) {
-    const { onMove } = this.#handlers;
-    const name = h("span");
-    const element = h(`${onMove ? "button" : "div"}.marker.${marker.kind}`, name);
+    const onMove = marker.place && this.#handlers.onMove;
+    const [name, nose] = [h("span"), h("i.nose")];
+    const element = h(`${onMove ? "button" : "div"}.marker.${marker.kind}`, nose, name);
     const move = (point) => {
       this.#point(point, false);
       onMove(marker, point);
@@ -145,43 +176,59 @@ export class Plan {
       element.ariaDescription = `${marker.kind} at ${this.#describe(marker.position)}`;
       element.style.setProperty("--colour", marker.colour);
       this.#place(element, marker.position);
+      const [right, above] = this.#view.map(([axis, sign]) => sign * (marker.facing?.[axis] ?? 0));
+      nose.hidden = !right && !above;
+      nose.style.rotate = `${Math.atan2(-above, right)}rad`;
     };
     return { element, update };
   }
 
   #point(point, withCursor = true) {
-    setText(this.#readout, this.#describe(point));
+    setText(this.#readout, [this.#reading?.(point), this.#describe(point)].filter(Boolean).join(" at "));
     if (withCursor) this.#place(this.#cursor, (this.#pointed = point));
   }
 
+  #pixel(point) {
+    return this.#view.map(([axis], index) => this.#scales[index](point[axis]));
+  }
+
+  /** Puts an element at a point. One outside the room goes to its edge, where it can still be reached. */
   #place(element, point) {
-    const [left, top] = axesIn(this.#plane).map((axis, index) => `${this.#scales[index](point[axis])}px`);
-    Object.assign(element.style, { left, top });
+    const [low, high] = this.#bounds;
+    const [left, top] = this.#pixel(point.map((metres, axis) => clamp(metres, low[axis], high[axis])));
+    Object.assign(element.style, { left: `${left}px`, top: `${top}px` });
   }
 
   /** The point under the pointer. Its coordinate normal to the plane is taken from `like`. */
   #under({ clientX, clientY }, like = this.#pointed) {
     const { left, top } = this.element.getBoundingClientRect();
-    const [[across, up], [x, y]] = [axesIn(this.#plane), this.#scales];
+    const [[[across], [up]], [x, y]] = [this.#view, this.#scales];
     return this.#within(like.with(across, x.invert(clientX - left)).with(up, y.invert(clientY - top)));
   }
 
   /** Where an arrow key takes a point. Shift takes it five times as far. */
   #nudged(point, event) {
     event.preventDefault();
-    const [[across, up], [right, above], [low, high]] = [axesIn(this.#plane), ARROWS[event.key], this.#bounds];
+    const [[[across]], [low, high], moved] = [this.#view, this.#bounds, [...point]];
     const stride = roundUp((high[across] - low[across]) / 100) * (event.shiftKey ? 5 : 1);
-    return this.#within(point.with(across, point[across] + right * stride).with(up, point[up] + above * stride));
+    this.#view.forEach(([axis, sign], index) => (moved[axis] += sign * ARROWS[event.key][index] * stride));
+    return this.#within(moved);
   }
 
-  /** Rounds a point, and keeps it at least one rounding step inside the bounds. */
+  /** Rounds a point's two coordinates in the plane, and keeps them at least one rounding step inside the bounds. */
   #within(point) {
     const [[low, high], decimals] = [this.#bounds, decimalsFor(this.#bounds)];
     const inset = 10 ** -decimals;
-    return point.map((metres, axis) => Number(clamp(metres, low[axis] + inset, high[axis] - inset).toFixed(decimals)));
+    const rounded = (metres, axis) => Number(clamp(metres, low[axis] + inset, high[axis] - inset).toFixed(decimals));
+    return point.map((metres, axis) => (AXES[axis] === this.#plane.axis ? metres : rounded(metres, axis)));
   }
 
   #describe(point) {
     return `${point.map((metres) => fixed(metres, decimalsFor(this.#bounds))).join(", ")} m`;
   }
+}
+
+function valueAt({ shape, values }, [low, high], axes, point) {
+  const [i, j] = axes.map((axis, n) => Math.floor((shape[n] * (point[axis] - low[axis])) / (high[axis] - low[axis])));
+  return j < shape[1] ? values[i * shape[1] + j] : NaN;
 }

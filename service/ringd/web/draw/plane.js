@@ -7,7 +7,55 @@ import { clamp } from "./axes.js";
 
 export const AXES = ["x", "y", "z"];
 
-/** The indices of the two axes that lie in a plane: the one drawn across, and the one drawn up. */
+// For each axis that may point up: the room's right, back and top, as `[axis, sign]`. All three are right-handed.
+const FRAMES = {
+  x: [
+    [1, 1],
+    [2, 1],
+    [0, 1],
+  ],
+  y: [
+    [0, 1],
+    [2, -1],
+    [1, 1],
+  ],
+  z: [
+    [0, 1],
+    [1, 1],
+    [2, 1],
+  ],
+};
+
+/** The `[axis, sign]` that is drawn across a plane, and the one that is drawn up it. */
+export const viewOf = ({ axis }, up) => FRAMES[up].filter(([index]) => AXES[index] !== axis);
+
+/** The level direction that lies so many degrees to the left of the floor plan's right. */
+export function facingOf(degrees, up) {
+  const [[right], [back, sign]] = FRAMES[up];
+  const angle = (degrees * Math.PI) / 180;
+  return [0, 0, 0].with(right, +Math.cos(angle).toFixed(6)).with(back, sign * Math.sin(angle).toFixed(6));
+}
+
+export function degreesOf(facing, up) {
+  const [[right], [back, sign]] = FRAMES[up];
+  return Math.round((Math.atan2(sign * facing[back], facing[right]) * 180) / Math.PI);
+}
+
+export const unitAlong = (axis) => AXES.map((each) => Number(each === axis));
+
+export const sizeOf = ([low, high]) => high.map((side, axis) => side - low[axis]);
+
+/** Guesses that a mesh's up is whichever of y and z it is shorter along. */
+export const likelyUp = ([, depth, height]) => (depth < height ? "y" : "z");
+
+/** The axis that points up in a simulation: that of its first receiver with an `up`, or else a guess. */
+export function upOf({ request, mesh, size }) {
+  const given = request.receivers?.find(({ up }) => up)?.up.map(Math.abs);
+  if (given) return AXES[given.indexOf(Math.max(...given))];
+  return mesh ? likelyUp(size) : "z";
+}
+
+/** The indices of the two axes that lie in a plane, in the order of the daemon's arrays and sections. */
 export const axesIn = ({ axis }) => [0, 1, 2].filter((index) => AXES[index] !== axis);
 
 /** The lowest and the highest corner of a simulation's grid. */

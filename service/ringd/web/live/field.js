@@ -1,5 +1,5 @@
 // Shades the streamed slices: as pressure, or as a level that is averaged over the last few. A steady pressure is not
-// sound, so the level leaves it out.
+// sound, so both leave it out.
 
 import { LEVEL, PRESSURE } from "../draw/colours.js";
 import { colourScale } from "../draw/legend.js";
@@ -12,6 +12,7 @@ const CREST = 3.2; // the end of the colour scale, as a multiple of the slice's 
 const RELEASE = 0.992; // that end shrinks by this factor per slice, slowly enough for a decay to be visible
 const AVERAGING = 0.18; // the newest slice's share of the mean square
 const SETTLING_SECONDS = 0.3; // simulated time that a pressure must last to count as steady
+const LEAST_AIR = 1 / 3; // a pressure in a smaller share of the slice is a pulse in still air
 const QUIETEST = 1e-4; // pascals
 
 export class Field {
@@ -41,7 +42,9 @@ export class Field {
 
   /** Shows a new slice. `seconds` is its simulated time. */
   take(slice, seconds) {
-    const { values } = (this.#slice = slice);
+    const { values } = slice;
+    const offset = offsetOf(values);
+    this.#slice = { ...slice, values: values.map((value) => value && value - offset) };
     const squares = (this.#squares ??= values.map((value) => value * value));
     const settling = this.#steady ? Math.min((seconds - this.#seconds) / SETTLING_SECONDS, AVERAGING) : 0;
     const steady = (this.#steady ??= new Float32Array(values.length));
@@ -52,7 +55,7 @@ export class Field {
       const sound = pressure - steady[cell];
       steady[cell] += settling * sound;
       squares[cell] += AVERAGING * (sound ** 2 - squares[cell]);
-      sum += (this.#quantity === "pressure" ? pressure : sound) ** 2;
+      sum += (this.#quantity === "pressure" ? pressure && pressure - offset : sound) ** 2;
     }
     this.#limit = Math.max(CREST * Math.sqrt(sum / values.length), RELEASE * this.#limit, QUIETEST);
     this.#paint();
@@ -77,4 +80,16 @@ export class Field {
     const describe = (level) => `${significant(level)} dB SPL`;
     return [this.#squares.map(decibels), { palette: LEVEL, domain: [top - range_db, top], describe }];
   }
+}
+
+/** The pressure that all the air of a slice shares. It is next to 0 unless it outweighs the waves. */
+function offsetOf(values) {
+  let [count, sum, squares] = [0, 0, 0];
+  for (const value of values) {
+    if (!value || !Number.isFinite(value)) continue; // a cell outside the air stays 0
+    count++;
+    sum += value;
+    squares += value * value;
+  }
+  return squares && count > LEAST_AIR * values.length ? (sum / count) * ((sum * sum) / (count * squares)) : 0;
 }

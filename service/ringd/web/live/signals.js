@@ -1,6 +1,6 @@
 // What a source can play. Each signal is a function from seconds to pascals at 1 m, called with rising times.
 
-import { Problem } from "../shell/notices.js";
+import { decodeSound } from "../ui/sounds.js";
 
 const TURN = 2 * Math.PI;
 const TUNE = [0, 7, 12, 7, 10, 7, 5, null, 3, 7, 10, 7, 5, 3, 0, null]; // semitones
@@ -51,18 +51,10 @@ export const noise = () => 2 * Math.random() - 1;
 /** A sound file's channels, mixed, normalised and looped. `rate` is the sample rate at which it will be read. */
 export async function recording(file, rate) {
   const decoding = Math.round(Math.min(Math.max(rate, DECODING_RATES[0]), DECODING_RATES[1]));
-  const decoder = new OfflineAudioContext(1, 1, decoding);
-  const audio = await decoder.decodeAudioData(await file.arrayBuffer()).catch(() => {
-    throw new Problem({ detail: `"${file.name}" is not a sound file that this browser can read` });
-  });
-  const mix = new Float32Array(audio.length);
-  for (let channel = 0; channel < audio.numberOfChannels; channel++) {
-    audio.getChannelData(channel).forEach((value, index) => (mix[index] += value));
-  }
-  const peak = mix.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+  const mix = await decodeSound(file, decoding);
   return (time) => {
     const place = time * decoding;
     const [before, after] = [0, 1].map((offset) => mix[(Math.floor(place) + offset) % mix.length]);
-    return (before + (place % 1) * (after - before)) / peak;
+    return before + (place % 1) * (after - before);
   };
 }

@@ -1,70 +1,95 @@
-// The card that chooses what the source plays, and listens to a receiver.
+// The card that chooses what the source plays, and listens to a receiver that may turn.
 
 import { rowOf } from "../daemon/npy.js";
+import { degreesOf, facingOf, upOf } from "../draw/plane.js";
+import { keepFile, keptFile } from "../shell/files.js";
+import { recall, remember } from "../shell/memory.js";
 import { card, field, fileButton, select, slider } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
-import { si } from "../ui/format.js";
+import { fixed, si } from "../ui/format.js";
+import { refuse } from "../ui/parse.js";
+import { audibleRows, peakOf } from "../ui/sounds.js";
+import { feedRate, isHybrid } from "./feeder.js";
 import { melody, noise, pulses, recording, silence, tone } from "./signals.js";
 import { Speaker } from "./speaker.js";
 
 const SIGNALS = { pulses: "Pulses", melody: "Melody", tone: "Tone", noise: "Noise", silence: "Nothing" };
-const LOWEST_TONE = 20;
+const TONES = { lowest: 20, highest: 2000 };
 const VOLUME = { min: -40, max: 20, value: -6 }; // dB; at 0, one pascal is full scale
 const RATES = [8000, 16000, 24000, 48000];
+const SILENT = { pascals: 1e-5, milliseconds: 2000 };
+const MAX_STREAMED = 64; // a stream has every channel, and a browser cannot take thousands
+
+const topOf = (info) => (isHybrid(info) ? info.bandwidth : info.max_frequency);
 
 /** A rate that carries all of a simulation's band, and that every browser plays. */
-export const streamRate = ({ max_frequency }) => RATES.find((rate) => rate >= 4 * max_frequency) ?? RATES.at(-1);
+export const streamRate = (info) => RATES.find((rate) => rate >= 4 * topOf(info)) ?? RATES.at(-1);
+
+export const isAudible = ({ channels }) => channels.length > 0 && channels.length <= MAX_STREAMED;
 
 export class Sound {
-  #info;
+  playing = null; // the name of the signal that this page gives the source
+  #link;
+  #places;
   #feeder;
   #signals;
   #speaker = null;
   #receiver = 0;
   #gain = 10 ** (VOLUME.value / 20);
-  #list;
-  #tuning;
+  #heardAt = 0;
+  #list = select("What the source plays", Object.entries(SIGNALS), null, (name) => this.play(name));
   #file = h("option", { value: "file", hidden: true });
+  #reason = h("p.notice", { role: "status" });
+  #tuning;
 
-  /** `period()` gives the seconds between pulses, and `onChoose(name)` is called when the user picks a signal. */
-  constructor(link, feeder, { period, onChoose }, signal) {
-    const { max_frequency: top, receivers } = (this.#info = link.info);
-    let pitch = Math.round(top / 3);
-    this.#feeder = feeder;
+  /** `period()` gives the seconds between pulses. */
+  constructor(link, places, feeder, period, signal) {
+    const { info } = link;
+    const top = topOf(info);
+    let pitch = Math.round(info.max_frequency / 3);
+    [this.#link, this.#places, this.#feeder] = [link, places, feeder];
     this.#signals = {
-      pulses: () => pulses(top, period),
+      pulses: () => pulses(info.max_frequency, period),
       melody: () => melody(top),
       tone: () => tone(() => pitch),
       noise: () => noise,
       silence: () => silence,
     };
-    this.#list = select("What the source plays", Object.entries(SIGNALS), null, onChoose);
     this.#list.append(this.#file);
-    this.#list.selectedIndex = -1;
     const hertz = h("output", si(pitch, "Hz"));
-    const pitches = { min: Math.min(LOWEST_TONE, pitch), max: Math.floor(top), step: 0.5, value: pitch };
+    const highest = Math.floor(Math.min(top, Math.max(info.max_frequency, TONES.highest)));
+    const pitches = { min: Math.min(TONES.lowest, pitch), max: highest, step: 0.5, value: pitch };
     const tuner = slider("Frequency of the tone", pitches, (value) => setText(hertz, si((pitch = value), "Hz", 4)));
-    this.#tuning = Object.assign(field("Pitch", tuner, hertz), { hidden: true });
-    const open = fileButton("File…", "audio/*", (file) => this.#load(file).then(() => onChoose("file")));
-    const options = receivers.map((name, row) => [String(row), name]);
+    this.#tuning = field("Pitch", tuner, hertz);
+    const turning = this.#turning();
+    const options = info.receivers.map((name, row) => [String(row), name]);
+    const hear = select("Receiver to hear", options, "0", (row) => turning.show((this.#receiver = +row)));
+    const band = isHybrid(info) ? "Headphones give a head its directions." : "A full-band room goes higher.";
     this.element = card(
       "Sound",
       null,
-      field("Source", this.#list, open),
+      field(
+        "Source",
+        this.#list,
+        fileButton("File…", "audio/*", (file) => this.#open(file)),
+      ),
       this.#tuning,
-      receivers.length > 1 &&
-        field(
-          "Hear",
-          select("Receiver to hear", options, "0", (row) => (this.#receiver = +row)),
-        ),
+      options.length > 1 && field("Hear", hear),
+      turning,
       field(
         "Volume",
         slider("Volume", VOLUME, (decibels) => this.#setVolume(decibels)),
       ),
-      h("p.hint", `This room carries sound up to ${si(top, "Hz")}.${top < 500 ? " Headphones help." : ""}`),
+      this.#reason,
+      h("p.hint", `This room carries sound up to ${si(top, "Hz")}. ${band}`),
     );
-    link.on("samples", ({ array }) => this.#speaker?.push(rowOf(array, this.#receiver).values));
-    signal.addEventListener("abort", () => (this.listening = false));
+    this.show(null);
+    link.on("samples", ({ array }) => this.#hear(array));
+    const explaining = setInterval(() => this.#explain(), SILENT.milliseconds / 4);
+    signal.addEventListener("abort", () => {
+      clearInterval(explaining);
+      this.listening = false;
+    });
   }
 
   get listening() {
@@ -73,19 +98,84 @@ export class Sound {
 
   set listening(wanted) {
     this.#speaker?.close();
-    this.#speaker = wanted ? new Speaker(streamRate(this.#info), this.#gain) : null;
+    this.#speaker = wanted ? new Speaker(streamRate(this.#link.info), this.#gain) : null;
+    this.#heardAt = performance.now();
   }
 
-  /** Plays the signal of that name. A file that was lost in a reload plays as silence. */
-  async play(name) {
-    const known = name in this.#signals ? name : "silence";
-    this.#list.value = known;
-    this.#tuning.hidden = known !== "tone";
-    await this.#feeder.play(this.#signals[known]);
+  /** Plays the signal of that name. One that the user has `chosen` comes back after a reload. */
+  async play(name, { chosen = true } = {}) {
+    const { id } = this.#link.info;
+    if (!(name in this.#signals)) {
+      await this.#load(
+        (await keptFile(recall(id).file)) || refuse("The sound file is no longer here. Choose it again."),
+      );
+    }
+    if (chosen) remember(id, { signal: name });
+    this.show(name);
+    await this.#feeder.play(this.#signals[name]);
+  }
+
+  /** Shows which signal is playing. Null is none of this page's. */
+  show(name) {
+    this.#list.value = this.playing = name;
+    this.#tuning.hidden = name !== "tone";
+  }
+
+  /** The control that turns the receiver that is heard, if that has a direction. */
+  #turning() {
+    const [up, degrees] = [upOf(this.#link.info), h("output")];
+    const place = () => this.#places.receivers[this.#receiver];
+    const range = slider("Facing of the listener", { min: -180, max: 180, step: 5 }, (angle) =>
+      this.#places.change(place(), { facing: facingOf(angle, up) }),
+    );
+    const element = field("Faces", range, degrees);
+    element.show = () => {
+      element.hidden = !place()?.facing;
+      if (element.hidden) return;
+      const angle = degreesOf(place().facing, up);
+      if ((angle - range.valueAsNumber) % 360) range.value = angle;
+      setText(degrees, `${fixed(angle, 0)}°`);
+    };
+    this.#places.onChange(element.show);
+    element.show();
+    return element;
+  }
+
+  #hear(array) {
+    if (!this.#speaker) return;
+    const { channels, receivers } = this.#link.info;
+    const own = channels.flatMap(({ receiver }, row) =>
+      receiver === receivers[this.#receiver] ? rowOf(array, row) : [],
+    );
+    const rows = audibleRows(own).map(({ values }) => values);
+    if (peakOf(rows[0]) > SILENT.pascals) this.#heardAt = performance.now();
+    this.#speaker.push(rows);
+  }
+
+  /** Says why there is no sound, if some is expected. */
+  #explain() {
+    const { info } = this.#link;
+    const isSilent = this.listening && performance.now() - this.#heardAt > SILENT.milliseconds;
+    const reasons = [
+      [!isAudible(info), `Listening needs a receiver, and at most ${MAX_STREAMED} channels.`],
+      [isSilent && info.state !== "running", `There is no sound while the room is ${info.state}.`],
+      [
+        isSilent && [null, "silence"].includes(this.playing),
+        "Nothing is playing. Choose a signal for the source, or click to clap.",
+      ],
+      [isSilent, "No sound is reaching this receiver."],
+    ];
+    setText(this.#reason, reasons.find(([holds]) => holds)?.[1] ?? "");
+  }
+
+  async #open(file) {
+    await this.#load(file);
+    remember(this.#link.info.id, { file: await keepFile(file) });
+    await this.play("file");
   }
 
   async #load(file) {
-    const signal = await recording(file, 1 / this.#info.dt);
+    const signal = await recording(file, feedRate(this.#link.info));
     this.#signals.file = () => signal;
     Object.assign(this.#file, { textContent: file.name, hidden: false });
   }

@@ -28,16 +28,20 @@ export class Speaker {
     this.#gain.gain.setTargetAtTime(gain, this.#context.currentTime, 0.02);
   }
 
-  push(samples) {
-    for (const sample of samples) this.#pending.push(Number.isFinite(sample) ? sample : 0);
-    if (this.#pending.length >= PIECE_SECONDS * this.#context.sampleRate) this.#schedule(this.#pending.splice(0));
+  /** Takes a row of samples for each channel. */
+  push(rows) {
+    if (rows.length !== this.#pending.length) this.#pending = rows.map(() => []);
+    rows.forEach((row, channel) =>
+      row.forEach((sample) => this.#pending[channel].push(Number.isFinite(sample) ? sample : 0)),
+    );
+    if (this.#pending[0].length >= PIECE_SECONDS * this.#context.sampleRate) this.#schedule(this.#pending.splice(0));
   }
 
   close() {
     this.#context.close();
   }
 
-  #schedule(samples) {
+  #schedule(rows) {
     const { sampleRate, currentTime } = this.#context;
     const ahead = this.#next / sampleRate - currentTime;
     if (ahead > this.#delay + DELAYS.most) return; // the run is catching up, and the sound should not lag it
@@ -45,11 +49,11 @@ export class Speaker {
       if (this.#next) this.#delay = Math.min(1.5 * this.#delay, DELAYS.most);
       this.#next = Math.ceil((currentTime + this.#delay) * sampleRate);
     }
-    const buffer = new AudioBuffer({ length: samples.length, sampleRate });
-    buffer.copyToChannel(Float32Array.from(samples), 0);
+    const buffer = new AudioBuffer({ length: rows[0].length, numberOfChannels: rows.length, sampleRate });
+    rows.forEach((row, channel) => buffer.copyToChannel(Float32Array.from(row), channel));
     const piece = new AudioBufferSourceNode(this.#context, { buffer });
     piece.connect(this.#input);
     piece.start(this.#next / sampleRate);
-    this.#next += samples.length;
+    this.#next += buffer.length;
   }
 }

@@ -1,14 +1,15 @@
 // The card with the moving slice, where the user claps, and drags the source and the receivers.
 
 import { get, simulationPath } from "../daemon/api.js";
-import { markersOf } from "../draw/markers.js";
+import { leakMarkers, markersOf } from "../draw/markers.js";
 import { Plan } from "../draw/plan.js";
-import { axesIn, boundsOf, centreOf, layerOf, planeControl, planeThrough } from "../draw/plane.js";
+import { axesIn, boundsOf, centreOf, layerOf, planeControl, planeThrough, upOf } from "../draw/plane.js";
 import { recall, remember } from "../shell/memory.js";
 import { choice } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 import { latestOnly } from "../ui/timing.js";
 import { planWalls, wallOf } from "../ui/walls.js";
+import { isHybrid } from "./feeder.js";
 import { Field } from "./field.js";
 import { pulseFrequency } from "./signals.js";
 
@@ -18,36 +19,32 @@ const QUANTITIES = [
 ];
 const SLICES_PER_SECOND = 30;
 const CELLS_PER_SECOND = 2e6; // a large plane comes less often, or sound and replies would queue behind it
-const MOVE_MILLISECONDS = 50;
-const CLAPS = Array.from({ length: 16 }, (_, index) => `clap ${index + 1}`); // used in rotation, so none is cut short
-
-export const isClap = ({ name }) => CLAPS.includes(name);
+// Claps take so many sources in rotation, so that none is cut short. In a hybrid room each costs a convolution.
+const CLAPS = { wave: 16, hybrid: 2 };
 
 export class Stage {
   plan;
   #link;
   #places;
-  #onMoved;
   #signal;
   #plane;
   #field;
   #quantities = choice("What the colours show", QUANTITIES, "pressure", (quantity) => this.show(quantity));
   #section = [];
-  #moved = new Map(); // markers whose new position has not been sent yet, by key
   #claps = 0;
 
-  /** Calls `onDoor(name)` when a door is clicked, and `onMoved(place)` when the daemon has accepted a move. */
-  constructor(link, places, { onDoor, onMoved }, signal) {
-    [this.#link, this.#places, this.#onMoved, this.#signal] = [link, places, onMoved, signal];
+  /** Calls `onDoor(name)` when a door is clicked. */
+  constructor(link, places, onDoor, signal) {
+    [this.#link, this.#places, this.#signal] = [link, places, signal];
     const bounds = boundsOf(link.info);
     const focus = () => (places.sources[0] ?? places.receivers[0])?.position ?? centreOf(bounds);
     this.plan = new Plan("Sound in the room. Arrow keys move the cursor, and Enter claps.", {
       onPick: (point) => this.#clap(point),
-      onMove: (marker, point) => this.#move(marker, point),
+      onMove: ({ place }, position) => places.change(place, { position }),
       onDoor,
     });
     this.#field = new Field(this.plan);
-    this.#plane = recall(link.info.id).plane ?? planeThrough(focus(), "z");
+    this.#plane = recall(link.info.id).plane ?? planeThrough(focus(), upOf(link.info));
     this.element = h(
       "section.card.stage",
       h(
@@ -65,7 +62,8 @@ export class Stage {
       ({ axis, array, step }) => axis === this.#plane.axis && this.#field.take(array, step * link.info.dt),
     );
     this.#cut(this.#plane);
-    this.showPlaces();
+    places.onChange(() => this.#showPlaces());
+    this.#showPlaces();
   }
 
   /** Chooses what the colours show: "pressure" or "level". */
@@ -73,8 +71,8 @@ export class Stage {
     this.#quantities.set((this.#field.quantity = quantity));
   }
 
-  showPlaces() {
-    this.plan.setMarkers(markersOf(this.#places));
+  #showPlaces() {
+    this.plan.setMarkers([...leakMarkers(this.#link.info.leaks), ...markersOf(this.#places)]);
   }
 
   #cut(plane) {
@@ -82,7 +80,7 @@ export class Stage {
     this.#plane = plane;
     this.#field.clear();
     if (turned) this.plan.setWalls((this.#section = []));
-    this.plan.setView(boundsOf(this.#link.info), plane);
+    this.plan.setView(boundsOf(this.#link.info), plane, upOf(this.#link.info));
     remember(this.#link.info.id, { plane });
     this.#follow();
   }
@@ -98,32 +96,15 @@ export class Stage {
   });
 
   #showWalls() {
-    this.plan.setWalls(planWalls(this.#section, (surface) => wallOf(this.#link.info, surface)));
+    const { info } = this.#link;
+    this.plan.setWalls(planWalls(this.#section, (surface) => wallOf(info, surface)));
+    this.plan.setObjects((info.request.objects ?? []).filter(({ name }) => wallOf(info, name) !== "transparent"));
   }
 
   async #clap(position) {
     const signal = { type: "ricker", frequency: pulseFrequency(this.#link.info.max_frequency), amplitude: 2 };
     this.plan.ripple(position);
-    await this.#link.send({ type: "set_source", name: CLAPS[this.#claps++ % CLAPS.length], position, signal });
+    const name = `clap ${1 + (this.#claps++ % (isHybrid(this.#link.info) ? CLAPS.hybrid : CLAPS.wave))}`;
+    await this.#link.send({ type: "set_source", name, position, signal });
   }
-
-  #move(marker, position) {
-    if (!this.#moved.has(marker.key)) this.#moved.set(marker.key, marker); // with the position that it had
-    marker.place.position = position;
-    this.showPlaces();
-    this.#sendMoves();
-  }
-
-  /** Sends the pending moves. A marker whose move is rejected goes back to where it was. */
-  #sendMoves = latestOnly(async () => {
-    for (const [key, { kind, place, position: before }] of [...this.#moved]) {
-      this.#moved.delete(key);
-      await this.#link.send({ type: `move_${kind}`, ...place }).catch((error) => {
-        if (!this.#moved.has(key)) place.position = before;
-        this.showPlaces();
-        throw error;
-      });
-      this.#onMoved(place);
-    }
-  }, MOVE_MILLISECONDS);
 }

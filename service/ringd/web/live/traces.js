@@ -44,6 +44,7 @@ class History {
 export class Traces {
   span = 2; // simulated seconds on show
   #info;
+  #rows; // the first channel of each receiver that is traced
   #pressures;
   #energies = new History(1);
   #charts = [new Chart("Pressure at the receivers"), new Chart("Energy in the room")];
@@ -52,7 +53,9 @@ export class Traces {
   constructor(link) {
     const [pressure, energy] = this.#charts;
     this.#info = link.info;
-    this.#pressures = new History(Math.min(link.info.receivers.length, MAX_TRACES));
+    const rowOf = (name) => link.info.channels.findIndex(({ receiver }) => receiver === name);
+    this.#rows = link.info.receivers.slice(0, MAX_TRACES).map(rowOf);
+    this.#pressures = new History(this.#rows.length);
     this.element = h(
       "div.pair",
       card("Receivers", pressure.key, pressure.element),
@@ -74,7 +77,7 @@ export class Traces {
     );
     for (let index = (stride - (offset % stride)) % stride; index < shape[1]; index += stride) {
       const time = start * this.#info.dt + (offset + index) / sample_rate;
-      this.#pressures.add(time, (receiver) => values[receiver * shape[1] + index]);
+      this.#pressures.add(time, (receiver) => values[this.#rows[receiver] * shape[1] + index]);
     }
     this.#drawSoon();
   }

@@ -1,6 +1,5 @@
-// The view of a live room. A room that this tab did not start is only watched, until the user presses Run.
+// The view of a live room. A room that this tab did not start is only watched, until the user presses Run or Listen.
 
-import { get, simulationPath } from "../daemon/api.js";
 import { Link, hasEnded } from "../daemon/link.js";
 import { boundsOf, centreOf } from "../draw/plane.js";
 import { heading } from "../shell/heading.js";
@@ -11,10 +10,11 @@ import { h, setText } from "../ui/dom.js";
 import { fixed } from "../ui/format.js";
 import { getMaterials } from "../ui/walls.js";
 import { Driver } from "./driver.js";
-import { Sound, streamRate } from "./sound.js";
-import { Stage, isClap } from "./stage.js";
+import { Feeder, isHybrid } from "./feeder.js";
+import { Places } from "./places.js";
+import { Sound, isAudible, streamRate } from "./sound.js";
+import { Stage } from "./stage.js";
 import { Traces } from "./traces.js";
-import { Feeder } from "./feeder.js";
 import { Walls } from "./walls.js";
 
 const SPEEDS = [
@@ -24,20 +24,18 @@ const SPEEDS = [
   [1, "Real time"],
 ];
 const FIRST_SPEED = 1 / 150;
-const MAX_STREAMED = 64; // a stream has every receiver, and a browser cannot take thousands
+const OWN_SOURCE = "Source"; // what the page calls a source, unless the user renames it
 
 export async function liveView(info, signal) {
-  const path = simulationPath(info.id, "/places");
-  const [materials, places] = await Promise.all([getMaterials(signal), get(path, { signal })]);
-  places.sources = places.sources.filter((source) => !isClap(source));
-  return new LiveRoom(new Link(info, signal), materials, places, signal).element;
+  const materials = await getMaterials(signal);
+  const link = new Link(info, signal);
+  return new LiveRoom(link, materials, new Places(link, signal), signal).element;
 }
 
 class LiveRoom {
   #link;
   #driver;
   #feeder;
-  #source;
   #places;
   #stage;
   #traces;
@@ -49,18 +47,20 @@ class LiveRoom {
   #controls;
 
   constructor(link, materials, places, signal) {
-    const memory = recall(link.info.id);
     const speed = () => this.#driver.speed ?? 1;
     const period = () => Math.min(12 * speed(), 1); // slow enough for each pulse to be seen, or heard, by itself
+    const onYield = () => {
+      remember(link.info.id, { signal: null });
+      this.#sound.show(null);
+    };
     [this.#link, this.#places] = [link, places];
-    this.#source = places.sources[0] ?? memory.source ?? { name: "Source", position: centreOf(boundsOf(link.info)) };
-    this.#driver = new Driver(link, signal);
-    this.#feeder = new Feeder(link, this.#source, speed, signal);
+    this.#driver = new Driver(link, () => this.#show(), signal);
+    this.#feeder = new Feeder(link, { source: () => this.#source, speed, onYield }, signal);
     // In slow motion a move's fade would take many seconds.
-    const onMoved = (place) => place === this.#source && speed() < 1 && this.#feeder.restart();
-    this.#stage = new Stage(link, places, { onDoor: (door) => walls.toggleDoor(door), onMoved }, signal);
+    places.onChange((moved) => moved === this.#source && speed() < 1 && this.#feeder.restart());
+    this.#stage = new Stage(link, places, (door) => walls.toggleDoor(door), signal);
     this.#traces = new Traces(link);
-    this.#sound = new Sound(link, this.#feeder, { period, onChoose: (name) => this.#choose(name) }, signal);
+    this.#sound = new Sound(link, places, this.#feeder, period, signal);
     const walls = new Walls(link, materials, this.#stage.plan, signal);
     const buttons = h("div.row.even", this.#listen, this.#hold);
     const playback = card("Playback", null, buttons, this.#speeds, clock(link), this.#warnings);
@@ -70,17 +70,35 @@ class LiveRoom {
 
     link.on("state", () => this.#show());
     link.on("error", (event) => this.#showError(event, signal));
-    link.on("connected", () => this.#subscribe());
-    if (memory.driving && !hasEnded(link.info)) {
-      this.#drive(memory.speed ?? FIRST_SPEED);
-      if (memory.source || memory.signal) this.#play(memory.signal ?? "pulses");
-    }
+    link.on("connected", () => this.#catchUp());
+    if (recall(link.info.id).source && !hasEnded(link.info))
+      this.#drive(recall(link.info.id).speed ?? this.#firstSpeed);
+    places.refresh();
     this.#show();
   }
 
-  async #subscribe() {
+  /** The source that the page plays through: the room's first, or else the one that it will make. */
+  get #source() {
     const { info } = this.#link;
-    if (isAudible(info)) await this.#link.send({ type: "subscribe", receivers: { sample_rate: streamRate(info) } });
+    return (
+      this.#places.sources[0] ?? recall(info.id).source ?? { name: OWN_SOURCE, position: centreOf(boundsOf(info)) }
+    );
+  }
+
+  /** A hybrid room is for hearing, and one of waves alone is for watching. */
+  get #firstSpeed() {
+    return isHybrid(this.#link.info) ? 1 : FIRST_SPEED;
+  }
+
+  /** Subscribes, and reads what others changed while there was no socket. Only then does the signal start again. */
+  async #catchUp() {
+    const { info } = this.#link;
+    const receivers = isAudible(info) ? { sample_rate: streamRate(info) } : null;
+    await this.#link.send({ type: "subscribe", changes: true, receivers });
+    await this.#places.refresh();
+    const { source, signal = this.#firstSpeed === 1 ? "melody" : "pulses" } = recall(info.id);
+    if (this.#sound.playing) await this.#feeder.restart();
+    else if (source && signal && this.#driver.speed) await this.#sound.play(signal, { chosen: false });
   }
 
   /** Sets the speed. Real time shows levels, because pressures would flicker. Other speeds mute the sound. */
@@ -89,7 +107,7 @@ class LiveRoom {
     if (speed !== 1) this.#sound.listening = false;
     this.#stage.show(speed === 1 ? "level" : "pressure");
     this.#traces.span = Math.min(15 * speed, 2);
-    remember(this.#link.info.id, { driving: true, speed });
+    remember(this.#link.info.id, { speed });
     const driving = this.#driver.drive(speed);
     this.#show();
     await Promise.all([driving, slowed && this.#feeder.restart()]);
@@ -97,7 +115,7 @@ class LiveRoom {
 
   async #toggleRun() {
     const { state } = this.#link.info;
-    if (state === "idle" && !this.#driver.speed) await this.#drive(FIRST_SPEED);
+    if (state === "idle" && !this.#driver.speed) await this.#drive(this.#firstSpeed);
     else await this.#link.send({ type: state === "paused" ? "resume" : "pause" });
   }
 
@@ -106,20 +124,10 @@ class LiveRoom {
     this.#show();
     if (!this.#sound.listening || this.#othersRun) return;
     const { source, signal } = recall(this.#link.info.id);
-    if (source && !signal) this.#play("melody");
+    const isOwn = source || this.#source.name === OWN_SOURCE; // a program's source keeps its signal
+    if (signal ? !this.#sound.playing : isOwn) this.#sound.play(signal ?? "melody", { chosen: false });
     if (this.#driver.speed !== 1) await this.#drive(1);
     if (this.#link.info.state === "paused") await this.#link.send({ type: "resume" });
-  }
-
-  async #choose(name) {
-    remember(this.#link.info.id, { signal: name });
-    await this.#play(name);
-  }
-
-  async #play(name) {
-    if (!this.#places.sources.length) this.#places.sources.push(this.#source);
-    this.#stage.showPlaces();
-    await this.#sound.play(name);
   }
 
   async #showError(event, signal) {
@@ -130,7 +138,7 @@ class LiveRoom {
 
   /** Whether another client queued the current run, which this page must then leave alone. */
   get #othersRun() {
-    return !this.#driver.speed && this.#link.info.steps_remaining > 0;
+    return !this.#driver.speed && this.#link.end > this.#link.step;
   }
 
   #show() {
@@ -145,8 +153,6 @@ class LiveRoom {
     this.#warnings.set(info.warnings);
   }
 }
-
-const isAudible = ({ receivers }) => receivers.length > 0 && receivers.length <= MAX_STREAMED;
 
 function clock(link) {
   const [time, step] = [h("span"), h("span")];

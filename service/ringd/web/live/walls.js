@@ -1,8 +1,10 @@
-// The card that changes a live room's walls, and opens and closes its doors.
+// The card that changes a live room's walls, and opens and closes its doors. It follows other clients' changes too.
 
 import { card } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
-import { isDoor, wallOf, wallRow } from "../ui/walls.js";
+import { bandHeads, wallRow } from "../ui/materials.js";
+import { latestOnly } from "../ui/timing.js";
+import { FACES, captionOf, isDoor, wallOf, wallsOf } from "../ui/walls.js";
 
 const MAX_ROWS = 64;
 const [OPEN, CLOSED] = ["transparent", { material: "wood_door" }];
@@ -10,44 +12,56 @@ const [OPEN, CLOSED] = ["transparent", { material: "wood_door" }];
 export class Walls {
   #link;
   #signal;
-  #rows = new Map();
+  #rows = new Map(); // by surface
   #doors = new Map();
   #closed = new Map(); // what each open door was made of
 
   constructor(link, materials, plan, signal) {
     [this.#link, this.#signal] = [link, signal];
     const meshed = Boolean(link.info.mesh);
-    const names = Object.keys(meshed ? link.info.materials : link.info.walls).filter((name) => name !== "*");
-    for (const name of names.slice(0, MAX_ROWS)) {
-      const onChange = (wall) => this.#set(name, wall);
-      this.#rows.set(name, wallRow({ name, note: !meshed && name, meshed, materials, plan, onChange }));
+    const walls = [...wallsOf(link.info)].filter(([name]) => name !== "*");
+    for (const [name, { wall }] of walls.slice(0, MAX_ROWS)) {
+      const [surface, isFace] = [{ name, wall }, !meshed && FACES.includes(name)];
+      const looks = {
+        caption: () => captionOf(name, meshed),
+        note: isFace && name,
+        lacks: isFace ? OPEN : "pressure_release",
+      };
+      this.#rows.set(
+        surface,
+        wallRow(surface, { ...looks, materials, plan, onChange: (wall) => this.#set(name, wall) }),
+      );
       if (isDoor(name)) this.#doors.set(name, h("button", { onclick: () => this.toggleDoor(name) }));
     }
     const doors = h("div.row", [...this.#doors.values()]);
-    this.element = card("Walls", doors, h("div.wall-rows", [...this.#rows.values()]));
-    this.element.hidden = !names.length;
+    this.element = card("Walls", doors, h("div.wall-rows", bandHeads(), [...this.#rows.values()]));
+    this.element.hidden = !walls.length;
+    const follow = latestOnly(() => link.refresh(signal));
+    link.on("change", ({ command }) => command.type === "set_wall" && follow());
     link.on("state", () => this.#show());
     this.#show();
   }
 
   async toggleDoor(door) {
-    const wall = wallOf(this.#link.info, door);
-    if (wall !== OPEN) this.#closed.set(door, wall);
-    await this.#set(door, wall === OPEN ? (this.#closed.get(door) ?? CLOSED) : OPEN);
+    await this.#set(door, wallOf(this.#link.info, door) === OPEN ? (this.#closed.get(door) ?? CLOSED) : OPEN);
   }
 
   async #set(name, wall) {
-    try {
-      await this.#link.send({ type: "set_wall", name, wall });
-    } finally {
-      await this.#link.refresh(this.#signal);
-    }
+    await this.#link.send({ type: "set_wall", name, wall }).catch(async (error) => {
+      await this.#link.refresh(this.#signal); // so that the row shows the wall that still stands
+      throw error;
+    });
   }
 
   #show() {
-    const { info } = this.#link;
-    for (const [name, row] of this.#rows) row.set(wallOf(info, name));
+    const walls = wallsOf(this.#link.info);
+    for (const [surface, row] of this.#rows) {
+      const { wall, absorption } = walls.get(surface.name);
+      surface.wall = wall;
+      row.update(absorption);
+      if (wall !== OPEN) this.#closed.set(surface.name, wall);
+    }
     for (const [name, button] of this.#doors)
-      setText(button, `${wallOf(info, name) === OPEN ? "Close" : "Open"} ${name}`);
+      setText(button, `${walls.get(name).wall === OPEN ? "Close" : "Open"} ${name}`);
   }
 }

@@ -1,56 +1,73 @@
-// Downloads an impulse response's files, and plays it.
+// Downloads an impulse response's files.
 
-import { getArray, request, simulationPath } from "../daemon/api.js";
-import { rowOf } from "../daemon/npy.js";
+import { request, simulationPath } from "../daemon/api.js";
+import figures from "../figures.json" with { type: "json" };
+import { titleOf } from "../shell/heading.js";
 import { card } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 
 const KEEP_MILLISECONDS = 60_000; // how long the browser has to save a file
-const RATE = 48_000;
-const PEAK = 0.7;
 
 const FILES = [
+  ["Parameters", "/acoustics", "application/json", "acoustics.json"],
   ["Impulse response", "/response", "audio/wav", "response.wav"],
   ["Impulse response", "/response", "application/x-npy", "response.npy"],
   ["Impulse response", "/response", "application/x-sofa", "response.sofa"],
-  ["Parameters", "/acoustics", "application/json", "acoustics.json"],
   ["Decay curves", "/decay", "application/json", "decay.json"],
   ["Spectrum", "/spectrum", "text/csv", "spectrum.csv"],
   ["Resonances", "/modes", "application/json", "modes.json"],
 ];
 
-/** The card of downloads. It uses buttons, because a link cannot carry the token. */
-export function downloadsCard({ id, receivers, maps, shape }) {
-  const planes = maps.map((_, n) => [`Map ${n + 1}`, `/maps/${n}`, "application/x-npy", `map-${n + 1}.npy`]);
-  const files = FILES.filter(([, route]) => shape || route !== "/modes");
-  const buttons = [...(receivers.length ? files : []), ...planes].map(([text, route, type, name]) => {
-    const onclick = () => save(simulationPath(id, route), type, `ringd-${id}-${name}`);
-    return h("button", { onclick }, `${text} `, h("span.tag", name.split(".").at(-1)));
-  });
-  return card("Downloads", null, h("div.row.wrapping", buttons));
+/** The card of the last side's files, and of every side's parameters. A link could not carry the token. */
+export function downloadsCard(sides) {
+  const { id, receivers, maps, shape } = sides.at(-1).info;
+  const button = (text, name, read) =>
+    h(
+      "button",
+      { onclick: async () => save(await read(), `ringd-${id}-${name}`) },
+      `${text} `,
+      h("span.tag", name.split(".").at(-1)),
+    );
+  const fetching = ([text, route, type, name]) =>
+    button(text, name, async () => (await request(simulationPath(id, route), { headers: { Accept: type } })).blob());
+  const planes = maps.flatMap(({ parameters }, n) =>
+    shape || parameters ? [[`Map ${n + 1}`, `/maps/${n}`, "application/x-npy", `map-${n + 1}.npy`]] : [],
+  );
+  const table = button("Parameters", "parameters.csv", () => new Blob([parametersCsv(sides)], { type: "text/csv" }));
+  const files = receivers.length ? [table, FILES.filter(([, route]) => shape || route !== "/modes").map(fetching)] : [];
+  const hint = sides.length > 1 && h("p.hint", "The CSV of parameters has both responses. The other files are B's.");
+  const element = card("Downloads", hint, h("div.row.wrapping", files, planes.map(fetching)));
+  element.classList.add("wide");
+  return element;
 }
 
-async function save(path, type, name) {
-  const url = URL.createObjectURL(await (await request(path, { headers: { Accept: type } })).blob());
+function save(blob, name) {
+  const url = URL.createObjectURL(blob);
   h("a", { href: url, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(url), KEEP_MILLISECONDS);
 }
 
-/** Plays the response at `receiver()`, normalised to a fixed peak. Of Ambisonics it plays the pressure. */
-export function playButton({ id }, receiver, signal) {
-  let context = null;
-  async function onclick() {
-    context ??= new AudioContext();
-    const query = { receiver: receiver(), sample_rate: RATE };
-    const { shape, values } = await getArray(simulationPath(id, "/response"), { query, signal });
-    const peak = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
-    const loud = { shape, values: values.map((value) => (value * PEAK) / peak) };
-    const buffer = new AudioBuffer({ length: shape[1], numberOfChannels: shape[0] === 2 ? 2 : 1, sampleRate: RATE });
-    for (let ear = 0; ear < buffer.numberOfChannels; ear++) buffer.copyToChannel(rowOf(loud, ear).values, ear);
-    const source = new AudioBufferSourceNode(context, { buffer });
-    source.connect(context.destination);
-    source.start();
-  }
-  signal.addEventListener("abort", () => context?.close());
-  return h("button", { onclick }, "Play");
+/** A row for each response, receiver and octave. The byte order mark tells a spreadsheet that it is UTF-8. */
+function parametersCsv(sides) {
+  const { parameters } = figures;
+  const heads = parameters.map(({ name, unit }) => (unit ? `${name} (${unit})` : name));
+  const rows = sides.flatMap(({ info, acoustics: { bands, items } }) =>
+    items.flatMap((item) =>
+      bands.map((band, index) => [
+        titleOf(info),
+        item.receiver,
+        band,
+        ...parameters.map(({ field }) => item[field]?.[index]),
+        item.sti,
+      ]),
+    ),
+  );
+  const lines = [["Response", "Receiver", "Octave (Hz)", ...heads, "STI"], ...rows].map((row) =>
+    row.map(cell).join(","),
+  );
+  return `\ufeff${lines.join("\r\n")}\r\n`;
 }
+
+/** Quotes text, and keeps a spreadsheet from taking it for a formula. */
+const cell = (value) =>
+  typeof value === "string" ? `"${value.replace(/^(?=\s*[=+@-])/, "'").replaceAll('"', '""')}"` : value;

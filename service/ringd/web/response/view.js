@@ -1,32 +1,54 @@
-// The view of an impulse response: its progress, and then its results.
+// The view of an impulse response: its progress, and then its results, alone or against another's.
 
-import { get, getArray, simulationPath } from "../daemon/api.js";
+import { everySimulation } from "../daemon/api.js";
 import { Link, hasEnded } from "../daemon/link.js";
-import { rowOf } from "../daemon/npy.js";
-import { heading } from "../shell/heading.js";
-import { card, field, select, warningList } from "../ui/controls.js";
+import { draft } from "../design/draft.js";
+import { copyResponse } from "../design/request.js";
+import { heading, titleOf } from "../shell/heading.js";
+import { card, select, warningList } from "../ui/controls.js";
 import { fill, h, setText } from "../ui/dom.js";
-import { duration } from "../ui/format.js";
-import { latestOnly } from "../ui/timing.js";
-import { decayChart, impulseChart, spectrumChart } from "./charts.js";
-import { downloadsCard, playButton } from "./downloads.js";
-import { mapCard } from "./map.js";
-import { modesList, parametersTable } from "./tables.js";
+import { duration, moment } from "../ui/format.js";
+import { results } from "./results.js";
 
-export function responseView(info, signal) {
+const MAX_OFFERED = 200; // of the newest responses, to compare with
+
+/** Shows the response `info`. `other` is one to compare it with. */
+export function responseView([info, other], signal) {
   const link = new Link(info, signal);
-  const tools = h("div.row");
   const body = h("div.stack", progressCard(link));
   let shown = false;
-  function showWhenDone({ state }) {
+  async function showWhenDone({ state }) {
     if (state !== "completed" || shown) return;
     shown = true;
-    const maps = info.shape ? info.maps : []; // rays give no map of tones
-    showResults({ ...info, ...link.info, maps }, tools, body, signal);
+    fill(body, await results(other ? [other, link.info] : [link.info], signal));
+  }
+  async function openAsDraft() {
+    if (!(await draft.mayReplace())) return;
+    await copyResponse(draft, link.info);
+    location.hash = "#/";
   }
   link.on("state", showWhenDone);
   showWhenDone(info);
+  const tools = [comparisonList(info, other), h("button", { onclick: openAsDraft }, "Open as a draft")];
   return h("div.view", heading(link, tools), body);
+}
+
+function comparisonList({ id }, other) {
+  const go = (chosen) => (location.hash = `#/simulations/${id}${chosen && `/against/${chosen}`}`);
+  const list = select("Compare with", [["", other ? "Stop comparing" : "Compare with…"]], "", go);
+  everySimulation().then((all) => {
+    const offered = all.filter((each) => each.state === "completed" && each.id !== id).reverse();
+    for (const each of offered.filter((each, age) => age < MAX_OFFERED || each.id === other?.id)) {
+      list.append(
+        h(
+          "option",
+          { value: each.id, selected: each.id === other?.id },
+          `${titleOf(each)} · ${moment(each.created_at)}`,
+        ),
+      );
+    }
+  });
+  return list;
 }
 
 function progressCard(link) {
@@ -51,51 +73,4 @@ function progressCard(link) {
   for (const type of ["state", "progress"]) link.on(type, show);
   show(link.info);
   return card("Computing the response", null, bar, text, warningList(link.info.warnings));
-}
-
-async function showResults(info, tools, body, signal) {
-  const read = (rest, query) => get(simulationPath(info.id, rest), { query, signal });
-  const [acoustics, places] = await Promise.all([read("/acoustics"), read("/places")]);
-  const [parameters, modes] = [h("div.scroller", { tabindex: 0 }), h("p.hint", "Looking for resonances…")];
-  const [decay, spectrum, impulse] = [decayChart(), spectrumChart(info), impulseChart(info)];
-  let receiver = info.receivers[0];
-
-  const showReceiver = latestOnly(async () => {
-    const query = { receiver };
-    fill(parameters, parametersTable(acoustics, receiver));
-    const samples = { query: { ...query, sample_rate: impulse.rate }, signal };
-    await Promise.all([
-      read("/decay", query).then(decay.show),
-      read("/spectrum", query).then(spectrum.show),
-      getArray(simulationPath(info.id, "/response"), samples).then((channels) => impulse.show(rowOf(channels, 0))),
-    ]);
-  });
-
-  const perReceiver = [
-    card("Parameters", null, parameters, warningList([...info.warnings, ...acoustics.warnings])),
-    card("Decay", decay.key, decay.element),
-    card("Spectrum", null, spectrum.element, info.shape ? modes : []),
-    card(
-      "Impulse response",
-      playButton(info, () => receiver, signal),
-      impulse.element,
-    ),
-  ];
-  const maps = info.maps.flatMap((map, number) => (map.frequencies ? [mapCard(info, number, places, signal)] : []));
-  const cards = receiver ? [perReceiver.slice(0, 2), maps, perReceiver.slice(2)] : maps;
-  fill(body, h("div.results", cards, downloadsCard(info)));
-  if (!receiver) return;
-  const options = info.receivers.map((name) => [name, name]);
-  fill(
-    tools,
-    field(
-      "Receiver",
-      select("Receiver", options, receiver, (name) => showReceiver((receiver = name))),
-    ),
-  );
-  await showReceiver();
-  if (!info.shape) return;
-  const { items } = await read("/modes");
-  spectrum.mark(items.map(({ frequency }) => frequency));
-  modes.replaceWith(modesList(items));
 }

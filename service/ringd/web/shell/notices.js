@@ -29,4 +29,18 @@ export function report(error) {
 export const clearAlerts = () => alerts.replaceChildren();
 
 /** Shows why the daemon is unavailable. Null clears the notice. */
-export const showOutage = (cause) => setText(outage, cause ? `Reconnecting: ${cause}` : "");
+export function showOutage(cause) {
+  setText(outage, cause ? `Reconnecting: ${cause}` : "");
+  for (const badge of document.querySelectorAll(".state")) badge.set();
+}
+
+/** A badge for a simulation's state, which nobody knows during an outage. Update it with `.set(state)`. */
+export function stateBadge() {
+  const element = h("span.state");
+  let known = "";
+  element.set = (state = known) => {
+    known = state;
+    setText(element, (element.dataset.state = outage.textContent && state !== "completed" ? "unknown" : state));
+  };
+  return element;
+}

@@ -1,16 +1,18 @@
 // The side bar: the simulations with their state and rate, and the devices with their load.
 
-import { get } from "../daemon/api.js";
+import { everySimulation, get } from "../daemon/api.js";
 import { h, keyedList, setText } from "../ui/dom.js";
-import { bytes, cellCount, duration, pace, si } from "../ui/format.js";
+import { bytes, cellCount, duration, moment, pace, si } from "../ui/format.js";
 import { sleep } from "../ui/timing.js";
-import { stateBadge, titleOf } from "./heading.js";
-import { report } from "./notices.js";
+import { titleOf } from "./heading.js";
+import { report, showOutage, stateBadge } from "./notices.js";
+import { isAskingForToken } from "./token.js";
 
 const POLL_MILLISECONDS = 1000;
+const PATIENCE_MILLISECONDS = 8000; // a daemon that is frozen, or cut off, refuses nothing
 const byId = (item) => item.id;
 const list = document.getElementById("simulations");
-const showSimulations = keyedList(list, byId, simulationRow);
+const showSimulations = keyedList(list, byId, simulationRow, "prepend");
 const showDevices = keyedList(document.getElementById("devices"), byId, deviceRow);
 let current = null;
 
@@ -24,6 +26,10 @@ export async function watchDaemon() {
   let before = new Map();
   for (; ; await sleep(POLL_MILLISECONDS)) {
     if (document.hidden) continue;
+    const overdue = setTimeout(
+      () => isAskingForToken() || showOutage("the daemon does not respond"),
+      PATIENCE_MILLISECONDS,
+    );
     try {
       const [items, devices] = await Promise.all([everySimulation(), get("v1/devices")]);
       const simulations = items.map((info) => withRate(info, before.get(info.id)));
@@ -34,13 +40,8 @@ export async function watchDaemon() {
     } catch (error) {
       report(error);
     }
+    clearTimeout(overdue);
   }
-}
-
-/** The simulations, oldest first, with the responses that have no grid and so are listed apart. */
-async function everySimulation() {
-  const lists = await Promise.all([get("v1/simulations"), get("v1/responses", { query: { method: "geometric" } })]);
-  return lists.flatMap(({ items }) => items).sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at));
 }
 
 const runsOn = (device) => (info) => info.device === device.id && info.state === "running";
@@ -56,7 +57,7 @@ function simulationRow(first) {
   const [badge, detail] = [stateBadge(), h("span.hint")];
   const attributes = { href: `#/simulations/${first.id}`, "data-id": first.id };
   return {
-    element: h("li", h("a", attributes, h("span.name", titleOf(first)), badge, detail)),
+    element: h("li", h("a", attributes, h("span.name", { title: titleOf(first) }, titleOf(first)), badge, detail)),
     update(info) {
       badge.set(info.state);
       setText(detail, progressOf(info));
@@ -64,8 +65,9 @@ function simulationRow(first) {
   };
 }
 
-function progressOf({ rays, method, progress, rate, step, dt }) {
-  if (rays && progress !== null) return `${method} · ${Math.floor(100 * progress)}% done`;
+function progressOf({ state, created_at, method, progress, rate, step, dt }) {
+  if (state === "completed" && created_at) return moment(created_at);
+  if (progress !== null) return `${method} · ${Math.floor(100 * progress)}% done`;
   return rate > 0 ? `${pace(rate * dt)} · ${si(rate, "step/s", 2)}` : `${duration(step * dt)} simulated`;
 }
 

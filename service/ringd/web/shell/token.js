@@ -8,6 +8,8 @@ let asking = null;
 /** The token's UTF-8 bytes as a string, which headers and `btoa` need. It is empty if there is no token. */
 export const tokenBytes = () => String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(KEY) ?? ""));
 
+export const isAskingForToken = () => asking !== null;
+
 /** Asks the user for a token. It resolves at once if the `rejected` one has already been replaced. */
 export async function askForToken(rejected, reason) {
   if (rejected !== tokenBytes()) return;

@@ -21,18 +21,6 @@ export function select(label, options, value, onChange) {
   return h("select", { "aria-label": label, onchange: (event) => onChange(event.target.value) }, items);
 }
 
-/** A number field. `onChange` gets only finite numbers, and any other entry reverts to the last value. */
-export function numberInput(label, value, onChange, attributes = {}) {
-  const input = h("input", { type: "number", step: "any", "aria-label": label, ...attributes });
-  input.set = (number) => (input.value = value = number);
-  input.addEventListener("change", () => {
-    if (Number.isFinite(input.valueAsNumber)) onChange((value = input.valueAsNumber));
-    else input.set(value);
-  });
-  input.set(value);
-  return input;
-}
-
 export function slider(label, attributes, onInput) {
   const oninput = (event) => onInput(event.target.valueAsNumber);
   return h("input", { type: "range", "aria-label": label, ...attributes, oninput });

@@ -30,8 +30,11 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** Keeps a child for each item, so that the focus stays put. `create(item)` gives `{element, update(item)}`. */
-export function keyedList(parent, keyOf, create) {
+/**
+ * Keeps a child for each item, so that the focus stays put. `create(item)` gives `{element, update(item, index)}`.
+ * `add` is the parent's method for a new child.
+ */
+export function keyedList(parent, keyOf, create, add = "append") {
   const rows = new Map();
   return (items) => {
     const keys = new Set(items.map(keyOf));
@@ -40,10 +43,10 @@ export function keyedList(parent, keyOf, create) {
       row.element.remove();
       rows.delete(key);
     }
-    for (const item of items) {
+    for (const [index, item] of items.entries()) {
       const key = keyOf(item);
-      if (!rows.has(key)) parent.append(rows.set(key, create(item)).get(key).element);
-      rows.get(key).update(item);
+      if (!rows.has(key)) parent[add](rows.set(key, create(item)).get(key).element);
+      rows.get(key).update(item, index);
     }
   };
 }

@@ -31,4 +31,9 @@ export const pace = (speed) =>
 
 export const metres = (size) => `${size.map((side) => significant(side, side < 10 ? 2 : 3)).join(" × ")} m`;
 
+export const signed = (value, decimals) => fixed(value, decimals).replace(/^(?=[\d.]*[1-9])/, "+");
+
+/** Formats an RFC 3339 time in the user's zone and language. */
+export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
 export const cellCount = ({ shape: [x, y, z], grid }) => (x * y * z) / (grid === "fcc" ? 2 : 1);

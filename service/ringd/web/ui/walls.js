@@ -1,23 +1,52 @@
-// What a wall is made of: its name, its choice among the materials, and its look on a plan.
+// What a wall is made of: its name, its absorption, and its look on a plan.
 
-import { get } from "../daemon/api.js";
-import { Problem } from "../shell/notices.js";
-import { h } from "./dom.js";
+import { find, get } from "../daemon/api.js";
+import { axesIn } from "../draw/plane.js";
+import { significant } from "./format.js";
 
 export const FACES = ["x0", "x1", "y0", "y1", "z0", "z1"];
-const BANDS = ["125", "250", "500", "1000", "2000", "4000"];
+export const BANDS = ["125", "250", "500", "1000", "2000", "4000"];
+export const IDEALS = {
+  rigid: "Rigid",
+  anechoic: "Anechoic",
+  transparent: "Open",
+  pressure_release: "Pressure release",
+};
+export const WOOL = { porous: { thickness: 0.1, flow_resistivity: 10_000, gap: 0 } };
 const FACE_NAMES = { z0: "Floor", z1: "Ceiling", x0: "Left", x1: "Right", y0: "Front", y1: "Back" };
-const IDEALS = { rigid: "Rigid", anechoic: "Anechoic", transparent: "Open", pressure_release: "Pressure release" };
-const CUSTOM = "custom";
 
 export const getMaterials = async (signal) => (await get("v1/materials", { signal })).items;
 
-export const isDoor = (surface) => /door|gate|hatch/i.test(surface);
+/** A name with its words apart, so that a pattern can tell "BackDoor" and "back_door" from "Outdoor". */
+export const wordsOf = (name) => name.replace(/([a-z])([A-Z])/g, "$1 $2").replace(/[_\d]/g, " ");
 
-/** The wall of a simulation's surface, or of a box's face. */
-export function wallOf({ mesh, materials, walls }, name) {
-  if (!mesh) return walls[name].wall;
-  return materials[Object.hasOwn(materials, name) ? name : "*"].wall;
+export const isDoor = (surface) => /\b(door|gate|hatch)/i.test(wordsOf(surface));
+
+/** What a user calls a surface. */
+export const captionOf = (name, meshed) =>
+  name === "*" ? "All the rest" : !meshed && FACES.includes(name) ? FACE_NAMES[name] : name;
+
+/** The walls of a simulation or an estimate, by the name of their surface, face or object. */
+export const wallsOf = ({ mesh, materials, walls }) => new Map(Object.entries({ ...(!mesh && walls), ...materials }));
+
+export function wallOf(info, name) {
+  const walls = wallsOf(info);
+  return (walls.get(name) ?? walls.get("*")).wall;
+}
+
+/** The items of the section of a mesh, given by its id, or else of a box. A deleted mesh has none. */
+export async function sectionOf({ mesh, size }, { axis, position }, signal) {
+  if (mesh) return (await find(`v1/meshes/${mesh}/section`, { query: { axis, position }, signal }))?.items ?? [];
+  const [across, up] = axesIn({ axis });
+  const [a, b] = [size[across], size[up]];
+  const sides = [
+    [0, 0, 0, b],
+    [a, 0, a, b],
+    [0, 0, a, 0],
+    [0, b, a, b],
+  ];
+  const faces = [2 * across, 2 * across + 1, 2 * up, 2 * up + 1];
+  return faces.map((face, side) => ({ surface: FACES[face], segments: [sides[side]] }));
 }
 
 /** A section's items as a plan takes them. `wallOf(surface)` says what each is made of. */
@@ -28,77 +57,19 @@ export const planWalls = (items, wallOf) =>
     door: isDoor(item.surface),
   }));
 
-/** A row that chooses the wall of a box's face or, if `meshed`, of a mesh's surface. `.set(wall)` shows another. */
-export function wallRow({ name, note, meshed, materials, plan, onChange }) {
-  const caption = meshed ? (name === "*" ? "All the rest" : name) : FACE_NAMES[name];
-  const ideals = Object.keys(IDEALS).filter((ideal) => ideal !== (meshed ? "pressure_release" : "transparent"));
-  const list = h(
-    "select",
-    { "aria-label": caption, onchange: () => (list.value === CUSTOM ? enter() : change(JSON.parse(list.value))) },
-    h(
-      "optgroup",
-      { label: "Ideal" },
-      ideals.map((ideal) => option(ideal, IDEALS[ideal])),
-    ),
-    h(
-      "optgroup",
-      { label: "Materials" },
-      materials.map(({ name }) => option({ material: name }, sentence(name))),
-    ),
-    h("option", { value: CUSTOM }, "Custom…"),
-  );
-  const hint = `One coefficient, or one for each of ${BANDS.join(", ")} Hz`;
-  const figures = h("input", { "aria-label": `Absorption of ${caption}`, title: hint, onchange: () => enter() });
-  const bars = h(
-    "span.bars",
-    { "aria-hidden": "true" },
-    BANDS.map(() => h("i")),
-  );
-  const lighting = { onpointerenter: () => plan.highlight(name), onpointerleave: () => plan.highlight(null) };
-  const label = h("span.name", { title: caption }, caption, note && h("small", note));
-  const element = h("div.wall-row", lighting, label, list, bars, figures);
-
-  async function enter() {
-    figures.hidden = false;
-    await change(parseAbsorption(figures.value || "0.2"));
-  }
-  async function change(wall) {
-    element.set(wall);
-    await onChange(wall);
-  }
-  element.set = (wall) => {
-    list.value = JSON.stringify(wall);
-    figures.hidden = list.selectedIndex >= 0;
-    if (!figures.hidden) list.value = CUSTOM;
-    const absorption = absorptionOf(wall, materials);
-    figures.value = (typeof wall.absorption === "number" ? [wall.absorption] : absorption).join(" ").trim();
-    bars.title = absorption.map((value, band) => `${BANDS[band]} Hz: ${value ?? "–"}`).join("\n");
-    absorption.forEach((value, band) => bars.children[band].style.setProperty("--share", value ?? 0));
-  };
-  return element;
-}
-
-const option = (wall, text) => h("option", { value: JSON.stringify(wall) }, text);
-
-const sentence = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
-
-/** A wall's absorption in each octave band from 125 Hz to 4 kHz. It is undefined where it is not known. */
-export function absorptionOf(wall, materials) {
+/** A wall's absorption in each of the `BANDS`, where it is known. `fitted` is the daemon's table for it. */
+export function absorptionOf(wall, materials, fitted) {
   const ideal = { rigid: 0, pressure_release: 0, anechoic: 1, transparent: 1 }[wall];
-  const table = ideal ?? wall.absorption ?? materials.find(({ name }) => name === wall.material)?.absorption;
+  const table = ideal ?? wall.absorption ?? materials.find(({ name }) => name === wall.material)?.absorption ?? fitted;
   return BANDS.map((band) => (typeof table === "number" ? table : table?.[band]));
 }
 
-/** Parses one coefficient or six. A comma between digits is a decimal comma, unless the text has decimal points. */
-function parseAbsorption(text) {
-  const pointed = text.includes(".") ? text : text.replace(/(\d),(\d)/g, "$1.$2");
-  const values = pointed
-    .split(/[\s,;]+/)
-    .filter(Boolean)
-    .map(Number);
-  if (!values.every(Number.isFinite) || ![1, BANDS.length].includes(values.length)) {
-    throw new Problem({ detail: `absorption: "${text}" should be one number, or six for 125 to 4000 Hz` });
-  }
-  if (values.length === 1) return { absorption: values[0] };
-  return { absorption: Object.fromEntries(BANDS.map((band, index) => [band, values[index]])) };
+export function describeWall(wall) {
+  if (typeof wall === "string") return IDEALS[wall];
+  if (wall.material) return wall.material[0].toUpperCase() + wall.material.slice(1).replaceAll("_", " ");
+  if (!wall.porous)
+    return wall.impedance ? "Impedance" : "admittance" in wall ? `Admittance ${wall.admittance}` : "Custom";
+  const { thickness, flow_resistivity, gap } = wall.porous;
+  const behind = gap ? `, ${significant(1000 * gap)} mm gap` : "";
+  return `Porous, ${significant(1000 * thickness)} mm of ${significant(flow_resistivity / 1000)} kPa·s/m²${behind}`;
 }

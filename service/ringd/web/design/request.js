@@ -1,0 +1,173 @@
+// Turns a draft into the request that creates it, and a response's request back into a draft.
+
+import { get, simulationPath } from "../daemon/api.js";
+import { labelOf, usedMesh } from "../daemon/meshes.js";
+import { roundUp } from "../draw/axes.js";
+import { axesIn, degreesOf, facingOf, planeThrough, sizeOf, unitAlong, upOf } from "../draw/plane.js";
+import { titleOf } from "../shell/heading.js";
+import { tidy } from "../ui/parse.js";
+import { wallsOf } from "../ui/walls.js";
+import { placeAt } from "./draft.js";
+import { draftedObject, requestedObject } from "./objects.js";
+
+const MAP_FREQUENCIES = [31.5, 40, 50, 63, 80, 100, 125, 160, 250, 500, 1000];
+const MAP_PARAMETERS = ["sti", "t30", "edt", "c50", "c80", "d50", "g"];
+const MAP_POINTS = { cuda: 1500, cpu: 120 }; // at most, unless a spacing is typed
+// Points per wavelength. With 6, the same grid reaches 1.3 times as high, and its top frequency is up to 1.5% too low.
+const POINTS = { live: 6, response: 7.7 };
+const MIN_POINTS = 4; // along each axis of the face-centred grid
+const SOUND_SPEED = 343;
+const HISTORY_SECONDS = 10;
+const CONTROLLED = [
+  "name",
+  "method",
+  "size",
+  "shape",
+  "mesh",
+  "materials",
+  "objects",
+  "source",
+  "receivers",
+  "duration",
+  "maps",
+  "max_frequency",
+  "cell_size",
+  "rays",
+  "device",
+];
+
+export const defaultName = ({ title, objects }) => (objects.length ? `${title}, treated` : title);
+
+export const defaultTones = (frequency) => MAP_FREQUENCIES.filter((each) => each <= frequency);
+
+export function defaultSpacing({ bounds, plane }, backend) {
+  const [width, height] = axesIn(plane).map((axis) => sizeOf(bounds)[axis]);
+  return tidy(Math.max(roundUp(Math.sqrt((width * height) / MAP_POINTS[backend])), 0.1));
+}
+
+/** The body of the request. `frequency` is its `max_frequency`, which null leaves to the daemon. */
+export function requestOf(draft, frequency, backend) {
+  const { mode, method, plane } = draft;
+  const walls = Object.fromEntries(draft.surfaces.map(({ name, wall }) => [name, wall]));
+  const common = {
+    name: labelOf(draft.name ?? defaultName(draft)),
+    method,
+    ...(draft.mesh ? { mesh: draft.mesh.id, materials: walls } : { size: draft.size, walls }),
+    objects: draft.objects.map(requestedObject),
+    receivers: draft.receivers.map((place) => ({
+      ...receiverOf(draft, place),
+      position: positionOf(draft, place, frequency),
+    })),
+    ...gridOf(draft, frequency),
+    ...(method !== "wave" && draft.rays && { rays: draft.rays }),
+    device: draft.device,
+    ...draft.extra,
+  };
+  if (mode === "live") return { ...common, history: HISTORY_SECONDS };
+  const frequencies = method === "geometric" ? [] : (draft.mapFrequencies ?? defaultTones(frequency));
+  const maps = [
+    frequencies.length && { ...plane, frequencies },
+    method !== "wave" && {
+      ...plane,
+      parameters: MAP_PARAMETERS,
+      spacing: draft.spacing ?? defaultSpacing(draft, backend),
+    },
+  ];
+  const [{ position, extra }] = draft.sources;
+  return {
+    ...common,
+    source: extra ? { ...extra, position } : position,
+    duration: draft.duration,
+    maps: maps.filter(Boolean),
+  };
+}
+
+/** A receiver's type, which is a head by default, except where waves alone are computed. */
+export const typeOf = ({ method }, { type }) => type ?? (method === "wave" ? "omni" : "binaural");
+
+/** Where a receiver faces, in degrees: as typed, or else towards the source. */
+export const degreesFor = ({ sources: [source], up }, { degrees, position }) =>
+  degrees ??
+  degreesOf(
+    source.position.map((metres, axis) => metres - position[axis]),
+    up,
+  );
+
+/** A receiver as it is requested. Its `up` also tells the views of the result which way to draw the room. */
+export function receiverOf(draft, place) {
+  const [type, { name, position, extra }] = [typeOf(draft, place), place];
+  const aim = type !== "omni" && { type, facing: facingOf(degreesFor(draft, place), draft.up) };
+  return { name, position, up: unitAlong(draft.up), ...aim, ...extra };
+}
+
+function gridOf(draft, frequency) {
+  if (draft.method === "geometric") return {};
+  if (draft.method === "hybrid") return frequency ? { max_frequency: frequency } : {};
+  const cells = { max_frequency: frequency, points_per_wavelength: POINTS[draft.mode] };
+  return { grid: "fcc", fit_grid: isFitted(draft, frequency), ...cells };
+}
+
+/** Fitting could cost a live room of waves its real time, so that is fitted only if it would have too few points. */
+const isFitted = (draft, frequency) =>
+  draft.mode !== "live" ||
+  draft.method !== "wave" ||
+  Math.min(...sizeOf(draft.bounds)) < MIN_POINTS * liveCell(frequency);
+
+const liveCell = (frequency) => SOUND_SPEED / frequency / POINTS.live;
+
+/** A place's position, moved inside the box if rounding that to whole cells would leave it outside. */
+export function positionOf(draft, { position }, frequency) {
+  if (draft.mesh || isFitted(draft, frequency)) return position;
+  const cell = liveCell(frequency);
+  const rounded = (side) => Math.max(Math.round(side / cell - 1e-9), 1) * cell; // a tie goes down, to be safe
+  return position.map((metres, axis) =>
+    metres <= draft.size[axis] ? Math.min(metres, rounded(draft.size[axis])) : metres,
+  );
+}
+
+/** Makes the draft a copy of a response. */
+export async function copyResponse(draft, info) {
+  const { request, method } = info;
+  const [up, places] = [upOf(info), await get(simulationPath(info.id, "/places"))];
+  const objects = (request.objects ?? []).map(draftedObject);
+  const { position, ...emitter } = Array.isArray(info.source) ? { position: info.source } : info.source;
+  const receivers = (request.receivers ?? []).map(
+    ({ name, position, cell, type = "omni", facing = [1, 0, 0], ...extra }, row) => {
+      const degrees = degreesOf(facing, up);
+      const isLevel = facing[unitAlong(up).indexOf(1)] === 0;
+      const place = placeAt(name, position ?? places.receivers[row].position, "typed");
+      if (String(extra.up) === String(unitAlong(up))) delete extra.up;
+      return {
+        ...place,
+        type,
+        degrees: type === "omni" ? null : degrees,
+        extra: isLevel || type === "omni" ? extra : { ...extra, facing },
+      };
+    },
+  );
+  const pages = method === "wave" ? { grid: "fcc", fit_grid: true, points_per_wavelength: POINTS.response } : {};
+  const isExtra = ([field, value]) =>
+    value !== null && !CONTROLLED.includes(field) && pages[field] !== value && (field !== "walls" || info.mesh);
+  const [map] = info.maps;
+  await draft.replace(info.mesh && usedMesh(info.mesh), {
+    title: titleOf(info).replace(/, treated$/, ""),
+    mode: "response",
+    methods: { ...draft.methods, response: method },
+    frequency: info.max_frequency && tidy(info.max_frequency),
+    mapFrequencies: info.maps.find((each) => each.frequencies)?.frequencies ?? null,
+    spacing: info.maps.find((each) => each.spacing)?.spacing ?? null,
+    rays: request.rays ?? null,
+    duration: info.duration,
+    size: info.mesh ? null : (request.size ?? info.size),
+    up,
+    surfaces: [...wallsOf(info)]
+      .filter(([name]) => !objects.some((each) => each.name === name))
+      .map(([name, { wall }]) => ({ name, wall })),
+    objects,
+    sources: [{ ...placeAt("Source", position, "typed"), extra: Object.keys(emitter).length ? emitter : null }],
+    receivers,
+    plane: map ? { axis: map.axis, position: map.position } : planeThrough(position, up),
+    extra: Object.fromEntries(Object.entries(request).filter(isExtra)),
+  });
+  draft.save();
+}

@@ -1,0 +1,27 @@
+// Asks before something is lost.
+
+import { h } from "../ui/dom.js";
+
+/** Resolves with whether the user agreed, by pressing the button that says `verb`. */
+export function confirmed(question, detail, verb) {
+  // The second half of a double click may land on a button, and is no answer.
+  const answer = (value) => (event) => event.detail < 2 && dialog.close(value);
+  const buttons = h(
+    "div.row.even",
+    h("button", { autofocus: true, onclick: answer("") }, "Keep it"),
+    h("button.danger", { onclick: answer("yes") }, verb),
+  );
+  const dialog = h(
+    "dialog",
+    { "aria-label": question },
+    h("div.stack", h("h2", question), h("p.hint", detail), buttons),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    }),
+  );
+}
