@@ -59,6 +59,13 @@ def array(http, path, **params):
     return np.load(io.BytesIO(http.get(path, params=params).content))
 
 
+def assert_map_reads(page, point, sti, plan=0):
+    assert 0 < sti <= 1
+    expect(page.get_by_role("group", name="Colour scale")).to_contain_text(".")  # so the map has been painted
+    page.mouse.move(*pixel(page, *point, plan))
+    expect(page.locator(".position").nth(plan)).to_contain_text(f"STI {sti:.2f}")
+
+
 def test_a_response_is_opened_treated_and_compared_in_figures_maps_and_sound(visit, daemon, http):
     bare = ok(http.post("/v1/responses", json=BARE), 201)["id"]
     page = visit(view_of(daemon, bare), script=VOICES)
@@ -88,8 +95,7 @@ def test_a_response_is_opened_treated_and_compared_in_figures_maps_and_sound(vis
     for chart in "Decay curves", "Spectrum", "Impulse response", "A parameter by octave":
         expect(page.get_by_role("img", name=chart).locator(".series")).to_have_count(2)
     for plan, path in enumerate(paths):
-        page.mouse.move(*pixel(page, 2.2, 0.8, plan))
-        expect(page.locator(".position").nth(plan)).to_contain_text(f"STI {array(http, f'{path}/maps/0')[0, 2, 0]:.2f}")
+        assert_map_reads(page, (2.2, 0.8), array(http, f"{path}/maps/0")[0, 2, 0], plan)
 
     with page.expect_download() as download:
         button(page, "Parameters csv").click()
@@ -123,3 +129,21 @@ def test_treatment_goes_into_the_part_of_a_mesh_that_has_the_source(page):
         button(page, f"+ {treatment}").click()
     assert position(page, "Ceiling absorber 1") == [2, 1.5, 2.3]
     assert position(page, "Trap 4")[:2] == [3.75, 2.75]
+
+
+def test_a_meshs_response_opens_as_a_draft_in_a_browser_that_never_had_its_file(visit, daemon, http):
+    page = visit(daemon.url)
+    drop(page, "flat.obj", obj({"room": np.add(shell(4, 2.5, 3), [10, 0, -3])}))  # y is up
+    page.get_by_label("room", exact=True).select_option(label="Mineral wool")
+    page.get_by_role("radio", name="Impulse response").check()
+    for label, value in ("Rays", 2000), ("Duration", 0.4), ("Spacing of the map", 1):
+        enter(page, label, value)
+    path = compute(page, "Rays only", None)
+    assert_map_reads(page, (11.4, -0.4), array(http, f"{path}/maps/0", wait=True)[0, 1, 2])
+    page.reload()
+
+    other, request = visit(page.url), ok(http.get(path))["request"]
+    button(other, "Open as a draft").click()
+    expect(other.get_by_label("Axis that points up")).to_have_value("y")
+    assert ok(http.get(compute(other, "Rays only", None)))["request"] == request
+    assert http.delete(f"/v1/meshes/{request['mesh']}").status_code == 204

@@ -106,12 +106,12 @@ def tone_file(hertz, seconds=1):
 
 def design(page):
     page.get_by_role("link", name="Design a room").click()
-    page.get_by_label("Impulse response", exact=True).wait_for()
+    page.get_by_role("radio", name="Impulse response").wait_for()
 
 
 def compute(page, method="Waves only", frequency=LOW):
     """Compute the draft's response, and give its path."""
-    page.get_by_label("Impulse response", exact=True).check()
+    page.get_by_role("radio", name="Impulse response").check()
     page.get_by_label(method).check()
     return start(page, frequency, "Compute the response")
 
