@@ -35,7 +35,7 @@ async def test_a_small_plan_passes_large_ones_which_stop_when_abandoned(monkeypa
         recipe = planning.Recipe(SimulationSpec(mesh="id", materials=RIGID, cell_size=cell_size))
         return asyncio.create_task(planner.plan(recipe, mesh_of(ROOM), None))
 
-    monkeypatch.setattr(planning, "_plan", endless_if_fine)
+    monkeypatch.setattr(planning, "plan_simulation", endless_if_fine)
     planner, left = planning.Planner(), asyncio.Future()
     planning.abandoned.set(left)
     large = [plan(cell_size) for cell_size in (0.001, 0.008) * 3]
