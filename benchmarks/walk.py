@@ -126,7 +126,7 @@ def walk(client: Client, room: Simulation, places: list[Any], seconds: float) ->
 def turns(client: Client, create: Callable[[], Simulation], places: list[Any], count: int) -> None:
     """Turn the head to and fro in real time, and compare the stream with two runs in which it never turns."""
     chance = random.Random(0)
-    moments = np.cumsum([chance.uniform(0.16, 0.2) for _ in range(count)])
+    moments = np.cumsum([chance.uniform(0.3, 0.34) for _ in range(count)])  # a late turn must be over before the next
     seconds, angles = moments[-1] + 0.2, (0.0, 1.0)
 
     def still(angle: float) -> np.ndarray:
