@@ -48,8 +48,8 @@ _OBJECTS = [
 ]
 _COMMANDS: list[dict[str, Any]] = [
     {"type": "run", "steps": 100},
-    {"type": "inject", "position": [1, 1, 1], "amplitude": 1},
-    {"type": "set_source", "name": "speaker", "position": [1, 1, 1], "signal": {"type": "ricker", "frequency": 150}},
+    {"type": "inject", "position": [0.3] * 3, "amplitude": 1},
+    {"type": "set_source", "name": "speaker", "position": [0.3] * 3, "signal": {"type": "ricker", "frequency": 150}},
     {"type": "set_wall", "name": "z1", "wall": {"absorption": 0.5}},
     *({"type": name} for name in ("pause", "resume", "cancel", "get_progress", "ping")),
 ]
