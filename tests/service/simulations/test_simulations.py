@@ -42,6 +42,8 @@ def test_simulations_are_listed_until_deleted_and_give_their_memory_back(create,
 
     first, second = create(**BOX), create(shape=[300, 300, 300])
     assert ok(http.get("/v1/simulations"))["items"][1]["id"] == second.created["id"]
+    second.run(2)  # on a busy host, the CPU backend's pages count only once they are written
+    create(**BOX).delete()  # which has the daemon look at its memory
     held = free()
     second.delete()
     assert free() > held + 200e6
