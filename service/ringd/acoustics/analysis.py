@@ -11,10 +11,10 @@ from ringd.errors import Conflict
 from ringd_client.models import Acoustics, Decay, Mode, ReceiverDecay
 from ringd_kernels.util.arrays import Float64Array
 
-from . import modes, spectra, sti
 from .bands import BY_WIDTH, Band
-from .diagnostics import Diagnostics
-from .iso3382 import BandDecay, parameters
+from .measures import modes, spectra, sti
+from .measures.diagnostics import Diagnostics
+from .measures.iso3382 import BandDecay, parameters
 from .response import RoomResponse
 
 CURVE_POINTS = 201

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .bands import Band, Method
-from .geometric import Field, GeometricResponse, Parts, Synthesis, reported_bands
-from .impulse_response import ANALYSED, ImpulseResponse, Sampler
-from .iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
 from .lowpass import GENTLE
-from .spectra import transfer_functions
+from .measures.iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
+from .measures.spectra import transfer_functions
+from .rays.geometric import Field, GeometricResponse, Parts, Synthesis, reported_bands
 from .threads import each_channel, each_receiver
+from .waves.impulse_response import ANALYSED, ImpulseResponse, Sampler
 
 
 class HybridResponse:
@@ -72,7 +72,7 @@ class HybridResponse:
         return "wave" if band.is_below(self.crossover) else "geometric" if band.is_above(self.crossover) else "both"
 
     def _sampler(self, rate: float) -> Callable[[int], Callable[[slice], Float32Array]]:
-        """Return a function of a receiver's number. It gives the function that samples some of its channels."""
+        """Return `sampler`, such that `sampler(receiver)(channels)` gives those channels' samples at `rate`."""
         wave, synthesis = self.wave.channel_sampler(rate), Synthesis(self.geometric, rate)
 
         def sample(number: int, field: Field, low: Sampler, channels: slice) -> Float32Array:
@@ -86,8 +86,7 @@ class HybridResponse:
 
     def _complement(self, parts: Parts, field: Field, frequencies: Float64Array, number: int, top: float) -> None:
         """Take out of a receiver's geometric sound what the wave solver gives when its band ends at `top`."""
-        stop = GENTLE.stop * top
-        frequencies = frequencies[frequencies < 3 * stop]
+        frequencies, held, taper = overlap(frequencies, top)
         low = slice(len(frequencies))
         taken = GENTLE.response(frequencies / top, self.wave.arrivals[number] * top)
         gain = np.minimum(np.abs(taken), 1)
@@ -96,9 +95,15 @@ class HybridResponse:
         whole = field.lowpass[low]
         share = taken * whole.conj() / np.maximum(np.abs(whole), 0.5) ** 2
         # Far from it, the grid delays the wave solver's direct sound. The other follows that lag through the overlap.
-        lag = self.wave.phase_lag(number, np.minimum(frequencies, stop))
-        lag *= np.sin(np.pi / 2 * np.interp(frequencies, [stop, 3 * stop], [1, 0])) ** 2
+        lag = self.wave.phase_lag(number, held) * taper
 
         parts.direct[:, low] *= (1 - share) * np.exp(-1j * lag)
         parts.reflections[:, low] *= 1 - gain
         parts.late[:, low] *= np.sqrt(1 - gain**2)
+
+
+def overlap(frequencies: Float64Array, top: float) -> tuple[Float64Array, Float64Array, Float64Array]:
+    """Return the frequencies that a crossover changes, and for each the frequency and the share of its phase lag."""
+    stop = GENTLE.stop * top
+    changed = frequencies[frequencies < 3 * stop]
+    return changed, np.minimum(changed, stop), np.sin(np.pi / 2 * np.interp(changed, [stop, 3 * stop], [1, 0])) ** 2

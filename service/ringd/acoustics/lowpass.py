@@ -14,6 +14,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+FLAT_SHARE = 0.45  # the share of a sample rate up to which a band can be flat; `STEEP` then ends at half the rate
+
 _LEADS_PER_PERIOD = 8
 _RATE = 8
 _ROUNDS = 300
@@ -43,7 +45,7 @@ class Lowpass:
 
 
 GENTLE = Lowpass(flat=0.97, stop=1.3, reach=12, size=512)  # for waves; the top frequency is 0.2 dB down
-STEEP = Lowpass(flat=0.99, stop=10 / 9, reach=24, size=1024)  # for rays, whose top may be 0.45 of the sample rate
+STEEP = Lowpass(flat=0.99, stop=10 / 9, reach=24, size=1024)  # for rays
 
 
 @cache

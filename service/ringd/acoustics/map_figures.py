@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from ringd.direction.aimed import OMNI
 from ringd_kernels.util.arrays import Float32Array
 
-from . import sti
 from .analysis import transmission
 from .bands import OCTAVES
-from .iso3382 import BandDecay
-from .spectrogram import Spectrogram
-from .traced_decays import traced_decays
+from .measures import sti
+from .measures.iso3382 import BandDecay
+from .rays.spectrogram import Spectrogram
+from .rays.traced_decays import traced_decays
 
 MID_BANDS = tuple(band for band in OCTAVES if band.nominal in (500, 1000))
 MID_FREQUENCY: dict[str, Callable[[BandDecay], float | None]] = {
@@ -36,7 +36,7 @@ def count_figures(parameters: Sequence[str]) -> int:
 
 
 def figures_of(sound: Spectrogram, arrival: float, parameters: Sequence[str]) -> Float32Array:
-    """Work out the figures of one point. They are NaN where they cannot be told, or are not among the `parameters`."""
+    """Work out the figures of one point. They are NaN if they cannot be measured, or are not among the `parameters`."""
     figures = np.full(count_figures(parameters), np.nan, np.float32)
     bands = sti.BANDS if "sti" in parameters else MID_BANDS
     decays = dict(zip(bands, traced_decays(sound, OMNI, bands, arrival), strict=True))

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from ringd_kernels.util.arrays import Float64Array
 
 from .bands import Band, Method
-from .impulse_response import ImpulseResponse
-from .iso3382 import BandDecay
-from .reverberation import Enclosure
+from .measures.iso3382 import BandDecay
+from .measures.reverberation import Enclosure
+from .waves.impulse_response import ImpulseResponse
 
 
 class RoomResponse(Protocol):

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ringd.acoustics.hybrid import HybridResponse
-from ringd.acoustics.impulse_response import ImpulseResponse
-from ringd.acoustics.lattice import max_frequency
+from ringd.acoustics.measures.reverberation import Enclosure
 from ringd.acoustics.response import RoomResponse
-from ringd.acoustics.reverberation import Enclosure
+from ringd.acoustics.waves.impulse_response import ImpulseResponse
+from ringd.acoustics.waves.lattice import max_frequency
 from ringd.batches.executor import Batches
 from ringd.direction.aimed import Sofas
 from ringd.simulations.handle import Reserve
@@ -19,7 +19,7 @@ from ringd.store import Store
 from ringd.store.disk import Corrupt
 from ringd_client.models import ResponseSpec
 
-from .ray_plan import measure_enclosure
+from .rays.plan import measure_enclosure
 from .response import Response
 
 T = TypeVar("T")
@@ -48,9 +48,9 @@ class Analyses:
         *,
         measured: bool = False,
     ) -> T:
-        """Wait for a response to complete, and return what `work` makes of those of its receivers.
+        """Wait for a response to complete, and apply `work` to the receivers whose numbers are in `rows`.
 
-        Only if it is `measured` does a `wave` response get its `enclosure`, which takes time for a large mesh.
+        A `wave` response gets its `enclosure` only if `measured` is true, since that is slow for a large mesh.
         """
         response = await response.completed(wait=True)
         async with self._slots:

@@ -24,7 +24,7 @@ from ringd_kernels.errors import KernelError
 
 from .analyses import Analyses
 from .launch import Launcher
-from .ray_plan import RayPlan
+from .rays.plan import RayPlan
 from .recipe import ResponseRecipe
 from .running import RunningResponse
 from .stored import StoredResponse, collect, collected_bytes
@@ -37,12 +37,8 @@ class Responses:
     def __init__(self, store: Store, simulations: Registry, devices: Devices, threads: Batches, limits: Limits) -> None:
         self.analyses = Analyses(store, threads)
         self.launcher = Launcher(store, simulations, devices, threads, limits)
-        self._store, self._simulations, self._host_memory, self._limits = (
-            store,
-            simulations,
-            devices.host_memory,
-            limits,
-        )
+        self._store, self._simulations, self._limits = store, simulations, limits
+        self._host_memory = devices.host_memory
         self._count = store.results.states.total()  # with those that are starting, running or failed
         self._running: dict[str, RunningResponse] = {}
         self._open: WeakValueDictionary[str, StoredResponse] = WeakValueDictionary()
@@ -65,7 +61,7 @@ class Responses:
         return response
 
     async def create(self, spec: ResponseSpec, request: str, key: Key | None) -> SimulationInfo:
-        """Start a response, and return how it read at first."""
+        """Start a response, and return its description as of its creation."""
         if self._count >= self._limits.responses:
             raise QueueFull(f"there are {self._limits.responses} responses already; delete one", "too_many")
         self._count += 1

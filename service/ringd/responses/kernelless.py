@@ -14,7 +14,7 @@ RUN = 1  # the `command_id` of the only run of a response that never had a kerne
 
 
 class Kernelless(SimulationHandle):
-    """All of its state is in its info, which is stored after each command."""
+    """A response that replies to commands itself. Its whole state is its info, which is stored after each command."""
 
     def __init__(self, info: models.SimulationInfo, events: Broadcast, keys: Keys) -> None:
         self.id, self.events, self.listeners = info.id, events, set()

@@ -21,9 +21,10 @@ from ringd_kernels.engines import ComputeDevice
 from ringd_kernels.errors import KernelError
 
 from .kernelless import RUN
-from .ray_job import RayJob, Workplace
-from .ray_plan import RayPlan, Spec, plan_rays
 from .ray_run import RayRun
+from .rays.checks import Spec
+from .rays.job import RayJob, Workplace
+from .rays.plan import RayPlan, plan_rays
 from .recipe import GeometricRecipe, ResponseRecipe
 
 _TRACING_AT_ONCE = 2  # jobs on a device, so that one's work on the host overlaps another's on the device
@@ -32,13 +33,15 @@ _NO_GRID = dict.fromkeys(("shape", "cell_size", "max_frequency", "dt"))
 
 
 class Launcher:
+    """Turns a request into a `ResponseRecipe` for the waves, and a `RayJob` for the rays."""
+
     def __init__(self, store: Store, simulations: Registry, devices: Devices, threads: Batches, limits: Limits) -> None:
         self._store, self._simulations, self._devices = store, simulations, devices
         self._threads, self._limits = threads, limits
         self._turns: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_TRACING_AT_ONCE))
 
     async def estimate(self, spec: EstimateSpec) -> Estimate:
-        """Work out what a response would take. Without a `method` or a `source`, it is a simulation's estimate."""
+        """Work out what a response would take. A `wave` request without a `source` describes a simulation."""
         if spec.method == "wave":
             return await self._estimate_waves(ResponseRecipe(spec))
         device = self._devices.choose(spec.device)

@@ -1,6 +1,6 @@
 """The state of a `geometric` response until its result is stored. It has no kernel, and takes no steps."""
 
-from ringd.acoustics.lattice import Lattice
+from ringd.acoustics.waves.lattice import Lattice
 from ringd.simulations.events import Broadcast
 from ringd.simulations.handle import Computation, Reserve
 from ringd.simulations.state import Closure, State
@@ -15,7 +15,7 @@ from .kernelless import RUN, Kernelless, no_grid
 
 
 class RayRun(Kernelless, Computation):
-    """Plays the part that a simulation plays in the other methods. A `RayJob` does the work, and then releases it."""
+    """Stands in for a simulation in a `geometric` response. It completes once its `RayJob` has traced the rays."""
 
     spec: models.ResponseSpec
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ringd.acoustics.impulse_response import count_steps
-from ringd.acoustics.lattice import Lattice, max_frequency
+from ringd.acoustics.waves.impulse_response import count_steps
+from ringd.acoustics.waves.lattice import Lattice, max_frequency
 from ringd.rooms.excitation import excite
 from ringd.rooms.room import Room
 from ringd.simulations.handle import Computation
@@ -31,7 +31,7 @@ class ResponseRecipe(Recipe):
         known: dict[str, Any] | None = None,
         check: Callable[[Lattice], None] | None = None,
     ) -> None:
-        """`known` has the `walls`, `materials` and `warnings` of its rays, if it has any. `check` may reject a grid."""
+        """`known` has the `walls`, `materials` and `warnings` from planning any rays. `check` may reject a grid."""
         super().__init__(spec)
         self.kind, self.source, self._known = KINDS[spec.method], spec.source_position, known or {}
         self.emitter, self._check = spec.emitter, check

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ringd.acoustics.geometric import GeometricResponse
+from ringd.acoustics.rays.geometric import GeometricResponse
 from ringd.direction.aimed import Sofas
 from ringd.errors import Conflict
 from ringd.simulations.handle import Reserve, SimulationHandle
@@ -35,7 +35,7 @@ class Response(SimulationHandle):
 
     @abstractmethod
     async def read_rays(self, rows: Sequence[int], sofas: Sofas, reserve: Reserve) -> GeometricResponse:
-        """Return what the images and the rays give at those of its receivers. Only `wave` has none."""
+        """Return the geometric part at the receivers whose numbers are in `rows`. A `wave` response has none."""
 
     def _require_among(self, allowed: Collection[str], command: models.Command) -> None:
         if command.type not in allowed:

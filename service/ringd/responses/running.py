@@ -16,8 +16,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ringd.acoustics.geometric import GeometricResponse
-from ringd.acoustics.lattice import Lattice
+from ringd.acoustics.rays.geometric import GeometricResponse
+from ringd.acoustics.waves.lattice import Lattice
 from ringd.direction.aimed import Sofas
 from ringd.errors import EXPECTED, Conflict, as_api_error
 from ringd.simulations.events import Broadcast
@@ -29,9 +29,9 @@ from ringd.store.idempotency import Keys
 from ringd_client import models
 from ringd_kernels.util.arrays import Float32Array
 
-from . import echograms
 from .kernelless import no_grid
-from .ray_job import RayJob, RayResult
+from .rays import echograms
+from .rays.job import RayJob, RayResult
 from .recipe import ResponseRecipe
 from .response import HARMLESS, Response
 from .stored import StoredResponse
@@ -97,7 +97,7 @@ class RunningResponse(Response):
             await asyncio.wait([self._tracing])
         await self.settled()
 
-    # How it reads.
+    # What clients see.
 
     @property
     def state(self) -> str:

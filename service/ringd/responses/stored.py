@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.acoustics.channels import Channels
-from ringd.acoustics.geometric import GeometricResponse
-from ringd.acoustics.lattice import Lattice
+from ringd.acoustics.rays.geometric import GeometricResponse
+from ringd.acoustics.waves.channels import Channels
+from ringd.acoustics.waves.lattice import Lattice
 from ringd.direction.aimed import Sofas
 from ringd.errors import Conflict
 from ringd.simulations.decoding import read_channels
@@ -25,8 +25,8 @@ from ringd.store.records import Record
 from ringd_client import models
 from ringd_kernels.util.arrays import Float32Array
 
-from . import echograms
 from .kernelless import Kernelless, no_grid
+from .rays import echograms
 from .response import HARMLESS, Response
 
 T = TypeVar("T")

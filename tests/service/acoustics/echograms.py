@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from scipy import signal
 
-from ringd.acoustics.echogram import Echogram
-from ringd.acoustics.geometric import GeometricResponse, Listener
+from ringd.acoustics.rays.echogram import Echogram
+from ringd.acoustics.rays.geometric import GeometricResponse, Listener
 
 SPEED = 343.0
 CENTRES = np.array([63.0, 125, 250, 500, 1000, 2000, 4000, 8000])

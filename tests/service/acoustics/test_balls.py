@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.special import spherical_jn
 
-from ringd.acoustics.ball_filters import design_filters, harmonics_of
-from ringd.acoustics.ball_weights import BallDesign
+from ringd.acoustics.waves.ball_filters import design_filters, harmonics_of
+from ringd.acoustics.waves.ball_weights import BallDesign
 from ringd.direction import patterns
 from ringd.direction.expansion import FRONT, LEFT, Harmonics
 from tests.service.acoustics.echograms import decibels, dft

@@ -8,9 +8,9 @@ from scipy import signal
 
 from ringd.acoustics.analysis import analyse
 from ringd.acoustics.bands import Band
-from ringd.acoustics.echogram import CELLS
-from ringd.acoustics.geometric import GeometricResponse, Listener
-from ringd.acoustics.iso3382 import decays_of
+from ringd.acoustics.measures.iso3382 import decays_of
+from ringd.acoustics.rays.echogram import CELLS
+from ringd.acoustics.rays.geometric import GeometricResponse, Listener
 from ringd.direction.aimed import OMNI, Aimed
 from ringd.direction.frame import Frame
 from ringd.direction.measured import Measurements

@@ -9,8 +9,8 @@ from scipy import signal
 from ringd.acoustics.air_absorption import attenuation
 from ringd.acoustics.analysis import analyse, find_modes
 from ringd.acoustics.bands import THIRDS
-from ringd.acoustics.echogram import Echogram
-from ringd.acoustics.reverberation import Enclosure
+from ringd.acoustics.measures.reverberation import Enclosure
+from ringd.acoustics.rays.echogram import Echogram
 from ringd.errors import Conflict
 from ringd_client.models import Air
 from tests.service.acoustics.echograms import (

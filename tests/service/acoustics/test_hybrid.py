@@ -7,8 +7,8 @@ import pytest
 
 from ringd.acoustics.analysis import analyse
 from ringd.acoustics.hybrid import HybridResponse
-from ringd.acoustics.impulse_response import ImpulseResponse
-from ringd.acoustics.lattice import Lattice
+from ringd.acoustics.waves.impulse_response import ImpulseResponse
+from ringd.acoustics.waves.lattice import Lattice
 from ringd_client.models import ResponseSpec
 from tests.service.acoustics.echograms import SIZE, SOURCE, SPEED, box, decibels, dft, free_field, respond, seats
 

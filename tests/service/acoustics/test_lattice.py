@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ringd.acoustics.impulse_response import ImpulseResponse, count_steps, pulse_of
-from ringd.acoustics.lattice import Lattice
+from ringd.acoustics.waves.impulse_response import ImpulseResponse, count_steps, pulse_of
+from ringd.acoustics.waves.lattice import Lattice
 from ringd.errors import Invalid
 from ringd_client.models import ResponseSpec
 

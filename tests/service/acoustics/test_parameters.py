@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from ringd.acoustics.bands import OCTAVES, THIRDS, Band, bands_below
-from ringd.acoustics.diagnostics import Diagnostics
-from ringd.acoustics.iso3382 import BandDecay, decays_of, parameters
-from ringd.acoustics.modes import find_poles
+from ringd.acoustics.measures.diagnostics import Diagnostics
+from ringd.acoustics.measures.iso3382 import BandDecay, decays_of, parameters
+from ringd.acoustics.measures.modes import find_poles
 
 RATE = 8000
 

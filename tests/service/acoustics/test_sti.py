@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ringd.acoustics.analysis import analyse
-from ringd.acoustics.sti import MODULATIONS, Transmission
+from ringd.acoustics.measures.sti import MODULATIONS, Transmission
 from tests.service.acoustics.echograms import box, exponential, free_field, respond, seats
 
 SPEECH = np.array([-2.5, 0.5, 0, -6, -12, -18, -24])

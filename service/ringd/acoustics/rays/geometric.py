@@ -13,28 +13,27 @@ from scipy import fft
 from ringd.direction.aimed import OMNI, Aimed
 from ringd.direction.spectra import delay
 from ringd_client.models import Air
-from ringd_kernels.boxes.synthesis import FADE_SECONDS
+from ringd_kernels.boxes.synthesis import COINCIDENT, FADE_SECONDS
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 from ringd_kernels.util.intmath import spans
 
-from .bands import OCTAVES, Band, Method, bands_below
+from ..bands import OCTAVES, Band, Method, bands_below
+from ..lowpass import FLAT_SHARE, STEEP
+from ..measures.iso3382 import BandDecay
+from ..measures.reverberation import Enclosure
+from ..measures.spectra import transfer_functions
+from ..threads import count_threads, each_channel
+from ..waves.impulse_response import count_samples
 from .echogram import Echogram
 from .image_spectrum import image_spectrum
-from .impulse_response import count_samples
-from .iso3382 import BandDecay
 from .late_sound import Complex64Array, LateField, LateSound
-from .lowpass import STEEP
-from .reverberation import Enclosure
-from .spectra import transfer_functions
 from .spectrogram import Spectrogram
-from .threads import count_threads, each_channel
 from .traced_decays import traced_decays
 
-_FLAT_SHARE = 0.45  # of the sample rate; the low-pass filter then ends at half of it
 _RINGING_SECONDS = 0.25  # added to the period of the spectra, so that no filter's ringing wraps round into the samples
-_PERIODS_A_SECOND = 25  # the period is a multiple of 40 ms, which is a whole number of samples at every usual rate
+_PERIOD_UNIT_HZ = 25  # the period is a multiple of 40 ms, which is a whole number of samples at every usual rate
 _CHANNELS_AT_ONCE = 4  # on one thread, whose FFTs then fill a vector register
-_BYTES_A_SAMPLE, _BYTES_AN_IMAGE = 200, 600  # of working memory
+_BYTES_PER_SAMPLE, _BYTES_PER_IMAGE = 200, 600  # of working memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +73,7 @@ class GeometricResponse:
         self.channels = [listener.aimed.channels for listener in listeners]
         self.arrivals = [math.hypot(*listener.offset) / sound_speed for listener in listeners]
         self.duration, self.bandwidth, self.enclosure = duration, bandwidth, enclosure
-        self.full_rate = _PERIODS_A_SECOND * math.ceil(bandwidth / _FLAT_SHARE / _PERIODS_A_SECOND)
+        self.full_rate = _PERIOD_UNIT_HZ * math.ceil(bandwidth / FLAT_SHARE / _PERIOD_UNIT_HZ)
         self._sound_speed, self._air = sound_speed, air
 
     @property
@@ -82,7 +81,7 @@ class GeometricResponse:
         """The memory that making samples of the whole bandwidth takes, beside the samples themselves."""
         samples = (self.duration + self.reach) * self.full_rate
         images = max((len(listener.echogram.times) for listener in self.listeners), default=0)
-        each = _BYTES_A_SAMPLE * samples + _BYTES_AN_IMAGE * images
+        each = _BYTES_PER_SAMPLE * samples + _BYTES_PER_IMAGE * images
         return round(each * min(count_threads(samples), sum(self.channels)))
 
     def samples(self, rate: float, *, first_only: bool = False) -> Iterator[Float32Array]:
@@ -143,7 +142,7 @@ class Parts:
 
 
 class Spacing(NamedTuple):
-    """The bins of the spectra behind a response's samples."""
+    """The frequency grid on which a response is built, before it is transformed into samples."""
 
     top: float  # hertz, up to which the band is flat
     period: float  # seconds
@@ -151,8 +150,8 @@ class Spacing(NamedTuple):
 
     @classmethod
     def of(cls, seconds: float, bandwidth: float, rate: float) -> "Spacing":
-        steps = fft.next_fast_len(math.ceil((seconds + _RINGING_SECONDS) * _PERIODS_A_SECOND), real=True)
-        return cls(min(bandwidth, _FLAT_SHARE * rate), steps / _PERIODS_A_SECOND, steps * rate / _PERIODS_A_SECOND)
+        steps = fft.next_fast_len(math.ceil((seconds + _RINGING_SECONDS) * _PERIOD_UNIT_HZ), real=True)
+        return cls(min(bandwidth, FLAT_SHARE * rate), steps / _PERIOD_UNIT_HZ, steps * rate / _PERIOD_UNIT_HZ)
 
     @property
     def frequencies(self) -> Float64Array:
@@ -174,7 +173,7 @@ class Synthesis:
         """Work out the sound at a receiver's place. This is most of the work for one channel."""
         response = self._response
         listener, sound, arrival = response.listeners[number], response.spectrogram(number), response.arrivals[number]
-        is_direct = sound.image_times <= arrival * (1 + 1e-5)
+        is_direct = sound.image_times <= arrival * COINCIDENT
         images = [np.flatnonzero(is_direct), np.flatnonzero(~is_direct)]
         pressure = self._image_spectra(sound, images, OMNI)
         has_rays = sound.first_ray < math.inf

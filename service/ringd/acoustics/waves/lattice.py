@@ -42,9 +42,12 @@ class Lattice:
         return count // 2 if index is None else index
 
     def phase_lag(self, path: Float64Array, frequencies: Float64Array) -> Float64Array:
-        """Return the radians by which dispersion delays sound along a straight path in metres, to second order."""
-        distance = float(np.linalg.norm(path))
-        along_axes = float(np.sum((path / (distance or 1)) ** 4))  # 1 along an axis, and 1/3 along a diagonal
+        """Return the radians by which dispersion delays sound along a straight path in metres, to second order.
+
+        Several paths, one in each row, are broadcast against the frequencies.
+        """
+        distance = np.linalg.norm(path, axis=-1)
+        along_axes = np.sum(path**4, axis=-1) / (distance**4 + 1e-300)  # 1 along an axis, and 1/3 along a diagonal
         anisotropy = (3 - along_axes) / 2 if self.grid == "fcc" else along_axes
         spread = anisotropy * self.cell_size**2 - (self.sound_speed * self.dt) ** 2
         return np.asarray((math.tau * frequencies / self.sound_speed) ** 3 * distance * spread / 24)

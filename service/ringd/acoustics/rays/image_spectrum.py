@@ -18,7 +18,7 @@ _BLOCK_HERTZ = 24  # an image's gain is linear in frequency over a block of at m
 _BLOCK_TURNS = 0.06  # the most that a pattern's phase may turn within a block, which leaves errors 35 dB down
 _GAINS_AT_ONCE = 1 << 18
 _MANY_IMAGES = 4096  # above which an FFT is quicker
-_EARLIEST = 1024  # of so many images, those that get the whole phase of a pattern
+_EARLIEST = 1024  # above `_MANY_IMAGES`, only so many of the earliest images get a pattern's whole phase
 
 
 def image_spectrum(
@@ -38,7 +38,9 @@ def image_spectrum(
 def _summed(
     sound: Spectrogram, images: NDArray[np.intp], receiver: Aimed, period: float, count: int
 ) -> NDArray[np.complex64]:
-    """A frequency is a block's start plus an offset. A delay's phase is then the product of two small tables, and the
+    """Sum image sources one by one, with their exact delays.
+
+    A frequency is a block's start plus an offset. A delay's phase is then the product of two small tables, and the
     sum over the images is a matrix product.
     """
     spread = sound.source.spread + receiver.spread

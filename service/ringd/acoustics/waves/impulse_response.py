@@ -11,29 +11,28 @@ from scipy import fft
 
 from ringd.direction.aimed import NO_SOFAS, Sofas, aim_source
 from ringd_client.models import EstimateSpec, Receiver, ResponseSpec
+from ringd_kernels.boxes.waves import STEADY_SUM
 from ringd_kernels.util.arrays import Float64Array
 from ringd_kernels.util.intmath import spans
 
-from .air_absorption import absorb, attenuation
+from ..air_absorption import absorb, attenuation
+from ..bands import Band, Method, bands_below
+from ..lowpass import GENTLE
+from ..measures.iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
+from ..measures.reverberation import Enclosure
+from ..measures.spectra import decibels
+from ..threads import count_threads, in_order
+from . import highpass
 from .ball_filters import design_filters
-from .bands import Band, Method, bands_below
 from .channels import Channels
-from .iso3382 import SAMPLES_PER_PERIOD, BandDecay, decays_of
 from .lattice import Lattice, max_frequency
-from .lowpass import GENTLE
 from .pulse import SILENT_FROM, Pulse
-from .reverberation import Enclosure
-from .spectra import decibels
-from .threads import count_threads, in_order
 
 Sampler = Callable[[slice], Float64Array]  # gives a row for each of those channels of a receiver
 Channel = Callable[[], Float64Array]  # makes one channel's samples; any thread may call it
 
 ANALYSED = slice(4)  # no figure needs Ambisonics above the first order
 
-_HIGHPASS_HERTZ, _HIGHPASS_ORDER = 10.0, 3  # 0.1 dB down at 20 Hz; order 2 only cancels a closed room's ramp
-_HIGHPASS_SHARE = 0.05  # of `max_frequency`, at most; a higher corner undershoots by more than the direct sound
-_HIGHPASS_PERIODS = 2.4  # periods of the corner frequency that the filter takes to settle
 _WORKING_BYTES = 20  # for each step of each harmonic: its row in two precisions, and a channel
 
 
@@ -101,7 +100,7 @@ class ImpulseResponse:
         return lambda number: sampler(number)(ANALYSED)
 
     def channel_sampler(self, rate: float) -> Callable[[int], Sampler]:
-        """Return a function of a receiver's number. It gives the function that samples some of its channels."""
+        """Return `sampler`, such that `sampler(receiver)(channels)` gives those channels' samples at `rate`."""
         from scipy.signal import ZoomFFT, sosfilt  # imported late, because it takes a second
 
         top = self.top(rate)
@@ -181,17 +180,17 @@ class ImpulseResponse:
         """Return the sections that undo the pulse's trough, and remove a closed room's mean pressure by a high-pass."""
         from scipy import signal
 
-        corner = min(_HIGHPASS_HERTZ, _HIGHPASS_SHARE * self.bandwidth)
-        if self.duration < self.arrivals[number] + _HIGHPASS_PERIODS / corner:
+        corner = highpass.corner(self.bandwidth)
+        if self.duration < self.arrivals[number] + highpass.SETTLING_PERIODS / corner:
             # The recording would cut off the filter's tail and spoil the low frequencies. So the filter is skipped if
             # the pressure does not drift, as in open air.
             undo = np.array([[1, -self.pulse.pole, 0, 1, -1, 0]] * 2)
             first = self._decoding.rows_of(self._rows[number]).start
             bare = signal.sosfilt(undo, self._with_air_loss(self._raw(slice(first, first + 1))[0]))
             flat_gain = np.linalg.norm(bare) / np.linalg.norm(self.pulse.crest)
-            if abs(bare.sum()) <= 1.5 * flat_gain:
+            if abs(bare.sum()) <= STEADY_SUM * flat_gain:
                 return undo
-        zeros, poles, gain = signal.butter(_HIGHPASS_ORDER, corner, "highpass", output="zpk", fs=1 / self.dt)
+        zeros, poles, gain = signal.butter(highpass.ORDER, corner, "highpass", output="zpk", fs=1 / self.dt)
         zeros[:2] = self.pulse.pole
         return np.asarray(signal.zpk2sos(zeros, poles, gain))
 

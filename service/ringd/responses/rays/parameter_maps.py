@@ -11,11 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.acoustics import sti
-from ringd.acoustics.echogram import Echogram
 from ringd.acoustics.map_figures import MID_BANDS, count_figures, figures_of, is_known
-from ringd.acoustics.spectrogram import Spectrogram
-from ringd.acoustics.threads import each_receiver
+from ringd.acoustics.measures import sti
+from ringd.acoustics.rays.echogram import Echogram
+from ringd.acoustics.rays.spectrogram import Spectrogram
 from ringd.direction.aimed import Aimed
 from ringd.errors import Invalid, TooLarge
 from ringd.geometry.model import Geometry
@@ -32,9 +31,9 @@ from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import spans
 
 MAX_POINTS = 1 << 16  # in all of a response's maps
-POINTS_A_TRACE = 12  # that take as long to listen to the rays in a box as the rays take to trace
+POINTS_PER_TRACE = 12  # in a box, so many points of a map cost as much time as tracing the rays does
 _POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 1 << 23  # in one part; the values are those of its histograms
-_SECONDS_A_POINT = 0.002
+_SECONDS_PER_POINT = 0.002
 _CLEARANCE = 2e-3  # metres that a point keeps from the source, and from the bounds when it looks around
 _LOOKS = even_directions(64)
 _OPEN_SKY = 0.35  # a point that sees no surface in this share of all directions is outside the room
@@ -79,7 +78,7 @@ class ParameterMaps:
 
     def seconds(self, duration: float) -> float:
         """Estimate the host's time for working out the figures."""
-        return self.count * _SECONDS_A_POINT * (1 + duration)
+        return self.count * _SECONDS_PER_POINT * (1 + duration)
 
     def parts(self, request: TraceRequest) -> list[MapPart]:
         """Split the points into requests that are otherwise like the response's own."""
@@ -98,8 +97,7 @@ class ParameterMaps:
         request, frequencies = part.request, np.array(self.frequencies)
         rows = range(len(request.receivers))[points]
 
-        def at(number: int) -> Float32Array:
-            row = rows[number]
+        def at(row: int) -> Float32Array:
             images, energy = traced.images[row], traced.energy[row].astype(float)
             amplitudes, departures = images.amplitudes.astype(float), images.departures
             echogram = Echogram(frequencies, traced.bin_seconds, energy, images.times, amplitudes)
@@ -108,7 +106,8 @@ class ParameterMaps:
             arrival = math.dist(request.receivers[row], request.source) / request.sound_speed
             return figures_of(sound, arrival, part.map.parameters)
 
-        return np.concatenate(list(each_receiver(at, len(rows), request.bins)))
+        # A point is many small steps, so threads would only pass the GIL around.
+        return np.concatenate([at(row) for row in rows])
 
     def arrays(self, figures: Float32Array) -> dict[str, Float32Array]:
         """Lay out the `figures` of all the parts for the store: by map, and then by the plane's two axes."""

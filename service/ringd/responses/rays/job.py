@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ringd.acoustics.lattice import Lattice
+from ringd.acoustics.waves.lattice import Lattice
 from ringd.batches.executor import Batches
 from ringd.errors import StorageFull
 from ringd.store.disk import Corrupt
@@ -25,12 +25,12 @@ from ringd_kernels.util.arrays import Float32Array
 from ringd_kernels.util.intmath import spans
 
 from . import echograms
-from .parameter_maps import POINTS_A_TRACE, MapPart
-from .ray_plan import RayPlan
+from .parameter_maps import POINTS_PER_TRACE, MapPart
+from .plan import RayPlan
 
 log = logging.getLogger("ringd.store")
 
-_REPORT_SECONDS = 0.1  # of tracing between two looks at the event loop
+_REPORT_SECONDS = 0.1  # the time spent tracing between two returns to the event loop
 _MEMORY_RETRY_SECONDS = 1.0
 _WORTH_SAVING_SECONDS = 1.0
 _ANALYSED_AT_ONCE = 32  # points of a map
@@ -38,7 +38,7 @@ _FIGURES = "map_figures"  # their name in a checkpoint
 
 
 class Workplace(NamedTuple):
-    """Where a job runs."""
+    """The device on which a job traces, and what it shares there with other jobs."""
 
     device: ComputeDevice
     turns: asyncio.Semaphore  # shared by the device's jobs, which take it for one report's worth of tracing
@@ -52,7 +52,7 @@ class RayResult(NamedTuple):
 
 
 class RayJob:
-    """The result is the same however often the job is interrupted, because the tracer's sums are exact."""
+    """One response's tracing. Interruptions cannot change its result, because the tracer's sums are exact."""
 
     def __init__(
         self, plan: Callable[[], Awaitable[RayPlan]], lattice: Lattice | None, journal: Journal, place: Workplace
@@ -69,7 +69,7 @@ class RayJob:
         self._may_trace.set()
 
     def pause(self) -> None:
-        """Have it write a checkpoint and free its device memory after the present slice. It starts paused."""
+        """Write a checkpoint and free the device memory after the current slice. A new job is paused."""
         self._may_trace.clear()
 
     async def rest(self) -> None:
@@ -82,7 +82,7 @@ class RayJob:
         plan, saved = await self._plan(), await self._read_checkpoint()
         request = plan.request(self._lattice)
         parts = plan.maps.parts(request)
-        work = [len(each.receivers) + POINTS_A_TRACE for each in (*(part.request for part in parts), request)]
+        work = [len(each.receivers) + POINTS_PER_TRACE for each in (*(part.request for part in parts), request)]
         stages = list(pairwise(done / sum(work) for done in accumulate(work, initial=0)))
 
         def report(stage: int, share: float) -> None:
@@ -91,7 +91,7 @@ class RayJob:
             on_progress()
 
         for stage, (part, values) in enumerate(zip(parts, accumulate(part.values for part in parts), strict=True)):
-            if len(self._figures) < values:  # which a checkpoint may hold already
+            if len(self._figures) < values:  # otherwise a checkpoint had this part already
                 traced = await self._finish(part.request, saved, partial(report, stage))
                 self._figures, saved = np.concatenate([self._figures, *await self._analyse(plan, part, traced)]), None
         traced = await self._finish(request, saved, partial(report, -1), keeps=bool(self._lattice))
@@ -103,12 +103,12 @@ class RayJob:
     async def _finish(
         self, request: TraceRequest, saved: Saved | None, report: Callable[[float], None], *, keeps: bool = False
     ) -> Traced:
-        """Trace one request through any pauses. If it `keeps` the rays, their last state gets a checkpoint too."""
+        """Trace one request to its end, through any pauses. With `keeps`, the finished sums get a checkpoint too."""
         while True:
             await self._may_trace.wait()
             try:
                 traced, saved = await self._trace(request, saved, report, keeps)
-            except OutOfMemory:  # which others hold for now
+            except OutOfMemory:  # other work holds the device's memory for now
                 await asyncio.sleep(_MEMORY_RETRY_SECONDS)
                 continue
             if traced:

@@ -22,7 +22,7 @@ from ringd.direction.spectra import phasors
 from ringd_kernels.boxes.synthesis import MAX_CREST, ROUNDS, SMOOTHING
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 
-from .echogram import CELLS, QUARTERS, RAY_DIRECTIONS
+from .echogram import CELLS, QUARTERS, RAY_DIRECTIONS, energy_to_come, rebin
 from .late_directions import Draws, draw, steer
 from .spectrogram import Spectrogram
 
@@ -63,7 +63,7 @@ class LateField:
 
 
 class LateSound:
-    """Makes spectra whose bins are 1/period apart. Up to `top` hertz, the result does not depend on `top`."""
+    """Makes the late sound as spectra whose bins are 1/period apart. Below `top` hertz, it does not depend on `top`."""
 
     def __init__(self, period: float, top: float, seed: int) -> None:
         self._period, self._seed = period, seed
@@ -75,9 +75,10 @@ class LateSound:
         """Make the sound that adds the rays' energy to the spectrum of the `images`, at an offset from the source."""
         leads = self._draws.vectors @ (offset / sound.sound_speed).astype(np.float32)  # seconds
         waves, targets = phasors(self._draws.turns + leads * self._centres[self._numbers]), []
-        for band, by_bin in zip(self._bands, sound.rays(self._centres), strict=True):
+        for band, to_come in zip(self._bands, energy_to_come(sound.rays(self._centres)), strict=True):
             centre, step = np.array([band.centre]), self._period / band.size
-            rays = _rebin(by_bin, step / sound.bin_seconds, band.size)
+            rays = rebin(to_come, step / sound.bin_seconds, band.size).astype(np.float32)
+            rays[rays <= _TINY] = 0
             waves[band.samples] *= np.sqrt(rays * band.size)
             energies = sound.amplitudes(centre)[0] ** 2 * sound.emitted(centre, np.ones(1))
             specular, power = _scatter(energies, sound.image_times / step, band.size), band.window @ band.window
@@ -175,14 +176,6 @@ def sub_bands(period: float, top: float) -> Iterator[_SubBand]:
 def _window(nearness: Float64Array) -> Float32Array:
     """Return a sub-band's gain, from a nearness of 0 at its neighbour's centre to 1 at its own."""
     return np.asarray(np.sin(np.pi / 2 * np.sin(np.pi / 2 * nearness) ** 2), np.float32)
-
-
-def _rebin(energies: Float64Array, step: float, size: int) -> Float32Array:
-    """Share a histogram's energy among samples that are `step` bins apart."""
-    remaining = np.append(np.cumsum(energies[::-1])[::-1], 0)  # summed from the end, which keeps a weak tail exact
-    edges = np.interp((np.arange(size + 1) - 0.5) * step, np.arange(len(remaining)), remaining)
-    shares = edges[:-1] - edges[1:]
-    return np.where(shares > _TINY, shares, 0).astype(np.float32)
 
 
 def _scatter(energies: Float64Array, places: Float64Array, size: int) -> Float32Array:

@@ -20,12 +20,12 @@ _STEPS = np.array([[0xC13FA9A9], [0x91E10DA5], [0x6A09E667]], np.uint32)
 
 
 class Draws(NamedTuple):
-    """The waves of a diffuse field. A longer draw begins with a shorter one."""
+    """Random plane waves of a diffuse field. Drawing more of them leaves the first ones unchanged."""
 
     turns: Float64Array  # the phase of each at the source, from 0 to 1
     vectors: Float32Array  # (waves, 3): toward where each comes from
     directions: NDArray[np.intp]  # the same, as the nearest of `RAY_DIRECTIONS`
-    lots: Float32Array  # from 0 to 1; they decide which waves are turned, and where to
+    lots: Float32Array  # random numbers from 0 to 1; they decide which waves are turned, and where to
 
 
 def draw(seed: int, count: int) -> Draws:
@@ -41,7 +41,7 @@ def draw(seed: int, count: int) -> Draws:
 
 
 def steer(draws: Draws, shares: Float32Array, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Return directions that fall into each cell as often as each wave's row of `shares` says.
+    """Turn waves so that each comes from a cell with the probability in its row of `shares`. Return the directions.
 
     A cell that has less than an even share gives up waves at random. They go to the cells that have more.
     """

@@ -26,7 +26,7 @@ _IDENTITY = np.ones(1, np.float32)
 
 
 class Channels:
-    """Any thread may use this."""
+    """Knows which recorded rows belong to each receiver, and decodes them. Any thread may use it."""
 
     def __init__(self, spec: SimulationSpec, lattice: Lattice, sofas: Sofas) -> None:
         self.design = BallDesign.of(lattice, max_frequency(spec))
@@ -42,7 +42,10 @@ class Channels:
 
     @property
     def memory(self) -> int:
-        """The earlier steps that a channel's sample depends on. The first use of this or of `taps` is slow."""
+        """The number of earlier steps that a channel's sample depends on.
+
+        The first use of this or of `taps` is slow, because it designs the filters.
+        """
         return 0 if self.are_rows else self._bank.memory
 
     @property

@@ -9,10 +9,16 @@ from ringd.direction.patterns import Ambisonic
 from ringd_kernels.util.arrays import Float64Array
 from ringd_kernels.util.intmath import spans
 
-from .bands import FILTER_ORDER, Band
+from ..bands import FILTER_ORDER, Band
+from ..measures.iso3382 import BandDecay
+from ..measures.spaciousness import (
+    EARLY_SECONDS,
+    LATERAL_CHANNEL,
+    LATERAL_FROM,
+    interaural_correlation,
+    lateral_fraction,
+)
 from .echogram import CELLS, QUARTERS, RAY_DIRECTIONS
-from .iso3382 import BandDecay
-from .spaciousness import EARLY_SECONDS, LATERAL_CHANNEL, LATERAL_FROM, interaural_correlation, lateral_fraction
 from .spectrogram import Energy, Spectrogram
 
 _ONSET_BAND = Band(1000)  # whose directivities decide which sound is the first to be heard

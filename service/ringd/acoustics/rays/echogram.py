@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ringd_kernels.raytracing.directions import ARRIVAL_SIDE, RayDirections, cell_centres
 from ringd_kernels.util.arrays import Float64Array
 
@@ -28,3 +30,19 @@ class Echogram:
     directions: Float64Array | None = None  # (images, 3): toward where each comes from, for a directional receiver
     departures: Float64Array | None = None  # (images, 3): along which each leaves a directional source
     rays: RayDirections | None = None  # for a directional receiver
+
+
+def energy_to_come(energies: Float64Array) -> Float64Array:
+    """Sum histograms from each bin to their end, along the last axis. This order keeps a weak tail exact."""
+    return np.cumsum(energies[..., ::-1], axis=-1)[..., ::-1]
+
+
+def rebin(to_come: Float64Array, step: float, count: int) -> Float64Array:
+    """Share the energy of histograms among `count` samples that are `step` bins apart, the first at time 0."""
+    bins = to_come.shape[-1]
+    padded = np.zeros((*to_come.shape[:-1], bins + 2))
+    padded[..., :bins] = to_come
+    edges = np.clip((np.arange(count + 1) - 0.5) * step, 0, bins)
+    whole = edges.astype(np.intp)
+    at_edges = padded[..., whole] + (edges - whole) * (padded[..., whole + 1] - padded[..., whole])
+    return np.asarray(at_edges[..., :-1] - at_edges[..., 1:])

@@ -56,7 +56,7 @@ def harmonics_of(pattern: Pattern, design: BallDesign) -> Harmonics:
 
 
 def design_filters(pattern: Pattern, design: BallDesign, lead: int = 0, harmonics: Harmonics | None = None) -> Filters:
-    """Design a pattern's filters with so many steps of lead, from the harmonics that it needs or from fewer.
+    """Design a pattern's filters, from the harmonics that it needs or from fewer. They may begin some steps early.
 
     They get more lead if they cannot do without. An ear hears sound before the head's centre does, and a causal filter
     can foresee only about a quarter of a period.
@@ -67,7 +67,10 @@ def design_filters(pattern: Pattern, design: BallDesign, lead: int = 0, harmonic
 
 @lru_cache(64)
 def _designed(key: Pattern | ref[Measured], harmonics: Harmonics, design: BallDesign, lead: int) -> Filters:
-    """A measured pattern comes by a weak reference, since it is too large for the cache to keep."""
+    """Design a pattern's filters, and cache them.
+
+    A measured pattern comes by a weak reference, since it is too large for the cache to keep.
+    """
     pattern = key() if isinstance(key, ref) else key
     assert pattern
     if (reach := sum(pattern.reach) / design.dt) > _MAX_REACH:

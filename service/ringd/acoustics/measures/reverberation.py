@@ -8,7 +8,7 @@ import numpy as np
 from ringd_client.models import Air
 from ringd_kernels.util.arrays import Float64Array
 
-from .air_absorption import attenuation
+from ..air_absorption import attenuation
 
 
 @dataclass(frozen=True, eq=False)

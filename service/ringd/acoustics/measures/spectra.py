@@ -14,7 +14,7 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 Transfer = NDArray[np.complex128]  # one receiver's transfer function, with a value for each frequency
 
-BYTES_A_NUMBER = 9  # the most that a number and its comma take in JSON
+BYTES_PER_NUMBER = 9  # the most that a number and its comma take in JSON
 _LOWEST_HERTZ = 10.0
 
 

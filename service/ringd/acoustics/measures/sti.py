@@ -7,7 +7,7 @@ import numpy as np
 
 from ringd_kernels.util.arrays import Float64Array
 
-from .bands import OCTAVES
+from ..bands import OCTAVES
 
 BANDS = OCTAVES[1:8]  # 125 Hz to 8 kHz
 MODULATIONS = 0.63, 0.8, 1.0, 1.25, 1.6, 2.0, 2.5, 3.15, 4.0, 5.0, 6.3, 8.0, 10.0, 12.5  # hertz

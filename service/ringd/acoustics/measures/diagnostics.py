@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
-from .bands import Band, Method
+from ..bands import Band, Method
 from .iso3382 import TIMES, BandDecay
 
 _NAMED = 5  # receivers in one warning
 
 
 class Diagnostics:
-    """Looks at each receiver's decays in turn, and then words the warnings."""
+    """Looks at each receiver's decays in turn, and then writes the warnings."""
 
     def __init__(self, duration: float, bands: dict[Band, Method]) -> None:
         self._duration, self._bands = duration, bands

@@ -10,7 +10,7 @@ from scipy import fft
 from ringd_client.models import ReceiverAcoustics
 from ringd_kernels.util.arrays import Float64Array
 
-from .bands import FILTER_ORDER, Band
+from ..bands import FILTER_ORDER, Band
 from .spaciousness import sampled_iacc, sampled_lf
 
 TIMES = {"edt": (0, -10), "t20": (-5, -25), "t30": (-5, -35)}  # dB; the part of the curve that each line is fitted to
@@ -48,7 +48,7 @@ class BandDecay:
         self._rate, self._onset, self._bandwidth = rate, onset, bandwidth
         start, stop = padding[0], len(energies) - padding[1]
         tail, tail_values = _extrapolate_tail(energies[start + onset : stop])
-        self._energies, self._stop, self._tail, self._tail_seconds = energies, stop, tail, tail_values / rate
+        self.energies, self._stop, self._tail, self._tail_seconds = energies, stop, tail, tail_values / rate
         remaining = np.cumsum(energies[::-1])[::-1][start:stop] + tail
         remaining[: onset + 1] = self.energy + tail  # energy that the filter spread to before the onset counts too
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -66,7 +66,7 @@ class BandDecay:
 
     @cached_property
     def times(self) -> dict[str, float | None]:
-        """The seconds for 60 dB by "edt", "t20" and "t30"."""
+        """The reverberation times in seconds, under the keys "edt", "t20" and "t30"."""
         return {name: self.time(name) for name in TIMES}
 
     def spans(self, name: str) -> bool:
@@ -111,7 +111,7 @@ class BandDecay:
         if not self._has_decayed:
             return None
         step = max(int(self._rate / _ENVELOPE_RATE), 1)
-        envelope = np.add.reduceat(self._energies, np.arange(0, len(self._energies), step))
+        envelope = np.add.reduceat(self.energies, np.arange(0, len(self.energies), step))
         cosine, sine = np.einsum("cft,t->cf", _oscillations(frequencies, len(envelope), self._rate / step), envelope)
         turning = 1j * math.tau * np.array(frequencies)
         tail = self._tail * np.exp(-turning * self._stop / self._rate) / (1 + turning * self._tail_seconds)

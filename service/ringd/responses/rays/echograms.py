@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.acoustics.echogram import Echogram
-from ringd.acoustics.geometric import GeometricResponse, Listener
-from ringd.acoustics.reverberation import Enclosure
+from ringd.acoustics.measures.reverberation import Enclosure
+from ringd.acoustics.rays.echogram import Echogram
+from ringd.acoustics.rays.geometric import GeometricResponse, Listener
 from ringd.direction.aimed import Sofas, aim_receiver, aim_source
 from ringd.store.npz import Archive
 from ringd_client.models import ResponseSpec
@@ -16,7 +16,7 @@ from ringd_kernels.raytracing.directions import RayDirections
 from ringd_kernels.raytracing.request import TraceRequest
 from ringd_kernels.raytracing.tracer import Traced
 
-from .ray_plan import RayPlan
+from .plan import RayPlan
 
 Read = Callable[[str, Any], NDArray[Any]]  # takes an array's name and an index, and returns that part of it
 
@@ -90,7 +90,7 @@ def unpack(
 
 
 def from_archive(spec: ResponseSpec, sofas: Sofas, archive: Archive, rows: Sequence[int]) -> GeometricResponse:
-    """Like `unpack`, for what `pack` has returned."""
+    """Read some receivers from an archive that `pack` has returned, and that has not been stored yet."""
     return unpack(spec, sofas, archive.metadata, lambda name, at: archive.arrays[name][at], rows)
 
 

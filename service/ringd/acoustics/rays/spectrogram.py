@@ -13,10 +13,10 @@ from ringd_client.models import Air
 from ringd_kernels.boxes.synthesis import FIT_ROUNDS, MAX_CORRECTION, STRIDE, TREND_BINS
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 
-from .air_absorption import attenuation
-from .bands import Band, bands_around
+from ..air_absorption import attenuation
+from ..bands import Band, bands_around
+from ..measures.iso3382 import ONSET
 from .echogram import QUARTERS, RAY_DIRECTIONS, Echogram
-from .iso3382 import ONSET
 
 NODES = 1000 * 10 ** ((np.arange(-68, 60) + 0.5) / 40)  # twelfths of an octave, at which a band is integrated
 _ORDER = 5  # of the filter that weights them, between the gentlest and the steepest that analysers use
@@ -75,7 +75,7 @@ class Spectrogram:
         return self._echogram.departures[self._in_time]
 
     def ends(self, receiver: Aimed, images: NDArray[np.intp]) -> list[tuple[Aimed, Float64Array]]:
-        """List the source and the receiver, where they are directional, with the directions of some images at each."""
+        """Return the source and the receiver, if they are directional, each with its directions to some images."""
         ends = [] if self.source.is_omni else [(self.source, self.image_departures[images])]
         return ends if receiver.is_omni else [*ends, (receiver, self.image_directions[images])]
 

@@ -49,7 +49,7 @@ class Fit(NamedTuple):
 
     @property
     def error(self) -> float:
-        """The worst harmonic's."""
+        """The largest error of any harmonic, as a share of its size."""
         return math.sqrt(max(self.covariance.diagonal().max(), 0))
 
     def combined(self, mix: Float64Array) -> "Fit":
@@ -62,7 +62,7 @@ class BallDesign:
     """The size and the radial response of each degree's ball on a grid. Lengths are in cell sizes."""
 
     grid: str
-    wavenumber: float  # radians a cell size, at `max_frequency`
+    wavenumber: float  # radians per cell size, at `max_frequency`
     max_frequency: float
     dt: float
     sound_speed: float
@@ -97,7 +97,7 @@ class BallDesign:
         return min(max(hertz / self.max_frequency, least), most)
 
     def radial(self, degree: int, shares: ArrayLike) -> Float64Array:
-        """Return g at shares of `max_frequency`."""
+        """Return a degree's radial response g, at frequencies that are given as shares of `max_frequency`."""
         if not degree:
             return np.ones(np.shape(shares))
         return np.asarray(spherical_jn(degree, _SHELL * self.radius(degree) * self.wavenumber * np.asarray(shares)))
