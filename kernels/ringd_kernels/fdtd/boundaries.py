@@ -3,7 +3,8 @@
 Every cell has a code, which is zero in open air. On the cubic grid it names the cell's cut links, and is enough to find
 the rule of a cell at a face of the grid with a constant admittance. Any other cell at a wall is a *boundary cell*, and
 is listed in a table with its kind. A room has millions of such cells but far fewer kinds. All walls share their
-branches, so a cell has one set of branches however many surfaces it touches.
+branches, so a cell has one set of branches however many surfaces it touches. It also has states for every wall's own
+network, but steps only those of the walls that it touches.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 from ringd_kernels.util.intmath import ceil_div, spans
 
 from . import cubic_walls, fcc_walls
-from .coefficients import branches_of, loss_of, rules_of
+from .coefficients import branches_of, heads_of, loss_of, rules_of
 from .cubic_walls import end_cuts, face_cuts
 from .grid import QUAD
 from .lattice_cuts import LatticeCuts
@@ -111,6 +112,8 @@ class BoundaryTables:
 
         Only these can keep their branch states when the walls change. The others could gain energy.
         """
+        if not np.array_equal(self.branches, other.branches):
+            return np.empty(0, np.int64)
         _, ours, theirs = np.intersect1d(self.cells, other.cells, assume_unique=True, return_indices=True)
         weights = self.kinds["weights"][self._kind_of[ours]], other.kinds["weights"][other._kind_of[theirs]]
         return np.asarray(ours[np.equal(*weights).all(axis=1)])
@@ -129,13 +132,19 @@ class BoundaryTables:
 
     def _kinds_of(self, shapes: WallShapes) -> tuple[NDArray[np.void], Float64Array]:
         """Return a `structs.WALL_KIND` and its loss for each shape."""
-        scene, count, (walls, areas, degree, links) = self.scene, len(self.branches), shapes
+        scene, (walls, areas, degree, links) = self.scene, shapes
+        unused, networks = (0.0,) * len(scene.live_branches), scene.networks
+        count, heads = len(unused) + len(networks), self.branches[heads_of(self.branches)]
         constant = np.array([wall.admittance for wall in scene.walls])
-        banded = np.array([wall.weights if wall.banded else (0.0,) * count for wall in scene.walls])
+        banded = np.array([
+            [*(wall.weights if any(wall.weights) else unused), *(wall.network == each for each in networks)]
+            for wall in scene.walls
+        ])  # fmt: skip
         weights = np.zeros((len(walls), count))
         for wall, area in zip(walls.T, areas.T, strict=True):
             weights += area[:, None] * banded[wall]
-        admittance = (areas * constant[walls]).sum(axis=1) + (weights * 2 * self.branches["pressure"]).sum(axis=1)
+        at_once = 2 * np.bincount(heads["weight"], heads["pressure"], count)  # the admittance within one step
+        admittance = (areas * constant[walls]).sum(axis=1) + (weights * at_once).sum(axis=1)
         loss = loss_of(scene, admittance)
         kinds = np.zeros(len(walls), WALL_KIND.dtype)
         for field, values in links.items():

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ringd_kernels.util.arrays import Float64Array
 
-from .scene import Scene
+from .scene import Branch, Chain, Scene
 from .stencils import ROUNDING
 from .structs import BRANCH, RULE
 
@@ -33,12 +33,27 @@ def rules_of(scene: Scene, degree: NDArray[np.number], loss: Float64Array) -> ND
 
 
 def branches_of(scene: Scene) -> NDArray[np.void]:
-    """Return a `structs.BRANCH` for each branch in use, discretised by the trapezoid rule."""
-    mass, resistance, stiffness = np.reshape(scene.live_branches, (-1, 3)).T
-    mass, stiffness = mass / scene.dt, stiffness * scene.dt
-    admittance = 1 / (2 * mass + resistance + stiffness / 2)
-    branches = np.zeros(len(mass), BRANCH.dtype)
-    branches["flow"] = 2 * mass * admittance
-    branches["displacement"] = stiffness * admittance
-    branches["pressure"] = admittance / 2
-    return branches
+    """Return a `structs.BRANCH` for each branch in use, and then for each part of the walls' networks."""
+    networks = [*((Chain(branch),) for branch in scene.live_branches), *scene.networks]
+    rows = []
+    for weight, network in enumerate(networks):
+        for chain in network:
+            tanks = [_discretised(tank, scene.dt) for tank in chain.tanks]
+            head = _discretised(chain.head, scene.dt, sum(2 * pressure for _, _, pressure in tanks))
+            rows += [(*head, weight, len(tanks)), *((*tank, weight, 0) for tank in tanks)]
+    return np.array(rows, BRANCH.dtype)
+
+
+def heads_of(branches: NDArray[np.void]) -> NDArray[np.bool_]:
+    """Return which rows of `branches_of` carry a flow out of the cell, as all but the tanks do."""
+    heads = np.ones(len(branches), bool)
+    for row in np.flatnonzero(branches["tanks"]):
+        heads[row + 1 : row + 1 + branches["tanks"][row]] = False
+    return heads
+
+
+def _discretised(branch: Branch, dt: float, in_series: float = 0.0) -> tuple[float, float, float]:
+    """Apply the trapezoid rule to a branch, given the impedance that is `in_series` with it within one step."""
+    mass, stiffness = branch.mass / dt, branch.stiffness * dt
+    admittance = 1 / (2 * mass + branch.resistance + stiffness / 2 + in_series)
+    return 2 * mass * admittance, stiffness * admittance, admittance / 2

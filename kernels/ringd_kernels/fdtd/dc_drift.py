@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ringd_kernels.util.arrays import Float32Array, Float64Array, Int64Array
 
 from .boundaries import BoundaryTables
+from .coefficients import heads_of
 from .grid import QUAD
 from .io_tables import Source, Waveform
 from .memory import FdtdMemory
@@ -94,12 +95,15 @@ def _wall_flows(
 
     older, boundary = rules["older"].astype(float) / scene.damping, slice(len(kinds))
     losses = (1 + older) / (1 - older)
-    weights = kinds["weights"][:, : len(boundaries.branches)] * (1 + losses[boundary, None]) / scene.damping
-    losses[boundary] -= weights @ boundaries.branches["pressure"]
+    is_head = heads_of(boundaries.branches)
+    heads = boundaries.branches[is_head]
+    weights = kinds["weights"][:, heads["weight"]] * (1 + losses[boundary, None]) / scene.damping
+    losses[boundary] -= weights @ heads["pressure"]
     at = np.unravel_index(cells, grid.shape)
     flows, leaks = losses * (now[at] + before[at]), 2 * losses.clip(0)
-    flows[boundary] += (weights * states[:, :, 1]).sum(axis=1)
-    leaks[boundary] += weights @ [0 if branch.stiffness else 1 / branch.resistance for branch in scene.live_branches]
+    flows[boundary] += (weights * states[:, is_head, 1]).sum(axis=1)
+    branches = *scene.live_branches, *(chain.head for network in scene.networks for chain in network)
+    leaks[boundary] += weights @ [0 if branch.stiffness else 1 / branch.resistance for branch in branches]
     if grid.is_cubic:
         linked = len(grid.stencil.links) - np.bitwise_count(codes[cells] & Cut.ALL.value)
     else:

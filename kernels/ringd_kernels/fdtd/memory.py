@@ -211,9 +211,8 @@ class FdtdMemory:
         except BaseException:
             arena.free()
             raise
-        self._set(
-            **arena, air=boundaries.rules[0], wall_count=len(boundaries.cells), branch_count=len(boundaries.branches)
-        )
+        self._set(**arena, air=boundaries.rules[0], wall_count=len(boundaries.cells))
+        self._set(branch_count=len(plan.scene.live_branches), resonator_count=len(boundaries.branches))
         self.setup["branches"] = 0
         self.setup["branches"][0, : len(boundaries.branches)] = boundaries.branches
         self._backend.upload(self._lasting["rules"], boundaries.rules)

@@ -60,7 +60,7 @@ class FdtdPlan:
         self.sample_slots = max(min(slots, tuning.sample_slots), _MIN_SAMPLE_SLOTS)
         self._engine = engine
         bare_box = not scene.max_boundary_cells and not monitors and scene.reach is None
-        walls = None if bare_box else Walls(scene.max_boundary_cells, bool(monitors))
+        walls = None if bare_box else Walls(scene.max_boundary_cells, bool(monitors), bool(scene.networks))
         self.program = engine.program(scene.grid, tuning, walls)
         too_large = self.program.fields > 2 and self.memory_bytes > engine.description.capacity
         if too_large or self.program.fields > max_fields:
@@ -91,7 +91,7 @@ class FdtdPlan:
         rows = [row.cells for point in self.receivers for row in point.terms(self.scene.grid)]
         recorded = len({cell // QUAD for cells in rows for cell in cells})
         changing = {
-            "walls": boundary_cells * (WALL_CELL.size + 2 * len(self.scene.live_branches) * FLOAT),
+            "walls": boundary_cells * (WALL_CELL.size + 2 * self.scene.resonators * FLOAT),
             "workspace": self.program.workspace_bytes,
             "taps": self.rows * MAX_WAYPOINTS * RECEIVER_TAP.size,
             "terms": sum(map(len, rows)) * TERM.size,

@@ -28,6 +28,7 @@ class Walls(NamedTuple):
 
     boundary_cells: int  # an estimate
     has_monitors: bool
+    has_networks: bool = False
 
 
 class Program(Protocol):

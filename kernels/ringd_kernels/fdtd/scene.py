@@ -30,6 +30,27 @@ Sees = Callable[[list[Triple]], NDArray[np.bool_]]  # whether no wall hides each
 LINKS = 6  # of each point of the cubic lattice
 
 
+class Branch(NamedTuple):
+    """The admittance 1 / (mass·s + resistance + stiffness/s), for s in radians a second. Each is at least 0."""
+
+    mass: float
+    resistance: float
+    stiffness: float
+
+
+class Chain(NamedTuple):
+    """A branch in series with tanks, which are parallel resonators. It can follow the resonances of a deep cavity.
+
+    A tank is the dual of a branch, so it is given as the `Branch` whose admittance equals its impedance.
+    """
+
+    head: Branch
+    tanks: tuple[Branch, ...] = ()
+
+
+Network = tuple[Chain, ...]  # in parallel
+
+
 @dataclass(frozen=True)
 class Boundary:
     """The wall behind a cut link."""
@@ -37,18 +58,11 @@ class Boundary:
     admittance: float = 0.0
     pressure_release: bool = False  # the link then couples its cell to a pressure of zero
     weights: tuple[float, ...] = ()  # the factor, at least 0, of each of `Scene.branches` in the admittance
+    network: Network = ()  # of this wall alone, whose admittance is added
 
     @property
     def banded(self) -> bool:
-        return any(self.weights)
-
-
-class Branch(NamedTuple):
-    """The admittance 1 / (mass·s + resistance + stiffness/s), for s in radians a second. Each is at least 0."""
-
-    mass: float
-    resistance: float
-    stiffness: float
+        return any(self.weights) or bool(self.network)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +161,10 @@ class Scene:
         return GridPoint((x, y, z), {at: weight / total for at, weight in weights.items()}, position)
 
     def _fitted(self, position: Vector, in_cells: list[float], sees: Sees | None) -> GridPoint:
-        cells = nearest_cells(np.array(in_cells), self.grid.shape)
+        (nearest,), (count,) = nearest_cells(np.array([in_cells]), self.grid.shape)
+        cells: list[Triple] = [(x, y, z) for x, y, z in nearest[:count].tolist()]
         cells = (self._seen(position, cells, sees) if sees else cells)[:SPREAD_CELLS]
-        (x, y, z), weights = cells[0], weights_of(np.array(in_cells), cells)
+        (x, y, z), weights = cells[0], weights_of(np.array([in_cells]), np.array([cells]))[0].tolist()
         offsets = ((i - x, j - y, k - z) for i, j, k in cells)
         return GridPoint((x, y, z), dict(zip(offsets, weights, strict=True)), position)
 
@@ -181,4 +196,14 @@ class Scene:
     def live_branches(self) -> tuple[Branch, ...]:
         """The `branches`, or none if no wall uses them."""
         walls = itertools.chain(self.surfaces, *self.faces)
-        return self.branches if any(wall.banded for wall in walls) else ()
+        return self.branches if any(any(wall.weights) for wall in walls) else ()
+
+    @property
+    def networks(self) -> list[Network]:
+        """The walls' distinct networks. With the `live_branches`, they number at most `limits.MAX_WEIGHTS`."""
+        return sorted({wall.network for wall in itertools.chain(self.surfaces, *self.faces) if wall.network})
+
+    @property
+    def resonators(self) -> int:
+        """The pairs of states that a boundary cell has: one for each live branch, and each head and tank."""
+        return len(self.live_branches) + sum(1 + len(chain.tanks) for network in self.networks for chain in network)

@@ -5,7 +5,7 @@ from enum import IntEnum
 from ringd_kernels.mailbox import protocol
 from ringd_kernels.util.structs import header, struct
 
-from .limits import MAX_BRANCHES, MAX_RUNS, MAX_SOURCES, MAX_STEP
+from .limits import MAX_BRANCHES, MAX_RESONATORS, MAX_RUNS, MAX_SOURCES, MAX_STEP, MAX_WEIGHTS
 
 MAX_WAYPOINTS = 3  # the points that a moving source or receiver can occupy at once
 MAX_EMITTERS = MAX_SOURCES * MAX_WAYPOINTS
@@ -88,14 +88,16 @@ RECEIVER_TAP = struct("ReceiverTap", first="u32", count="u32", fade="Fade")
 # Each branch of a boundary cell has a flow v and a displacement g. With a = flow·v − displacement·g, the cell's next
 # pressure is that of its rule minus Σ weight·a. Then, with m = a + pressure·(u⁺ − u⁻), v becomes 2m − v and g becomes g
 # + m.
-BRANCH = struct("Branch", align=16, flow="float", displacement="float", pressure="float")
+# The head of a chain is followed by its `tanks`. Its a is less by 2·pressure·Σ of their a, and they are stepped with
+# its 2m in place of u⁺ − u⁻. `weight` indexes `WallKind.weights`, and is the same for all the parts of a network.
+BRANCH = struct("Branch", align=16, flow="float", displacement="float", pressure="float", weight="u16", tanks="u16")
 WALL_CELL = struct("WallCell", align=8, quad="u32", kind="u32")  # `kind` is 4·(index of its `WallKind`) + its lane
 # The coefficients that boundary cells with the same walls share. Their branches store the energy `storage`·Σ
 # weight·(flow·v² + 2·displacement·g²)/pressure.
 # On the cubic grid, `cuts` names their cut links. On the FCC grid, `couplings` has the weight of each link in Σ, and
 # `odd` is the parity of their row. A GPU reads the two arrays 16 bytes at a time, so they come first.
 WALL_KIND = struct(
-    "WallKind", rule="Rule", couplings="float[12]", weights=f"float[{MAX_BRANCHES}]", cuts="u32", odd="u32",
+    "WallKind", rule="Rule", couplings="float[12]", weights=f"float[{MAX_WEIGHTS}]", cuts="u32", odd="u32",
     storage="float",
 )  # fmt: skip
 # One frequency bin of a DFT monitor. At each `every`-th step n, the pressure times exp(−(2πi·cycles + decay)·n) is
@@ -130,8 +132,8 @@ SETUP = struct(
     wall_kinds="WallKind*",
     wall_states="float*",  # [group][branch][v, g][cell of the group]
     dft_bins="DftBin*",
-    branches=f"Branch[{MAX_BRANCHES}]",
-    branch_count="u32",
+    branch_count="u32",  # of the shared branches
+    resonator_count="u32",  # of those and the chains' parts, which follow them
     wall_count="u32",
     dft_bin_count="u32",
     recorded_count="u32",
@@ -143,6 +145,7 @@ SETUP = struct(
     lease_ns="u64",
     parks="u64",  # `Mailbox.parks` at launch
     courant_squared="double",
+    branches=f"Branch[{MAX_RESONATORS}]",
 )
 
 HEADER = protocol.HEADER + header(

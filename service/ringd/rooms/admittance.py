@@ -5,16 +5,20 @@ constant admittance plus a weight on each branch. No weight is negative, so ever
 """
 
 import math
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import brentq, nnls
+from scipy.optimize import brentq
 
 from ringd.geometry.impedance import diffuse_absorption
 from ringd.geometry.walls import Table
 from ringd_kernels.fdtd.scene import Boundary, Branch
 from ringd_kernels.util.arrays import Float64Array
+
+from .table_fit import fit_weights
 
 # A wall of real admittance absorbs most, 0.951, at this admittance. Below it each absorption has one root.
 _BEST_ADMITTANCE = 0.638
@@ -24,7 +28,6 @@ _SHELF = 30.0  # Hz, below which the first branch holds its admittance
 _OCTAVES = 62.5 * 2.0 ** np.arange(9)  # the resonances of the others
 _QUALITY = 1.25  # sharper resonances ripple between the octaves, and broader ones cannot follow a steep table
 _POINTS = 6  # frequencies per octave at which a fit is compared with its table
-_ROUNDS = 12
 
 
 def random_incidence_absorption(admittance: float) -> float:
@@ -35,6 +38,7 @@ def random_incidence_absorption(admittance: float) -> float:
     return 8 * y * (1 + y / (1 + y) - 2 * y * math.log1p(1 / y)) if y > 1e-30 else 0.0
 
 
+@lru_cache(maxsize=1024)
 def admittance_for(absorption: float) -> float:
     """Invert `random_incidence_absorption`. The coefficient is clamped to `MAX_ABSORPTION`."""
     if absorption < 1e-9:
@@ -65,38 +69,56 @@ def absorption_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: Arr
     return diffuse_absorption(admittance_of(wall, branches, frequencies))[0]
 
 
-def interpolate(table: Table, frequencies: ArrayLike) -> Float64Array:
+def interpolate(table: Table, frequencies: Sequence[float]) -> Float64Array:
     """Interpolate a table over log frequency. It is constant beyond its ends, and clamped to `MAX_ABSORPTION`."""
-    known, absorption = np.transpose(table)
-    return np.asarray(np.interp(np.log(frequencies), np.log(known), np.minimum(absorption, MAX_ABSORPTION)))
+    return np.asarray(_interpolate_all([table], np.asarray(frequencies))[0])
 
 
 @lru_cache(maxsize=1024)
 def fit(table: Table, max_frequency: float) -> Boundary:
-    """Fit weights on `bank(max_frequency)` to a table of absorption coefficients, by the Gauss–Newton method."""
+    """Fit weights on `bank(max_frequency)` to a table of absorption coefficients."""
+    return fit_tables([table], max_frequency)[0]
+
+
+def fit_tables(tables: Sequence[Table], max_frequency: float) -> list[Boundary]:
+    """Do what `fit` does for each of many tables, but faster."""
     top = min(max(max_frequency, _OCTAVES[0]), 1.5 * _OCTAVES[-1])
     points = np.arange(-2 * _POINTS, _POINTS * math.log2(2 * top / _OCTAVES[0]))
     frequencies = _OCTAVES[0] * 2 ** (points / _POINTS)
-    wanted = interpolate(table, frequencies)
-    if not np.ptp(wanted):
-        return Boundary(admittance_for(wanted[0]))
+    wanted = _interpolate_all(tables, frequencies)
 
     # An error matters more where little is absorbed, and at the octaves' centres. It matters less near the
     # ends of the simulated range.
     importance = np.where(points % _POINTS, 1.0, 1.5) / np.sqrt(wanted + 0.02)
     importance *= np.select([frequencies > 1.01 * top, frequencies < 40], [0.1, 0.3], 1.0)
-    basis = basis_of(bank(max_frequency), frequencies)
+    guesses = np.interp(wanted, *_paris_curve())
+    weights = fit_weights(basis_of(bank(max_frequency), frequencies), wanted, guesses, importance)
+    return [
+        Boundary(row[0], weights=tuple(row[1:])) if span else Boundary(admittance_for(first))
+        for row, span, first in zip(weights.tolist(), np.ptp(wanted, axis=1), wanted[:, 0].tolist(), strict=True)
+    ]
 
-    def solve(matrix: Float64Array, values: Float64Array) -> Float64Array:
-        return np.asarray(nnls(matrix * importance[:, None], values * importance, maxiter=1000)[0])
 
-    weights = solve(basis.real, np.array([admittance_for(absorption) for absorption in wanted]))
-    for _ in range(_ROUNDS):
-        absorbed, gradient = diffuse_absorption(basis @ weights)
-        slopes = (gradient.conj()[:, None] * basis).real
-        # Half steps, since whole ones overshoot where the absorption is near its peak.
-        weights = (weights + solve(slopes, wanted - absorbed + slopes @ weights)) / 2
-    return Boundary(float(weights[0]), weights=tuple(weights[1:].tolist()))
+def _interpolate_all(tables: Sequence[Table], frequencies: Float64Array) -> Float64Array:
+    """Do what `interpolate` does, at once for the tables that have the same bands."""
+    alike: defaultdict[tuple[float, ...], dict[int, tuple[float, ...]]] = defaultdict(dict)
+    for number, table in enumerate(tables):
+        bands, values = zip(*table, strict=True)
+        alike[bands][number] = values
+    found = np.empty((len(tables), len(frequencies)))
+    for bands, rows in alike.items():
+        places = np.interp(np.log(frequencies), np.log(bands), np.arange(len(bands)))
+        given = np.minimum(list(rows.values()), MAX_ABSORPTION)
+        below, above = given[:, np.floor(places).astype(int)], given[:, np.ceil(places).astype(int)]
+        found[list(rows)] = below + (above - below) * (places % 1)
+    return found
+
+
+@cache
+def _paris_curve() -> tuple[Float64Array, Float64Array]:
+    """Return some absorption coefficients, and the real admittance of each."""
+    admittances = admittance_for(MAX_ABSORPTION) * np.linspace(0, 1, 10_000) ** 2
+    return np.array([random_incidence_absorption(each) for each in admittances.tolist()]), admittances
 
 
 def basis_of(branches: tuple[Branch, ...], frequencies: ArrayLike) -> NDArray[np.complex128]:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ringd.acoustics.ball_weights import BallDesign, Fit
+from ringd.acoustics.waves.ball_weights import BallDesign, Fit
 from ringd.direction.expansion import Harmonics
 from ringd.direction.frame import Frame
 from ringd.errors import Invalid

@@ -21,7 +21,7 @@ from ringd_kernels.util.arrays import Float64Array
 from ringd_kernels.util.cancellation import on_threads
 
 from .crossings import link_crossings
-from .voxelizer import SHIFT
+from .voxelizer import NARROWEST_ROOM, SHIFT
 
 Mask = NDArray[np.bool_]
 
@@ -29,7 +29,6 @@ _SPACING = 0.25  # metres between samples, within the two counts below
 _FEWEST_SAMPLES, _MOST_SAMPLES = 24, 80  # along each axis
 _CROSSINGS_AT_ONCE = 1 << 17
 _MAIN_SHARE = 0.1
-_NARROWEST_ROOM = 1.0  # metres; narrower air is taken for the inside of a wall or of furniture
 _SQUARE = 0.99999  # the cosine of a quarter of a degree, within which a wall is square to an axis
 _SAME_PLANE = 0.001  # metres
 
@@ -69,8 +68,6 @@ class _View(NamedTuple):
 def measure(geometry: Geometry, inside: Vector | None) -> Dimensions:
     """Measure the room around the point `inside`. Without one, all the rooms of a mesh count together."""
     corner, sides = geometry.mesh.bounds[0], np.ptp(geometry.mesh.bounds, axis=0)
-    if geometry.is_box:
-        return Dimensions([Dimension(axis, 0, side, 1) for axis, side in enumerate(sides.tolist())])
     counts = np.ceil(sides / _SPACING).clip(_FEWEST_SAMPLES, _MOST_SAMPLES).astype(np.int64)
     spacing = np.maximum(sides, _SAME_PLANE) / counts
     views = on_threads(lambda axis: _look(geometry, axis, counts, spacing), range(3))
@@ -128,7 +125,7 @@ def _look(geometry: Geometry, axis: int, counts: NDArray[np.int64], spacing: Flo
 def _room_air(views: list[_View], inside: Float64Array | None) -> Mask:
     """Choose the samples that lie in the room. `inside` is in samples from the first."""
     widths = np.array([view.high - view.low for view in views])
-    enclosed, wide = np.isfinite(widths).all(axis=0), (widths > _NARROWEST_ROOM).all(axis=0)
+    enclosed, wide = np.isfinite(widths).all(axis=0), (widths > NARROWEST_ROOM).all(axis=0)
     roofless = np.isfinite(widths).sum(axis=0) == 2
     air = next((mask for mask in (enclosed & wide, roofless & wide, enclosed) if mask.any()), roofless)
     if inside is None:

@@ -1,14 +1,15 @@
 """What a simulation plays and records to give an impulse response."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.acoustics.impulse_response import air_decay, count_steps, pulse_of
-from ringd.acoustics.lattice import Lattice, max_frequency
-from ringd.acoustics.pulse import SILENT_FROM
+from ringd.acoustics.waves.impulse_response import air_decay, count_steps, pulse_of
+from ringd.acoustics.waves.lattice import Lattice, max_frequency
+from ringd.acoustics.waves.pulse import SILENT_FROM
 from ringd.errors import Invalid, TooLarge
 from ringd_client.models import EstimateSpec, Map, ResponseSpec
 from ringd_kernels.fdtd.dft_monitors import DftMonitor
@@ -33,17 +34,21 @@ def excite(spec: ResponseSpec | EstimateSpec, lattice: Lattice, warnings: list[s
     """Check a spec that has a `duration`, and design its source signal and its maps' DFT monitors."""
     monitors = tuple(_monitor(f"maps[{number}]", map, spec, lattice) for number, map in spec.tone_maps.items())
     steps = count_steps(spec, lattice)
-    _check_length(spec, lattice, steps)
+    check_length(spec, lattice, steps)
     _check_maps(monitors, lattice)
-    if spec.points_per_wavelength < _ACCURATE_POINTS[spec.grid]:
-        warnings.append(
-            f"points_per_wavelength: at {spec.points_per_wavelength:g}, levels near max_frequency may be off by "
-            "several dB, and frequencies by over 2%"
-        )
+    warnings += resolution_warnings(spec)
     return Excitation(pulse_of(spec, lattice).values()[:steps], steps, monitors)
 
 
-def _check_length(spec: ResponseSpec | EstimateSpec, lattice: Lattice, steps: int) -> None:
+def resolution_warnings(spec: ResponseSpec | EstimateSpec) -> Iterator[str]:
+    if spec.points_per_wavelength < _ACCURATE_POINTS[spec.grid]:
+        yield (
+            f"points_per_wavelength: at {spec.points_per_wavelength:g}, levels near max_frequency may be off by "
+            "several dB, and frequencies by over 2%"
+        )
+
+
+def check_length(spec: ResponseSpec | EstimateSpec, lattice: Lattice, steps: int) -> None:
     if spec.history:
         raise Invalid("history: a response is computed from all its samples, so leave this out")
     period = 1 / max_frequency(spec)

@@ -15,6 +15,7 @@ from ringd_kernels.fdtd.stencils import STENCILS
 
 from .dimensions import Dimension, Dimensions, measure
 from .grid_fit import SCHEMES, cells_across, fitted_cell_size
+from .voxelizer import SHIFT
 
 _COUNTABLE_CELLS = 2**46  # keeps an estimate's count of bytes below 2⁵³, where JSON numbers are exact
 _SMALL_COURANT = 0.05
@@ -33,18 +34,32 @@ def bare_scene(spec: SimulationSpec, geometry: Geometry, source: Vector | None, 
 
     The grid depends only on the arguments, so a restart plans the same one.
     """
-    mesh, cell_size = None if geometry.is_box else geometry.mesh, model.cell_size(spec)
+    if geometry.is_box:
+        return box_scene(spec, warnings)
+    mesh, cell_size = geometry.mesh, model.cell_size(spec)
     dimensions = measure(geometry, source or next((each.position for each in spec.receivers if each.position), None))
     if fits_grid(spec):
-        cell_size = fitted_cell_size(spec, dimensions, np.ptp(geometry.mesh.bounds, axis=0))
-    origin: Vector = (0, 0, 0)
-    if mesh:
-        origin = _origin_of(mesh, dimensions.principal if fits_grid(spec) else {}, cell_size)
-        shape = _shape_around(mesh, origin, cell_size, warnings)
-        _check_dimensions(spec, dimensions, origin, cell_size, warnings)
-    else:
-        shape = spec.shape or _shape_of(spec, cell_size, warnings)
+        x, y, z = np.ptp(mesh.bounds, axis=0).tolist()
+        cell_size = fitted_cell_size(spec, dimensions, (x, y, z))
+    origin = _origin_of(mesh, dimensions.principal if fits_grid(spec) else {}, cell_size)
+    shape = _shape_around(mesh, origin, cell_size, warnings)
+    _check_dimensions(spec, dimensions, origin, cell_size, warnings)
     _check_shape(spec, shape, mesh)
+    return _scene(spec, shape, cell_size, origin, warnings)
+
+
+def box_scene(spec: SimulationSpec, warnings: list[str]) -> Scene:
+    """Build the `bare_scene` of a box, which needs no geometry."""
+    cell_size = model.cell_size(spec)
+    if spec.size and fits_grid(spec):
+        dimensions = Dimensions([Dimension(axis, 0, side, 1) for axis, side in enumerate(spec.size)])
+        cell_size = fitted_cell_size(spec, dimensions, spec.size)
+    shape = spec.shape or _shape_of(spec, cell_size, warnings)
+    _check_shape(spec, shape, None)
+    return _scene(spec, shape, cell_size, (0, 0, 0), warnings)
+
+
+def _scene(spec: SimulationSpec, shape: Triple, cell_size: float, origin: Vector, warnings: list[str]) -> Scene:
     if spec.courant < _SMALL_COURANT:
         warnings.append(f"courant: at {spec.courant:g}, float32 rounding shifts the lowest frequencies")
     grid, faces = Grid(shape, STENCILS[spec.grid]), (_RIGID, _RIGID, _RIGID)
@@ -103,7 +118,8 @@ def _check_dimensions(
 ) -> None:
     changes = []
     for dimension in sorted(dimensions.main):
-        length = float(cells_across(dimension, origin[dimension.axis], np.array(cell_size))) * cell_size
+        low, high = dimension.low - origin[dimension.axis], dimension.high - origin[dimension.axis]
+        length = cells_across(low, high, SHIFT[dimension.axis], cell_size) * cell_size
         if abs(change := length / dimension.length - 1) > _NOTICEABLE:
             changes.append(f"{dimension.length:.4g} m along {'xyz'[dimension.axis]} to {length:.4g} m ({change:+.1%})")
     if changes:

@@ -5,16 +5,17 @@ scheme's own, which only ever lowers it. The search takes the largest cell that 
 """
 
 import math
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ringd.geometry.model import cell_size
 from ringd_client.models import SimulationSpec
 from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.jit import internal, loop
 
-from .dimensions import Dimension, Dimensions
+from .dimensions import Dimensions
 from .voxelizer import SHIFT
 
 
@@ -36,37 +37,95 @@ _TOP_MODE, _FROM_MAX_FREQUENCY = 70.0, 120.0  # hertz; with a lower `max_frequen
 
 # A grid may grow by a factor, or to a number of cells if that is more. The first pair is for the principal dimensions
 # that carry a mode below the top one, and for a turned room. The second is for all other walls.
-_PRINCIPAL_BUDGET, _OTHER_BUDGET = (8, 1 << 24), (1.5, 1 << 19)
+_BUDGETS = (8.0, 1 << 24), (1.5, 1 << 19)
 
-# Each candidate is 0.1% smaller than the last. Products round alike on every machine, which powers need not.
-_SHRINKAGES = np.cumprod([1.0] + [0.999] * 6000)
+_CANDIDATES, _SHRINKAGE = 6001, 0.999  # each is 0.1% smaller than the last
 
 
-def fitted_cell_size(spec: SimulationSpec, dimensions: Dimensions, sides: Float64Array) -> float:
+class _Errors(NamedTuple):
+    """What a cell size is judged by."""
+
+    # A row for each main dimension: its two walls from the grid's anchor, the voxeliser's shift, its length, its share,
+    # and whether it is a principal one that resonates.
+    dimensions: Float64Array
+    dispersion: float  # the share by which sound is too slow, per square metre of a cell's face
+    edges: float  # the same, for want of links along the room's edges
+    staircase: float  # the share by which a turned room seems wider, per metre of a cell; else zero
+    turned_tolerance: float
+
+
+def fitted_cell_size(spec: SimulationSpec, dimensions: Dimensions, sides: tuple[float, float, float]) -> float:
     """Return the largest cell size that fits the dimensions, or the one that fits best within the budget.
 
     `sides` are those of the box that the grid must cover. The result is never larger than the spec's own cell size.
     """
-    sizes = _widest_cell(spec, sides) * _SHRINKAGES
-    cells = np.ceil(sides / sizes[:, None]).clip(1).prod(axis=1)
-    principal, others = _misfits(spec, dimensions, sizes)
-    first = int(np.argmin(np.where(_affordable(cells, cells[0], _PRINCIPAL_BUDGET), principal, np.inf)))
-    allowed = (principal <= principal[first]) & _affordable(cells, cells[first], _OTHER_BUDGET)
-    best = int(np.argmin(np.where(allowed, others, np.inf)))
+    widest, errors = _widest_cell(spec, sides), _errors_of(spec, dimensions)
+    best = _search(errors, sides, widest)
 
     # That size only just fits. The same counts of cells fit more closely when the errors are balanced.
-    counts = [(each.length, round(each.length / sizes[best])) for each in dimensions.principal.values()]
-    exact = [length / count for length, count in counts if count] or [sizes[best]]
-    balanced = min((min(exact) + max(exact)) / 2, sizes[0])
-    as_good = (_misfits(spec, dimensions, np.array([balanced]))[:, 0] <= (principal[best], others[best])).all()
-    return float(balanced if as_good else sizes[best])
+    counts = [(each.length, round(each.length / best)) for each in dimensions.principal.values()]
+    exact = [length / count for length, count in counts if count] or [best]
+    balanced = min((min(exact) + max(exact)) / 2, widest)
+    return balanced if all(map(le, _misfits(errors, balanced), _misfits(errors, best))) else best
 
 
-def cells_across(dimension: Dimension, anchor: float, sizes: Float64Array) -> Float64Array:
-    """Count the cells between two walls, for each cell size, on a grid that has a face of its cells at `anchor`."""
-    axis, low, high, _ = dimension
-    first, last = (np.floor((wall - anchor) / sizes + 0.5 - SHIFT[axis]) for wall in (low, high))
-    return np.asarray(last - first)
+@internal()
+def cells_across(low: float, high: float, shift: float, size: float) -> float:
+    """Count the cells between two walls, which are measured from a face of the grid's cells."""
+    return np.floor(high / size + 0.5 - shift) - np.floor(low / size + 0.5 - shift)  # type: ignore[no-any-return]
+
+
+@loop
+def _search(errors: _Errors, sides: tuple[float, float, float], widest: float) -> float:
+    """Find the best fit of the principal dimensions. Then find that of the others which is no worse for those."""
+    best, principal = widest, np.inf
+    for stage in range(2):
+        (factor, anyway), shrinkage, least = _BUDGETS[stage], 1.0, np.inf
+        most_cells = max(factor * _count_cells(sides, best), anyway)
+        for _ in range(_CANDIDATES):
+            size = widest * shrinkage
+            if least == 0 or _count_cells(sides, size) > most_cells:
+                break
+            misfits = _misfits(errors, size)
+            if misfits[0] <= principal and misfits[stage] < least:
+                best, least = size, misfits[stage]
+            shrinkage *= _SHRINKAGE
+        principal = least
+    return best
+
+
+@internal()
+def _count_cells(sides: tuple[float, float, float], size: float) -> float:
+    cells = 1.0
+    for side in sides:
+        cells *= max(np.ceil(side / size), 1.0)
+    return cells
+
+
+@loop
+def _misfits(errors: _Errors, size: float) -> tuple[float, float]:
+    """Return how far a cell size is out of tolerance: for the principal dimensions, and for the others."""
+    slowing, principal, others = (errors.dispersion + errors.edges) * size * size, 0.0, 0.0
+    for row in errors.dimensions:
+        stretch = cells_across(row[0], row[1], row[2], size) * size / row[3] - 1
+        excess = row[4] * max(max(-stretch, stretch + slowing) - _TOLERANCE, 0.0)
+        principal, others = principal + excess * row[5], others + excess * (1 - row[5])
+    if errors.staircase:
+        principal += max((errors.staircase + errors.dispersion * size) * size - errors.turned_tolerance, 0.0)
+    return principal, others
+
+
+def _errors_of(spec: SimulationSpec, dimensions: Dimensions) -> _Errors:
+    scheme, principal, rows = SCHEMES[spec.grid], dimensions.principal, []
+    for each in dimensions.main:
+        anchor = principal[each.axis]
+        is_first = each == anchor and _resonates(spec, each.length)
+        rows.append(
+            (each.low - anchor.low, each.high - anchor.low, SHIFT[each.axis], each.length, each.share, is_first)
+        )
+    dispersion = (scheme.dispersion - spec.courant**2) * (2 * math.pi / _top_wavelength(spec)) ** 2 / 24
+    table, staircase = np.array(rows, float).reshape(-1, 6), scheme.staircase / dimensions.turned_width
+    return _Errors(table, dispersion, float(_edge_error(spec, dimensions)), staircase, scheme.turned_error - _MARGIN)
 
 
 def _edge_error(spec: SimulationSpec, dimensions: Dimensions) -> float:
@@ -89,34 +148,11 @@ def _resonates(spec: SimulationSpec, length: float) -> bool:
     return length > (1 - 2 * _TOLERANCE) * _top_wavelength(spec) / 2
 
 
-def _widest_cell(spec: SimulationSpec, sides: Float64Array) -> float:
+def _widest_cell(spec: SimulationSpec, sides: tuple[float, float, float]) -> float:
     """Return the spec's cell size, or a smaller one if a thin room needs that on the FCC grid and can afford it."""
-    size = cell_size(spec)
-    widest = min(size, float(sides.min()) / SCHEMES[spec.grid].min_points)
+    size, (factor, anyway) = cell_size(spec), _BUDGETS[0]
+    widest = min(size, min(sides) / SCHEMES[spec.grid].min_points)
     if spec.grid == "cubic" or not widest:
         return size
-    before, after = np.prod(sides / [[size], [widest]], axis=1)
-    return widest if _affordable(after, before, _PRINCIPAL_BUDGET) else size
-
-
-def _affordable(cells: Float64Array, before: float, budget: tuple[float, int]) -> NDArray[np.bool_]:
-    factor, anyway = budget
-    return cells <= max(factor * before, anyway)
-
-
-def _misfits(spec: SimulationSpec, dimensions: Dimensions, sizes: Float64Array) -> Float64Array:
-    """Return how far each cell size is out of tolerance, in two rows: for the principal dimensions and the others."""
-    wavelength, scheme = _top_wavelength(spec), SCHEMES[spec.grid]
-    dispersion = (scheme.dispersion - spec.courant**2) * (2 * math.pi * sizes / wavelength) ** 2 / 24
-    slowing = dispersion + _edge_error(spec, dimensions) * sizes**2
-    misfits, principal = np.zeros((2, len(sizes))), dimensions.principal
-    for dimension in dimensions.main:
-        anchor = principal[dimension.axis]
-        stretch = cells_across(dimension, anchor.low, sizes) * sizes / dimension.length - 1
-        excess = np.maximum(-stretch, stretch + slowing) - _TOLERANCE
-        is_first = dimension == anchor and _resonates(spec, dimension.length)
-        misfits[0 if is_first else 1] += dimension.share * excess.clip(0)
-    if math.isfinite(dimensions.turned_width):
-        error = scheme.staircase * sizes / dimensions.turned_width + dispersion
-        misfits[0] += (error - (scheme.turned_error - _MARGIN)).clip(0)
-    return misfits
+    before, after = (math.prod(side / each for side in sides) for each in (size, widest))
+    return widest if after <= max(factor * before, anyway) else size

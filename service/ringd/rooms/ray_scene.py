@@ -76,9 +76,11 @@ def absorption_of(materials: Iterable[WallMaterial], frequencies: Sequence[float
 
 
 def absorption_given(material: WallMaterial) -> float | Table:
+    if material.absorption is not None:
+        return material.absorption
     if isinstance(material.wall, Admittance):
         return random_incidence_absorption(material.wall.admittance)
-    return float(material.wall == "anechoic") if material.absorption is None else material.absorption
+    return float(material.wall == "anechoic")
 
 
 def coefficients_at(coefficient: float | Table, frequencies: Sequence[float]) -> Sequence[float]:

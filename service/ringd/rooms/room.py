@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.acoustics.lattice import Lattice, max_frequency
+from ringd.acoustics.waves.lattice import Lattice, max_frequency
 from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import Geometry
@@ -35,8 +35,8 @@ from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from .connectivity import AirRegions, fcc_plugs
 from .grid import bare_scene, fits_grid
-from .impedance_fit import Sampling
 from .leaks import describe_leaks, find_leaks, is_indoors, typical_indoor_cell
+from .sampling import Sampling
 from .surfaces import Coverage, box_coverage, mesh_coverage
 from .voxelizer import SHIFT, Voxelizer
 from .walls import FittedWall, WallFitter
@@ -156,7 +156,7 @@ class Room:
         pairs = zip(
             (*before.faces.values(), *before._by_surface), (*self.faces.values(), *self._by_surface), strict=True
         )
-        is_retuned = self.scene.branches != before.scene.branches  # which changes every wall that has branches
+        is_retuned = self.fitter != before.fitter  # which changes every wall that has branches
         return is_retuned or any(was.info.wall not in ("rigid", now.info.wall) for was, now in pairs)
 
     def bodies_of_air(self) -> dc_drift.AirRegionLabels | None:
@@ -338,7 +338,7 @@ def _check_connectivity(room: Room, air: AirRegions, spec: SimulationSpec, warni
 
 
 def _plugged(scene: Scene, start: GridPoint, ends: Mapping[str, GridPoint]) -> list[str]:
-    """Of some points that the lattice joins to `start`, name those that the grid's own links do not."""
+    """Name the `ends` that `start` cannot reach on the FCC grid, although the cubic lattice joins them."""
     if scene.grid.is_cubic or not scene.cuts or not ends:
         return []
     plugs = fcc_plugs(scene.grid.shape, scene.cuts)

@@ -113,8 +113,8 @@ def _warnings(
         f"lost between cells of {cell_size:.3g} m; use smaller cells, or draw fine detail as one flat panel": (
             (crossed <= _TRACE * visible) | ((crossed < _CROSSED * visible) & noticeable)
         ),
-        "hidden from the room's air by other faces; look for one in front, or for a two-sided face that is wound the "
-        "wrong way": (met <= _TRACE * visible) | ((exposed < _EXPOSED * visible) & noticeable),
+        "hidden from the room's air by other faces; look for one in front, a shut door, or a two-sided face that is "
+        "wound the wrong way": (met <= _TRACE * visible) | ((exposed < _EXPOSED * visible) & noticeable),
     }
     unexplained = geometry.opaque & (drawn > 0)
     for cause, fits in causes.items():

@@ -13,7 +13,7 @@ from ringd_kernels.util.arrays import Float64Array, Int64Array
 
 from .room import Room
 
-_CANDIDATES = 12  # times the cells that are wanted, of which a corner leaves an eighth
+_CANDIDATES = 12  # cells tested for each that is wanted, since a corner hides all but an eighth
 _FEWEST_CELLS = 14  # neighbouring cells that are given whatever the `radius`
 _SQUARE = 0.99  # the area of a cut link from which its wall counts as square to the grid
 _MARGIN = 3  # cell sizes around some cells within which slanted walls count
@@ -21,7 +21,10 @@ _NO_CELLS = np.empty((0, 3), np.int64)
 
 
 class Surroundings:
-    """Coordinates are in cell sizes, from the point (0, 0, 0). Asking for the most cells first is quickest."""
+    """The cells around one position.
+
+    Coordinates are in cell sizes, from the point (0, 0, 0). Asking for the most cells first is quickest.
+    """
 
     def __init__(self, room: Room, point: GridPoint, position: Vector, radius: float | None) -> None:
         """Cells are kept within `radius` metres of the position, if there is one."""

@@ -36,7 +36,7 @@ ROUNDING = 0.001  # a position this near to a wall is on it
 _NUDGES = (
     ROUNDING * SHIFT / SHIFT[0] * list(itertools.product((1, -1), repeat=3))
 )  # small steps that move such a position off the wall
-_NARROWEST_ROOM = 1.0  # metres
+NARROWEST_ROOM = 1.0  # metres; narrower air is taken for the inside of a wall or of furniture
 _LAST = np.iinfo(np.int64).max
 
 
@@ -124,7 +124,7 @@ class Voxelizer:
         """Whether there are walls in all six directions, and further apart than those of a slab or a desk."""
         for way in np.diag(np.add(self.shape, 1)):
             shares = first_hits(self._around(point, way), point[None], np.array([point - way, point + way]))
-            if not _NARROWEST_ROOM < shares.sum() * way.sum() * self.cell_size < math.inf:
+            if not NARROWEST_ROOM < shares.sum() * way.sum() * self.cell_size < math.inf:
                 return False
         return True
 

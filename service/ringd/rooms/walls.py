@@ -1,6 +1,6 @@
 """Fits materials to the boundaries that the wave solver puts behind its cut links."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,7 +15,8 @@ from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from . import impedance_fit
 from .admittance import MAX_ABSORPTION, absorption_of, admittance_for, bank, fit, interpolate
-from .impedance_fit import Sampling
+from .impedance_fit import Circuits
+from .sampling import Sampling
 
 _IDEAL = {
     "rigid": Boundary(),
@@ -44,7 +45,11 @@ class WallFitter:
     """Fits the walls of one room over its frequency range, and warns of those that it cannot match."""
 
     sampling: Sampling
-    branches: tuple[Branch, ...] = ()  # which all the walls share
+    circuits: Circuits = Circuits()  # noqa: RUF009
+
+    @property
+    def branches(self) -> tuple[Branch, ...]:
+        return self.circuits.branches
 
     @property
     def max_frequency(self) -> float:
@@ -52,12 +57,11 @@ class WallFitter:
 
     def tuned_to(self, materials: Collection[WallMaterial]) -> Self:
         """Choose the branches for all of a room's materials. Their order does not matter, so a restart agrees."""
-        branches = bank(self.max_frequency)
+        circuits = Circuits(bank(self.max_frequency))
         if impedances := {material.impedance for material in materials if material.impedance}:
             has_table = any(isinstance(each.absorption, tuple) and not each.impedance for each in materials)
-            fixed = branches if has_table else ()
-            branches = impedance_fit.tuned_bank(tuple(sorted(impedances, key=repr)), fixed, self.sampling)
-        return replace(self, branches=branches)
+            circuits = impedance_fit.circuits_for(impedances, circuits.branches if has_table else (), self.sampling)
+        return replace(self, circuits=circuits)
 
     def fit_all(self, materials: Mapping[str, WallMaterial], warnings: list[str]) -> dict[str, FittedWall]:
         """Fit each material. One that covers several faces is fitted, and warned of, only once."""
@@ -77,22 +81,16 @@ class WallFitter:
 
     def fit(self, material: WallMaterial, warnings: list[str]) -> FittedWall:
         raise_if_cancelled()
-        wall, field, absorption = material.wall, material.field, material.absorption
+        absorption = material.absorption
         if material.impedance:
             return self._fit_impedance(material, material.impedance, warnings)
+        warnings += clamp_warnings(material)
         if isinstance(absorption, tuple):
             return self._fit_table(material, absorption, warnings)
-        if absorption is not None:
-            if absorption >= MAX_ABSORPTION:
-                warnings.append(_clamped(field, f"{absorption:g}") + _OPENING)
-            return self._describe(material, Boundary(admittance_for(absorption)))
-        if isinstance(wall, Admittance):
-            return self._describe(material, Boundary(wall.admittance))
-        assert isinstance(wall, str)
-        return self._describe(material, _IDEAL[wall])
+        return self._describe(material, constant_boundary(material))
 
     def _fit_impedance(self, material: WallMaterial, impedance: SurfaceImpedance, warnings: list[str]) -> FittedWall:
-        fitted = self._describe(material, impedance_fit.fit(impedance, self.branches, self.sampling))
+        fitted = self._describe(material, impedance_fit.fit(impedance, self.circuits, self.sampling))
         error, frequency = impedance_fit.misfit(impedance, fitted.boundary, self.branches, self.sampling)
         fitted.info.fit_error = round(error, 4)
         warnings += unit_warnings([material])
@@ -107,9 +105,6 @@ class WallFitter:
 
     def _fit_table(self, material: WallMaterial, table: Table, warnings: list[str]) -> FittedWall:
         field = material.field
-        if excess := [f"{band:g}" for band, absorption in table if absorption >= MAX_ABSORPTION]:
-            hint = _OPENING if len(excess) == len(table) else ""
-            warnings.append(_clamped(field, f"at {', '.join(excess)} Hz") + hint)
         boundary = fit(table, self.max_frequency)
         unused = (0.0,) * (len(self.branches) - len(boundary.weights)) if boundary.weights else ()
         fitted = self._describe(material, replace(boundary, weights=boundary.weights + unused))
@@ -144,6 +139,26 @@ class WallFitter:
         absorption = {} if wall == "transparent" else self._absorption(material, boundary, bands)
         given = wall if isinstance(wall, str) else wall.model_dump()
         return FittedWall(material, boundary, WallInfo(wall=given, absorption=absorption))
+
+
+def constant_boundary(material: WallMaterial) -> Boundary:
+    """Return the boundary of a material that has neither a table nor an impedance."""
+    wall, absorption = material.wall, material.absorption
+    if isinstance(absorption, float | int):
+        return Boundary(admittance_for(absorption))
+    if isinstance(wall, Admittance):
+        return Boundary(wall.admittance)
+    assert isinstance(wall, str)
+    return _IDEAL[wall]
+
+
+def clamp_warnings(material: WallMaterial) -> Iterator[str]:
+    field, given = material.field, material.absorption
+    if isinstance(given, tuple):
+        if excess := [f"{band:g}" for band, absorption in given if absorption >= MAX_ABSORPTION]:
+            yield _clamped(field, f"at {', '.join(excess)} Hz") + (_OPENING if len(excess) == len(given) else "")
+    elif given is not None and given >= MAX_ABSORPTION:
+        yield _clamped(field, f"{given:g}") + _OPENING
 
 
 def _clamped(field: str, values: str) -> str:

@@ -15,7 +15,9 @@ from .room import build_room
 
 def warm_up() -> None:
     """Set up a tiny room that leaks, on each grid. Only an installation's first start finds no cache."""
-    spec = SimulationSpec(mesh="cube", materials={"*": "rigid", FACES[0]: "transparent"}, cell_size=0.25)
+    spec = SimulationSpec(
+        mesh="cube", materials={"*": {"material": "carpet"}, FACES[0]: "transparent"}, max_frequency=125, fit_grid=True
+    )
     geometry = build_geometry(spec, Mesh.box((1, 1, 1), FACES))
     scene = build_room(spec, geometry, capacity=1 << 20, warnings=[], source=(0.5, 0.5, 0.5)).scene
     for stencil in STENCILS.values():

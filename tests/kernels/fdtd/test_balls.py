@@ -99,6 +99,7 @@ def test_a_source_that_the_table_has_no_room_for_is_rejected(start):
     assert list(actor.points[0]) == ["first"]
 
 
+@pytest.mark.slow
 def test_a_bank_of_filters_gives_the_same_convolutions_in_any_pieces():
     rows = CENTRED[:3000].reshape(2, -1)
     bank = FirBank([Path(1, 0, FILTERS[2]), Path(1, 1, FILTERS[0]), Path(0, 0, FILTERS[1])], 2)

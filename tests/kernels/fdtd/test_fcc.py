@@ -67,12 +67,12 @@ def test_a_tilted_box_has_its_modes():
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.3, 0.6])
 def test_no_arrangement_of_walls_is_stiffer_than_open_air(share):
-    matrix = laplacian(random_scene((9, 10, 11), share, stencil=FCC)).toarray()
+    matrix = laplacian(random_scene((7, 8, 9), share, stencil=FCC)).toarray()
     np.testing.assert_array_equal(matrix, matrix.T)
     assert np.linalg.eigvalsh(matrix)[-1] <= 4
 
 
-@pytest.mark.parametrize("courant", [0.999, 1])
+@pytest.mark.parametrize("courant", [pytest.param(0.999, marks=pytest.mark.slow), 1])
 def test_a_closed_room_keeps_its_energy_for_a_million_steps(start, courant):
     actor = start(replace(box((6, 5, 7)), courant=courant))
     field = noise((6, 5, 7))

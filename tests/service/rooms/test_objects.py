@@ -208,6 +208,17 @@ def test_a_source_may_stand_on_an_object_but_not_move_into_it(http):
     sim.do("move_source", name="radio", position=[2.2, 1.2, 0.3])
 
 
+def test_an_object_that_appears_around_a_source_or_a_receiver_is_named_until_it_goes(http):
+    ears = [*EAR, {"name": "mouse", "cell": [22, 12, 2]}]
+    sim = Sim(http, size=SIZE, **WAVES, receivers=ears, objects=[CUBE | {"wall": "transparent"}])
+    sim.do("set_source", name="radio", position=[2.2, 1.2, 0.3], signal={"type": "sine", "frequency": 100})
+    sim.do("set_wall", name="cube", wall=CARPET)
+    radio, mouse = sim.info()["warnings"]
+    assert "'cube' covers 'radio'" in radio and "'cube' covers 'mouse'," in mouse
+    sim.do("set_wall", name="cube", wall="transparent")
+    assert not sim.info()["warnings"]
+
+
 @pytest.mark.parametrize(
     ("objects", "words"),
     [
@@ -225,6 +236,11 @@ def test_a_source_may_stand_on_an_object_but_not_move_into_it(http):
 )
 def test_an_object_that_makes_no_sense_is_rejected(http, objects, words):
     assert_problem(estimate(http, objects), 422, "objects", words)
+
+
+def test_a_pile_of_objects_in_one_place_is_rejected_by_name(http):
+    seats = [block([2, 1, 0], [2.5, 1.5, 1], f"seat {number}") for number in range(500)]
+    assert_problem(estimate(http, seats), 413, "'seat 0'", "[2, 1, 0] to [2.5, 1.5, 1] m", "move them apart")
 
 
 def test_an_object_needs_a_mesh_that_exists_and_a_name_that_the_room_lacks(http):
@@ -255,7 +271,7 @@ def test_objects_and_their_deleted_mesh_outlast_restarts(tmp_path):
             http.delete(f"/v1/meshes/{each['mesh']}").raise_for_status()
         for sim in steady, restarted:
             heard(sim)
-            sim.do("set_wall", name="sheet", wall=porous(0.05, 20_000, 0.2))
+            sim.do("set_wall", name="sheet", wall=porous(0.02, 30_000, 0.8))  # which needs a network
             sim.run(50)
         steady.run(100)
         lives.crash()
@@ -264,6 +280,7 @@ def test_objects_and_their_deleted_mesh_outlast_restarts(tmp_path):
         lives.start()
         restarted.run(50)
         np.testing.assert_array_equal(restarted.field(), steady.field())
+        assert restarted.info()["materials"] == steady.info()["materials"]
         assert read(response, "acoustics")["sabine"] == sabine and all(sabine)
         for each in steady, restarted, response:
             each.delete()

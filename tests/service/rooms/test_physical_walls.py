@@ -8,6 +8,7 @@ from tests.service.rooms.physical import miki, paris, porous, tabulated
 from tests.wire import Sim, assert_problem, ok
 
 WOOL = 0.1, 10_000, 0.05
+CEILING = 0.02, 30_000, 0.6
 BRICK = {"material": "brick"}
 
 
@@ -15,9 +16,9 @@ def estimate(http, **spec):
     return http.post("/v1/simulations/estimate", json={"size": [3, 3, 3], "max_frequency": 500} | spec)
 
 
-def reflection_in_duct(http, wall, max_frequency, frequencies, *, meshed=False, later=False, **fields):
+def reflection_in_duct(http, wall, max_frequency, frequencies, *, meshed=False, later=False, cells=2400, **fields):
     """Send a pulse down a duct, and divide the wall's echo by that of a rigid end."""
-    h, cells, near = 343 / max_frequency / fields.get("points_per_wavelength", 10.5), 2400, 150
+    h, near = 343 / max_frequency / fields.get("points_per_wavelength", 10.5), 150
     width, heard = 4 if fields.get("grid") == "fcc" else 1, []
     ear = {"name": "ear", "position": [(cells - near) * h, width * h / 2, width * h / 2]}
     for end in "rigid", "anechoic", wall:
@@ -48,6 +49,8 @@ def reflection_in_duct(http, wall, max_frequency, frequencies, *, meshed=False, 
         pytest.param((0.2, 5_000), 500, {"meshed": True}, marks=pytest.mark.slow),
         pytest.param((0.05, 10_000, 0.2), 1000, {}, marks=pytest.mark.slow),
         ((0.025, 40_000, 0.05), 1400, {"later": True}),
+        pytest.param(CEILING, 1000, {"later": True, "cells": 7000}, marks=pytest.mark.slow),
+        pytest.param((0.05, 10_000, 0.4), 2000, {"grid": "fcc", "points_per_wavelength": 7.7}, marks=pytest.mark.slow),
         pytest.param(WOOL, 500, {"points_per_wavelength": 6}, marks=pytest.mark.slow),
         pytest.param(WOOL, 500, {"grid": "fcc", "points_per_wavelength": 7.7}, marks=pytest.mark.slow),
     ],
@@ -93,6 +96,19 @@ def test_a_table_is_fitted_alike_beside_a_porous_wall(http):
     assert alone["walls"]["x0"] == beside["walls"]["x0"]
 
 
+@pytest.mark.parametrize(
+    ("gaps", "max_frequency"), [([0.4], 500), pytest.param([0.2, 0.4, 0.6], 2000, marks=pytest.mark.slow)]
+)
+def test_suspended_ceilings_fit_beside_a_table_and_a_thin_layer(http, gaps, max_frequency):
+    ceilings = {face: porous(0.02, 30_000, gap) for face, gap in zip(("z1", "y1", "x1"), gaps, strict=False)}
+    body = ok(estimate(http, walls={"x0": BRICK, "y0": porous(*WOOL)} | ceilings, max_frequency=max_frequency))
+    for face, gap in zip(ceilings, gaps, strict=True):
+        wall = body["walls"][face]
+        wanted = {band: paris(miki(float(band), 0.02, 30_000, gap)) for band in wall["absorption"]}
+        assert wall["fit_error"] < 0.05 and wall["absorption"] == pytest.approx(wanted, abs=0.05)
+    assert body["walls"]["y0"]["fit_error"] < 0.05 and not body["warnings"]
+
+
 @pytest.mark.slow
 def test_a_room_of_physical_walls_never_gains_energy_though_they_change(http):
     noise = np.random.default_rng(0).normal(size=(3, 12))
@@ -100,7 +116,7 @@ def test_a_room_of_physical_walls_never_gains_energy_though_they_change(http):
     sim = Sim(http, shape=[7, 6, 5], walls={"x0": porous(0.01, 500, 0.4), "y1": porous(0.005, 1e6)})
     sim.do("inject", cell=[1, 2, 3], amplitude=1)
     energies = []
-    for name, wall in ("z0", jagged), ("x1", BRICK), ("z0", "rigid"), ("x1", "rigid"):
+    for name, wall in ("z0", jagged), ("x1", BRICK), ("y0", porous(*CEILING)), ("z0", "rigid"), ("x1", "rigid"):
         energies += [sim.run(steps)["energy"] for steps in (1, 10, 30, 100)]
         sim.do("set_wall", name=name, wall=wall)
     energies.append(sim.run(100_000)["energy"])
@@ -113,11 +129,12 @@ def test_a_room_of_physical_walls_never_gains_energy_though_they_change(http):
     [
         (tabulated([63, 125, 250, 500], np.conj(miki([63, 125, 250, 500], *WOOL))), "exp(+jωt)"),
         (tabulated([63, 125, 250, 500], 413 * miki([63, 125, 250, 500], *WOOL)), "Pa·s/m"),
-        (porous(0.005, 1000, 2), "lower max_frequency"),
+        pytest.param(porous(0.02, 30_000, 5), "lower max_frequency", marks=pytest.mark.slow),
     ],
 )
 def test_a_wall_that_cannot_be_what_was_meant_gets_a_warning(http, wall, words):
-    assert words in " ".join(ok(estimate(http, walls={"x0": wall}))["warnings"])
+    top = 2000 if "porous" in wall else 500
+    assert words in " ".join(ok(estimate(http, walls={"x0": wall}, max_frequency=top))["warnings"])
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from ringd_kernels.fdtd.limits import MAX_RUNS, MAX_STEP
 from ringd_kernels.fdtd.structs import CORNERS, MAILBOX, SOURCE_TABLE
 from ringd_kernels.mailbox.protocol import SLOTS, Cmd, Exit, Fault, Flag, Reply
 from ringd_kernels.util.atomics import acquire, release
-from ringd_kernels.util.jit import compiled
+from ringd_kernels.util.jit import compiled, internal
 
 from . import sources_receivers, stencil, threads
 from .native import MAX_WAKEUPS, array_at, await_wakeup, nanoseconds, pointer
@@ -46,21 +46,21 @@ def serve(setups: Any, wake_pipe: int) -> None:
     threads.stop_workers(setup)
 
 
-@compiled
+@internal()
 def _spare_slots(mailbox: Any) -> int:
     """Count the event slots that are free and not reserved for the end of a run."""
     unread = acquire(mailbox.events_head) - acquire(mailbox.events_tail)
     return int(SLOTS - unread - np.int64(mailbox.run_state.run_count))
 
 
-@compiled
+@internal()
 def _publish(mailbox: Any) -> None:
     state = mailbox.run_state
     release(mailbox.runnable, 0 if state.paused else np.int64(state.end - state.step))
     release(mailbox.step, state.step)
 
 
-@compiled
+@internal()
 def _emit(mailbox: Any, reply: int, cmd_id: Any, measured: tuple[float, float], fault: int) -> None:
     state, head = mailbox.run_state, acquire(mailbox.events_head)
     event = mailbox.events[head % SLOTS]
@@ -72,7 +72,7 @@ def _emit(mailbox: Any, reply: int, cmd_id: Any, measured: tuple[float, float], 
     release(mailbox.events_head, head + 1)
 
 
-@compiled
+@internal()
 def _end_run(mailbox: Any, reply: int, measured: tuple[float, float]) -> None:
     state = mailbox.run_state
     _emit(mailbox, reply, state.runs[state.first_run].cmd_id, measured, Fault.NONE.value)
@@ -80,7 +80,7 @@ def _end_run(mailbox: Any, reply: int, measured: tuple[float, float]) -> None:
     state.run_count -= 1
 
 
-@compiled
+@internal()
 def _take_commands(setup: Any, mailbox: Any) -> bool:
     """Execute the waiting commands, and return whether there were any.
 
@@ -107,7 +107,7 @@ def _take_commands(setup: Any, mailbox: Any) -> bool:
     return bool(tail > first)
 
 
-@compiled
+@internal()
 def _execute(setup: Any, mailbox: Any, command: Any) -> int:
     state, cmd = mailbox.run_state, command.cmd
     if cmd == Cmd.RUN_STEPS:
@@ -132,7 +132,7 @@ def _execute(setup: Any, mailbox: Any, command: Any) -> int:
     return Fault.NONE.value
 
 
-@compiled
+@internal()
 def _queue_run(state: Any, command: Any) -> int:
     if state.run_count == MAX_RUNS:
         return Fault.TOO_MANY_RUNS.value
@@ -145,7 +145,7 @@ def _queue_run(state: Any, command: Any) -> int:
     return Fault.NONE.value
 
 
-@compiled
+@internal()
 def _inject(setup: Any, now: int, command: Any) -> int:
     row, plane, cells = stencil.strides(setup)
     if command.value >= np.uint64(cells):
@@ -163,7 +163,7 @@ def _inject(setup: Any, now: int, command: Any) -> int:
     return Fault.NONE.value
 
 
-@compiled
+@internal()
 def _load_sources(setup: Any) -> None:
     staged = pointer(setup.mailbox + np.uint64(_STAGED_TABLE), np.uint8)
     own = pointer(setup.source_table, np.uint8)
@@ -171,14 +171,14 @@ def _load_sources(setup: Any) -> None:
         own[byte] = staged[byte]
 
 
-@compiled
+@internal()
 def _start_emitters(setup: Any, first: int, step: int) -> None:
     table = array_at(setup.source_table, 1, _SOURCE_TABLE)[0]
     for number in range(np.int64(first), np.int64(table.emitter_count)):
         table.emitters[number].start = step
 
 
-@compiled
+@internal()
 def _take_steps(setup: Any, mailbox: Any) -> bool:
     """Run one burst of steps, and return whether it took any.
 

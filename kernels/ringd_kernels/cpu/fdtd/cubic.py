@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ringd_kernels.fdtd.structs import LINK_MASKS, RULE, Cut
-from ringd_kernels.util.jit import compiled, compiled_with
+from ringd_kernels.util.jit import compiled_with, internal
 
 from .native import array_at, pointer
 from .simd import LANES, step_cubic_vector
@@ -17,7 +17,7 @@ _BOUNDARY, _SILENT = Cut.BOUNDARY.value, Cut.ALL.value | Cut.BOUNDARY.value
 _ALL_BOUNDARY, _ALL_SILENT = _BOUNDARY * EACH, _SILENT * EACH
 
 
-@compiled
+@internal()
 def _neighbours(u: Any, i: int, row: int, plane: int, cuts: int) -> Any:
     return (
         ZERO if cuts & Cut.WEST else u[i - 1],
@@ -29,13 +29,13 @@ def _neighbours(u: Any, i: int, row: int, plane: int, cuts: int) -> Any:
     )
 
 
-@compiled
+@internal()
 def link_sum(u: Any, i: int, row: int, plane: int, cuts: int) -> Any:
     west, east, south, north, below, above = _neighbours(u, i, row, plane, cuts)
     return (west + east) + (south + north) + (below + above)
 
 
-@compiled
+@internal()
 def step(setup: Any, now: int, first: int, last: int) -> None:
     """Overwrite the previous field with the next one, for whole quads of cells from `first` up to `last`.
 
@@ -80,7 +80,7 @@ def _step_cell(rules: Any, code: Any, u: Any, other: Any, i: int, row: int, plan
         other[i] = next_pressure(coefficients(rules[code]), u[i], link_sum(u, i, row, plane, code), other[i])
 
 
-@compiled_with(fastmath={"reassoc"})  # the sum's order is fixed at compile time
+@internal(fastmath={"reassoc"})  # the sum's order is fixed at compile time
 def potential(setup: Any, now: int, first: int, last: int) -> float:
     """Return Σ u⁻·(K·u − Σ) over the cells from `first` up to `last`."""
     row, plane, cells = strides(setup)
@@ -99,7 +99,7 @@ def potential(setup: Any, now: int, first: int, last: int) -> float:
     return total
 
 
-@compiled
+@internal()
 def _pull(degree: Any, centre: Any, around: Any) -> Any:
     west, east, south, north, below, above = around
     return np.float64(degree) * centre - west - east - south - north - below - above

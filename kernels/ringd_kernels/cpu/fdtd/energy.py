@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ringd_kernels.util.jit import compiled_with
+from ringd_kernels.util.jit import internal
 
 from . import cubic, fcc, walls
 from .native import pointer
 
 
-@compiled_with(fastmath={"reassoc"})  # the sums' order is fixed at compile time
+@internal(fastmath={"reassoc"})  # the sums' order is fixed at compile time
 def measure(setup: Any, now: int, first: int, last: int) -> tuple[float, float]:
     """Return the energy and Σp² of the cells from `first` up to `last`."""
     u, before = pointer(setup.fields[now], np.float32), pointer(setup.fields[now ^ 1], np.float32)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ringd_kernels.fdtd.stencils import FCC
 from ringd_kernels.fdtd.structs import Cut
-from ringd_kernels.util.jit import compiled, compiled_with
+from ringd_kernels.util.jit import compiled_with, internal
 
 from .native import fma, pointer
 from .simd import LANES, step_fcc_quad, step_fcc_vector
@@ -20,7 +20,7 @@ _LINKS = FCC.links
 _ALL_BOUNDARY = Cut.BOUNDARY.value * EACH
 
 
-@compiled
+@internal()
 def step(setup: Any, now: int, first: int, last: int) -> None:
     """Overwrite the previous field with the next one, for the open air in whole quads from `first` up to `last`."""
     row, plane, _ = strides(setup)
@@ -49,7 +49,7 @@ def wall_sum(kind: Any, u: Any, i: int, row: int, plane: int) -> Any:
     return total
 
 
-@compiled_with(fastmath={"reassoc"})  # the sum's order is fixed at compile time
+@internal(fastmath={"reassoc"})  # the sum's order is fixed at compile time
 def potential(setup: Any, now: int, first: int, last: int) -> float:
     """Return Σ u⁻·(K·u − Σ) over the open air from `first` up to `last`."""
     row, plane, _ = strides(setup)
@@ -64,18 +64,18 @@ def potential(setup: Any, now: int, first: int, last: int) -> float:
     return total
 
 
-@compiled
+@internal()
 def _cross(u: Any, i: int, one: int, other: int) -> Any:
     return np.float64(u[i - one]) + u[i + one] + u[i - other] + u[i + other]
 
 
-@compiled
+@internal()
 def _offset(link: int, odd: int, row: int, plane: int) -> int:
     planes, rows, points = _LINKS[link]
     return planes * plane + rows * row + (odd + points >> 1)
 
 
-@compiled
+@internal()
 def _inner_row(setup: Any, start: int, first: int, last: int) -> tuple[int, int, int]:
     """Return the part of a row that lies in a range, which is empty for an outermost row, and the row's shift.
 

@@ -8,10 +8,11 @@ import time
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import carray, types
 from numba.core import cgutils
 
-from ringd_kernels.util.jit import compiled, intrinsic
+from ringd_kernels.util.jit import internal, intrinsic
 
 MAX_WAKEUPS = 1024  # bytes read from or written to a pipe in one call
 _MONOTONIC = time.CLOCK_MONOTONIC
@@ -42,9 +43,21 @@ def _untyped(typing: Any, address: Any) -> Any:
     return types.voidptr(address), generate
 
 
-@compiled
+@internal()
 def array_at(address: int, count: int, dtype: Any) -> Any:
     return carray(_untyped(address), np.int64(count), dtype)
+
+
+@intrinsic
+def call(typing: Any, address: Any, *arguments: Any) -> Any:
+    """Call the C function at an address. It must take arguments of exactly these types, and return a boolean."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = cgutils.unpack_tuple(builder, values[1])
+        kind = ir.FunctionType(context.get_value_type(types.boolean), [value.type for value in given])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), given)
+
+    return types.boolean(address, types.StarArgTuple(arguments)), generate
 
 
 @intrinsic
@@ -68,14 +81,14 @@ def _scratch(typing: Any) -> Any:
     return types.int64(), generate
 
 
-@compiled
+@internal()
 def nanoseconds() -> int:
     timespec = _scratch()
     _clock_gettime(_MONOTONIC, timespec)
     return int(pointer(timespec, np.int64)[0] * 1_000_000_000 + pointer(timespec, np.int64)[1])
 
 
-@compiled
+@internal()
 def await_wakeup(pipe: int, milliseconds: int, count: int) -> None:
     """Sleep until a non-blocking pipe is readable or the time is up, and then read up to `count` bytes."""
     pollfd = _scratch()
@@ -84,6 +97,6 @@ def await_wakeup(pipe: int, milliseconds: int, count: int) -> None:
         _read(pipe, _scratch(), min(count, MAX_WAKEUPS))
 
 
-@compiled
+@internal()
 def send_wakeups(pipe: int, count: int) -> None:
     _write(pipe, _scratch(), min(count, MAX_WAKEUPS))

@@ -54,6 +54,7 @@ class CpuProgram:
         setups = numba.from_dtype(SETUP.dtype)[::1]
         compile_now(coordinator.serve, setups, numba.int64)
         compile_now(threads.run_worker, setups)
+        threads.compiled_chunk()
 
     def lay_out(self, boundaries: BoundaryTables) -> None:
         """Do nothing, since the threads read the boundary tables as they are."""
@@ -62,6 +63,7 @@ class CpuProgram:
         self._setup = setup
         self._pool = bytes_at(workspace, threads.POOL.size).view(threads.POOL.dtype)[0]
         self._pool["max_depth"], self._pool["bands"] = self._depth, self._bands
+        self._pool["do_chunk"] = threads.compiled_chunk().address
         pipes = _wake_pipe(), _wake_pipe()
         (self._pipe_read, self._pipe_write), (self._pool["pipe_read"], self._pool["pipe_write"]) = self._pipes = pipes
 

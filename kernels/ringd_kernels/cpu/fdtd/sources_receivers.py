@@ -7,7 +7,7 @@ import numpy as np
 
 from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.fdtd.structs import DFT_BIN, MAX_WAYPOINTS, RECEIVER_TAP, SOURCE_TABLE, TERM, Cut, Wave
-from ringd_kernels.util.jit import compiled
+from ringd_kernels.util.jit import internal
 
 from .native import array_at, fma, pointer
 
@@ -15,18 +15,18 @@ _RECEIVER_TAP, _TERM, _DFT_BIN, _SOURCE_TABLE = RECEIVER_TAP.dtype, TERM.dtype, 
 _RECORDED = np.dtype([("quad", np.uint32)])
 
 
-@compiled
+@internal()
 def _ease(x: float) -> float:
     x = min(max(x, 0.0), 1.0)
     return x * x * x * (10 + x * (6 * x - 15))
 
 
-@compiled
+@internal()
 def _fade_gain(fade: Any, step: int) -> float:
     return _ease((step - fade.risen) / fade.steps + 1) * _ease((fade.fallen - step) / fade.steps)
 
 
-@compiled
+@internal()
 def _signal(emitter: Any, step: int) -> float:
     n = step - np.int64(emitter.start)
     x = emitter.rate * (n - emitter.delay)
@@ -39,7 +39,7 @@ def _signal(emitter: Any, step: int) -> float:
     return (1 - 2 * x * x) * math.exp(-x * x) if emitter.wave == Wave.RICKER else math.exp(-x * x / 2)
 
 
-@compiled
+@internal()
 def _played(emitter: Any, first_step: int, steps: int) -> Any:
     """Return an emitter's signal during a burst, after its filter if it has one."""
     played, taps = np.zeros(steps), int(emitter.fir_length)
@@ -59,7 +59,7 @@ def _played(emitter: Any, first_step: int, steps: int) -> Any:
     return played
 
 
-@compiled
+@internal()
 def find_quad(records: Any, quad: int) -> int:
     """Return the index of the first record whose `quad` is not below this one. The records are sorted by quad."""
     low, high = 0, len(records)
@@ -72,7 +72,7 @@ def find_quad(records: Any, quad: int) -> int:
     return low
 
 
-@compiled
+@internal()
 def compute_levels(setup: Any, first_step: int, steps: int) -> None:
     table, levels = array_at(setup.source_table, 1, _SOURCE_TABLE)[0], pointer(setup.levels, np.float32)
     for number in range(table.emitter_count):
@@ -82,12 +82,12 @@ def compute_levels(setup: Any, first_step: int, steps: int) -> None:
             levels[number * np.int64(setup.burst) + tick] = played[tick] * _fade_gain(emitter.fade, first_step + tick)
 
 
-@compiled
+@internal()
 def level(setup: Any, emitter: int, tick: int) -> Any:
     return pointer(setup.levels, np.float32)[np.int64(emitter) * np.int64(setup.burst) + tick]
 
 
-@compiled
+@internal()
 def add_sources(setup: Any, field: int, tick: int, first: int, last: int) -> None:
     """Add the sources to a range of cells that were just computed. `walls.step` does so for boundary cells."""
     table, u = array_at(setup.source_table, 1, _SOURCE_TABLE)[0], pointer(setup.fields[field], np.float32)
@@ -99,7 +99,7 @@ def add_sources(setup: Any, field: int, tick: int, first: int, last: int) -> Non
                 u[i] = fma(entry.gains[lane], level(setup, entry.emitter, tick), u[i])
 
 
-@compiled
+@internal()
 def record(setup: Any, field: int, tick: int, first: int, last: int) -> None:
     """Save the pressures of the recorded quads in a range of cells."""
     recorded, u = array_at(setup.recorded, setup.recorded_count, _RECORDED), pointer(setup.fields[field], np.float32)
@@ -108,7 +108,7 @@ def record(setup: Any, field: int, tick: int, first: int, last: int) -> None:
             _recordings(setup, tick)[4 * slot + lane] = u[4 * np.int64(recorded[slot].quad) + lane]
 
 
-@compiled
+@internal()
 def deliver_samples(setup: Any, first_step: int, steps: int) -> None:
     taps = array_at(setup.taps, setup.receivers * MAX_WAYPOINTS, _RECEIVER_TAP)
     samples = pointer(setup.samples, np.float32)
@@ -126,12 +126,12 @@ def deliver_samples(setup: Any, first_step: int, steps: int) -> None:
             samples[step % setup.sample_slots * setup.receivers + row] = sample
 
 
-@compiled
+@internal()
 def _recordings(setup: Any, tick: int) -> Any:
     return pointer(np.int64(setup.recordings) + tick * np.int64(setup.recorded_count) * 16, np.float32)
 
 
-@compiled
+@internal()
 def steps_until_dft(setup: Any, step: int) -> int:
     """Return the steps from this one to the next that a DFT monitor samples."""
     steps = MAX_STEP
@@ -140,7 +140,7 @@ def steps_until_dft(setup: Any, step: int) -> int:
     return steps
 
 
-@compiled
+@internal()
 def accumulate_dft(setup: Any, field: int, step: int) -> None:
     """Add the field of `step` to the DFT monitors' sums."""
     u, codes = pointer(setup.fields[field], np.float32), pointer(setup.codes, np.uint8)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ringd_kernels.util.jit import compiled
+from ringd_kernels.util.jit import internal
 
 from .native import fma, pointer
 from .simd import NEGLIGIBLE
@@ -17,25 +17,25 @@ ZERO = np.float32(0)
 _NEGLIGIBLE = np.float32(NEGLIGIBLE)
 
 
-@compiled
+@internal()
 def next_pressure(rule: Any, centre: Any, around: Any, older: Any) -> Any:
     value = fma(rule[0], centre, fma(rule[1], around, rule[2] * older))
     return ZERO if abs(value) < _NEGLIGIBLE else value
 
 
-@compiled
+@internal()
 def coefficients(rule: Any) -> Any:
     return rule.centre, rule.links, rule.older
 
 
-@compiled
+@internal()
 def strides(setup: Any) -> tuple[Any, Any, Any]:
     """Return the cells in a row, in a plane and in the grid."""
     row = 4 * np.int64(setup.quads)
     return row, row * setup.rows, row * setup.rows * setup.planes
 
 
-@compiled
+@internal()
 def codes_at(codes: Any, cell: int) -> Any:
     """Return eight cells' codes as one word. The array is padded, so this may read past the last cell."""
     return pointer(np.int64(codes) + cell, np.int64)[0]

@@ -4,18 +4,24 @@ A pass is cut into chunks, and any thread that is awake takes the next one. A th
 under way, and never for another thread to arrive. On a busy host the pool therefore slows to one thread's speed and
 does not stall. The chunks of a measurement depend only on the grid, and so does the order in which their energies are
 summed.
+
+The threads call a chunk's work by its address. Numba optimises a callee again within each of its callers, so direct
+calls would compile the whole stencil a dozen times.
 """
 
+from functools import cache
 from typing import Any
 
+import numba
 import numpy as np
 
+from ringd_kernels.fdtd.structs import SETUP
 from ringd_kernels.util.atomics import acquire, add, exchange, release
-from ringd_kernels.util.jit import compiled
+from ringd_kernels.util.jit import c_function, compiled, internal
 from ringd_kernels.util.structs import struct
 
 from . import energy, stencil, time_tiling
-from .native import array_at, await_wakeup, nanoseconds, send_wakeups, yield_core
+from .native import array_at, await_wakeup, call, nanoseconds, send_wakeups, yield_core
 
 MAX_CHUNKS = 512
 _MIN_CHUNK = 1 << 14  # cells
@@ -28,6 +34,7 @@ POOL = struct(
     done="Counter",
     sleepers="Counter",
     stopping="Counter",
+    do_chunk="u64",  # the address of `compiled_chunk()`
     first="u64",  # the current pass: its first chunk's count, its task, its input field and its steps
     task="u32",
     now="u32",
@@ -44,31 +51,29 @@ _POOL = POOL.dtype
 _MEASURE, _STEP, _BANDS, _SEAMS = range(4)
 
 
+@internal()
 def chunking(cells: int) -> tuple[int, int]:
     """Return the number of chunks in a grid, and the cells in each."""
     size = -(-cells // (MAX_CHUNKS * _MIN_CHUNK)) * _MIN_CHUNK
     return -(-cells // size), size
 
 
-_chunking = compiled(chunking)
-
-
-@compiled
+@internal()
 def advance(setup: Any, now: int, tick: int, most: int) -> int:
     """Take between one and `most` steps, and return how many."""
     pool = _pool(setup)
     pool.now, pool.tick, pool.depth = now, tick, min(most, np.int64(pool.max_depth))
     if pool.depth == 1:
-        _lead_pass(setup, _STEP, _chunking(stencil.strides(setup)[2])[0])
+        _lead_pass(setup, _STEP, chunking(stencil.strides(setup)[2])[0])
     else:
         _lead_pass(setup, _BANDS, np.int64(pool.bands))
         _lead_pass(setup, _SEAMS, np.int64(pool.bands) - 1)
     return int(pool.depth)
 
 
-@compiled
+@internal()
 def measure(setup: Any, now: int) -> tuple[float, float]:
-    pool, (chunks, _) = _pool(setup), _chunking(stencil.strides(setup)[2])
+    pool, (chunks, _) = _pool(setup), chunking(stencil.strides(setup)[2])
     pool.now = now
     _lead_pass(setup, _MEASURE, chunks)
     return pool.energies[:chunks].sum() if setup.track_energy else np.nan, pool.squares[:chunks].sum()
@@ -91,26 +96,26 @@ def run_worker(setups: Any) -> None:
             add(pool.sleepers, -1)
 
 
-@compiled
+@internal()
 def stop_workers(setup: Any) -> None:
     pool = _pool(setup)
     add(pool.stopping, 1)
     _wake_workers(pool)
 
 
-@compiled
+@internal()
 def _pool(setup: Any) -> Any:
     return array_at(setup.workspace, 1, _POOL)[0]
 
 
-@compiled
+@internal()
 def _wake_workers(pool: Any) -> None:
     sleepers = acquire(pool.sleepers)
     if sleepers > 0:
         send_wakeups(pool.pipe_write, sleepers)
 
 
-@compiled
+@internal()
 def _lead_pass(setup: Any, task: Any, chunks: Any) -> None:
     pool = _pool(setup)
     first = acquire(pool.issued)
@@ -122,7 +127,7 @@ def _lead_pass(setup: Any, task: Any, chunks: Any) -> None:
         yield_core()
 
 
-@compiled
+@internal()
 def _work(setup: Any, pool: Any) -> bool:
     """Process chunks until none is left, and return whether there were any."""
     worked = False
@@ -131,15 +136,22 @@ def _work(setup: Any, pool: Any) -> bool:
         if ticket >= acquire(pool.issued):
             return worked
         if exchange(pool.taken, ticket, ticket + 1):
-            _do_chunk(setup, pool, ticket - np.int64(pool.first))
+            if not call(pool.do_chunk, setup, pool, ticket - np.int64(pool.first)):
+                raise MemoryError
             add(pool.done, 1)
             worked = True
 
 
-@compiled
-def _do_chunk(setup: Any, pool: Any, chunk: Any) -> None:
+@cache
+def compiled_chunk() -> Any:
+    """Compile `_do_chunk` as a C function, or load it from the cache."""
+    return c_function(_do_chunk, numba.boolean(numba.from_dtype(SETUP.dtype), numba.from_dtype(_POOL), numba.int64))
+
+
+def _do_chunk(setup: Any, pool: Any, chunk: Any) -> bool:
+    """Do one chunk of the current pass. As a C function, it returns false in place of raising."""
     now, tick, cells = int(np.int64(pool.now)), int(np.int64(pool.tick)), stencil.strides(setup)[2]
-    _, size = _chunking(cells)
+    _, size = chunking(cells)
     first, last = chunk * size, min((chunk + 1) * size, cells)
     if pool.task == _MEASURE:
         pool.energies[chunk], pool.squares[chunk] = energy.measure(setup, now, first, last)
@@ -148,3 +160,4 @@ def _do_chunk(setup: Any, pool: Any, chunk: Any) -> None:
     else:
         depth, bands = int(np.int64(pool.depth)), int(np.int64(pool.bands))
         time_tiling.march(setup, now, tick, depth, chunk, bands, pool.task == _SEAMS)
+    return True

@@ -15,7 +15,7 @@ import numpy as np
 
 from ringd_kernels.fdtd.grid import Grid
 from ringd_kernels.util.intmath import ceil_div, round_up
-from ringd_kernels.util.jit import compiled
+from ringd_kernels.util.jit import compiled_with, internal
 
 from . import cubic, fcc, sources_receivers, stencil, walls
 
@@ -30,7 +30,7 @@ def band_count(grid: Grid, threads: int) -> int:
     return min(round_up(ceil_div(rows * width, _BAND_CELLS), threads), most)
 
 
-@compiled
+@internal()
 def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
     """Take one step of the cells from `first` up to `last`, which must lie on the edges of quads."""
     sources_receivers.record(setup, now, tick, first, last)
@@ -42,7 +42,7 @@ def step(setup: Any, now: int, tick: int, first: int, last: int) -> None:
     sources_receivers.add_sources(setup, now ^ 1, tick, first, last)
 
 
-@compiled
+@compiled_with(inline="always")
 def march(setup: Any, now: int, tick: int, depth: int, band: int, bands: int, seam: bool) -> None:
     """Take `depth` steps of a band, or of the seam that follows it."""
     row, plane, _ = stencil.strides(setup)

@@ -13,6 +13,7 @@ from ringd_kernels.fdtd.grid import QUAD, Grid, Triple
 from ringd_kernels.fdtd.limits import MAX_BRANCHES
 from ringd_kernels.fdtd.program import Tuning, Walls
 from ringd_kernels.fdtd.stencils import Stencil
+from ringd_kernels.runtime.arena import Parts, part_bytes
 from ringd_kernels.util.intmath import ceil_div, round_up
 
 from ..backend import CudaBackend
@@ -25,10 +26,11 @@ from .tile_walls import tile_walls
 
 _BURST_SECONDS = 1e-3  # this bounds a command's wait, and makes a burst's overhead about 1%
 _PACKET_BYTES = _ALIGNMENT = 16
+_IO_SLOT_BYTES = 4  # `Slots` in `shared_tile.cuh`
 _DONE, _NOT_READY = 0, 600  # the results of cudaStreamQuery for a stream without errors
 
 
-def build_of(variant: Variant, stencil: Stencil, *, cooperative: bool, libcuxx: bool) -> Build:
+def build_of(variant: Variant, stencil: Stencil, *, cooperative: bool, libcuxx: bool, chains: bool = False) -> Build:
     macros: dict[str, int | str] = {
         "VARIANT": f'"{variant.name}.cuh"',
         "STENCIL": f'"{stencil.name}.cuh"',
@@ -36,6 +38,7 @@ def build_of(variant: Variant, stencil: Stencil, *, cooperative: bool, libcuxx: 
         "DEPTH": variant.depth,
         "COOPERATIVE": int(cooperative),
         "LIBCUXX": int(libcuxx),
+        "CHAINS": int(chains),
     }
     return Build("fdtd/actor.cu", tuple(macros.items()), HEADER)
 
@@ -48,7 +51,8 @@ class CudaProgram:
         cooperative = tuning.barrier != "software" and backend.gpu.cooperative_launch
         if tuning.barrier == "cooperative" and not cooperative:
             self.warnings.append("options.barrier: this GPU has no cooperative launch, so it is `software`")
-        self._build = build_of(plan.variant, grid.stencil, cooperative=cooperative, libcuxx=tuning.atomics != "fences")
+        libcuxx, chains = tuning.atomics != "fences", bool(walls and walls.has_networks)
+        self._build = build_of(plan.variant, grid.stencil, cooperative=cooperative, libcuxx=libcuxx, chains=chains)
 
         depth = plan.variant.depth
         self.kernel = plan.variant.kernel
@@ -79,7 +83,7 @@ class CudaProgram:
 
     def lay_out(self, boundaries: BoundaryTables) -> None:
         self._tables = _tables(self._plan, boundaries)
-        table_bytes = sum(round_up(table.nbytes, _ALIGNMENT) for table in self._tables.values())
+        table_bytes = sum(round_up(part_bytes(table), _ALIGNMENT) for table in self._tables.values())
         self.workspace_bytes = max(self.workspace_bytes, WORKSPACE.size + self._slots_bytes + table_bytes)
 
     def load(self, setup: NDArray[np.void], workspace: int) -> None:
@@ -96,11 +100,12 @@ class CudaProgram:
         tiling = np.zeros(1, TILING.dtype)
         tiling["tile"], tiling["tiles"], tiling["rim"] = plan.tile, plan.tiles, plan.rim
         tiling["slots"], tiling["spare_quads"] = workspace + WORKSPACE.size, plan.spare_quads
-        tiling["work_item_count"] = len(self._tables.get("work_items", ()))
+        tiling["work_item_count"] = part_bytes(self._tables.get("work_items", 0)) // WORK_ITEM.size
         address = workspace + WORKSPACE.size + self._slots_bytes
         for name, table in self._tables.items():
-            self._backend.upload(address, table)
-            tiling[name], address = address, address + round_up(table.nbytes, _ALIGNMENT)
+            if not isinstance(table, int):
+                self._backend.upload(address, table)
+            tiling[name], address = address, address + round_up(part_bytes(table), _ALIGNMENT)
         if layout := plan.layout:
             for name in "halo", "run", "row_threads", "pitch", "sheet", "volume", "packets", "messages":
                 tiling[name] = getattr(layout, name)
@@ -128,15 +133,15 @@ class CudaProgram:
         del self._kernel
 
 
-def _tables(plan: Plan, boundaries: BoundaryTables) -> dict[str, NDArray[np.generic]]:
-    """Return the tables that a plan's `Tiling` points to, by field."""
+def _tables(plan: Plan, boundaries: BoundaryTables) -> Parts:
+    """Return the tables that a plan's `Tiling` points to, by field. One that the kernel fills is only a size."""
     if plan.variant == room_plans.WALLED:
         return {"work_items": work_list.work_items(boundaries, plan.tile[0])}
     if not plan.layout:
         return {}
     if plan.variant != room_plans.ON_CHIP_ROOM:
         return {"routes": plan.layout.routes()}
-    io_slots = np.zeros((plan.blocks, plan.layout.run, plan.threads), np.uint32)
+    io_slots = plan.blocks * plan.layout.run * plan.threads * _IO_SLOT_BYTES
     return {"routes": plan.layout.routes(), "io_slots": io_slots, **tile_walls(boundaries, plan.layout)}
 
 

@@ -36,7 +36,7 @@ def best_plan(gpu: GpuProperties, grid: Grid, walls: Walls, kernel: str | None, 
     """Return the quickest plan with that kernel and tile, if any fits. `None` allows any kernel or tile."""
     walled = _walled(gpu, grid, walls.boundary_cells, tile)
     plans = [walled, replace(walled, variant=PLAIN, step_seconds=1.5 * walled.step_seconds)]
-    if not walls.has_monitors:
+    if not (walls.has_monitors or walls.has_networks):
         plans += _on_chip(gpu, grid, tile)
     allowed = (plan for plan in plans if kernel in (None, plan.variant.kernel))
     return min(allowed, key=lambda plan: plan.step_seconds, default=None)

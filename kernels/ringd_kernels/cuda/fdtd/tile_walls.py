@@ -3,18 +3,20 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ringd_kernels.fdtd.boundaries import BoundaryTables
 from ringd_kernels.fdtd.grid import QUAD
 from ringd_kernels.fdtd.structs import GROUP, Cut
-from ringd_kernels.util.intmath import round_up
+from ringd_kernels.runtime.arena import Parts
+from ringd_kernels.util.intmath import ceil_div
 
 from .halo_layout import Layout
 from .structs import NO_BRANCHES, TILE_WALL
 
+_PAIR_BYTES = 16  # the states of two branches, as one `float4`
 
-def tile_walls(boundaries: BoundaryTables, layout: Layout) -> dict[str, NDArray[np.generic]]:
+
+def tile_walls(boundaries: BoundaryTables, layout: Layout) -> Parts:
     """Return the tables of `Tiling` for the walls. They hold the boundary cells, and those at a flat face."""
     grid, codes = boundaries.scene.grid, np.concatenate(list(boundaries.codes()))
     at_faces = np.flatnonzero((codes > 0) & (codes < Cut.BOUNDARY))
@@ -30,5 +32,5 @@ def tile_walls(boundaries: BoundaryTables, layout: Layout) -> dict[str, NDArray[
     order = np.argsort(tiles, kind="stable")
     starts = np.searchsorted(tiles[order], np.arange(math.prod(layout.counts) + 1))
     groups = len(walls) // GROUP + len(starts)  # each tile starts a new one
-    states = np.zeros((groups * GROUP, round_up(len(boundaries.branches), 2), 2), np.float32)
-    return {"walls": walls[order], "wall_starts": starts.astype(np.uint32), "wall_states": states}
+    state_bytes = groups * GROUP * ceil_div(len(boundaries.branches), 2) * _PAIR_BYTES
+    return {"walls": walls[order], "wall_starts": starts.astype(np.uint32), "wall_states": state_bytes}

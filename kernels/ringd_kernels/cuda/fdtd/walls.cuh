@@ -9,7 +9,11 @@ static_assert(GROUP == WARP);
 
 // Return a cell's branch states. Branch m has its flow at [2m·GROUP], and its displacement one GROUP further on.
 __device__ __forceinline__ float* wall_states(const Setup& setup, u32 number) {
-    return setup.wall_states + u64(number / GROUP) * setup.branch_count * 2 * GROUP + number % GROUP;
+    return setup.wall_states + u64(number / GROUP) * setup.resonator_count * 2 * GROUP + number % GROUP;
+}
+
+__device__ __forceinline__ float free_flow(const Branch& branch, float v, float g) {
+    return fmaf(branch.flow, v, -branch.displacement * g);
 }
 
 constexpr u32 ANY_COUNT = 0;
@@ -25,9 +29,7 @@ class Branches {
     __device__ __forceinline__ bool exists(u32 m) const { return m < setup.branch_count; }
     __device__ __forceinline__ bool stepped(u32 m) const { return PAIRS || exists(m); }
 
-    __device__ __forceinline__ float free_flow(int m) const {
-        return fmaf(setup.branches[m].flow, v[m], -setup.branches[m].displacement * g[m]);
-    }
+    __device__ __forceinline__ float free_flow(int m) const { return ::free_flow(setup.branches[m], v[m], g[m]); }
 
 public:
     __device__ __forceinline__ explicit Branches(const Setup& setup) : setup(setup) {}
@@ -80,6 +82,57 @@ public:
     }
 };
 
+// One cell's chains. Their states are too many for registers, and stay in memory. One with no weight stays at rest.
+class Chains {
+    const Setup& setup;
+    const WallKind& kind;
+    float* const states;
+
+    __device__ __forceinline__ float free_flow(u32 m) const {
+        return ::free_flow(setup.branches[m], states[2 * m * GROUP], states[(2 * m + 1) * GROUP]);
+    }
+
+    __device__ __forceinline__ void settle(u32 m, float mean) const {
+        float &v = states[2 * m * GROUP], &g = states[(2 * m + 1) * GROUP];
+        v = mean + mean - v, g += mean;
+    }
+
+    // Call `visit(m, weight, a)` for the head m of each chain that has a weight.
+    template <class Visit>
+    __device__ __forceinline__ void for_each(Visit visit) const {
+#pragma unroll 1
+        for (u32 m = setup.branch_count; m < setup.resonator_count; m += 1 + setup.branches[m].tanks) {
+            const Branch& head = setup.branches[m];
+            const float weight = kind.weights[head.weight];
+            if (weight == 0) continue;
+            float held = 0;
+#pragma unroll 2
+            for (u32 tank = m + 1; tank <= m + head.tanks; tank++) held += free_flow(tank);
+            visit(m, weight, fmaf(-2 * head.pressure, held, free_flow(m)));
+        }
+    }
+
+public:
+    __device__ __forceinline__ Chains(const Setup& setup, const WallKind& kind, u32 number)
+        : setup(setup), kind(kind), states(wall_states(setup, number)) {}
+
+    __device__ __forceinline__ float flows() const {
+        float sum = 0;
+        for_each([&](u32, float weight, float free) { sum = fmaf(weight, free, sum); });
+        return sum;
+    }
+
+    __device__ __forceinline__ void advance(float change) const {
+        for_each([&](u32 m, float, float free) {
+            const float mean = fmaf(setup.branches[m].pressure, change, free);
+            settle(m, mean);
+#pragma unroll 1
+            for (u32 tank = m + 1; tank <= m + setup.branches[m].tanks; tank++)
+                settle(tank, fmaf(setup.branches[tank].pressure, mean + mean, free_flow(tank)));
+        });
+    }
+};
+
 // Add the sources to one cell of a DRIVEN quad, whose first injection is number `first`.
 __device__ __forceinline__ float add_sources(const Setup& setup, u32 first, u32 tick, u32 lane, float next) {
     return cell(add_sources(setup, first, tick, make_float4(next, next, next, next)), lane);
@@ -89,6 +142,7 @@ __device__ __forceinline__ float* wall_cell(float4* field, const WallCell& wall)
     return (float*)(field + wall.quad) + wall.kind % 4;
 }
 
+// CHAINS is set only for a room that has some, since their code would cost every other room registers.
 __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 now, u32 tick) {
     const WallCell wall = setup.wall_cells[number];
     Branches<> branches(setup);
@@ -100,10 +154,12 @@ __device__ __forceinline__ void step_wall(const Setup& setup, u32 number, u32 no
     const bool driven = setup.codes[wall.quad] & DRIVEN;
 
     float next = by_rule(kind.rule, centre, sum, older) - branches.flows(kind);
+    if (CHAINS) next -= Chains(setup, kind, number).flows();
     if (driven) next = add_sources(setup, find_driven(setup, wall.quad), tick, wall.kind % 4, next);
     *other = next;
     branches.advance(next - older);
     branches.store(number);
+    if (CHAINS) Chains(setup, kind, number).advance(next - older);
 }
 
 // Return the energy in a boundary cell's branches, and that of its links if `pull` leaves it out.
@@ -113,10 +169,11 @@ __device__ __forceinline__ double wall_energy(const Setup& setup, u32 number, u3
     const float* states = wall_states(setup, number);
     double energy = 0;
 #pragma unroll 1
-    for (u32 m = 0; m < setup.branch_count; m++) {
+    for (u32 m = 0; m < setup.resonator_count; m++) {
         const Branch& branch = setup.branches[m];
         const double v = states[2 * m * GROUP], g = states[(2 * m + 1) * GROUP];
-        energy += (branch.flow * v * v + 2 * branch.displacement * g * g) * (kind.weights[m] / branch.pressure);
+        const float scale = kind.weights[branch.weight] / branch.pressure;
+        energy += (branch.flow * v * v + 2 * branch.displacement * g * g) * scale;
     }
     const long long row = 4ll * setup.quads;
     const double pull = wall_pull(kind, wall_cell(setup.fields[now], wall), row, row * setup.rows);
