@@ -18,7 +18,7 @@ from .vectors import Vector, inlined
 
 ARRIVAL_SIDE, DEPARTURE_SIDE = 12, 128  # cells are about 17° and 1.6° wide
 
-_FRAMES_A_DOUBLING, _FIRST_DOUBLING = 4, 16  # the first frame has 3 bins, and the one after 80 bins has 17
+_FRAMES_PER_DOUBLING, _FIRST_DOUBLING = 4, 16  # the first frame has 3 bins, and the one after 80 bins has 17
 
 
 class Directivity(NamedTuple):
@@ -37,7 +37,7 @@ class RayDirections(NamedTuple):
 
 def frames_of(delays: NDArray[np.number]) -> NDArray[np.uint8]:
     """Return the frames of the bins that come so many after the direct sound."""
-    return np.asarray(_FRAMES_A_DOUBLING * np.log2(1 + np.maximum(delays, 0) / _FIRST_DOUBLING)).astype(np.uint8)
+    return np.asarray(_FRAMES_PER_DOUBLING * np.log2(1 + np.maximum(delays, 0) / _FIRST_DOUBLING)).astype(np.uint8)
 
 
 def count_frames(bins: int) -> int:

@@ -10,7 +10,7 @@ from .threads import over_spans
 
 
 class ImageSources:
-    """Gives the images that a `Tracing` of the same source leaves out of its rays. Threads may share one."""
+    """A source's image sources, for any receiver. They are the paths that its rays leave out. Threads may share it."""
 
     def __init__(self, scene: RayScene, source: Point, order: int, cores: int) -> None:
         """In a mesh this takes tens of milliseconds, and `at` then takes about one."""

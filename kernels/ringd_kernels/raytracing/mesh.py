@@ -13,6 +13,7 @@ from .vectors import Vector, cross, dot, hot, inlined, internal, length, minus, 
 CORNER, EDGE_1, EDGE_2, NORMAL = 0, 3, 6, 9  # the columns of a triangle's row
 MISS = -1
 FAR = 1e30
+MIN_SLOPE = 0.002  # a ray that meets a surface at a flatter angle backs off it no further than one at this angle
 
 _EPSILON_SHARE, _MIN_EPSILON = 2e-6, 2e-5  # of the largest coordinate; in metres
 _EDGE_TOLERANCE = 1e-9  # in barycentric coordinates, so that no ray slips between two triangles
@@ -164,8 +165,13 @@ def facing(mesh: Mesh, triangle: int, direction: Vector) -> tuple[Vector, int]:
 
 @inlined
 def rebound(origin: Vector, direction: Vector, distance: float, normal: Vector, epsilon: float) -> Vector:
-    """Return where a reflected ray starts: just short of its hit and just off the surface, so it stays on its side."""
-    return moved(moved(origin, direction, max(distance - epsilon, 0.0)), normal, epsilon)
+    """Return where a reflected ray starts, which is `epsilon` off the surface so that it stays on its side.
+
+    The ray backs off the way it came as far as it can. In an acute corner, the normal leads through the other face.
+    """
+    slope = -dot(direction, normal)
+    back = min(epsilon / max(slope, MIN_SLOPE), distance)
+    return moved(moved(origin, direction, distance - back), normal, epsilon - back * slope)
 
 
 @inlined

@@ -34,7 +34,7 @@ class Decay(NamedTuple):
         return float(np.interp(-np.log(level), -np.log(self._remaining / self._remaining[0]), self.metres))
 
     def variance(self, metres: float, crossings_per_metre: float) -> float:
-        """Return the relative variance of a receiver's backward integral from some distance on, times the rays."""
+        """Return the relative variance of a receiver's backward integral from some distance on, for one ray."""
         crossings = crossings_per_metre * self._remaining / self.energy  # of one ray, while it still counts
         return float(np.exp(np.interp(metres, self.metres, np.log(self.unevenness * (1 + 0.5 / crossings)))))
 

@@ -1,4 +1,7 @@
-"""Places sources and receivers among the surfaces. All points are relative to the scene's origin."""
+"""Places sources and receivers among the surfaces. All points are relative to the scene's origin.
+
+A *settled* point is one that `settle` has moved off any surface, so that it is clearly on one side.
+"""
 
 import math
 from typing import NamedTuple

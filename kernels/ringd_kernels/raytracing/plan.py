@@ -131,7 +131,7 @@ class RayPlan:
 
     @property
     def frame_scale(self) -> float:
-        """The same for the sums by direction, in which a frame spans many bins."""
+        """The `scale` of the sums by direction, in which a frame spans many bins."""
         return self._scale_for(self.request.bins)
 
     @property

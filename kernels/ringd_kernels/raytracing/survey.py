@@ -93,7 +93,7 @@ def _wetted(mesh: Mesh, source: Float64Array, triangles: Int64Array, points: Flo
 
 @hot
 def _spread_beacons(mesh: Mesh, directions: Float64Array, beacons: Float64Array, stack: Int32Array) -> None:
-    """Move beacons from the source to points of its air, along random walks."""
+    """Scatter points through the source's air by random walks. A place that sees such a *beacon* is in that air."""
     for walk in range(len(directions)):
         origin, direction = vector(beacons[walk * _BEACON_STEPS]), vector(directions[walk])
         for beacon in range(walk * _BEACON_STEPS, (walk + 1) * _BEACON_STEPS):

@@ -1,6 +1,6 @@
 """A room with objects in it, as one mesh. Each object is a surface, after those of the room."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,8 @@ from .bodies import SLACK, Body, body_of, clipped
 from .lazy import lazy
 from .mesh import Mesh
 from .overlaps import Overlaps
-from .walls import spellings
+from .pieces import MAX_DEPTH
+from .walls import quoted, spellings
 
 MAX_OBJECT_TRIANGLES = 1 << 20  # of all the meshes that a room has as objects
 
@@ -42,6 +43,7 @@ def furnish(room: Mesh, spec: SimulationSpec, meshes: Mapping[str, Mesh]) -> Fur
     for body in bodies:
         if body.name in taken:
             raise Invalid(f"{body.field}.name: the mesh has a surface {body.name!r} already; choose another name")
+    _reject_copies(bodies)
     parts = [_within(body, room.bounds) for body in bodies]
     numbers = np.repeat(np.arange(len(parts), dtype=np.int32) + len(room.names), [len(part) for part in parts])
     return Furnished(
@@ -56,6 +58,16 @@ def furnish(room: Mesh, spec: SimulationSpec, meshes: Mapping[str, Mesh]) -> Fur
 def span_of(bounds: Float64Array) -> str:
     low, high = (", ".join(f"{side:z.6g}" for side in corner) for corner in bounds.round(9))
     return f"[{low}] to [{high}] m"
+
+
+def _reject_copies(bodies: Sequence[Body]) -> None:
+    """Reject a pile of objects in one place, as a script makes if it forgets to move them, before comparing faces."""
+    places: dict[tuple[float, ...], list[str]] = {}
+    for body in bodies:
+        names = places.setdefault(tuple(np.rint(body.bounds.ravel() / SLACK)), [])
+        names.append(body.name)
+        if len(names) > MAX_DEPTH:
+            raise TooLarge(f"objects: {quoted(names)} all span {span_of(body.bounds)}; move them apart")
 
 
 def _within(body: Body, bounds: Float64Array) -> Float64Array:

@@ -20,8 +20,8 @@ _THIRDS = np.array([float(band) for band in THIRDS if 31.5 <= float(band) <= 16_
 _WORTH_A_BAND = 0.05  # the error in absorption at which a third is tabulated besides the octaves
 
 _nodes, _weights = np.polynomial.legendre.leggauss(32)
-_COSINES = (_nodes + 1) / 2  # of the angles of incidence
-_SHARES = 4 * _weights * _COSINES**2
+COSINES = (_nodes + 1) / 2  # of the angles of incidence
+SHARES = 4 * _weights * COSINES**2
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ def reflection(impedance: Complexes) -> Complexes:
 def diffuse_absorption(admittance: Complexes) -> tuple[Float64Array, Complexes]:
     """Return 1 − |R|² averaged over a diffuse field, and its gradient with respect to the complex admittance."""
     y = admittance[:, None]
-    squares = np.abs(_COSINES + y) ** 2
-    return (y.real / squares) @ _SHARES, ((1 - 2 * y.real * (_COSINES + y) / squares) / squares) @ _SHARES
+    squares = np.abs(COSINES + y) ** 2
+    return (y.real / squares) @ SHARES, ((1 - 2 * y.real * (COSINES + y) / squares) / squares) @ SHARES
 
 
 def absorption_table(impedance: SurfaceImpedance) -> tuple[tuple[float, float], ...]:

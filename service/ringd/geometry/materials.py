@@ -3,7 +3,7 @@
 from ringd_client.models import MaterialInfo
 from ringd_client.models.walls import DEFAULT_SCATTERING
 
-_BANDS = "125", "250", "500", "1000", "2000", "4000"
+MATERIAL_BANDS = "125", "250", "500", "1000", "2000", "4000"
 
 _SOURCES = {
     "E. Sengpiel, Absorption Coefficients of Building Materials and Finishes, "
@@ -42,14 +42,14 @@ _SOURCES = {
 
 # A surface scatters once its relief is a fair part of a wavelength. Rows of seats are about half a metre deep, so they
 # scatter from the lowest bands up. These are the values that pyroomacoustics lists for a theatre audience.
-_SEATING = dict(zip(_BANDS, (0.3, 0.5, 0.6, 0.6, 0.7, 0.7), strict=True))
+_SEATING = dict(zip(MATERIAL_BANDS, (0.3, 0.5, 0.6, 0.6, 0.7, 0.7), strict=True))
 _SCATTERING = dict.fromkeys(("seats_upholstered", "seats_hard", "audience"), _SEATING)
 
 MATERIALS = {
     name: MaterialInfo(
         name=name,
         description=words,
-        absorption=dict(zip(_BANDS, values, strict=True)),
+        absorption=dict(zip(MATERIAL_BANDS, values, strict=True)),
         scattering=_SCATTERING.get(name, DEFAULT_SCATTERING),
         source=source,
     )

@@ -81,7 +81,7 @@ def build_geometry(spec: SimulationSpec, mesh: Mesh | None) -> Geometry:
     `mesh` is what `room_mesh` gives. Around a mesh, `spec.walls` describes the outer faces of the wave solver's grid.
     Those are not part of the room.
     """
-    mesh = mesh or _box_of(spec)
+    mesh = mesh or box_of(spec)
     assert isinstance(mesh, Furnished) == bool(spec.objects)
     room = mesh.room if isinstance(mesh, Furnished) else mesh
     if spec.mesh:
@@ -96,10 +96,10 @@ def build_geometry(spec: SimulationSpec, mesh: Mesh | None) -> Geometry:
 def room_mesh(spec: SimulationSpec, meshes: Mapping[str, Mesh]) -> Mesh | None:
     """Return the triangles of a spec's room and its objects, given its uploaded `meshes`. An empty box needs none."""
     room = meshes[spec.mesh] if spec.mesh else None
-    return furnish(room or _box_of(spec), spec, meshes) if spec.objects else room
+    return furnish(room or box_of(spec), spec, meshes) if spec.objects else room
 
 
-def _box_of(spec: SimulationSpec) -> Mesh:
+def box_of(spec: SimulationSpec) -> Mesh:
     x, y, z = spec.size or (cells * cell_size(spec) for cells in spec.shape or ())
     return Mesh.box((x, y, z), FACES)
 

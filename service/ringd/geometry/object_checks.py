@@ -1,7 +1,7 @@
 """Finds objects that are in the way: of a source, of a receiver, of each other or of the room's walls."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,8 @@ from .furnished import Furnished, span_of
 from .mesh import area_vectors
 from .model import Geometry
 from .walls import quoted
+
+Places = Mapping[str, Sequence[float]]  # positions by name
 
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _PAIRS_SHOWN = 6
@@ -44,14 +46,19 @@ def check_objects(geometry: Geometry, spec: SimulationSpec, source: Sequence[flo
     beyond = (body for body in mesh.bodies if np.abs(body.bounds.clip(*mesh.bounds) - body.bounds).max() > SLACK)
     if names := [body.name for body in beyond]:
         yield f"objects: part of {quoted(names)} is outside the room, {span_of(mesh.bounds)}, and is cut off"
-    places = {each.name: each.position for each in spec.receivers if each.position}
-    for body in geometry.bodies if places else ():
-        if deaf := list(itertools.compress(places, _covered(geometry, body, list(places.values())))):
-            yield f"receivers: the object {body.name!r} covers {quoted(deaf)}, where no sound arrives"
+    yield from covering_warnings(geometry, {}, {each.name: each.position for each in spec.receivers if each.position})
     if pairs := _overlapping(geometry.bodies, mesh):
         listed = "; ".join(f"{first!r} and {second!r}" for first, second in pairs[:_PAIRS_SHOWN])
         more = "; and more" * (len(pairs) > _PAIRS_SHOWN)
         yield f"objects: some overlap, so sound meets only their outer parts: {listed}{more}"
+
+
+def covering_warnings(geometry: Geometry, sources: Places, receivers: Places) -> Iterator[str]:
+    """Yield a warning for each solid object that covers some sources, and for each that covers some receivers."""
+    kinds = ("sources", sources, "from which no sound gets out"), ("receivers", receivers, "where no sound arrives")
+    for (field, places, outcome), body in itertools.product(kinds, geometry.bodies):
+        if places and (names := list(itertools.compress(places, _covered(geometry, body, list(places.values()))))):
+            yield f"{field}: the object {body.name!r} covers {quoted(names)}, {outcome}"
 
 
 def _covered(geometry: Geometry, body: Body, positions: ArrayLike) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """Cuts overlapping triangles into pieces, so that the same faces lie over the whole of each piece."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import mapbox_earcut
@@ -19,6 +20,10 @@ _NO_WIDTH = 0.001  # of the tolerance: a triangle this thin has no reliable norm
 _AT_ONCE = 1 << 15
 _MAX_CUT = 1 << 17  # triangles; each takes about a millisecond
 _MAX_LAYERS = 1 << 21  # over their pieces; a pile of n faces has about n⁴
+_MAX_CROSSINGS = 1 << 17  # of outlines, counted for each triangle that lies under more than `_FEW` others
+_FEW = 16
+MAX_DEPTH = 48  # faces that lie over such a triangle, on average over its area
+_PILED_UP = "too many faces lie across each other in one plane: {}; move the objects apart, or remove doubled faces"
 
 
 class Pieces(NamedTuple):
@@ -39,6 +44,7 @@ def cut_into_pieces(planes: Planes, contacts: Contacts, keys: NDArray[np.uint64]
     groups = owners * count + parts[others]
     order = np.argsort(groups)
     owners, others = owners[order], others[order]
+    _reject_piles(planes, owners, others, parts, keys)
 
     # Sum what each part covers of each triangle.
     shares = [_covered_shares(planes, owners[span], others[span]) for span in spans(len(owners), _AT_ONCE)]
@@ -61,10 +67,7 @@ def cut_into_pieces(planes: Planes, contacts: Contacts, keys: NDArray[np.uint64]
         found.append(_cut(planes, owner, over, _on_outline(keys[over], parts[over])))
         raise_if_cancelled()
         if (layers := layers + found[-1].layers.shape[1]) > _MAX_LAYERS:
-            raise TooLarge(
-                f"too many faces lie across each other in one plane: they have over {_MAX_LAYERS} overlapping parts; "
-                "move the objects apart, or remove the mesh's doubled faces"
-            )
+            raise TooLarge(_PILED_UP.format(f"they have over {_MAX_LAYERS} overlapping parts"))
     firsts = np.cumsum([0, *(len(each.owners) for each in found[:-1])])
     return Pieces(
         np.concatenate([each.owners for each in found]),
@@ -73,6 +76,45 @@ def cut_into_pieces(planes: Planes, contacts: Contacts, keys: NDArray[np.uint64]
         np.concatenate([each.triangles for each in found]),
         np.concatenate([each.triangle_pieces + first for each, first in zip(found, firsts, strict=True)]),
     )
+
+
+def _reject_piles(
+    planes: Planes, owners: Int64Array, others: Int64Array, parts: Int64Array, keys: NDArray[np.uint64]
+) -> None:
+    """Reject a pile of faces before any is cut, since it is much quicker to measure one than to cut it up."""
+    crowded, crossings = np.flatnonzero(np.bincount(owners) > _FEW), 0
+    for owner, start, stop in zip(crowded, *np.searchsorted(owners, [crowded, crowded + 1]), strict=True):
+        raise_if_cancelled()
+        over = others[start:stop]
+        if len(np.unique(parts[over])) > _FEW:
+            if _covered_shares(planes, owners[start:stop], over).sum() > MAX_DEPTH:
+                raise TooLarge(_PILED_UP.format(f"they lie over {MAX_DEPTH} deep"))
+            edges = _edges(planes, owner, over)[_on_outline(keys[over], parts[over])]
+            for count in _count_crossings(edges, planes.tolerance):
+                if (crossings := crossings + count) > _MAX_CROSSINGS:
+                    raise TooLarge(_PILED_UP.format(f"their outlines cross over {_MAX_CROSSINGS} times"))
+
+
+def _count_crossings(edges: Float64Array, tolerance: float) -> Iterator[int]:
+    """Yield, in batches, the number of pairs of edges that pass through each other by more than the `tolerance`."""
+    lines = shapely.linestrings(edges)
+    tree, ends = shapely.STRtree(lines), edges[..., 0] + 1j * edges[..., 1]
+
+    def straddles(a: Int64Array, b: Int64Array) -> NDArray[np.bool_]:
+        along = ends[b, 1:] - ends[b, :1]
+        first, last = ((ends[a] - ends[b, :1]) * along.conj() / np.abs(along)).imag.T
+        return np.asarray((np.minimum(first, last) < -tolerance) & (np.maximum(first, last) > tolerance))
+
+    for span in spans(len(edges), 256):
+        a, b = np.add(tree.query(lines[span]), [[span.start], [0]])
+        a, b = a[a < b], b[a < b]
+        yield int(np.count_nonzero(straddles(a, b) & straddles(b, a)))
+
+
+def _edges(planes: Planes, owner: int, triangles: Int64Array) -> Float64Array:
+    """Return the edges of some triangles in the owner's plane, by triangle, edge, end and axis."""
+    flat = np.transpose(planes.flatten(np.full_like(triangles, owner), triangles))
+    return np.stack([flat, np.roll(flat, -1, axis=1)], axis=2)
 
 
 @np.errstate(all="ignore")
@@ -108,10 +150,10 @@ def _on_outline(keys: NDArray[np.uint64], parts: Int64Array) -> NDArray[np.bool_
 def _cut(planes: Planes, owner: int, others: Int64Array, on_outline: NDArray[np.bool_]) -> Pieces:
     """Cut one triangle along the outlines of those that overlap it."""
     everything = np.append(owner, others)
-    flat = np.transpose(planes.flatten(np.full_like(everything, owner), everything))
-    edges = np.stack([flat, np.roll(flat, -1, axis=1)], axis=2)[np.vstack([[True] * 3, on_outline])]
-    lines = shapely.union_all(shapely.linestrings(edges), grid_size=1e-6 * planes.tolerance)
-    cells, faces = shapely.get_parts(shapely.polygonize([lines])), shapely.polygons(flat)
+    edges = _edges(planes, owner, everything)
+    outlines = shapely.linestrings(edges[np.vstack([[True] * 3, on_outline])])
+    lines = shapely.union_all(outlines, grid_size=1e-6 * planes.tolerance)
+    cells, faces = shapely.get_parts(shapely.polygonize([lines])), shapely.polygons(edges[:, :, 0])
     points = shapely.point_on_surface(cells)
     inside = shapely.intersects(faces[0], points)
     cells, points = cells[inside], points[inside]

@@ -4,6 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, get_args
 
 from ringd.errors import Invalid
@@ -43,13 +44,14 @@ class WallMaterial:
 def material_of(wall: Wall, field: str, sound_speed: float = SOUND_SPEED) -> WallMaterial:
     if isinstance(wall, str):
         return WallMaterial(wall, field)
-    absorption = _coefficients(wall.absorption) if isinstance(wall, Absorption) else None
-    scattering: float | Mapping[Any, float] = DEFAULT_SCATTERING
+    scattering: float | Mapping[Any, float] = DEFAULT_SCATTERING if wall.scattering is None else wall.scattering
+    if isinstance(wall, Absorption):
+        return WallMaterial(wall, field, _coefficients(wall.absorption), _coefficients(scattering))
+    absorption = None
     if isinstance(wall, Material):
         built_in = _built_in(wall.material, field)
-        absorption, scattering = _coefficients(built_in.absorption), built_in.scattering
-    if wall.scattering is not None:
-        scattering = wall.scattering
+        absorption = _coefficients(built_in.absorption)
+        scattering = built_in.scattering if wall.scattering is None else scattering
     if impedance := _impedance_of(wall, sound_speed):
         absorption = absorption_table(impedance)
     return WallMaterial(wall, field, absorption, _coefficients(scattering), impedance)
@@ -57,7 +59,7 @@ def material_of(wall: Wall, field: str, sound_speed: float = SOUND_SPEED) -> Wal
 
 def face_material(wall: Wall, field: str, sound_speed: float = SOUND_SPEED) -> WallMaterial:
     """Like `material_of`, for an outer face of a box or a grid, which has nothing behind it."""
-    if wall == "transparent":
+    if isinstance(wall, str) and wall == "transparent":
         raise Invalid(f'{field}: "transparent" is for the surfaces of a mesh; "anechoic" opens a face of the grid')
     return material_of(wall, field, sound_speed)
 
@@ -65,7 +67,7 @@ def face_material(wall: Wall, field: str, sound_speed: float = SOUND_SPEED) -> W
 def face_materials(walls: Walls, sound_speed: float = SOUND_SPEED) -> dict[str, WallMaterial]:
     """Return the material of each of the six `FACES`."""
     if isinstance(walls, Faces):
-        return {face: face_material(wall, f"walls.{face}", sound_speed) for face, wall in walls}
+        return {face: face_material(wall, f"walls.{face}", sound_speed) for face, wall in vars(walls).items()}
     return dict.fromkeys(FACES, face_material(walls, "walls", sound_speed))
 
 
@@ -137,9 +139,14 @@ def _impedance_of(wall: Wall, sound_speed: float) -> SurfaceImpedance | None:
 
 
 def _coefficients(given: float | Mapping[Any, float]) -> float | Table:
-    if isinstance(given, Mapping):
-        return tuple(sorted((float(band), value) for band, value in given.items()))
-    return given
+    if isinstance(given, (float, int)):
+        return given
+    return tuple(sorted(zip(_centres(tuple(given)), given.values(), strict=True)))
+
+
+@lru_cache(maxsize=64)
+def _centres(bands: tuple[str, ...]) -> tuple[float, ...]:
+    return tuple(map(float, bands))
 
 
 def _naming_hint(unknown: list[str], wanted: Collection[str], other_names: Mapping[str, Collection[str]]) -> str:

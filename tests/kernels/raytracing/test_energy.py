@@ -118,6 +118,15 @@ def test_nothing_is_heard_through_a_wall(device):
     np.testing.assert_allclose(traced.energy[3:, 0, 50:].mean(axis=1) * 1000, 4 * np.pi * C / 36, rtol=0.04)
 
 
+@pytest.mark.parametrize("width", [2.6, 0.9])
+def test_no_ray_slips_through_an_acute_corner(device, width):
+    screen = quad((2.6, 0, 0), (-2.6, width, 0), (0, 0, 3))
+    far_off = block((1, 1, 1), (1000, 0, 0))  # which widens the margins that rays keep from surfaces
+    corner = scene_of(np.vstack([block(SIZE), screen, far_off]), 0, 0.0, 0.5)
+    traced = trace(device, corner, (0.4, 0.3, 1.3), seconds=0.3, rays=1000)
+    assert not traced.hits.any() and not traced.lost_share
+
+
 @pytest.mark.parametrize("flipped", [False, True])
 def test_a_sheet_absorbs_by_the_side_that_is_hit(device, flipped):
     sheet = quad((3, 0, 0), (0, 4, 0), (0, 0, 3))

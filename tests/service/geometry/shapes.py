@@ -50,6 +50,16 @@ def obj(surfaces):
     return "\n".join(lines).encode()
 
 
+def dxf(surfaces):
+    tags = [0, "SECTION", 2, "ENTITIES"]
+    for name, triangles in surfaces.items():
+        for corners in triangles:
+            tags += [0, "3DFACE", 8, name]
+            for (corner, axis), value in np.ndenumerate(corners):
+                tags += [10 * (axis + 1) + corner, float(value)]
+    return "".join(f"{tag}\n" for tag in [*tags, 0, "ENDSEC", 0, "EOF"]).encode()
+
+
 def glb(document, binary=b""):
     text = json.dumps({"asset": {"version": "2.0"}, **document}).encode()
     chunks = [(b"JSON", text + b" " * (-len(text) % 4)), (b"BIN\0", binary)][: 1 + bool(binary)]

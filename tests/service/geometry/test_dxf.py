@@ -74,6 +74,22 @@ def test_a_layer_keeps_its_name_in_any_version(version, code_page):
     assert areas(parse("dxf", saved(drawing))) == {"墙壁": 1}
 
 
+def test_a_layer_may_be_named_in_escapes_of_an_asian_code_page():
+    assert areas(parse("dxf", BARE.format(r"\M+5C7BD\M+5B1DA").encode())) == {"墙壁": 1}
+
+
+def test_a_triangular_solid_needs_no_fourth_corner():
+    assert areas(parse("dxf", BARE.replace("3DFACE", "SOLID").format("slab").encode())) == {"slab": 1}
+
+
+def test_a_wall_follows_a_fitted_spline_and_not_its_frame():
+    drawing = ezdxf.new()
+    wall = drawing.modelspace().add_polyline2d([], **on("apse", thickness=2, flags=4))
+    wall.append_vertices([(0, 0), (3, 9), (6, 0)], dxfattribs={"flags": 16})
+    wall.append_vertices([(0, 0), (3, 4), (6, 0)], dxfattribs={"flags": 8})
+    assert areas(parse("dxf", saved(drawing))) == {"apse": 20}
+
+
 def test_a_file_may_hold_only_entities():
     assert areas(parse("dxf", BARE.format("стена").encode("cp1251"), encoding="cp1251")) == {"стена": 1}
 

@@ -170,3 +170,18 @@ def test_a_pile_of_crossing_faces_is_rejected(monkeypatch):
     pile = {str(angle): turned({"": panel(0, (-1, 1), (-1, 1))}, (angle, 0, 0))[""] for angle in range(0, 90, 10)}
     with pytest.raises(TooLarge, match="across each other"):
         mesh_of(pile).overlaps.resolve(np.ones(len(pile), bool))
+
+
+@pytest.mark.parametrize(("count", "words"), [(45, "outlines cross"), (120, "48 deep")])
+def test_a_large_pile_is_rejected_before_any_face_is_cut(monkeypatch, count, words):
+    monkeypatch.delattr(pieces, "_cut")
+    angles = np.linspace(0, 90, count, endpoint=False)
+    pile = {str(angle): turned({"": panel(0, (-1, 1), (-1, 1))}, (angle, 0, 0))[""] for angle in angles}
+    with pytest.raises(TooLarge, match=words):
+        mesh_of(pile).overlaps.resolve(np.ones(count, bool))
+
+
+def test_edges_that_only_run_along_each_other_do_not_count_as_crossing(monkeypatch):
+    monkeypatch.setattr(pieces, "_MAX_CROSSINGS", 0)
+    copies = {str(number): tile(*WHOLE) for number in range(20)}
+    assert np.sum(seen(copies, (10, 20, 30)), axis=1) == pytest.approx([12, 12])

@@ -130,9 +130,12 @@ __device__ inline bool reflect(const Job& job, Ray& ray, const Hit& hit, Energy 
         energy.quad(quad) = left = {left.x * kept.x, left.y * kept.y, left.z * kept.z, left.w * kept.w};
         loudest = fmaxf(fmaxf(fmaxf(left.x, left.y), fmaxf(left.z, left.w)), loudest);
     }
-    ray.origin = ray.origin + ray.direction * fmaxf(hit.distance - job.epsilon, 0) + hit.normal * job.epsilon;
+    // As `rebound` in `raytracing/mesh.py` does.
+    float slope = -dot(ray.direction, hit.normal);
+    float back = fminf(__fdividef(job.epsilon, fmaxf(slope, MIN_SLOPE)), hit.distance);
+    ray.origin = ray.origin + ray.direction * (hit.distance - back) + hit.normal * (job.epsilon - back * slope);
     float3 lambert = on_sphere(fraction(random, 1), fraction(random, 2)) + hit.normal * 1.0001f;
-    float3 mirrored = ray.direction - hit.normal * (2 * dot(ray.direction, hit.normal));
+    float3 mirrored = ray.direction + hit.normal * (2 * slope);
     ray.direction = unit(scatters ? lambert : mirrored);
     ray.travelled += fmaxf(hit.distance, MIN_STEP), ray.bounce++, ray.flat = hit.flat;
     bool specular = ray.sequence != SCATTERED && !scatters && ray.bounce <= job.image_order;

@@ -3,6 +3,7 @@
 from ringd_kernels.raytracing.bvh import MAX_DEPTH
 from ringd_kernels.raytracing.directions import ARRIVAL_SIDE, DEPARTURE_SIDE
 from ringd_kernels.raytracing.image_tree import DIRECT
+from ringd_kernels.raytracing.mesh import MIN_SLOPE
 from ringd_kernels.raytracing.plan import HIT_SHARDS, LOST_SCALE, MIN_STEP, SILENCE
 from ringd_kernels.util.structs import header, struct
 
@@ -81,7 +82,7 @@ def build(*, box: bool, directions: bool = False) -> Build:
         "ARRIVAL_SIDE": ARRIVAL_SIDE,
         "DEPARTURE_SIDE": DEPARTURE_SIDE,
     }
-    floats = {"SILENCE": SILENCE, "MIN_STEP": MIN_STEP, "LOST_SCALE": LOST_SCALE}
+    floats = {"SILENCE": SILENCE, "MIN_STEP": MIN_STEP, "MIN_SLOPE": MIN_SLOPE, "LOST_SCALE": LOST_SCALE}
     macros: tuple[tuple[str, int | str], ...] = (
         ("BOX", int(box)),
         ("DIRECTIONS", int(directions)),

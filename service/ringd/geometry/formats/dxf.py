@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from ezdxf.document import Drawing
-from ezdxf.lldxf.const import DXFError
-from ezdxf.lldxf.encoding import decode_dxf_unicode
+from ezdxf.lldxf.const import VTX_SPLINE_FRAME_CONTROL_POINT, DXFError
+from ezdxf.lldxf.encoding import decode_dxf_unicode, decode_mif_to_unicode
 from ezdxf.lldxf.validator import dxf_info
 from ezdxf.math import Vec3
 from ezdxf.path import make_path
@@ -107,14 +107,14 @@ class _Reader:
         if not parts:
             raise Unreadable("it has no triangles: its model space holds no faces, meshes or lines with a thickness")
         names = [self._name(part.layer) for part in parts]
-        labels = [Label(name, name, decode_dxf_unicode(part.block)) for name, part in zip(names, parts, strict=True)]
+        labels = [Label(name, name, _unescaped(part.block)) for name, part in zip(names, parts, strict=True)]
         whole = _joined(parts)
         labelled = np.repeat(np.arange(len(parts)), [len(part.sizes) for part in parts])
         return Faces(whole.points, np.arange(len(whole.points)), whole.sizes, labelled, labels)
 
     def _name(self, layer: str) -> str:
         """Return one spelling for each layer, since DXF ignores the case of its name."""
-        return decode_dxf_unicode(self._spellings.setdefault(layer.lower(), layer)).strip()
+        return _unescaped(self._spellings.setdefault(layer.lower(), layer)).strip()
 
     def _parts(self, entities: Entity, block: str) -> list[Part]:
         """Read the model space or a block, in its own coordinates."""
@@ -157,6 +157,11 @@ class _Reader:
                 yield part.transformed(matrix)._replace(layer=layer)
 
 
+def _unescaped(name: str) -> str:
+    """Decode the escapes that stand for characters outside the file's code page."""
+    return decode_mif_to_unicode(decode_dxf_unicode(name))
+
+
 def _joined(parts: list[Part]) -> Part:
     points, sizes = np.concatenate([part.points for part in parts]), np.concatenate([part.sizes for part in parts])
     return parts[0]._replace(points=points, sizes=sizes)
@@ -182,6 +187,7 @@ def _polygons(entity: Entity) -> list[Polygon]:
         case "3DFACE":
             return [entity.wcs_vertices()]
         case "SOLID" | "TRACE":
+            entity.dxf.vtx3 = entity.dxf.get("vtx3", entity.dxf.vtx2)  # a triangle may leave it out
             return _prism(entity.wcs_vertices(), _extrusion(entity))
         case "MESH":
             if entity.dxf.subdivision_levels:
@@ -216,6 +222,8 @@ def _extruded(curve: Entity) -> list[Polygon]:
         return []
     if getattr(curve, "has_width", False):
         raise _NoFaces(f"{curve.dxftype()} with both a width and a thickness")
+    if curve.dxftype() == "POLYLINE":  # one that is fitted to a spline also lists the spline's frame
+        curve.vertices[:] = [each for each in curve.vertices if not each.dxf.flags & VTX_SPLINE_FRAME_CONTROL_POINT]
     points = list(make_path(curve).flattening(distance=np.inf, segments=_SEGMENTS))
     return _prism(points[:-1], _extrusion(curve)) if curve.dxftype() == "CIRCLE" else _sides(points, _extrusion(curve))
 
