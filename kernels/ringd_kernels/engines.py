@@ -5,6 +5,7 @@ backend implements it. A new workload adds one attribute here, and sets it in `c
 """
 
 from .boxes.engine import BoxEngine
+from .boxes.waves import BoxWaves
 from .fdtd.engine import FdtdEngine
 from .fft.engine import FftEngine
 from .hashing.hasher import Hasher
@@ -20,6 +21,7 @@ class ComputeDevice(Device):
     fft: FftEngine
     tracer: Tracer
     boxes: BoxEngine
+    box_waves: BoxWaves
 
     @property
     def kernels(self) -> list[str]:

@@ -29,6 +29,8 @@ MICROPHONE = struct(
     distance="double",  # from the source
     first_bin="u32",  # that follows the direct sound
     lowpass="u32",  # its row of `SynthesisPlan.lowpasses`
+    crossover="u32",  # its row of `SynthesisPlan.crossovers`
+    lag="float",  # of the wave band's direct sound, as a factor on `SynthesisPlan.lags`
 )
 
 
@@ -39,6 +41,7 @@ class Boxes(NamedTuple):
     microphones: NDArray[np.void]  # (rooms, receivers) of `MICROPHONE`
     reflectance: Float64Array  # (rooms, bands, faces)
     scattering: Float64Array  # (rooms, bands, faces)
+    low_bands: NDArray[np.complex64]  # (rooms, receivers, bins): what the waves gave, with no bins if there are none
 
     @classmethod
     def at(
@@ -51,7 +54,8 @@ class Boxes(NamedTuple):
         rooms["radius"] = [receiver_radius(volume) for volume in sizes.prod(axis=1).tolist()]
         microphones["position"] = receivers
         microphones["distance"] = np.linalg.norm(receivers - sources[:, None], axis=2)
-        return cls(rooms, microphones, np.empty((len(sizes), 0, 6)), np.empty((len(sizes), 0, 6)))
+        walls = np.empty((len(sizes), 0, 6))
+        return cls(rooms, microphones, walls, walls, np.empty((*microphones.shape, 0), np.complex64))
 
     def with_walls(self, reflectance: Float64Array, scattering: Float64Array) -> "Boxes":
         return self._replace(reflectance=np.ascontiguousarray(reflectance), scattering=np.ascontiguousarray(scattering))

@@ -17,6 +17,7 @@ ROUNDS = 3  # of equalising the late sound
 SMOOTHING = 5  # its energy is matched under a Hann window that closes this many samples of a sub-band away
 MAX_CREST = 3  # its noise stays within this many times the amplitude that the rays give
 FADE_SECONDS = 0.001  # in which it rises
+COINCIDENT = 1 + 1e-5  # an image that arrives within this factor of the direct sound's time counts as part of it
 
 MAX_PASSES = 8
 _MERGED_RADIX, _MAX_RADIX = 16, 127
@@ -58,6 +59,8 @@ class SynthesisPlan:
     band_of_bin: Int32Array  # the upper of the two sub-bands that cover it
     whole: NDArray[np.void]  # (1,) of `SUB_BAND`: the transform that gives the samples; its width is the bins kept
     lowpasses: NDArray[np.complex64]  # (kinds, bins kept)
+    crossovers: NDArray[np.complex64]  # (kinds, overlap): the low-pass filters that end a `hybrid` room's wave band
+    lags: Float32Array  # (overlap,): for each bin that the crossover changes, and so empty for `geometric` rooms
 
 
 def radices_of(size: int) -> list[int] | None:

@@ -1,8 +1,6 @@
 """The `Backend` for the host's own memory."""
 
-import contextlib
 import ctypes
-import mmap
 import platform
 from typing import Any
 
@@ -10,7 +8,6 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from ringd_kernels.errors import OutOfMemory, in_bytes
 from ringd_kernels.runtime.backend import Description
 from ringd_kernels.util import host
 from ringd_kernels.util.arrays import Bytes, bytes_at
@@ -44,13 +41,7 @@ class CpuBackend:
         del self._allocations[address]
 
     def map(self, size: int) -> Bytes:
-        try:
-            pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
-        except OSError:
-            raise OutOfMemory(f"the host cannot allocate {in_bytes(size)} now") from None
-        with contextlib.suppress(AttributeError, OSError):  # Linux only
-            pages.madvise(mmap.MADV_HUGEPAGE)
-        return np.frombuffer(pages, np.uint8, size)
+        return np.frombuffer(host.map_pages(size), np.uint8, size)
 
     def unmap(self, memory: Bytes) -> None:
         """Do nothing: the pages are freed with the last reference to them."""

@@ -6,6 +6,7 @@ from ringd_kernels.util.host import MemoryBudget
 
 from .backend import CpuBackend
 from .boxes.engine import CpuBoxEngine
+from .boxes.waves import CpuBoxWaves
 from .fdtd.engine import CpuFdtdEngine
 from .fft import CpuFftEngine
 from .raytracing import CpuTracer
@@ -23,3 +24,4 @@ class CpuDevice(ComputeDevice):
         self.fft = CpuFftEngine(self, self.backend.cores)
         self.tracer = CpuTracer(self, self.backend.cores)
         self.boxes = CpuBoxEngine()
+        self.box_waves = CpuBoxWaves()

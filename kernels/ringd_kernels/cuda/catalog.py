@@ -16,6 +16,7 @@ from ringd_kernels.fft.spec import FftSpec
 
 from . import affine
 from .boxes import program as boxes
+from .boxes import wave_program as box_waves
 from .compiler import Build
 from .fdtd import plans, room_plans
 from .fdtd.program import build_of
@@ -109,6 +110,7 @@ KERNELS = {
     **{name: Entry("fdtd", partial(_fdtd, name), {"grid": (*STENCILS,), **_SYNCHRONISATION}) for name in _FOR_ROOMS},
     "trace": Entry("rays", _trace, {"room": ("mesh", "box"), "directions": ("no", "yes")}),
     **{name: Entry("rays", partial(_fixed, boxes.BUILD)) for name in boxes.KERNELS},
+    **{name: Entry("fdtd", lambda gpu, _: box_waves.build(gpu)) for name in box_waves.KERNELS},
     **{name: Entry("hashing", partial(_fixed, build)) for build, names in hashing.BUILDS.items() for name in names},
     tuning.BLOCK: _fft_entry(tuning.BLOCK, 12),
     tuning.CLUSTER: _fft_entry(tuning.CLUSTER, 15),

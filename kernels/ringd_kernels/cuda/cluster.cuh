@@ -1,4 +1,4 @@
-// Thread-block clusters, from sm_90 on: their barrier, and writes to another block's shared memory.
+// Thread-block clusters, from sm_90 on: their barrier, and access to another block's shared memory.
 #pragma once
 
 namespace cluster {
@@ -12,12 +12,19 @@ __device__ inline unsigned address_in(unsigned rank, const void* pointer) {
     return address;
 }
 
+// The same, as a pointer that can be read like any other.
+__device__ inline const float* pointer_in(unsigned rank, const float* pointer) {
+    asm("mapa.u64 %0, %0, %1;" : "+l"(pointer) : "r"(rank));
+    return pointer;
+}
+
 // The two halves of the cluster barrier. Arriving orders only the accesses to this block's shared memory, which avoids
 // a GPU-wide fence. Without that much, another block's write could overtake a load that is still queued here.
 __device__ inline void arrive() {
     asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
     asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
 }
+__device__ inline void arrive_with_global_writes() { asm volatile("barrier.cluster.arrive.aligned;" ::: "memory"); }
 __device__ inline void wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
 // An mbarrier that counts the bytes sent to a block, so that the block waits only for its own data.

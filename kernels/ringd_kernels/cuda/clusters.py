@@ -64,7 +64,7 @@ class Geometry:
 
 
 class Kernel:
-    """A loaded kernel with its geometry. A function has one geometry at a time, which is the last that was given.
+    """A loaded kernel with its geometry. A function has only the geometry that it was given last.
 
     A clustered kernel needs the device alone, because a cluster may not fit the SMs that an actor leaves free.
     """

@@ -5,6 +5,7 @@ from ringd_kernels.util import host
 
 from .backend import CudaBackend
 from .boxes.engine import CudaBoxEngine
+from .boxes.waves import CudaBoxWaves
 from .fdtd.engine import CudaFdtdEngine
 from .fft.engine import CudaFftEngine
 from .hash.hasher import CudaHasher
@@ -23,3 +24,4 @@ class CudaDevice(ComputeDevice):
         self.fft = CudaFftEngine(self.backend, self, self.staging)
         self.tracer = CudaTracer(self.backend, self, host.cores())
         self.boxes = CudaBoxEngine(self.backend, self)
+        self.box_waves = CudaBoxWaves(self.backend, self)

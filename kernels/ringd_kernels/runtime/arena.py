@@ -14,6 +14,10 @@ Parts = Mapping[str, NDArray[Any] | int]
 _ALIGNMENT = 256
 
 
+def part_bytes(part: NDArray[Any] | int) -> int:
+    return part if isinstance(part, int) else part.nbytes
+
+
 def arena_bytes(sizes: Mapping[str, int]) -> int:
     """Return the size of the allocation that holds parts of these sizes."""
     return sum(map(_spaced, sizes.values()))
@@ -31,7 +35,7 @@ class Arena(dict[str, int]):
     """
 
     def __init__(self, device: Device, purpose: str, parts: Parts) -> None:
-        sizes = {name: part if isinstance(part, int) else part.nbytes for name, part in parts.items()}
+        sizes = {name: part_bytes(part) for name, part in parts.items()}
         self._device = device
         self._base = address = device.allocate(arena_bytes(sizes), purpose)
         for name, part in parts.items():

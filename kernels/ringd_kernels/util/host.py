@@ -1,10 +1,13 @@
 """The cores and memory that this process may use, within the limits of its container, job or service."""
 
+import contextlib
+import mmap
 import os
 import threading
 
 import psutil
 
+from ..errors import OutOfMemory, in_bytes
 from . import cgroups
 
 _SPENDABLE = 0.9  # of the memory; the rest is for the interpreter, its libraries and the system
@@ -17,6 +20,17 @@ def cores() -> int:
 
 def memory_total() -> int:
     return min([psutil.virtual_memory().total, *cgroups.memory_limits()])
+
+
+def map_pages(size: int) -> mmap.mmap:
+    """Return zeroed memory that goes back to the system with its last reference. `malloc` would keep up to 32 MiB."""
+    try:
+        pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
+    except OSError:
+        raise OutOfMemory(f"the host cannot allocate {in_bytes(size)} now") from None
+    with contextlib.suppress(AttributeError, OSError):  # Linux only
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return pages
 
 
 class MemoryBudget:

@@ -16,7 +16,9 @@ numba.config.CACHE_DIR = str(cache_directory() / "cpu" / sources_digest(".py")[:
 
 def compiled_with(**options: Any) -> Callable[[F], F]:
     # A division by zero cannot happen here, and checking for one would keep loops from being vectorised.
-    decorator: Callable[[F], F] = numba.njit(nogil=True, cache=True, error_model="numpy", **options)
+    decorator: Callable[[F], F] = numba.njit(
+        nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
     return decorator
 
 
@@ -33,6 +35,11 @@ def internal(**options: Any) -> Callable[[F], F]:
     """Compile a function only for compiled callers, whose cache then holds it. Python runs it uncompiled."""
     decorator: Callable[[F], F] = numba.extending.register_jitable(error_model="numpy", **options)
     return decorator
+
+
+def c_function(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a function now, for compiled code to call by its `address`."""
+    return numba.cfunc(signature, cache=True, error_model="numpy")(function)
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,12 +1,13 @@
 """Memory layouts that are declared once and used from NumPy, Numba and CUDA alike."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .intmath import round_up
 
@@ -29,6 +30,13 @@ class Struct:
     def offset(self, field: str) -> int:
         assert self.dtype.fields
         return self.dtype.fields[field][1]
+
+    def filled(self, fields: Mapping[str, Any]) -> NDArray[np.void]:
+        """Return one record, filled from `fields`. Names that the struct lacks are ignored."""
+        record = np.zeros(1, self.dtype)
+        for name in self.declarations.keys() & fields.keys():
+            record[name] = fields[name]
+        return record
 
     def in_c(self) -> str:
         """Return the C++ definition, with assertions that the compiler's layout matches NumPy's."""
@@ -62,7 +70,7 @@ def struct(name: str, /, *, align: int = 1, **declarations: str) -> Struct:
     return _structs[name]
 
 
-def header(structs: Iterable[Struct], enums: Iterable[type[IntEnum]], constants: dict[str, int]) -> str:
+def header(structs: Iterable[Struct], enums: Iterable[type[IntEnum]], constants: Mapping[str, object]) -> str:
     """Return a C++ header of these definitions. An enum becomes a namespace of constants that fit a `u32`."""
     lines = [_TYPEDEFS, "#define RINGD_OFFSET(type, field) __INTADDR__(&((type*)0)->field)"]
     lines += [f"[[maybe_unused]] constexpr auto {name} = {value};" for name, value in constants.items()]

@@ -24,6 +24,8 @@ GPUS = {
     120: (170, 99),
 }
 KERNELS = ["on_chip", "streaming", "plain"]
+# The other choices of (cooperative, libcuxx). They change only sync.cuh, which all variants and architectures share.
+FALLBACKS = {75: [(False, False)], 90: [(False, True), (True, False)], 120: [(False, False)]}
 
 
 def gpu(arch):
@@ -43,9 +45,20 @@ def test_each_variant_compiles(arch, name, stencil):
     from ringd_kernels.cuda.fdtd.room_plans import VARIANTS
 
     variant = next(variant for variant in (*variants(gpu(arch)).values(), *VARIANTS) if variant.name == name)
-    for cooperative, libcuxx in itertools.product((False, True), repeat=2) if name == "plain" else [(True, True)]:
+    for cooperative, libcuxx in [(True, True), *(FALLBACKS.get(arch, ()) if name == "plain" else ())]:
         build = build_of(variant, stencil, cooperative=cooperative, libcuxx=libcuxx)
         assert compile_for(build, arch).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(("arch", "name", "stencil"), [(75, "plain", CUBIC), (90, "walled", FCC)])
+def test_the_variants_that_step_networks_compile(arch, name, stencil):
+    from ringd_kernels.cuda.compiler import compile_for
+    from ringd_kernels.cuda.fdtd.program import build_of
+    from ringd_kernels.cuda.fdtd.room_plans import VARIANTS
+
+    variant = next(variant for variant in VARIANTS if variant.name == name)
+    build = build_of(variant, stencil, cooperative=True, libcuxx=True, chains=True)
+    assert compile_for(build, arch).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize("arch", GPUS)
@@ -69,11 +82,13 @@ def test_plans_cover_the_grid_and_fit_the_gpu(arch):
 
 @pytest.mark.parametrize("arch", GPUS)
 @pytest.mark.parametrize("stencil", [CUBIC, FCC])
-def test_a_small_room_stays_on_chip_unless_it_has_maps(arch, stencil):
+def test_a_small_room_stays_on_chip_unless_it_has_maps_or_networks(arch, stencil):
     from ringd_kernels.cuda.fdtd.room_plans import best_plan
 
-    def plan(side, has_monitors=False):
-        return best_plan(gpu(arch), Grid((side,) * 3, stencil), Walls(6 * side**2, has_monitors), None, None)
+    def plan(side, has_monitors=False, has_networks=False):
+        walls = Walls(6 * side**2, has_monitors, has_networks)
+        return best_plan(gpu(arch), Grid((side,) * 3, stencil), walls, None, None)
 
     assert plan(37).variant.kernel == "on_chip" and plan(37).shared_bytes < gpu(arch).shared_per_block
     assert plan(37, has_monitors=True).variant.kernel == plan(400).variant.kernel == "walled"
+    assert plan(37, has_networks=True).variant.kernel == "walled"

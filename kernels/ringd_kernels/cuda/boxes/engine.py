@@ -1,4 +1,4 @@
-"""The CUDA backend's `BoxEngine`. A slice of rooms has the GPU for about 10 ms, between an actor's turns."""
+"""The CUDA backend's `BoxEngine`. A slice of rooms has the GPU for up to about 30 ms, between an actor's turns."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +19,6 @@ from ringd_kernels.runtime.device import Device
 from ringd_kernels.util.arrays import Float32Array
 from ringd_kernels.util.cancellation import raise_if_cancelled
 from ringd_kernels.util.intmath import ceil_div
-from ringd_kernels.util.structs import Struct
 
 from ..backend import CudaBackend
 from ..compiler import compile_for
@@ -72,6 +71,9 @@ class CudaBoxEngine:
                 self._copy_out(loaded.arena["output"] + slot * room_bytes, target[run])
             stream.synchronize()
 
+        if isinstance(target, np.ndarray):  # the GPU would stand idle while a copy waited for fresh pages
+            for _, run in runs_of(rows):
+                target[run].fill(0)
         with self._load(boxes, plan.bins, plan.image_order, most, fields, memory) as loaded:
             for span in slices:
                 if isinstance(target, BufferArray):
@@ -97,7 +99,7 @@ class CudaBoxEngine:
         def load() -> _Loaded:
             kernels = [self._backend.module(BUILD).get_function(name) for name in program.KERNELS]
             arena = Arena(self._device, PURPOSE, parts)
-            return _Loaded(kernels, _filled(JOB, fields | arena), _filled(PLAN, fields | arena), arena)
+            return _Loaded(kernels, JOB.filled(fields | arena), PLAN.filled(fields | arena), arena)
 
         loaded = self._device.submit(load, alone=True).result()
         try:
@@ -124,10 +126,3 @@ class CudaBoxEngine:
         else:
             self._backend.download(address, samples := np.empty(target.shape, target.dtype))
             target[...] = samples
-
-
-def _filled(layout: Struct, fields: dict[str, Any]) -> NDArray[np.void]:
-    record = np.zeros(1, layout.dtype)
-    for name in layout.declarations.keys() & fields.keys():
-        record[name] = fields[name]
-    return record

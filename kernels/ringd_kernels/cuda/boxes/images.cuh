@@ -1,4 +1,4 @@
-// A box's image sources and their spectrum, as in `raytracing/images.py` and `acoustics/image_spectrum.py`.
+// A box's image sources and their spectrum, as in `raytracing/images.py` and `acoustics/rays/image_spectrum.py`.
 #pragma once
 
 #include "channel.cuh"

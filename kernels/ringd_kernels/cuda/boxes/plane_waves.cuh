@@ -1,4 +1,4 @@
-// The phases and directions of the late sound's plane waves. They are those that `acoustics/late_directions.py` draws.
+// The phases and directions of the late sound's plane waves. They are those that `acoustics/rays/late_directions.py` draws.
 #pragma once
 
 using u128 = unsigned __int128;

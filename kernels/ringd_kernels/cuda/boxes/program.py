@@ -25,6 +25,7 @@ JOB = struct(
     microphones="const Microphone*",
     reflectance="const double*",
     scattering="const double*",
+    low_bands="const float2*",
     quadrature="const float*",  # (directions, 3), evenly spread
     sums="u64*",  # (slots, bands, bins) for a launch's channels; zero between launches
     energy="float*",  # the same, in units of the free field at 1 m
@@ -32,6 +33,7 @@ JOB = struct(
     receivers="u32",
     bands="u32",
     bins="u32",
+    low_bins="u32",
     image_order="u32",
 )
 _PARTS = "trend detail fitted traced at_nodes amplitudes times delays early late values spare waves images aims"
@@ -54,6 +56,8 @@ PLAN = struct(
     band_of_bin="const int*",
     whole="const SubBand*",
     lowpasses="const float2*",
+    crossovers="const float2*",
+    lags="const float*",
     samples="u32",
     # Their lengths.
     image_count="u32",
@@ -61,6 +65,7 @@ PLAN = struct(
     node_count="u32",
     tone_count="u32",
     wave_count="u32",
+    overlap="u32",
     passes="u32",
     whole_passes="u32",
     # The memory.
@@ -79,7 +84,7 @@ _CONSTANTS: dict[str, Any] = {
     "MIN_STEP": f"{MIN_STEP}f",
     "SILENCE": f"{SILENCE}f",
     **{name: getattr(synthesis, name) for name in ("TREND_BINS", "STRIDE", "FIT_ROUNDS", "MAX_CORRECTION")},
-    **{name: getattr(synthesis, name) for name in ("ROUNDS", "SMOOTHING", "MAX_CREST", "FADE_SECONDS")},
+    **{name: getattr(synthesis, name) for name in ("ROUNDS", "SMOOTHING", "MAX_CREST", "FADE_SECONDS", "COINCIDENT")},
 }
 BUILD = Build(
     "boxes/boxes.cu",
@@ -96,6 +101,7 @@ def job_fields(boxes: Boxes, bins: int, image_order: int) -> dict[str, Any]:
         "receivers": boxes.microphones.shape[1],
         "bands": boxes.bands,
         "bins": bins,
+        "low_bins": boxes.low_bands.shape[2],
         "image_order": image_order,
     }
 
@@ -121,6 +127,7 @@ def plan_fields(plan: SynthesisPlan) -> dict[str, Any]:
         "node_count": len(plan.nodes),
         "tone_count": len(plan.tones),
         "wave_count": waves,
+        "overlap": len(plan.lags),
         "passes": (plan.sub_bands["radices"] > 1).sum(axis=1).max(),
         "whole_passes": (plan.whole["radices"] > 1).sum(),
         "parts": tuple(offsets),

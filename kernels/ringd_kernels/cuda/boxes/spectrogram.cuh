@@ -1,4 +1,4 @@
-// Turns a channel's few bands into energy at every frequency and time, as `acoustics/spectrogram.py` does.
+// Turns a channel's few bands into energy at every frequency and time, as `acoustics/rays/spectrogram.py` does.
 #pragma once
 
 #include "channel.cuh"

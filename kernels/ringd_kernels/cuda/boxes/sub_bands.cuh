@@ -1,4 +1,4 @@
-// Splits a spectrum into the sub-bands of `acoustics/late_sound.py`, and joins them again.
+// Splits a spectrum into the sub-bands of `acoustics/rays/late_sound.py`, and joins them again.
 #pragma once
 
 #include "channel.cuh"

@@ -1,6 +1,7 @@
-// Makes one channel's samples, as `acoustics/late_sound.py` and `acoustics/geometric.py` do.
+// Makes one channel's samples, as `acoustics/rays/late_sound.py` and `acoustics/rays/geometric.py` do.
 #pragma once
 
+#include "crossover.cuh"
 #include "images.cuh"
 #include "plane_waves.cuh"
 #include "spectrogram.cuh"
@@ -114,6 +115,7 @@ __device__ inline void synthesise(const Channel& channel, float* samples) {
         float side = !bin || 2 * bin == whole.size ? 0 : bin == i ? 1 : -1;
         float2 a = {0, 0}, b = {0, 0};
         if (bin < whole.width) a = early[bin] * lowpass[bin], b = late[bin] * lowpass[bin];
+        if (bin < plan.overlap) cross_over(channel, bin, lowpass[bin], a, b);
         signal.values[i] = float2{a.x - side * b.y, side * a.y + b.x} * (1.0f / whole.size);
     }
     __syncthreads();
