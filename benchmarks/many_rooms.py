@@ -1,20 +1,26 @@
 """Times `POST /v1/responses/batch` at the client, on random boxes with band materials and scattering."""
 
 import argparse
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
 
 from ringd.acoustics.bands import Band
-from ringd.acoustics.iso3382 import decays_of
+from ringd.acoustics.measures.iso3382 import decays_of
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 from ringd_kernels.util.arrays import Float64Array
+from ringd_kernels.util.host import cores
+from ringd_kernels.util.intmath import spans
 
 RATE, SECONDS = 16_000, 0.5
 MANY_RAYS = 200_000
+PER_REQUEST, IN_FLIGHT = 256, 4
 BANDS = "125", "250", "500", "1000", "2000", "4000"
 FACES = "x0", "x1", "y0", "y1", "z0", "z1"
 
@@ -36,36 +42,43 @@ def random_room(seed: int, *, band_scattering: bool = False) -> dict[str, Any]:
     return {"size": size.tolist(), "source": source, "receivers": receivers, "walls": {face: wall() for face in FACES}}
 
 
-def rooms_a_second(client: Client, rooms: list[dict[str, Any]], requests: int, **fields: Any) -> float:
-    """Send the rooms in some requests at once, after a quarter of them have warmed the daemon up."""
-    client.room_responses(rooms[: len(rooms) // 4 + 1], RATE, SECONDS, **fields)
-    shares = [rooms[start::requests] for start in range(requests)]
+def rooms_a_second(client: Client, rooms: list[dict[str, Any]], per_request: int, **fields: Any) -> float:
+    """Send the rooms in requests of some size, with up to `IN_FLIGHT` of them at once."""
+    shares = [rooms[some] for some in spans(len(rooms), per_request)]
     began = time.perf_counter()
-    with ThreadPoolExecutor(requests) as threads:
-        list(threads.map(lambda share: client.room_responses(share, RATE, SECONDS, **fields), shares))
+    with ThreadPoolExecutor(IN_FLIGHT) as threads:
+        list(threads.map(lambda share: client.room_responses(share, RATE, SECONDS, **fields).shape, shares))
     return len(rooms) / (time.perf_counter() - began)
+
+
+def respond_in_pyroomacoustics(room: dict[str, Any], *, ray_tracing: bool) -> None:
+    """Use images to order 3 and the default rays, or else images alone."""
+    import pyroomacoustics as pra
+
+    def table(given: float | dict[str, float]) -> Any:
+        return {"coeffs": [*given.values()], "center_freqs": [*map(int, given)]} if isinstance(given, dict) else given
+
+    pra.constants.set("num_threads", 1)
+    walls = (pra.Material(table(wall["absorption"]), table(wall["scattering"])) for wall in room["walls"].values())
+    materials = dict(zip(("west", "east", "south", "north", "floor", "ceiling"), walls, strict=True))
+    order = 3 if ray_tracing else pra.inverse_sabine(SECONDS, room["size"])[1]
+    box = pra.ShoeBox(room["size"], fs=RATE, materials=materials, max_order=order, air_absorption=True)
+    if ray_tracing:
+        box.set_ray_tracing(time_thres=SECONDS)
+    box.add_source(room["source"])
+    box.add_microphone_array(np.transpose([receiver["position"] for receiver in room["receivers"]]))
+    box.compute_rir()
 
 
 def pyroomacoustics_rate(rooms: list[dict[str, Any]], *, ray_tracing: bool) -> float:
-    """Time the same rooms on one core: with images to order 3 and its default rays, or else with images alone."""
-    import pyroomacoustics as pra
-
-    def material(wall: dict[str, Any]) -> Any:
-        absorption = {"coeffs": list(wall["absorption"].values()), "center_freqs": list(map(int, BANDS))}
-        return pra.Material(absorption, wall["scattering"])
-
-    began = time.perf_counter()
-    for room in rooms:
-        names = "west", "east", "south", "north", "floor", "ceiling"
-        order = 3 if ray_tracing else pra.inverse_sabine(SECONDS, room["size"])[1]
-        materials = dict(zip(names, map(material, room["walls"].values()), strict=True))
-        box = pra.ShoeBox(room["size"], fs=RATE, materials=materials, max_order=order, air_absorption=True)
-        if ray_tracing:
-            box.set_ray_tracing(time_thres=SECONDS)
-        box.add_source(room["source"])
-        box.add_microphone_array(np.transpose([receiver["position"] for receiver in room["receivers"]]))
-        box.compute_rir()
-    return len(rooms) / (time.perf_counter() - began)
+    """Time it on all the daemon's cores, with a warm process of one thread on each."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    respond = partial(respond_in_pyroomacoustics, ray_tracing=ray_tracing)
+    with get_context("spawn").Pool(cores()) as pool:
+        pool.map(respond, rooms[: max(len(rooms) // 4, cores())], chunksize=1)
+        began = time.perf_counter()
+        pool.map(respond, rooms, chunksize=1)
+        return len(rooms) / (time.perf_counter() - began)
 
 
 def print_errors(client: Client, rooms: list[dict[str, Any]]) -> None:
@@ -88,30 +101,38 @@ def print_errors(client: Client, rooms: list[dict[str, Any]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rooms", type=int, default=2000, help="for `geometric`")
-    parser.add_argument("--hybrid-rooms", type=int, default=40)
-    parser.add_argument("--peer", action="store_true", help="time pyroomacoustics too, in one process")
+    parser.add_argument("--rooms", type=int, default=4096, help="in a pass; a quarter as many for `hybrid`")
+    parser.add_argument("--passes", type=int, default=3, help="each with new rooms, after one that is not timed")
+    parser.add_argument("--peer", action="store_true", help="time pyroomacoustics too, on the same cores")
     parser.add_argument("--errors", action="store_true", help="measure the default rays' error instead")
     arguments = parser.parse_args()
-    rooms = [random_room(seed) for seed in range(arguments.rooms)]
-    banded = [random_room(seed, band_scattering=True) for seed in range(arguments.rooms)]
+    count, passes = arguments.rooms, arguments.passes + 1
+    rooms = [random_room(seed) for seed in range(count * passes)]
+    banded = [random_room(seed, band_scattering=True) for seed in range(count * passes)]
     with local_daemon() as daemon, Client(daemon.url) as client:
         print(client.devices()[0].name)
         if arguments.errors:
-            print_errors(client, rooms)
+            print_errors(client, rooms[:count])
             return
-        for name, some, requests, fields in [
-            ("geometric", rooms, 1, {}),
-            ("geometric, in four requests at once", rooms, 4, {}),
-            ("geometric, scattering by band", banded, 1, {}),
-            ("geometric, to a target T30", rooms, 1, {"target_t30": 0.4}),
-            ("hybrid to 355 Hz", rooms[: arguments.hybrid_rooms], 1, {"method": "hybrid", "max_frequency": 355}),
+        for name, some, fields in [
+            ("geometric", rooms, {}),
+            ("geometric, scattering by band", banded, {}),
+            ("geometric, to a target T30", rooms, {"target_t30": 0.4}),
+            ("hybrid to 355 Hz", rooms[: len(rooms) // 4], {"method": "hybrid", "max_frequency": 355}),
         ]:
-            rate = rooms_a_second(client, some, requests, **{"method": "geometric"} | fields)
-            print(f"{name}: {rate:.1f} rooms a second", flush=True)
+            for how, size in ("one request", count), (f"requests of {PER_REQUEST}", PER_REQUEST):
+                timed = partial(rooms_a_second, client, per_request=size, **{"method": "geometric"} | fields)
+                _, *rates = (timed(some[start::passes]) for start in range(passes))
+                spread = f"{min(rates):.0f} to {max(rates):.0f}"
+                print(f"{name}, in {how}: {np.median(rates):.1f} rooms a second ({spread})", flush=True)
     if arguments.peer:
-        for name, ray_tracing in ("images alone", False), ("images and rays", True):
-            print(f"pyroomacoustics, {name}: {pyroomacoustics_rate(rooms[:8], ray_tracing=ray_tracing):.1f} a second")
+        for name, some, ray_tracing in [
+            ("images and rays", rooms[: 32 * cores()], True),
+            ("images and rays, scattering by band", banded[: 32 * cores()], True),
+            ("images alone", rooms[: 4 * cores()], False),
+        ]:
+            rate = pyroomacoustics_rate(some, ray_tracing=ray_tracing)
+            print(f"pyroomacoustics on {cores()} cores, {name}: {rate:.1f} rooms a second", flush=True)
 
 
 if __name__ == "__main__":

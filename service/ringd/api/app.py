@@ -41,7 +41,7 @@ def create_app(state: ServerState, settings: Settings) -> FastAPI:
     app = _Application(
         title="ringd",
         version=__version__,
-        summary="FDTD acoustics on a resident GPU kernel.",
+        summary="Room acoustics by waves and rays, and batches of hashes and FFTs.",
         docs_url=None,  # `routes.web` serves it, without a CDN
         description=openapi.DESCRIPTION,
         redoc_url=None,

@@ -17,7 +17,7 @@ T = TypeVar("T")
 _AT_ONCE = 2
 _NEARLY_ALL = 0.75  # of the most that a reader can get; a file that needs more is too large for good
 _LEAST, _USUAL = 128 << 20, 384 << 20  # bytes for a reader's process
-_PER_FILE_BYTE = 32  # more, which few files need
+_PER_FILE_BYTE = 32  # bytes that are added to that for each byte of the file
 
 
 class FileReaders:

@@ -17,14 +17,10 @@ from .codecs.negotiation import JSON
 from .routing import location
 from .state import state_of
 
+KEY_HEADER = "Idempotency-Key"
+KEY_DESCRIPTION = "For 24 hours, a repeat of a request with this key gets the first response, and changes nothing."
 KeyDep = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        min_length=1,
-        max_length=MAX_KEY_LENGTH,
-        description="For 24 hours, a repeat of a request with this key gets the first response, and changes nothing.",
-    ),
+    str | None, Header(alias=KEY_HEADER, min_length=1, max_length=MAX_KEY_LENGTH, description=KEY_DESCRIPTION)
 ]
 
 _THIS_SERVER = uuid.uuid4().hex

@@ -3,12 +3,15 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.requests import HTTPConnection
+from starlette.routing import Match
+from starlette.types import Scope
 
 from ringd.batches.executor import MemoryReservation
 from ringd.errors import Invalid, TooLarge
@@ -18,7 +21,7 @@ from ringd_kernels.errors import in_bytes
 from .codecs.json_body import memory_for, parse_document
 from .codecs.negotiation import JSON, require_content_type
 from .codecs.npy import unless_stalled
-from .state import ServerState, state_of
+from .state import ServerState, serving_state, state_of
 
 
 async def read_body(request: Request, limit: int, kind: str, arrived: Callable[[bytes], None]) -> bytes:
@@ -73,8 +76,19 @@ class _ParsedRequest(Request):
 class StrictRoute(APIRoute):
     """A route that rejects unknown and repeated query parameters, and reads its declared body with `read_json`."""
 
+    @cached_property
+    def _fixed_start(self) -> str:
+        return self.path.partition("{")[0]
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """Reject most paths cheaply, since a request is offered to dozens of routes before its own."""
+        return super().matches(scope) if self._fixed_start in scope["path"] else (Match.NONE, {})
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, repeats = super().get_route_handler(), dict(_query_parameters(self.dependant))
+        for one in (self.openapi_extra or {}).get("parameters", ()):  # which the route reads itself
+            if one["in"] == "query":
+                repeats[one["name"]] = any(kind.get("type") == "array" for kind in one["schema"]["anyOf"])
 
         async def handle_strictly(request: Request) -> Response:
             for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
@@ -123,9 +137,7 @@ def new_router(prefix: str, tag: str) -> APIRouter:
 
 
 async def _state(connection: HTTPConnection) -> ServerState:
-    state = state_of(connection)
-    state.require_serving()
-    return state
+    return serving_state(connection)
 
 
 StateDep = Annotated[ServerState, Depends(_state)]

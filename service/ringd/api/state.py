@@ -69,3 +69,10 @@ def state_of(connection: HTTPConnection) -> ServerState:
     """Return the state of the server that received this request or WebSocket."""
     state: ServerState = connection.app.state.server
     return state
+
+
+def serving_state(connection: HTTPConnection) -> ServerState:
+    """Return the state, or reject the request if the server is stopping."""
+    state = state_of(connection)
+    state.require_serving()
+    return state

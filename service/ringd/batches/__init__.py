@@ -1,1 +1,1 @@
-"""The host's side of hash and FFT work: queues, buffers and jobs."""
+"""The host's side of every batch route: queues, buffers and jobs."""

@@ -170,6 +170,7 @@ def test_a_client_that_gave_up_waiting_has_not_collected_its_job(http, gate):
     assert datetime.fromisoformat(job.info()["expires_at"]) > datetime.now(UTC) + timedelta(minutes=5)
 
 
+@pytest.mark.slow
 def test_a_full_queue_rejects_batches_until_it_drains(http, gate):
     limit = ok(http.get("/v1/info"))["limits"]["unfinished_batches"]
     responses = (post_job(http, "hash/sha256", gate.buffer) for _ in range(limit))

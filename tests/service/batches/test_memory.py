@@ -1,6 +1,7 @@
 """One budget a device: what can never fit, what cannot fit now, and what running out leaves alone."""
 
 import numpy as np
+import psutil
 import pytest
 import scipy.fft
 
@@ -8,7 +9,7 @@ from tests.kernels.fft.signals import assert_close, noise
 from tests.kernels.hashing.reference import random_bytes
 from tests.service.batches.cases import hashed
 from tests.service.batches.wire import Buffer, Job, arrays, batch, listed, no_content, post_buffer
-from tests.wire import NPY, Sim, assert_problem, npy_header, ok, wait_for
+from tests.wire import NPY, Sim, assert_problem, npy, npy_header, ok, wait_for
 
 LONG_ROW = 1 << 21  # too long for the memory that a GPU keeps for passing batches
 REQUESTS = {
@@ -18,7 +19,9 @@ REQUESTS = {
 }
 
 
-@pytest.fixture(params=["divided", pytest.param("http", marks=pytest.mark.gpu)], ids=["cpu", "gpu"])
+@pytest.fixture(
+    params=["divided", pytest.param("http", marks=[pytest.mark.gpu, pytest.mark.alone])], ids=["cpu", "gpu"]
+)
 def fillable(request):
     """A client of a daemon whose first device can be filled without harm to the host."""
     return request.getfixturevalue(request.param)
@@ -85,6 +88,18 @@ def test_running_out_harms_nothing_that_is_there(fillable):
     no_content(batch(fillable, "hash/nodes", source, into=[digests]))
     assert np.array_equal(digests.read(), hashed(nodes))
     assert ok(fillable.get("/health/ready"))
+
+
+@pytest.mark.slow
+def test_a_result_is_freed_though_its_client_leaves_midway(daemon, http):
+    def leave():
+        with http.stream("POST", "/v1/fft/fft?n=4096", content=npy(rows), headers=NPY) as response:
+            assert int(response.headers["content-length"]) > 64 << 20
+        return psutil.Process(daemon.server_pid).memory_info().rss
+
+    rows = np.ones((2048, 2), "complex64")
+    first, *_, last = (leave() for _ in range(8))
+    assert last - first < 200 << 20
 
 
 def test_an_error_reserves_nothing(divided):

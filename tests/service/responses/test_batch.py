@@ -1,14 +1,19 @@
 """Many rooms in one request. The truth is the single response of each room."""
 
+import json
 import time
+from itertools import product
 
 import httpx
 import numpy as np
 import pytest
 
 from ringd.acoustics.bands import Band
-from ringd.acoustics.iso3382 import decays_of
-from ringd_client import InvalidRequest, NotFound
+from ringd.acoustics.measures.iso3382 import decays_of
+from ringd.responses.batch import target
+from ringd.responses.batch.room_warnings import RoomWarnings
+from ringd_client import InvalidRequest, NotFound, TooLarge
+from tests.wire import wait_for
 
 RATE, SECONDS = 16_000, 0.3
 MICROPHONES = [{"name": "a", "position": [3.1, 2.2, 1.2]}, {"name": "b", "position": [1.2, 1.1, 1.5]}]
@@ -87,6 +92,33 @@ def test_targets_are_reached(client):
 
 
 @pytest.mark.parametrize(
+    "t30_at",
+    [lambda scale: np.minimum(1.15, 30 / scale), lambda scale: (3 / scale) ** 2, lambda scale: (scale / 5) ** -0.1],
+    ids=["level", "steep", "shallow"],
+)
+def test_the_search_finds_a_target_that_does_not_follow_eyrings_formula(t30_at):
+    search = target.Search([1.0], [1.0])
+    search.run(lambda _, scales: t30_at(scales))
+    assert t30_at(search.scales) == pytest.approx(1, rel=0.021)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "aimed",
+    [
+        {"source": {"position": [1, 1, 1.5], "directivity": {"piston": 0.5}, "facing": [0, 1, 0]}},
+        {"receivers": [MICROPHONES[0] | {"type": "figure8", "facing": [0, 0, 1]}]},
+    ],
+    ids=["source", "receiver"],
+)
+def test_a_target_is_reached_in_the_directions_that_are_played_and_heard(client, aimed):
+    hard, soft = ({"absorption": absorption, "scattering": 0.02} for absorption in (0.1, 0.3))
+    walls = dict.fromkeys(["y0", "y1", "z0", "z1"], soft) | {"x0": hard, "x1": hard}
+    [samples] = client.room_responses([ROOM | aimed], 4000, 0.8, walls=walls, rays=30_000, target_t30=0.5)
+    assert t30_of(samples, 4000) == pytest.approx(0.5, rel=0.1)
+
+
+@pytest.mark.parametrize(
     ("room", "message"),
     [
         ({"source": [9, 1, 1]}, r"rooms\[1\]\.source: .* outside the room"),
@@ -98,6 +130,8 @@ def test_targets_are_reached(client):
         ({"duration": 1}, r"rooms\[1\]\.duration"),
         ({"history": 1}, r"rooms\[1\]\.history"),
         ({"maps": [{"axis": "z", "position": 1, "frequencies": [50]}]}, r"rooms\[1\]\.maps"),
+        ({"keep_field": True}, r"rooms\[1\]\.keep_field"),
+        ({"progress_interval": 5}, r"rooms\[1\]\.progress_interval"),
         ({"image_order": 500}, r"rooms\[1\]\.image_order"),
         ({"target_t30": 0.01}, r"rooms\[1\]\.target_t30: .* out of reach"),
         ({"target_t30": 0.2, "walls": "rigid"}, r"rooms\[1\]\.target_t30: .* out of reach"),
@@ -107,6 +141,74 @@ def test_targets_are_reached(client):
 def test_a_bad_room_is_named(client, room, message):
     with pytest.raises(InvalidRequest, match=message):
         client.room_responses([{}, room], 4000, 0.05, rays=500, **ROOM)
+
+
+def test_a_result_past_the_limit_is_rejected_before_the_rooms_are_checked(client):
+    with pytest.raises(TooLarge, match="its response"):
+        client.room_responses([{}] * 9999 + [{"colour": 1}], 1_000_000, 60, **ROOM)
+
+
+SUSPECT = {
+    "source on a wall": {"source": [0.01, 1, 1]},
+    "receiver on the ceiling": {"receivers": [MICROPHONES[0], {"name": "küche\n", "position": [2, 2, 3]}]},
+    "source on an opening": {"source": [0.01, 1, 1], "walls": {"x0": "anechoic", "x1": {"absorption": 0.5}}},
+    "too short": {"size": [50, 4, 3], "source": [49, 1, 1], "rays": 20_000},
+    "wrong unit": {"walls": {"impedance": {"frequencies": [100, 1000], "real": [900, 900], "imag": [0, 0]}}},
+    "shut in": {"objects": [{"name": "safe", "box": [[2.5, 2, 1], [3.5, 2.5, 2]], "wall": "rigid"}]},
+    "coarse waves": {"method": "wave", "max_frequency": 100, "points_per_wavelength": 5, "size": [4.8, 4.1, 3]},
+    "damped waves": {"method": "hybrid", "max_frequency": 100, "damping": 0.999},
+    "waves in the open": {"method": "hybrid", "max_frequency": 100, "walls": "anechoic"},
+    "clamped waves": {"method": "hybrid", "max_frequency": 100, "points_per_wavelength": 5, "walls": {"absorption": 1}},
+}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (number > 2)) for number, name in enumerate(SUSPECT)]
+)
+def test_a_room_has_the_warnings_of_its_single_response(client, name):
+    def without_rays(warnings):  # since a batch has its own default
+        return {warning for warning in warnings if "rays: " not in warning or name == "coarse waves"}
+
+    room = ROOM | {"walls": {"absorption": 0.5}, "rays": 4000} | SUSPECT[name]
+    response = client.create_response(**room, duration=0.05)
+    response.response(4000)
+    expected = {f"rooms[0].{warning}" for warning in without_rays(response.info().warnings)}
+    assert bool(expected) == (name != "source on an opening")
+    assert without_rays(client.room_responses([room], 4000, 0.05).warnings) == expected
+
+
+def test_like_warnings_are_given_once_however_the_result_comes(client):
+    rooms = [ROOM] + [ROOM | {"rays": rays} for rays in range(100, 108)]
+    expected = [
+        "rooms[1].rays: 100 are too few for this room, so the `seed` sways its figures; it needs 9800 "
+        "(likewise rooms[2], rooms[3], rooms[4], rooms[5], rooms[6] and 2 more)"
+    ]
+    assert client.room_responses(rooms[:1], 4000, 0.05).warnings == []
+    samples = client.room_responses(rooms, 4000, 0.05)
+    assert samples.warnings == expected
+    assert client.room_responses.submit(rooms, 4000, 0.05).wait_into(samples).warnings == expected
+    with client.create_buffer(samples.shape, "float32") as buffer:
+        assert client.room_responses.into(buffer)(rooms, 4000, 0.05).warnings == expected
+
+
+def test_many_kinds_of_warning_fit_into_a_header():
+    warnings = RoomWarnings()
+    for index, word in enumerate(map("".join, product("abcdef", repeat=2))):
+        warnings.add(index, [f"walls: {word} {'語' * 20 * index}"])
+    *shown, rest = warnings.summary()
+    assert len(json.dumps([*shown, rest])) < 3200 and f"{36 - len(shown)} more kinds" in rest
+
+
+@pytest.mark.slow
+def test_a_job_keeps_its_mesh_and_then_lets_it_go(client, tmp_path_factory):
+    mesh = client.upload_mesh(CUBE.encode(), format="obj", unit="m")
+    room = ROOM | {"size": None, "mesh": mesh.id, "materials": {"*": {"absorption": 0.3}}, "rays": 2000, "seed": 1}
+    [expected] = client.room_responses([room], 4000, 0.1)
+    file = next(tmp_path_factory.getbasetemp().glob(f"daemon*/meshes/{mesh.id}.npz"))
+    job = client.room_responses.submit([room] * 20, 4000, 0.1)
+    client.delete_mesh(mesh.id)
+    np.testing.assert_array_equal(job.wait()[-1], expected)
+    wait_for(lambda: not file.exists())
 
 
 def test_a_job_and_a_buffer_get_the_same_samples_and_nothing_is_stored(client):

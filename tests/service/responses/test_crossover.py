@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from ringd.acoustics.reverberation import Enclosure
-from ringd.responses.crossover import choose_crossover
+from ringd.acoustics.measures.reverberation import Enclosure
+from ringd.responses.rays.crossover import choose_crossover
 from ringd_client.models import ResponseSpec
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ringd.geometry.importer import read_mesh
-from ringd.responses.ray_plan import plan_rays
+from ringd.responses.rays.plan import plan_rays
 from ringd_client import AsyncClient
 from ringd_client.models import ResponseSpec
 from tests.service.geometry.shapes import obj, two_rooms
@@ -155,7 +155,7 @@ async def test_lists_leave_geometric_responses_out_unless_asked(daemon):
 
 @pytest.mark.parametrize("method", ["geometric", "hybrid"])
 def test_its_events_tell_its_progress_and_its_end(http, method):
-    response = Response(http, **ROOM | {"method": method, "rays": 400_000})
+    response = Response(http, **ROOM | {"method": method, "rays": 100_000})
     with http.stream("GET", f"{response.path}/events") as stream:
         events = []
         for event in (json.loads(line.removeprefix("data:")) for line in stream.iter_lines() if line[:5] == "data:"):

@@ -117,6 +117,7 @@ def test_a_socket_stays_open_from_its_run_until_it_is_deleted(wire):
         assert not socket.rest()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["delete", "terminate"])
 def test_a_stream_of_events_ends_with_it_however_many_others_were_read(wire, ending):
     response = Response(wire, **SHORT | {"duration": 20, "progress_interval": 10**9})

@@ -16,6 +16,7 @@ def test_a_box_rings_at_the_closed_forms_modes(lab, grid):
     assert found["t60"] == pytest.approx(exact["t60"], rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("material", boxes.MATERIALS)
 def test_a_wall_reflects_as_its_fitted_admittance_says(lab, grid, material):
     wall = boxes.reflection(lab, grid, material, max_frequency=1000)

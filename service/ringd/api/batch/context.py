@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import Annotated, Any, TypeVar, TypeVarTuple
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, Request, Response
 from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect
 
@@ -18,10 +18,11 @@ from ringd_client.models import JobInfo
 from ringd_kernels.engines import ComputeDevice
 
 from ..codecs.negotiation import JSON
-from ..idempotency import KeyDep, KeyedRequest
-from ..routing import StateDep, location
-from ..state import ServerState
+from ..idempotency import KeyedRequest
+from ..routing import location
+from ..state import ServerState, serving_state
 from .buffer_args import BufferArgs
+from .query import read_query
 from .request import BatchRequest
 from .result import BatchResult, require_json_fits
 
@@ -29,8 +30,8 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _CLIENT_CHECK = 0.25  # seconds between checks that the client is still connected
+_AT_ONCE = 0.001  # seconds; a batch that waited less than this starts without that check
 _ASYNC = "respond-async"
-_BUFFER = "a buffer's `ID`, or `ID:start:stop` for those of its rows"
 
 
 def prefers_async(request: Request) -> bool:
@@ -78,6 +79,10 @@ class Batch:
             raise Invalid(f"device: the batch runs on device {self.device.id}, and so must all of it; got {device.id}")
         self.device, self._is_placed = device, True
 
+    def hold(self, use: AbstractContextManager[object]) -> None:
+        """Stay within a context until the work ends."""
+        self._held.enter_context(use)
+
     def reserve_response(self, size: int, size_in_json: int) -> None:
         """Reserve host memory for the response, or reject one that is too large, before the work starts."""
         if self._response_type == JSON:
@@ -95,10 +100,12 @@ class Batch:
         async def perform(starting: Callable[[], Awaitable[None]]) -> Callable[[], Response]:
             queued = time.monotonic()
             async with lock.acquire(), self._batches.slots(self.device, self.reservation.size + self.buffers.nbytes):
-                metrics.QUEUE_WAITS.labels("batch", self.device.id).observe(time.monotonic() - queued)
+                waited = time.monotonic() - queued
+                metrics.QUEUE_WAITS.labels("batch", self.device.id).observe(waited)
                 if self.buffers.inputs:
                     self._require_serving()  # at shutdown, jobs that would have written them are dropped
-                await starting()
+                if self.deferred or waited > _AT_ONCE:
+                    await starting()
                 respond = await self._batches.run(lambda: work().render(self._response_type, self._json_limit))
             if self.deferred:
                 self.reservation.resize(int(respond().headers.get("content-length", 0)))
@@ -162,33 +169,27 @@ class Batch:
             raise ClientDisconnect
 
 
-async def _batch(
-    request: Request,
-    state: StateDep,
-    kernel: Annotated[str | None, Query(description="A hint. Where it does not apply, another runs.")] = None,
-    device: Annotated[str | None, Query(description="A device's id; by default the least busy.")] = None,
-    shard: Annotated[int | None, Query(ge=0, description="Or the k-th device, modulo their count.")] = None,
-    input: Annotated[list[str] | None, Query(description=f"For each array, in place of a body: {_BUFFER}.")] = None,
-    output: Annotated[list[str] | None, Query(description=f"For each array of the result: {_BUFFER}.")] = None,
-    key: KeyDep = None,
-) -> AsyncIterator[Batch]:
-    if key and prefers_async(request):
-        request = KeyedRequest(request, key)
-    if device is not None and shard is not None:
-        raise Invalid("give at most one of device or shard; got both")
-    if shard is not None:
+async def _batch(request: Request) -> AsyncIterator[Batch]:
+    state = serving_state(request)
+    query = read_query(request)
+    if query.key and prefers_async(request):
+        request = KeyedRequest(request, query.key)
+    device = query.device
+    if query.shard is not None:
+        if device is not None:
+            raise Invalid("give at most one of device or shard; got both")
         devices = list(state.devices)
-        device = devices[shard % len(devices)].id
+        device = devices[query.shard % len(devices)].id
     buffers = BufferArgs(
-        [state.buffers.select(name, "input") for name in input or ()],
-        [state.buffers.select(name, "output") for name in output or ()],
+        [state.buffers.select(name, "input") for name in query.input or ()],
+        [state.buffers.select(name, "output") for name in query.output or ()],
     )
     if state.batches.reserved > state.limits.batch_bytes // 2:
         state.jobs.drop_collected()
     with ExitStack() as held:
         held.enter_context(state.batches.admit())
         chosen = held.enter_context(state.devices.placing(buffers.device(device, state.devices)))
-        batch = Batch(request, state, chosen, kernel, buffers, held)
+        batch = Batch(request, state, chosen, query.kernel, buffers, held)
         try:
             yield batch
         finally:

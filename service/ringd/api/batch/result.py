@@ -1,5 +1,6 @@
 """A batch's result, the response that is made from it, and that response's OpenAPI description."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from ringd_kernels.errors import in_bytes
 
 from ..codecs.negotiation import JSON, NPY, RAW
 from ..codecs.npy import BINARY, npy_response, raw_response
+from .query import PARAMETERS
 
 _KERNEL = {"Ringd-Kernel": {"description": "The kernel that ran.", "required": True, "schema": {"type": "string"}}}
 _IN_BUFFERS = {"description": "The result is in the `output` buffers.", "headers": _KERNEL}
@@ -31,6 +33,7 @@ class BatchResult(NamedTuple):
     kernel: str
     document: Callable[[], object]
     arrays: Sequence[Operand] = ()
+    warnings: Sequence[str] = ()
 
     def render(self, media_type: str | None, json_limit: int) -> Callable[[], Response]:
         """Encode the result, and return a function that makes its response.
@@ -39,6 +42,8 @@ class BatchResult(NamedTuple):
         result is in output buffers.
         """
         headers = {"Ringd-Kernel": self.kernel, "Vary": "Accept"}
+        if self.warnings:
+            headers["Ringd-Warnings"] = json.dumps(self.warnings)  # which escapes all but printable ASCII
         if media_type is None:
             return partial(Response, status_code=204, headers=headers)
         if media_type != JSON:
@@ -73,5 +78,5 @@ def documented(
             202: {"description": "A job, given `Prefer: respond-async`.", "model": JobInfo},
             **({204: _IN_BUFFERS} if binary_response else {}),
         },
-        "openapi_extra": {"requestBody": body},
+        "openapi_extra": {"requestBody": body, "parameters": PARAMETERS},
     }

@@ -15,6 +15,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from numpy.lib import format as npy
 from numpy.typing import NDArray
+from starlette.types import Receive, Scope, Send
 
 from ringd.errors import Invalid, Malformed
 
@@ -170,7 +171,17 @@ def _response(parts: list[tuple[bytes, NDArray[Any]]], headers: Mapping[str, str
     length = sum(len(header) + array.nbytes for header, array in parts)
     if length <= _PIECE_BYTES:
         return Response(b"".join(header + array.tobytes() for header, array in parts), 200, headers, media_type)
-    return StreamingResponse(_pieces(parts), 200, {**headers, "Content-Length": str(length)}, media_type)
+    return _UncancelledResponse(_pieces(parts), 200, {**headers, "Content-Length": str(length)}, media_type)
+
+
+class _UncancelledResponse(StreamingResponse):
+    """Runs to its end even if the client leaves, after which the server drops each piece at once.
+
+    Starlette would cancel it, and leave a cycle of references that holds the arrays until a full garbage collection.
+    """
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.stream_response(send)
 
 
 async def _pieces(parts: list[tuple[bytes, NDArray[Any]]]) -> AsyncIterator[bytes | memoryview]:

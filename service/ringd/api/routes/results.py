@@ -11,13 +11,13 @@ from fastapi import Depends, Path, Query, Request, Response
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ringd.acoustics import spectra, sti
 from ringd.acoustics.analysis import CURVE_POINTS, analyse, find_modes, spectrum_csv, spectrum_json
 from ringd.acoustics.bands import BY_WIDTH, bands_below
-from ringd.acoustics.impulse_response import count_samples, map_levels
-from ringd.acoustics.lattice import max_frequency
 from ringd.acoustics.map_figures import parameter_maps
+from ringd.acoustics.measures import spectra, sti
 from ringd.acoustics.response import RoomResponse
+from ringd.acoustics.waves.impulse_response import count_samples, map_levels
+from ringd.acoustics.waves.lattice import max_frequency
 from ringd.batches.executor import MemoryReservation
 from ringd.direction.sofa.srir import srir_bytes
 from ringd.errors import Conflict, Invalid, NotFound, TooLarge
@@ -43,7 +43,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 WAV, SOFA, CSV = "audio/wav", "application/x-sofa", "text/csv"
 _WAV_ALIASES = "audio/x-wav", "audio/wave", "audio/vnd.wave"
-_WAV_BYTES_A_SECOND = 2**32 - 1
+_WAV_BYTES_PER_SECOND = 2**32 - 1
 _WORKING_BYTES = 48  # for each sample of the receiver that is being transformed
 _SOFA_BYTES = 18  # for each sample: a double, and its copy in a file that grows
 _MAP_BYTES = 24  # for each value, from its sum to its level
@@ -143,7 +143,7 @@ async def read_samples(
     """Wait for a response, and return a row of samples for each channel of the named receivers."""
     rows, count = _rows(response.spec, names), count_samples(response.spec.duration, sample_rate)
     channels = sum(len(response.spec.receivers[row].channel_names) for row in rows)
-    if max(channels, 4) * count > MAX_SAMPLES or (as_wav and 4 * channels * sample_rate > _WAV_BYTES_A_SECOND):
+    if max(channels, 4) * count > MAX_SAMPLES or (as_wav and 4 * channels * sample_rate > _WAV_BYTES_PER_SECOND):
         raise TooLarge(
             f"sample_rate: {channels} channels of {count} samples at {sample_rate} Hz are too much for one request; "
             "ask for a lower rate, or for some receivers with ?receiver="
@@ -209,7 +209,7 @@ async def get_spectrum(
     if response.spec.method == "wave":
         spacing = step or spectra.default_step(response.spec.duration, top)
     else:  # whole hertz, as few as fit
-        spacing = step or math.ceil(columns * top * spectra.BYTES_A_NUMBER / limit)
+        spacing = step or math.ceil(columns * top * spectra.BYTES_PER_NUMBER / limit)
     count = len(spectra.multiples(spacing, top))
     if count < 2:
         raise Invalid(f"step: {spacing:g} Hz should be at most half of the top frequency, {top:g} Hz")
@@ -296,5 +296,5 @@ def _rows(spec: ResponseSpec, names: list[str] | None) -> list[int]:
 
 
 def _require_fit(numbers: int, limit: int, remedy: str) -> None:
-    if numbers * spectra.BYTES_A_NUMBER > limit:
+    if numbers * spectra.BYTES_PER_NUMBER > limit:
         raise TooLarge(f"the result's {numbers} numbers would be over {in_bytes(limit)}, the limit; {remedy}")

@@ -1,5 +1,7 @@
 """The route that gives the impulse responses of many rooms at once."""
 
+import asyncio
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +10,16 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from ringd.errors import Invalid
-from ringd.geometry.mesh import Mesh
 from ringd.responses.batch.naming import naming, of_room
 from ringd.responses.batch.one_room import Solvers
 from ringd.responses.batch.render import Rooms
 from ringd_client.models import RoomBatch, RoomSpec
 from ringd_kernels.fft.spec import ArraySpec
 from ringd_kernels.util.cancellation import raise_if_cancelled
+from ringd_kernels.util.host import map_pages
 
 from ..batch.context import Batch, BatchDep
+from ..batch.query import PARAMETERS
 from ..batch.result import BatchResult, documented
 from ..codecs.negotiation import JSON, NPY
 from ..problems import invalid_body
@@ -25,11 +28,19 @@ from ..state import ServerState
 
 router = new_router("/v1/responses", "responses")
 
-_BYTES_A_ROOM, _BYTES_A_CHARACTER = 4096, 24  # of a validated room, and for its JSON
+_BYTES_PER_ROOM, _BYTES_PER_CHARACTER = 4096, 24  # of a validated room, and for its JSON
+_WARNINGS = {"description": "A JSON list of the rooms' warnings, if there are any.", "schema": {"type": "string"}}
+_RESPONSES = {
+    status: answer | {"headers": answer["headers"] | {"Ringd-Warnings": _WARNINGS}} if "headers" in answer else answer
+    for status, answer in documented(RoomBatch, RoomBatch, NPY)["responses"].items()
+}
 _DOCUMENTED: dict[str, Any] = {
     "response_class": Response,
-    "responses": documented(RoomBatch, RoomBatch, NPY)["responses"],
-    "openapi_extra": {"requestBody": {"required": True, "content": {JSON: {"schema": RoomBatch.model_json_schema()}}}},
+    "responses": _RESPONSES,
+    "openapi_extra": {
+        "requestBody": {"required": True, "content": {JSON: {"schema": RoomBatch.model_json_schema()}}},
+        "parameters": PARAMETERS,
+    },
 }
 
 
@@ -40,19 +51,26 @@ async def respond_in_rooms(batch: BatchDep, state: StateDep) -> Response:
         raise Invalid("input: this route takes none; the rooms are its JSON body")
     batch.request.negotiate(JSON, responses=(NPY,))
     body = await batch.request.json(RoomBatch)
-    shared = _BYTES_A_CHARACTER * len(to_json(body.model_extra))  # each room gets its own copy of the defaults
-    batch.reservation.add(len(body.rooms) * (_BYTES_A_ROOM + shared), "its rooms")
-    rooms = await batch.run(lambda: Rooms(_specs_of(body), body.sample_rate))
-    solvers = await _solvers_for(rooms.specs, batch, state)
-    result = ArraySpec(rooms.shape, np.dtype(np.float32))
+    shared = _BYTES_PER_CHARACTER * len(to_json(body.model_extra))  # each room gets its own copy of the defaults
+    batch.reservation.add(len(body.rooms) * (_BYTES_PER_ROOM + shared), "its rooms")
+    first = await batch.run(_rooms_of, body.model_copy(update={"rooms": body.rooms[:1]}))
+    result = ArraySpec((len(body.rooms), *first.shape[1:]), np.dtype(np.float32))
     targets = batch.buffers.targets(result)
-    batch.reserve_response(rooms.working_bytes + (0 if targets else result.nbytes), 0)
+    batch.reserve_response(0 if targets else result.nbytes, 0)  # before the other rooms take seconds to check
+    rooms = await batch.run(_rooms_of, body)
+    solvers = await _solvers_for(rooms.specs, batch, state)
+    batch.reservation.add(rooms.working_bytes, "its response")
 
     def work() -> BatchResult:
-        samples = targets[0] if targets else np.empty(result.shape, result.dtype)
-        return BatchResult(rooms.render(solvers, samples, batch.kernel), dict, [samples])
+        samples = targets[0] if targets else np.ndarray(result.shape, result.dtype, map_pages(result.nbytes))
+        kernel = rooms.render(solvers, samples, batch.kernel)
+        return BatchResult(kernel, dict, [samples], rooms.warnings.summary())
 
     return await batch.finish(work)
+
+
+def _rooms_of(body: RoomBatch) -> Rooms:
+    return Rooms(_specs_of(body), body.sample_rate)
 
 
 def _specs_of(body: RoomBatch) -> list[RoomSpec]:
@@ -75,8 +93,8 @@ def _specs_of(body: RoomBatch) -> list[RoomSpec]:
 
 
 async def _solvers_for(specs: list[RoomSpec], batch: Batch, state: ServerState) -> Solvers:
-    """Choose the device, and read the files that the rooms name. Deleting one later does not affect the batch."""
-    meshes: dict[str, Mesh] = {}
+    """Choose the device, and hold the files that the rooms name. Deleting one later does not affect the batch."""
+    meshes: set[str] = set()
     sofas: dict[str, Any] = {}
     for index, spec in enumerate(specs):
         with naming(index):
@@ -85,8 +103,8 @@ async def _solvers_for(specs: list[RoomSpec], batch: Batch, state: ServerState) 
                 batch.run_on(state.devices.choose(spec.device))
             for id in spec.mesh_ids:
                 if id not in meshes:
-                    async with state.meshes.using(id) as mesh:
-                        meshes[id] = mesh
+                    batch.hold(state.meshes.holding(id))
+                    meshes.add(id)
             if missing := spec.sofa_ids - sofas.keys():
                 sofas |= await state.sofas.patterns(missing)
-    return Solvers(batch.device, meshes, sofas)
+    return Solvers(batch.device, partial(state.meshes.room_on_thread, asyncio.get_running_loop()), sofas)

@@ -1,4 +1,4 @@
-"""Makes an error name the room of a batch that caused it."""
+"""Makes an error or a warning name the room of a batch that caused it."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,13 @@ from ringd_kernels.errors import BadInput, TooLarge
 _FIELD = re.compile(rf"({'|'.join(RoomSpec.model_fields)})\b|\S+ is not a known field")
 
 
+def in_room(index: int, message: str) -> str:
+    """Make a message start with its room, as in `rooms[17].source: ...`."""
+    return f"rooms[{index}]{'.' if _FIELD.match(message) else ': '}{message}"
+
+
 def of_room(index: int, error: ApiError) -> ApiError:
-    """Return an error whose detail starts with the room, as in `rooms[17].source: ...`."""
-    detail = error.detail.removeprefix("the body: ")
-    is_field = _FIELD.match(detail)
-    return type(error)(f"rooms[{index}]{'.' if is_field else ': '}{detail}", error.code)
+    return type(error)(in_room(index, error.detail.removeprefix("the body: ")), error.code)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ringd.acoustics.air_absorption import attenuation
-from ringd.acoustics.iso3382 import TIMES
+from ringd.acoustics.measures.iso3382 import TIMES
 from ringd.errors import Invalid
 from ringd.geometry.walls import material_of
 from ringd.rooms.admittance import random_incidence_absorption
@@ -25,7 +25,7 @@ SCALABLE = Absorption, Admittance, Material
 
 _PROMISED, _AIMED = 0.08, 0.02  # shares of the target; the first leaves a margin below the API's 10%
 _MOST_ABSORPTION = 0.95  # which is about the most that a wall of the wave solver can absorb
-_ROUNDS = 12
+_ROUNDS = 16
 _MAX_STEP = math.log(20)
 
 
@@ -37,22 +37,29 @@ class Search:
         self.scales, self._nearest = np.array(first_scales, float), np.full(len(self._targets), np.inf)
 
     def run(self, measure: Callable[[NDArray[np.intp], Float64Array], Float64Array]) -> None:
-        """`measure` takes the numbers of some rooms and a scale for each, and returns their T30."""
+        """`measure` takes the numbers of some rooms and a scale for each, and returns their T30.
+
+        A step assumes Eyring's formula. Where the walls absorb unevenly, the T30 may hardly follow the scale, or jump.
+        So after a step that does not halve the error, the search bisects, or strides further until it can.
+        """
         trials, rooms = np.log(self.scales), np.arange(len(self.scales))
         low, high = np.full((2, len(rooms)), [[-np.inf], [np.inf]])  # scales that ring too long, and too briefly
+        errors, strides = np.full(len(rooms), np.inf), np.ones(len(rooms))
         for _ in range(_ROUNDS):
             tried, targets = trials[rooms], self._targets[rooms]
             found = np.maximum(measure(rooms, np.exp(tried)), 1e-6)
             better = abs(found - targets) < abs(self._nearest[rooms] - targets)
             self.scales[rooms[better]], self._nearest[rooms[better]] = np.exp(tried[better]), found[better]
             excess = np.log(found / targets)
-            low[rooms[excess > 0]], high[rooms[excess < 0]] = tried[excess > 0], tried[excess < 0]
-            trials[rooms] += excess.clip(-_MAX_STEP, _MAX_STEP)
+            low[rooms[excess > 0]], high[rooms[excess <= 0]] = tried[excess > 0], tried[excess <= 0]
+            is_slow, errors[rooms] = abs(excess) > errors[rooms] / 2, abs(excess)
+            strides[rooms[is_slow]] *= 2
+            stepped = tried + (excess * strides[rooms]).clip(-_MAX_STEP, _MAX_STEP)
+            middle, is_within = (low[rooms] + high[rooms]) / 2, (low[rooms] < stepped) & (stepped < high[rooms])
+            trials[rooms] = np.where(np.isfinite(middle) & (is_slow | ~is_within), middle, stepped)
             rooms = rooms[abs(excess) > _AIMED]
             if not len(rooms):
                 return
-            overshot = rooms[(trials[rooms] <= low[rooms]) | (trials[rooms] >= high[rooms])]
-            trials[overshot] = (low[overshot] + high[overshot]) / 2
 
     @property
     def missed(self) -> list[int]:
@@ -62,7 +69,10 @@ class Search:
         target, nearest = self._targets[number], self._nearest[number]
         if number in self.missed:
             how = "too long" if nearest > target else "too briefly"
-            raise Invalid(f"target_t30: {target:g} s is out of reach; however its absorption is scaled, it rings {how}")
+            raise Invalid(
+                f"target_t30: {target:g} s is out of reach; it rings {how} however its absorption is scaled, which "
+                "applies to walls given as `absorption`, `material` or `admittance`"
+            )
 
 
 def scaled(absorption: ArrayLike, scale: ArrayLike) -> Float64Array:
@@ -72,7 +82,7 @@ def scaled(absorption: ArrayLike, scale: ArrayLike) -> Float64Array:
 
 
 def with_scale(spec: RoomSpec, scale: float) -> RoomSpec:
-    """Scale the absorption of a room's walls, materials and objects."""
+    """Scale the absorption of a room's walls, materials and objects. It then needs no `target_t30`."""
 
     def change(wall: Any) -> Any:
         if isinstance(wall, Faces):
@@ -84,7 +94,8 @@ def with_scale(spec: RoomSpec, scale: float) -> RoomSpec:
         each.model_copy(update={"wall": change(each.wall)}) if getattr(each, "wall", None) else each
         for each in spec.objects
     ]
-    return spec.model_copy(update={"walls": change(spec.walls), "materials": materials, "objects": objects})
+    changes = {"walls": change(spec.walls), "materials": materials, "objects": objects}
+    return spec.model_copy(update=changes | {"target_t30": None})
 
 
 def air_decays(air: Air | bool | None, sound_speed: float) -> Float64Array:
@@ -113,11 +124,12 @@ def mean_t30(energy: NDArray[np.floating], bin_seconds: Float64Array, air: Float
 def _scaled_wall(wall: Wall, scale: float) -> Absorption:
     material = material_of(wall, "walls")
     given = random_incidence_absorption(wall.admittance) if isinstance(wall, Admittance) else material.absorption
-    absorption = _as_field(given, lambda value: float(scaled(value, scale)))
-    return Absorption(absorption=absorption, scattering=_as_field(material.scattering, float))
+    absorption = _as_field(given, lambda values: scaled(values, scale).tolist())
+    return Absorption(absorption=absorption, scattering=_as_field(material.scattering, list))
 
 
-def _as_field(given: float | Sequence[tuple[float, float]] | None, change: Callable[[float], float]) -> Any:
+def _as_field(given: float | Sequence[tuple[float, float]] | None, change: Callable[[Any], list[float]]) -> Any:
     if isinstance(given, Sequence):
-        return {f"{band:g}": change(value) for band, value in given}
-    return change(given or 0.0)
+        bands, values = zip(*given, strict=True)
+        return {f"{band:g}": value for band, value in zip(bands, change(values), strict=True)}
+    return change([given or 0.0])[0]
