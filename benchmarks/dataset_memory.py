@@ -1,6 +1,7 @@
-"""Measures the peak memory of `ringd dataset` and of its daemon, for a count of rooms and for ten times as many."""
+"""Measures the peak memory of `ringd dataset` and of its daemon. Each count of rooms gets a new daemon."""
 
 import argparse
+import re
 import sys
 import tempfile
 import time
@@ -11,29 +12,48 @@ import psutil
 
 from ringd.daemon.launcher import local_daemon
 
-SPEC = Path(__file__).parents[1] / "examples/rooms.toml"
+SPEC = """
+duration = 0.5
+size = [[4, 8], [3, 6], [2.5, 3.5]]
+absorption = [0.1, 0.4]
+scattering = [0.1, 0.5]
+array = {shape = "circular", count = 4, radius = 0.05}
+"""
 
 
-def measure(spec: Path, count: int) -> str:
-    with local_daemon() as daemon, tempfile.TemporaryDirectory() as directory:
-        servers, began = psutil.Process().children(recursive=True), time.perf_counter()
-        options = "--count", str(count), "--out", directory, "--url", daemon.url
-        command, peaks = psutil.Popen([sys.executable, "-m", "ringd", "dataset", str(spec), *options]), [0, 0]
-        while command.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                now = sum(server.memory_info().rss for server in servers), command.memory_info().rss
-                peaks = list(map(max, peaks, now))
-            time.sleep(0.02)
-        if command.returncode:
-            sys.exit(command.returncode)
-        rate = count / (time.perf_counter() - began)
-    return f"{count:,} rooms at {rate:.0f} a second: daemon {peaks[0] >> 20} MiB, command {peaks[1] >> 20} MiB"
+def peak_mib(pid: int) -> float:
+    """Return the most memory that a process has had resident, as Linux records it. It is 0 once that has ended."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
+def measure(spec: Path | None, count: int) -> None:
+    with local_daemon() as daemon, tempfile.TemporaryDirectory() as name:
+        directory, began, reported = Path(name), time.perf_counter(), 0.0
+        (directory / "spec.toml").write_bytes(spec.read_bytes() if spec else SPEC.encode())
+        options = "--count", str(count), "--out", "out", "--url", daemon.url
+        command, peak = psutil.Popen([sys.executable, "-m", "ringd", "dataset", "spec.toml", *options], cwd=name), 0.0
+        while True:
+            with suppress(ProcessLookupError):
+                peak = max(peak, peak_mib(command.pid))
+            for lines in directory.glob("out/shard-*.jsonl"):  # so that the samples need no large disk
+                lines.with_suffix(".npy").unlink(missing_ok=True)
+            seconds, status = time.perf_counter() - began, command.poll()
+            if status:
+                sys.exit(status)
+            figures = f"daemon {peak_mib(daemon.server_pid):.0f} MiB, command {peak:.0f} MiB"
+            if status == 0:
+                print(f"{count:,} rooms at {count / seconds:,.0f} a second: {figures}", flush=True)
+                return
+            if seconds > reported + 5:
+                print(f"after {(reported := seconds):.0f} s: {figures}", file=sys.stderr)
+            time.sleep(0.05)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--spec", type=Path, default=SPEC)
-    parser.add_argument("--count", type=int, default=10_000, help="the larger run writes 1.3 MB for each of these")
+    parser.add_argument("--spec", type=Path, help="by default, boxes with band materials and four microphones")
+    parser.add_argument("--counts", type=int, nargs="+", default=[10_000, 100_000])
     arguments = parser.parse_args()
-    for count in arguments.count, 10 * arguments.count:
-        print(measure(arguments.spec, count), flush=True)
+    for count in arguments.counts:
+        measure(arguments.spec, count)

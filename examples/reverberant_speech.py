@@ -25,7 +25,8 @@ def main(path: str) -> None:
             client.create_buffer(shape, "float32", device=device) as responses,
             client.upload(speech.mean(axis=1)[None, None], device=device) as dry,
         ):
-            client.room_responses.into(responses)(rooms, rate, seconds)
+            for warning in client.room_responses.into(responses)(rooms, rate, seconds).warnings:
+                print("warning:", warning, file=sys.stderr)
             wet = client.convolve(dry, responses)
     for index, channels in enumerate(wet):
         soundfile.write(f"reverberant-{index}.wav", channels.T, rate, "FLOAT")

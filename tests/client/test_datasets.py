@@ -1,5 +1,6 @@
 """Random rooms, as an iterable and as `ringd dataset`."""
 
+import io
 import json
 import math
 import multiprocessing
@@ -9,7 +10,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,14 +17,17 @@ import pytest
 import soundfile
 from scipy.signal import fftconvolve
 
+from ringd.cli.dataset.cluster import on_cluster
+from ringd.cli.dataset.contents import Recipe, shard_files
+from ringd.errors import StartupError
 from ringd_client import InvalidRequest
 from ringd_client.datasets import RoomDataset
 from ringd_client.datasets._figures import direct_ratios, reverberation_times
-from tests.paths import ROOT
+from tests.paths import ROOT, importable
 
 EXAMPLE = ROOT / "examples/rooms.toml"
-SPEC = {"duration": 0.1, "size": [[4, 8], [3, 6], 3], "absorption": [0.2, 0.5], "response": {"rays": 500}}
-TOML = "duration = 0.1\nsize = [[4, 8], [3, 6], 3]\nabsorption = [0.2, 0.5]\n[response]\nrays = 500\n"
+SPEC = {"duration": 0.1, "size": [[4, 8], [3, 6], 3], "absorption": [0.2, 0.5], "response": {"rays": 3500}}
+TOML = "duration = 0.1\nsize = [[4, 8], [3, 6], 3]\nabsorption = [0.2, 0.5]\n[response]\nrays = 3500\n"
 
 
 def test_rooms_keep_to_their_ranges():
@@ -51,9 +54,19 @@ def test_rooms_keep_to_their_ranges():
         ({"source_height": 4}, "cannot be met.*height of the source"),
         ({"array": {"shape": "linear", "count": 2}}, "takes count and spacing"),
         ({"size": [[8, 4], 3, 3]}, "size.*the least and then the most"),
+        ({"t30": [0.3]}, "t30: should be a number, or the least and then the most"),
         ({"absorption": None}, "give t30, absorption or materials"),
         ({"response": {"seed": 1}}, "response.seed"),
         ({"t60": 1}, "t60"),
+        ({"size": [[3, 3, 2], [8, 6, 4]]}, "size: .*each of x, y and z"),
+        ({"response": {"ray": 5}}, "response: ray"),
+        ({"response": {"sound_speed": "343"}}, "sound_speed"),
+        ({"source_angle": 0}, "give a source_directivity"),
+        ({"source_directivity": "trumpet"}, "source_directivity.*talker"),
+        ({"array": {"facing": "source"}}, "give a `type`"),
+        ({"array": {"type": "cardioid", "facing": "outward"}}, "at the centre"),
+        ({"array": {"type": "cardioid", "facing": "north"}}, 'facing: should be "outward"'),
+        ({"array": {"type": "cardioid", "order": 2}}, 'order: is for .*"ambisonic"'),
     ],
 )
 def test_a_spec_that_cannot_be_met_says_why(changes, reason):
@@ -61,14 +74,96 @@ def test_a_spec_that_cannot_be_met_says_why(changes, reason):
         RoomDataset(SPEC | changes, 10)
 
 
+def test_a_large_room_is_not_asked_to_ring_too_briefly():
+    dataset = RoomDataset(SPEC | {"size": [[3, 20], 4, 3], "t30": [0.1, 0.2]}, 100)
+    rooms = [dataset.room(index) for index in range(100)]
+    assert all(max(0.1, 8 * max(room["size"]) / 343) <= room["target_t30"] <= 0.2 for room in rooms)
+
+
+def test_directions_leave_the_places_alone():
+    ring = {"shape": "circular", "count": 3, "radius": 0.1}
+    plain = SPEC | {"source_distance": [1, 2], "array": ring}
+    aimed = plain | {"source_directivity": ["talker", {"piston": 0.1}], "source_angle": 90, "t30": 0.4}
+    dataset = RoomDataset(aimed | {"array": ring | {"type": "cardioid", "facing": "outward"}}, 20)
+    assert RoomDataset(dataset.spec, 20).room(3) == dataset.room(3)
+    for index in range(20):
+        room, expected = dataset.room(index), RoomDataset(plain, 20).room(index)
+        places, facings = (np.array([each[field] for each in room["receivers"]]) for field in ("position", "facing"))
+        assert room["source"]["position"] == expected["source"] and room["size"] == expected["size"]
+        np.testing.assert_allclose(facings, places - places.mean(axis=0), atol=1e-9)
+        x, y, _ = places.mean(axis=0) - expected["source"]
+        np.testing.assert_allclose(room["source"]["facing"], np.array([-y, x, 0]) / math.hypot(x, y), atol=1e-9)
+    assert {str(dataset.room(index)["source"]["directivity"]) for index in range(20)} == {"talker", "{'piston': 0.1}"}
+
+
+def test_a_microphone_that_faces_the_source_hears_it_ahead(client):
+    heights = {"source_height": 1.5, "array": {"type": "ambisonic", "facing": "source", "height": 1.5}}
+    spec = SPEC | heights | {"absorption": 1, "source_directivity": "cardioid", "source_angle": 90, "response": {}}
+    dataset = RoomDataset(spec, 1, client=client)
+    room, example = dataset.room(0), dataset[0]
+    distance = math.dist(room["source"]["position"], room["receivers"][0]["position"])
+    gains = np.abs(np.fft.rfft(example["response"]))[:, 100] * distance
+    np.testing.assert_allclose(gains, [0.5, 0, 0, 0.5], atol=0.03)
+    assert example["drr"].shape == (4,) and example["drr"][0] > 15
+
+
+def test_each_kind_of_warning_comes_once_and_names_the_datasets_rooms(client):
+    dataset = RoomDataset(SPEC | {"duration": 0.05, "response": {"rays": 100}}, 50, client=client)
+    with pytest.warns(UserWarning, match=r"^room 40: rays: 100 .*likewise room 7, room 9") as caught:
+        dataset.__getitems__([40, 7, 9]), dataset[3]
+    assert len(caught) == 1
+
+
 def test_the_figures_of_a_known_decay():
     times = np.arange(8000) / 16_000
     noise = np.random.default_rng(0).standard_normal((2, 32, 8000))
     samples = (noise * 10 ** (-3 * times / [[[0.3]], [[2.0]]]) * (times > 0.02)).astype(np.float32)
-    t30, too_long = reverberation_times(samples, 16_000)
+    arrivals = np.full((2, 32), 0.01)
+    t30, too_long = reverberation_times(samples, 16_000, arrivals)
     assert t30 == pytest.approx(0.3, rel=0.03) and np.isnan(too_long)
+    assert np.isnan(reverberation_times(samples, 16_000, arrivals, top=500)).all()
     samples[..., 160] = 2 * np.linalg.norm(samples, axis=-1)
-    np.testing.assert_allclose(direct_ratios(samples, 16_000, np.full((2, 32), 0.01)), 6.02, atol=0.01)
+    np.testing.assert_allclose(direct_ratios(samples, 16_000, arrivals), 6.02, atol=0.01)
+
+
+def decaying_tones(t30_at_500, t30_at_1000):
+    times = np.arange(8000) / 16_000
+    return sum(
+        np.sin(math.tau * tone * times) * 10 ** (-3 * times / t30)
+        for tone, t30 in ((500, t30_at_500), (1000, t30_at_1000))
+    )
+
+
+def test_t30_is_never_that_of_just_one_octave_or_channel():
+    brief, mixed, long = decaying_tones(0.3, 0.5), decaying_tones(0.9, 0.3), decaying_tones(0.9, 0.9)
+    samples = np.array([[brief, brief], [mixed, mixed], [brief, long]], np.float32)
+    np.testing.assert_allclose(reverberation_times(samples, 16_000, np.zeros((3, 2))), [0.4, np.nan, np.nan], rtol=0.02)
+
+
+def test_t30_beside_the_source_is_the_rooms_and_not_the_filters():
+    samples = np.tile(decaying_tones(0.15, 0.15), (2, 1, 1)).astype(np.float32)
+    samples[:, 0, 3] += 280, 4000  # which is about 18 and 40 dB over the rest
+    np.testing.assert_allclose(reverberation_times(samples, 16_000, np.full((2, 1), 2e-4)), [0.15, np.nan], rtol=0.03)
+
+
+def test_a_shard_is_written_while_its_rooms_are_computed(client):
+    recipe, done = Recipe(RoomDataset(SPEC | {"duration": 0.01}, 1).spec, 300, 0, "npy"), []
+    rooms = range(300 if client.devices()[0].backend == "cuda" else 40)
+    files = shard_files(recipe, rooms, client, done.append)
+    _, pieces = next(files)
+    assert sum(done) < len(rooms)
+    samples = np.load(io.BytesIO(b"".join(pieces)))
+    assert len(done) == 2 and sum(done) == len(samples) == len(rooms)
+    last = RoomDataset(recipe.spec, 300).room(rooms[-1])
+    np.testing.assert_array_equal(samples[-1], client.room_responses([last], 16_000, 0.01)[0])
+    assert b"room 0: t30: it cannot be measured" in b"".join(dict(files)["shard-000000000.warnings.txt"])
+
+
+@pytest.mark.slow
+def test_a_scheduler_needs_an_address():
+    pytest.importorskip("distributed")
+    with pytest.raises(StartupError, match="should be an address"):
+        next(on_cluster("http://127.0.0.1:1", None, [range(1)]))
 
 
 def test_an_error_names_the_room_of_the_dataset(client):
@@ -105,7 +200,7 @@ def test_a_data_loader_takes_it_as_it_is(client):
 @pytest.fixture
 def start(daemon, tmp_path, monkeypatch):
     """Starts a Python module in a directory that has `spec.toml`, and ends it after the test."""
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(str(Path(path).resolve()) for path in sys.path))
+    monkeypatch.setenv("PYTHONPATH", importable()["PYTHONPATH"])
     monkeypatch.setenv("RINGD_URL", daemon.url)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "spec.toml").write_text("\ufeff" + TOML, newline="\r\n")
@@ -163,6 +258,17 @@ def test_a_rerun_does_only_what_is_missing(start, tmp_path, client):
     assert "5 rooms computed" in output_of(start(*COMMAND, 43))
     assert "another seed" in output_of(start(*COMMAND, 43, "--seed", 1), status=1)
     assert_complete(tmp_path, client, 43)
+
+
+@pytest.mark.slow
+def test_the_command_warns_once_and_spares_a_strangers_file(start, tmp_path):
+    (tmp_path / "spec.toml").write_text(TOML.replace("3500", "100"))
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/dataset.json").write_text('{"mine": 1}')
+    assert "did not write" in output_of(start(*COMMAND, 4), status=1)
+    (tmp_path / "out/dataset.json").unlink()
+    assert output_of(start(*COMMAND, 4)).count("too few for this room") == 1
+    assert (tmp_path / "out/shard-000000002.warnings.txt").read_text().startswith("room 2: rays: 100")
 
 
 @pytest.mark.slow

@@ -1,24 +1,30 @@
 """`RoomDataset`, which draws rooms and has a daemon compute their impulse responses."""
 
+import math
+import operator
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from .._arguments import Integer
 from .._client import Client
-from .._errors import InvalidRequest
-from ..models import SimulationSpec
+from .._errors import InvalidRequest, NotFound, TooLarge, describe_first_error
+from ..models import RoomSpec
+from ..models.rooms import kind_of_warning
 from ._draw import draw_room
 from ._figures import direct_ratios, reverberation_times
 from ._spec import DatasetSpec
 
-_ROOMS_A_REQUEST = 128
-_MEASURED_AT_ONCE = 1 << 21  # samples
+_ROOMS_PER_REQUEST = 128
+_SAMPLES_AT_ONCE = 1 << 26  # in one request, which bounds the memory
+_MEASURED_AT_ONCE = 1 << 19  # samples, which fit in the CPU's cache
 
 
 class Example(TypedDict):
@@ -26,8 +32,14 @@ class Example(TypedDict):
 
     index: int
     response: NDArray[np.float32]  # (channels, samples)
-    t30: float  # seconds, or NaN if the response is too short for it
+    t30: float  # seconds, or NaN if it cannot be measured
     drr: NDArray[np.float64]  # (channels,), in dB
+
+
+class Computed(NamedTuple):
+    requests: list[dict[str, Any]]
+    examples: list[Example]
+    warnings: list[str]
 
 
 class RoomDataset:
@@ -36,7 +48,8 @@ class RoomDataset:
     `spec` is the path of a TOML file, or the same fields as a mapping. `client` is by default `Client()`.
 
     It is a sequence and an iterable, and a PyTorch `DataLoader` with any number of workers takes it as it is. Each item
-    is a dictionary with the room's `index`, `response`, measured `t30` and `drr`.
+    is a dictionary with the room's `index`, `response`, measured `t30` and `drr`. The daemon's warnings become
+    Python's, once for each kind.
     """
 
     def __init__(
@@ -50,7 +63,8 @@ class RoomDataset:
         if count < 0:
             raise InvalidRequest(f"count: should be 0 or more; got {count}")
         self._spec, self._count, self._seed, self._client = DatasetSpec.read(spec), int(count), int(seed), client
-        draw_room(self._spec, self._seed, 0)  # which rejects a spec that cannot be met
+        self._top = _top_frequency(draw_room(self._spec, self._seed, 0))  # which rejects a spec that cannot be met
+        self._warned: set[str] = set()
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -59,7 +73,7 @@ class RoomDataset:
 
     def room(self, index: Integer) -> dict[str, Any]:
         """Return a room's fields, as `Client.room_responses` takes them. This needs no daemon."""
-        return draw_room(self._spec, self._seed, range(self._count)[index])
+        return draw_room(self._spec, self._seed, range(self._count)[operator.index(index)])
 
     def __len__(self) -> int:
         return self._count
@@ -69,31 +83,73 @@ class RoomDataset:
 
     def __getitems__(self, indices: Sequence[Integer]) -> list[Example]:
         """Compute some rooms in one request. A `DataLoader` calls this for each of its batches."""
-        numbers = [range(self._count)[index] for index in indices]
-        return self._compute(numbers)[1] if numbers else []
+        numbers = [range(self._count)[operator.index(index)] for index in indices]
+        if not numbers:
+            return []
+        computed = self._compute(numbers)
+        for warning in unseen(computed.warnings, self._warned):
+            warnings.warn(warning, stacklevel=2)
+        return computed.examples
 
     def __iter__(self) -> Iterator[Example]:
         """Yield the rooms in order. Within a worker of a `DataLoader`, yield only that worker's share of them."""
         loading = sys.modules.get("torch.utils.data")
         worker = loading and loading.get_worker_info()
         indices = range(worker.id, self._count, worker.num_workers) if worker else range(self._count)
-        for start in range(0, len(indices), _ROOMS_A_REQUEST):
-            yield from self.__getitems__(indices[start : start + _ROOMS_A_REQUEST])
+        step = min(_ROOMS_PER_REQUEST, self._rooms_at_once)
+        for start in range(0, len(indices), step):
+            yield from self.__getitems__(indices[start : start + step])
 
-    def _compute(self, indices: Sequence[int]) -> tuple[list[dict[str, Any]], list[Example]]:
-        rooms, rate = [self.room(index) for index in indices], self._spec.sample_rate
+    @property
+    def _rooms_at_once(self) -> int:
+        """The most rooms whose samples are worth holding at a time."""
+        return max(
+            _SAMPLES_AT_ONCE // (self._spec.channels * math.ceil(self._spec.duration * self._spec.sample_rate)), 1
+        )
+
+    def _compute(self, indices: Sequence[int]) -> Computed:
+        spec, rooms = self._spec, [self.room(index) for index in indices]
         client = self._client = self._client or Client()
         try:
-            samples = np.asarray(client.room_responses(rooms, rate, self._spec.duration))
-        except InvalidRequest as error:
-            detail = re.sub(r"^rooms\[(\d+)\](?:\.|: )", lambda room: f"room {indices[int(room[1])]}: ", error.detail)
-            raise InvalidRequest(detail) from None
-        places = np.array([[room["source"], *(each["position"] for each in room["receivers"])] for room in rooms])
-        speed = self._spec.response.get("sound_speed", SimulationSpec.model_fields["sound_speed"].default)
-        arrivals = np.linalg.norm(places[:, 1:] - places[:, :1], axis=2) / speed
+            result = client.room_responses(rooms, spec.sample_rate, spec.duration)
+        except (InvalidRequest, NotFound, TooLarge) as error:
+            raise type(error)(_renumbered(error.detail, indices), error.status, error.code) from None
+        samples, rate = np.asarray(result), spec.sample_rate
+        sources = [room["source"]["position"] if spec.source_directivity else room["source"] for room in rooms]
+        places = np.array([[each["position"] for each in room["receivers"]] for room in rooms])
+        distances = np.linalg.norm(places - np.array(sources)[:, None], axis=2)
+        arrivals = np.repeat(distances / spec.sound_speed, spec.array.channels_each(), axis=1)
         step = max(_MEASURED_AT_ONCE // samples[0].size, 1)
         spans = [slice(start, start + step) for start in range(0, len(rooms), step)]
-        times = np.concatenate([reverberation_times(samples[span], rate) for span in spans]).tolist()
+        times = np.concatenate([reverberation_times(samples[span], rate, arrivals[span], self._top) for span in spans])
         ratios = np.concatenate([direct_ratios(samples[span], rate, arrivals[span]) for span in spans])
-        rows = zip(indices, samples, times, ratios, strict=True)
-        return rooms, [Example(index=index, response=row, t30=t30, drr=drr) for index, row, t30, drr in rows]
+        rows = zip(indices, samples, times.tolist(), ratios, strict=True)
+        examples = [Example(index=index, response=row, t30=t30, drr=drr) for index, row, t30, drr in rows]
+        return Computed(rooms, examples, [_renumbered(warning, indices) for warning in result.warnings])
+
+
+def unseen(messages: Iterable[str], kinds: set[str]) -> Iterator[str]:
+    """Yield those of a dataset's warnings whose kind is not yet among `kinds`, and add it."""
+    for message in messages:
+        if (kind := kind_of_warning(message.partition(": ")[2])) not in kinds:
+            kinds.add(kind)
+            yield message
+
+
+def _top_frequency(room: dict[str, Any]) -> float:
+    """Check a room as the daemon will, and return the top of its response in hertz."""
+    try:
+        spec = RoomSpec.model_validate(room)
+    except ValidationError as error:
+        raise InvalidRequest(f"response: {describe_first_error(error, room)}") from None
+    if spec.method != "wave":
+        return spec.top_frequency
+    return spec.max_frequency or spec.sound_speed / (spec.points_per_wavelength * (spec.cell_size or math.inf))
+
+
+def _renumbered(message: str, indices: Sequence[int]) -> str:
+    """Name the rooms in a batch's message by their indices in the dataset."""
+    message = re.sub(r"^(rooms\[\d+\])\.", r"\1: ", message)
+    return re.sub(
+        r"(?:^|(?<=likewise )|(?<=\], ))rooms\[(\d+)\]", lambda room: f"room {indices[int(room[1])]}", message
+    )

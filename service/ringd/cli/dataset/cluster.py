@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from ringd.errors import StartupError
-from ringd_client import Client, InvalidRequest, RingdError, TooLarge
+from ringd_client import Client, InvalidRequest, NotFound, RingdError, TooLarge
 
-from .shards import Files, Recipe, compute_shard
+from .contents import File, Recipe, shard_files
 
 _ATTEMPTS = 3  # the command fails once a worker or a daemon has died in one shard this many times
-_RESTART_SECONDS, _REST_SECONDS, _PATIENCE_SECONDS, _POLL_SECONDS = 15, 10, 120, 0.02
+_RESTART_SECONDS = 15  # for which a worker waits for its daemon to come back
+_REST_SECONDS = 10  # for which a worker that has failed gets no shard
+_PATIENCE_SECONDS = 120  # after which the command fails, if no worker has had a daemon
+_POLL_SECONDS = 0.02
 
 
 class _Lost(Exception):
@@ -26,12 +29,16 @@ class _NoDaemon(_Lost):
     """A worker could not begin a shard, so the shard is not to blame."""
 
 
-def on_cluster(address: str, recipe: Recipe, shards: list[range]) -> Iterator[tuple[range, Files]]:
+def on_cluster(address: str, recipe: Recipe, shards: list[range]) -> Iterator[tuple[range, list[File]]]:
     """Yield the files of each shard, as they arrive."""
     try:
         import distributed
     except ImportError:
         raise StartupError("--scheduler needs Dask; install ringd with the extra `sweeps`") from None
+    try:
+        distributed.comm.get_address_host_port(address)
+    except ValueError:
+        raise StartupError(f"--scheduler: should be an address such as tcp://HEAD:8786; got {address!r}") from None
 
     waiting, running, resting, losses = deque(shards), dict[str, Any](), dict[str, float](), Counter[range]()
     last_served, last_loss = time.monotonic(), "the cluster has no workers"
@@ -62,26 +69,26 @@ def on_cluster(address: str, recipe: Recipe, shards: list[range]) -> Iterator[tu
                 raise StartupError(f"no worker has had a daemon for {_PATIENCE_SECONDS} s: {last_loss}")
 
 
-def _result(future: Any, worker: str, is_alive: bool) -> Files | None:
+def _result(future: Any, worker: str, is_alive: bool) -> list[File] | None:
     """Return a task's files, or None while it runs. The fetch has a timeout, since its worker may die."""
     if not is_alive:
         future.cancel()
         raise _Lost(f"the worker at {worker} has gone")
     try:
-        files: Files | None = future.result(timeout=_REST_SECONDS) if future.done() else None
+        files: list[File] | None = future.result(timeout=_REST_SECONDS) if future.done() else None
     except TimeoutError:
         return None
-    except (InvalidRequest, TooLarge, _Lost):
+    except (InvalidRequest, NotFound, TooLarge, _Lost):
         raise
     except Exception as error:
         raise _Lost(f"the worker at {worker} raised {error!r}") from None
     return files
 
 
-def _run_shard(recipe: Recipe, rooms: range) -> Files:
+def _run_shard(recipe: Recipe, rooms: range) -> list[File]:
     with Client(retry_for=_RESTART_SECONDS) as client:
         try:
             client.health()
         except RingdError as error:
             raise _NoDaemon(str(error)) from None
-        return compute_shard(recipe, rooms, client)
+        return [(path, [b"".join(pieces)]) for path, pieces in shard_files(recipe, rooms, client, lambda _: None)]

@@ -1,57 +1,30 @@
 """A dataset's directory. A shard's own manifest is written last, and lists the files that complete it."""
 
 import fcntl
-import io
 import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from ringd.errors import StartupError
-from ringd.export.wav import MAX_CHANNELS, wav_bytes
-from ringd_client import Client
-from ringd_client.datasets import RoomDataset
+from ringd.export.wav import MAX_CHANNELS
+from ringd_client.datasets._spec import DatasetSpec
 
-Files = dict[str, bytes]  # by their paths within the directory, in the order of writing
+from .contents import File, Recipe, shard_path
 
 _SETTINGS, _MANIFEST = "dataset.json", "manifest.jsonl"
-
-
-class Recipe(NamedTuple):
-    spec: dict[str, Any]
-    total: int  # rooms
-    seed: int
-    format: str
-
-
-def compute_shard(recipe: Recipe, rooms: range, client: Client) -> Files:
-    requests, examples = RoomDataset(recipe.spec, recipe.total, recipe.seed, client=client)._compute(rooms)
-    name, rate = _name_of(rooms), recipe.spec["sample_rate"]
-    if recipe.format == "wav":
-        files = {f"{name}/room-{each['index']:09}.wav": wav_bytes(each["response"], rate) for each in examples}
-        places = [{"file": path, "bytes": len(data)} for path, data in files.items()]
-    else:
-        np.save(array := io.BytesIO(), np.stack([each["response"] for each in examples]))
-        files = {f"{name}.npy": array.getvalue()}
-        places = [{"file": f"{name}.npy", "row": row, "bytes": array.tell()} for row in range(len(rooms))]
-    records = (
-        {"index": each["index"], **place, "t30": each["t30"], "drr": each["drr"].tolist(), "request": request}
-        for each, place, request in zip(examples, places, requests, strict=True)
-    )
-    return files | {f"{name}.jsonl": b"".join(to_json(record, inf_nan_mode="null") + b"\n" for record in records)}
 
 
 class Shards:
     """Holds the directory's lock until it is closed. Threads may write different shards at once."""
 
     def __init__(self, directory: Path, recipe: Recipe, size: int) -> None:
-        if recipe.format == "wav" and len(RoomDataset(recipe.spec, 1).room(0)["receivers"]) > MAX_CHANNELS:
+        if recipe.format == "wav" and DatasetSpec.read(recipe.spec).channels > MAX_CHANNELS:
             raise StartupError(f"--format: a WAV file holds at most {MAX_CHANNELS} channels")
         directory.mkdir(parents=True, exist_ok=True)
         self._directory, self._lock = directory, os.open(directory, os.O_RDONLY)
@@ -63,16 +36,23 @@ class Shards:
             raise StartupError(f"--out: another `ringd dataset` is writing to {directory}") from None
         if any(directory.glob("shard-*.jsonl")) or (directory / _MANIFEST).exists():
             self._require_same_settings()
+        elif (directory / _SETTINGS).exists() and self._stored_settings().keys() != self._settings.keys():
+            raise StartupError(
+                f"--out: {directory} has a {_SETTINGS} that ringd did not write; choose another directory"
+            )
         else:
             self._put(_SETTINGS, [json.dumps(self._settings, indent=1).encode()])
 
     def missing(self) -> list[range]:
         return [rooms for rooms in self._shards if not self._has(rooms)]
 
-    def write(self, rooms: range, files: Files) -> None:
-        (self._directory / f"{_name_of(rooms)}.jsonl").unlink(missing_ok=True)
-        for path, data in files.items():
-            self._put(path, [data])
+    def write(self, files: Iterable[File]) -> None:
+        for path, pieces in files:
+            self._put(path, pieces)
+
+    def warnings(self, rooms: range) -> list[str]:
+        path = self._directory / shard_path(rooms, ".warnings.txt")
+        return path.read_text("utf-8").splitlines() if path.exists() else []
 
     def write_manifest(self) -> Path:
         self._put(_MANIFEST, (line for rooms in self._shards for line in self._lines(rooms)))
@@ -81,11 +61,14 @@ class Shards:
     def close(self) -> None:
         os.close(self._lock)
 
-    def _require_same_settings(self) -> None:
+    def _stored_settings(self) -> dict[str, Any]:
         try:
-            stored = dict(json.loads((self._directory / _SETTINGS).read_bytes()))
+            return dict(json.loads((self._directory / _SETTINGS).read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
-            stored = {}
+            return {}
+
+    def _require_same_settings(self) -> None:
+        stored = self._stored_settings()
         if changed := [name for name, value in self._settings.items() if stored.get(name) != value]:
             raise StartupError(
                 f"--out: {self._directory} holds a dataset with another {' and '.join(changed).replace('_', ' ')}; "
@@ -102,7 +85,7 @@ class Shards:
 
     def _lines(self, rooms: range) -> list[bytes]:
         """Read a shard's manifest. It has more rooms if an earlier run had a higher count."""
-        with (self._directory / f"{_name_of(rooms)}.jsonl").open("rb") as file:
+        with (self._directory / shard_path(rooms, ".jsonl")).open("rb") as file:
             return list(islice(file, len(rooms)))
 
     def _put(self, name: str, pieces: Iterable[bytes]) -> None:
@@ -114,7 +97,3 @@ class Shards:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-
-
-def _name_of(rooms: range) -> str:
-    return f"shard-{rooms.start:09}"
