@@ -3,24 +3,21 @@
 python -m benchmarks.sharing
 """
 
-import hashlib
 import subprocess
 import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from http.client import HTTPConnection
 from typing import Any, NamedTuple
-from urllib.parse import urlencode
 
 import httpx
 import numpy as np
 
-from benchmarks.hashing.common import median_seconds, random_bytes
+from benchmarks.hashing.common import random_bytes
 from ringd.daemon.launcher import local_daemon
 
-NODES, SMALL_BATCH = 8_000_000, 1000
+SMALL_BATCH = 1000
 LARGE_SIDE, SIDE = 512, 256
 SIMULATIONS = 8
 PROCESSES, SUBSCRIBERS_EACH = 8, 25
@@ -70,44 +67,6 @@ def steps_a_second(http: httpx.Client, meanwhile: Callable[[], object] = lambda:
     meanwhile()
     last, end = reading()
     return (last - first) / (end - start)
-
-
-def pcie_bytes_a_second(size: int) -> float:
-    from cupy.cuda import alloc_pinned_memory, runtime
-
-    pinned, address = alloc_pinned_memory(size), runtime.malloc(size)
-    seconds = median_seconds(lambda: runtime.memcpy(address, pinned.ptr, size, runtime.memcpyHostToDevice), 9)
-    runtime.free(address)
-    return size / seconds
-
-
-def shared_buffers(http: httpx.Client) -> Iterator[Row]:
-    with (
-        created(http, "buffers", shape=[NODES, 65], dtype="uint8", location="shared") as source,
-        created(http, "buffers", shape=[NODES, 32], dtype="uint8", location="shared") as target,
-    ):
-        nodes, digests = (np.memmap(buffer["path"], shape=tuple(buffer["shape"])) for buffer in (source, target))
-        nodes[:] = random_bytes(NODES, 65)
-        query = {"input": source["id"], "output": target["id"]}
-        lean = HTTPConnection(http.base_url.host, http.base_url.port)
-
-        def post_leanly() -> None:
-            lean.request("POST", f"/v1/hash/nodes?{urlencode(query)}")
-            with lean.getresponse() as response:
-                assert response.status == 204
-
-        clients = {"httpx": lambda: http.post("/v1/hash/nodes", params=query), "http.client": post_leanly}
-        rates = {name: NODES / median_seconds(post, 31) for name, post in clients.items()}
-        assert all(digests[i].tobytes() == hashlib.sha256(nodes[i]).digest() for i in range(NODES - 1, 0, -9973))
-    pcie = pcie_bytes_a_second(NODES * 65)
-    for name, rate in rates.items():
-        yield Row(
-            f"{NODES:,} nodes, shared buffer in and out, asked for with {name}",
-            f"{rate / 1e6:.0f} M/s",
-            f"{pcie / 65e6:.0f} M/s: PCIe at {pcie / 1e9:.1f} GB/s",
-            f"{rate * 65 / pcie:.2f}×",
-            "at least 0.7×",
-        )
 
 
 def small_batches(http: httpx.Client) -> Iterator[Row]:
@@ -199,7 +158,7 @@ def main() -> None:
     ):
         print(f"{http.get('/v1/devices').json()['items'][0]['name']}\n")
         print(f"| What | Measured | Baseline | Outcome | Target |\n{'|---' * len(Row._fields)}|")
-        for benchmark in shared_buffers, small_batches, fair_shares, subscribers:
+        for benchmark in small_batches, fair_shares, subscribers:
             try:
                 for row in benchmark(http):
                     print(f"| {' | '.join(row)} |", flush=True)

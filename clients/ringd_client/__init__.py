@@ -1,6 +1,7 @@
 """The Python client of ringd. The wire format's models are in `ringd_client.models`."""
 
 from ._buffer import AsyncBuffer, Buffer
+from ._call import Written
 from ._client import AsyncClient, Client
 from ._errors import (
     AccessDenied,
@@ -56,6 +57,7 @@ __all__ = [
     "Tree",
     "TwigTops",
     "Unavailable",
+    "Written",
     "verify",
     "verify_consistency",
 ]

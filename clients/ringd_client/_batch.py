@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, overload
 
 from numpy.typing import ArrayLike
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from . import _npy
 from ._arguments import Integer
 from ._buffer import BaseBuffer
-from ._call import Body, Call, HttpResponse
+from ._call import Body, Call, HttpResponse, Written
 from ._errors import InvalidRequest
 from ._jobs import AsyncJob, Job
 from ._operation import Awaiting, Blocking, operation
@@ -53,14 +52,14 @@ class _BatchMethod(Generic[P, T]):
     def __reduce__(self) -> tuple[Any, ...]:
         return self._origin
 
-    def _writing(self, outputs: Sequence[BaseBuffer]) -> Callable[P, Call[str]]:
+    def _writing(self, outputs: Sequence[BaseBuffer]) -> Callable[P, Call[Written]]:
         if not outputs or not all(isinstance(one, BaseBuffer) for one in outputs):
             raise InvalidRequest("into: should be given a buffer for each array of the response")
 
-        def build(*args: P.args, **kwargs: P.kwargs) -> Call[str]:
+        def build(*args: P.args, **kwargs: P.kwargs) -> Call[Written]:
             call: Call[Any] = self._build(*args, **kwargs)
             params = {**call.params, "output": [one._name for one in outputs]}
-            return replace(call, params=params, parse=attrgetter("kernel"), repeat="unless_begun")
+            return replace(call, params=params, parse=HttpResponse.written, repeat="unless_begun")
 
         return build
 
@@ -83,7 +82,7 @@ class BatchMethod(_BatchMethod[P, T]):
         """Start the batch without waiting for it."""
         return self._transport.send(self._as_job(self._build(*args, **kwargs), Job))
 
-    def into(self, *outputs: BaseBuffer) -> "BatchMethod[P, str]":
+    def into(self, *outputs: BaseBuffer) -> "BatchMethod[P, Written]":
         """Return a form of this method that writes its arrays to `outputs`, and returns the kernel's name."""
         return BatchMethod(self._transport, self._writing(outputs), (self.into, outputs))
 
@@ -100,7 +99,7 @@ class AsyncBatchMethod(_BatchMethod[P, T]):
         """Start the batch without waiting for it."""
         return await self._transport.send(self._as_job(self._build(*args, **kwargs), AsyncJob))
 
-    def into(self, *outputs: BaseBuffer) -> "AsyncBatchMethod[P, str]":
+    def into(self, *outputs: BaseBuffer) -> "AsyncBatchMethod[P, Written]":
         """Return a form of this method that writes its arrays to `outputs`, and returns the kernel's name."""
         return AsyncBatchMethod(self._transport, self._writing(outputs), (self.into, outputs))
 

@@ -1,5 +1,6 @@
 """Describes a request and how to parse its response. Nothing here does any I/O."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
@@ -56,6 +57,12 @@ class Body:
                 yield part[start : start + PIECE_BYTES]
 
 
+class Written(str):
+    """The name of the kernel that wrote a batch's result in place. `warnings` has those of `room_responses`."""
+
+    warnings: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class HttpResponse:
     """A successful HTTP response, with its whole body."""
@@ -69,6 +76,18 @@ class HttpResponse:
         if "Ringd-Kernel" not in self.headers:
             raise ProtocolError("the response has no Ringd-Kernel header")
         return self.headers["Ringd-Kernel"]
+
+    @property
+    def warnings(self) -> list[str]:
+        try:
+            return list(json.loads(self.headers.get("Ringd-Warnings", "[]")))
+        except (ValueError, TypeError):
+            raise ProtocolError("the response's Ringd-Warnings header is not a JSON list") from None
+
+    def written(self) -> Written:
+        kernel = Written(self.kernel)
+        kernel.warnings = self.warnings
+        return kernel
 
     def model(self, kind: type[Model]) -> Model:
         try:

@@ -25,12 +25,12 @@ class Endpoint:
         ca_file = os.environ.get("RINGD_CA_FILE") if ca_file is None else ca_file
         self._ca_file = Path(ca_file).absolute() if ca_file else None
         self._verify = ProcessLocal[ssl.SSLContext | bool]()
-        self._verify.set(_trust(ca_file))
+        self._verify.set(self._trust(ca_file))
 
     @property
     def verify(self) -> ssl.SSLContext | bool:
         """The certificates to trust. Each process loads its own, since a context has locks and cannot be pickled."""
-        return self._verify.get(lambda: _trust(self._ca_file))
+        return self._verify.get(lambda: self._trust(self._ca_file))
 
     @property
     def subprotocols(self) -> list[str] | None:
@@ -45,6 +45,15 @@ class Endpoint:
         except ValueError:
             return host.rstrip(".").rpartition(".")[2] == "localhost"
         return address.is_loopback or address.is_unspecified
+
+    def _trust(self, ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext | bool:
+        if not ca_file:  # plain HTTP trusts no certificate, since loading the usual ones takes 25 ms
+            return self.url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            return ssl.create_default_context(cafile=ca_file)
+        except OSError as error:
+            cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+            raise InvalidRequest(f"ca_file: cannot use {ca_file}: {cause}") from None
 
 
 class _Bearer(httpx.Auth):
@@ -69,11 +78,3 @@ def _base_url(text: str) -> str:
     if not valid or url.query or url.fragment:
         raise InvalidRequest(f"url: should be like {DEFAULT_URL}; got {text!r}")
     return str(url).rstrip("/")
-
-
-def _trust(ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext | bool:
-    try:
-        return ssl.create_default_context(cafile=ca_file) if ca_file else True
-    except OSError as error:
-        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise InvalidRequest(f"ca_file: cannot use {ca_file}: {cause}") from None

@@ -1,6 +1,6 @@
 """FFTs, with the arguments of `scipy.fft`, convolution, and scale·x + bias."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
@@ -17,6 +17,7 @@ class Transformed(np.ndarray[Any, np.dtype[Any]]):
     """An ordinary array, whose `kernel` names what computed it. Arithmetic on it gives plain arrays."""
 
     kernel = ""
+    warnings: Sequence[str] = ()  # which only `room_responses` gives
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
         return array[()] if return_scalar else array
@@ -108,5 +109,5 @@ def _call(route: str, x: Input, options: Mapping[str, object]) -> Call[Transform
 
 def as_transformed(response: HttpResponse) -> Transformed:
     array = response.array().view(Transformed)
-    array.kernel = response.kernel
+    array.kernel, array.warnings = response.kernel, response.warnings
     return array

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import _npy
 from ._arguments import Integer
-from ._call import Call, HttpResponse, as_model, as_nothing, listing, segment
+from ._call import Call, HttpResponse, Written, as_model, as_nothing, listing, segment
 from ._errors import APIError, InvalidRequest, RingdError
 from ._operation import Awaiting, Blocking, Steps, operation
 from .models import JobInfo
@@ -49,7 +49,7 @@ class _Job(Generic[T]):
         return self._collect(self._parse)
 
     @operation
-    def wait_into(self, *arrays: NDArray[Any]) -> Steps[str]:
+    def wait_into(self, *arrays: NDArray[Any]) -> Steps[Written]:
         """Wait, copy the result into `arrays`, and return the kernel's name. Shapes and dtypes must match."""
         if not all(isinstance(array, np.ndarray) and array.flags.writeable for array in arrays):
             raise InvalidRequest("arrays: should be writable NumPy arrays")
@@ -89,13 +89,13 @@ class AsyncJob(_Job[T], Awaiting):
     """A pending batch, from an `AsyncClient`."""
 
 
-def _copy(response: HttpResponse, targets: Sequence[NDArray[Any]]) -> str:
+def _copy(response: HttpResponse, targets: Sequence[NDArray[Any]]) -> Written:
     sources = _npy.decode(response.body) if response.headers.get("Content-Type") == _npy.MEDIA_TYPE else []
     if _outline(targets) != _outline(sources):
         raise InvalidRequest(f"arrays: should be like the result's, {_outline(sources)}; got {_outline(targets)}")
     for target, source in zip(targets, sources, strict=True):
         target[...] = source
-    return response.kernel
+    return response.written()
 
 
 def _outline(arrays: Sequence[NDArray[Any]]) -> str:

@@ -2,8 +2,8 @@
 
 import binascii
 import hashlib
-from collections.abc import Sequence
-from typing import TypeAlias, get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,13 +70,15 @@ def verify(
 
 
 def verify_consistency(
-    old_root: Hash, old_size: int, root: Hash, size: int, proof: ConsistencyProof | Sequence[Hash]
+    old_root: Hash, old_size: int, root: Hash, size: int, proof: ConsistencyProof | Mapping[str, Any] | Sequence[Hash]
 ) -> bool:
     """Check whether `proof` shows that an rfc6962 tree only appended leaves to an earlier one, as in RFC 9162.
 
-    Take both roots and both sizes from a source that you trust. `proof` may be just its hashes.
+    Take both roots and both sizes from a source that you trust. `proof` may be its parsed JSON, or just its hashes.
     """
     old_root, root = hash_bytes("old_root", old_root), hash_bytes("root", root)
+    if isinstance(proof, Mapping):
+        proof = ConsistencyProof.model_validate(proof)
     try:
         if isinstance(proof, ConsistencyProof):
             _require(proof.size == old_size)

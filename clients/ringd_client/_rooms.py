@@ -30,7 +30,8 @@ class RoomsOperations:
         """Compute the impulse responses of many rooms, as float32 `(rooms, channels, samples)`. Nothing is stored.
 
         A room has the fields of `create_response`, and may have a `target_t30`. `defaults` holds those that the rooms
-        share. A room's `seed` is by default the batch's plus its index.
+        share. A room's `seed` is by default the batch's plus its index. The array's `warnings` name the rooms whose
+        samples may mislead.
         """
         fields = {"rooms": list(rooms), "sample_rate": sample_rate, "duration": duration, **defaults}
         try:  # `Body.json` would first walk through every room, which takes as long as computing it

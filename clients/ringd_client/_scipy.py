@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._batch import Placement
-from ._client import Client
+from ._client import AsyncClient, Client
 from ._errors import InvalidRequest
 
 _FUNCTIONS = {kind + rank for kind in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft") for rank in ("", "2", "n")}
@@ -28,6 +28,8 @@ class ScipyBackend:
     __ua_domain__ = "numpy.scipy.fft"
 
     def __init__(self, client: Client, *, min_bytes: float = 0, **placement: Unpack[Placement]) -> None:
+        if isinstance(client, AsyncClient):
+            raise InvalidRequest("client: should be a Client, since SciPy awaits nothing; got an AsyncClient")
         if not (isinstance(min_bytes, int | float | np.integer | np.floating) and min_bytes >= 0):
             raise InvalidRequest(f"min_bytes: should be a number, at least 0; got {min_bytes!r:.80}")
         self._client, self._min_bytes, self._placement = client, min_bytes, placement

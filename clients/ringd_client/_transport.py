@@ -3,8 +3,9 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing, contextmanager
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
@@ -28,6 +29,18 @@ for _module in "encodings.idna", "sniffio":
 # Waits and event streams hold their connections, so a cap could starve the command that would end them.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
 _NO_CONTENT = HttpResponse(httpx.Headers(), bytearray())
+_HEADERS = {"Accept-Encoding": "gzip, deflate", "User-Agent": f"python-httpx/{httpx.__version__}"}
+_LONGEST_QUERY = 65_400  # characters, which leaves room for the rest of the URL
+_parsed = lru_cache(64)(httpx.URL)  # a loop sends the same URL again and again
+
+
+def _query(params: Mapping[str, object]) -> str:
+    given = {name: plain(value) for name, value in params.items() if value is not None}
+    query = str(httpx.QueryParams(given))
+    if len(query) > _LONGEST_QUERY:
+        name = max(given, key=lambda name: len(str(given[name])))
+        raise InvalidRequest(f"{name}: is too long for a URL, which holds 64 KiB; ask for part of it in each call")
+    return query and f"?{query}"
 
 
 class _Transport(ABC, Generic[Http]):
@@ -67,17 +80,16 @@ class _Transport(ABC, Generic[Http]):
             raise TransportError(f"the connection to ringd at {self.url} broke: {cause}") from error
 
     def _request(self, call: Call[Any]) -> httpx.Request:
-        headers, content, limit = {"Accept": call.accept, **call.headers}, None, self._http.timeout.read
+        """Build a request. httpx's `build_request` would parse its URL twice, and merge what needs no merging."""
+        http, content = self._http, None
+        headers = {**_HEADERS, "Accept": call.accept, **call.headers}
         if body := call.body:
             headers |= {"Content-Type": body.media_type, "Content-Length": str(body.size)}
             content = b"".join(body.parts) if body.size <= PIECE_BYTES else self._pieces(body)
-        return self._http.build_request(
-            call.method,
-            self.url + call.path,
-            params={name: plain(value) for name, value in call.params.items() if value is not None},
-            headers=headers,
-            content=content,
-            timeout=httpx.Timeout(limit, read=None if call.waits else limit),
+        timeout = http.timeout.as_dict() | ({"read": None} if call.waits else {})
+        url = _parsed(self.url + call.path + _query(call.params))
+        return httpx.Request(
+            call.method, url, headers=headers, cookies=http.cookies, content=content, extensions={"timeout": timeout}
         )
 
     def _pieces(self, body: Body) -> Any:

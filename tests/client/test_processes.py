@@ -16,6 +16,7 @@ import scipy.fft
 
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client, NotFound, ScipyBackend, TransportError
+from tests.paths import importable
 from tests.service.daemon.wire import TOKEN, certificate
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -129,7 +130,7 @@ with Client(sys.argv[1]) as client, client.create_simulation(shape=(4, 4, 4)) as
 @pytest.mark.slow
 def test_a_child_that_exits_through_every_block_ends_nothing_of_the_parents_over_tls(tmp_path):
     cert, key = certificate(tmp_path)
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "RINGD_CA_FILE": str(cert)}
+    environment = os.environ | importable() | {"RINGD_CA_FILE": str(cert)}
     with local_daemon("--tls-cert", str(cert), "--tls-key", str(key)) as daemon:
         subprocess.run([sys.executable, "-c", EXITING_CHILD, daemon.url], env=environment, check=True, timeout=60)
         with copy(Client(daemon.url, ca_file=cert)) as client:

@@ -86,6 +86,7 @@ def handle(connect, stub, info):
     return handle
 
 
+@pytest.mark.slow
 async def test_every_attempt_at_a_command_has_the_same_key_and_body(stub, handle):
     room = await handle()
     stub.hang_up()

@@ -15,7 +15,7 @@ from ringd_client.sweeps import Case, sweep
 from tests.wire import wait_for
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.timeout(600)  # the first starts two daemons and a cluster
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]  # the first starts two daemons and a cluster
 
 EARS = [{"name": "ear", "position": (2.5, 2, 1.2)}]
 BOX = {"size": (4, 3, 2.5), "walls": {"absorption": 0.3}, "max_frequency": 120, "duration": 0.3, "receivers": EARS}
@@ -63,7 +63,6 @@ def kill_at_work(daemon):
         process.kill()
 
 
-@pytest.mark.slow
 def test_a_sweep_outlives_one_of_its_daemons(cluster, lab, tmp_path):
     cases, written = boxes(4), []
 
@@ -87,7 +86,6 @@ def test_a_sweep_outlives_one_of_its_daemons(cluster, lab, tmp_path):
         assert unserved.status == "failed" and "cannot reach" in unserved.error
 
 
-@pytest.mark.slow
 def test_a_rerun_does_what_changed_or_was_damaged(cluster, lab, tmp_path):
     place(cluster, lab.url, lab.url)
     mesh = tmp_path / "room.obj"
@@ -115,7 +113,6 @@ def test_a_rejected_case_stops_no_other(cluster, lab, tmp_path):
         outside.response()
 
 
-@pytest.mark.slow
 def test_a_case_goes_to_another_worker_when_its_own_leaves(cluster, lab, tmp_path):
     place(cluster, lab.url, lab.url)
     leaver, pid = cluster.run(os.getpid).popitem()

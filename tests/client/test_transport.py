@@ -8,11 +8,12 @@ import pytest
 
 from ringd_client import AsyncClient, Client, NotFound
 from ringd_client._call import Body
+from tests.paths import importable
 
 
 def test_importing_the_client_loads_nothing_of_the_daemon():
     script = "import sys, ringd_client; print(*sys.modules)"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | importable()
     loaded = set(subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).split())
     assert "ringd_client" in loaded
     assert not loaded & {"cupy", "numba", "fastapi", "scipy", "ringd", "ringd_kernels"}

@@ -76,12 +76,16 @@ class Placed(Request):
 
     @model_validator(mode="after")
     def _check_place(self) -> Self:
-        if self._needs_place():
+        if (self.cell is None) == (self.position is None) and self._needs_place():
             self._require_one_of("cell", "position")
         return self
 
 
 def first_key(value: Any, known: Collection[str]) -> str | None:
     """Return the first of the `known` keys that an object has, parsed or not. This tells a union's members apart."""
-    keys = type(value).model_fields if isinstance(value, BaseModel) else value
-    return next((key for key in known if key in keys), None) if isinstance(keys, dict) else None
+    if not isinstance(value, dict):
+        value = type(value).model_fields if isinstance(value, BaseModel) else ()
+    for key in known:
+        if key in value:
+            return key
+    return None

@@ -1,5 +1,6 @@
 """Many rooms in one request."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -13,6 +14,15 @@ MAX_ROOMS = 100_000
 MAX_SAMPLE_RATE = 1_000_000
 MIN_TARGET_T30, MAX_TARGET_T30 = 0.01, 30.0
 _EVEN_WALL = {"absorption": 0.2}  # where the search for a `target_t30` starts
+_PROGRESS_INTERVAL = ResponseSpec.model_fields["progress_interval"].default
+_TELLING_WORDS = 6
+
+
+def kind_of_warning(warning: str) -> str:
+    """Return the first words of a warning, without its field, names and numbers. Like warnings share them."""
+    return " ".join(
+        re.findall(r"[a-z]{2,}", re.sub(r"\B(['\"]).*?\1\B", "", warning.partition(": ")[2]))[:_TELLING_WORDS]
+    )
 
 
 class RoomSpec(ResponseSpec):
@@ -33,6 +43,10 @@ class RoomSpec(ResponseSpec):
     def _check_samples_only(self) -> Self:
         if self.maps:
             raise ValueError("maps: a batch gives only samples; POST /v1/responses gives maps")
+        if self.keep_field and "keep_field" in self.model_fields_set:
+            raise ValueError("keep_field: a batch stores nothing; POST /v1/responses keeps a field")
+        if self.progress_interval != _PROGRESS_INTERVAL:
+            raise ValueError("progress_interval: a batch sends no events, so leave this out")
         if not self.receivers:
             raise ValueError("receivers: a room of a batch needs at least one")
         return self

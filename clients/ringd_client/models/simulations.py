@@ -56,7 +56,7 @@ class Receiver(Oriented, Placed):
     @model_validator(mode="after")
     def _check_type(self) -> Self:
         for field, type in ("order", "ambisonic"), ("hrtf", "binaural"):
-            if self._given(field) and self.type != type:
+            if self.type != type and getattr(self, field) is not None:
                 raise ValueError(f'{field}: is for a receiver with "type": "{type}", and this one is "{self.type}"')
         return self
 
@@ -124,7 +124,7 @@ class SimulationSpec(Request):
     history: Positive | None = Field(None, description="Seconds of receiver samples to keep; all by default.")
     progress_interval: Count = 100
     device: Name | None = None
-    options: Options = Options()
+    options: Options = Field(default_factory=Options, json_schema_extra={"default": Options().model_dump()})
     method: Literal["wave", "hybrid"] = Field(
         "wave", description="`hybrid` adds image sources and rays above `max_frequency` to the streams."
     )

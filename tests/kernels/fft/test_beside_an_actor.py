@@ -25,11 +25,12 @@ def use_each_kernel(client):
         assert_close(client.convolve(x.real, x.imag), scipy.signal.fftconvolve(x.real, x.imag, axes=-1))
 
 
+@pytest.mark.slow
 def test_transforms_do_not_change_a_running_simulation(client):
     disturbed, calm = (client.create_simulation(shape=(24, 24, 24)) for _ in range(2))
     for simulation in disturbed, calm:
         simulation.inject(cell=(3, 4, 5), amplitude=1)
-    disturbed.submit(FOR_EVER)
+    disturbed.submit(FOR_EVER, speed=1 if client.devices()[0].backend == "cpu" else None)
     use_each_kernel(client)
     calm.run(disturbed.cancel().step)
     assert calm.field().any()

@@ -149,11 +149,14 @@ def test_clusters_give_the_same_bits_every_time_on_a_busy_gpu(device, precision,
 
 
 def test_cufft_keeps_no_more_plans_than_its_bytes_allow(device, monkeypatch):
+    """A plan is charged for the fall in free memory, so another process's allocation can make any one too large."""
     monkeypatch.setattr(cufft, "CACHE_BYTES", 8 << 20)
-    executor, reserved = Executor(device.backend, device), device.load[1]
+    executor, reserved, kept = Executor(device.backend, device), device.load[1], []
     for n in (*range(3, 15), 1_000_003, 3):  # the prime's plan is larger than the whole cache
         assert_right_in_place(device, executor, choose(FftSpec((n,), SINGLE), device.backend.gpu, "cufft"), 1)
-        assert 0 < executor.cufft.nbytes == device.load[1] - reserved <= cufft.CACHE_BYTES
+        kept.append(executor.cufft.nbytes)
+        assert kept[-1] == device.load[1] - reserved
+    assert cufft.CACHE_BYTES / 2 < max(kept) <= cufft.CACHE_BYTES
 
 
 @pytest.mark.parametrize("count", [1, 3, 4, 33, 37, 2049, 100_003])

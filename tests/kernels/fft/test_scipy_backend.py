@@ -6,7 +6,7 @@ import pytest
 import scipy.fft
 import scipy.signal
 
-from ringd_client import NotFound, ScipyBackend
+from ringd_client import AsyncClient, NotFound, ScipyBackend
 from tests.kernels.fft.signals import assert_close, noise
 
 
@@ -109,6 +109,12 @@ def test_scipy_keeps_arrays_below_min_bytes_even_after_pickling(client, make_glo
 def test_min_bytes_must_be_a_size(client, min_bytes):
     with pytest.raises(ValueError, match="min_bytes"):
         ScipyBackend(client, min_bytes=min_bytes)
+
+
+async def test_an_async_client_is_rejected(daemon):
+    async with AsyncClient(daemon.url) as client:
+        with pytest.raises(ValueError, match="AsyncClient"):
+            ScipyBackend(client)
 
 
 def test_short_time_transforms_send_no_request_for_each_frame(client):

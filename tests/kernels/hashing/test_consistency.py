@@ -54,6 +54,13 @@ def test_proofs_are_those_of_the_rfc_in_the_order_asked(client, size):
         assert verify_consistency(rfc6962(LEAVES[: proof.size]), proof.size, tree.root, size, proof)
 
 
+def test_the_verifier_takes_a_proof_as_json_gives_it():
+    old_root, root = rfc6962(LEAVES[:6]), rfc6962(LEAVES[:13])
+    proof = {"size": 6, "hashes": [one.hex() for one in subproof(6, LEAVES[:13])]}
+    assert verify_consistency(old_root, 6, root, 13, proof)
+    assert not verify_consistency(old_root, 6, root, 13, proof | {"size": 5})
+
+
 def test_the_verifier_agrees_with_the_rfc_on_any_claim_of_sizes():
     pairs = list(itertools.combinations(range(1, 12), 2))
     for old_size, size in pairs:
@@ -107,3 +114,8 @@ def test_other_schemes_have_no_consistency_proofs(http):
 def test_more_proofs_than_a_response_holds_are_rejected(http):
     body = {"scheme": "rfc6962", "leaves": [leaf.hex() for leaf in LEAVES], "consistent_with": [3] * 30_000}
     assert_problem(http.post("/v1/merkle", json=body), 413, "proofs at most fit")
+
+
+def test_more_sizes_than_a_url_holds_are_rejected_by_name(client):
+    with pytest.raises(InvalidRequest, match="consistent_with: is too long for a URL"):
+        client.merkle("rfc6962", random_bytes(5000, 32), consistent_with=range(1, 5001))

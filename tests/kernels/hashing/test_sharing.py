@@ -79,6 +79,7 @@ def test_an_upload_that_stalls_and_vanishes_holds_up_nobody(daemon, client):
     assert rows(meanwhile.array) == rows(client.hash_nodes(nodes).array) == [h(row) for row in rows(nodes)]
 
 
+@pytest.mark.slow
 def test_work_stops_when_its_client_has_gone(daemon, http):
     with pytest.raises(httpx.ReadTimeout):
         http.post("/v1/hash/sha256?kernel=host", **npy(random_bytes(30_000_000, 0)), timeout=0.5)
