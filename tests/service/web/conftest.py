@@ -61,3 +61,9 @@ def visit(browser):
 @pytest.fixture
 def page(visit, daemon):
     return visit(daemon.url)
+
+
+@pytest.fixture
+def blank(visit, daemon):
+    """A tab that can import the page's modules, without the cost of starting the page."""
+    return visit(f"{daemon.url}/static/icon.svg")

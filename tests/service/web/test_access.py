@@ -1,6 +1,7 @@
 """By keyboard, in a narrow window, behind a token and a root path, and through a restart."""
 
 import httpx
+import psutil
 import pytest
 
 from ringd.daemon.launcher import local_daemon
@@ -91,6 +92,27 @@ def test_the_reference_works_offline_below_a_root_path(visit, guarded):
     button(page, "Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text('"status": "live"')
     assert all("/lab/ringd/" in address for address in page.addresses if address.startswith("http"))
+
+
+def test_a_frozen_daemon_gets_a_notice_until_it_thaws(visit, guarded):
+    page = visit(f"{guarded.url}/lab/ringd")
+    page.clock.install()
+    sign_in(page, TOKEN)
+    start(page)
+    wait_for_state(page, "running")
+    server = psutil.Process(guarded.server_pid)
+    server.suspend()  # its sockets stay open, so no request fails
+    try:
+        page.clock.fast_forward(2000)  # to the next poll
+        until(lambda: page.clock.fast_forward(10_000) or "does not respond" in page.locator("#outage").inner_text())
+        page.clock.fast_forward(10_000)  # a reply that was already on its way may have cleared the notice
+        assert set(page.locator(".state").all_inner_texts()) == {"unknown"}
+        assert not page.locator("#devices .hint:visible").count()
+    finally:
+        server.resume()
+    expect(page.locator("#outage")).to_be_empty()
+    wait_for_state(page, "running")
+    expect(page.locator("#alerts")).to_be_empty()
 
 
 def test_it_asks_for_the_token_once_and_goes_on_after_a_restart(visit, guarded):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import numpy as np
 import pytest
@@ -11,11 +12,12 @@ from scipy.signal import fftconvolve
 from tests.service.geometry.shapes import box, obj
 from tests.service.web.user import (
     button,
-    choose_file,
     compute,
+    design,
     drag,
     drop,
     enter,
+    fault,
     pixel,
     position,
     shell,
@@ -28,7 +30,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 pytestmark = pytest.mark.slow
 
-HEAD = {"name": "=desk", "position": [3, 2, 1.2], "type": "binaural", "facing": [0, 1, 0]}
+HEAD = {"name": "=desk", "position": [3, 2, 1.2], "type": "binaural", "facing": [0.6, 0.8, 0]}
 BARE = {
     "name": 'Büro, "east"',
     "method": "geometric",
@@ -50,8 +52,8 @@ AudioNode.prototype.connect = function (target) {
     if (this.buffer && this.context instanceof AudioContext) voices.push(this);
     return connect.call(this, target);
 };
-window.heard = () => voices.map(({buffer, next}) =>
-    [next.gain.value, next.next.gain.value, [0, 1].map((ear) => [...buffer.getChannelData(ear)])]);
+window.heard = () => JSON.stringify(voices.map(({buffer, next}) =>
+    [next.gain.value, next.next.gain.value, [0, 1].map((ear) => [...buffer.getChannelData(ear)])]));
 """
 
 
@@ -62,8 +64,8 @@ def array(http, path, **params):
 def assert_map_reads(page, point, sti, plan=0):
     assert 0 < sti <= 1
     expect(page.get_by_role("group", name="Colour scale")).to_contain_text(".")  # so the map has been painted
-    page.mouse.move(*pixel(page, *point, plan))
-    expect(page.locator(".position").nth(plan)).to_contain_text(f"STI {sti:.2f}")
+    readout = page.locator(".position").nth(plan)
+    until(lambda: page.mouse.move(*pixel(page, *point, plan)) or f"STI {sti:.2f}" in readout.text_content())
 
 
 def test_a_response_is_opened_treated_and_compared_in_figures_maps_and_sound(visit, daemon, http):
@@ -72,15 +74,17 @@ def test_a_response_is_opened_treated_and_compared_in_figures_maps_and_sound(vis
     expect(page.get_by_role("heading", level=1)).to_have_text(BARE["name"])
     button(page, "Open as a draft").click()
     button(page, "+ Ceiling absorber").click()
-    button(page, "+ Corner traps").click()
+    button(page, "+ Corner traps").dblclick()
     drag(page, "Ceiling absorber 1", 2.4, 1.5)
     enter(page, "Thickness of Ceiling absorber 1", 50)
     assert position(page, "Ceiling absorber 1") == pytest.approx([2.4, 1.5, 2.3], abs=0.03)
+    page.get_by_label("x", exact=True).check()  # a look from the side does not turn the maps
     paths = [f"/v1/simulations/{bare}", compute(page, "Rays only", None)]
 
     request = ok(http.get(paths[1]))["request"]
     assert all(request[field] == BARE[field] for field in ("size", "source", "duration", "rays", "seed"))
-    assert request["receivers"] == [HEAD | {"up": [0, 0, 1]}]
+    assert request["receivers"] == [HEAD | {"up": [0, 0, 1], "facing": pytest.approx(HEAD["facing"], abs=1e-4)}]
+    assert [(each["axis"], each["position"]) for each in request["maps"]] == [("z", 1.2)]
     sheet, *traps = request["objects"]
     assert sheet["wall"]["porous"]["thickness"] == 0.05 and {z for _, _, z in sheet["polygon"]} == {2.3}
     assert len(traps) == 4 and traps[0]["box"] == [[0, 0, 0], [0.5, 0.5, 2.5]]
@@ -89,6 +93,7 @@ def test_a_response_is_opened_treated_and_compared_in_figures_maps_and_sound(vis
     before, after = (ok(http.get(f"{path}/acoustics?wait=true"))["items"][0] for path in paths)
     assert after["sti"] > before["sti"] + 0.03
     expect(page.get_by_role("region", name="Summary")).to_contain_text(f"{before['sti']:.2f} → {after['sti']:.2f}")
+    expect(page.get_by_role("region", name="Warnings")).to_be_in_viewport()  # of too few rays, beside those figures
     row = page.get_by_role("region", name="Parameters").get_by_role("row", name="IACC")
     expect(row.get_by_role("cell").nth(4)).to_contain_text(f"{before['iacc'][4]:.2f} → {after['iacc'][4]:.2f}")
     expect(page.get_by_role("region", name="Materials")).to_contain_text("Porous, 50 mm of 10 kPa·s/m²")
@@ -102,13 +107,27 @@ def test_a_response_is_opened_treated_and_compared_in_figures_maps_and_sound(vis
     rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
     assert [row["Response"] for row in rows] == 8 * [BARE["name"]] + 8 * [f"{BARE['name']}, treated"]
     assert [float(row["C80 (dB)"]) for row in rows] == before["c80"] + after["c80"]
-    assert rows[0]["Receiver"] == "'=desk"
+    assert rows[0]["Receiver"] == "'=desk" and rows[0]["Id"] == bare
+
+    enter(page, "Level of the noise", "55 50 45")
+    expect(fault(page, "Level of the noise")).to_contain_text("There are 3 here")
+    enter(page, "Level of the noise", "55 50 45 45 40 40 37,5")
+    levels = {"speech": 60, "noise": [55, 50, 45, 45, 40, 40, 37.5]}
+    noisy = [ok(http.get(f"{path}/acoustics", params=levels))["items"][0]["sti"] for path in paths]
+    assert noisy[1] < after["sti"] - 0.05
+    expect(page.get_by_role("region", name="Summary")).to_contain_text("{:.2f} → {:.2f}".format(*noisy))
+    with page.expect_download() as download:
+        button(page, "Parameters csv").click()
+    rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
+    assert [row["Noise (dB)"] for row in rows[:8]] == ["", *map(str, levels["noise"])]
+    assert (float(rows[0]["STI"]), rows[0]["Speech (dB(A))"]) == (noisy[0], "60")
+    assert_map_reads(page, (2.2, 0.8), array(http, f"{paths[0]}/maps/0", **levels)[0, 2, 0])
 
     dry, file = np.random.default_rng(0).uniform(-1, 1, 2400).astype(np.float32), io.BytesIO()
     wavfile.write(file, 48_000, dry)
-    choose_file(page, "dry.wav", file.getvalue())
+    drop(page, "dry.wav", file.getvalue())
     until(lambda: page.evaluate("voices.length") == 2)
-    gates, gains, sounds = zip(*page.evaluate("heard()"), strict=True)
+    gates, gains, sounds = zip(*json.loads(page.evaluate("heard()")), strict=True)
     assert gates == (0, 1) and gains[0] == gains[1] == pytest.approx(0.7 / np.abs(sounds).max())
     for sound, path in zip(sounds, paths, strict=True):
         expected = fftconvolve(dry[None] / abs(dry).max(), array(http, f"{path}/response"), axes=-1)
@@ -129,6 +148,53 @@ def test_treatment_goes_into_the_part_of_a_mesh_that_has_the_source(page):
         button(page, f"+ {treatment}").click()
     assert position(page, "Ceiling absorber 1") == [2, 1.5, 2.3]
     assert position(page, "Trap 4")[:2] == [3.75, 2.75]
+
+
+def test_traps_stand_in_the_corners_of_a_room_that_is_no_box_and_follow_a_new_version_of_it(page):
+    def prism(*outline):
+        sides = [[(*a, 0), (*b, 0), (*b, 2.5)] for a, b in zip(outline, np.roll(outline, -1, 0), strict=True)]
+        sides += [[a, c, (*a[:2], 2.5)] for a, _, c in sides]
+        lids = [box((7, 5, 2.5))[name] for name in ("floor", "ceiling")]
+        return obj({"plaster": np.array(sides, float), "lids": np.concatenate(lids)})
+
+    def traps():
+        return [position(page, f"Trap {number}")[:2] for number in range(1, 5)]
+
+    # A duct fills the front left corner, and the right wall slants.
+    outline = [(0, 0.6), (1, 0.6), (1, 0), (7, 0), (6, 5), (0, 5)]
+    drop(page, "flat.obj", prism(*outline))
+    expect(page.get_by_label("plaster", exact=True)).to_have_value('{"material":"plaster"}')
+    button(page, "+ Corner traps").click()
+    assert np.allclose(traps(), [(0.25, 0.85), (0.25, 4.75), (6.65, 0.25), (5.75, 4.75)], atol=0.002)
+    drop(page, "flat.obj", prism((0, 0), *outline[3:]))
+    until(lambda: traps()[0] == [0.25, 0.25])
+    button(page, "Remove Trap 1").dblclick()
+    expect(page.get_by_label("Name of the object")).to_have_count(3)
+
+
+def test_the_page_follows_responses_that_come_and_go(visit, daemon, http):
+    def computed(name, **fields):
+        body = BARE | {"name": name, "rays": 500, "duration": 0.1, "receivers": [HEAD, HEAD | {"name": "sofa"}]}
+        return ok(http.post("/v1/responses", json=body | fields), 201)["id"]
+
+    first = computed("first")
+    page = visit(view_of(daemon, first))
+    page.get_by_label("Receiver", exact=True).select_option("sofa")
+    second = computed("second", maps=[BARE["maps"][0] | {"position": 2}])
+    page.get_by_label("Compare with").select_option(second)
+    expect(page.get_by_text("The plane of the maps differs too: z = 2 m in A, and z = 1.2 m in B.")).to_be_visible()
+    expect(page.get_by_label("Receiver", exact=True)).to_have_value("sofa")
+
+    button(page, "Open as a draft").click()
+    expect(page.get_by_label("Position of the maps")).to_have_value("1.2")
+    page.go_back()
+    page.get_by_role("region", name="Summary").wait_for()
+    assert http.delete(f"/v1/responses/{first}").status_code == 204
+    expect(page.get_by_text("This response has been deleted.")).to_be_visible()
+    expect(button(page, "Open as a draft")).to_be_disabled()
+    design(page)
+    page.get_by_role("button", name="Bathroom").click()
+    expect(page.get_by_role("dialog")).to_contain_text("No response has your changes to “first”")
 
 
 def test_a_meshs_response_opens_as_a_draft_in_a_browser_that_never_had_its_file(visit, daemon, http):

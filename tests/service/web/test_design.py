@@ -32,6 +32,23 @@ def test_one_click_starts_a_room_that_the_device_can_keep_in_real_time(page, htt
     assert until(lambda: ok(http.get(path))["step"] > 0)
 
 
+@pytest.mark.slow
+def test_a_full_band_room_is_rounded_if_fitting_it_would_cost_its_real_time(page, http):
+    def as_if_fitting_were_slow(route):
+        seconds = 2 if route.request.post_data_json.get("fit_grid", True) else 0.25
+        route.fulfill(json=route.fetch().json() | {"seconds": seconds})
+
+    page.route("**/estimate", as_if_fitting_were_slow)
+    enter(page, "x of Listener", 5.99)
+    page.get_by_label("Full band").check()
+    enter(page, "Highest frequency", 91)  # 12 points, which are 5.87 m
+    expect(estimate(page)).to_contain_text("12 × 9 × 6")
+    expect(estimate(page)).to_contain_text("about 4× real time")
+    path = start(page, frequency=None)
+    assert ok(http.get(path))["shape"] == [12, 9, 6]
+    assert places(http, path)["Listener"][0] == pytest.approx(12 * 343 / 91 / 7.7)
+
+
 def is_creation(request):
     return request.method == "POST" and request.url.endswith("/v1/simulations")
 
@@ -102,7 +119,7 @@ def test_errors_are_shown_in_words_and_lose_nothing(page, http):
     drop(page, "plan.dwg", "AC1032")
     expect(alerts).to_contain_text("export the room as OBJ, STL, GLB, PLY or DXF")
     drop(page, "empty.obj", "v 0 0 0\n")
-    expect(alerts).to_contain_text(http.post("/v1/meshes?format=obj&unit=m", content="v 0 0 0\n").json()["detail"])
+    expect(alerts).to_contain_text(http.post("/v1/meshes?format=obj&unit=m", content="v 0 0 0\n").json()["detail"][1:])
     button(page, "Dismiss").click()
     expect(alerts).to_be_empty()
 

@@ -9,13 +9,16 @@ from PIL import ImageColor
 
 from ringd.export.figures import PALETTES
 from tests.service.web.user import (
+    TAP,
     button,
     centre,
     choose_file,
     colour_at,
     design,
     drag,
+    drop,
     enter,
+    hear,
     pixel,
     places,
     start,
@@ -23,33 +26,14 @@ from tests.service.web.user import (
     until,
     view_of,
     wait_for_state,
+    wav_file,
 )
 from tests.wire import NPY, Sim, npy, ok
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-# Lets a test hear whatever reaches the loudspeakers.
-TAP = """
-const connect = AudioNode.prototype.connect;
-AudioNode.prototype.connect = function (target) {
-    if (target instanceof AudioDestinationNode) connect.call(this, (window.tap = new AnalyserNode(this.context)));
-    return connect.call(this, target);
-};
-window.hear = () => {
-    const samples = new Float32Array(tap.fftSize);
-    tap.getFloatTimeDomainData(samples);
-    return [tap.context.sampleRate, [...samples]];
-};
-"""
-# Keeps the energy at each ear, for every piece of sound that is played.
-EARS = """
-window.pieces = [];
-AudioBufferSourceNode.prototype.start = function () {
-    pieces.push([0, 1].map((ear) => this.buffer.getChannelData(ear).reduce((sum, value) => sum + value * value, 0)));
-};
-"""
 PIECES = """async () => {
-    const {Speaker} = await import("./static/live/speaker.js");
+    const {Speaker} = await import("/static/live/speaker.js");
     const pieces = [];
     AudioBufferSourceNode.prototype.start = function (time) {
         pieces.push([Math.round(time * 8000), time - this.context.currentTime, [...this.buffer.getChannelData(0)]]);
@@ -61,8 +45,8 @@ PIECES = """async () => {
 }"""
 # A tone is restarted, then its page is left and may be opened again in silence. The link stands for a daemon.
 CUT_SHORT = """async (reopened) => {
-    const {Feeder} = await import("./static/live/feeder.js");
-    const {silence, tone} = await import("./static/live/signals.js");
+    const {Feeder} = await import("/static/live/feeder.js");
+    const {silence, tone} = await import("/static/live/signals.js");
     const [played, queue] = [[], []];
     const link = {connected: true, step: 0, info: {id: "room", dt: 5e-4, max_frequency: 150}, on() {}};
     link.send = async ({type, values}) => {
@@ -85,7 +69,7 @@ CUT_SHORT = """async (reopened) => {
 
 def heard(page, hertz):
     """The samples at the loudspeakers, if they are a clear tone of that pitch."""
-    rate, samples = page.evaluate("hear()")
+    rate, samples, _ = hear(page)
     power = np.abs(np.fft.rfft(samples * np.hanning(len(samples)))) ** 2
     near = np.abs(np.fft.rfftfreq(len(samples), 1 / rate) - hertz) < 10
     return samples if power[near].sum() > 0.8 * power.sum() > 1 else None
@@ -112,6 +96,7 @@ def test_the_slice_is_drawn_where_the_axes_say_and_on_the_scale_shown(visit, dae
     assert room.info()["step"] == 0  # a room that is somebody else's is only watched
 
 
+@pytest.mark.slow
 def test_a_click_claps_and_the_traces_show_it(visit, daemon, http):
     room = Sim(http, size=[4, 3, 2], cell_size=0.2, receivers=[{"name": "ear", "position": [3, 2, 1]}])
     page = visit(view_of(daemon, room.created["id"]))
@@ -135,6 +120,20 @@ def test_a_hybrid_simulation_opens_as_a_live_room(visit, daemon, http):
     page.mouse.click(*pixel(page, 1, 1))
     until(lambda: np.abs(room.receivers()).max(initial=0) > 0.1)
     expect(page.locator(f"[data-id='{room.created['id']}']")).not_to_contain_text("% done")
+
+
+@pytest.mark.slow
+def test_a_source_stays_out_of_a_block_and_the_reason_goes_with_the_next_move(visit, daemon, http):
+    block = {"name": "desk", "box": [[2.25, 0, 0], [4, 1.5, 2]], "wall": "rigid"}
+    room = Sim(http, size=[4, 3, 2], cell_size=0.25, objects=[block])
+    room.do("set_source", name="voice", position=[1, 1, 1], signal={"type": "samples", "values": []})
+    page = visit(view_of(daemon, room.created["id"]))
+    drag(page, "voice", 3, 0.5)
+    expect(page.locator("#alerts")).to_contain_text("is inside the object 'desk'")
+    until(lambda: centre(button(page, "voice"))[0] < pixel(page, 2.25, 1)[0])
+    drag(page, "voice", 1, 2)
+    until(lambda: places(http, room.path)["voice"] == pytest.approx([1, 2, 1], abs=0.03))
+    expect(page.locator("#alerts")).to_be_empty()
 
 
 @pytest.mark.slow
@@ -186,8 +185,8 @@ def test_in_slow_motion_a_pulse_comes_at_once_after_a_slowing_and_after_a_drag(p
 
 @pytest.mark.slow
 @pytest.mark.parametrize("reopened", [True, False])
-def test_what_a_source_plays_sums_to_nothing_however_it_is_cut_short(page, reopened):
-    played = np.array(page.evaluate(CUT_SHORT, reopened))
+def test_what_a_source_plays_sums_to_nothing_however_it_is_cut_short(blank, reopened):
+    played = np.array(blank.evaluate(CUT_SHORT, reopened))
     assert abs(played.cumsum()).max() > 1 and abs(played.sum()) < 1e-3
 
 
@@ -217,16 +216,22 @@ def test_dragging_pausing_and_a_door_reach_the_daemon_and_survive_a_reload(page,
     button(page, "Close Door").click()
     expect(page.locator(".wall.door")).not_to_have_class(re.compile("open"))
     assert ok(http.get(path))["materials"]["Door"]["wall"] == {"material": "wood_door"}
+    page.get_by_role("combobox", name="Door").select_option(label="Double glazing")
+    until(lambda: ok(http.get(path))["materials"]["Door"]["wall"] == {"material": "double_glazing"})
     page.mouse.click(*pixel(page, 6, 1))
     expect(page.locator(".wall.door")).to_have_class(re.compile("open"))
     assert ok(http.get(path))["materials"]["Door"]["wall"] == "transparent"
 
+    page.get_by_label("Receiver to hear").select_option(label="Booth")
     button(page, "Pause").click()
     wait_for_state(page, "paused")
     step = ok(http.get(path))["step"]
     page.reload()
     assert centre(button(page, "Listener")) == pytest.approx(pixel(page, 5, 1.5), abs=4)
     assert ok(http.get(path))["step"] == step
+    expect(page.get_by_label("Receiver to hear")).to_have_value("1")
+    button(page, "Close Door").click()
+    until(lambda: ok(http.get(path))["materials"]["Door"]["wall"] == {"material": "double_glazing"})
     button(page, "Resume").click()
     until(lambda: ok(http.get(path))["step"] > step)
 
@@ -247,9 +252,11 @@ def test_a_tone_and_a_file_are_heard_at_their_pitch_and_never_too_loud(visit, da
     page.get_by_label("Volume").fill("20")
     assert 0.3 < np.abs(until(lambda: heard(page, 110))).max() <= 0.91
 
-    choose_file(page, "a.wav", tone_file(80))
+    drop(page, "a.wav", tone_file(80))
     assert until(lambda: heard(page, 80))
     page.reload()
+    expect(page.get_by_label("Volume")).to_have_value("20")
+    expect(page.get_by_label("Frequency of the tone")).to_have_value("110")
     button(page, "Listen").click()
     assert until(lambda: heard(page, 80))
     choose_file(page, "b.wav", b"no sound")
@@ -258,11 +265,14 @@ def test_a_tone_and_a_file_are_heard_at_their_pitch_and_never_too_loud(visit, da
 
 @pytest.mark.slow
 def test_a_full_band_room_plays_a_file_to_two_ears_which_turn(visit, daemon, http):
-    def left_over_right():
-        left, right = page.evaluate("pieces.splice(0).slice(-5).reduce((a, b) => [a[0] + b[0], a[1] + b[1]], [0, 0])")
-        return 10 * np.log10(left / right) if right else 0
+    def comes_from(side):
+        """Whether the ear on that side is the louder, and leads by about the 0.66 ms of Woodworth's formula."""
+        rate, *ears = hear(page)
+        near, far = np.array(ears[::side])
+        lag = (np.correlate(far, near, "full").argmax() - len(near) + 1) / rate
+        return near @ near > 2 * far @ far > 0 and lag == pytest.approx(0.66e-3, abs=0.15e-3)
 
-    page = visit(daemon.url, script=EARS)
+    page = visit(daemon.url, script=TAP)
     page.get_by_role("button", name="Bathroom").click()
     for face in "Floor", "Ceiling", "Left", "Right", "Front", "Back":
         page.get_by_label(face, exact=True).select_option(label="Mineral wool")
@@ -270,19 +280,19 @@ def test_a_full_band_room_plays_a_file_to_two_ears_which_turn(visit, daemon, htt
     for axis, metres in ("x", 2.2), ("y", 0.7):  # the source is then towards -x
         enter(page, f"{axis} of Listener", metres)
     path = start(page, 180)
-    choose_file(page, "voice.wav", tone_file(4000))
+    choose_file(page, "voice.wav", wav_file(np.random.default_rng(0).uniform(-1, 1, 44100)))
     button(page, "Listen").click()
     for degrees, side in (90, 1), (-90, -1):
         page.get_by_label("Facing of the listener").fill(str(degrees))
-        until(lambda side=side: side * left_over_right() > 3)
+        until(lambda side=side: comes_from(side))
     assert ok(http.get(f"{path}/places"))["receivers"][0]["facing"] == pytest.approx([0, -1, 0])
     page.reload()
     expect(page.get_by_label("Facing of the listener")).to_have_value("-90")
 
 
 @pytest.mark.slow
-def test_the_jitter_buffer_holds_samples_back_and_plays_them_end_to_end(page):
-    starts, leads, pieces = zip(*page.evaluate(PIECES), strict=True)
+def test_the_jitter_buffer_holds_samples_back_and_plays_them_end_to_end(blank):
+    starts, leads, pieces = zip(*blank.evaluate(PIECES), strict=True)
     assert np.concatenate(pieces).tolist() == list(range(960))
     assert np.diff(starts).tolist() == [len(piece) for piece in pieces[:-1]]
     assert 0.05 < leads[0] < 0.1

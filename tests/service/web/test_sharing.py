@@ -81,6 +81,17 @@ def test_the_page_follows_others_and_a_reconnect_undoes_nothing(visit, daemon, h
     expect(page.locator("#alerts")).to_be_empty()
 
 
+def test_a_long_list_is_not_read_every_second(blank, daemon):
+    def readings(route):
+        return sum(address.endswith(route) for address in blank.addresses)
+
+    items = [{"id": str(n), "name": "try", "state": "completed", "created_at": "2030-01-01"} for n in range(2000)]
+    blank.route("**/v1/responses?*", lambda route: route.fulfill(json={"items": items}))
+    blank.goto(f"{daemon.url}/#/simulations/none")
+    until(lambda: blank.wait_for_timeout(10) or readings("/v1/devices") >= 2)
+    assert readings("/v1/simulations") == 1 and blank.locator("#simulations li").count() == 2000
+
+
 def test_a_steady_pressure_does_not_swamp_the_waves(visit, daemon, http):
     room = Sim(http, size=[4, 3, 1], cell_size=0.25)
     field = np.full((16, 12, 4), -7, np.float32)
@@ -110,3 +121,6 @@ def test_a_reopened_room_sounds_or_says_why_not(visit, daemon, http):
     page.go_back()
     button(page, "Listen").click()
     until(lambda: np.abs(room.receivers()).max() > 0.05)
+    room.do("cancel")
+    room.do("run", steps=10**8, speed=0.3)
+    expect(page.get_by_text("The sound breaks up, because the room runs at only")).to_be_visible()

@@ -1,6 +1,7 @@
 """What a user does on the page, and sees there."""
 
 import io
+import json
 import time
 
 import numpy as np
@@ -11,12 +12,28 @@ from tests.wire import ok, wait_for
 
 PATIENCE = 60
 LOW = 120  # hertz: a grid of a few thousand cells
+# Lets a test `hear()` whatever reaches the loudspeakers: the sample rate, and the last samples on the left and right.
+TAP = """
+const connect = AudioNode.prototype.connect;
+AudioNode.prototype.connect = function (target) {
+    if (target instanceof AudioDestinationNode && this.context instanceof AudioContext) {
+        const ears = connect.call(this, new ChannelSplitterNode(this.context, {numberOfOutputs: 2}));
+        window.taps = [0, 1].map((ear) => connect.call(ears, new AnalyserNode(this.context), ear));
+    }
+    return connect.call(this, target);
+};
+window.hear = () => {
+    const ears = taps.map((tap) => new Float32Array(tap.fftSize));
+    taps.forEach((tap, ear) => tap.getFloatTimeDomainData(ears[ear]));
+    return JSON.stringify([taps[0].context.sampleRate, ...ears.map((samples) => [...samples])]);
+};
+"""
 _TICKS = """(plan) => [".middle:not(.title)", ".end"].map((kind) =>
     [...plan.querySelectorAll(`.axes text${kind}`)].map((tick) =>
         [+tick.textContent.replace("−", "-"), +tick.getAttribute(kind === ".end" ? "y" : "x")]))"""
-_DROP = """([name, text]) => {
+_DROP = """([name, bytes]) => {
     const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], name));
+    dataTransfer.items.add(new File([Uint8Array.from(bytes, (byte) => byte.charCodeAt(0))], name));
     document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
 }"""
 _COLOUR = """(canvas, [x, y]) => {
@@ -29,6 +46,11 @@ _COLOUR = """(canvas, [x, y]) => {
 def until(condition):
     """Poll a condition. The pauses leave the browser time to run the page."""
     return wait_for(lambda: condition() or time.sleep(0.1), PATIENCE)
+
+
+def hear(page):
+    """What `TAP` has caught. It comes as one string, because Playwright is slow to pass long lists."""
+    return json.loads(page.evaluate("hear()"))
 
 
 def button(page, name):
@@ -65,8 +87,8 @@ def drag(page, name, across, up):
 
 
 def drop(page, name, content):
-    page.locator(".plan").wait_for()
-    page.evaluate(_DROP, [name, content if isinstance(content, str) else content.decode()])
+    page.locator(".plan").first.wait_for()
+    page.evaluate(_DROP, [name, (content.encode() if isinstance(content, str) else content).decode("latin-1")])
 
 
 def shell(*size):
@@ -98,9 +120,12 @@ def choose_file(page, name, content):
 
 
 def tone_file(hertz, seconds=1):
+    return wav_file(np.sin(2 * np.pi * hertz * np.arange(round(seconds * 44100)) / 44100))
+
+
+def wav_file(samples):
     file = io.BytesIO()
-    samples = 3000 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * 44100)) / 44100)
-    wavfile.write(file, 44100, samples.astype(np.int16))
+    wavfile.write(file, 44100, (3000 * samples).astype(np.int16))
     return file.getvalue()
 
 

@@ -60,7 +60,7 @@ function textbookFigures(draft, materials) {
 }
 
 /** The card for a mesh's unit and up axis. */
-export function meshCard({ mesh, up }, { onUnit, onUp }) {
+export function meshCard({ mesh, up, upIsGuessed }, { onUnit, onUp }) {
   const size = sizeOf(mesh.bounds);
   const longest = Math.max(...size);
   const unit = mesh.file && select("Unit of the file", UNITS, mesh.unit, onUnit);
@@ -83,6 +83,7 @@ export function meshCard({ mesh, up }, { onUnit, onUp }) {
         up,
         onUp,
       ),
+      upIsGuessed && h("span.tag.guess", { title: "Guessed from the file's format and shape" }, "guess"),
     ),
     warningList(mesh.warnings),
   );

@@ -1,18 +1,19 @@
 // The room that the user is editing. It is plain data, which is saved after every change.
 
-import { request } from "../daemon/api.js";
+import { find, request } from "../daemon/api.js";
 import { dropMesh, formatOf, reuploadMesh, uploadMesh, usedMesh } from "../daemon/meshes.js";
 import { AXES, axesIn, likelyUp, planeThrough, sizeOf } from "../draw/plane.js";
 import { recall, remember } from "../shell/memory.js";
 import { confirmed } from "../shell/question.js";
 import { METRES, tidy } from "../ui/parse.js";
 import { wordsOf } from "../ui/walls.js";
+import { storeyAt } from "./enclosure.js";
 
 const KEY = `draft ${location.pathname}`;
 const MAX_SURFACES = 40; // the largest get a material each, and `*` covers the rest
 const EAR_HEIGHT = 1.4;
 const MATERIAL_GUESSES = [
-  [/\b(absorb|wool|foam)/i, "mineral_wool"],
+  [/\b(absorb|acoustic|wool|foam)/i, "mineral_wool"],
   [/\bdoor/i, "wood_door"],
   [/\b(window|glass|glaz)/i, "glass_window"],
   [/\b(carpet|rugs?\b)/i, "carpet"],
@@ -21,7 +22,8 @@ const MATERIAL_GUESSES = [
   [/\bconcrete/i, "concrete"],
   [/\bbrick/i, "brick"],
   [/\btile/i, "tiles"],
-  [/\bfloor/i, "wood_floor"],
+  [/\bplaster\b(?!.?board)/i, "plaster"],
+  [/\b(floor|parquet)/i, "wood_floor"],
   [/\b(wood|panel)/i, "wood_panelling"],
 ];
 
@@ -30,16 +32,20 @@ const blank = () => ({
   name: null, // null stands for one that is made from the `title`
   frequency: null, // the highest of the waves; null lets the estimate choose it
   mapFrequencies: null,
+  mapAxis: null, // across the plane of the maps; null stands for up
+  mapPosition: null, // along that axis; null stands for the first receiver's
   spacing: null, // of the map of parameters
   rays: null,
   duration: 1,
   size: null, // of a box
   up: "z",
+  upIsGuessed: false,
   surfaces: [], // `{name, wall, guessed}`
   objects: [], // see objects.js
   extra: {}, // fields of a program's request that the page has no control for
   typed: {}, // see ui/entry.js
-  edited: false, // whether replacing the room would lose any work
+  edited: false, // whether the user has changed it since it was loaded or computed
+  response: null, // the id of the response that it was last computed as, or opened from
 });
 
 /**
@@ -66,6 +72,24 @@ class Draft {
     return this.mesh?.bounds ?? [[0, 0, 0], this.size];
   }
 
+  /** The plane that is shown. It is the `cut` that was chosen, whenever the room reaches that far. */
+  get plane() {
+    const normal = AXES.indexOf(this.cut.axis);
+    const [low, high] = this.bounds.map((corner) => corner[normal]);
+    const position = [this.cut.position, this.sources[0].position[normal]].find((at) => at > low && at < high);
+    return { axis: this.cut.axis, position: position ?? (low + high) / 2 };
+  }
+
+  set plane(plane) {
+    this.cut = plane;
+  }
+
+  /** The plane of a response's maps. */
+  get mapPlane() {
+    const { axis, position } = planeThrough((this.receivers[0] ?? this.sources[0]).position, this.mapAxis ?? this.up);
+    return { axis, position: this.mapPosition ?? position };
+  }
+
   /** Whether this page uploaded or looked up the mesh. A restored draft's may be another tab's. */
   get ownsMesh() {
     return !this.#isRestored;
@@ -82,8 +106,9 @@ class Draft {
 
   /** Resolves with whether another room may take this one's place, asking if that would lose any work. */
   async mayReplace() {
-    const detail = `Your changes to “${this.title}” have not been computed as a response, so they would be lost.`;
-    return !this.edited || confirmed("Replace your draft?", detail, "Replace it");
+    const isKept = !this.edited && (!this.response || (await find(`v1/responses/${this.response}`)));
+    const detail = `No response has your changes to “${this.title}”, so they would be lost.`;
+    return Boolean(isKept) || confirmed("Replace your draft?", detail, "Replace it");
   }
 
   /** Makes sure that the daemon has the mesh, which an earlier page or a deletion may have taken with it. */
@@ -115,10 +140,12 @@ class Draft {
 
   /** Loads a mesh. Another version of the present one keeps everything that was entered. */
   async loadFile(file) {
-    if (this.has(file)) await this.#replaceMesh(uploadMesh(file, this.mesh.unit ?? "m"));
+    const before = this.has(file) && this.bounds;
+    if (before) await this.#replaceMesh(uploadMesh(file, this.mesh.unit ?? "m"));
     else {
       await this.replace(uploadMesh(file, "m"), { title: file.name });
       this.up = formatOf(file) === "glb" ? "y" : likelyUp(sizeOf(this.bounds));
+      this.upIsGuessed = true;
       this.#setPlaces(this.#pointAt(0.3, 0.4), { Listener: this.#pointAt(0.65, 0.6) });
     }
     const kept = new Map(this.surfaces.map((surface) => [surface.name, surface]));
@@ -126,23 +153,23 @@ class Draft {
     const listed = names.filter((name, rank) => rank < MAX_SURFACES || kept.has(name));
     if (listed.length < names.length) listed.push("*");
     this.surfaces = listed.map((name) => kept.get(name) ?? { name, wall: likelyWall(name), guessed: true });
+    if (String(before) !== String(this.bounds)) await this.#refitMesh(before || this.bounds, 1);
   }
 
   async setUnit(unit) {
     const [before, ratio] = [this.bounds, METRES[unit] / METRES[this.mesh.unit]];
     await this.#replaceMesh(reuploadMesh({ ...this.mesh, unit }));
-    this.#refit(before, ratio);
+    await this.#refitMesh(before, ratio);
   }
 
-  setUp(up) {
-    this.up = up;
-    this.#refit(this.bounds, 1);
-    this.plane = planeThrough(this.sources[0].position, up);
+  async setUp(up) {
+    [this.up, this.upIsGuessed] = [up, false];
+    await this.#refitMesh(this.bounds, 1);
   }
 
   resize(size) {
     const before = this.bounds;
-    Object.assign(this, { size, title: "Box room" });
+    this.size = size;
     this.#refit(before, 1);
   }
 
@@ -177,11 +204,27 @@ class Draft {
     [this.mesh, this.#isRestored] = [mesh, false];
   }
 
+  /** Follows a change of the mesh. A guessed height becomes that of an ear above the floor at its place. */
+  async #refitMesh(before, ratio) {
+    const top = AXES.indexOf(this.up);
+    this.#refit(before, ratio);
+    const [bounds, places] = [
+      this.bounds,
+      [...this.sources, ...this.receivers].filter(({ by }) => by[top] === "guess"),
+    ];
+    const storeys = await Promise.all(places.map(({ position }) => storeyAt(this, position)));
+    for (const [index, place] of places.entries()) {
+      const [floor, ceiling] = storeys[index] ?? bounds.map((corner) => corner[top]);
+      place.position = place.position.with(top, earHeight(floor, ceiling));
+    }
+    this.plane = planeThrough(this.sources[0].position, this.up);
+  }
+
   /** Follows a change of the room's bounds. `ratio` is what a new unit has done to the model's lengths. */
   #refit(before, ratio) {
     const [[low], size, sizeBefore] = [this.bounds, sizeOf(this.bounds), sizeOf(before)];
     const guess = (metres, axis) => {
-      if (AXES[axis] === this.up) return this.mesh ? this.#pointAt(0, 0)[axis] : metres;
+      if (AXES[axis] === this.up) return metres;
       return toCentimetres(low[axis] + ((metres - before[0][axis]) * size[axis]) / sizeBefore[axis]);
     };
     for (const place of [...this.sources, ...this.receivers]) {
@@ -189,10 +232,11 @@ class Draft {
         (metres, axis) => ({ typed: metres, plan: tidy(metres * ratio), guess: guess(metres, axis) })[place.by[axis]],
       );
     }
-    const normal = AXES.indexOf(this.plane.axis);
-    const isInside = (metres) => metres > low[normal] && metres < low[normal] + size[normal];
-    const choices = [ratio === 1 ? this.plane.position : NaN, this.sources[0].position[normal]];
-    this.plane = { ...this.plane, position: choices.find(isInside) ?? low[normal] + size[normal] / 2 };
+    for (const object of this.objects.filter(({ by }) => by)) {
+      object.position = object.position.map((metres, axis) =>
+        object.by[axis] === "plan" ? tidy(metres * ratio) : metres,
+      );
+    }
   }
 
   #setPlaces(source, receivers) {
@@ -203,12 +247,18 @@ class Draft {
 
   /** A point at ear height, at these shares of the floor's length and width. */
   #pointAt(...shares) {
-    const offset = (side, axis) => (AXES[axis] === this.up ? Math.min(EAR_HEIGHT, side / 2) : side * shares.shift());
-    return sizeOf(this.bounds).map((side, axis) => toCentimetres(this.bounds[0][axis] + offset(side, axis)));
+    const [low, high] = this.bounds;
+    return AXES.map((letter, axis) =>
+      letter === this.up
+        ? earHeight(low[axis], high[axis])
+        : toCentimetres(low[axis] + (high[axis] - low[axis]) * shares.shift()),
+    );
   }
 }
 
 export const toCentimetres = (metres) => Number(metres.toFixed(2));
+
+const earHeight = (floor, ceiling) => toCentimetres(floor + Math.min(EAR_HEIGHT, (ceiling - floor) / 2));
 
 /** The first of "Stem 1", "Stem 2" and so on that none of `things` has. */
 export function freeName(stem, things, number = 1) {

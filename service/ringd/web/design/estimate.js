@@ -9,19 +9,23 @@ const FIRST_TRY = 180;
 const BUDGETS = { live: 0.4, response: 15 }; // seconds of work: for a simulated second, and for a whole response
 const MAX_TRIES = 4;
 
-/** The daemon's estimate, with the `frequency` that it is for. A live room's `seconds` are per simulated second. */
+/** The daemon's estimate, with the `grid` that it is for. A live room's `seconds` are per simulated second. */
 export async function estimate(draft, backend, signal) {
-  async function at(frequency) {
-    const body = { duration: 1, ...requestOf(draft, frequency, backend) };
-    if (draft.mode === "live" && draft.method === "wave") {
+  const [live, waves, budget] = [draft.mode === "live", draft.method === "wave", BUDGETS[draft.mode]];
+  async function at(frequency, rounded = live && waves) {
+    const body = { duration: 1, ...requestOf(draft, { frequency, rounded }, backend) };
+    if (live && waves) {
       // As a response, so that the source is checked too.
-      Object.assign(body, { source: positionOf(draft, draft.sources[0], frequency), history: null });
+      Object.assign(body, { source: positionOf(draft, draft.sources[0], { frequency, rounded }), history: null });
     }
     const result = await post("v1/simulations/estimate", body, { signal });
-    return { ...result, frequency: frequency ?? result.max_frequency };
+    return { ...result, grid: { frequency: frequency ?? result.max_frequency, rounded } };
   }
-  if (draft.frequency !== null || draft.method !== "wave") return at(draft.frequency);
-  const budget = BUDGETS[draft.mode];
+  if (live && !waves) {
+    const fitted = await at(draft.frequency);
+    return fitted.seconds > budget ? at(fitted.grid.frequency, true) : fitted;
+  }
+  if (draft.frequency !== null || !waves) return at(draft.frequency);
   const tried = new Map();
   for (let frequency = FIRST_TRY; !tried.has(frequency) && tried.size < MAX_TRIES;) {
     const result = await at(frequency);
@@ -29,6 +33,6 @@ export async function estimate(draft, backend, signal) {
     tried.set(frequency, result);
     frequency = FREQUENCIES.findLast((each) => each <= affordable) ?? FREQUENCIES[0];
   }
-  const results = [...tried.values()].sort((one, other) => one.frequency - other.frequency);
+  const results = [...tried.values()].sort((one, other) => one.grid.frequency - other.grid.frequency);
   return results.findLast(({ seconds }) => seconds <= budget) ?? results[0];
 }

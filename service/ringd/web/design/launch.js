@@ -2,25 +2,32 @@
 
 import { create } from "../daemon/api.js";
 import { markUsed } from "../daemon/meshes.js";
+import { AXES } from "../draw/plane.js";
 import { remember } from "../shell/memory.js";
 import { Problem } from "../shell/notices.js";
 import { card, choice, definitionList, field, select, warningList } from "../ui/controls.js";
 import { fill, h, setText } from "../ui/dom.js";
-import { blame, entry, firstFault, group } from "../ui/entry.js";
+import { blame, caution, entry, firstFault, group } from "../ui/entry.js";
 import { bytes, duration, pace, si } from "../ui/format.js";
-import { between, optional, parseLength, parseName, parseNumbers, refuse } from "../ui/parse.js";
+import {
+  between,
+  optional,
+  parseHertz,
+  parseLength,
+  parseName,
+  parseNumbers,
+  parseSeconds,
+  refuse,
+} from "../ui/parse.js";
 import { latestOnly } from "../ui/timing.js";
+import { METHOD_NAMES, plainly } from "../ui/wording.js";
 import { estimate } from "./estimate.js";
+import { outsideFault } from "./places.js";
 import { defaultName, defaultSpacing, defaultTones, positionOf, requestOf } from "./request.js";
 
 const MODES = [
   ["live", "Live room"],
   ["response", "Impulse response"],
-];
-const METHODS = [
-  ["hybrid", "Full band"],
-  ["wave", "Waves only"],
-  ["geometric", "Rays only"],
 ];
 const REST_MILLISECONDS = 400; // between estimates, each of which voxelises a mesh
 const MARKED = "Correct the field that is marked in red.";
@@ -40,21 +47,31 @@ export function launchCard(draft, devices, { form, onChange, onEstimate }, signa
       { parse, typed: draft.typed, ...options },
     );
   const name = setting("Name", "name", optional(parseName), { class: "entry text", maxlength: 200 });
-  const frequency = setting("Highest frequency", "frequency", optional(between(10, 100_000, "Hz")));
-  const seconds = setting("Duration", "duration", between(0.01, 60, "seconds"));
+  const frequency = setting("Highest frequency", "frequency", optional(between(10, 100_000, "Hz", parseHertz)));
+  const seconds = setting("Duration", "duration", between(0.01, 60, "seconds", parseSeconds));
   const tones = setting("Frequencies to map", "mapFrequencies", optional(parseTones), {
     format: (list) => list.join(" "),
   });
   const spacing = setting("Spacing of the map", "spacing", optional(between(0.01, 100, "m", parseLength)));
+  const mapAxis = select(
+    "Axis across the maps",
+    AXES.map((axis) => [axis, axis]),
+    null,
+    (axis) => edit({ mapAxis: axis }),
+  );
+  const mapPosition = setting("Position of the maps", "mapPosition", optional(parseLength), {
+    check: (metres) => metres !== null && outsideFault(draft, "The plane", AXES.indexOf(draft.mapPlane.axis), metres),
+  });
   const rays = setting("Rays", "rays", optional(parseRays));
   const rows = {
     frequency: group("max_frequency", field("Waves to", frequency, "Hz")),
     rays: group("rays", field("Rays", rays)),
     seconds: group("duration", field("Duration", seconds, "s")),
-    tones: group("maps", field("Map at", tones, "Hz")),
+    plane: group(null, field("Map plane", mapAxis, "=", mapPosition, "m")),
+    tones: group("maps[0].frequencies", field("Map at", tones, "Hz")),
     spacing: group("maps", field("Map every", spacing, "m")),
   };
-  const methods = choice("Method", METHODS, draft.method, (method) =>
+  const methods = choice("Method", Object.entries(METHOD_NAMES), draft.method, (method) =>
     edit({ methods: { ...draft.methods, [draft.mode]: method } }),
   );
   const options = [["", "The least busy"], ...devices.map(({ id, name }) => [id, `${id}: ${name}`])];
@@ -82,13 +99,16 @@ export function launchCard(draft, devices, { form, onChange, onEstimate }, signa
     warnings,
   );
 
+  let edits = 0;
+  let current = null; // the estimate of the draft as it stands
+
   const refresh = latestOnly(async () => {
-    try {
-      if (firstFault(form)) showFault(MARKED);
-      else show(await estimate(draft, backend(), signal));
-    } catch (error) {
-      reject(error);
-    }
+    const [asked, fault] = [edits, firstFault(form)];
+    const [outcome] = await Promise.allSettled([fault ? null : estimate(draft, backend(), signal)]);
+    if (asked !== edits) return; // it is about an earlier draft, and the next one is on its way
+    if (fault) showFault(MARKED);
+    else if (outcome.status === "rejected") reject(outcome.reason);
+    else show((current = outcome.value));
     figures.ariaBusy = "false";
   }, REST_MILLISECONDS);
 
@@ -96,17 +116,24 @@ export function launchCard(draft, devices, { form, onChange, onEstimate }, signa
   function reject(error) {
     if (!(error instanceof Problem)) throw error;
     const blamed = blame(form, error.message);
-    showFault(blamed ? MARKED : error.message);
+    showFault(blamed ? MARKED : plainly(error.message));
     return blamed;
   }
 
   function showFault(text) {
     fill(figures, h("p.problem", text));
     warnings.set([]);
+    caution(form, []);
   }
 
   function show(result) {
-    const { frequency: hertz, shape, cell_size, memory_bytes, seconds: work } = result;
+    const {
+      grid: { frequency: hertz },
+      shape,
+      cell_size,
+      memory_bytes,
+      seconds: work,
+    } = result;
     const live = draft.mode === "live";
     const slow = live && work > 1 ? ["This is too slow to listen to; lower the frequency for that."] : [];
     const facts = [
@@ -118,8 +145,9 @@ export function launchCard(draft, devices, { form, onChange, onEstimate }, signa
     blame(form, "");
     fill(figures, definitionList(facts.filter(Boolean)));
     warnings.set([...slow, ...result.warnings]);
+    caution(form, result.warnings);
     frequency.placeholder = hertz ? `automatic: ${Math.round(hertz)}` : "";
-    rays.placeholder = `automatic: ${result.rays}`;
+    rays.placeholder = `automatic: ${result.rays?.toLocaleString("en")}`;
     tones.placeholder = defaultTones(hertz).join(" ");
     onEstimate(result);
   }
@@ -130,12 +158,12 @@ export function launchCard(draft, devices, { form, onChange, onEstimate }, signa
     start.ariaBusy = "true";
     try {
       const live = draft.mode === "live";
-      const hertz = draft.frequency ?? (await estimate(draft, backend(), signal)).frequency;
+      const { grid } = current ?? (await estimate(draft, backend(), signal));
       const [source] = draft.sources;
-      const memory = { plane: draft.plane, source: { name: source.name, position: positionOf(draft, source, hertz) } };
-      const { id } = await create(live ? "v1/simulations" : "v1/responses", requestOf(draft, hertz, backend()));
+      const memory = { plane: draft.plane, source: { name: source.name, position: positionOf(draft, source, grid) } };
+      const { id } = await create(live ? "v1/simulations" : "v1/responses", requestOf(draft, grid, backend()));
       if (live) remember(id, memory);
-      else draft.edited = false; // the response can be opened as a draft
+      else Object.assign(draft, { edited: false, response: id }); // the response can be opened as a draft
       if (draft.mesh) markUsed(draft.mesh);
       draft.save();
       if (!signal.aborted) location.hash = `#/simulations/${id}`;
@@ -150,24 +178,28 @@ export function launchCard(draft, devices, { form, onChange, onEstimate }, signa
     const { mode, method } = draft;
     rows.frequency.hidden = method === "geometric";
     rows.rays.hidden = method === "wave";
-    rows.seconds.hidden = mode === "live";
+    rows.seconds.hidden = rows.plane.hidden = mode === "live";
     rows.tones.hidden = mode === "live" || method === "geometric";
     rows.spacing.hidden = mode === "live" || method === "wave";
     methods.lastChild.hidden = mode === "live";
     methods.set(method);
+    mapAxis.value = draft.mapPlane.axis;
+    mapPosition.placeholder = `automatic: ${draft.mapPlane.position}`;
     name.placeholder = defaultName(draft);
     spacing.placeholder = `automatic: ${defaultSpacing(draft, backend())}`;
     kept.hidden = !Object.keys(draft.extra).length;
     setText(extra, `Also as in the response: ${Object.keys(draft.extra).join(", ")}`);
     setText(start, mode === "live" ? "Start the live room" : "Compute the response");
-    figures.ariaBusy = "true";
+    [edits, current, figures.ariaBusy] = [edits + 1, null, "true"];
     queueMicrotask(refresh); // once the entries have been checked
   };
   return element;
 }
 
+/** A count has no decimals, so a comma, a point or a space before three digits sets thousands apart. */
 function parseRays(text) {
-  const rays = between(100, 1e10, "rays")(text);
+  const plain = /^\d{1,3}([,. ]\d{3})+$/.test(text.trim()) ? text.replace(/\D/g, "") : text;
+  const rays = between(100, 1e9, "rays")(plain);
   return Number.isInteger(rays) ? rays : refuse("Type a whole number.");
 }
 

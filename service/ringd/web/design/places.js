@@ -3,14 +3,14 @@
 import { SOURCE, seriesColour } from "../draw/colours.js";
 import { swatch } from "../draw/legend.js";
 import { AXES } from "../draw/plane.js";
-import { card, select } from "../ui/controls.js";
+import { card, onceOnly, select } from "../ui/controls.js";
 import { h, keyedList } from "../ui/dom.js";
 import { entry, group } from "../ui/entry.js";
 import { significant } from "../ui/format.js";
 import { between, optional, parseLength, parseName } from "../ui/parse.js";
 import { degreesFor, typeOf } from "./request.js";
 
-const SLACK = 1e-4; // metres; a mesh's bounds are single-precision
+const SLACK = 1e-3; // metres; objects are laid out to the millimetre
 const TYPES = { binaural: "Head", omni: "Omni", cardioid: "Cardioid", figure8: "Figure 8", ambisonic: "Ambisonic" };
 
 /** The entry for the name of a thing, which must differ from those of the `others()`. */
@@ -26,6 +26,13 @@ export function nameEntry(label, thing, others, onChange) {
   });
 }
 
+/** What is wrong with a coordinate of the thing of that name, if it lies outside the room. */
+export function outsideFault({ bounds }, name, axis, metres) {
+  const [low, high] = bounds.map((corner) => corner[axis]);
+  const span = `${AXES[axis]} runs from ${significant(low, 6)} to ${significant(high, 6)} m`;
+  return (metres < low - SLACK || metres > high + SLACK) && `${name} is outside the room, where ${span}.`;
+}
+
 /** The entries for the position of a thing, which must lie in the room. */
 export function positionEntries(draft, thing, onChange) {
   return AXES.map((letter, axis) => {
@@ -34,11 +41,7 @@ export function positionEntries(draft, thing, onChange) {
       if (thing.by) thing.by[axis] = "typed";
       onChange();
     }
-    function check(metres) {
-      const [low, high] = draft.bounds.map((corner) => corner[axis]);
-      const span = `${letter} runs from ${significant(low, 6)} to ${significant(high, 6)} m`;
-      return (metres < low - SLACK || metres > high + SLACK) && `${thing.name} is outside the room, where ${span}.`;
-    }
+    const check = (metres) => outsideFault(draft, thing.name, axis, metres);
     const options = { parse: parseLength, check, typed: thing.typed, key: letter };
     return entry(
       () => `${letter} of ${thing.name}`,
@@ -57,7 +60,7 @@ export function removeButton(list, thing, onChange) {
     onChange();
     section.querySelector("input, button").focus();
   }
-  return h("button.icon", { onclick }, "×");
+  return h("button.icon", { onclick: onceOnly(onclick) }, "×");
 }
 
 /** Call `.update()` after the places change. */
@@ -67,7 +70,7 @@ export function placesCard(draft, onChange) {
   const element = card("Source and receivers", null, h("div.place.heads", { "aria-hidden": "true" }, heads), rows);
 
   function sourceRow(place) {
-    const name = nameEntry("Name of the source", place, () => [], onChange);
+    const name = h("span.fixed", place.name);
     return {
       element: group("source", h("div.place", swatch(SOURCE), name, positionEntries(draft, place, onChange))),
       update() {},
@@ -92,7 +95,7 @@ export function placesCard(draft, onChange) {
     const [dot, discard] = [swatch(""), removeButton(() => draft.receivers, place, onChange)];
     const row = group(null, h("div.place", dot, name, positionEntries(draft, place, onChange), type, facing, discard));
     function update(_, index) {
-      row.field = `receivers[${index - 1}]`;
+      Object.assign(row, { field: `receivers[${index - 1}]`, subject: place.name });
       dot.style.setProperty("--colour", seriesColour(index - 1));
       Object.assign(type, { value: typeOf(draft, place), ariaLabel: `Type of ${place.name}` });
       Object.assign(facing, { hidden: type.value === "omni", placeholder: degreesFor(draft, place) });

@@ -40,14 +40,17 @@ export const defaultName = ({ title, objects }) => (objects.length ? `${title}, 
 
 export const defaultTones = (frequency) => MAP_FREQUENCIES.filter((each) => each <= frequency);
 
-export function defaultSpacing({ bounds, plane }, backend) {
-  const [width, height] = axesIn(plane).map((axis) => sizeOf(bounds)[axis]);
+export function defaultSpacing({ bounds, mapPlane }, backend) {
+  const [width, height] = axesIn(mapPlane).map((axis) => sizeOf(bounds)[axis]);
   return tidy(Math.max(roundUp(Math.sqrt((width * height) / MAP_POINTS[backend])), 0.1));
 }
 
-/** The body of the request. `frequency` is its `max_frequency`, which null leaves to the daemon. */
-export function requestOf(draft, frequency, backend) {
-  const { mode, method, plane } = draft;
+/**
+ * The body of the request. The `grid` has its `frequency`, which null leaves to the daemon, and says whether the room
+ * is `rounded` to whole cells, which is quicker than fitting the cells to it.
+ */
+export function requestOf(draft, grid, backend) {
+  const { mode, method, mapPlane: plane } = draft;
   const walls = Object.fromEntries(draft.surfaces.map(({ name, wall }) => [name, wall]));
   const common = {
     name: labelOf(draft.name ?? defaultName(draft)),
@@ -56,15 +59,15 @@ export function requestOf(draft, frequency, backend) {
     objects: draft.objects.map(requestedObject),
     receivers: draft.receivers.map((place) => ({
       ...receiverOf(draft, place),
-      position: positionOf(draft, place, frequency),
+      position: positionOf(draft, place, grid),
     })),
-    ...gridOf(draft, frequency),
+    ...gridFields(draft, grid),
     ...(method !== "wave" && draft.rays && { rays: draft.rays }),
     device: draft.device,
     ...draft.extra,
   };
   if (mode === "live") return { ...common, history: HISTORY_SECONDS };
-  const frequencies = method === "geometric" ? [] : (draft.mapFrequencies ?? defaultTones(frequency));
+  const frequencies = method === "geometric" ? [] : (draft.mapFrequencies ?? defaultTones(grid.frequency));
   const maps = [
     frequencies.length && { ...plane, frequencies },
     method !== "wave" && {
@@ -100,25 +103,28 @@ export function receiverOf(draft, place) {
   return { name, position, up: unitAlong(draft.up), ...aim, ...extra };
 }
 
-function gridOf(draft, frequency) {
+function gridFields(draft, grid) {
   if (draft.method === "geometric") return {};
-  if (draft.method === "hybrid") return frequency ? { max_frequency: frequency } : {};
-  const cells = { max_frequency: frequency, points_per_wavelength: POINTS[draft.mode] };
-  return { grid: "fcc", fit_grid: isFitted(draft, frequency), ...cells };
+  if (draft.method === "hybrid")
+    return {
+      ...(grid.frequency && { max_frequency: grid.frequency }),
+      ...(!isFitted(draft, grid) && { fit_grid: false }),
+    };
+  const cells = { max_frequency: grid.frequency, points_per_wavelength: pointsOf(draft) };
+  return { grid: "fcc", fit_grid: isFitted(draft, grid), ...cells };
 }
 
-/** Fitting could cost a live room of waves its real time, so that is fitted only if it would have too few points. */
-const isFitted = (draft, frequency) =>
-  draft.mode !== "live" ||
-  draft.method !== "wave" ||
-  Math.min(...sizeOf(draft.bounds)) < MIN_POINTS * liveCell(frequency);
+/** A room that would be rounded to too few points is fitted after all. */
+const isFitted = (draft, grid) => !grid.rounded || Math.min(...sizeOf(draft.bounds)) < MIN_POINTS * cellOf(draft, grid);
 
-const liveCell = (frequency) => SOUND_SPEED / frequency / POINTS.live;
+const pointsOf = ({ mode, method }) => (method === "wave" ? POINTS[mode] : POINTS.response);
+
+const cellOf = (draft, { frequency }) => SOUND_SPEED / frequency / pointsOf(draft);
 
 /** A place's position, moved inside the box if rounding that to whole cells would leave it outside. */
-export function positionOf(draft, { position }, frequency) {
-  if (draft.mesh || isFitted(draft, frequency)) return position;
-  const cell = liveCell(frequency);
+export function positionOf(draft, { position }, grid) {
+  if (draft.mesh || isFitted(draft, grid)) return position;
+  const cell = cellOf(draft, grid);
   const rounded = (side) => Math.max(Math.round(side / cell - 1e-9), 1) * cell; // a tie goes down, to be safe
   return position.map((metres, axis) =>
     metres <= draft.size[axis] ? Math.min(metres, rounded(draft.size[axis])) : metres,
@@ -133,7 +139,7 @@ export async function copyResponse(draft, info) {
   const { position, ...emitter } = Array.isArray(info.source) ? { position: info.source } : info.source;
   const receivers = (request.receivers ?? []).map(
     ({ name, position, cell, type = "omni", facing = [1, 0, 0], ...extra }, row) => {
-      const degrees = degreesOf(facing, up);
+      const degrees = degreesOf(facing, up, 3);
       const isLevel = facing[unitAlong(up).indexOf(1)] === 0;
       const place = placeAt(name, position ?? places.receivers[row].position, "typed");
       if (String(extra.up) === String(unitAlong(up))) delete extra.up;
@@ -149,12 +155,15 @@ export async function copyResponse(draft, info) {
   const isExtra = ([field, value]) =>
     value !== null && !CONTROLLED.includes(field) && pages[field] !== value && (field !== "walls" || info.mesh);
   const [map] = info.maps;
+  const tones = info.maps.find((each) => each.frequencies)?.frequencies;
   await draft.replace(info.mesh && usedMesh(info.mesh), {
     title: titleOf(info).replace(/, treated$/, ""),
     mode: "response",
     methods: { ...draft.methods, response: method },
     frequency: info.max_frequency && tidy(info.max_frequency),
-    mapFrequencies: info.maps.find((each) => each.frequencies)?.frequencies ?? null,
+    mapFrequencies: tones && String(tones) !== String(defaultTones(info.max_frequency)) ? tones : null,
+    mapAxis: map && map.axis !== up ? map.axis : null,
+    mapPosition: map?.position ?? null,
     spacing: info.maps.find((each) => each.spacing)?.spacing ?? null,
     rays: request.rays ?? null,
     duration: info.duration,
@@ -168,6 +177,7 @@ export async function copyResponse(draft, info) {
     receivers,
     plane: map ? { axis: map.axis, position: map.position } : planeThrough(position, up),
     extra: Object.fromEntries(Object.entries(request).filter(isExtra)),
+    response: info.id,
   });
   draft.save();
 }

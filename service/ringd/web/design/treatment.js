@@ -1,25 +1,25 @@
 // The card that puts absorbers and other objects into a draft.
 
-import { AXES } from "../draw/plane.js";
-import { card } from "../ui/controls.js";
+import { AXES, sizeOf } from "../draw/plane.js";
+import { card, onceOnly } from "../ui/controls.js";
 import { h, keyedList } from "../ui/dom.js";
 import { entry, group } from "../ui/entry.js";
 import { bandHeads, wallRow } from "../ui/materials.js";
-import { between } from "../ui/parse.js";
+import { between, refuse } from "../ui/parse.js";
 import { parseSide } from "./cards.js";
-import { addCeilingAbsorber, addCornerTraps, addWallPanel } from "./objects.js";
+import { addObjects } from "./objects.js";
 import { nameEntry, positionEntries, removeButton } from "./places.js";
 
 const TREATMENTS = [
-  ["Ceiling absorber", addCeilingAbsorber],
-  ["Corner traps", addCornerTraps],
-  ["Wall panel", addWallPanel],
+  ["Ceiling absorber", "Ceiling absorber"],
+  ["Corner traps", "Trap"],
+  ["Wall panel", "Panel"],
 ];
 
 /** Call `.update()` after the objects change. `.showFitted(walls)` takes the daemon's figures for their walls. */
 export function treatmentCard(draft, materials, plan, onChange) {
-  const buttons = TREATMENTS.map(([text, add]) =>
-    h("button", { onclick: async () => onChange(await add(draft)) }, `+ ${text}`),
+  const buttons = TREATMENTS.map(([text, kind]) =>
+    h("button", { onclick: onceOnly(async () => onChange(await addObjects(draft, kind))) }, `+ ${text}`),
   );
   const [rows, heads, walls] = [h("div.objects"), bandHeads(), new WeakMap()];
   const hint = h(
@@ -28,13 +28,22 @@ export function treatmentCard(draft, materials, plan, onChange) {
   );
   const element = card("Treatment", h("div.row", buttons), hint, h("div.wall-rows.whole", heads, rows));
 
+  function parseObjectSide(text) {
+    const side = parseSide(text);
+    if (side <= Math.hypot(...sizeOf(draft.bounds))) return side;
+    refuse(`${side} m is larger than the room. Add a unit if you mean another, as in ${side} cm or ${side} mm.`);
+  }
+
   function shapeEntries(object) {
     const { typed } = object;
     const check = () =>
       object.size.filter((side) => !side).length > 1 && "One side may be 0, for a sheet, but not two.";
     const sides = AXES.map((letter, axis) => {
-      const resize = (side) => onChange((object.size = object.size.with(axis, side)));
-      const options = { parse: parseSide, check, typed, key: `size ${letter}` };
+      function resize(side) {
+        if (object.sizeBy) object.sizeBy[axis] = "typed";
+        onChange((object.size = object.size.with(axis, side)));
+      }
+      const options = { parse: parseObjectSide, check, typed, key: `size ${letter}` };
       return entry(
         () => `Size of ${object.name} along ${letter}`,
         () => object.size[axis],
@@ -79,7 +88,7 @@ export function treatmentCard(draft, materials, plan, onChange) {
     );
     walls.set(object, wall);
     function update(_, index) {
-      row.field = `objects[${index}]`;
+      Object.assign(row, { field: `objects[${index}]`, subject: object.name });
       discard.ariaLabel = `Remove ${object.name}`;
       wall.update();
     }

@@ -8,13 +8,14 @@ import { planeControl } from "../draw/plane.js";
 import { clearAlerts, report } from "../shell/notices.js";
 import { choice, fileButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
+import { takeDrops } from "../ui/drops.js";
 import { refreshEntries } from "../ui/entry.js";
 import { latestOnly } from "../ui/timing.js";
 import { getMaterials, planWalls, sectionOf, wallsOf } from "../ui/walls.js";
 import { boxCard, materialsCard, meshCard } from "./cards.js";
 import { draft } from "./draft.js";
 import { launchCard } from "./launch.js";
-import { addBlock, requestedObject } from "./objects.js";
+import { addBlock, refitObjects, requestedObject, restingPoint } from "./objects.js";
 import { placesCard } from "./places.js";
 import { PRESETS } from "./presets.js";
 import { receiverOf } from "./request.js";
@@ -38,15 +39,16 @@ class Design {
   element = h("div.view", { onchange: (event) => this.#keep(event.target) });
   #tool = Object.values(TOOLS)[0];
   #plan = new Plan("Plan of the room. Arrow keys move the cursor, and Enter places.", {
-    onPick: (point) => this.#edited(this.#tool(point)),
-    onMove: ({ place }, point) => this.#edited(draft.move(place, point)),
+    onPick: async (point) => this.#edited(await this.#tool(point)),
+    onMove: ({ kind, place }, point) =>
+      this.#edited(draft.move(place, kind === "object" ? restingPoint(draft, place, point) : point)),
   });
   #presets = PRESETS.map((preset) =>
     h("button.preset", { onclick: () => this.#choose(preset) }, h("b", preset.title), h("span", preset.about)),
   );
   #cut = h("div");
   #left = h("div.contents");
-  #right = h("div.stack");
+  #right = h("div.stack.beside");
   #cards;
   #leaks = [];
   #materials;
@@ -88,7 +90,12 @@ class Design {
 
   async #open(file) {
     formatOf(file); // there is nothing to ask about a file that is no mesh
-    if (draft.has(file) || (await draft.mayReplace())) await this.#load(draft.loadFile(file));
+    if (draft.has(file) || (await draft.mayReplace())) await this.#reshape(draft.loadFile(file));
+  }
+
+  /** Waits for a change of the mesh, and lays the objects out in it again. */
+  async #reshape(changing) {
+    await this.#load(changing.then(() => refitObjects(draft)));
   }
 
   async #load(loading) {
@@ -107,8 +114,14 @@ class Design {
   /** Makes the cards for a room that has just been loaded. */
   #showRoom() {
     const [materials, plan, onChange] = [this.#materials, this.#plan, () => this.#edited()];
-    const onResize = () => this.#edited(this.#showBounds());
-    const reloads = { onUnit: (unit) => this.#load(draft.setUnit(unit)), onUp: (up) => this.#load(draft.setUp(up)) };
+    const onResize = async () => {
+      this.#showBounds();
+      this.#edited(await refitObjects(draft));
+    };
+    const reloads = {
+      onUnit: (unit) => this.#reshape(draft.setUnit(unit)),
+      onUp: (up) => this.#reshape(draft.setUp(up)),
+    };
     const onEstimate = (result) => cards === this.#cards && this.#showEstimate(result);
     const cards = {
       shape: draft.mesh ? meshCard(draft, reloads) : boxCard(draft, materials, onResize),
@@ -130,16 +143,22 @@ class Design {
   }
 
   #showBounds() {
-    const cut = (plane) => {
-      this.#plan.setView(draft.bounds, (draft.plane = plane), draft.up);
+    const show = () => {
+      this.#plan.setView(draft.bounds, draft.plane, draft.up);
       this.#showWalls();
     };
-    PRESETS.forEach(({ title }, index) => (this.#presets[index].ariaPressed = String(title === draft.title)));
+    const isShown = ({ title, size = null }) => title === draft.title && String(size) === String(draft.size);
+    PRESETS.forEach((preset, index) => (this.#presets[index].ariaPressed = String(isShown(preset))));
     fill(
       this.#cut,
-      planeControl(draft.bounds, draft.plane, () => draft.sources[0].position, cut),
+      planeControl(
+        draft.bounds,
+        draft.plane,
+        () => draft.sources[0].position,
+        (plane) => show((draft.plane = plane)),
+      ),
     );
-    cut(draft.plane);
+    show();
   }
 
   #showWalls = latestOnly(async () => {
@@ -181,15 +200,4 @@ class Design {
     const places = markersOf(draft).map((marker) => ({ ...marker, facing: facingOf(marker) }));
     this.#plan.setMarkers([...objects, ...leakMarkers(this.#leaks), ...places]);
   }
-}
-
-/** Calls `onFile` with a file that is dropped anywhere in the window. */
-function takeDrops(element, onFile, signal) {
-  function follow(event) {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    element.classList.toggle("dropping", event.type === "dragover");
-    if (event.type === "drop") onFile(event.dataTransfer.files[0]);
-  }
-  for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, follow, { signal });
 }

@@ -36,9 +36,9 @@ export function facingOf(degrees, up) {
   return [0, 0, 0].with(right, +Math.cos(angle).toFixed(6)).with(back, sign * Math.sin(angle).toFixed(6));
 }
 
-export function degreesOf(facing, up) {
+export function degreesOf(facing, up, decimals = 0) {
   const [[right], [back, sign]] = FRAMES[up];
-  return Math.round((Math.atan2(sign * facing[back], facing[right]) * 180) / Math.PI);
+  return Number(((Math.atan2(sign * facing[back], facing[right]) * 180) / Math.PI).toFixed(decimals));
 }
 
 export const unitAlong = (axis) => AXES.map((each) => Number(each === axis));

@@ -1,6 +1,7 @@
 // A live room's sources and receivers. The daemon has the truth, whoever moved them.
 
 import { get, simulationPath } from "../daemon/api.js";
+import { clearAlerts } from "../shell/notices.js";
 import { latestOnly } from "../ui/timing.js";
 
 const REST_MILLISECONDS = 50;
@@ -60,6 +61,7 @@ export class Places {
         (error) => error,
       );
       if (this.#unsent.get(place) === changes) this.#unsent.delete(place);
+      clearAlerts(); // about the places that it was dragged through
       await this.refresh();
       if (failure) throw failure;
       this.#notify(place);

@@ -6,7 +6,8 @@ import { keepFile, keptFile } from "../shell/files.js";
 import { recall, remember } from "../shell/memory.js";
 import { card, field, fileButton, select, slider } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
-import { fixed, si } from "../ui/format.js";
+import { takeDrops } from "../ui/drops.js";
+import { fixed, pace, si } from "../ui/format.js";
 import { refuse } from "../ui/parse.js";
 import { audibleRows, peakOf } from "../ui/sounds.js";
 import { feedRate, isHybrid } from "./feeder.js";
@@ -18,6 +19,7 @@ const TONES = { lowest: 20, highest: 2000 };
 const VOLUME = { min: -40, max: 20, value: -6 }; // dB; at 0, one pascal is full scale
 const RATES = [8000, 16000, 24000, 48000];
 const SILENT = { pascals: 1e-5, milliseconds: 2000 };
+const BROKEN = { speed: 0.8, readings: 5 }; // a room that was slower, over so many readings of its clock, has gaps
 const MAX_STREAMED = 64; // a stream has every channel, and a browser cannot take thousands
 
 const topOf = (info) => (isHybrid(info) ? info.bandwidth : info.max_frequency);
@@ -34,9 +36,10 @@ export class Sound {
   #feeder;
   #signals;
   #speaker = null;
-  #receiver = 0;
-  #gain = 10 ** (VOLUME.value / 20);
+  #receiver;
+  #gain;
   #heardAt = 0;
+  #readings = []; // `[seconds, simulated seconds]`, while the room is running and listened to
   #list = select("What the source plays", Object.entries(SIGNALS), null, (name) => this.play(name));
   #file = h("option", { value: "file", hidden: true });
   #reason = h("p.notice", { role: "status" });
@@ -46,8 +49,11 @@ export class Sound {
   constructor(link, places, feeder, period, signal) {
     const { info } = link;
     const top = topOf(info);
-    let pitch = Math.round(info.max_frequency / 3);
+    let { pitch = Math.round(info.max_frequency / 3) } = recall(info.id);
+    const { receiver = 0, volume = VOLUME.value } = recall(info.id);
     [this.#link, this.#places, this.#feeder] = [link, places, feeder];
+    this.#receiver = receiver;
+    this.#setVolume(volume);
     this.#signals = {
       pulses: () => pulses(info.max_frequency, period),
       melody: () => melody(top),
@@ -56,14 +62,20 @@ export class Sound {
       silence: () => silence,
     };
     this.#list.append(this.#file);
-    const hertz = h("output", si(pitch, "Hz"));
+    const hertz = h("output", si(pitch, "Hz", 4));
     const highest = Math.floor(Math.min(top, Math.max(info.max_frequency, TONES.highest)));
     const pitches = { min: Math.min(TONES.lowest, pitch), max: highest, step: 0.5, value: pitch };
-    const tuner = slider("Frequency of the tone", pitches, (value) => setText(hertz, si((pitch = value), "Hz", 4)));
+    const tuner = slider("Frequency of the tone", pitches, (value) => {
+      remember(info.id, { pitch: (pitch = value) });
+      setText(hertz, si(pitch, "Hz", 4));
+    });
     this.#tuning = field("Pitch", tuner, hertz);
     const turning = this.#turning();
     const options = info.receivers.map((name, row) => [String(row), name]);
-    const hear = select("Receiver to hear", options, "0", (row) => turning.show((this.#receiver = +row)));
+    const hear = select("Receiver to hear", options, String(receiver), (row) => {
+      remember(info.id, { receiver: (this.#receiver = +row) });
+      turning.show();
+    });
     const band = isHybrid(info) ? "Headphones give a head its directions." : "A full-band room goes higher.";
     this.element = card(
       "Sound",
@@ -78,12 +90,13 @@ export class Sound {
       turning,
       field(
         "Volume",
-        slider("Volume", VOLUME, (decibels) => this.#setVolume(decibels)),
+        slider("Volume", { ...VOLUME, value: volume }, (decibels) => this.#setVolume(decibels)),
       ),
       this.#reason,
       h("p.hint", `This room carries sound up to ${si(top, "Hz")}. ${band}`),
     );
     this.show(null);
+    takeDrops(this.element, (file) => this.#open(file), signal);
     link.on("samples", ({ array }) => this.#hear(array));
     const explaining = setInterval(() => this.#explain(), SILENT.milliseconds / 4);
     signal.addEventListener("abort", () => {
@@ -156,6 +169,7 @@ export class Sound {
   #explain() {
     const { info } = this.#link;
     const isSilent = this.listening && performance.now() - this.#heardAt > SILENT.milliseconds;
+    const speed = this.#recentSpeed();
     const reasons = [
       [!isAudible(info), `Listening needs a receiver, and at most ${MAX_STREAMED} channels.`],
       [isSilent && info.state !== "running", `There is no sound while the room is ${info.state}.`],
@@ -163,9 +177,19 @@ export class Sound {
         isSilent && [null, "silence"].includes(this.playing),
         "Nothing is playing. Choose a signal for the source, or click to clap.",
       ],
+      [speed > 0 && speed < BROKEN.speed, `The sound breaks up, because the room runs at only ${pace(speed)}.`],
       [isSilent, "No sound is reaching this receiver."],
     ];
     setText(this.#reason, reasons.find(([holds]) => holds)?.[1] ?? "");
+  }
+
+  /** Reads the room's clock, and gives its speed in simulated seconds per second. That is NaN until it is known. */
+  #recentSpeed() {
+    const { info, step } = this.#link;
+    const now = [performance.now() / 1000, step * info.dt];
+    this.#readings = this.listening && info.state === "running" ? [...this.#readings, now].slice(-BROKEN.readings) : [];
+    const [first] = this.#readings;
+    return this.#readings.length === BROKEN.readings ? (now[1] - first[1]) / (now[0] - first[0]) : NaN;
   }
 
   async #open(file) {
@@ -181,6 +205,7 @@ export class Sound {
   }
 
   #setVolume(decibels) {
+    remember(this.#link.info.id, { volume: decibels });
     this.#gain = 10 ** (decibels / 20);
     if (this.#speaker) this.#speaker.volume = this.#gain;
   }

@@ -24,7 +24,7 @@ const SPEEDS = [
   [1, "Real time"],
 ];
 const FIRST_SPEED = 1 / 150;
-const OWN_SOURCE = "Source"; // what the page calls a source, unless the user renames it
+const OWN_SOURCE = "Source"; // what the page calls its source
 
 export async function liveView(info, signal) {
   const materials = await getMaterials(signal);

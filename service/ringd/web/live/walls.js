@@ -1,5 +1,6 @@
 // The card that changes a live room's walls, and opens and closes its doors. It follows other clients' changes too.
 
+import { recall, remember } from "../shell/memory.js";
 import { card } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
 import { bandHeads, wallRow } from "../ui/materials.js";
@@ -14,10 +15,14 @@ export class Walls {
   #signal;
   #rows = new Map(); // by surface
   #doors = new Map();
-  #closed = new Map(); // what each open door was made of
+  #closed; // what each door was last made of when it was shut
 
   constructor(link, materials, plan, signal) {
     [this.#link, this.#signal] = [link, signal];
+    const { id, request } = link.info;
+    const objects = (request.objects ?? []).map(({ name, wall }) => [name, wall]);
+    const requested = [...Object.entries(request.materials ?? {}), ...objects].filter(([, wall]) => wall !== OPEN);
+    this.#closed = new Map([...requested, ...(recall(id).closed ?? [])].filter(([name]) => isDoor(name)));
     const meshed = Boolean(link.info.mesh);
     const walls = [...wallsOf(link.info)].filter(([name]) => name !== "*");
     for (const [name, { wall }] of walls.slice(0, MAX_ROWS)) {
@@ -59,8 +64,9 @@ export class Walls {
       const { wall, absorption } = walls.get(surface.name);
       surface.wall = wall;
       row.update(absorption);
-      if (wall !== OPEN) this.#closed.set(surface.name, wall);
+      if (wall !== OPEN && isDoor(surface.name)) this.#closed.set(surface.name, wall);
     }
+    remember(this.#link.info.id, { closed: [...this.#closed] });
     for (const [name, button] of this.#doors)
       setText(button, `${walls.get(name).wall === OPEN ? "Close" : "Open"} ${name}`);
   }

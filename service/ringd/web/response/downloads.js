@@ -5,6 +5,7 @@ import figures from "../figures.json" with { type: "json" };
 import { titleOf } from "../shell/heading.js";
 import { card } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
+import { speechLevels, speechQuery } from "./speech.js";
 
 const KEEP_MILLISECONDS = 60_000; // how long the browser has to save a file
 
@@ -28,8 +29,12 @@ export function downloadsCard(sides) {
       `${text} `,
       h("span.tag", name.split(".").at(-1)),
     );
+  const withSti = ["/acoustics", ...maps.map(({ parameters }, n) => parameters?.includes("sti") && `/maps/${n}`)];
   const fetching = ([text, route, type, name]) =>
-    button(text, name, async () => (await request(simulationPath(id, route), { headers: { Accept: type } })).blob());
+    button(text, name, async () => {
+      const query = withSti.includes(route) ? speechQuery() : null;
+      return (await request(simulationPath(id, route), { query, headers: { Accept: type } })).blob();
+    });
   const planes = maps.flatMap(({ parameters }, n) =>
     shape || parameters ? [[`Map ${n + 1}`, `/maps/${n}`, "application/x-npy", `map-${n + 1}.npy`]] : [],
   );
@@ -50,6 +55,7 @@ function save(blob, name) {
 /** A row for each response, receiver and octave. The byte order mark tells a spreadsheet that it is UTF-8. */
 function parametersCsv(sides) {
   const { parameters } = figures;
+  const { speech, noise } = speechLevels();
   const heads = parameters.map(({ name, unit }) => (unit ? `${name} (${unit})` : name));
   const rows = sides.flatMap(({ info, acoustics: { bands, items } }) =>
     items.flatMap((item) =>
@@ -59,10 +65,15 @@ function parametersCsv(sides) {
         band,
         ...parameters.map(({ field }) => item[field]?.[index]),
         item.sti,
+        speech,
+        noise?.[Math.round(Math.log2(band / 125))],
+        info.created_at,
+        info.id,
       ]),
     ),
   );
-  const lines = [["Response", "Receiver", "Octave (Hz)", ...heads, "STI"], ...rows].map((row) =>
+  const last = ["STI", "Speech (dB(A))", "Noise (dB)", "Created", "Id"];
+  const lines = [["Response", "Receiver", "Octave (Hz)", ...heads, ...last], ...rows].map((row) =>
     row.map(cell).join(","),
   );
   return `\ufeff${lines.join("\r\n")}\r\n`;

@@ -10,6 +10,7 @@ import { keepFile, keptFile } from "../shell/files.js";
 import { recall, remember } from "../shell/memory.js";
 import { card, choice, field, fileButton, select } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
+import { takeDrops } from "../ui/drops.js";
 import { refuse } from "../ui/parse.js";
 import { audibleRows, decodeSound, peakOf } from "../ui/sounds.js";
 
@@ -111,7 +112,9 @@ export function listeningCard(sides, signal) {
     field("Sound", list, fileButton("Your file…", "audio/*", open)),
     h("div.row.even.transport", button, switcher),
   ];
-  return Object.assign(card("Listen", null, controls, hint), { show });
+  const element = card("Listen", null, controls, hint);
+  takeDrops(element, open, signal);
+  return Object.assign(element, { show });
 }
 
 const longestOf = (sides) => Math.max(...sides.map(({ info }) => info.duration));

@@ -13,6 +13,7 @@ import { h, setText } from "../ui/dom.js";
 import { fixed, si, significant } from "../ui/format.js";
 import { latestOnly } from "../ui/timing.js";
 import { planWalls, sectionOf, wallOf } from "../ui/walls.js";
+import { speechCaption, speechQuery } from "./speech.js";
 import { parameterOf, sideName } from "./tables.js";
 
 const { range_db, top_step_db, top_percentile } = figures.map;
@@ -141,8 +142,9 @@ function parametersMap(plans, fields) {
     const { name, unit, decimals, meaning } = parameterOf(parameter);
     const describe = (value) => `${fixed(value, decimals)} ${unit}`.trim();
     const read = (value) => Number.isFinite(value) && `${name} ${describe(value)}`;
-    setText(hint, `${name}: ${meaning}${parameter === "sti" ? "" : ", at 500 Hz and 1 kHz"}.`);
-    element.show({ parameter }, (sorted) => {
+    setText(hint, `${name}: ${meaning}, ${parameter === "sti" ? speechCaption() : "at 500 Hz and 1 kHz"}.`);
+    element.showSpeech = () => parameter === "sti" && show(parameter);
+    element.show([["parameter", parameter], ...(parameter === "sti" ? speechQuery() : [])], (sorted) => {
       const skipped = Math.floor(TRIMMED * sorted.length);
       const [low = 0, high = 0] = [sorted[skipped], sorted.at(-1 - skipped)];
       const margin = Math.max(LEAST_SPAN * 10 ** -decimals - (high - low), 0) / 2;

@@ -5,13 +5,14 @@ import { card } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { fixed, si, signed, significant } from "../ui/format.js";
 import { BANDS, absorptionOf, captionOf, describeWall, wallsOf } from "../ui/walls.js";
+import { speechCaption } from "./speech.js";
 
 export const STI = {
   field: "sti",
   name: "STI",
   unit: "",
   decimals: 2,
-  meaning: "speech transmission index, without noise",
+  meaning: "speech transmission index",
 };
 const RATINGS = [
   [0.75, "excellent"],
@@ -41,31 +42,29 @@ function compared(sides, values, decimals) {
 }
 
 /** The card of single figures. They are for mid frequencies, or else for the highest octave that all sides have. */
-export function summaryCard(sides, tools, notes) {
+export function summaryCard(sides, tools, notes, levels) {
   const common = bandsOf(sides).filter((band) => sides.every(({ acoustics }) => acoustics.bands.includes(band)));
   const bands = MID_BANDS.every((band) => common.includes(band)) ? MID_BANDS : common.slice(-1);
   const mean = (side, field) => bands.reduce((sum, band) => sum + valueIn(side, field, band), 0) / bands.length;
   const list = h("dl.summary");
-  const hint = bands.length ? `At ${bands.map((band) => si(band, "Hz")).join(" and ")}.` : "";
+  const hint = h("p.hint");
+  const where = bands.length ? `At ${bands.map((band) => si(band, "Hz")).join(" and ")}.` : "";
   const speech = sides.some(({ acoustics }) => acoustics.items[0].sti !== null);
-  const element = card(
-    "Summary",
-    tools,
-    list,
-    h("p.hint", `${hint} ${speech ? "STI counts the room alone, without noise." : "STI needs a full-band response."}`),
-    notes,
-  );
+  const element = card("Summary", tools, list, hint, speech && levels, notes);
   function figure({ field, name, unit, decimals, meaning }) {
     const values = sides.map((side) => (field === "sti" ? (side.item.sti ?? NaN) : mean(side, field)));
     const note = field === "sti" ? RATINGS.find(([least]) => values.at(-1) >= least)?.[1] : unit;
     return h("div", h("dt", { title: meaning }, name, h("small", note)), h("dd", compared(sides, values, decimals)));
   }
-  element.show = () => fill(list, ["t30", "edt", "c80", speech ? "sti" : "g"].map(parameterOf).map(figure));
+  element.show = () => {
+    fill(list, ["t30", "edt", "c80", speech ? "sti" : "g"].map(parameterOf).map(figure));
+    fill(hint, `${where} STI ${speech ? `is ${speechCaption()}` : "needs a full-band response"}.`);
+  };
   return element;
 }
 
 export function parametersCard(sides) {
-  const [holder, hint, bands] = [h("div.scroller.tall", { tabindex: 0 }), h("p.hint"), bandsOf(sides)];
+  const [holder, hint, bands] = [h("div.scroller.tall.headed", { tabindex: 0 }), h("p.hint"), bandsOf(sides)];
   const element = card("Parameters", hint, holder);
   const row = ({ field, name, unit, decimals, meaning }) => [
     h("th", { scope: "row", title: meaning }, name, h("small", unit)),

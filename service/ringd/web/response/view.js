@@ -1,12 +1,12 @@
 // The view of an impulse response: its progress, and then its results, alone or against another's.
 
-import { everySimulation } from "../daemon/api.js";
 import { Link, hasEnded } from "../daemon/link.js";
 import { draft } from "../design/draft.js";
 import { copyResponse } from "../design/request.js";
 import { heading, titleOf } from "../shell/heading.js";
+import { followSimulations } from "../shell/overview.js";
 import { card, select, warningList } from "../ui/controls.js";
-import { fill, h, setText } from "../ui/dom.js";
+import { fill, h, keyedList, setText } from "../ui/dom.js";
 import { duration, moment } from "../ui/format.js";
 import { results } from "./results.js";
 
@@ -18,6 +18,7 @@ export function responseView([info, other], signal) {
   const body = h("div.stack", progressCard(link));
   let shown = false;
   async function showWhenDone({ state }) {
+    if (state === "deleted") return fill(body, h("p.hint", "This response has been deleted."));
     if (state !== "completed" || shown) return;
     shown = true;
     fill(body, await results(other ? [other, link.info] : [link.info], signal));
@@ -29,25 +30,23 @@ export function responseView([info, other], signal) {
   }
   link.on("state", showWhenDone);
   showWhenDone(info);
-  const tools = [comparisonList(info, other), h("button", { onclick: openAsDraft }, "Open as a draft")];
+  const tools = [comparisonList(info, other, signal), h("button", { onclick: openAsDraft }, "Open as a draft")];
   return h("div.view", heading(link, tools), body);
 }
 
-function comparisonList({ id }, other) {
+function comparisonList({ id }, other, signal) {
   const go = (chosen) => (location.hash = `#/simulations/${id}${chosen && `/against/${chosen}`}`);
   const list = select("Compare with", [["", other ? "Stop comparing" : "Compare with…"]], "", go);
-  everySimulation().then((all) => {
-    const offered = all.filter((each) => each.state === "completed" && each.id !== id).reverse();
-    for (const each of offered.filter((each, age) => age < MAX_OFFERED || each.id === other?.id)) {
-      list.append(
-        h(
-          "option",
-          { value: each.id, selected: each.id === other?.id },
-          `${titleOf(each)} · ${moment(each.created_at)}`,
-        ),
-      );
-    }
-  });
+  const offers = list.appendChild(h("optgroup", { label: "Responses" }));
+  function option(info) {
+    const attributes = { value: info.id, selected: info.id === other?.id };
+    return { element: h("option", attributes, `${titleOf(info)} · ${moment(info.created_at)}`), update() {} };
+  }
+  const show = keyedList(offers, (info) => info.id, option, "prepend");
+  followSimulations((all) => {
+    const finished = all.filter((each) => each.state === "completed" && each.id !== id);
+    show(finished.filter((each, index) => index >= finished.length - MAX_OFFERED || each.id === other?.id));
+  }, signal);
   return list;
 }
 

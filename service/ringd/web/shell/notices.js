@@ -1,6 +1,7 @@
-// Tells the user what went wrong, in the daemon's own words.
+// Tells the user what went wrong, in the page's words.
 
 import { h, setText } from "../ui/dom.js";
+import { plainly } from "../ui/wording.js";
 
 const alerts = document.getElementById("alerts");
 const outage = document.getElementById("outage");
@@ -20,7 +21,7 @@ export class Problem extends Error {
 export function report(error) {
   if (error.name === "AbortError" || SHOWN_OTHERWISE.includes(error.code)) return true;
   const dismiss = h("button.icon", { "aria-label": "Dismiss", onclick: () => alert.remove() }, "×");
-  const alert = h("div.alert", h("p", error.message), dismiss);
+  const alert = h("div.alert", h("p", plainly(error.message)), dismiss);
   const others = [...alerts.children].filter((other) => other.textContent !== alert.textContent);
   alerts.replaceChildren(...others.slice(1 - MAX_ALERTS), alert);
   return error instanceof Problem;

@@ -4,17 +4,29 @@ import { everySimulation, get } from "../daemon/api.js";
 import { h, keyedList, setText } from "../ui/dom.js";
 import { bytes, cellCount, duration, moment, pace, si } from "../ui/format.js";
 import { sleep } from "../ui/timing.js";
+import { METHOD_NAMES } from "../ui/wording.js";
 import { titleOf } from "./heading.js";
 import { report, showOutage, stateBadge } from "./notices.js";
 import { isAskingForToken } from "./token.js";
 
 const POLL_MILLISECONDS = 1000;
+const REST_MILLISECONDS = 5; // for each item, so that a list of thousands is not read every second
 const PATIENCE_MILLISECONDS = 8000; // a daemon that is frozen, or cut off, refuses nothing
 const byId = (item) => item.id;
 const list = document.getElementById("simulations");
 const showSimulations = keyedList(list, byId, simulationRow, "prepend");
 const showDevices = keyedList(document.getElementById("devices"), byId, deviceRow);
+const listeners = new Set();
 let current = null;
+let listed = [];
+let due = 0; // when to read the list again
+
+/** Calls `listener(simulations)` now and after each reading of the daemon's list, until `signal` aborts. */
+export function followSimulations(listener, signal) {
+  listeners.add(listener);
+  signal.addEventListener("abort", () => listeners.delete(listener));
+  listener(listed);
+}
 
 export function markCurrent(id) {
   current = id;
@@ -23,25 +35,30 @@ export function markCurrent(id) {
 
 export async function watchDaemon() {
   get("v1/info").then(({ version }) => setText(document.getElementById("version"), `v${version}`));
-  let before = new Map();
+  addEventListener("hashchange", () => (due = 0)); // the user may have made or deleted something
   for (; ; await sleep(POLL_MILLISECONDS)) {
     if (document.hidden) continue;
-    const overdue = setTimeout(
+    const overdue = setInterval(
       () => isAskingForToken() || showOutage("the daemon does not respond"),
       PATIENCE_MILLISECONDS,
     );
     try {
-      const [items, devices] = await Promise.all([everySimulation(), get("v1/devices")]);
-      const simulations = items.map((info) => withRate(info, before.get(info.id)));
-      before = new Map(simulations.map((info) => [info.id, info]));
-      showSimulations(simulations);
-      showDevices(devices.items.map((device) => ({ ...device, running: simulations.filter(runsOn(device)) })));
-      markCurrent(current);
+      const [devices] = await Promise.all([get("v1/devices"), performance.now() >= due && readList()]);
+      showDevices(devices.items.map((device) => ({ ...device, running: listed.filter(runsOn(device)) })));
     } catch (error) {
       report(error);
     }
-    clearTimeout(overdue);
+    clearInterval(overdue);
   }
+}
+
+async function readList() {
+  const before = new Map(listed.map((info) => [info.id, info]));
+  listed = (await everySimulation()).map((info) => withRate(info, before.get(info.id)));
+  due = performance.now() + REST_MILLISECONDS * listed.length;
+  showSimulations(listed);
+  markCurrent(current);
+  for (const listener of listeners) listener(listed);
 }
 
 const runsOn = (device) => (info) => info.device === device.id && info.state === "running";
@@ -67,7 +84,7 @@ function simulationRow(first) {
 
 function progressOf({ state, created_at, method, progress, rate, step, dt }) {
   if (state === "completed" && created_at) return moment(created_at);
-  if (progress !== null) return `${method} · ${Math.floor(100 * progress)}% done`;
+  if (progress !== null) return `${METHOD_NAMES[method]} · ${Math.floor(100 * progress)}% done`;
   return rate > 0 ? `${pace(rate * dt)} · ${si(rate, "step/s", 2)}` : `${duration(step * dt)} simulated`;
 }
 
@@ -78,9 +95,10 @@ function deviceRow({ id, name, backend, memory_total }) {
     element: h("li", h("span.name", { title: name }, name), h("span.tag", `${backend} ${id}`), meter, memory, work),
     update({ memory_free, running }) {
       const updates = running.reduce((sum, info) => sum + (info.shape ? info.rate * cellCount(info) : 0), 0);
+      const rate = updates ? ` · ${si(updates, "cell/s")}` : "";
       meter.value = memory_total - memory_free;
       setText(memory, `${bytes(memory_free)} free of ${bytes(memory_total)}`);
-      setText(work, running.length ? `${running.length} running · ${si(updates, "cell/s")}` : "No simulation running");
+      setText(work, running.length ? `${running.length} running${rate}` : "No simulation running");
     },
   };
 }

@@ -1,11 +1,11 @@
 // Asks before something is lost.
 
+import { onceOnly } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
 
 /** Resolves with whether the user agreed, by pressing the button that says `verb`. */
 export function confirmed(question, detail, verb) {
-  // The second half of a double click may land on a button, and is no answer.
-  const answer = (value) => (event) => event.detail < 2 && dialog.close(value);
+  const answer = (value) => onceOnly(() => dialog.close(value));
   const buttons = h(
     "div.row.even",
     h("button", { autofocus: true, onclick: answer("") }, "Keep it"),

@@ -1,6 +1,7 @@
 // The controls that views are made of: all native elements, so that they work by keyboard.
 
 import { fill, h } from "./dom.js";
+import { plainly } from "./wording.js";
 
 let groups = 0;
 
@@ -25,6 +26,9 @@ export function slider(label, attributes, onInput) {
   const oninput = (event) => onInput(event.target.valueAsNumber);
   return h("input", { type: "range", "aria-label": label, ...attributes, oninput });
 }
+
+/** A handler of clicks that ignores the second half of a double click, which may land on another button. */
+export const onceOnly = (handler) => (event) => event.detail < 2 && handler(event);
 
 /** A button that opens the browser's file picker. */
 export function fileButton(text, accept, onFile) {
@@ -55,7 +59,7 @@ export function warningList(texts = []) {
   element.set = (warnings) =>
     fill(
       element,
-      warnings.map((text) => h("li", text)),
+      warnings.map((text) => h("li", plainly(text))),
     );
   element.set(texts);
   return element;

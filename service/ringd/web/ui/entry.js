@@ -3,6 +3,7 @@
 import { Problem } from "../shell/notices.js";
 import { h, setText } from "./dom.js";
 import { parseNumber } from "./parse.js";
+import { plainly } from "./wording.js";
 
 /**
  * A field that shows `read()` and passes what is typed to `write`. It belongs in a `group`.
@@ -51,10 +52,13 @@ function refusal(parse, text) {
 
 const isInUse = (element) => !element.closest("[hidden]");
 
-/** Some entries, and a line for their faults. `.field` may name the part of the request that they make. */
+/**
+ * Some entries, and a line for their faults. `.field` may name the part of the request that they make, and `.subject`
+ * the receiver or the object that this is.
+ */
 export function group(field, ...content) {
   const line = h("p.problem", { role: "alert" });
-  const element = Object.assign(h("div.group", content, line), { field, blamed: "" });
+  const element = Object.assign(h("div.group", content, line, h("p.notice")), { field, blamed: "" });
   element.refresh = () => {
     const entries = [...element.querySelectorAll(".entry")].filter((input) => input.closest(".group") === element);
     for (const input of entries) input.refresh();
@@ -72,13 +76,22 @@ export function refreshEntries(root) {
 
 export const firstFault = (root) => [...root.querySelectorAll("[aria-invalid=true]")].find(isInUse);
 
+/** Shows each of the daemon's warnings at the receivers or the objects that it names. */
+export function caution(root, warnings) {
+  for (const { field, subject, lastChild } of root.querySelectorAll(".group")) {
+    const isAbout = (text) => text.startsWith(field.split("[")[0]) && text.includes(`'${subject}'`);
+    const warning = subject && warnings.find(isAbout);
+    setText(lastChild, warning ? plainly(warning.slice(warning.indexOf(": ") + 2)) : "");
+  }
+}
+
 /** Shows the daemon's error at the group whose field it names, and returns that group. An empty `detail` clears it. */
 export function blame(root, detail) {
   const groups = [...root.querySelectorAll(".group")];
   const names = ({ field }) => field && [":", ".", "["].some((next) => detail.startsWith(field + next));
   const named = groups.filter(isInUse).find(names);
   for (const each of groups) each.blamed = "";
-  if (named) named.blamed = detail.slice(detail.indexOf(": ", named.field.length) + 2);
+  if (named) named.blamed = plainly(detail.slice(detail.indexOf(": ", named.field.length) + 2));
   refreshEntries(root);
   return named;
 }

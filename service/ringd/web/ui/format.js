@@ -33,7 +33,7 @@ export const metres = (size) => `${size.map((side) => significant(side, side < 1
 
 export const signed = (value, decimals) => fixed(value, decimals).replace(/^(?=[\d.]*[1-9])/, "+");
 
-/** Formats an RFC 3339 time in the user's zone and language. */
-export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+/** Formats an RFC 3339 time in the user's zone and language. The seconds tell two quick tries apart. */
+export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 
 export const cellCount = ({ shape: [x, y, z], grid }) => (x * y * z) / (grid === "fcc" ? 2 : 1);

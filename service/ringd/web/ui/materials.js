@@ -3,7 +3,7 @@
 import { fill, h, setText } from "./dom.js";
 import { entry, group } from "./entry.js";
 import { fixed } from "./format.js";
-import { between, parseNumbers, refuse, tidy } from "./parse.js";
+import { between, parseMillimetres, parseNumber, parseNumbers, refuse, tidy } from "./parse.js";
 import { BANDS, IDEALS, WOOL, absorptionOf, describeWall } from "./walls.js";
 
 const MAX_COEFFICIENT = 1.2; // measured tables do print absorption above 1
@@ -27,7 +27,7 @@ export const bandHeads = () =>
   );
 
 /**
- * A row for a `surface`, which is `{name, wall, guessed, typed}`. It calls `onChange(wall)`, and `.update(fitted)`
+ * A row for a `surface`, which is `{name, wall, guessed, typed, earlier}`. It calls `onChange(wall)`, and `.update(fitted)`
  * shows the surface again. `caption()` names it, `title` may stand in for that name, and `lacks` is the ideal wall
  * that it cannot have.
  */
@@ -74,7 +74,7 @@ export function wallRow(surface, { caption, title, note, lacks, materials, plan,
       () => `${name} of ${caption()}`,
       () => surface.wall.porous && tidy((surface.wall.porous[key] ?? 0) / factor),
       (value) => change({ ...surface.wall, porous: { ...surface.wall.porous, [key]: tidy(value * factor) } }),
-      { parse: between(low, high, unit), typed, key },
+      { parse: between(low, high, unit, unit === "mm" ? parseMillimetres : parseNumber), typed, key },
     );
     return h(
       "label",
@@ -84,6 +84,7 @@ export function wallRow(surface, { caption, title, note, lacks, materials, plan,
     );
   }
   function chosen(value) {
+    if (surface.earlier?.[value]) return surface.earlier[value];
     if (value === "porous") return WOOL;
     if (value !== "custom") return JSON.parse(value);
     return {
@@ -91,6 +92,7 @@ export function wallRow(surface, { caption, title, note, lacks, materials, plan,
     };
   }
   function change(wall) {
+    surface.earlier = { ...surface.earlier, [kindOf(surface.wall)]: surface.wall }; // for trying another, and coming back
     Object.assign(surface, { wall, guessed: false });
     element.update(null);
     onChange(wall);
@@ -100,7 +102,7 @@ export function wallRow(surface, { caption, title, note, lacks, materials, plan,
     fitted = table;
     [custom.hidden, layer.hidden, guess.hidden] = [wall.absorption === undefined, !wall.porous, !surface.guessed];
     list.ariaLabel = caption();
-    list.value = !custom.hidden ? "custom" : wall.porous ? "porous" : JSON.stringify(wall);
+    list.value = kindOf(wall);
     given.hidden = list.selectedIndex >= 0;
     setText(given, describeWall(wall));
     if (!given.hidden) list.value = "given";
@@ -110,6 +112,9 @@ export function wallRow(surface, { caption, title, note, lacks, materials, plan,
   element.update();
   return element;
 }
+
+/** The value of the option that stands for a wall. */
+const kindOf = (wall) => (wall.absorption !== undefined ? "custom" : wall.porous ? "porous" : JSON.stringify(wall));
 
 const bandCell = (share, band) =>
   h(

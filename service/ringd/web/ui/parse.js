@@ -24,17 +24,26 @@ export function parseNumber(text) {
   return Number.isFinite(value) ? value : refuse(plain ? `“${plain}” is not a number.` : "Type a number.");
 }
 
-/** A length in metres, unless it is followed by another unit. */
-export function parseLength(text) {
-  const [, number, unit = "m"] = text.trim().match(/^(.*?)\s*(?:(?<=[\d\s])(mm|cm|m|in|ft))?$/);
-  return tidy(parseNumber(number) * METRES[unit]);
-}
+/** A parser of a number that may be followed by one of the `units`, each of which is a factor. */
+const quantity = (units) => (text) => {
+  const [, number, unit] = text.toLowerCase().match(/^(.*\d)\s*([a-z]+)\s*$/) ?? [];
+  return Object.hasOwn(units, unit) ? tidy(parseNumber(number) * units[unit]) : parseNumber(text);
+};
+
+export const parseLength = quantity(METRES);
+export const parseMillimetres = quantity(
+  Object.fromEntries(Object.entries(METRES).map(([unit, metres]) => [unit, 1000 * metres])),
+);
+export const parseHertz = quantity({ hz: 1, khz: 1000, k: 1000 });
+export const parseSeconds = quantity({ s: 1, ms: 0.001 });
 
 /** Numbers between spaces or semicolons. A comma separates too, if a space follows it or its numbers have points. */
 export function parseNumbers(text) {
   const words = text.split(/[\s;]+/).map((word) => word.replace(/,$/, ""));
   const parts = words.flatMap((word) => (word.includes(".") ? word.split(",") : [word])).filter(Boolean);
   if (parts.some((part) => /,.*,/.test(part))) refuse("Put spaces between the numbers, since a comma may be decimal.");
+  const unclear = parts.find((part) => THOUSANDS.test(part));
+  if (unclear) refuse(`“${unclear}” is unclear. Put spaces between numbers, and use a point for decimals.`);
   return parts.map(parseNumber);
 }
 

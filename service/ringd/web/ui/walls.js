@@ -3,6 +3,7 @@
 import { find, get } from "../daemon/api.js";
 import { axesIn } from "../draw/plane.js";
 import { significant } from "./format.js";
+import { FACE_NAMES } from "./wording.js";
 
 export const FACES = ["x0", "x1", "y0", "y1", "z0", "z1"];
 export const BANDS = ["125", "250", "500", "1000", "2000", "4000"];
@@ -13,7 +14,6 @@ export const IDEALS = {
   pressure_release: "Pressure release",
 };
 export const WOOL = { porous: { thickness: 0.1, flow_resistivity: 10_000, gap: 0 } };
-const FACE_NAMES = { z0: "Floor", z1: "Ceiling", x0: "Left", x1: "Right", y0: "Front", y1: "Back" };
 
 export const getMaterials = async (signal) => (await get("v1/materials", { signal })).items;
 
@@ -27,7 +27,10 @@ export const captionOf = (name, meshed) =>
   name === "*" ? "All the rest" : !meshed && FACES.includes(name) ? FACE_NAMES[name] : name;
 
 /** The walls of a simulation or an estimate, by the name of their surface, face or object. */
-export const wallsOf = ({ mesh, materials, walls }) => new Map(Object.entries({ ...(!mesh && walls), ...materials }));
+export function wallsOf({ mesh, materials, walls }) {
+  const faces = mesh || !walls ? [] : Object.keys(FACE_NAMES).map((face) => [face, walls[face]]);
+  return new Map([...faces, ...Object.entries(materials ?? {})]);
+}
 
 export function wallOf(info, name) {
   const walls = wallsOf(info);
