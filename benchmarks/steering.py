@@ -18,7 +18,7 @@ from ringd_client.models import Samples
 REPEATS = 100
 SIZE = 6.4  # metres
 ROOM = {"size": (SIZE,) * 3, "cell_size": 0.1}
-STEPS_A_VALUE = 100  # so that a long queue needs only a short request
+STEPS_PER_VALUE = 100  # so that a long queue needs only a short request
 
 
 def timed(command: Callable[[], object]) -> str:
@@ -33,7 +33,7 @@ def timed(command: Callable[[], object]) -> str:
 
 def feed(client: Client, steps: int) -> str:
     with client.create_simulation(**ROOM) as room:
-        signal = Samples(values=[0.5] * (steps // STEPS_A_VALUE), sample_rate=1 / (STEPS_A_VALUE * room.dt))
+        signal = Samples(values=[0.5] * (steps // STEPS_PER_VALUE), sample_rate=1 / (STEPS_PER_VALUE * room.dt))
         room.set_source("voice", signal, position=(1, 1, 1))
         return timed(lambda: room.feed("voice", [0.5] * 10))
 

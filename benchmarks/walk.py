@@ -9,10 +9,12 @@ import io
 import json
 import math
 import random
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -123,21 +125,25 @@ def walk(client: Client, room: Simulation, places: list[Any], seconds: float) ->
         print(f"| the reply to `{kind}` | {percentiles(listener.replies[kind])} |", flush=True)
 
 
-def turns(client: Client, create: Callable[[], Simulation], places: list[Any], count: int) -> None:
-    """Turn the head to and fro in real time, and compare the stream with two runs in which it never turns."""
+def turns(client: Client, create: Callable[..., Simulation], places: list[Any], count: int) -> None:
+    """Turn the head to and fro in real time, and compare the stream with a run of two heads that never turn."""
     chance = random.Random(0)
     moments = np.cumsum([chance.uniform(0.3, 0.34) for _ in range(count)])  # a late turn must be over before the next
     seconds, angles = moments[-1] + 0.2, (0.0, 1.0)
 
-    def still(angle: float) -> np.ndarray:
-        start_sources(room := create(), places, seconds)
-        room.move_receiver("head", facing=facing(angle))
-        with listening(client, room) as listener:
-            listener.send("run", steps=math.ceil((seconds + 0.1) / room.dt))
-            listener.until("completed")
-        return np.hstack(listener.frames)
+    began = time.perf_counter()
+    heads = [HEAD | {"name": str(angle), "facing": facing(angle)} for angle in angles]
+    start_sources(room := create(receivers=heads), places, seconds)
+    with listening(client, room) as listener:
+        started = time.perf_counter()
+        listener.send("run", steps=math.ceil((seconds + 0.1) / room.dt))
+        listener.until("completed")
+        ended = time.perf_counter()
+    print(
+        f"| two still heads, unpaced | {seconds:.1f} s in {ended - started:.1f} s, set up in {started - began:.1f} s |"
+    )
+    unturned, sent = np.split(np.hstack(listener.frames), len(heads)), []
 
-    unturned, sent = [still(angle) for angle in angles], []
     start_sources(room := create(), places, seconds)
     with listening(client, room) as listener:
         listener.send("run", steps=math.ceil((seconds + 0.1) / room.dt), speed=1)
@@ -148,15 +154,22 @@ def turns(client: Client, create: Callable[[], Simulation], places: list[Any], c
         listener.until("completed")
 
     sound, (arrived, firsts) = np.hstack(listener.frames), np.transpose(listener.arrivals)
+    rms, untimed = sound.std(), []
     for what, share in ("that differs", 1e-4), ("that differs by a tenth of the sound's RMS", 0.1):
         times = []
         for number, (began, heard) in enumerate(sent):
-            span = slice(heard, heard + RATE // 5)
-            differs = abs(sound[:, span] - unturned[number % 2][:, span]).max(axis=0) > share * sound.std()
-            assert differs.any() and not differs[0], "the stream should equal the unturned one until the turn"
-            times.append((arrived[np.searchsorted(firsts, heard + differs.argmax(), "right") - 1] - began) * 1e3)
-        print(f"| a turn to the first sample {what}, {count} times | {percentiles(times)} |")
+            span = slice(heard, heard + RATE // 4)
+            change = abs(sound[:, span] - unturned[number % 2][:, span]).max(axis=0) / rms
+            if change[0] <= share < change.max():
+                first = heard + np.argmax(change > share)
+                times.append((arrived[np.searchsorted(firsts, first, "right") - 1] - began) * 1e3)
+            else:
+                untimed.append(f"turn {number}: {change[0]:.2g} of the RMS as it was sent, and then {change.max():.2g}")
+        print(f"| a turn to the first sample {what}, {len(times)} times | {percentiles(times or [math.nan])} |")
+    print(f"| the reply to `move_receiver` | {percentiles(listener.replies['move_receiver'])} |")
     print(f"| meanwhile | {listener.gaps} gaps; errors: {', '.join(listener.errors) or 'none'} |", flush=True)
+    if untimed:
+        sys.exit("\n".join(["The stream should differ from the unturned one only after a turn, but:", *untimed]))
 
 
 def main() -> None:
@@ -184,8 +197,10 @@ def main() -> None:
         print("| What | Result |\n|---|---|")
         if arguments.seconds:
             walk(client, room, places, arguments.seconds)
+        else:
+            room.delete()
         if arguments.turns:
-            turns(client, lambda: client.create_simulation(**fields), places, arguments.turns)
+            turns(client, partial(client.create_simulation, **fields), places, arguments.turns)
 
 
 if __name__ == "__main__":

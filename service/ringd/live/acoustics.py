@@ -5,22 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ringd.acoustics.echogram import Echogram
 from ringd.acoustics.lowpass import STEEP
-from ringd.acoustics.spectrogram import Spectrogram
+from ringd.acoustics.rays.echogram import Echogram
+from ringd.acoustics.rays.spectrogram import Spectrogram
 from ringd.direction.patterns import Pattern
 from ringd_client.models import SimulationSpec
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 
-from .bands import Bands
+from .crossover import Crossover
 
 MAX_SECONDS = 6.0  # of a response
 
 
 @dataclass(frozen=True, eq=False)
 class Acoustics:
+    """The spec, the crossover and the receivers' patterns, which no command changes."""
+
     spec: SimulationSpec  # with every default chosen
-    bands: Bands
+    crossover: Crossover
     receivers: Sequence[Pattern]
     volume: float  # m³ of the room's air
     seconds: float  # a first guess at how long the room rings
@@ -29,9 +31,9 @@ class Acoustics:
         return Spectrogram(echogram, seconds, self.spec.sound_speed, self.spec.air or None)
 
     def frequencies(self, size: int) -> Float64Array:
-        """Return the bins of a transform of so many samples."""
-        return np.asarray(np.fft.rfftfreq(size, 1 / self.bands.rate), np.float64)
+        """Return the frequencies of a real FFT of `size` samples, in hertz."""
+        return np.asarray(np.fft.rfftfreq(size, 1 / self.crossover.rate), np.float64)
 
     def lowpass(self, frequencies: Float64Array) -> Float32Array:
-        """Return the gains that end the band."""
-        return STEEP.gain(frequencies / self.bands.bandwidth).astype(np.float32)
+        """Return the gains of the low-pass filter at `bandwidth`."""
+        return STEEP.gain(frequencies / self.crossover.bandwidth).astype(np.float32)

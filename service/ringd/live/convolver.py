@@ -10,7 +10,7 @@ from ringd_kernels.fft.partitioned import DelayLine
 from ringd_kernels.util.arrays import Float32Array
 
 from .acoustics import MAX_SECONDS
-from .bands import Bands
+from .crossover import Crossover
 from .filters import Filters
 from .playback import Playback
 
@@ -25,17 +25,17 @@ class Fade(NamedTuple):
 
 
 class Convolver:
-    """One thread at a time may use it."""
+    """Convolves a source's signal block by block, and keeps the spectra of its past. Not thread-safe."""
 
-    def __init__(self, bands: Bands, start: int) -> None:
+    def __init__(self, crossover: Crossover, start: int) -> None:
         """The source is silent until the sample `start`."""
-        self._bands = bands
-        self._line = DelayLine(bands.block, round(MAX_SECONDS * bands.rate) + MAX_BLOCKS * bands.block)
-        self._written = (start - bands.look_ahead) // bands.block  # the blocks before this one are final
+        self._crossover = crossover
+        self._line = DelayLine(crossover.block, round(MAX_SECONDS * crossover.rate) + MAX_BLOCKS * crossover.block)
+        self._written = (start - crossover.look_ahead) // crossover.block  # the blocks before this one are final
 
     def add(self, output: Float32Array, first: int, playback: Playback, fades: Sequence[Fade], *, final: bool) -> None:
         """Add the blocks from `first` on to `output`. Unless they are `final`, they may be asked for again."""
-        rate, block, lead = self._bands.rate, self._bands.block, self._bands.lead
+        rate, block, lead = self._crossover.rate, self._crossover.block, self._crossover.lead
         stop = first + output.shape[1] // block
         if (unwritten := max(self._written, stop - self._line.blocks)) < stop:
             self._line.write(unwritten, playback.read((unwritten - 1) * block + lead, stop * block + lead, rate))

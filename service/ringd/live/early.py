@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import fft
 
-from ringd.acoustics.echogram import Echogram
+from ringd.acoustics.rays.echogram import Echogram
 from ringd.direction.aimed import Aimed
 from ringd.direction.spectra import delay
 from ringd_kernels.raytracing.images import Images
@@ -25,7 +25,7 @@ def early_sound(
 
     Each image is a short filter: its walls, the air, both patterns in its own directions, and a fractional delay.
     """
-    rate, hop, speed = acoustics.bands.rate, acoustics.bands.hop, acoustics.spec.sound_speed
+    rate, hop, speed = acoustics.crossover.rate, acoustics.crossover.hop, acoustics.spec.sound_speed
     before, after = (
         math.ceil(rate * sum(pair)) + hop for pair in zip(source.pattern.reach, receiver.pattern.reach, strict=True)
     )

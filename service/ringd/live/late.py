@@ -1,7 +1,10 @@
 """The part of a live response that the rays stand for: plane waves of noise, with the rays' energy and directions.
 
-It is made as short-time spectra, in a few milliseconds, since every turn of a head needs it anew. The waves are fixed
-in the room, so a receiver hears the same sound whenever it comes back to a place, and close receivers are coherent.
+Every turn of a head needs it anew, so it is made as short-time spectra in a few milliseconds. A stored response's
+(`acoustics/rays/late_sound.py`) starts from the same `Spectrogram`, but takes several rounds to even out its noise.
+
+The waves are fixed in the room. So a receiver hears the same sound whenever it comes back to a place, and close
+receivers are coherent.
 """
 
 import math
@@ -11,7 +14,8 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
-from ringd.acoustics.spectrogram import Spectrogram
+from ringd.acoustics.rays.echogram import energy_to_come, rebin
+from ringd.acoustics.rays.spectrogram import Spectrogram
 from ringd.direction.aimed import Aimed
 from ringd.direction.spectra import delay
 from ringd_kernels.raytracing.directions import ARRIVAL_SIDE, RayDirections, cell_centres
@@ -27,32 +31,29 @@ _TINY = 1e-24
 
 
 @dataclass(frozen=True, eq=False)
-class LateSound:
-    """The rays at one receiver, for any pattern that it may have and any way that it may face."""
+class LateWaves:
+    """The rays' energy at one receiver as plane waves, which can be rendered for any pattern and direction."""
 
     levels: Float32Array  # (frames, bins): amplitudes. Frame n is centred n hops after the emission.
     weights: Float32Array  # (rows, waves, bins): the square root of each wave's share
-    rows: Int64Array  # (frames,)
+    rows: Int64Array  # (frames,): each frame's row of the weights
     onset: Float32Array  # the gains of the first samples after the emission, which sharpen the frames
-    is_cut_short: bool  # by the end of the tracing
+    is_cut_short: bool  # whether the tracing ended while the room still rang
 
     @classmethod
     def of(cls, acoustics: Acoustics, sound: Spectrogram, directions: RayDirections, bands: list[float]) -> Self | None:
-        """Return None if the rays brought nothing. `bands` are those of the `directions`."""
+        """Shape the waves to the rays, or return None if no ray arrived. `bands` are those of the `directions`."""
         if sound.first_ray == math.inf:
             return None
-        hop, frequencies = acoustics.bands.hop, acoustics.frequencies(acoustics.bands.block)
-        bin_samples = sound.bin_seconds * acoustics.bands.rate
-        heard = np.clip(frequencies, acoustics.bands.max_frequency, acoustics.bands.bandwidth)
+        hop, frequencies = acoustics.crossover.hop, acoustics.frequencies(acoustics.crossover.block)
+        bin_samples = sound.bin_seconds * acoustics.crossover.rate
+        heard = np.clip(frequencies, acoustics.crossover.max_frequency, acoustics.crossover.bandwidth)
         by_bin = sound.rays(heard)
-        to_come = np.cumsum(by_bin[:, ::-1], axis=1)[:, ::-1]  # summed from the end, which keeps a weak tail exact
+        to_come = energy_to_come(by_bin)
         bins = max(int((to_come > _INAUDIBLE * to_come[:, :1]).any(axis=0).sum()), 1)
 
         frames = np.arange(math.ceil(bins * bin_samples / hop) + 1)
-        edges = np.clip((np.append(frames, len(frames)) - 0.5) * hop / bin_samples, 0, by_bin.shape[1])
-        whole, to_come = edges.astype(int), np.pad(to_come, ((0, 0), (0, 2)))
-        at_edges = to_come[:, whole] + (edges - whole) * (to_come[:, whole + 1] - to_come[:, whole])
-        energy = -np.diff(at_edges).T
+        energy = rebin(to_come, hop / bin_samples, len(frames)).T
         levels = np.sqrt(2 * np.where(energy > _TINY, energy, 0)) * acoustics.lowpass(frequencies)
 
         count = len(directions.shares)
@@ -60,10 +61,10 @@ class LateSound:
         blend = np.array([np.interp(np.log(heard), np.log(bands), row) for row in np.eye(count)], np.float32)
         rows = directions.frames[np.minimum(frames * hop / bin_samples, len(directions.frames) - 1).astype(int)]
 
-        first = int(sound.first_ray * acoustics.bands.rate / hop)
+        first = int(sound.first_ray * acoustics.crossover.rate / hop)
         times = np.arange(min(first + _SHARP_FRAMES, len(frames)) * hop)
         sharp = np.interp(times / bin_samples - 0.5, np.arange(by_bin.shape[1]), by_bin.sum(axis=0)) / bin_samples
-        sharp[times < sound.first_ray * acoustics.bands.rate] = 0
+        sharp[times < sound.first_ray * acoustics.crossover.rate] = 0
         smooth = (
             np.interp(times // hop + np.sin(np.pi / 2 * (times % hop) / hop) ** 2, frames, energy.sum(axis=1)) / hop
         )
@@ -79,7 +80,7 @@ class LateSound:
         self, acoustics: Acoustics, receiver: Aimed, position: Float64Array, arrival: float, seed: list[int]
     ) -> Float32Array:
         """Return (channels, samples) from the emission on. It is silent before the direct sound's `arrival`."""
-        hop, speed, waves = acoustics.bands.hop, acoustics.spec.sound_speed, cell_centres(_SIDE)
+        hop, speed, waves = acoustics.crossover.hop, acoustics.spec.sound_speed, cell_centres(_SIDE)
         frequencies = acoustics.frequencies(2 * hop)
         gains = receiver.response(waves, frequencies, speed) * delay(waves @ -position / speed, frequencies)
         spectra = mix_plane_waves(gains, self.weights, self.rows, seed)
@@ -89,5 +90,5 @@ class LateSound:
         frames[:, :-1, hop:] += frames[:, 1:, :hop]
         samples: Float32Array = frames[..., hop:].reshape(len(frames), -1)
         samples[:, : len(self.onset)] *= self.onset
-        samples[:, : int(arrival * acoustics.bands.rate)] = 0
+        samples[:, : int(arrival * acoustics.crossover.rate)] = 0
         return samples

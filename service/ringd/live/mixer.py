@@ -16,26 +16,28 @@ from ringd_kernels.fdtd.limits import MAX_STEP
 from ringd_kernels.util.arrays import Float32Array
 
 from .acoustics import MAX_SECONDS
-from .bands import Bands
 from .convolver import MAX_BLOCKS, still_heard
+from .crossover import Crossover
 from .tracing import Rays
 from .voice import Threads, Voice
 
 log = logging.getLogger("ringd")
 
 _MAX_LAG = 0.4  # seconds by which the kernel may be ahead
-_BACKLOG, _POSTPONED_SECONDS = 6, 0.25  # with more blocks to make, a paced run puts new filters off for up to so long
-_TRACE_SECONDS, _SECONDS_A_TRACE = 0.3, 0.2  # between two tracings of a source: at least, and for each of the sources
+_BACKLOG = 6  # blocks still to be made, above which a paced run is late
+_POSTPONED_SECONDS = 0.25  # for which a late run may put new filters off
+_TRACE_SECONDS = 0.3  # the least time between two tracings of a source
+_SECONDS_A_TRACE = 0.2  # the least mean time between two tracings of any sources, in a paced run
 _REPLAY_TRACE_SECONDS = 3.0
 _MAX_RINGING = 64  # voices that are heard after their sources have gone
 _CUT_SHORT = f"walls: above `max_frequency` the room rings for over {MAX_SECONDS:g} s, and its sound ends there"
 
 
 class Mixer:
-    """The `Stage` of its voices. Only the event loop may use it."""
+    """Sums a room's voices into its recording, and is their `Stage`. Only the event loop may use it."""
 
-    def __init__(self, bands: Bands, recording: Recording, threads: Threads, host: Host) -> None:
-        self.bands, self.threads, self.recording = bands, threads, recording
+    def __init__(self, crossover: Crossover, recording: Recording, threads: Threads, host: Host) -> None:
+        self.crossover, self.threads, self.recording = crossover, threads, recording
         self.now = self.taken = 0
         self.is_replaying = False
         self.stopped = threading.Event()
@@ -54,16 +56,16 @@ class Mixer:
     def trace_interval(self) -> float:
         """The samples from one tracing of a source to the next, at least."""
         least = _REPLAY_TRACE_SECONDS if self.is_replaying else _TRACE_SECONDS
-        return self.bands.rate * max(least, _SECONDS_A_TRACE * len(self.voices) * self.is_paced)
+        return self.crossover.rate * max(least, _SECONDS_A_TRACE * len(self.voices) * self.is_paced)
 
     @property
     def step_limit(self) -> int:
         if self.stopped.is_set() or not self.recording.receivers:
             return MAX_STEP
-        return math.ceil((self.recording.steps / self.bands.rate + _MAX_LAG) / self.bands.dt)
+        return math.ceil((self.recording.steps / self.crossover.rate + _MAX_LAG) / self.crossover.dt)
 
     def sample_of(self, step: int) -> int:
-        return math.floor(step * self.bands.dt * self.bands.rate)
+        return math.floor(step * self.crossover.dt * self.crossover.rate)
 
     def advance(self, step: int) -> None:
         self.now = max(self.now, self.sample_of(step))
@@ -75,7 +77,7 @@ class Mixer:
             self.ringing = [*self.ringing, voice][-_MAX_RINGING:]
 
     async def catch_up(self) -> None:
-        """Wait until all is made that can be."""
+        """Wait until the sound has been made as far as the kernel's step allows."""
         while self.recording.receivers and self._has_work and not self.stopped.is_set():
             self._progress.clear()
             await self._progress.wait()
@@ -87,7 +89,9 @@ class Mixer:
                 return None
             if not self._has_work:
                 self._is_mixing = True
-                draft = await asyncio.shield(self.spawn(self._mix(math.ceil(missing / self.bands.block), final=False)))
+                draft = await asyncio.shield(
+                    self.spawn(self._mix(math.ceil(missing / self.crossover.block), final=False))
+                )
                 return None if draft is None else draft[:, :missing]
             self._progress.clear()
             await self._progress.wait()
@@ -119,22 +123,22 @@ class Mixer:
     @property
     def _may_mix(self) -> int:
         """The number of blocks that nothing can change any more."""
-        settled = min([self.now - self.bands.look_ahead, *(voice.settled for voice in self._all)])
-        return max(int((settled - self.taken) // self.bands.block), 0)
+        settled = min([self.now - self.crossover.look_ahead, *(voice.settled for voice in self._all)])
+        return max(int((settled - self.taken) // self.crossover.block), 0)
 
     def _poll(self) -> None:
         if self.stopped.is_set() or not self.recording.receivers:
             return
         is_late = self.is_paced and self._may_mix > _BACKLOG
         for voice in self._all:
-            voice.poll(_POSTPONED_SECONDS * self.bands.rate if is_late and voice.fades else 0)
+            voice.poll(_POSTPONED_SECONDS * self.crossover.rate if is_late and voice.fades else 0)
         if not self._is_mixing and (blocks := min(self._may_mix, MAX_BLOCKS)):
             self._is_mixing = True
             self.spawn(self._mix(blocks, final=True))
-            self.taken += blocks * self.bands.block
+            self.taken += blocks * self.crossover.block
 
     async def _mix(self, blocks: int, *, final: bool) -> Float32Array:
-        block, first = self.bands.block, self.recording.steps
+        block, first = self.crossover.block, self.recording.steps
         self.ringing = [it for it in self.ringing if not it.has_died_away(first)]
         parts = [(voice.convolver, voice.playback, voice.fades) for voice in self._all]
 
@@ -154,7 +158,7 @@ class Mixer:
     def _record(self, output: Float32Array) -> None:
         self.recording.append(np.ascontiguousarray(output.T))
         for voice in self._all:
-            voice.fades = still_heard(voice.fades, self.recording.steps, self.bands.rate)
+            voice.fades = still_heard(voice.fades, self.recording.steps, self.crossover.rate)
         try:
             self.recording.spill()
         except StorageFull as error:

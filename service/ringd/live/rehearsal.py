@@ -21,9 +21,9 @@ _RAYS, _SECONDS = 200, 0.05
 
 
 def rehearse(acoustics: Acoustics, room: Room, surfaces: Surfaces, tracer: Tracer) -> None:
-    """This takes milliseconds, or half a minute if Numba's cache is empty."""
-    bands, spec = acoustics.bands, acoustics.spec
-    bands.for_kernel(np.zeros(1, np.float32), bands.rate, 0)
+    """Trace, filter and convolve a tiny response. This takes milliseconds, or half a minute if Numba must compile."""
+    crossover, spec = acoustics.crossover, acoustics.spec
+    crossover.for_kernel(np.zeros(1, np.float32), crossover.rate, 0)
     if not spec.receivers:
         return
     brief = replace(acoustics, spec=spec.model_copy(update={"rays": _RAYS, "image_order": 1}), seconds=_SECONDS)
@@ -31,7 +31,7 @@ def rehearse(acoustics: Acoustics, room: Room, surfaces: Surfaces, tracer: Trace
     setting = Setting(surfaces, pose, (pose,))
     rays = RayFinder(brief, OMNI, tracer, threading.Event()).trace_once(setting)
     filters = FilterMaker(brief, "", OMNI, tracer.cores).make(setting, rays)
-    output = np.zeros((len(filters[0]), bands.block), np.float32)
-    Convolver(bands, 0).add(output, 0, Playback(), [Fade(0, filters)], final=True)
+    output = np.zeros((len(filters[0]), crossover.block), np.float32)
+    Convolver(crossover, 0).add(output, 0, Playback(), [Fade(0, filters)], final=True)
     # The few rays may have missed the receiver.
     mix_plane_waves(np.zeros((1, 1, 1), np.complex64), np.zeros((1, 1, 1), np.float32), np.zeros(1, np.int64), [0])

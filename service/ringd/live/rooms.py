@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ringd.acoustics.lattice import max_frequency
+from ringd.acoustics.waves.lattice import max_frequency
 from ringd.devices import Devices
 from ringd.direction.aimed import aim_receiver
 from ringd.errors import Invalid, TooLarge
 from ringd.limits import Limits
 from ringd.responses.launch import Launcher
-from ringd.responses.ray_plan import RayPlan
+from ringd.responses.rays.plan import RayPlan
 from ringd.rooms.room import Room
 from ringd.simulations.high_band import HighBand, Host
 from ringd.simulations.planning import Recipe, SimulationPlan
@@ -28,21 +28,24 @@ from ringd_kernels.raytracing.request import BIN_SECONDS, MAX_MESH_IMAGE_ORDER, 
 from ringd_kernels.util import host as machine
 
 from .acoustics import MAX_SECONDS, Acoustics
-from .band import MAX_PATHS, GeometricBand
-from .bands import Bands
+from .crossover import Crossover
+from .high_band import MAX_PATHS, GeometricBand
 from .rehearsal import rehearse
 from .voice import Threads
 
 _MAX_RAYS, _MIN_DEFAULT_RAYS = 10_000_000, 2000
-_CROSSINGS = {"cuda": 200, "cpu": 16}  # of a receiver's sphere in a millisecond, that the default rays make
-_SEGMENTS = {"cuda": (3e8, 3e7), "cpu": (4e6, 1e6)}  # that they may take in a box and in a mesh
+# By default, this many rays cross a receiver's sphere in a millisecond, within a budget of segments (box, mesh).
+_CROSSINGS = {"cuda": 200, "cpu": 16}
+_SEGMENTS = {"cuda": (3e8, 3e7), "cpu": (4e6, 1e6)}
 _PLANNED_SECONDS = 20.0  # A response of this length gets a crossover at which the kernel keeps up with real time.
 _MIN_SECONDS, _DECAYS = 0.25, 1.5  # of the first tracing: in seconds, and in Eyring's reverberation times
-_NOT_FOR_LIVE = "source:", "rays:"  # warnings that are for a response
+_NOT_FOR_LIVE = "source:", "rays:"  # the starts of warnings that apply only to a response
 _CHOSEN = "air", "bandwidth", "max_frequency", "points_per_wavelength", "fit_grid"
 
 
 class HybridRecipe(Recipe):
+    """How to make a live `hybrid` simulation: as an idle one, with a high band beside its kernel."""
+
     def __init__(
         self,
         spec: SimulationSpec,
@@ -109,8 +112,8 @@ class LiveRooms:
         rays = rays or await self._plan(spec, plan.device, id)
         sofas = await self._store.sofas.patterns(spec.sofa_ids, id)
         patterns = [aim_receiver(receiver, sofas).pattern for receiver in spec.receivers]
-        bands = Bands(max_frequency(spec), spec.top_frequency, plan.room.scene.dt)
-        acoustics = Acoustics(spec, bands, patterns, rays.survey.volume, _ringing(rays))
+        crossover = Crossover(max_frequency(spec), spec.top_frequency, plan.room.scene.dt)
+        acoustics = Acoustics(spec, crossover, patterns, rays.survey.volume, _ringing(rays))
         band = GeometricBand(plan, rays, acoustics, host, self._threads, self._store.sofas, self._limits)
         await asyncio.to_thread(rehearse, acoustics, plan.room, band.surfaces, plan.device.tracer)
         return band
@@ -126,7 +129,7 @@ def _ringing(rays: RayPlan) -> float:
 
 
 def _default_rays(rays: RayPlan, backend: str) -> int:
-    """Return enough rays that their noise is less than the late sound's own, if they are quickly traced."""
+    """Return enough rays that their noise is less than the late sound's own, or fewer if those would be slow."""
     volume, speed = rays.survey.volume, rays.spec.sound_speed
     enough = _CROSSINGS[backend] * volume / (math.pi * receiver_radius(volume) ** 2 * speed * BIN_SECONDS)
     quick = _SEGMENTS[backend][rays.scene.box is None] / segments_per_ray(rays.scene, volume, _ringing(rays) * speed)

@@ -25,6 +25,8 @@ _LOWEST_BAND = 0.6  # of `max_frequency`; lower bands are not traced
 
 
 class Pose(NamedTuple):
+    """Where a source or a receiver is, and which way it faces."""
+
     position: Vector
     facing: Vector | None = None
     up: Vector | None = None

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ringd.acoustics.echogram import Echogram
+from ringd.acoustics.rays.echogram import Echogram
 from ringd.direction.patterns import OMNI, Pattern
-from ringd.responses.ray_plan import ray_directivity
+from ringd.responses.rays.plan import ray_directivity
 from ringd_kernels.errors import OutOfMemory
 from ringd_kernels.raytracing.directions import Directivity
 from ringd_kernels.raytracing.request import TraceRequest
@@ -17,7 +17,7 @@ from ringd_kernels.raytracing.tracer import Tracer
 from ringd_kernels.util.cancellation import Cancelled
 
 from .acoustics import MAX_SECONDS, Acoustics
-from .late import LateSound
+from .late import LateWaves
 from .setting import Setting
 
 _MEMORY_RETRY_SECONDS = 0.2
@@ -26,7 +26,7 @@ _MEMORY_RETRY_SECONDS = 0.2
 @dataclass(frozen=True, eq=False)
 class Rays:
     key: Hashable  # see `RayFinder.key`
-    sounds: list[LateSound | None]  # for each receiver
+    sounds: list[LateWaves | None]  # for each receiver
 
     @property
     def is_cut_short(self) -> bool:
@@ -34,7 +34,7 @@ class Rays:
 
 
 class RayFinder:
-    """One thread at a time may `trace`."""
+    """Traces a source's rays whenever its room changes. Only one thread at a time may call `trace`."""
 
     def __init__(self, acoustics: Acoustics, pattern: Pattern, tracer: Tracer, stopped: threading.Event) -> None:
         self._acoustics, self._pattern, self._tracer, self._stopped = acoustics, pattern, tracer, stopped
@@ -51,7 +51,7 @@ class RayFinder:
         while not self._stopped.is_set():
             try:
                 rays = self.trace_once(setting)
-            except OutOfMemory:  # which others hold for now
+            except OutOfMemory:  # other work holds the device's memory for now
                 self._stopped.wait(_MEMORY_RETRY_SECONDS)
                 continue
             if not rays.is_cut_short or self._seconds == MAX_SECONDS:
@@ -60,7 +60,7 @@ class RayFinder:
         raise Cancelled
 
     def trace_once(self, setting: Setting) -> Rays:
-        """Trace for as long as the last time, which may be too short."""
+        """Trace for the duration that sufficed last time, which may now be too short."""
         acoustics, spec, numbers = self._acoustics, self._acoustics.spec, range(len(setting.receivers))
         assert spec.rays
         request = TraceRequest(
@@ -85,7 +85,7 @@ class RayFinder:
         for number, energy in enumerate(traced.energy):
             echogram = Echogram(np.array(bands), traced.bin_seconds, energy, np.empty(0), np.empty((0, len(bands))))
             sound = acoustics.spectrogram(echogram, self._seconds)
-            sounds.append(LateSound.of(acoustics, sound, traced.directions[number], bands))
+            sounds.append(LateWaves.of(acoustics, sound, traced.directions[number], bands))
         return Rays(self.key(setting), sounds)
 
     def _directivity(self, setting: Setting) -> Directivity | None:

@@ -17,19 +17,20 @@ from typing import Any, NamedTuple, Protocol
 from ringd_client.models.direction import Emitter
 from ringd_kernels.fdtd.trajectory import FADE_SECONDS
 
-from .bands import Bands
 from .convolver import Convolver, Fade
+from .crossover import Crossover
 from .filters import FilterMaker
 from .playback import Playback
 from .setting import Setting
 from .tracing import RayFinder, Rays
 
-_SHARING_SECONDS = 0.12  # for which work on rays waits, in a paced run, for a change that needs new filters anyway
+# In a paced run, new rays wait this long for a change, so that one set of new filters serves both.
+_SHARING_SECONDS = 0.12
 _PATIENCE = 0.06  # seconds by which a paced kernel may pass filters that are due, before the sound goes on without them
 
 
 class Threads(NamedTuple):
-    """Each kind of work has its own, so that none waits for a slower kind."""
+    """A pool of threads for each kind of work, so that none waits for a slower kind."""
 
     convolving: Executor
     filtering: Executor
@@ -39,7 +40,7 @@ class Threads(NamedTuple):
 class Stage(Protocol):
     """What a voice knows of its room."""
 
-    bands: Bands
+    crossover: Crossover
     threads: Threads
     now: int  # where the kernel is
     taken: int  # samples that are made, or being made
@@ -56,7 +57,7 @@ class Stage(Protocol):
 
 
 class Voice:
-    """Only the event loop may use it."""
+    """A source's signal, its filters, and the changes that still need new ones. Only the event loop may use it."""
 
     def __init__(
         self,
@@ -70,7 +71,7 @@ class Voice:
     ) -> None:
         self.name, self.emitter, self.setting, self.start = name, emitter, setting, start  # the setting is the latest
         self.playback = Playback()
-        self.convolver = Convolver(stage.bands, start)
+        self.convolver = Convolver(stage.crossover, start)
         self.fades: tuple[Fade, ...] = ()
         self._stage, self._maker, self._finder = stage, maker, finder
         self._changes = deque([(start, setting)])
@@ -80,28 +81,28 @@ class Voice:
         self._updating: float | None = None  # when the filters that are being made were due
         self._is_changing = False  # whether those are for a change, and not just for new rays
         self._making = asyncio.Lock()
-        self._is_tracing = False  # while the sound goes on
+        self._is_tracing = False  # whether rays are being traced while the sound goes on
         self._refresh = math.inf  # when filters are due without a change, for the sake of their rays
-        self._next_change = self._next_trace = -math.inf  # the earliest of each
+        self._next_change = self._next_trace = -math.inf  # the earliest sample for each
 
     def change(self, sample: int, setting: Setting) -> None:
         if self._changes and sample <= max(self._changes[-1][0], self._next_change):
             sample = max(sample, self._changes.pop()[0])
         self.setting = setting
-        if setting.receivers:  # or no filter is ever made
+        if setting.receivers:  # without any, no filter is ever made
             self._changes.append((sample, setting))
 
     @property
     def settled(self) -> float:
         """The sample up to which the sound may be made."""
-        due, bands = self._due, self._stage.bands
+        due, crossover = self._due, self._stage.crossover
         if self._stage.is_paced:
             due = min(
                 self._change_due, self._updating if self._is_changing and self._updating is not None else math.inf
             )
-            if self._stage.now > due + _PATIENCE * bands.rate:
+            if self._stage.now > due + _PATIENCE * crossover.rate:
                 return math.inf
-        return due if self.fades else due - bands.look_ahead
+        return due if self.fades else due - crossover.look_ahead
 
     @property
     def is_busy(self) -> bool:
@@ -109,13 +110,13 @@ class Voice:
         return self._due < self._stage.now
 
     def has_died_away(self, sample: int) -> bool:
-        bands = self._stage.bands
+        crossover = self._stage.crossover
         blocks = max((each.shape[1] for fade in self.fades for each in fade.filters), default=0)
         is_final = self._due == math.inf and not self._is_tracing
-        return is_final and sample > self.playback.end * bands.rate + (blocks + 1) * bands.block
+        return is_final and sample > self.playback.end * crossover.rate + (blocks + 1) * crossover.block
 
     def poll(self, overdue: float) -> None:
-        """Begin to make any filters that have been due for over so many samples."""
+        """Begin to make new filters, if they have been due for more than `overdue` samples."""
         if self._updating is None and self._due + overdue < self._stage.now:
             self._updating = due = self._due
             self._is_changing = self._change_due <= due
@@ -124,7 +125,7 @@ class Voice:
             self._stage.spawn(self._update(due))
 
     async def prepare(self) -> None:
-        """Do the work for the latest setting now, if the kernel stands before it."""
+        """Trace the rays and make the filters for the latest setting now, before the kernel reaches it."""
         self._next_trace = min(self._next_trace, self._stage.now + self._stage.trace_interval)
         if not (self.is_busy or self._is_tracing) and self._due < math.inf:
             async with self._making:
@@ -146,7 +147,7 @@ class Voice:
         return not self._rays or self._rays.key != self._finder.key(setting)
 
     async def _update(self, due: float) -> None:
-        stage, rate = self._stage, self._stage.bands.rate
+        stage, rate = self._stage, self._stage.crossover.rate
         async with self._making:
             if self._is_stale(self._heard) and not self._is_tracing and due >= self._next_trace:
                 self._next_trace = max(due, stage.taken) + stage.trace_interval
@@ -158,7 +159,7 @@ class Voice:
             is_owed = self._is_stale(self._heard) and not self._is_tracing
             self._refresh = self._next_trace + stage.is_paced * _SHARING_SECONDS * rate if is_owed else math.inf
             filters = await self._run(stage.threads.filtering, self._maker.make, self._heard, self._rays)
-        if not self.fades and stage.taken <= max(due - stage.bands.look_ahead, self._first_taken):
+        if not self.fades and stage.taken <= max(due - stage.crossover.look_ahead, self._first_taken):
             self.fades = (Fade(-math.inf, filters),)
         elif not self.fades or any(new is not old for new, old in zip(filters, self.fades[-1].filters, strict=True)):
             start = max(due, stage.taken, *(fade.start for fade in self.fades))
@@ -175,7 +176,7 @@ class Voice:
         """Trace while the sound goes on, and then rest for as long, so that the kernel keeps half of the device."""
         began = time.monotonic()
         await self._trace(setting)
-        now, rate = self._stage.now, self._stage.bands.rate
+        now, rate = self._stage.now, self._stage.crossover.rate
         is_moving = self._is_stale(self.setting)
         self._is_tracing, self._refresh = False, now + is_moving * _SHARING_SECONDS * rate
         self._next_trace = max(self._next_trace, now + (time.monotonic() - began) * rate)

@@ -1,4 +1,4 @@
-"""Puts directional sources and receivers on the grid, and moves and turns them. All of it is too slow for the loop."""
+"""Puts directional sources and receivers on the grid, and moves and turns them. It is slow, so call it on a thread."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ringd.acoustics.ball_filters import PISTON_DISTANCE, design_filters, harmonics_of
-from ringd.acoustics.ball_weights import BallDesign
-from ringd.acoustics.channels import Channels
+from ringd.acoustics.waves.ball_filters import PISTON_DISTANCE, design_filters, harmonics_of
+from ringd.acoustics.waves.ball_weights import BallDesign
+from ringd.acoustics.waves.channels import Channels
 from ringd.direction.aimed import Sofas, aim_source
 from ringd.direction.expansion import Harmonics
 from ringd.direction.patterns import HEAD_RADIUS, Pattern, Piston
@@ -88,7 +88,7 @@ def aim_played(
     warnings: list[str],
     receivers: Sequence[Receiver] | None = None,
 ) -> Source:
-    """Give a source that stands still its directivity. An impulse response also gives its `receivers`."""
+    """Give a source its directivity, as a ball of cells with filters. An impulse response also gives `receivers`."""
     pattern, design = aim_source(emitter, sofas).pattern, BallDesign.of(room.lattice, room.max_frequency)
     radii = [
         math.dist(position, position_of(room, each)) * (_FACING_A_BALL if each.is_directional else _ALONE)

@@ -22,11 +22,11 @@ from .state import State
 
 log = logging.getLogger("ringd.store")
 
-_COSTS_APART = 50  # times a checkpoint's cost between two of them, so that they take 2% of the time
-_SOONEST, _LATEST = 1 / 6, 3 / 4  # of `replay_seconds`; the rest is for writing
-_CHECKS = 60  # in `replay_seconds`
-_OVERHEAD, _BYTES_A_SECOND = 0.005, 1e9  # for a first estimate of the cost
-_AT_SHUTDOWN = 3  # that are written at once
+_COSTS_APART = 50  # the interval is this many times a checkpoint's cost, so that they take 2% of the time
+_SOONEST, _LATEST = 1 / 6, 3 / 4  # bounds on the interval, as shares of `replay_seconds`
+_CHECKS = 60  # how often in `replay_seconds` to look for checkpoints that are due
+_OVERHEAD, _BYTES_PER_SECOND = 0.005, 1e9  # for a first estimate of the cost
+_AT_SHUTDOWN = 3  # checkpoints that are written at once
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Checkpoints:
         self._loop: asyncio.Task[None] | None = None
 
     def add(self, simulation: Simulation) -> None:
-        self._schedules[simulation] = _Schedule(_OVERHEAD + simulation.checkpoint_bytes / _BYTES_A_SECOND)
+        self._schedules[simulation] = _Schedule(_OVERHEAD + simulation.checkpoint_bytes / _BYTES_PER_SECOND)
 
     def remove(self, simulation: Simulation) -> None:
         del self._schedules[simulation]

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter
 
 from ringd.direction.aimed import NO_SOFAS, Sofas
 from ringd.errors import ApiError, NotFound, as_api_error
+from ringd.geometry.object_checks import covering_warnings
 from ringd.limits import Limits
 from ringd.rooms.balls import refit_balls
 from ringd.rooms.room import Room
@@ -46,7 +47,7 @@ _EVENT: TypeAdapter[models.Event] = TypeAdapter(
 )
 _RELEASE_SECONDS = 0.05  # in which a `hybrid` source that ends takes back the air that it has pumped in
 _HYBRID_OFFSET = 0.01  # of its sound's pressure: the DC offset that new walls may leave in a `hybrid` room
-_FEW_VALUES = 1 << 12  # which are resampled in well under a millisecond
+_FEW_VALUES = 1 << 12  # so many values of a signal are resampled in well under a millisecond
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Prepared:
     post: Callable[[], int]  # which returns its id
     room: Room | None = None  # once it has taken effect, if it changes the walls
     warnings: list[str] = field(default_factory=list)
+    outdated: Collection[str] = ()  # earlier warnings that it ends
     follow: Callable[[int, Room], None] | None = None  # see `Cue.follow`
 
 
@@ -80,7 +82,7 @@ def prepare(
 ) -> Prepared:
     """Check a command against the room, and work out what it posts.
 
-    If it `is_aimed`, it may concern something that has a direction. It is slow then, and no command may be pending.
+    Pass `is_aimed` if it may concern a directional source or receiver. That is slow, and no command may be pending.
     """
     if isinstance(command, models.SetSource | models.MoveSource) and (command.cell or command.position):
         room.require_uncovered(command)
@@ -151,7 +153,7 @@ def _new_source(
 def _aimed_move(
     command: models.MoveSource | models.MoveReceiver, actor: Actor, room: Room, spec: models.SimulationSpec
 ) -> Prepared:
-    """Prepare a move that goes on from the last one. A turn of something that has no direction changes nothing."""
+    """Prepare a move, starting from where the last one ends. Turning something omnidirectional changes nothing."""
     sources, receivers = actor.points
     if isinstance(command, models.MoveReceiver):
         number = receiver_number(command.name, spec)
@@ -173,7 +175,17 @@ def _new_wall(command: models.SetWall, actor: Actor, before: Room, spec: models.
     waypoints = [] if room.scene.cuts is before.scene.cuts else actor.waypoints
     points = room.spread(waypoints) | refit_balls(room, waypoints)
     tolerance = _HYBRID_OFFSET if spec.method == "hybrid" else 1
-    return Prepared(partial(actor.set_walls, fdtd, air, points, tolerance), room, warnings)
+    was_covered, covered = (_covered(actor, each, spec) for each in (before, room))
+    outdated = {*before.coverage.warnings, *was_covered} - {*room.coverage.warnings, *covered}
+    return Prepared(partial(actor.set_walls, fdtd, air, points, tolerance), room, warnings + covered, outdated)
+
+
+def _covered(actor: Actor, room: Room, spec: models.SimulationSpec) -> list[str]:
+    """Warn of the sources and receivers that are now inside objects."""
+    sources, receivers = actor.points
+    named = sources.items(), zip((each.name for each in spec.receivers), receivers, strict=True)
+    places = ({name: point.position or room.scene.position_of(point) for name, point in each} for each in named)
+    return list(covering_warnings(room.geometry, *places)) if room.geometry.bodies else []
 
 
 def receiver_number(name: str, spec: models.SimulationSpec) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import numpy as np
 
-from ringd.acoustics.channels import Channels
+from ringd.acoustics.waves.channels import Channels
 from ringd_kernels.util.arrays import Float32Array
 
 from .handle import Reserve, SampleListener
@@ -18,7 +18,7 @@ ReadRows = Callable[[int, int, Reserve | None], Awaitable[tuple[int, Float32Arra
 async def read_channels(
     channels: Channels, read_rows: ReadRows, start: int, stop: int, reserve: Reserve | None
 ) -> tuple[int, Float32Array]:
-    """Return what is kept of those steps: the first one's number, and `(channels, steps)` samples."""
+    """Return the first step from `start` that is still kept, and `(channels, steps)` samples up to `stop`."""
     if channels.are_rows:
         return await read_rows(start, stop, reserve)
     earliest = max(start - channels.memory, 0)
@@ -42,7 +42,7 @@ class Decoder:
             recording.listeners.add(self._hear)
 
     async def restore(self) -> None:
-        """Take up the past of a recording that was restored."""
+        """Continue from a restored recording, whose last samples the filters still need."""
         steps = self._recording.steps
         _, rows = await self._recording.read(max(steps - self.channels.memory, 0), steps, None)
         self._past, self._past_steps = deque([rows.T]), rows.shape[1]

@@ -29,7 +29,7 @@ from .tracker import OVERFLOWED, Tracker
 _READ_ONLY = {"ping", "get_progress"}  # which need no place in the journal
 _ANNOUNCED = {"set_source", "move_source", "move_receiver", "set_wall"}  # in a `change` event
 _SET_FIELD = "set_field"  # the type under which the journal has a new field
-_COMMAND_SECONDS, _CHARACTERS_A_SECOND, _FIELD_BYTES_A_SECOND = 1e-3, 3e7, 1e9
+_COMMAND_SECONDS, _CHARACTERS_PER_SECOND, _FIELD_BYTES_PER_SECOND = 1e-3, 3e7, 1e9
 _PLACEHOLDER = models.Ping()  # stands for a change that is not one of the API's commands
 
 
@@ -55,7 +55,7 @@ class Dispatcher:
         self._id, self._spec, self._actor, self._status, self._events = journal.id, plan.spec, actor, status, events
         self._tracker, self._recording, self._journal, self._keys = tracker, recording, journal, keys
         self._sofas, self._limits = sofas, limits
-        # The names of those that have a direction, or once had.
+        # The names of the sources and receivers that have a direction, or once had.
         self._aimed_sources = {name for name, point in actor.points[0].items() if point.ball}
         self._aimed_receivers = {receiver.name for receiver in plan.spec.receivers if receiver.is_directional}
         self._writing = asyncio.Lock()  # holds commands back while the field or the walls are replaced
@@ -189,7 +189,7 @@ class Dispatcher:
             for warning in prepared.warnings:
                 self._status.warn(warning)
         elif command.type == "set_wall" and prepared.room:
-            for warning in set(self.room.coverage.warnings) - set(prepared.room.coverage.warnings):
+            for warning in prepared.outdated:
                 self._status.withdraw(warning)
             for warning in prepared.warnings:
                 self._status.warn(warning)
@@ -205,7 +205,7 @@ class Dispatcher:
             waiter(self._first_ending(run))
 
     def _first_ending(self, run: models.Run) -> Reply:
-        """Return how a run ended whose command is only being repeated."""
+        """Return how a run ended, for a retry of the command that started it."""
         kept = self._keys.find(self._id, run.idempotency_key or "")
         if kept and kept.ending:
             return commands.parse_event(kept.ending)
@@ -242,7 +242,7 @@ class Dispatcher:
     async def _set_field(self, now: Float32Array, before: Float32Array, text: str | None) -> None:
         await self._perform(_PLACEHOLDER, Prepared(partial(self._actor.set_field, now, before)), text)
         self.edits += 1
-        self.replay_seconds += now.nbytes / _FIELD_BYTES_A_SECOND
+        self.replay_seconds += now.nbytes / _FIELD_BYTES_PER_SECOND
         self._status.withdraw(OVERFLOWED)
 
     # Commands that no client is sending.
@@ -268,4 +268,4 @@ class Dispatcher:
 
 
 def _replay_seconds(text: str | None) -> float:
-    return _COMMAND_SECONDS + len(text) / _CHARACTERS_A_SECOND if text else 0.0
+    return _COMMAND_SECONDS + len(text) / _CHARACTERS_PER_SECOND if text else 0.0

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ringd.acoustics.lattice import Lattice
+from ringd.acoustics.waves.lattice import Lattice
 from ringd.errors import ApiError, Conflict
 from ringd.store.journal import Journal
 from ringd_client import models
@@ -64,7 +64,7 @@ class SimulationHandle(Described):
     @property
     @abstractmethod
     def lattice(self) -> Lattice:
-        """Its grid. Raises `Conflict` if it has none."""
+        """The wave solver's grid. Raises `Conflict` if there is none."""
 
     @property
     def edits(self) -> int:
@@ -107,7 +107,7 @@ class SimulationHandle(Described):
     async def read_receivers(
         self, start: int, stop: int | None, reserve: Reserve | None = None
     ) -> tuple[int, Float32Array]:
-        """Return what is kept of those steps: the first one's number, and `(channels, steps)` samples."""
+        """Return the first step from `start` that is still kept, and `(channels, steps)` samples up to `stop`."""
 
     @abstractmethod
     async def read_places(self) -> models.Places:
@@ -115,7 +115,7 @@ class SimulationHandle(Described):
 
 
 class Computation(SimulationHandle):
-    """One that has work to do and a journal: what the registry keeps. It does none of that work until `release`."""
+    """A handle that has work to do and a journal, as the registry keeps them. It does no work until `release`."""
 
     journal: Journal
 
@@ -145,7 +145,7 @@ class Computation(SimulationHandle):
 
     @abstractmethod
     def stop(self) -> None:
-        """Stop working and dismiss everyone who waits, because the server is stopping. The next one goes on."""
+        """Stop working and dismiss everyone who waits, because the server is stopping. The next server resumes it."""
 
     @abstractmethod
     async def close(self) -> None:

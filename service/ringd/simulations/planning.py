@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ringd.acoustics.channels import Channels
+from ringd.acoustics.waves.channels import Channels
 from ringd.direction.aimed import NO_SOFAS, Sofas
 from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry, cell_size
@@ -49,7 +49,7 @@ T = TypeVar("T")
 
 
 class Script(NamedTuple):
-    """What a simulation does without being told: it plays a source, records DFT monitors, and takes so many steps."""
+    """A run that needs no commands: it plays one source, records DFT monitors, and takes a fixed number of steps."""
 
     source: Source
     monitors: Sequence[DftMonitor]
@@ -59,10 +59,10 @@ class Script(NamedTuple):
 class Recipe:
     """How to make a simulation from its spec. This one gives an idle simulation; a subclass may add a script."""
 
-    kind = "simulation"  # which the store keeps, so that a restart uses the same class of recipe
+    kind = "simulation"  # stored with the spec, so that a restart uses the same class of recipe
     source: Vector | None = None  # the only place where sound starts, if that is known
     emitter: models.Source | None = None  # the same, with its direction
-    starts_by_itself = True  # otherwise whoever has it made must `release` it
+    starts_by_itself = True  # otherwise its creator must `release` it
 
     def __init__(self, spec: SimulationSpec) -> None:
         self.spec = spec
@@ -167,7 +167,7 @@ class Planner:
         return await self.run(partial(plan_simulation, recipe, mesh, device, walls, sofas, estimating), size)
 
     async def run(self, work: Callable[[], T], size: float) -> T:
-        """Do some planning, of a `size` at which a million takes up to a second.
+        """Run `work` in the queue for its `size`. A size of a million takes up to a second.
 
         This raises `Cancelled` if the plan is `abandoned`. Its thread then stops at its next check.
         """

@@ -25,7 +25,7 @@ log = logging.getLogger("ringd.store")
 
 _MOST_FAULTS = 2
 _TRIAL_BURSTS = 20
-_MOST_RESTORES = 5  # that end with the process. An operator's kills look the same, so two would be too few.
+_MOST_RESTORES = 5  # failed restores in a row. An operator's kills count too, so two would be too few.
 _OVERLAPS_CHANGED = (
     "mesh: an earlier release began this simulation, and may have shown other surfaces where faces overlap; "
     "create it again for results that are all of the room that `surfaces` describes"
@@ -153,7 +153,10 @@ def _explain(record: Record, error: Exception) -> str:
 
 
 def _predates_patches(created: models.SimulationInfo, mesh: Mesh | None) -> bool:
-    """Whether a simulation has overlaps that its release resolved by whole surfaces. That one gave no `surfaces`."""
+    """Whether a simulation has overlapping faces, and was created before they were resolved patch by patch.
+
+    Such a simulation is known by its stored info, which has no `surfaces`.
+    """
     return mesh is not None and not created.surfaces and mesh.overlaps.stacked_surfaces.size > 0
 
 

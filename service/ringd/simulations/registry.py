@@ -53,7 +53,7 @@ class Registry:
             return plan.estimate(duration)
 
     async def create(self, recipe: Recipe, request: str, key: Key | None) -> tuple[Computation, SimulationInfo]:
-        """Start a simulation. Return it, and how it read at first.
+        """Start a simulation. Return it, and its description as of its creation.
 
         It is stored together with its `request` and its idempotency `key`, or else nothing is stored.
         """

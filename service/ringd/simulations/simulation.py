@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ringd.acoustics.lattice import Lattice
+from ringd.acoustics.waves.lattice import Lattice
 from ringd.errors import StorageFull
 from ringd.limits import Limits
 from ringd.rooms.balls import Aim
@@ -62,7 +62,7 @@ class Shared(NamedTuple):
 
 
 class Simulation(Computation):
-    """Create one with `start`. It takes no step until `release`."""
+    """A live simulation with its actor. Create one with `start`. It takes no step until `release`."""
 
     def __init__(self, plan: SimulationPlan, actor: Actor, journal: Journal, shared: Shared) -> None:
         self.id, self.spec, self._lattice = journal.id, plan.spec, plan.room.lattice
@@ -117,7 +117,7 @@ class Simulation(Computation):
     def release(self) -> None:
         self._tracker.release()
 
-    # How it reads.
+    # Reading its state and its results.
 
     @property
     def state(self) -> State:
@@ -281,7 +281,7 @@ class Simulation(Computation):
         return steps * step_seconds + commands - self._saved_replay_seconds
 
     async def save(self) -> float:
-        """Write a checkpoint from after every command so far. Return the seconds for which the kernel stood still."""
+        """Write a checkpoint that covers every command so far. Return the seconds for which the kernel stood still."""
         buffers = await asyncio.to_thread(_field_buffers, self.grid)
         metadata: dict[str, Any] = {}
         parts: list[Callable[[], Awaitable[Archive]]] = []

@@ -128,3 +128,13 @@ def test_sources_add_up_and_a_removed_one_rings_on(create):
     np.testing.assert_allclose(both, play("a") + play("b"), atol=1e-5)
     steady = level(during(both, 0.15, 0.2))
     assert steady - 20 < level(during(both, 0.22, 0.24)) < steady and level(during(both, 0.55, 0.6)) < steady - 60
+
+
+def test_a_sudden_start_leaves_no_checkerboard_in_the_field(create):
+    sim = create(**ROOM | {"max_frequency": 178}, receivers=[])
+    sim.do("set_source", name="s", position=SOURCE, signal=samples([1]))
+    spreads = []
+    for seconds in 0.02, 0.8:  # by then, only the shortest waves are left
+        sim.run(round(seconds / sim.dt))
+        spreads.append(sim.field().std())
+    assert spreads[1] < 0.08 * spreads[0]

@@ -102,6 +102,7 @@ def test_untracked_energy_is_null(create):
     assert sim.run(3)["energy"] is None and not sim.info()["warnings"]
 
 
+@pytest.mark.slow
 def test_commands_from_many_clients_each_take_effect_once(sim):
     with ThreadPoolExecutor(8) as pool:
         replies = list(pool.map(lambda _: sim.do("inject", cell=[0, 0, 0], amplitude=1), range(600)))
@@ -123,6 +124,7 @@ COMMANDS = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(COMMANDS, max_size=30))
 def test_any_sequence_sent_without_waiting_matches_a_model(http, commands):

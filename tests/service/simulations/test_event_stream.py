@@ -3,10 +3,13 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from ringd.api.routes import events
 from tests.wire import strict_json
 
 
+@pytest.mark.slow
 def test_a_reader_keeps_up_with_a_flood_of_commands(sim):
     with sim.http.stream("GET", f"{sim.path}/events") as stream, ThreadPoolExecutor() as pool:
         assert stream.headers["x-accel-buffering"] == "no"

@@ -62,6 +62,7 @@ def test_a_changed_face_acts_as_one_that_was_always_there(create, wall):
     np.testing.assert_allclose(changed.receivers(), built.receivers(), atol=0.01 * abs(built.receivers()).max())
 
 
+@pytest.mark.slow
 def test_the_field_stays_bounded_while_walls_change(create):
     sim, chance = create(shape=[10, 9, 8]), np.random.default_rng(1)
     noise = chance.standard_normal((10, 9, 8))

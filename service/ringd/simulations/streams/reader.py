@@ -16,7 +16,7 @@ from ringd_kernels.util.resampling import reach, resample
 from ..handle import SampleListener
 
 PIECE = 250_000  # values in a frame, which stays under the 1 MiB that WebSocket libraries take by default
-_LITTLE_WORK = 4096  # values that are resampled sooner than a thread is woken
+_LITTLE_WORK = 4096  # so few values are quicker to resample in place than on a thread
 _ARRAY_BYTES = 200  # what holding an array costs beside its data
 
 
@@ -31,7 +31,7 @@ class Band(NamedTuple):
 
 
 class BandReader:
-    """Collects a band's samples from `listen` until `close`."""
+    """Buffers a window of one band's samples for a stream, from `listen` until `close`."""
 
     def __init__(self, band: Band, rate: float, lobes: int, cutoff: float = 1.0) -> None:
         """`rate` is the reader's own. `lobes` and `cutoff` are those of `resample`."""

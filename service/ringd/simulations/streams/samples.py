@@ -28,7 +28,7 @@ _LOOK_AHEAD = 0.08  # seconds of simulated time, at most; a low rate gets a shor
 
 
 class SampleStream:
-    """Collects samples from when it is made until `close`, and gives none before `begin`."""
+    """One reader's samples. It buffers them from its creation until `close`, and delivers them after `begin`."""
 
     def __init__(
         self, simulation: SimulationHandle, asked: ReceiverStream, most_bytes: int, overflow: Callable[[str], None]

@@ -12,23 +12,28 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
+from ringd.acoustics.lowpass import FLAT_SHARE
+from ringd.acoustics.waves import highpass
 from ringd_kernels.util.arrays import Float32Array, Float64Array
 from ringd_kernels.util.resampling import resample
 
 SIGNAL_LOOK_AHEAD = 0.005  # seconds, for resampling a source's signal to the high band's rate
 
-_LOWEST_RATE, _FLAT_SHARE = 12_000, 0.45
+_LOWEST_RATE = 12_000
 _BLOCKS_A_SECOND = 93.75  # which makes a block a power of two at every rate
-_EDGE, _EDGE_LOBES = 1.135, 16  # of `max_frequency`, where the crossover is half closed. It spans 0.94 to 1.33.
-_SOURCE_EDGE, _SOURCE_LOBES = 1.5, 14  # the same for the kernel's signals; it spans 1.2 to 1.8
+# Each low-pass filter is a windowed sinc. Its edge is the multiple of `max_frequency` at which it is half closed.
+_EDGE, _EDGE_LOBES = 1.135, 16  # the crossover, which closes from 0.94 to 1.33
+_SOURCE_EDGE, _SOURCE_LOBES = 1.5, 14  # the filter of the kernel's signals, which closes from 1.2 to 1.8
 _LOOK_AHEAD = 0.045  # seconds, at most. A low crossover gets shorter filters, which close more slowly.
-_UNHEARD_WEIGHT = 0.003  # of an error above the crossover, beside one below it
-_HIGHPASS_HERTZ, _HIGHPASS_SHARE = 10.0, 0.05  # as in an impulse response
-_HIGHPASS_PERIODS = 7  # of its corner, in which it decays by 190 dB
+_UNHEARD_WEIGHT = 0.003  # the weight of an error above the crossover, relative to one below it
+_SHORTEST = 0.8  # of the Nyquist frequency, above which the grid's waves barely move, so walls barely damp them
+_HIGHPASS_PERIODS = 7  # of the high-pass filter's corner, in which its ringing decays by 190 dB
 
 
 @dataclass(frozen=True)
-class Bands:
+class Crossover:
+    """The filters between the kernel and the high band, and the high band's sample rate and block sizes."""
+
     max_frequency: float
     bandwidth: float
     dt: float  # seconds a step
@@ -36,7 +41,7 @@ class Bands:
     @cached_property
     def rate(self) -> int:
         """The high band's samples a second."""
-        return _LOWEST_RATE << max(math.ceil(math.log2(self.bandwidth / _FLAT_SHARE / _LOWEST_RATE)), 0)
+        return _LOWEST_RATE << max(math.ceil(math.log2(self.bandwidth / FLAT_SHARE / _LOWEST_RATE)), 0)
 
     @cached_property
     def block(self) -> int:
@@ -45,13 +50,13 @@ class Bands:
 
     @property
     def hop(self) -> int:
-        """The samples between two frames of the late sound, and by which a wall's filter may ring early."""
+        """The samples between two frames of the late sound. An image source's filter may ring that much early."""
         return self.block // 2
 
     @property
     def edge(self) -> float:
         """The frequency at which each band has half the amplitude."""
-        return min(_EDGE * self.max_frequency, _FLAT_SHARE / self.dt, self.rate / 2)
+        return min(_EDGE * self.max_frequency, FLAT_SHARE / self.dt, self.rate / 2)
 
     @property
     def lobes(self) -> int:
@@ -64,7 +69,7 @@ class Bands:
 
     @cached_property
     def look_ahead(self) -> int:
-        """The samples before a command that it can still change."""
+        """The number of samples before a command's step that the command can still change."""
         return self.lead + math.ceil(SIGNAL_LOOK_AHEAD * self.rate)
 
     @cached_property
@@ -77,7 +82,7 @@ class Bands:
 
     @cached_property
     def power_complement(self) -> Float32Array:
-        """The same for the late sound, which is unrelated to the waves."""
+        """The high-pass filter for the late sound, which is unrelated to the waves and so adds to them in power."""
         half = len(self.amplitude_complement) // 2
         low = 1 - np.abs(fft.rfft(self.amplitude_complement.astype(float), 16 * half))
         taps = np.roll(fft.irfft(np.sqrt(np.maximum(1 - low**2 - 1e-3, 0) / (1 - 1e-3))), half)[: 2 * half + 1]
@@ -109,33 +114,32 @@ class Bands:
         return max(first, 0), np.asarray(signal.sosfilt(self._highpass, low), np.float32)
 
     def _stand_in(self, missed: Float64Array, steps: int) -> Float64Array:
-        """Return values for the next steps that sound, below the crossover, like those that it is too late to play.
+        """Return values for the next `steps` that make up, below the crossover, for the `missed` ones.
 
         A signal that starts at once has missed its filter's early ringing, which holds up to half of the low band.
-        Weighted least squares moves the error above the crossover, where streams remove it.
+        Weighted least squares moves the error above the crossover, where streams remove it. It keeps the error out of
+        the shortest waves too, which would stay in the field for seconds as a checkerboard.
         """
         from scipy import linalg
 
         band = 2 * self.edge * self.dt
         correlation = band * np.sinc(band * np.arange(len(missed) + steps))
-        correlation[0] += _UNHEARD_WEIGHT
+        correlation -= _SHORTEST * np.sinc(_SHORTEST * np.arange(len(correlation)))
+        correlation[0] += 1 + _UNHEARD_WEIGHT
         wanted = np.correlate(correlation[1:], missed[::-1], "valid")
         return np.asarray(linalg.solve_toeplitz(correlation[:steps], wanted, check_finite=False))
 
     @property
-    def _corner(self) -> float:
-        return min(_HIGHPASS_HERTZ, _HIGHPASS_SHARE * self.max_frequency)
-
-    @property
     def _highpass_steps(self) -> int:
-        return math.ceil(_HIGHPASS_PERIODS / self._corner / self.dt)
+        return math.ceil(_HIGHPASS_PERIODS / highpass.corner(self.max_frequency) / self.dt)
 
     @cached_property
     def _highpass(self) -> Float64Array:
         """The filter that keeps a signal's mean from pumping up a closed room."""
         from scipy import signal
 
-        return np.asarray(signal.butter(3, self._corner, "highpass", output="sos", fs=1 / self.dt))
+        corner = highpass.corner(self.max_frequency)
+        return np.asarray(signal.butter(highpass.ORDER, corner, "highpass", output="sos", fs=1 / self.dt))
 
 
 def _lobes(edge: float, most: int) -> int:

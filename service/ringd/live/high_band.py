@@ -15,7 +15,7 @@ from ringd.direction.aimed import aim_source
 from ringd.direction.patterns import Pattern
 from ringd.errors import Invalid, NotFound, TooLarge
 from ringd.limits import Limits
-from ringd.responses.ray_plan import RayPlan
+from ringd.responses.rays.plan import RayPlan
 from ringd.responses.recipe import joined_walls
 from ringd.rooms.room import Room
 from ringd.simulations.commands import receiver_number
@@ -42,11 +42,13 @@ MAX_PATHS = 512  # sources × channels, each of which has a filter of megabytes
 
 _FOLLOWED = {"set_source", "feed", "move_source", "move_receiver", "set_wall", "resume"}
 _PREPARING_SECONDS = 10.0  # for which a paced run waits for its first filters, at most
-_CORES_A_THREAD = 8  # of a source's tracing, which leaves the rest to the kernel and to the other sources
+_CORES_A_THREAD = 8  # a source's tracing gets a thread for so many cores; the kernel and other sources need the rest
 _KEY = "high_band"  # in a checkpoint's metadata, and at the start of its arrays' names
 
 
 class GeometricBand(HighBand):
+    """The `HighBand` that image sources and rays give. Each source has a `Voice`, and a `Mixer` sums them."""
+
     def __init__(
         self,
         plan: SimulationPlan,
@@ -57,14 +59,14 @@ class GeometricBand(HighBand):
         sofas: Sofas,
         limits: Limits,
     ) -> None:
-        self._bands = bands = acoustics.bands
-        self.rate, self.edge, self.lobes = bands.rate, bands.edge, bands.lobes
-        self.hold_back = (bands.look_ahead + bands.block) / bands.rate
+        self._crossover = crossover = acoustics.crossover
+        self.rate, self.edge, self.lobes = crossover.rate, crossover.edge, crossover.lobes
+        self.hold_back = (crossover.look_ahead + crossover.block) / crossover.rate
         spec, journal = plan.spec, host.journal
-        keep = math.ceil((spec.history + self.hold_back) * bands.rate) if plan.history and spec.history else None
+        keep = math.ceil((spec.history + self.hold_back) * crossover.rate) if plan.history and spec.history else None
         self._recording = Recording(len(spec.channels), keep, journal.directory / "high_band", journal.disk)
         self.listeners = self._recording.listeners
-        self._mixer = Mixer(bands, self._recording, threads, host)
+        self._mixer = Mixer(crossover, self._recording, threads, host)
         self._acoustics, self._limits, self._tracer = acoustics, limits, copy(plan.device.tracer)
         self._tracer.cores = 1 + self._tracer.cores // _CORES_A_THREAD
         self._patterns = partial(sofas.patterns, user=journal.id)
@@ -145,10 +147,10 @@ class GeometricBand(HighBand):
             raise TooLarge(f"name: with {name!r}, sources × channels would be {paths}, and the limit is {MAX_PATHS}")
         pose, emitter = Pose.of(command, room), Emitter(directivity=command.directivity)
         pattern = await self._pattern(emitter)
-        low, high = await asyncio.to_thread(signals.split, signal, self._bands, self._limits.signal_steps)
+        low, high = await asyncio.to_thread(signals.split, signal, self._crossover, self._limits.signal_steps)
 
         def follow(step: int, _: Room) -> None:
-            voice, time = voices.get(name), step * self._bands.dt
+            voice, time = voices.get(name), step * self._crossover.dt
             if voice and (voice.emitter, voice.setting.source) == (emitter, pose):
                 voice.playback = voice.playback.until(time)
                 self._feeding.pop(name, None)
@@ -157,13 +159,13 @@ class GeometricBand(HighBand):
                 voice = voices[name] = self._new_voice(name, emitter, pattern, pose, self._mixer.sample_of(step))
             self._play(voice, signals.starting(high, time))
             if isinstance(signal, models.Samples):
-                rate = signal.sample_rate or 1 / self._bands.dt
+                rate = signal.sample_rate or 1 / self._crossover.dt
                 self._feeding[name] = Feeding(step, rate, signal.amplitude, len(signal.values))
 
         return Cue(command.model_copy(update={"signal": low}), follow)
 
     def _split_feed(self, command: models.Feed) -> Cue:
-        name, voice, dt = command.name, self._voice(command.name, "feed"), self._bands.dt
+        name, voice, dt = command.name, self._voice(command.name, "feed"), self._crossover.dt
         if not (feeding := self._feeding.get(name)):
             raise Invalid(f"name: source {name!r} plays a formula, and only a `samples` source can be fed")
         if (steps := round(len(command.values) / (feeding.rate * dt))) > (most := self._limits.signal_steps):
@@ -175,7 +177,7 @@ class GeometricBand(HighBand):
             self._play(voice, own.high(values, dt))
             self._feeding[name] = own._replace(fed=own.fed + len(values))
 
-        return Cue(Mix(name, partial(feeding.low, values, bands=self._bands)), follow)
+        return Cue(Mix(name, partial(feeding.low, values, crossover=self._crossover)), follow)
 
     def _play(self, voice: Voice, part: Tone | Clip) -> None:
         heard_from = self._mixer.taken / self.rate if self._receivers else self._mixer.now / self.rate
@@ -183,7 +185,7 @@ class GeometricBand(HighBand):
 
     def _end_source(self, name: str, step: int) -> None:
         if voice := self._mixer.voices.get(name):
-            voice.playback = voice.playback.until(step * self._bands.dt)
+            voice.playback = voice.playback.until(step * self._crossover.dt)
         self._feeding.pop(name, None)
         self._mixer.retire(name, step)
 
@@ -198,7 +200,7 @@ class GeometricBand(HighBand):
             self._change(step, voice, voice.setting.source)
 
     def _use_walls(self, room: Room) -> None:
-        self.surfaces = Surfaces.of(room, self._bands.bandwidth)
+        self.surfaces = Surfaces.of(room, self._crossover.bandwidth)
         self._described = replace(self._rays, room=self.surfaces.room).describe()
 
     def _change(self, step: int, voice: Voice, source: Pose) -> None:
