@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+from ringd import example
 from tests.paths import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.install, pytest.mark.timeout(900)]
@@ -39,12 +40,11 @@ def wheel(home):
     return wheel
 
 
-def demo_after_installing(requirement, home, out):
-    """The files that the demo leaves. No CUDA extra is installed, so it runs on the CPU."""
+def install(requirement, home):
+    """No CUDA extra is installed, so it runs on the CPU."""
     run(home / "venv/bin/pip", "uninstall", "--yes", "ringd", cwd=home)
     run(home / "venv/bin/pip", "install", "--no-compile", requirement, cwd=home)
-    run(home / "venv/bin/ringd", "demo", "--backend", "cpu", "--out", out, cwd=home)
-    return {path.name for path in out.iterdir() if path.stat().st_size}
+    return home / "venv/bin/ringd"
 
 
 def test_the_wheel_holds_the_cuda_sources_and_the_clients_types(wheel):
@@ -55,18 +55,23 @@ def test_the_wheel_holds_the_cuda_sources_and_the_clients_types(wheel):
         assert sources | {"ringd_client/py.typed"} <= set(archive.namelist())
 
 
-def test_the_wheel_holds_the_page(wheel):
+def test_the_wheel_holds_the_page_and_the_examples(wheel):
     service = ROOT / "service"
     files = {str(path.relative_to(service)) for path in (service / "ringd/web").rglob("*.*")}
     with zipfile.ZipFile(wheel) as archive:
         assert "ringd/web/index.html" in files
-        assert files | {"ringd/example/studio.obj"} <= set(archive.namelist())
+        assert files | {f"ringd/example/{name}" for name in example.input_files()} <= set(archive.namelist())
 
 
 def test_the_demo_runs_from_a_wheel(wheel, home, tmp_path):
-    assert demo_after_installing(wheel, home, tmp_path) >= {"room.png", "room.wav", "report.html"}
+    run(install(wheel, home), "demo", "--backend", "cpu", "--out", tmp_path, cwd=home)
+    assert {path.name for path in tmp_path.iterdir() if path.stat().st_size} >= {"room.png", "room.wav", "report.html"}
 
 
 @pytest.mark.skipif(not ((ROOT / ".git").exists() and shutil.which("git")), reason="needs a git checkout")
-def test_the_demo_runs_from_a_git_url(home, tmp_path):
-    assert demo_after_installing(f"git+{ROOT.as_uri()}", home, tmp_path) >= {"room.png", "room.wav", "report.html"}
+def test_a_git_url_installs_the_command_and_every_file_of_the_packages(home, tmp_path):
+    run(install(f"git+{ROOT.as_uri()}", home), "example", cwd=tmp_path)
+    assert (tmp_path / "ringd-example/music.wav").stat().st_size
+    committed = run("git", "ls-tree", "-r", "--name-only", "HEAD", "clients", "kernels", "service", cwd=ROOT).split()
+    [site] = home.glob("venv/lib/*/site-packages")
+    assert committed and not [path for path in committed if not (site / path.partition("/")[2]).exists()]

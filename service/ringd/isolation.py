@@ -93,6 +93,7 @@ def parse(
 
 def serve(load_parser: Callable[..., Callable[[bytes], Parsed]]) -> None:
     """Be the child process. `load_parser` gets the options, and runs before the limits apply, so it may import."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # if the server has died, end without a traceback in its log
     request = json.loads(sys.argv[1])
     parser = load_parser(**request["options"])
     limits = {

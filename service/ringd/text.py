@@ -1,8 +1,7 @@
 """Decodes users' text files, such as meshes and tables, which do not state their encoding."""
 
 import logging
-
-from bs4 import UnicodeDammit
+from contextlib import suppress
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of undecodable characters in an empty file
 
@@ -15,7 +14,11 @@ def decode(data: bytes, encoding: str | None = None, *, legacy: str | None = Non
     """
     if encoding:
         return data.decode(encoding).removeprefix("\ufeff")
-    text = UnicodeDammit(data, user_encodings=["utf-8", legacy or "utf-8", "windows-1252", "latin-1"]).unicode_markup
+    with suppress(UnicodeError):
+        return data.decode("utf-8-sig")
+    from bs4 import UnicodeDammit  # here, since importing it takes longer than parsing most meshes
+
+    text = UnicodeDammit(data, user_encodings=[legacy or "utf-8", "windows-1252", "latin-1"]).unicode_markup
     assert text is not None  # Latin-1 decodes any bytes
     return text
 

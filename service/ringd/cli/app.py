@@ -1,7 +1,8 @@
 """Registers the subcommands, and turns any error into a message and an exit status."""
 
 import sys
-from typing import Annotated, NoReturn
+from functools import cache
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -13,6 +14,7 @@ from .dataset import dataset
 from .demo import demo
 from .devices import devices
 from .doctor import doctor
+from .example import example
 from .hashing import hash_files, merkle
 from .output import printable
 from .response import materials, response, surfaces
@@ -29,6 +31,7 @@ app = typer.Typer(
 )
 app.command()(serve)
 app.command()(demo)
+app.command()(example)
 app.command()(response)
 app.command()(dataset)
 app.command()(surfaces)
@@ -60,25 +63,31 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    """Room acoustics on a kernel that stays on the GPU, driven over REST and WebSocket.
+    """Simulate how rooms sound, by waves and rays, on an NVIDIA GPU or on the CPU.
 
     New here? Try `ringd demo`.
     """
     forget_service_link()
 
 
+@cache
+def root_command() -> Any:
+    """Build the tree of commands from their functions' signatures."""
+    command = typer.main.get_command(app)
+    add_token_options(command)
+    return command
+
+
 def main() -> NoReturn:
     """Run the command line. It exits with 0 on success, 1 on failure, 2 for bad usage and 130 on Ctrl-C."""
     try:
-        command = typer.main.get_command(app)
-        add_token_options(command)
-        sys.exit(command(prog_name="ringd", standalone_mode=False))
+        sys.exit(root_command()(prog_name="ringd", standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
     except Exception as error:
         if not _is_for_users(error):
             raise
-        _fail(str(error), 1)
+        _fail(_message(error), 1)
 
 
 def _is_for_users(error: Exception) -> bool:
@@ -87,6 +96,13 @@ def _is_for_users(error: Exception) -> bool:
     from ringd_client import RingdError
 
     return isinstance(error, RingdError | StartupError | OSError)
+
+
+def _message(error: Exception) -> str:
+    """Return an error's text. One about a file reads as a shell would print it, without Python's `[Errno 2]`."""
+    if isinstance(error, OSError) and error.filename and not error.filename2:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import gc
 import os
 import signal
 import socket
@@ -29,7 +30,11 @@ def main() -> None:
     for descriptor in (connection.fileno(), config.listener):
         os.set_inheritable(descriptor, False)
 
+    gc.disable()  # the imports leave little garbage, and collecting meanwhile would slow the start
     from . import server
+
+    gc.freeze()
+    gc.enable()
 
     supervisor = SupervisorPipe(connection, after_fault=config.after_fault)
     try:

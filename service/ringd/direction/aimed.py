@@ -55,7 +55,7 @@ class Aimed:
         return len(self.pattern.channels[self.chosen])
 
     def only(self, channels: slice) -> Self:
-        """Return the same with only those of the pattern's channels."""
+        """Return a copy that has only the given channels of the pattern."""
         return replace(self, chosen=channels)
 
     @cached_property

@@ -36,7 +36,7 @@ class Harmonics:
 
     @classmethod
     def of(cls, pattern: Pattern, wavenumber: float) -> Self:
-        """Return those that a pattern needs up to a wavenumber in radians a metre.
+        """Return the harmonics that a pattern needs up to a wavenumber, in radians per metre.
 
         Stored samples have a row for each, so this choice is part of the store's format.
         """

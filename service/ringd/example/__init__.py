@@ -1,4 +1,7 @@
-"""The example room: a studio of 6 × 5 m, with a door into a booth. It is in metres, with z up."""
+"""The example rooms, in metres with z up.
+
+The constants describe the studio of 6 × 5 m, with a door into a booth. `classroom/` has the tutorial's room.
+"""
 
 from pathlib import Path
 
@@ -12,3 +15,9 @@ SOURCE = 1.5, 3.1, 1.4
 
 DOOR = "Door"
 SHUT_DOOR = {"material": "wood_panelling"}
+
+
+def input_files() -> dict[Path, bytes]:
+    """Return the meshes and tables of both rooms, by their paths within this folder."""
+    paths = sorted(path for path in MESH.parent.rglob("*") if path.suffix in (".obj", ".csv"))
+    return {path.relative_to(MESH.parent): path.read_bytes() for path in paths}

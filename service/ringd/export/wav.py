@@ -9,7 +9,7 @@ from ringd.errors import Invalid
 
 MAX_CHANNELS = 1024  # the most that libsndfile opens, and most audio programs read through it
 _SILENCE_SECONDS = 0.2  # on either side, since players swallow the first moments of a sound
-_PEAK = 0.9 * 32767
+PEAK = 0.9 * 32767  # of a normalised 16-bit file, which is about 1 dB below full scale
 
 
 def check_channels(count: int) -> None:
@@ -23,7 +23,7 @@ def check_channels(count: int) -> None:
 
 def audible_wav(samples: NDArray[np.float32], rate: int) -> bytes:
     """Write a normalised 16-bit WAV, which any player can open."""
-    loud = samples / (np.abs(samples).max() or 1) * _PEAK
+    loud = samples / (np.abs(samples).max() or 1) * PEAK
     return wav_bytes(np.pad(loud, ((0, 0), (round(_SILENCE_SECONDS * rate),) * 2)).round().astype(np.int16), rate)
 
 

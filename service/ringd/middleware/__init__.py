@@ -12,7 +12,15 @@ from .access_log import AccessLog, Observer
 from .auth import SiteGuard, TokenGuard, canonical_origin
 from .root_path import RootPath
 
-_EXPOSED = "Ringd-Step", "Ringd-Kernel", "Location", "Retry-After", "Preference-Applied", "X-Request-Id"
+_EXPOSED = (
+    "Ringd-Step",
+    "Ringd-Kernel",
+    "Ringd-Warnings",
+    "Location",
+    "Retry-After",
+    "Preference-Applied",
+    "X-Request-Id",
+)
 
 
 def wrap(app: ASGIApp, settings: Settings, observer: Observer | None = None) -> ASGIApp:

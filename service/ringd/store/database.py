@@ -10,7 +10,7 @@ from ringd import __version__
 from ringd.errors import StartupError, StorageFull
 
 from .disk import Corrupt, Disk, no_space, storing, sync
-from .schema import FORMAT, OPTIONAL_TABLES, upgrade
+from .schema import FORMAT, upgrade
 
 Statement = tuple[str, tuple[Any, ...]]
 
@@ -106,8 +106,6 @@ class Database:
         if found < FORMAT:
             upgrade(self._connection, found, self._disk.root)
             run("PRAGMA wal_checkpoint")  # so that no power cut leaves new files beside an old database
-        for statement in OPTIONAL_TABLES:
-            run(statement)
         self._has_spare = self._spare.exists() and self._spare.stat().st_size == _SPARE_BYTES
         self._count()
 

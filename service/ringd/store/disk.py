@@ -17,7 +17,7 @@ log = logging.getLogger("ringd.store")
 
 ID_PATTERN = "[0-9a-f]" * 16  # a glob for what `new_id` gives
 
-_SMALL_DISK = 1 << 30  # on one below this, no more than a sixteenth is kept free
+_SMALL_DISK = 1 << 30  # of a smaller disk, no more than a sixteenth is kept free
 
 
 class Corrupt(Exception):

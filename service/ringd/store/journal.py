@@ -184,7 +184,7 @@ class Journal:
         return (await asyncio.to_thread(npz.read, self.directory / name)).arrays
 
     async def sweep(self, *others: Path) -> None:
-        """After the replay, remove any file that it had no use for."""
+        """Remove any file that the replay had no use for."""
         attachments = (self.directory / name for name in self._attachments)
         await self.disk.keep_only(
             self.directory, {self._progress.path, self._checkpoint, self._rays, *attachments, *others}

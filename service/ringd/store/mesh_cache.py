@@ -30,7 +30,7 @@ class _Entry:
 
 
 class MeshCache:
-    """Only the event loop may use it."""
+    """The meshes that are in memory: those in use, and those used last. Only the event loop may use it."""
 
     def __init__(self, capacity: int, host_memory: MemoryBudget) -> None:
         self._capacity, self._host_memory = capacity, host_memory

@@ -1,8 +1,8 @@
 """The meshes that users have uploaded. Only `using` a mesh loads its triangles."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
 
 from ringd.geometry.mesh import Mesh
@@ -25,6 +25,7 @@ class Meshes(Uploads[MeshInfo]):
         """Raises `Corrupt`."""
         super().__init__(disk, database)
         self.cache = MeshCache(disk.limits.mesh_cache_bytes, host_memory)
+        self._releasing: set[asyncio.Task[None]] = set()
 
     async def add(self, mesh: Mesh, name: str | None, key: Key | None) -> MeshInfo:
         """Store a mesh together with the idempotency key of its request, or else store nothing."""
@@ -56,6 +57,30 @@ class Meshes(Uploads[MeshInfo]):
             }
             yield await asyncio.to_thread(room_mesh, spec, meshes) if spec.objects else room_mesh(spec, meshes)
 
+    @contextmanager
+    def holding(self, id: str) -> Iterator[None]:
+        """Keep a listed mesh on disk for the block, without loading it. Raises `NotFound`."""
+        self.hold(self._find(id).id)
+        try:
+            yield
+        finally:
+            self._releasing.add(task := asyncio.create_task(self.release(id)))
+            task.add_done_callback(self._releasing.remove)
+
+    @contextmanager
+    def room_on_thread(self, loop: asyncio.AbstractEventLoop, spec: SimulationSpec) -> Iterator[Mesh | None]:
+        """`room_of`, for a thread other than the `loop`'s. Someone must be `holding` the spec's meshes."""
+        if not spec.mesh_ids:
+            yield room_mesh(spec, {})
+            return
+        use = AsyncExitStack()
+        entering = use.enter_async_context(self.room_of(spec, deleted_too=True))
+        mesh = asyncio.run_coroutine_threadsafe(entering, loop).result()
+        try:
+            yield mesh
+        finally:
+            asyncio.run_coroutine_threadsafe(use.aclose(), loop).result()
+
     async def _load(self, id: str) -> Mesh:
         metadata, arrays = await self._read(id)
         return Mesh(arrays["triangles"], arrays["surfaces"], tuple(metadata["names"]), metadata.get("other_names", {}))
@@ -64,7 +89,7 @@ class Meshes(Uploads[MeshInfo]):
         self.cache.drop(id)
 
     async def _parse_info(self, upload: Upload, stored: str) -> MeshInfo:
-        """Format 1 kept no info, so that of such a mesh is worked out and stored now."""
+        """Parse a mesh's stored info. Format 1 kept none, so for such a mesh it is computed and stored now."""
         if stored:
             return MeshInfo.model_validate_json(stored)
         async with self.using(upload.id) as mesh:

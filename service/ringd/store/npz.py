@@ -27,7 +27,7 @@ _METADATA = "facts.json"
 _PIECE = 4 << 20
 _UNSYNCED = 64 << 20  # bytes. Every sync on the disk, the journal's too, may have to wait for them.
 _OVERHEAD = 512  # bytes for each member
-_SHORTAGES = errno.EMFILE, errno.ENFILE, errno.ENOMEM  # of the host, which say nothing about a file
+_SHORTAGES = errno.EMFILE, errno.ENFILE, errno.ENOMEM  # errors of the host, which do not mean that a file is damaged
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member; it ends with the lengths of the two fields that follow it
 
 

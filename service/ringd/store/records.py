@@ -23,7 +23,7 @@ class Record(NamedTuple):
     kind: str  # "simulation"; or for a response, by its method, "response", "hybrid" or "geometric"
     backend: str
     spec: str  # JSON, with every default filled in
-    info: str  # JSON: how it read when it was created, or when its result was stored
+    info: str  # JSON: its description when it was created, or when its result was stored
     request: str  # JSON: the body as the client sent it
 
     @property

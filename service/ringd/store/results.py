@@ -25,7 +25,7 @@ _WHAT = "the result"
 
 
 class Results:
-    """A simulation's record outlasts its kernel once it has a result here."""
+    """The stored results. A response that has one here keeps its record, but needs no kernel."""
 
     def __init__(self, disk: Disk, database: Database, keys: Keys) -> None:
         self._disk, self._database, self._keys = disk, database, keys

@@ -51,17 +51,14 @@ _FORMAT_2 = (
         bytes INTEGER NOT NULL,
         ending TEXT NOT NULL
     ) WITHOUT ROWID""",
-)
-# A store of format 2 may lack these, so every start creates those that are missing.
-OPTIONAL_TABLES = (
-    """CREATE TABLE IF NOT EXISTS sofas (
+    """CREATE TABLE sofas (
         id TEXT PRIMARY KEY,
         name TEXT,
         created_at TEXT NOT NULL,
         checked TEXT,
         info TEXT NOT NULL
     )""",
-    """CREATE TABLE IF NOT EXISTS sofa_uses (
+    """CREATE TABLE sofa_uses (
         simulation TEXT NOT NULL,
         sofa TEXT NOT NULL,
         PRIMARY KEY (simulation, sofa)
@@ -93,7 +90,7 @@ def _to_format_1(connection: sqlite3.Connection, root: Path) -> None:
 
 
 def _to_format_2(connection: sqlite3.Connection, root: Path) -> None:
-    """Add names, times, requests and results.
+    """Add names, times, requests, results and SOFA files.
 
     A completed response stays a simulation here. It is restored once more, and is then stored like any other.
     """

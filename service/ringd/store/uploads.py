@@ -184,7 +184,7 @@ class Uploads(Generic[Info]):
             self._note_check(upload.id, version, None)
 
     def _note_check(self, id: str, version: str, damage: Corrupt | None) -> None:
-        """Remember how a version of a file read. The database keeps only an intact one, so a restart looks again."""
+        """Remember whether a version of a file was intact. Damage is not stored, so a restart checks again."""
         upload, cause = self._uploads.get(id), str(damage) if damage else None
         if upload and (upload.checked, upload.damage) != (version, cause):
             upload.checked, upload.damage = version, cause

@@ -38,9 +38,10 @@ class Angles(NamedTuple):
 
 
 class Aim(NamedTuple):
-    """What was given. A direction that cannot be read stays text.
+    """A place's type and direction, with only the fields that the user gave.
 
-    It may be the name of another place, and it does not matter to a place that turns out to be omnidirectional.
+    A direction that cannot be read stays text. It may be the name of another place, and it does not matter to a place
+    that turns out to be omnidirectional.
     """
 
     type: Type | None = None

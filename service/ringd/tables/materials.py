@@ -21,7 +21,7 @@ def read_materials(path: Path, encoding: str | None = None, warn: Warn = warning
     table = read_table(path, encoding)
     materials = _from_json(table.document) if isinstance(table, Json) else _from_sheets(table, warn)
     if not materials:
-        raise TableError("it names no surface; expected a header such as name,125,250,500 and then a row a surface")
+        raise TableError("no surface in it has a value; expected a header such as name,125,250 and a row for each")
     return {name: _clamped(name, wall, warn) for name, wall in materials.items()}
 
 
@@ -72,7 +72,7 @@ def _from_sheets(sheets: list[Sheet], warn: Warn) -> dict[str, Any]:
 
 
 def _clamped(name: str, wall: Any, warn: Warn) -> Any:
-    """Lower the absorption of a laboratory's sample, whose edges absorb too, to the most that the API takes."""
+    """Clamp absorption to the most that the API takes. A laboratory's value may exceed 1, since edges absorb too."""
 
     def clamp(value: Any) -> Any:
         return MAX_COEFFICIENT if isinstance(value, float) and MAX_COEFFICIENT < value < MOST_ABSORPTION else value

@@ -1,4 +1,3 @@
-import os
 import signal
 import sys
 from pathlib import Path
@@ -8,6 +7,7 @@ import pytest
 from scipy.io import wavfile
 
 from ringd.cli import main
+from tests.paths import importable
 from tests.service.cli.box_runs import DRY, RATE
 
 
@@ -28,7 +28,7 @@ def ringd(monkeypatch, capsys):
 @pytest.fixture
 def python(monkeypatch):
     """An interpreter that finds the packages that we do, and heeds Ctrl-C even in a background job."""
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    monkeypatch.setenv("PYTHONPATH", importable()["PYTHONPATH"])
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield sys.executable
     signal.signal(signal.SIGINT, inherited)

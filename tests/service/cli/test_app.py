@@ -69,3 +69,9 @@ def test_an_unreachable_daemon_is_one_line(ringd):
     [line] = result.err.splitlines()
     assert result.status == 1
     assert line.startswith(f"error: cannot reach ringd at {url}")
+
+
+def test_an_error_about_a_file_gives_its_path_and_the_cause(ringd, tmp_path):
+    (tmp_path / "file").touch()
+    result = ringd("example", "--out", tmp_path / "file/below")
+    assert (result.status, result.err) == (1, f"error: {tmp_path}/file/below/classroom: Not a directory\n")

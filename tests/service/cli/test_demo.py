@@ -61,9 +61,8 @@ def test_an_interrupted_demo_stops_its_daemon(python, tmp_path, number):
     assert not any(child.is_running() for child in children)
 
 
-def test_a_directory_that_cannot_be_made_is_one_line(python, tmp_path):
+def test_a_directory_that_cannot_be_made_is_one_line(ringd, tmp_path):
     (tmp_path / "file").touch()
-    command = [python, "-m", "ringd", "demo", "--out", tmp_path / "file/below"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    [line] = result.stderr.splitlines()
-    assert (result.returncode, "file/below" in line) == (1, True)
+    result = ringd("demo", "--out", tmp_path / "file/below")
+    [line] = result.err.splitlines()
+    assert (result.status, "file/below" in line) == (1, True)

@@ -52,10 +52,14 @@ def test_each_source_compiles_alone_to_the_exported_ptx(ringd):
     from ringd_kernels.cuda import compiler
 
     toolkit = [option for option in compiler._includes() if option != f"-I{compiler.SOURCES}"]
+    compared = set()  # .cu files, since the variants of one differ only in their macros and headers
     for source, name in {ringd("kernels", "export", name).out: name for name in names(ringd)}.items():
         flags = re.search(r"nvcc (.*) -arch=sm_90", source)[1].split() + [compiler.INT128] * ("__int128" in source)
         program = nvrtc.createProgram(source, "exported.cu", [], [])
         nvrtc.compileProgram(program, [*flags, "-arch=compute_90", *toolkit])
+        if (file := re.search(r"ringd's (\S+),", source)[1]) in compared:
+            continue
+        compared.add(file)
         exported = ringd("kernels", "export", name, "--format", "ptx").out
         assert ".entry" in exported
         assert instructions(nvrtc.getPTX(program).decode()) == instructions(exported), name

@@ -14,13 +14,13 @@ import pytest
 
 from ringd.daemon.launcher import local_daemon
 from tests.daemons import own_daemon
-from tests.paths import ROOT
+from tests.paths import importable
 from tests.service.daemon import few_files
 from tests.service.daemon.wire import BEARER, TOKEN, assert_unavailable, certificate, connect, until_status
 from tests.service.store.scripts import upload_rooms
 from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
 
-pytestmark = pytest.mark.timeout(300)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
 
 CROWD = 400
 OPENINGS = {
@@ -47,16 +47,14 @@ def crowd(daemon, opening=b"", count=CROWD):
 def cramped():
     log = io.StringIO()
     with ExitStack() as stack:
-        with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
+        with mock.patch.dict(os.environ, importable()):
             daemon = stack.enter_context(local_daemon("--token", TOKEN, log=log, module=few_files.__name__))
         daemon.log = log.getvalue
         yield daemon
     assert "Traceback" not in log.getvalue() and "Too many open files" not in log.getvalue(), log.getvalue()
 
 
-@pytest.mark.parametrize(
-    "kind", [pytest.param(kind, marks=() if kind == "silent" else pytest.mark.slow) for kind in OPENINGS]
-)
+@pytest.mark.parametrize("kind", OPENINGS)
 def test_work_goes_on_in_a_crowd_that_outnumbers_the_open_files(cramped, kind):
     server = psutil.Process(cramped.server_pid)
     with connect(cramped, headers=BEARER) as http:
@@ -72,7 +70,6 @@ def test_work_goes_on_in_a_crowd_that_outnumbers_the_open_files(cramped, kind):
     assert cramped.server_pid == server.pid
 
 
-@pytest.mark.slow
 def test_simulations_and_buffers_leave_the_reserve_too(cramped):
     with connect(cramped, headers=BEARER) as http:
         limits = ok(http.get("/v1/info"))["limits"]
@@ -88,7 +85,6 @@ def test_simulations_and_buffers_leave_the_reserve_too(cramped):
                 sim.delete()
 
 
-@pytest.mark.slow
 def test_the_supervisor_restarts_a_server_in_a_crowd(cramped):
     with connect(cramped) as http:
         cramped.kill_server()
@@ -104,7 +100,6 @@ def test_the_supervisor_restarts_a_server_in_a_crowd(cramped):
             until_status(http, "/health/ready", 200)
 
 
-@pytest.mark.slow
 def test_when_all_are_in_use_a_probe_is_served_and_the_rest_are_told_to_retry():
     with own_daemon("--max-connections", "3") as (_, http):
         sim = Sim(http, shape=[4, 4, 4])
@@ -116,7 +111,6 @@ def test_when_all_are_in_use_a_probe_is_served_and_the_rest_are_told_to_retry():
         until_status(http, "/v1/info", 200)
 
 
-@pytest.mark.slow
 def test_connections_that_never_begin_their_tls_handshake_count(tmp_path):
     cert, key = certificate(tmp_path)
     with local_daemon("--max-connections", "40", "--tls-cert", str(cert), "--tls-key", str(key)) as daemon:

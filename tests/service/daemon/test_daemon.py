@@ -108,6 +108,7 @@ def test_a_request_that_outlasts_the_grace_gets_503(tmp_path):
         assert create.getresponse().status == batch.getresponse().status == 503
 
 
+@pytest.mark.slow
 def test_sigterm_lets_go_of_every_waiter_and_exits_cleanly(tmp_path):
     with own_daemon("--data-dir", str(tmp_path)) as (daemon, http), ThreadPoolExecutor() as pool:
         sim = Sim(http, shape=[30, 30, 30])

@@ -44,6 +44,7 @@ def test_the_image_is_given_all_that_the_wheel_needs_and_sets_only_real_variable
     assert set(IMAGE) <= KNOWN
 
 
+@pytest.mark.slow
 def test_the_health_check_needs_no_token(guarded):
     checked = check_health(guarded)
     assert checked.returncode == 0 and json.loads(checked.stdout) == {"status": "ready"}
@@ -83,6 +84,7 @@ def test_a_dependency_admits_the_tested_version_and_no_breaking_one(name, breaki
     assert allowed.contains(metadata.version(name)) and not allowed.contains(breaking, prereleases=True)
 
 
+@pytest.mark.slow
 def test_the_pod_matches_the_image_and_its_probes_need_no_token(stranger):
     documents = pytest.importorskip("yaml").safe_load_all((DOCKER / "kubernetes.yaml").read_text())
     [pod] = [document["spec"]["template"]["spec"] for document in documents if document["kind"] == "Deployment"]

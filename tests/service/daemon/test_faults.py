@@ -14,7 +14,7 @@ from tests.service.daemon.faults import faulty_daemon, kernels
 from tests.service.daemon.wire import PATIENCE, Scrape, assert_unavailable, connect, until_status
 from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 def sounding(http):
@@ -72,13 +72,11 @@ def test_a_server_whose_cpu_kernel_faults_is_replaced(faulty, api):
     assert_unavailable(restart_after(faulty, api, "illegal_address", "crashed"), "restarting", "Segmentation fault")
 
 
-@pytest.mark.slow
 def test_a_server_whose_kernel_hangs_is_replaced(faulty, api):
     rejection = restart_after(faulty, api, "hang", "device_failed")
     assert_unavailable(rejection, "restarting", "a kernel hung", "ignored a park for 1")
 
 
-@pytest.mark.slow
 @pytest.mark.gpu
 def test_a_simulation_that_faults_at_every_launch_is_failed_and_the_daemon_serves_again(faulty, api):
     sim = strike(faulty, api, "illegal_address", always=True)
@@ -88,7 +86,6 @@ def test_a_simulation_that_faults_at_every_launch_is_failed_and_the_daemon_serve
     assert sounding(api).run(10)["step"] == 10
 
 
-@pytest.mark.slow
 def test_commands_for_a_kernel_that_hangs_queue_only_up_to_their_limit(tmp_path):
     with (
         ThreadPoolExecutor() as pool,
@@ -103,7 +100,6 @@ def test_commands_for_a_kernel_that_hangs_queue_only_up_to_their_limit(tmp_path)
         assert all(isinstance(ping.exception(), httpx.TransportError) for ping in pings)
 
 
-@pytest.mark.slow
 def test_sigterm_ends_a_daemon_whose_kernel_hangs(faulty, api):
     strike(faulty, api, "hang")
     server, asked = psutil.Process(faulty.server_pid), time.monotonic()

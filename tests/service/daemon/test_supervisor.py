@@ -72,11 +72,13 @@ def test_a_crash_loop_backs_off_and_is_not_live_until_it_ends(faulty, api):
     assert len(pauses) >= 5 and pauses[1] > 0 and pauses[2:5] == [2 * pause for pause in pauses[1:4]]
 
 
+@pytest.mark.slow
 def test_the_server_is_not_told_the_token_where_others_could_read_it(faulty, api):
     server = psutil.Process(faulty.server_pid)
     assert TOKEN not in repr([server.cmdline(), server.environ()]) and TOKEN not in faulty.log()
 
 
+@pytest.mark.slow
 def test_the_server_dies_with_its_supervisor_and_frees_the_port(faulty, api):
     server = psutil.Process(faulty.server_pid)
     server.suspend()  # so that it cannot notice by itself
@@ -185,3 +187,10 @@ def test_the_supervisor_imports_nothing_heavy():
     code = "import sys, ringd.cli, ringd.daemon.supervisor; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True, text=True).stdout
     assert "ringd.daemon.supervisor" in modules and not {"numba", "scipy", "cupy", "fastapi"} & set(modules.split())
+
+
+@pytest.mark.slow
+def test_the_server_starts_without_scipys_slowest_modules():
+    code = "import sys, ringd.daemon.server; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True).split()
+    assert "scipy" in modules and not {"scipy.signal", "scipy.stats"} & set(modules)

@@ -77,6 +77,7 @@ TURNTABLE = {
     "ListenerView": ("cartesian", AXES * [1, -1, -1]),
     "ListenerUp": [[0, 0, 1], [0, 0, 1], [1, 0, 0], [0, 0, 1], [0, 0, 1], [-1, 0, 0]],
 }
+FACING_Y = {"SourcePosition": ("cartesian", AXES @ TO_THE_LEFT), "ListenerView": ("spherical", [90, 0, 1])}
 SAME_HEADS = {
     "spherical": SMALL_HEAD,
     "general": head(conventions="GeneralFIR"),
@@ -84,7 +85,10 @@ SAME_HEADS = {
     "radians": head(edit=in_radians),
     "no radius": head({"SourcePosition": ("spherical", spherical(AXES) * [1, 1, 0])}),
     "off the origin": head({"SourcePosition": ("cartesian", AXES + 5), "ListenerPosition": ("cartesian", [[5, 5, 5]])}),
-    "facing +y": head({"SourcePosition": ("cartesian", AXES @ TO_THE_LEFT), "ListenerView": ("spherical", [90, 0, 1])}),
+    "facing +y": head(FACING_Y),
+    "spherical up": head(FACING_Y | {"ListenerUp": [[0, 90, 1]]}),
+    "default up": head(FACING_Y | {"ListenerUp": [[0, 0, 1]]}),
+    "view of no length": head({"ListenerView": ("spherical", [0, 0, 0]), "ListenerUp": [[0, 0, 1]]}),
     "turntable": head(TURNTABLE),
     "ears swapped in name": head({"ReceiverPosition": ("cartesian", [[0, -0.09, 0], [0, 0.09, 0]])}),
     "also nearer": head(

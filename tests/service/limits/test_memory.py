@@ -31,6 +31,7 @@ def test_receivers_past_the_limit_are_read_in_parts(http):
     assert sim.get("receivers", start=steps - 10)[0].shape == (64, 10)
 
 
+@pytest.mark.slow
 def test_a_reader_that_stalls_is_dropped_and_its_memory_is_free_again(http):
     sim = Sim(http, shape=MOST)
     with begin(http, f"GET {sim.path}/field") as stalled:

@@ -17,6 +17,8 @@ from ringd_client import Client
 from tests.service.daemon.wire import BEARER, DOCKER, SUBPROTOCOLS, TOKEN, certificate
 from tests.wire import NPY, Sim, Socket, assert_problem, npy, ok, wait_for
 
+pytestmark = pytest.mark.slow
+
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 AROUND = """
 daemon off; master_process off; pid nginx.pid; events {}

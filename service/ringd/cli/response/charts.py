@@ -28,7 +28,7 @@ class Axis:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        """Each tick's share of the axis, and its label."""
+        """Return each tick's place along the axis, from 0 to 1, and its label."""
         marks = self.marks or self._round_numbers()
         return [(float(self.share(mark)), self._label(mark)) for mark in marks]
 

@@ -12,22 +12,20 @@ from ..options import AsJson
 from ..output import print_json, print_table, warn
 from .options import MESH_HELP, Encoding, Names, OwnUrl, Unit
 
-_BANDS = "125", "250", "500", "1000", "2000", "4000"
-
 
 def materials(as_json: AsJson = False) -> None:
     """List the built-in materials, with their absorption by octave band."""
-    from ringd.geometry.materials import MATERIALS
+    from ringd.geometry.materials import MATERIAL_BANDS, MATERIALS
     from ringd_client.models import Items, MaterialInfo
 
     if as_json:
         print_json(Items[MaterialInfo](items=list(MATERIALS.values())))
         return
     rows = (
-        [name, *(f"{material.absorption[band]:.2f}" for band in _BANDS), material.description]
+        [name, *(f"{material.absorption[band]:.2f}" for band in MATERIAL_BANDS), material.description]
         for name, material in MATERIALS.items()
     )
-    print_table(["Material", *_BANDS, "Description"], rows)
+    print_table(["Material", *MATERIAL_BANDS, "Description"], rows)
 
 
 def surfaces(
@@ -41,6 +39,7 @@ def surfaces(
     backend: OwnBackend = "auto",
 ) -> None:
     """List a mesh's surfaces with their areas, and its bounds."""
+    from ringd.geometry.materials import MATERIAL_BANDS
     from ringd.tables.cells import as_text
 
     from . import inputs
@@ -52,8 +51,8 @@ def surfaces(
     if as_json:
         print_json(info)
     elif as_csv:
-        rows = ([as_text(surface.name), *[""] * len(_BANDS)] for surface in info.surfaces)
-        csv.writer(sys.stdout, lineterminator="\n").writerows([["surface", *_BANDS], *rows])
+        rows = ([as_text(surface.name), *[""] * len(MATERIAL_BANDS)] for surface in info.surfaces)
+        csv.writer(sys.stdout, lineterminator="\n").writerows([["surface", *MATERIAL_BANDS], *rows])
     else:
         print_table(["Surface", "m²"], ([surface.name, f"{surface.area:.1f}"] for surface in info.surfaces))
         print(f"\n{info.triangles:,} triangles, which span {spans(info.bounds)} m.")

@@ -38,7 +38,7 @@ def places(
 
 
 def _named(given: list[Place], role: Role) -> dict[str, Place]:
-    """A place without a name gets S or R, and a number."""
+    """Key the places by name. One that has no name gets S or R, and a number."""
     taken = {place.name for place in given}
     spare = (name for number in itertools.count(1) if (name := f"{role[0].upper()}{number}") not in taken)
     named: dict[str, Place] = {}

@@ -78,7 +78,7 @@ def receivers_plane(job: ResponseJob, mesh: models.MeshInfo) -> Plane:
 
 
 def assumptions(job: ResponseJob, mesh: models.MeshInfo) -> Iterator[str]:
-    """Yield a warning for each direction that the user may not have meant to leave to us."""
+    """Yield a warning for each direction that got a default which the user may not expect."""
     if job.aims and not job.room.known_up and job.room.up(mesh.bounds) == "y":
         yield "y is taken as up, since the mesh is shorter along y than along z; --up says which it is"
     for role, advice in (

@@ -69,7 +69,7 @@ class Results:
     warnings: list[str]
 
     def areas(self, variant: str | None = None) -> dict[str, models.SurfaceArea]:
-        """Return each surface's areas, for the run whose air meets the most of it. An older daemon gives none."""
+        """Return each surface's areas, for the run whose air meets the most of it."""
         by_run = [run.info.surfaces for run in self.runs if variant in (None, run.variant)]
         names = dict.fromkeys(name for each in by_run for name in each)
         return {name: max((each[name] for each in by_run if name in each), key=lambda at: at.area) for name in names}

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.io import wavfile
 
+from ringd.export.wav import PEAK
+
 Key = tuple[str, ...]
 T = TypeVar("T", bound=np.generic)
 
 _NAME_BYTES, _STEM_BYTES = 100, 230
-_PEAK = 0.89 * 32767  # 1 dB below full scale
 
 
 class HeardSounds:
@@ -37,7 +38,7 @@ class HeardSounds:
         """Yield each sound's key, its samples with a row for each channel, and its sample rate."""
         self._spool.seek(0)
         for key, rate in self._rates.items():
-            yield key, (np.load(self._spool) / (self._peak or 1) * _PEAK).round().astype(np.int16), rate
+            yield key, (np.load(self._spool) / (self._peak or 1) * PEAK).round().astype(np.int16), rate
 
     def close(self) -> None:
         self._spool.close()

@@ -49,7 +49,7 @@ class Positions:
     def _axes(self, party: Party) -> Float64Array:
         """Return the `Frame.axes` of the listener or the source, with shape (rows, 3, 3)."""
         views = self._vectors(party, "View")
-        ups = self._vectors(party, "Up") if self._file.has(f"{party}Up") else views[:, :0]
+        ups = self._vectors(party, "Up") if self._gives_up(party) else views[:, :0]
         rows = max(len(views), len(ups))
         pairs = np.hstack([np.broadcast_to(each, (rows, each.shape[1])) for each in (views, ups)])
         distinct, which = np.unique(pairs, axis=0, return_inverse=True)
@@ -58,6 +58,17 @@ class Positions:
         except Invalid:
             raise Unreadable(f"{party}View and {party}Up must not be zero, or lie along one line") from None
         return axes[which.ravel()]
+
+    def _gives_up(self, party: Party) -> bool:
+        """Return whether the file has an Up of its own.
+
+        An Up has the Type of its View. But writers leave it at the default, [0, 0, 1], beside a spherical View too.
+        """
+        name = f"{party}Up"
+        if not self._file.has(name):
+            return False
+        rows = np.unique(np.atleast_2d(self._file.numbers(name)), axis=0)
+        return bool(self._file.text("Type", name)) or rows.tolist() != [[0, 0, 1]]
 
     def _vectors(self, party: Party, quantity: str) -> Float64Array:
         name = party + quantity
@@ -84,7 +95,8 @@ class Positions:
         if abs(elevation).max() > np.pi / 2 + 1e-3:
             raise Unreadable(f"{variable} has elevations beyond ±90°; its columns should be azimuth, elevation, radius")
         radius = values[..., 2:]
-        if not radius.any() and _varies(values.reshape(-1, 3)):  # the file gives only directions
+        only_directions = _varies(values.reshape(-1, 3)) or not variable.endswith("Position")
+        if only_directions and not radius.any():
             radius = radius + 1
         level = np.cos(elevation)
         vectors: Float64Array = np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], -1)

@@ -60,7 +60,10 @@ def srir_bytes(
 
 
 def _attributes(info: SimulationInfo) -> dict[str, str]:
-    """Each has the same length in every file, since libmysofa fails where they happen to fill a block of the heap."""
+    """Return a file's global attributes.
+
+    Each has the same length in every file, since libmysofa fails where they happen to fill a block of the heap.
+    """
     assert info.created_at
     created = f"{datetime.fromisoformat(info.created_at):%Y-%m-%d %H:%M:%S}"
     return {

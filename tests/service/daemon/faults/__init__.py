@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from ringd.daemon.launcher import local_daemon
-from tests.paths import ROOT
+from tests.paths import importable
 
 VARIABLE = "FAULTS_DIRECTORY"
 ONCE, ALWAYS = "once", "always"
@@ -49,9 +49,8 @@ def faulty_daemon(directory, *flags, armed=()):
     faults, log = Faults(directory / "faults"), io.StringIO()
     for name in armed:
         faults.arm(name)
-    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     with ExitStack() as stack:
-        with mock.patch.dict(os.environ, {VARIABLE: str(directory / "faults"), "PYTHONPATH": paths}):
+        with mock.patch.dict(os.environ, importable() | {VARIABLE: str(directory / "faults")}):
             flags = "--data-dir", str(directory / "data"), *flags
             daemon = stack.enter_context(local_daemon(*flags, log=log, module=__name__))
         daemon.arm, daemon.disarm, daemon.log = faults.arm, faults.disarm, log.getvalue
