@@ -11,6 +11,9 @@ endif
 CUDA := $(shell PYTHONPATH=kernels $(PYTHON) -c 'from ringd_kernels.diagnosis import wanted_extra; print(wanted_extra() or "")')
 INSTALLED := $(VENV)/installed$(CUDA:%=-%)
 
+# Without cached bytecode, every daemon that a test or the demo starts would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all clean
 
 demo: $(INSTALLED)
@@ -28,5 +31,5 @@ clean:
 # An environment with a CUDA extra also serves while the GPU is hidden, hence the second mark.
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv --clear $(VENV)
-	$(VENV)/bin/python -m pip install --disable-pip-version-check --editable '.[$(CUDA:%=%,)test]'
+	$(VENV)/bin/python -m pip install --no-compile --disable-pip-version-check --editable '.[$(CUDA:%=%,)test]'
 	touch $@ $(VENV)/installed

@@ -1,6 +1,10 @@
 """One suite for both backends: the daemon under test takes a GPU if there is one."""
 
 import fcntl
+import gc
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import httpx
@@ -15,8 +19,11 @@ from ringd_client import Client
 from ringd_kernels.diagnosis import gpu_present
 from ringd_kernels.util import host
 from tests.daemons import own_daemon
+from tests.paths import importable
 
 MAX_WORKERS = 4  # each has daemons of its own, whose resident kernels share one GPU by time slicing
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for the workers, whose idle threads would spin
 
 settings.register_profile(
     "ringd", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -32,8 +39,16 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection(session):
     """Fill Numba's cache while the workers collect their tests, so that they do not all compile the same kernels."""
     if session.config.pluginmanager.has_plugin("dsession"):  # only xdist's controller has it
-        Devices(Settings(backend="cpu")).close()
-        warm_up()
+        with subprocess.Popen([sys.executable, "-m", "tests.warm_up"], env=os.environ | importable()) as tracer:
+            Devices(Settings(backend="cpu")).close()
+            warm_up()
+        assert tracer.returncode == 0
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from walking all the imported modules and collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)  # outside pytest-timeout, so that waiting does not count
@@ -41,11 +56,12 @@ def pytest_runtest_protocol(item):
     """Hold a lock during each test. Workers share it, except for a test with the mark `alone`."""
     if not hasattr(item.config, "workerinput"):
         return (yield)
+    is_alone = item.get_closest_marker("alone") and not _lacks_gpu(item)
     directory = Path(item.config.option.basetemp).parent  # common to all workers
     with (directory / "running.lock").open("w") as running:
         with (directory / "next.lock").open("w") as next_in_line:  # so that no test overtakes one that is waiting
             fcntl.flock(next_in_line, fcntl.LOCK_EX)
-            fcntl.flock(running, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+            fcntl.flock(running, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
         try:
             return (yield)
         finally:
@@ -53,8 +69,12 @@ def pytest_runtest_protocol(item):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not gpu_present():
+    if _lacks_gpu(item):
         pytest.skip("there is no NVIDIA GPU")
+
+
+def _lacks_gpu(item):
+    return item.get_closest_marker("gpu") and not gpu_present()
 
 
 @pytest.fixture(scope="session")

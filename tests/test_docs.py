@@ -13,10 +13,9 @@ import pytest
 from PIL import Image
 from scipy.io import wavfile
 
-from ringd import example
-from ringd.cli.demo import music
+from ringd.cli.example import example
 from ringd_client import models
-from tests.paths import ROOT
+from tests.paths import ROOT, importable
 from tests.surface.describe import surface
 
 PATHS = ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))
@@ -88,15 +87,14 @@ def test_every_route_and_command_is_listed():
 @pytest.fixture
 def workdir(daemon, tmp_path, monkeypatch):
     """A reader's directory, with the files that the snippets name, and `ringd` on the path."""
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(str(Path(path).resolve()) for path in sys.path))
+    monkeypatch.setenv("PYTHONPATH", importable()["PYTHONPATH"])
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("RINGD_URL", daemon.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(tmp_path)
     Path("ringd").write_text(f'#!/bin/sh\nexec "{sys.executable}" -P -m ringd "$@"\n')
     Path("ringd").chmod(0o700)
-    Path("service").symlink_to(ROOT / "service")
-    shutil.copy(example.MESH, tmp_path)
+    example()
     np.save("rows.npy", np.ones((3, 100)))
     for name in "one.bin", "film.mkv", "names.txt", "txids.txt":
         Path(name).write_text("".join(f"{number:064x}\n" for number in range(5)))
@@ -110,6 +108,8 @@ def shell(daemon, workdir):
 
     def run(name, **variables):
         script = re.sub(r"(http://)?(localhost|127\.0\.0\.1):8470", daemon.url, "".join(snippets(name, "sh")))
+        if name == "responses.md":  # the demo's test runs this room with all its rays, which takes a CPU a minute
+            script = script.replace("receivers.csv\n", "receivers.csv --rays 20000\n")
         strict = 'curl() { command curl --fail-with-body "$@"; }\n'
         return subprocess.check_output(["sh", "-ec", strict + script], env=os.environ | variables, text=True)
 
@@ -133,14 +133,13 @@ def test_the_quick_start_in_the_shell(shell, client):
 
 @pytest.mark.slow
 def test_the_tutorial_prints_its_verdicts_and_dries_the_sound(shell):
-    Path("ringd-demo").mkdir()
-    Path("ringd-demo/music.wav").write_bytes(music.wav())
     printed, [verdicts] = shell("tutorial.md"), snippets("tutorial.md", "")
 
     assert re.findall("PASS|FAIL", printed) == re.findall("PASS|FAIL", verdicts) and "exit status 3" in printed
     for ours, shown in zip(*(re.findall("(?:PASS|FAIL).*", text) for text in (printed, verdicts)), strict=True):
         assert np.mean(decimals(ours)) == pytest.approx(np.mean(decimals(shown)), abs=0.04)
-    sounds = (wavfile.read(f"classroom/compared/music-{name}-teacher-middle.wav") for name in ("before", "after"))
+    compared = Path("ringd-example/classroom/compared")
+    sounds = (wavfile.read(compared / f"music-{name}-teacher-middle.wav") for name in ("before", "after"))
     before, after = (samples[4 * rate : 9 * rate // 2].std() for rate, samples in sounds)  # after the last clap
     assert 0 < after < before / 4
 

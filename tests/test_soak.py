@@ -11,16 +11,17 @@ import os
 import sys
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 import pytest
 
 from tests.service.batches.wire import listed
+from tests.soak import acoustics, tasks
 from tests.soak.daemon import launched
-from tests.soak.tasks import CHORES
 from tests.wire import ok
 
+CHORES = *tasks.CHORES, *acoustics.CHORES
 SECONDS = float(os.environ.get("RINGD_SOAK_SECONDS", 10))
 SEEDS = range(min(int(2 * SECONDS), 450))  # at most, enough lengths to overflow the cache of cuFFT's plans
 STALL_EVERY = 15  # seconds
@@ -28,9 +29,11 @@ STALL_EVERY = 15  # seconds
 # What may grow between warm and done. The host's heap fragments, and a new peak of threads or of simulations adds
 # stacks or pinned arenas. On a card, cuFFT's 256 MiB of plans may be other ones.
 MARGINS = {
-    "cpu": {"host MiB": 32, "budget MiB": 0, "card MiB": 0, "descriptors": 0, "shared files": 0},
-    "cuda": {"host MiB": 128, "budget MiB": 256, "card MiB": 256, "descriptors": 0, "shared files": 0},
+    "cpu": {"host MiB": 32, "budget MiB": 0},
+    "cuda": {"host MiB": 128, "budget MiB": 256, "pool MiB": 256, "card MiB": 256},
 }
+COUNTS = "threads", "tasks", "descriptors", "stored files", "shared files"  # none of which may grow
+LISTS = "simulations", "responses?method=geometric", "meshes", "sofas", "buffers", "jobs"
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the launcher reads /proc")
 
@@ -56,12 +59,12 @@ def crowd(daemon, seeds, seconds):
             pause = STALL_EVERY if daemon.ask("stall") else 0.01
 
     pool = ThreadPoolExecutor(len(CHORES) + 1)
-    tasks = [pool.submit(saboteur), *(pool.submit(client, chore) for chore in CHORES)]
-    wait(tasks, seconds, FIRST_EXCEPTION)
+    futures = [pool.submit(saboteur), *(pool.submit(client, chore) for chore in CHORES)]
+    wait(futures, seconds, FIRST_EXCEPTION)
     over.set()
     pool.shutdown(wait=False)  # or a hung stall would hide the error of a client
-    for task in reversed(tasks):
-        task.result()
+    for future in reversed(futures):
+        future.result()
     return results
 
 
@@ -88,13 +91,14 @@ def test_a_crowd_gets_the_results_of_one_alone_and_leaves_nothing_behind(tmp_pat
         done = at_rest(daemon)
         with daemon.connect() as http:
             assert ok(http.get("/health/ready"))
-            assert not [item for kind in ("simulations", "buffers", "jobs") for item in listed(http, kind)]
+            assert not [item for kind in LISTS for item in listed(http, kind)]
             (device,) = listed(http, "devices")
 
     results = [(*key, result) for phase in (first, second) for key in phase for result in phase[key]]
-    stalls, margins = daemon.log().count("parked itself"), MARGINS[device["backend"]]
+    stalls, margins = daemon.log().count("parked itself"), MARGINS[device["backend"]] | dict.fromkeys(COUNTS, 0)
     print(f"\n{device['name']}: {len(results)} chores, {len(alone)} of them distinct, and {stalls} stalls\n")
-    print("| Held | Cold | Warm | Done | Margin |\n|---|---|---|---|---|")
+    print(", ".join(f"{count} {name}" for name, count in Counter(chore.__name__ for chore, *_ in results).items()))
+    print("\n| Held | Cold | Warm | Done | Margin |\n|---|---|---|---|---|")
     for name, margin in margins.items():
         print(f"| {name} | {cold[name]:.0f} | {warm[name]:.0f} | {done[name]:.0f} | {margin} |")
 
@@ -102,4 +106,4 @@ def test_a_crowd_gets_the_results_of_one_alone_and_leaves_nothing_behind(tmp_pat
     assert stalls and "Traceback" not in daemon.log()
     assert not [name for name, margin in margins.items() if done[name] > warm[name] + margin]
     assert done["budget MiB"] <= cold["budget MiB"] + margins["budget MiB"]
-    assert done["shared files"] == cold["shared files"]
+    assert done["shared files"] == cold["shared files"] and not done["stored files"]

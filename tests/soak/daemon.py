@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import httpx
 
 from ringd.daemon.launcher import START_SECONDS, STOP_SECONDS
+from tests.paths import importable
 from tests.wire import wait_for
 
 PATIENCE = 90  # seconds, after which a request has hung
@@ -41,7 +42,7 @@ def launched(directory):
         log_path.open("w") as log,
         subprocess.Popen(
             [sys.executable, "-m", "tests.soak.launcher", directory],
-            env=os.environ | LEAN_HEAP | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | LEAN_HEAP | importable(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -55,4 +56,4 @@ def launched(directory):
             assert process.wait(STOP_SECONDS) == 0
         finally:
             process.kill()
-            print(log_path.read_text(), file=sys.stderr)
+            print(re.sub(r".* INFO request .*\n", "", log_path.read_text()), file=sys.stderr)

@@ -3,10 +3,12 @@
 python -m tests.soak.launcher DATA_DIR
 """
 
+import asyncio
 import contextlib
 import ctypes
 import gc
 import json
+import re
 import sys
 import threading
 from pathlib import Path
@@ -43,15 +45,27 @@ def measure(device):
     gc.collect()
     with contextlib.suppress(AttributeError):  # glibc only
         ctypes.CDLL(None).malloc_trim(0)
-    process, description = psutil.Process(), device.backend.description
-    free = device.submit(device.backend.memory_free, alone=True).result()
+    process = psutil.Process()
     return {
         "host MiB": process.memory_info().rss / 2**20,
         "budget MiB": device.load[1] / 2**20,
-        "card MiB": (description.memory_total - free) / 2**20 if description.backend == "cuda" else 0,
+        **device.submit(lambda: measure_gpu(device.backend), alone=True).result(),
+        "threads": sum(not re.search(r"_[1-9]\d*$", thread.name) for thread in threading.enumerate()),  # a pool is one
+        "tasks": sum(type(each) is asyncio.Task and not each.done() for each in gc.get_objects()),
         "descriptors": process.num_fds(),
+        "stored files": sum(1 for _ in Path(sys.argv[1]).glob("*/*")),
         "shared files": Path("/proc/self/maps").read_text().count(f"{SHARED_MEMORY}/ringd"),
     }
+
+
+def measure_gpu(backend):
+    """The whole card, which has modules and cuFFT's plans too, and the memory pool, which is this process's alone."""
+    if backend.description.backend != "cuda":
+        return {"card MiB": 0, "pool MiB": 0}
+    from cupy.cuda import runtime
+
+    pool = runtime.memPoolGetAttribute(runtime.deviceGetMemPool(0), runtime.cudaMemPoolAttrUsedMemCurrent)
+    return {"card MiB": (backend.description.memory_total - backend.memory_free()) / 2**20, "pool MiB": pool / 2**20}
 
 
 def obey(device):

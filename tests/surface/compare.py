@@ -51,6 +51,7 @@ class Schemas:
 
     def __init__(self, old, new):
         self._old, self._new = old, new
+        self._whole = set()  # the pairs of schemas in which nothing was lost, most of which occur many times
 
     def content_lost(self, where, old, new, *, sent):
         for media_type, was, now in _pairs(old.get("content", {}), new.get("content", {})):
@@ -60,6 +61,13 @@ class Schemas:
                 yield from self.lost(where, was.get("schema", {}), now.get("schema", {}), sent=sent)
 
     def lost(self, where, old, new, *, sent):
+        pair = repr(old), repr(new), sent
+        found = [] if pair in self._whole else list(self._union_lost(where, old, new, sent))
+        if not found:
+            self._whole.add(pair)
+        return found
+
+    def _union_lost(self, where, old, new, sent):
         olds, news = _forms(self._old, old), _forms(self._new, new)
         for was in olds:
             rivals = [list(self._form_lost(where, was, now, sent)) for now in news if _may_stand_for(was, now, sent)]

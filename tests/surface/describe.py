@@ -7,13 +7,11 @@ import re
 import typing
 from typing import Any, Literal, Unpack, get_args, get_origin
 
-import typer
 from pydantic import TypeAdapter
 
 import ringd_client
 from ringd.api.app import create_app
-from ringd.cli.app import app
-from ringd.cli.token import add_token_options
+from ringd.cli.app import root_command
 from ringd.settings import Settings
 from ringd_client import models
 
@@ -22,11 +20,9 @@ _PROSE = {"description", "title", "summary", "examples", "tags"}
 
 def surface():
     """`python` and `cli` map each name to what it `offers` and what it `requires`. The others are JSON Schemas."""
-    command = typer.main.get_command(app)
-    add_token_options(command)
     return {
         "python": dict(entry for name, value in public_names().items() for entry in _entries(name, value)),
-        "cli": dict(_commands("ringd", command)),
+        "cli": dict(_commands("ringd", root_command())),
         "models": _without_prose(_models()),
         "openapi": _without_prose(create_app(None, Settings()).openapi()),
     }

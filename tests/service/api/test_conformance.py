@@ -1,9 +1,12 @@
 """Schemathesis, seeded, over every route: no 500, and no reply that the schema does not describe.
 
+The `plausible` tests send the requests of `rooms`, which get past the checks and reach the solvers.
 `FUZZ_EXAMPLES=1000 pytest tests/service/api/test_conformance.py` searches for longer.
 """
 
+import io
 import os
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -14,13 +17,15 @@ from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 from ringd.api.app import create_app
 from ringd.settings import Settings
 from tests.daemons import DEVICES, own_daemon
+from tests.service.api import rooms
 from tests.service.api.examples import BODIES, JSON, NPY, RAW, create_subject, query
+from tests.service.store import kinds
 from tests.wire import npy, ok
 
 schemathesis = pytest.importorskip("schemathesis")
 requests = pytest.importorskip("requests")
 
-pytestmark = pytest.mark.timeout(900)  # a first start compiles, and a long search is long
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # a first start compiles, and a long search is long
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 10))
 DOCUMENT = create_app(None, Settings()).openapi()
@@ -65,11 +70,12 @@ def send(http):
         yield send
 
 
-def clear(http, but=None):
-    for kind in "jobs", "buffers", "simulations", "meshes", "sofas":
-        for item in ok(http.get(f"/v1/{kind}"))["items"]:
-            if item["id"] != but:
-                assert http.delete(f"/v1/{kind}/{item['id']}").status_code == 204
+def clear(http):
+    """Delete everything but the files of `ids`."""
+    for listing in "jobs", "buffers", "simulations", "responses?method=geometric", "meshes", "sofas":
+        for item in ok(http.get(f"/v1/{listing}"))["items"]:
+            if item.get("name") != kinds.NAME:
+                assert http.delete(f"/v1/{listing.partition('?')[0]}/{item['id']}").status_code == 204
 
 
 def example(http, operation, media_type):
@@ -80,7 +86,6 @@ def example(http, operation, media_type):
     return operation.Case(path_parameters=parameters, query=query(name, media_type), **body)
 
 
-@pytest.mark.slow
 def test_the_schema_is_valid_and_has_none_of_pydantics_own_keywords(schema):
     def keywords(node):
         children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
@@ -110,7 +115,6 @@ def test_a_route_takes_and_gives_each_media_type_that_it_declares(http, schema, 
     clear(http)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ROUTES)
 def test_generated_requests(http, schema, send, name):
     path, method = ROUTES[name]
@@ -154,3 +158,84 @@ def graft(case, good, data):
             case.body = case.body | {"name": name}
         if "cell" in case.body or "position" in case.body:
             case.body = case.body | {"cell": [1, 2, 3], "position": None}
+
+
+@pytest.fixture(scope="module")
+def ids(http):
+    return kinds.upload_files(http)
+
+
+@pytest.fixture
+def call(http, schema, send):
+    """Sends a request through `send`, and counts in `accepted` those that succeed. All arrays must be free of NaN."""
+
+    def call(method, path, body=None, query=None, accept="*/*", **parameters):
+        content = {} if body is None else {"body": body, "media_type": "audio/wav" if path.endswith("ize") else JSON}
+        reply = send(schema[path][method].Case(path_parameters=parameters, query=query, **content), Accept=accept)
+        assert reply.status_code < 500, reply.text  # not even a 503 that the schema describes
+        call.accepted[path] += reply.status_code < 300
+        if reply.headers.get("content-type") == [NPY] and "maps" not in path:
+            assert np.isfinite(np.load(io.BytesIO(reply.content))).all()
+        return reply
+
+    call.accepted = Counter()
+    yield call
+    clear(http)
+
+
+plausibly = settings(max_examples=max(EXAMPLES // 2, 1), phases=[Phase.generate])
+
+
+@pytest.mark.parametrize("method", ["wave", "geometric", "hybrid"])
+def test_plausible_responses_complete_and_give_every_result(ids, call, method):
+    @plausibly
+    @given(rooms.responses(ids, method), st.data())
+    def check(body, data):
+        call("post", "/v1/simulations/estimate", body)
+        if (created := call("post", "/v1/responses", body)).status_code != 201:
+            return
+        id = created.json()["id"]
+        assert call("get", "/v1/responses/{id}/response", query={"wait": True}, id=id).status_code == 200
+        for name, queries in rooms.QUERIES.items():
+            [(verb, described)] = DOCUMENT["paths"][path := f"/v1/responses/{{id}}/{name}"].items()
+            accept = data.draw(st.sampled_from(list(described["responses"]["200"]["content"])))
+            sound = BODIES["auralize"]["audio/wav"] if verb == "post" else None
+            call(verb, path, sound, data.draw(queries), accept, id=id, **({"n": 0} if "{n}" in path else {}))
+        call("delete", "/v1/responses/{id}", id=id)
+
+    check()
+    assert all(call.accepted[f"/v1/responses/{{id}}/{name}"] for name in ("acoustics", "decay", "maps/{n}", "auralize"))
+
+
+@pytest.mark.parametrize("method", ["wave", "geometric", "hybrid"])
+def test_plausible_batches_of_rooms(ids, call, method):
+    @plausibly
+    @given(rooms.batches(ids, method))
+    def check(body):
+        call("post", "/v1/responses/batch", body)
+
+    check()
+    assert call.accepted["/v1/responses/batch"]
+
+
+@pytest.mark.parametrize("method", ["wave", "hybrid"])
+def test_plausible_simulations_run_on_after_any_command(ids, call, method):
+    path = "/v1/simulations/{id}"
+
+    @plausibly
+    @given(rooms.rooms(ids, method), st.lists(rooms.commands(ids), min_size=3, max_size=6))
+    def check(body, commands):
+        if (created := call("post", "/v1/simulations", body)).status_code != 201:
+            return
+        id = created.json()["id"]
+        for command in rooms.FIRST_COMMAND, *commands:
+            call("post", f"{path}/commands", command, id=id)
+            ran = call("post", f"{path}/commands", {"type": "run", "steps": 60}, {"wait": True}, id=id)
+            assert ran.json()["type"] == "completed"
+        for name in "receivers", "slice", "places":
+            assert call("get", f"{path}/{name}", id=id).status_code == 200
+        assert call("get", path, id=id).json()["state"] == "idle"
+        call("delete", path, id=id)
+
+    check()
+    assert call.accepted[f"{path}/places"]

@@ -50,7 +50,7 @@ class Response(Sim):
 class Scripted(Sim):
     def __init__(self, http, **spec):
         super().__init__(http, **spec)
-        self.spec, self.script = spec, []
+        self.spec, self.script, self.has_door = spec, [], "door" in self.created["surfaces"]
         self._step = self._command_id = 0
 
     def info(self):
@@ -95,9 +95,9 @@ class Scripted(Sim):
             case 3:
                 self.do("move_source", name=source, position=place)
             case 4:
-                self.do("move_receiver", name="near", position=place)
+                self.do("move_receiver", name="near", position=place, facing=rng.normal(size=3).tolist())
             case 5:
-                name, walls = ("door", (*_WALLS, *["transparent"] * 3)) if "mesh" in self.spec else ("y1", _WALLS)
+                name, walls = ("door", (*_WALLS, *["transparent"] * 3)) if self.has_door else ("y1", _WALLS)
                 self.do("set_wall", name=name, wall=walls[rng.integers(len(walls))])
             case 6:
                 self.do("pause")

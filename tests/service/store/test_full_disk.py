@@ -16,7 +16,7 @@ from tests.service.store.lives import Lives
 from tests.service.store.scripts import BOX, Scripted, crowd
 from tests.wire import FOR_EVER, Sim, assert_problem, ok, wait_for
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 CROWDED = BOX | {"receivers": crowd(500)}  # a MiB in about 500 steps
 
 
@@ -52,7 +52,6 @@ def inject_until_refused(sim):
     assert_problem(answer, 507, "make room")
 
 
-@pytest.mark.slow
 def test_a_disk_that_is_full_to_the_last_byte_loses_nothing(tmp_path, http, monkeypatch):
     probe = [*cramped.UNSHARE, "sh", "-c", cramped.MOUNT, str(tmp_path), "true"]
     if not shutil.which("unshare") or subprocess.run(probe, capture_output=True, check=False).returncode:
@@ -113,7 +112,6 @@ def test_a_run_pauses_if_its_checkpoint_has_no_room(lives):
     sim.delete()
 
 
-@pytest.mark.slow
 def test_writes_that_fail_change_nothing(lives, http):
     """A limit on the size of files fails them where the disk itself shows room."""
     sim, server = Scripted(lives.http, **CROWDED), psutil.Process(lives.daemon.server_pid)

@@ -1,6 +1,7 @@
 """Responses with rays, across restarts."""
 
 import resource
+import time
 
 import psutil
 import pytest
@@ -20,14 +21,25 @@ WALLS = {"absorption": 0.25, "scattering": {"125": 0.2, "8000": 0.9}}
 def lasting(http, seconds, **fields):
     """Return a request with as many rays as the device takes about so long over."""
     body = ROOM | {"walls": WALLS} | fields
-    estimate = ok(http.post("/v1/simulations/estimate", json=body | {"method": "geometric", "rays": 10**8}))
-    return body | {"rays": min(int(10**8 * seconds / estimate["seconds"]), MAX_RAYS)}
+
+    def timed(rays):
+        started, response = time.monotonic(), Response(http, **body | {"method": "geometric", "rays": rays})
+        ok(http.get(f"{response.path}/acoustics?wait=true"))
+        taken = time.monotonic() - started
+        response.delete()
+        return taken
+
+    timed(rays := 1000)  # which loads the kernels
+    overhead = timed(rays)
+    while (taken := timed(rays := min(4 * rays, MAX_RAYS)) - overhead) < max(0.3, overhead) and rays < MAX_RAYS:
+        pass
+    return body | {"rays": min(int(rays * seconds / max(taken, 0.3)), MAX_RAYS)}
 
 
 @pytest.mark.parametrize("method", ["geometric", "hybrid"])
 def test_tracing_goes_on_after_a_kill_and_a_stop_and_gives_the_same_bits(tmp_path, method):
     with Lives(tmp_path, "--max-replay-seconds", "1") as lives:
-        body = lasting(lives.http, 4, method=method)
+        body = lasting(lives.http, 3, method=method)
         undisturbed = samples(Response(lives.http, **body), sample_rate=16_000)
         response, held, cancelled = (Response(lives.http, **body) for _ in range(3))
         held.do("pause")
