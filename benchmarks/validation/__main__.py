@@ -10,7 +10,6 @@ parts that were measured. It needs matplotlib, and no daemon.
 import argparse
 import itertools
 import json
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 from ringd_client.models.grids import GRIDS
 
-from . import boxes, church, page
+from . import boxes, church, command_line, page
 from .tables import tables
 
 CHECKS = {
@@ -36,7 +35,7 @@ def measure(arguments):
 
         def keep(name, value):
             figures[name] = value
-            arguments.figures.write_text(json.dumps(figures))
+            arguments.results.write_text(json.dumps(figures))
 
         if arguments.church:
             for max_frequency, grid in itertools.product(arguments.max_frequency, GRIDS):
@@ -54,23 +53,17 @@ def measure(arguments):
 def publish(arguments):
     from . import plots
 
-    figures = json.loads(arguments.figures.read_text())
+    figures = json.loads(arguments.results.read_text())
     page.rewrite(tables(figures))
     plots.draw(figures, page.PLOTS)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    commands = parser.add_subparsers(required=True)
-    measuring, publishing = commands.add_parser("measure"), commands.add_parser("publish")
-    for command, function in (measuring, measure), (publishing, publish):
-        command.add_argument("figures", type=Path)
-        command.set_defaults(function=function)
-    measuring.add_argument("--church", type=Path, metavar="DIRECTORY")
-    measuring.add_argument("--max-frequency", type=float, nargs="+", default=[355, 710, 1420], help="of the church")
-    measuring.add_argument("--only-church", action="store_true")
-    arguments = parser.parse_args()
-    sys.exit(arguments.function(arguments))
+    options = argparse.ArgumentParser(add_help=False)
+    options.add_argument("--church", type=Path, metavar="DIRECTORY")
+    options.add_argument("--max-frequency", type=float, nargs="+", default=[355, 710, 1420], help="of the church")
+    options.add_argument("--only-church", action="store_true")
+    command_line.run(__doc__, measure, publish, options)
 
 
 main()

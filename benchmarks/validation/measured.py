@@ -9,13 +9,12 @@ a bound is missed. `publish` rewrites the page's tables and plots from those fil
 
 import argparse
 import json
-import sys
 from pathlib import Path
 
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 
-from . import page
+from . import command_line, page
 from .rooms import ROOMS, passes, score, simulate
 from .tables import measured_tables
 
@@ -57,20 +56,14 @@ def load(results):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    commands = parser.add_subparsers(required=True)
-    measuring, publishing = commands.add_parser("measure"), commands.add_parser("publish")
-    for command, function in (measuring, measure), (publishing, publish):
-        command.add_argument("results", type=Path)
-        command.set_defaults(function=function)
-    measuring.add_argument("--rooms", type=Path, required=True, metavar="DIRECTORY")
-    measuring.add_argument("--only", nargs="+", choices=ROOMS, default=list(ROOMS), help="the rooms to run")
-    measuring.add_argument("--methods", nargs="*", choices=METHODS, default=METHODS, help="run with default settings")
-    measuring.add_argument(
+    options = argparse.ArgumentParser(add_help=False)
+    options.add_argument("--rooms", type=Path, required=True, metavar="DIRECTORY")
+    options.add_argument("--only", nargs="+", choices=ROOMS, default=list(ROOMS), help="the rooms to run")
+    options.add_argument("--methods", nargs="*", choices=METHODS, default=METHODS, help="run with default settings")
+    options.add_argument(
         "--crossovers", type=float, nargs="*", metavar="HZ", help="also run hybrid at these, or at each octave's edge"
     )
-    arguments = parser.parse_args()
-    sys.exit(arguments.function(arguments))
+    command_line.run(__doc__, measure, publish, options)
 
 
 if __name__ == "__main__":

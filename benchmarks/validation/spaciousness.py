@@ -15,7 +15,7 @@ import numpy as np
 from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 
-from . import page
+from . import command_line, page
 from .rooms import BANDS, ROOMS, weather
 from .tables import markdown
 
@@ -82,25 +82,19 @@ def measure(arguments):
             heads["measured head"] = client.upload_sofa(arguments.head).id
         rows = [row for room in MEASURED for row in simulate(client, arguments.rooms / room, heads)]
         figures = {"device": client.devices()[0].name, "rows": rows}
-    arguments.figures.write_text(json.dumps(figures))
+    arguments.results.write_text(json.dumps(figures))
     print(table(figures))
 
 
 def publish(arguments):
-    page.rewrite({"spaciousness": table(json.loads(arguments.figures.read_text()))})
+    page.rewrite({"spaciousness": table(json.loads(arguments.results.read_text()))})
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    commands = parser.add_subparsers(required=True)
-    measuring, publishing = commands.add_parser("measure"), commands.add_parser("publish")
-    for command, function in (measuring, measure), (publishing, publish):
-        command.add_argument("figures", type=Path)
-        command.set_defaults(function=function)
-    measuring.add_argument("--rooms", type=Path, required=True, metavar="DIRECTORY")
-    measuring.add_argument("--head", type=Path, metavar="FILE", help="a SOFA file of a measured head")
-    arguments = parser.parse_args()
-    arguments.function(arguments)
+    options = argparse.ArgumentParser(add_help=False)
+    options.add_argument("--rooms", type=Path, required=True, metavar="DIRECTORY")
+    options.add_argument("--head", type=Path, metavar="FILE", help="a SOFA file of a measured head")
+    command_line.run(__doc__, measure, publish, options)
 
 
 if __name__ == "__main__":
