@@ -21,6 +21,16 @@ _FULL_BAND = {
     "receivers": _ROOM["receivers"],
     "duration": 0.5,
 }
+_FACE_CENTRED = {
+    **{field: _RESPONSE[field] for field in ("size", "source", "receivers", "duration")},
+    "name": "thirds on the face-centred grid",
+    "walls": {"absorption": {"100": 0.15, "125": 0.2, "160": 0.25, "200": 0.3}},
+    "grid": "fcc",
+    "max_frequency": 200,
+    "fit_grid": True,
+    "keep_field": False,
+}
+_TRACING = {"method": "geometric", "bandwidth": 12_000, "rays": 50_000, "image_order": 2, "seed": 1, "air": False}
 _HEAD = {"name": "head", "position": [3.5, 2.5, 1.2], "type": "binaural", "facing": [-5, -3, 0]}
 _DIRECTIONAL = _FULL_BAND | {
     "method": "geometric",
@@ -66,6 +76,8 @@ BODIES: dict[str, dict[str, Any]] = {
         "objects": _RESPONSE | {"objects": _OBJECTS},
         **{method: _FULL_BAND | {"method": method} for method in ("hybrid", "geometric")},
         "directional": _DIRECTIONAL,
+        "fcc": _FACE_CENTRED,
+        "rays": _FULL_BAND | _TRACING,
     },
     "respond_in_rooms": {
         "boxes": {
