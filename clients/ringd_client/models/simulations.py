@@ -245,7 +245,7 @@ class Estimate(Reply):
     surfaces: dict[str, SurfaceArea] = Field(
         {}, description="By object, and by surface of the mesh or face of the box."
     )
-    leaks: list[Leak] = Field([], description="Up to 16 openings in the mesh, largest first; `geometric` finds none.")
+    leaks: list[Leak] = Field([], description="Up to 16 openings in the mesh, largest first.")
     warnings: list[str]
 
 
@@ -287,7 +287,7 @@ class SimulationInfo(Reply):
     surfaces: dict[str, SurfaceArea] = Field(
         {}, description="By object, and by surface of the mesh or face of the box."
     )
-    leaks: list[Leak] = Field([], description="Up to 16 openings in the mesh, largest first; `geometric` finds none.")
+    leaks: list[Leak] = Field([], description="Up to 16 openings in the mesh, largest first.")
     receivers: list[str] = Field(description="Their names, in the order of the request.")
     channels: list[Channel] = Field([], description="The rows of `/receivers`, `/response` and the streams.")
     device: str

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import defaultdict
 from functools import partial
+from typing import Any
 
 from ringd.batches.executor import Batches
 from ringd.devices import Devices
@@ -46,7 +47,7 @@ class Launcher:
             return await self._estimate_waves(ResponseRecipe(spec))
         device = self._devices.choose(spec.device)
         plan = await self.plan(spec, device)
-        known = plan.describe() | {"warnings": plan.warnings}
+        known = await self._describe(plan)
         if spec.method == "hybrid":
             estimate = await self._estimate_waves(ResponseRecipe(plan.spec, known, plan.check_cells))
         else:
@@ -70,7 +71,7 @@ class Launcher:
         with self._devices.placing(spec.device) as device:
             plan = await self.plan(spec, device)
         device.require_capacity(max(map(device.tracer.memory_bytes, plan.all_requests())), "tracing its rays")
-        known = plan.describe() | {"warnings": plan.warnings}
+        known = await self._describe(plan)
         if spec.method == "hybrid":
             return ResponseRecipe(plan.spec, known, plan.check_cells), plan
         assert isinstance(plan.spec, ResponseSpec)
@@ -126,6 +127,13 @@ class Launcher:
         async with self._store.meshes.room_of(spec, deleted_too=bool(id)) as mesh:
             work = partial(plan_rays, spec, mesh, device.backend.description.backend, sofas)
             return await self._simulations.planner.run(work, len(mesh.triangles) if mesh else 0)
+
+    async def _describe(self, plan: RayPlan) -> dict[str, Any]:
+        """Return the fields that the rays' plan gives. The leaks of a `hybrid` room are those of its own grid."""
+        known, geometry = plan.describe() | {"warnings": plan.warnings}, plan.room.geometry
+        if plan.spec.method == "geometric" and not geometry.in_box:
+            known["leaks"] = await self._simulations.planner.run(plan.leaks, len(geometry.mesh.triangles))
+        return known
 
     async def _estimate_waves(self, recipe: ResponseRecipe) -> Estimate:
         estimate = await self._simulations.estimate(recipe, recipe.spec.duration)

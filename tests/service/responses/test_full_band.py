@@ -211,6 +211,16 @@ def test_walls_around_an_open_mesh_close_it_and_lost_rays_are_reported(http):
     assert t30[0] == pytest.approx(read(closed, "acoustics")["eyring"][3], rel=0.1) and t30[1] < 0.7 * t30[0]
 
 
+@pytest.mark.slow
+def test_a_geometric_estimate_and_response_locate_a_missing_roof(http):
+    body = GEOMETRIC | {"size": None, "walls": "anechoic", "materials": {"*": "rigid"}, "rays": 100, "duration": 0.05}
+    roofless = body | {"mesh": upload(http, BOX_OBJ)}
+    (leak,) = ok(http.post("/v1/simulations/estimate", json=roofless))["leaks"]
+    assert leak["position"] == pytest.approx([2.5, 2, 3], abs=0.1) and leak["area"] == pytest.approx(20, rel=0.02)
+    assert finished(http, **roofless).info()["leaks"] == [leak]
+    assert ok(http.post("/v1/simulations/estimate", json=body | {"mesh": upload(http, BOX_OBJ + ROOF)}))["leaks"] == []
+
+
 def test_a_receiver_behind_a_shut_door_is_named(http):
     mesh = upload(http, obj(two_rooms()))
     far_corner = np.subtract(ok(http.get(f"/v1/meshes/{mesh}"))["bounds"][1], 0.2).tolist()

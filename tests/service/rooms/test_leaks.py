@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ringd.geometry.model import build_geometry
+from ringd.rooms.ray_leaks import ray_leaks
 from ringd.rooms.room import build_room
 from ringd_client.models import SimulationSpec
 from tests.service.geometry.shapes import box, mesh_of, obj, turned
@@ -119,3 +120,19 @@ def test_a_small_room_on_a_wide_ground_is_searched(source):
         cell_size=0.2,
     )
     assert_leak(leak, (2.2, 1.2, 2.5), 0.16, within=0.11)
+
+
+def leaks_for_rays(surfaces, source=SOURCE):
+    return ray_leaks(build_geometry(SimulationSpec(mesh="id", materials={"*": "rigid"}), mesh_of(surfaces)), source)
+
+
+@pytest.mark.parametrize("source", [SOURCE, (0, 0, 0)])
+def test_leaks_are_located_for_rays_too(source):
+    hatch, slit = leaks_for_rays(holed((3, 3.6, 2, 2.5), (1.975, 2, 0, 3)), source)
+    assert_leak(hatch, (3.3, 2.25, 2.5), 0.3)
+    assert_leak(slit, (1.99, 1.5, 2.5), 0.075)
+
+
+def test_rays_have_no_leaks_from_a_closed_room_or_outdoors():
+    assert leaks_for_rays(box(SIZE)) == []
+    assert leaks_for_rays({"ground": box((2000, 2000, 1))["floor"]}, (5, 5, 0)) == []

@@ -16,8 +16,9 @@ from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import build_geometry
 from ringd.geometry.object_checks import check_objects
 from ringd.geometry.walls import WallMaterial, unit_warnings
+from ringd.rooms.ray_leaks import ray_leaks
 from ringd.rooms.ray_scene import RayRoom, absorption_of
-from ringd_client.models import Air, ResponseSpec, SurfaceArea, WallInfo
+from ringd_client.models import Air, Leak, ResponseSpec, SurfaceArea, WallInfo
 from ringd_client.models.walls import BANDS
 from ringd_kernels.raytracing.directions import DEPARTURE_SIDE, Directivity, cell_centres
 from ringd_kernels.raytracing.plan import segments_per_ray
@@ -95,6 +96,10 @@ class RayPlan:
             "materials": self._wall_infos(geometry.named_materials),
             "surfaces": {name: SurfaceArea(area=area, drawn_area=drawn) for name, area, drawn in areas},
         }
+
+    def leaks(self) -> list[Leak]:
+        """Locate the openings of its mesh."""
+        return ray_leaks(self.room.geometry, tuple(_source_of(self.spec, self.room).tolist()))
 
     def warnings_about(self, traced: Traced) -> Iterator[str]:
         """Yield a warning for each way in which the traced result may mislead."""
