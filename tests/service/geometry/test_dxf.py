@@ -90,6 +90,21 @@ def test_a_wall_follows_a_fitted_spline_and_not_its_frame():
     assert areas(parse("dxf", saved(drawing))) == {"apse": 20}
 
 
+@pytest.mark.parametrize(
+    "entity",
+    [
+        "LINE 8 wall 38 3 39 2 10 0 20 0 11 4 21 0",
+        "LINE 8 wall 38 7 39 2 10 0 20 0 30 3 11 4 21 0 31 3",
+        "POLYLINE 8 wall 38 3 39 2 66 1 0 VERTEX 8 wall 38 3 10 0 20 0 0 VERTEX 8 wall 38 3 10 4 20 0 0 SEQEND",
+        "POLYLINE 8 wall 38 3 39 2 66 1 10 0 20 0 0 VERTEX 10 0 20 0 0 VERTEX 10 4 20 0 0 SEQEND",
+        "ARC 8 wall 38 3 39 2 10 0 20 0 40 1 50 0 51 90",
+    ],
+)
+def test_a_wall_in_an_old_file_stands_at_its_elevation(entity):
+    mesh = parse("dxf", f"0 SECTION 2 ENTITIES 0 {entity} 0 ENDSEC 0 EOF ".replace(" ", "\n").encode())
+    assert set(mesh.triangles[..., 2].ravel().tolist()) == {3, 5}
+
+
 def test_a_file_may_hold_only_entities():
     assert areas(parse("dxf", BARE.format("стена").encode("cp1251"), encoding="cp1251")) == {"стена": 1}
 

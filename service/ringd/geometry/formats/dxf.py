@@ -15,6 +15,9 @@ import numpy as np
 from ezdxf.document import Drawing
 from ezdxf.lldxf.const import VTX_SPLINE_FRAME_CONTROL_POINT, DXFError
 from ezdxf.lldxf.encoding import decode_dxf_unicode, decode_mif_to_unicode
+from ezdxf.lldxf.tagger import ascii_tags_loader, tag_compiler
+from ezdxf.lldxf.tags import Tags, group_tags
+from ezdxf.lldxf.types import DXFVertex
 from ezdxf.lldxf.validator import dxf_info
 from ezdxf.math import Vec3
 from ezdxf.path import make_path
@@ -39,6 +42,7 @@ _NO_AREA = {
     "MULTILEADER", "OLE2FRAME", "OLEFRAME", "PDFUNDERLAY", "POINT", "RAY", "SECTIONOBJECT", "SHAPE", "SPLINE", "TEXT",
     "TOLERANCE", "VIEWPORT", "WIPEOUT", "XLINE",
 }  # fmt: skip
+_ELEVATION = 38  # a group code
 _SEGMENTS = 16  # for each quarter of a circle
 _KINDS_SHOWN = 5
 
@@ -71,8 +75,9 @@ def read(file: bytes, max_triangles: int, encoding: str | None = None) -> Faces:
     if file.startswith(b"AC10"):
         raise Unreadable("it is a DWG file; save it as ASCII DXF")
     try:
-        text = decode(file, encoding, legacy=_code_page(file))
-        return _Reader(Drawing.read(io.StringIO(text.lstrip(), newline=None)), max_triangles).faces()
+        text = io.StringIO(decode(file, encoding, legacy=_code_page(file)).lstrip(), newline=None)
+        entities = map(_elevated, group_tags(tag_compiler(ascii_tags_loader(text))))
+        return _Reader(Drawing.from_tags(itertools.chain.from_iterable(entities)), max_triangles).faces()
     except UnicodeError:
         raise
     except (DXFError, ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -86,6 +91,18 @@ def read(file: bytes, max_triangles: int, encoding: str | None = None) -> Faces:
 def _code_page(file: bytes) -> str:
     """Return the encoding that the header declares, which files from before 2007 use instead of UTF-8."""
     return dxf_info(io.StringIO(decode(file).lstrip(), newline=None)).encoding
+
+
+def _elevated(tags: Tags) -> Tags:
+    """Move a line's elevation into its points, which ezdxf does only for other entities.
+
+    Files from before R12 give points in two dimensions, and their height under a group code of its own.
+    """
+    if tags.dxftype() in ("LINE", "POLYLINE") and (height := tags.get_first_value(_ELEVATION, 0)):
+        for code in (10, 11) if tags.dxftype() == "LINE" else (10,):
+            x, y, z = Vec3(tags.get_first_value(code, (0, 0)))
+            tags.set_first(DXFVertex(code, (x, y, z or height)))
+    return tags
 
 
 class _Reader:
