@@ -54,7 +54,7 @@ def srir_bytes(
         "EmitterPosition": _vectors("ECI", np.zeros(3)),
         "RoomCornerA": Variable("IC", np.array([info.origin])),
         "RoomCornerB": Variable("IC", np.add([info.origin], info.size)),
-        "RoomCorners": Variable("I", np.zeros(1), _METRES),
+        "RoomCorners": Variable("II", np.zeros((1, 1)), _METRES),
     }
     return netcdf_bytes(_attributes(info), variables)
 
