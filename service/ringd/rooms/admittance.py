@@ -69,11 +69,6 @@ def absorption_of(wall: Boundary, branches: tuple[Branch, ...], frequencies: Arr
     return diffuse_absorption(admittance_of(wall, branches, frequencies))[0]
 
 
-def interpolate(table: Table, frequencies: Sequence[float]) -> Float64Array:
-    """Interpolate a table over log frequency. It is constant beyond its ends, and clamped to `MAX_ABSORPTION`."""
-    return np.asarray(_interpolate_all([table], np.asarray(frequencies))[0])
-
-
 @lru_cache(maxsize=1024)
 def fit(table: Table, max_frequency: float) -> Boundary:
     """Fit weights on `bank(max_frequency)` to a table of absorption coefficients."""
@@ -85,7 +80,7 @@ def fit_tables(tables: Sequence[Table], max_frequency: float) -> list[Boundary]:
     top = min(max(max_frequency, _OCTAVES[0]), 1.5 * _OCTAVES[-1])
     points = np.arange(-2 * _POINTS, _POINTS * math.log2(2 * top / _OCTAVES[0]))
     frequencies = _OCTAVES[0] * 2 ** (points / _POINTS)
-    wanted = _interpolate_all(tables, frequencies)
+    wanted = interpolate(tables, frequencies)
 
     # An error matters more where little is absorbed, and at the octaves' centres. It matters less near the
     # ends of the simulated range.
@@ -99,8 +94,8 @@ def fit_tables(tables: Sequence[Table], max_frequency: float) -> list[Boundary]:
     ]
 
 
-def _interpolate_all(tables: Sequence[Table], frequencies: Float64Array) -> Float64Array:
-    """Do what `interpolate` does, at once for the tables that have the same bands."""
+def interpolate(tables: Sequence[Table], frequencies: Float64Array) -> Float64Array:
+    """Interpolate each table over log frequency. It is constant beyond its ends, and clamped to `MAX_ABSORPTION`."""
     alike: defaultdict[tuple[float, ...], dict[int, tuple[float, ...]]] = defaultdict(dict)
     for number, table in enumerate(tables):
         bands, values = zip(*table, strict=True)

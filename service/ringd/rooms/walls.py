@@ -1,6 +1,6 @@
 """Fits materials to the boundaries that the wave solver puts behind its cut links."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,14 +9,14 @@ import numpy as np
 from ringd.geometry.impedance import SurfaceImpedance, TabulatedImpedance, diffuse_absorption
 from ringd.geometry.walls import Table, WallMaterial, unit_warnings
 from ringd_client.models import Admittance, WallInfo
-from ringd_client.models.walls import BANDS
 from ringd_kernels.fdtd.scene import Boundary, Branch
 from ringd_kernels.util.cancellation import raise_if_cancelled
 
 from . import impedance_fit
-from .admittance import MAX_ABSORPTION, absorption_of, admittance_for, bank, fit, interpolate
+from .admittance import MAX_ABSORPTION, absorption_of, admittance_for, bank, fit
 from .impedance_fit import Circuits
 from .sampling import Sampling
+from .table_misfit import misfits, simulated_octaves
 
 _IDEAL = {
     "rigid": Boundary(),
@@ -24,9 +24,6 @@ _IDEAL = {
     "anechoic": Boundary(1.0),
     "transparent": Boundary(),  # never used, since a transparent surface cuts no link
 }
-_LOWEST_REPORTED_BAND = 63
-_LOWEST_THIRD = 50  # of that octave
-_POOR_FIT = 0.05  # in absorption
 _POOR_REFLECTION = 0.08
 _OPENING = '; for an opening, or a wall that reflects nothing head on, use "anechoic"'
 
@@ -104,27 +101,16 @@ class WallFitter:
         return fitted
 
     def _fit_table(self, material: WallMaterial, table: Table, warnings: list[str]) -> FittedWall:
-        field = material.field
         boundary = fit(table, self.max_frequency)
         unused = (0.0,) * (len(self.branches) - len(boundary.weights)) if boundary.weights else ()
         fitted = self._describe(material, replace(boundary, weights=boundary.weights + unused))
-        actual = fitted.info.absorption | self._absorption(material, fitted.boundary, self._thirds_of(table))
-        wanted = dict(zip(actual, interpolate(table, [float(band) for band in actual]).tolist(), strict=True))
-        worst = max(actual, key=lambda band: abs(actual[band] - wanted[band]))
-        fitted.info.fit_error = round(abs(actual[worst] - wanted[worst]), 4)
-        if fitted.info.fit_error > _POOR_FIT:
-            warnings.append(
-                f"{field}: the fitted wall absorbs {actual[worst]:.2f} at {worst} Hz, where the table has "
-                f"{wanted[worst]:.2f}; the fit cannot follow so sharp a change between bands"
-            )
+        [misfit] = misfits([table], [boundary], self.max_frequency)
+        fitted.info.fit_error = misfit.error
+        warnings += misfit.warnings(material.field)
         return fitted
 
-    def _thirds_of(self, table: Table) -> list[str]:
-        """Return the table's simulated bands that lie between the octaves."""
-        bands = [f"{band:g}" for band, _ in table if _LOWEST_THIRD <= band <= self.max_frequency]
-        return [band for band in bands if band not in BANDS]
-
-    def _absorption(self, material: WallMaterial, boundary: Boundary, bands: Sequence[str]) -> dict[str, float]:
+    def _absorption(self, material: WallMaterial, boundary: Boundary) -> dict[str, float]:
+        bands = simulated_octaves(self.max_frequency)
         frequencies = [float(band) for band in bands]
         if material.impedance:
             absorbed = diffuse_absorption(1 / self.sampling.impedance_of(boundary, self.branches, frequencies))[0]
@@ -134,9 +120,8 @@ class WallFitter:
 
     def _describe(self, material: WallMaterial, boundary: Boundary) -> FittedWall:
         """Pair a boundary with its absorption in each simulated octave band."""
-        wall, top = material.wall, max(self.max_frequency, _LOWEST_REPORTED_BAND)
-        bands = [band for band in BANDS if _LOWEST_REPORTED_BAND <= float(band) <= top]
-        absorption = {} if wall == "transparent" else self._absorption(material, boundary, bands)
+        wall = material.wall
+        absorption = {} if wall == "transparent" else self._absorption(material, boundary)
         given = wall if isinstance(wall, str) else wall.model_dump()
         return FittedWall(material, boundary, WallInfo(wall=given, absorption=absorption))
 

@@ -158,6 +158,7 @@ SUSPECT = {
     "coarse waves": {"method": "wave", "max_frequency": 100, "points_per_wavelength": 5, "size": [4.8, 4.1, 3]},
     "damped waves": {"method": "hybrid", "max_frequency": 100, "damping": 0.999},
     "waves in the open": {"method": "hybrid", "max_frequency": 100, "walls": "anechoic"},
+    "sharp table": {"method": "hybrid", "max_frequency": 150, "walls": {"absorption": {100: 0.1, 125: 0.9, 160: 0.1}}},
     "clamped waves": {"method": "hybrid", "max_frequency": 100, "points_per_wavelength": 5, "walls": {"absorption": 1}},
 }
 

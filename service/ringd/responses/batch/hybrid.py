@@ -16,7 +16,7 @@ from . import target
 from .boxes import Box, find_scales, lay_out, plan_boxes
 from .naming import naming
 from .room_warnings import RoomWarnings
-from .waves import WaveBand, WaveBox, as_wave_box, lags_of, low_bands
+from .waves import WaveBand, WaveBox, as_wave_box, lags_of, low_bands, with_walls
 
 _RECORDED_AT_ONCE = 1 << 24  # values, which bounds the device's memory
 
@@ -31,13 +31,16 @@ def render_hybrids(device: ComputeDevice, rooms: Sequence[Box], samples: Operand
             grid = as_wave_box(room.spec, room.faces, room.setting, backend, device.box_waves.most_updates)
         if grid:
             alike[grid.band].append((room, grid))
-            warnings.add(room.index, grid.warnings)
         else:
             left.append(room.index)
     for pairs in alike.values():
         recorded = max(grid.steps for _, grid in pairs) * len(rooms[0].spec.receivers)
         for some in spans(len(pairs), _RECORDED_AT_ONCE // recorded):
-            _render(device, [room for room, _ in pairs[some]], [grid for _, grid in pairs[some]], samples)
+            boxes, grids = zip(*pairs[some], strict=True)
+            walled = with_walls(grids)
+            _render(device, boxes, walled, samples)
+            for box, grid in zip(boxes, walled, strict=True):
+                warnings.add(box.index, grid.warnings)
     return left
 
 

@@ -21,11 +21,12 @@ from ringd.rooms.admittance import bank, fit_tables
 from ringd.rooms.excitation import check_length, resolution_warnings
 from ringd.rooms.grid import box_scene, fits_grid
 from ringd.rooms.ray_scene import absorption_of, traced_frequencies
+from ringd.rooms.table_misfit import misfits
 from ringd.rooms.walls import clamp_warnings, constant_boundary
 from ringd_client.models import Options, RoomSpec
 from ringd_kernels.boxes.grids import MAX_CELLS, MAX_STEPS, Grids
 from ringd_kernels.boxes.waves import BoxWaves
-from ringd_kernels.fdtd.scene import Scene
+from ringd_kernels.fdtd.scene import Boundary, Scene
 from ringd_kernels.util.arrays import Float64Array
 
 from ..rays.crossover import wave_band
@@ -43,7 +44,7 @@ class WaveBand(NamedTuple):
 
 
 class WaveBox(NamedTuple):
-    """A `hybrid` room on its grid, whose walls are yet to be fitted."""
+    """A `hybrid` room on its grid. Its scene has no walls until `with_walls` fits them."""
 
     spec: RoomSpec  # with its crossover chosen
     faces: list[WallMaterial]
@@ -91,13 +92,36 @@ def as_wave_box(
     return box if is_quick and is_inside and has_crossover(setting, box.band.crossover) else None
 
 
+def with_walls(boxes: Sequence[WaveBox]) -> list[WaveBox]:
+    """Fit the walls of boxes that have one `WaveBand`, and warn of those that fit poorly."""
+    crossover = boxes[0].band.crossover
+    tables = list({it.absorption: None for box in boxes for it in box.faces if isinstance(it.absorption, tuple)})
+    walls, branches = fit_tables(tables, crossover), bank(crossover)
+    fitted = dict(zip(tables, zip(walls, misfits(tables, walls, crossover), strict=True), strict=True))
+
+    def wall_of(face: WallMaterial, warnings: list[str]) -> Boundary:
+        if not isinstance(face.absorption, tuple):
+            return constant_boundary(face)
+        wall, misfit = fitted[face.absorption]
+        warnings += misfit.warnings(face.field)
+        return wall
+
+    def walled(box: WaveBox) -> WaveBox:
+        warnings = box.warnings.copy()
+        x0, x1, y0, y1, z0, z1 = (wall_of(face, warnings) for face in box.faces)
+        scene = replace(box.scene, faces=((x0, x1), (y0, y1), (z0, z1)), branches=branches)
+        return box._replace(scene=scene, warnings=warnings)
+
+    return list(map(walled, boxes))
+
+
 def low_bands(engine: BoxWaves, boxes: Sequence[WaveBox], setting: Setting) -> NDArray[np.complex64]:
-    """Return the transfer functions of boxes that have one `WaveBand`, by room, receiver and bin."""
+    """Return the transfer functions of boxes that have been given their walls, by room, receiver and bin."""
     crossover, positions = boxes[0].band.crossover, np.array([box.positions for box in boxes])
     pulses = [pulse_of(box.spec, box.lattice) for box in boxes]
     within = np.minimum(positions, np.array([box.lattice.size for box in boxes])[:, None])
     signals = [pulse.values() for pulse in pulses]
-    grids = Grids.of(_with_walls(boxes, crossover), within, signals, [box.steps for box in boxes])
+    grids = Grids.of([box.scene for box in boxes], within, signals, [box.steps for box in boxes])
     distances = np.linalg.norm(positions[:, 1:] - positions[:, :1], axis=2)
     return engine.transfer(grids, decoder_for(setting, crossover, pulses, distances))
 
@@ -108,14 +132,3 @@ def lags_of(boxes: Sequence[WaveBox]) -> Float64Array:
     in_metre_cells = replace(boxes[0].lattice, cell_size=1.0, dt=spec.courant / spec.sound_speed)
     lags = in_metre_cells.phase_lag(positions[:, 1:] - positions[:, :1], np.ones(1))
     return np.asarray(lags * np.square([[box.lattice.cell_size] for box in boxes]))
-
-
-def _with_walls(boxes: Sequence[WaveBox], crossover: float) -> list[Scene]:
-    faces = list(chain.from_iterable(box.faces for box in boxes))
-    tables = list({face.absorption: None for face in faces if isinstance(face.absorption, tuple)})
-    fitted, branches = dict(zip(tables, fit_tables(tables, crossover), strict=True)), bank(crossover)
-    walls = (fitted[it.absorption] if isinstance(it.absorption, tuple) else constant_boundary(it) for it in faces)
-    return [
-        replace(box.scene, faces=((x0, x1), (y0, y1), (z0, z1)), branches=branches)
-        for box, (x0, x1, y0, y1, z0, z1) in zip(boxes, zip(*[walls] * 6, strict=True), strict=True)
-    ]
