@@ -10,6 +10,7 @@ import pytest
 
 from ringd.acoustics.bands import Band
 from ringd.acoustics.measures.iso3382 import decays_of
+from ringd.errors import Invalid
 from ringd.responses.batch import target
 from ringd.responses.batch.room_warnings import RoomWarnings
 from ringd_client import InvalidRequest, NotFound, TooLarge
@@ -100,6 +101,21 @@ def test_the_search_finds_a_target_that_does_not_follow_eyrings_formula(t30_at):
     search = target.Search([1.0], [1.0])
     search.run(lambda _, scales: t30_at(scales))
     assert t30_at(search.scales) == pytest.approx(1, rel=0.021)
+
+
+@pytest.mark.parametrize(
+    ("t30_at", "cause"),
+    [
+        (lambda scale: np.where(scale < 3, 1.3, 0.7), "jumps past"),
+        (lambda scale: 1.3 + 1 / scale, "rings too long"),
+        (lambda scale: 0.7 / (1 + scale), "rings too briefly"),
+    ],
+)
+def test_the_search_says_why_a_target_is_out_of_reach(t30_at, cause):
+    search = target.Search([1.0], [1.0])
+    search.run(lambda _, scales: t30_at(scales))
+    with pytest.raises(Invalid, match=cause):
+        search.require_reached(0)
 
 
 @pytest.mark.slow

@@ -35,6 +35,7 @@ class Search:
     def __init__(self, targets: ArrayLike, first_scales: ArrayLike) -> None:
         self._targets = np.asarray(targets, float)
         self.scales, self._nearest = np.array(first_scales, float), np.full(len(self._targets), np.inf)
+        self._is_straddled = np.zeros(len(self._targets), bool)  # whether the T30 was found on both sides of the target
 
     def run(self, measure: Callable[[NDArray[np.intp], Float64Array], Float64Array]) -> None:
         """`measure` takes the numbers of some rooms and a scale for each, and returns their T30.
@@ -57,6 +58,7 @@ class Search:
             stepped = tried + (excess * strides[rooms]).clip(-_MAX_STEP, _MAX_STEP)
             middle, is_within = (low[rooms] + high[rooms]) / 2, (low[rooms] < stepped) & (stepped < high[rooms])
             trials[rooms] = np.where(np.isfinite(middle) & (is_slow | ~is_within), middle, stepped)
+            self._is_straddled[rooms] = np.isfinite(middle)
             rooms = rooms[abs(excess) > _AIMED]
             if not len(rooms):
                 return
@@ -67,12 +69,19 @@ class Search:
 
     def require_reached(self, number: int) -> None:
         target, nearest = self._targets[number], self._nearest[number]
-        if number in self.missed:
-            how = "too long" if nearest > target else "too briefly"
-            raise Invalid(
-                f"target_t30: {target:g} s is out of reach; it rings {how} however its absorption is scaled, which "
+        if number not in self.missed:
+            return
+        if self._is_straddled[number]:
+            cause = (
+                "its T30 jumps past that as its absorption is scaled, because a few strong echoes set it; give its "
+                "walls more `scattering`, or ask for a longer time"
+            )
+        else:
+            cause = (
+                f"it rings {'too long' if nearest > target else 'too briefly'} however its absorption is scaled, which "
                 "applies to walls given as `absorption`, `material` or `admittance`"
             )
+        raise Invalid(f"target_t30: {target:g} s is out of reach; {cause}")
 
 
 def scaled(absorption: ArrayLike, scale: ArrayLike) -> Float64Array:
