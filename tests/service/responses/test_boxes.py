@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from ringd.responses.batch.ray_counts import flutter_factors
 from ringd_client import InvalidRequest
 from tests.service.responses.test_batch import MICROPHONES, RATE, ROOM, WALLS, difference, t30_of
 
@@ -71,6 +72,11 @@ def test_a_flutter_echo_gets_rays_enough_for_its_t30(client):
     times = [t30_of(samples, 4000) for samples in fast]
     assert np.std(times) < 0.04 * np.mean(times)
     assert difference(fast[0], client.room_responses([room], 4000, 1.5, kernel="rooms")[0]) < -25
+
+
+def test_a_corridor_gets_more_rays_and_a_living_room_does_not():
+    sizes = np.array([[8, 3, 2.5], [2, 25, 2.6]])
+    assert flutter_factors(sizes, np.full((2, 1, 6), 0.3), np.full((2, 1, 6), 0.4)).tolist() == [1, 32]
 
 
 HYBRID = ROOM | {"method": "hybrid", "max_frequency": 178, "walls": WALLS, "rays": 2000}
