@@ -30,5 +30,6 @@ def any_daemon(url: str | None, backend: str) -> Iterator["Client"]:
     with ExitStack() as stack:
         if url is None:
             with console(stderr=True).status("Starting a daemon (the first start compiles kernels)"):
-                url = stack.enter_context(local_daemon("--backend", backend)).url
+                daemon = local_daemon("--backend", backend, module="ringd.cli.temporary_daemon")
+                url = stack.enter_context(daemon).url
         yield stack.enter_context(connect(url))
