@@ -12,6 +12,7 @@ from typing import Any
 from ringd.errors import StartupError
 from ringd_client import Client, InvalidRequest, NotFound, RingdError, TooLarge
 
+from ..output import warn
 from .contents import File, Recipe, shard_files
 
 _ATTEMPTS = 3  # the command fails once a worker or a daemon has died in one shard this many times
@@ -43,6 +44,8 @@ def on_cluster(address: str, recipe: Recipe, shards: list[range]) -> Iterator[tu
     waiting, running, resting, losses = deque(shards), dict[str, Any](), dict[str, float](), Counter[range]()
     last_served, last_loss = time.monotonic(), "the cluster has no workers"
     with distributed.Client(address, set_as_default=False) as cluster:
+        if not cluster.nthreads():
+            warn([f"the cluster has no workers yet; waiting up to {_PATIENCE_SECONDS} s for one"])
         while waiting or running:
             workers, now = cluster.nthreads(), time.monotonic()
             for worker in workers.keys() - running.keys():
@@ -58,6 +61,8 @@ def on_cluster(address: str, recipe: Recipe, shards: list[range]) -> Iterator[tu
                         last_served = time.monotonic()
                 except _Lost as loss:
                     waiting.appendleft(running.pop(worker)[0])
+                    if worker not in resting:
+                        warn([f"the shard of room {rooms[0]} will be tried again: {loss}"])
                     resting[worker], last_loss = now + _REST_SECONDS, str(loss)
                     if not isinstance(loss, _NoDaemon):
                         losses[rooms], last_served = losses[rooms] + 1, now
@@ -90,5 +95,5 @@ def _run_shard(recipe: Recipe, rooms: range) -> list[File]:
         try:
             client.health()
         except RingdError as error:
-            raise _NoDaemon(str(error)) from None
+            raise _NoDaemon(f"a worker uses the daemon at its own RINGD_URL, and not --url: {error}") from None
         return [(path, [b"".join(pieces)]) for path, pieces in shard_files(recipe, rooms, client, lambda _: None)]

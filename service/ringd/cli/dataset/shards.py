@@ -18,6 +18,7 @@ from ringd_client.datasets._spec import DatasetSpec
 from .contents import File, Recipe, shard_path
 
 _SETTINGS, _MANIFEST = "dataset.json", "manifest.jsonl"
+_RESULTS = _MANIFEST, "shard-*.jsonl", "shard-*.npy", "shard-*.warnings.txt", "shard-*/room-*.wav"
 
 
 class Shards:
@@ -34,12 +35,12 @@ class Shards:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise StartupError(f"--out: another `ringd dataset` is writing to {directory}") from None
-        if any(directory.glob("shard-*.jsonl")) or (directory / _MANIFEST).exists():
-            self._require_same_settings()
-        elif (directory / _SETTINGS).exists() and self._stored_settings().keys() != self._settings.keys():
+        if (directory / _SETTINGS).exists() and self._stored_settings().keys() != self._settings.keys():
             raise StartupError(
                 f"--out: {directory} has a {_SETTINGS} that ringd did not write; choose another directory"
             )
+        if result := next((path for pattern in _RESULTS for path in directory.glob(pattern)), None):
+            self._require_same_settings(result)
         else:
             self._put(_SETTINGS, [json.dumps(self._settings, indent=1).encode()])
 
@@ -67,8 +68,10 @@ class Shards:
         except (FileNotFoundError, ValueError, TypeError):
             return {}
 
-    def _require_same_settings(self) -> None:
-        stored = self._stored_settings()
+    def _require_same_settings(self, result: Path) -> None:
+        """Refuse to mix this run's files with those of another, of which `result` is one."""
+        if not (stored := self._stored_settings()):
+            raise StartupError(f"--out: {result} exists, with no {_SETTINGS} to describe it; choose another directory")
         if changed := [name for name, value in self._settings.items() if stored.get(name) != value]:
             raise StartupError(
                 f"--out: {self._directory} holds a dataset with another {' and '.join(changed).replace('_', ' ')}; "
