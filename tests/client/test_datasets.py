@@ -5,20 +5,24 @@ import json
 import math
 import multiprocessing
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
 from scipy.signal import fftconvolve
 
 from ringd.cli.dataset.cluster import on_cluster
 from ringd.cli.dataset.contents import Recipe, shard_files
+from ringd.cli.dataset.shards import Shards
 from ringd.errors import StartupError
 from ringd_client import InvalidRequest
 from ringd_client.datasets import RoomDataset
@@ -53,6 +57,7 @@ def test_rooms_keep_to_their_ranges():
         ({"array": {"shape": "linear", "count": 2, "spacing": 12}}, "cannot be met.*`array` does not fit"),
         ({"source_height": 4}, "cannot be met.*height of the source"),
         ({"array": {"shape": "linear", "count": 2}}, "takes count and spacing"),
+        ({"array": {"count": 2, "spacing": 0.1}}, 'shape: give "linear"'),
         ({"size": [[8, 4], 3, 3]}, "size.*the least and then the most"),
         ({"t30": [0.3]}, "t30: should be a number, or the least and then the most"),
         ({"absorption": None}, "give t30, absorption or materials"),
@@ -72,6 +77,12 @@ def test_rooms_keep_to_their_ranges():
 def test_a_spec_that_cannot_be_met_says_why(changes, reason):
     with pytest.raises(InvalidRequest, match=reason):
         RoomDataset(SPEC | changes, 10)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_spec_is_read_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "spec.toml").write_text(f'# 12 to 48 m²\n{TOML}name = "Büro"', encoding, newline="\r\n")
+    assert RoomDataset(tmp_path / "spec.toml", 1).room(0) == RoomDataset(SPEC, 1).room(0) | {"name": "Büro"}
 
 
 def test_a_large_room_is_not_asked_to_ring_too_briefly():
@@ -146,6 +157,25 @@ def test_t30_beside_the_source_is_the_rooms_and_not_the_filters():
     np.testing.assert_allclose(reverberation_times(samples, 16_000, np.full((2, 1), 2e-4)), [0.15, np.nan], rtol=0.03)
 
 
+def test_the_pause_before_an_echo_is_no_decay():
+    samples = np.zeros((1, 1, 8000), np.float32)
+    samples[0, 0, [100, 2500]] = 1, 0.1
+    assert np.isnan(reverberation_times(samples, 16_000, np.full((1, 1), 100 / 16_000)))
+
+
+@pytest.mark.parametrize("name", ["shard-000000000.npy", "shard-000000000/room-000000007.wav", "manifest.jsonl"])
+def test_the_files_of_two_runs_are_never_mixed(tmp_path, name):
+    recipe = Recipe(RoomDataset(SPEC, 1).spec, 9, 0, "wav")
+    Shards(tmp_path / "ours", recipe._replace(seed=1), 256).close()  # which holds no room, so it binds nothing
+    with closing(Shards(tmp_path / "ours", recipe, 256)) as shards:
+        shards.write([(name, [b"kept"])])
+    shutil.copytree(tmp_path / "ours", tmp_path / "theirs", ignore=shutil.ignore_patterns("dataset.json"))
+    with pytest.raises(StartupError, match="another seed;"):
+        Shards(tmp_path / "ours", recipe._replace(seed=1), 256)
+    with pytest.raises(StartupError, match=f"{name} exists, with no dataset.json"):
+        Shards(tmp_path / "theirs", recipe, 256)
+
+
 def test_a_shard_is_written_while_its_rooms_are_computed(client):
     recipe, done = Recipe(RoomDataset(SPEC | {"duration": 0.01}, 1).spec, 300, 0, "npy"), []
     rooms = range(300 if client.devices()[0].backend == "cuda" else 40)
@@ -164,6 +194,20 @@ def test_a_scheduler_needs_an_address():
     pytest.importorskip("distributed")
     with pytest.raises(StartupError, match="should be an address"):
         next(on_cluster("http://127.0.0.1:1", None, [range(1)]))
+
+
+@pytest.mark.slow
+def test_a_worker_without_a_daemon_is_reported_at_once(monkeypatch, capsys):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("ringd.cli.dataset.cluster._RESTART_SECONDS", 0)
+    monkeypatch.setattr("ringd.cli.dataset.cluster._PATIENCE_SECONDS", 0)
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with socket.socket() as deaf, distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RINGD_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(StartupError, match="no worker has had a daemon"):
+            next(on_cluster(cluster.scheduler_address, None, [range(1)]))
+    assert "will be tried again: a worker uses the daemon at its own RINGD_URL" in capsys.readouterr().err
 
 
 def test_an_error_names_the_room_of_the_dataset(client):
@@ -258,6 +302,32 @@ def test_a_rerun_does_only_what_is_missing(start, tmp_path, client):
     assert "5 rooms computed" in output_of(start(*COMMAND, 43))
     assert "another seed" in output_of(start(*COMMAND, 43, "--seed", 1), status=1)
     assert_complete(tmp_path, client, 43)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a process whose parent has died")
+def test_a_killed_command_leaves_no_daemon(start, tmp_path, monkeypatch):
+    monkeypatch.delenv("RINGD_URL")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    command = psutil.Process(start(*COMMAND, 1000, "--backend", "cpu").pid)
+    while len(daemon := command.children(recursive=True)) < 2:  # the supervisor and its server
+        assert command.status() != psutil.STATUS_ZOMBIE
+        time.sleep(0.02)
+    command.kill()
+
+    def survivors():
+        alive = []
+        for process in daemon:
+            with suppress(psutil.NoSuchProcess):
+                alive += [process] * (process.status() != psutil.STATUS_ZOMBIE)
+        return alive
+
+    deadline = time.monotonic() + 20
+    while (left := survivors()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for process in left:
+        process.kill()
+    assert not left
 
 
 @pytest.mark.slow

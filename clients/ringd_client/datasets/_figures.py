@@ -11,6 +11,7 @@ _PADDING_SECONDS = 0.05  # of silence, into which the filter rings: half after t
 _RINGING_PERIODS = 5  # of an octave's centre, after which the filtered direct sound has died away
 _TOP, _BOTTOM = 10**-0.5, 10**-3.5  # the line is fitted between these shares of the energy
 _DIRECT_ONLY = 10**-2.5  # a fit that starts below this share spans too little of the decay
+_LEAST_FALL = 5  # dB; a line that falls less has been fitted to the pause between two echoes
 _DECAYED = 10**-3.7  # a response is too short for T30 if its last tenth has this share of its energy
 _DIRECT_SECONDS = 0.0025  # the direct sound ends this long after its arrival
 
@@ -57,7 +58,7 @@ def _t30(energy: NDArray[np.float32], starts: NDArray[np.float64]) -> NDArray[np
         middle = (fitted.argmax(axis=-1) + (count - 1) / 2).astype(np.float32)
         slopes = (levels * (steps - middle[..., None])).sum(axis=-1) / (count * (count**2 - 1.0) / 12)  # least squares
         times = -6 / slopes
-    has_decay = ((curve > _DIRECT_ONLY) & fitted).any(axis=-1) & (count > 2) & np.isfinite(times)
+    has_decay = ((curve > _DIRECT_ONLY) & fitted).any(axis=-1) & (count > 2) & (-10 * slopes * count > _LEAST_FALL)
     return np.where(has_decay & (curve[..., len(steps) * 9 // 10] < _DECAYED), times, np.nan)
 
 

@@ -1,5 +1,6 @@
 """The ranges that a dataset's rooms are drawn from."""
 
+import codecs
 import math
 import tomllib
 from collections.abc import Callable, Mapping
@@ -108,6 +109,8 @@ class Array(Request):
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
+        if "shape" not in self.model_fields_set and not self.points:
+            raise ValueError('shape: give "linear" with count and spacing, or "circular" with count and radius')
         needed = {"linear": ["count", "spacing"], "circular": ["count", "radius"], "points": ["points"]}[self.shape]
         if (given := self._given("count", "spacing", "radius", "points")) != needed:
             raise ValueError(
@@ -190,11 +193,19 @@ class DatasetSpec(Request):
     def read(cls, source: str | PathLike[str] | Mapping[str, Any]) -> Self:
         """Check a TOML file, or the same fields as a mapping."""
         try:
-            fields = (
-                plain(source) if isinstance(source, Mapping) else tomllib.loads(Path(source).read_text("utf-8-sig"))
-            )
+            fields = plain(source) if isinstance(source, Mapping) else tomllib.loads(_text(Path(source).read_bytes()))
             return cls.model_validate(fields)
         except ValidationError as error:
             raise InvalidRequest(describe_first_error(error, fields)) from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InvalidRequest(f"{source} should be TOML in UTF-8: {error}") from None
+            raise InvalidRequest(f"{source} should be TOML: {error}") from None
+
+
+def _text(data: bytes) -> str:
+    """Decode a file in UTF-8, or in UTF-16 or Windows-1252, as PowerShell and older editors save it."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
