@@ -79,10 +79,15 @@ def test_a_spec_that_cannot_be_met_says_why(changes, reason):
         RoomDataset(SPEC | changes, 10)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_a_spec_is_read_however_it_was_saved(tmp_path, encoding):
-    (tmp_path / "spec.toml").write_text(f'# 12 to 48 m²\n{TOML}name = "Büro"', encoding, newline="\r\n")
-    assert RoomDataset(tmp_path / "spec.toml", 1).room(0) == RoomDataset(SPEC, 1).room(0) | {"name": "Büro"}
+def test_a_spec_is_in_utf8(tmp_path):
+    path, text = tmp_path / "spec.toml", f'# 12 to 48 m²\n{TOML}name = "Büro"'
+    for encoding in "utf-8", "utf-8-sig":
+        path.write_text(text, encoding, newline="\r\n")
+        assert RoomDataset(path, 1).room(0) == RoomDataset(SPEC, 1).room(0) | {"name": "Büro"}
+    for encoding in "utf-16", "cp1252":
+        path.write_text(text, encoding)
+        with pytest.raises(InvalidRequest, match="should be TOML in UTF-8"):
+            RoomDataset(path, 1)
 
 
 def test_a_large_room_is_not_asked_to_ring_too_briefly():

@@ -1,6 +1,5 @@
 """The ranges that a dataset's rooms are drawn from."""
 
-import codecs
 import math
 import tomllib
 from collections.abc import Callable, Mapping
@@ -193,19 +192,11 @@ class DatasetSpec(Request):
     def read(cls, source: str | PathLike[str] | Mapping[str, Any]) -> Self:
         """Check a TOML file, or the same fields as a mapping."""
         try:
-            fields = plain(source) if isinstance(source, Mapping) else tomllib.loads(_text(Path(source).read_bytes()))
+            fields = (
+                plain(source) if isinstance(source, Mapping) else tomllib.loads(Path(source).read_text("utf-8-sig"))
+            )
             return cls.model_validate(fields)
         except ValidationError as error:
             raise InvalidRequest(describe_first_error(error, fields)) from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InvalidRequest(f"{source} should be TOML: {error}") from None
-
-
-def _text(data: bytes) -> str:
-    """Decode a file in UTF-8, or in UTF-16 or Windows-1252, as PowerShell and older editors save it."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+            raise InvalidRequest(f"{source} should be TOML in UTF-8: {error}") from None
