@@ -215,6 +215,19 @@ def test_a_worker_without_a_daemon_is_reported_at_once(monkeypatch, capsys):
     assert "will be tried again: a worker uses the daemon at its own RINGD_URL" in capsys.readouterr().err
 
 
+def test_a_corridor_whose_t30_jumps_past_its_target_gets_a_longer_one(client):
+    spec = {"duration": 1.5, "sample_rate": 4000, "size": [[10, 30], [2, 3], [2.4, 3]], "t30": [0.3, 1]}
+    dataset = RoomDataset(spec, 450, client=client)
+    with pytest.raises(InvalidRequest, match="jumps past"):
+        client.room_responses([dataset.room(449)], 4000, 1.5)
+    computed = dataset._compute([0, 449])
+    (same, changed), [warning] = computed.requests, computed.warnings
+    target, drawn = changed["target_t30"], dataset.room(449)
+    assert same == dataset.room(0) and changed == drawn | {"target_t30": target} and target > drawn["target_t30"]
+    assert warning.startswith("room 449: target_t30: ") and f"{target:.3g} s" in warning
+    assert computed.examples[1]["t30"] == pytest.approx(target, rel=0.1)
+
+
 def test_an_error_names_the_room_of_the_dataset(client):
     with pytest.raises(InvalidRequest, match=r"room 7: walls\.x0\.material"):
         RoomDataset(SPEC | {"absorption": None, "materials": ["cheese"]}, 9, client=client)[7]

@@ -5,6 +5,7 @@ import operator
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple, TypedDict
@@ -25,6 +26,8 @@ from ._spec import DatasetSpec
 _ROOMS_PER_REQUEST = 128
 _SAMPLES_AT_ONCE = 1 << 26  # in one request, which bounds the memory
 _MEASURED_AT_ONCE = 1 << 19  # samples, which fit in the CPU's cache
+_JUMP = re.compile(r"rooms\[(\d+)\]\.target_t30: .* its T30 jumps past")
+_LENGTHENING, _MOST_LENGTHENINGS = 1.15, 5
 
 
 class Example(TypedDict):
@@ -108,13 +111,11 @@ class RoomDataset:
         )
 
     def _compute(self, indices: Sequence[int]) -> Computed:
-        spec, rooms = self._spec, [self.room(index) for index in indices]
-        client = self._client = self._client or Client()
+        spec, rooms, rate = self._spec, [self.room(index) for index in indices], self._spec.sample_rate
         try:
-            result = client.room_responses(rooms, spec.sample_rate, spec.duration)
+            samples, messages = self._respond(rooms)
         except (InvalidRequest, NotFound, TooLarge) as error:
             raise type(error)(_renumbered(error.detail, indices), error.status, error.code) from None
-        samples, rate = np.asarray(result), spec.sample_rate
         sources = [room["source"]["position"] if spec.source_directivity else room["source"] for room in rooms]
         places = np.array([[each["position"] for each in room["receivers"]] for room in rooms])
         distances = np.linalg.norm(places - np.array(sources)[:, None], axis=2)
@@ -125,7 +126,31 @@ class RoomDataset:
         ratios = np.concatenate([direct_ratios(samples[span], rate, arrivals[span]) for span in spans])
         rows = zip(indices, samples, times.tolist(), ratios, strict=True)
         examples = [Example(index=index, response=row, t30=t30, drr=drr) for index, row, t30, drr in rows]
-        return Computed(rooms, examples, [_renumbered(warning, indices) for warning in result.warnings])
+        return Computed(rooms, examples, [_renumbered(warning, indices) for warning in messages])
+
+    def _respond(self, rooms: list[dict[str, Any]]) -> tuple[NDArray[np.float32], list[str]]:
+        """Return the rooms' samples and warnings. Lengthen any `target_t30` that its room's T30 jumps past.
+
+        That befalls about one long corridor in a hundred, which would otherwise end every run at the same room.
+        """
+        client = self._client = self._client or Client()
+        lengthened = Counter[int]()
+        while True:
+            try:
+                result = client.room_responses(rooms, self._spec.sample_rate, self._spec.duration)
+            except InvalidRequest as error:
+                jump = _JUMP.match(error.detail)
+                if not jump or lengthened[number := int(jump[1])] == _MOST_LENGTHENINGS:
+                    raise
+                lengthened[number] += 1
+                rooms[number]["target_t30"] *= _LENGTHENING
+            else:
+                changes = [
+                    f"rooms[{number}].target_t30: the room's T30 jumps past the time that was drawn, so it gets "
+                    f"{rooms[number]['target_t30']:.3g} s instead"
+                    for number in sorted(lengthened)
+                ]
+                return np.asarray(result), [*result.warnings, *changes]
 
 
 def unseen(messages: Iterable[str], kinds: set[str]) -> Iterator[str]:
