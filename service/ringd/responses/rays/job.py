@@ -146,7 +146,13 @@ class RayJob:
                 await self._write_checkpoint(saved)
             return tracing.result() if tracing.done else None, saved
         finally:
-            await asyncio.shield(asyncio.to_thread(tracing.close))
+            await asyncio.shield(self._close(tracing))
+
+    async def _close(self, tracing: Tracing) -> None:
+        """Free the device and come to rest. Shield it, since a deletion cancels the job and then awaits `rest`."""
+        try:
+            await asyncio.to_thread(tracing.close)
+        finally:
             self._journal.count_restores(0)
             self._resting.set()
 
