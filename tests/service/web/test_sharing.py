@@ -81,6 +81,32 @@ def test_the_page_follows_others_and_a_reconnect_undoes_nothing(visit, daemon, h
     expect(page.locator("#alerts")).to_be_empty()
 
 
+def test_a_layer_comes_back_whoever_took_its_object_away(visit, daemon, http):
+    def layer(thickness):
+        return {"porous": {"thickness": thickness, "flow_resistivity": 5000}}
+
+    def assert_comes_back(millimetres):
+        expect(trap).to_have_value('"transparent"')
+        trap.select_option(label="Porous layer…")
+        until(lambda: room.info()["materials"]["trap"]["wall"] != "transparent")
+        assert room.info()["materials"]["trap"]["wall"]["porous"]["thickness"] == millimetres / 1000
+
+    block = {"name": "trap", "box": [[0, 0, 0], [1, 1, 2]], "wall": layer(0.4)}
+    room = Sim(http, size=[3, 3, 2], cell_size=0.25, objects=[block])
+    room.do("set_wall", name="trap", wall="transparent")
+    page = visit(view_of(daemon, room.created["id"]))
+    trap = page.get_by_role("combobox", name="trap")
+    page.locator(".plan canvas[style]").wait_for()
+    assert_comes_back(400)
+    room.do("set_wall", name="trap", wall=layer(0.25))
+    expect(page.get_by_label("Thickness of trap")).to_have_value("250")
+    room.do("set_wall", name="trap", wall="transparent")
+    expect(trap).to_have_value('"transparent"')
+    page.reload()
+    page.locator(".plan canvas[style]").wait_for()
+    assert_comes_back(250)
+
+
 def test_a_long_list_is_not_read_every_second(blank, daemon):
     def readings(route):
         return sum(address.endswith(route) for address in blank.addresses)

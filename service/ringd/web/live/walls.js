@@ -3,7 +3,7 @@
 import { recall, remember } from "../shell/memory.js";
 import { card } from "../ui/controls.js";
 import { h, setText } from "../ui/dom.js";
-import { bandHeads, wallRow } from "../ui/materials.js";
+import { bandHeads, replaceWall, wallRow } from "../ui/materials.js";
 import { latestOnly } from "../ui/timing.js";
 import { FACES, captionOf, isDoor, wallOf, wallsOf } from "../ui/walls.js";
 
@@ -23,10 +23,14 @@ export class Walls {
     const objects = (request.objects ?? []).map(({ name, wall }) => [name, wall]);
     const requested = [...Object.entries(request.materials ?? {}), ...objects].filter(([, wall]) => wall !== OPEN);
     this.#closed = new Map([...requested, ...(recall(id).closed ?? [])].filter(([name]) => isDoor(name)));
+    const [firstWalls, earlier] = [new Map(requested), new Map(recall(id).earlier)];
     const meshed = Boolean(link.info.mesh);
     const walls = [...wallsOf(link.info)].filter(([name]) => name !== "*");
     for (const [name, { wall }] of walls.slice(0, MAX_ROWS)) {
-      const [surface, isFace] = [{ name, wall }, !meshed && FACES.includes(name)];
+      const isFace = !meshed && FACES.includes(name);
+      const surface = { name, wall: firstWalls.get(name) ?? wall };
+      replaceWall(surface, wall);
+      Object.assign(surface.earlier, earlier.get(name));
       const looks = {
         caption: () => captionOf(name, meshed),
         note: isFace && name,
@@ -62,11 +66,12 @@ export class Walls {
     const walls = wallsOf(this.#link.info);
     for (const [surface, row] of this.#rows) {
       const { wall, absorption } = walls.get(surface.name);
-      surface.wall = wall;
+      replaceWall(surface, wall);
       row.update(absorption);
       if (wall !== OPEN && isDoor(surface.name)) this.#closed.set(surface.name, wall);
     }
-    remember(this.#link.info.id, { closed: [...this.#closed] });
+    const earlier = [...this.#rows.keys()].map(({ name, earlier }) => [name, earlier]);
+    remember(this.#link.info.id, { closed: [...this.#closed], earlier });
     for (const [name, button] of this.#doors)
       setText(button, `${walls.get(name).wall === OPEN ? "Close" : "Open"} ${name}`);
   }

@@ -92,8 +92,8 @@ export function wallRow(surface, { caption, title, note, lacks, materials, plan,
     };
   }
   function change(wall) {
-    surface.earlier = { ...surface.earlier, [kindOf(surface.wall)]: surface.wall }; // for trying another, and coming back
-    Object.assign(surface, { wall, guessed: false });
+    replaceWall(surface, wall);
+    surface.guessed = false;
     element.update(null);
     onChange(wall);
   }
@@ -111,6 +111,12 @@ export function wallRow(surface, { caption, title, note, lacks, materials, plan,
   };
   element.update();
   return element;
+}
+
+/** Gives a surface another wall. The one that it had comes back when its kind is chosen again. */
+export function replaceWall(surface, wall) {
+  surface.earlier = { ...surface.earlier, [kindOf(surface.wall)]: surface.wall };
+  surface.wall = wall;
 }
 
 /** The value of the option that stands for a wall. */
