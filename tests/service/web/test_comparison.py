@@ -17,6 +17,7 @@ from tests.service.web.user import (
     drag,
     drop,
     enter,
+    estimate,
     fault,
     pixel,
     position,
@@ -137,6 +138,27 @@ def test_a_response_is_opened_treated_and_compared_in_figures_maps_and_sound(vis
 
     button(page, "Open as a draft").click()
     assert ok(http.get(compute(page, "Rays only", None)))["request"] == request
+
+
+def test_a_programs_response_of_waves_is_computed_again_on_its_own_grid(visit, daemon, http):
+    room = {field: BARE[field] for field in ("size", "walls", "source")} | {"cell_size": 0.32, "duration": 0.1}
+    first = ok(http.post("/v1/responses", json=room | {"receivers": [{"name": "desk", "position": [3, 2, 1]}]}), 201)
+    page = visit(view_of(daemon, first["id"]))
+    button(page, "Open as a draft").click()
+    expect(page.get_by_text("Also as in the response: grid, fit_grid, points_per_wavelength")).to_be_visible()
+    page.get_by_label("Rays only").check()
+    expect(estimate(page)).to_contain_text("Time")  # since rays take no grid
+    paths = f"/v1/simulations/{first['id']}", compute(page, frequency=None)
+    before, after = (array(http, f"{path}/response", wait=True) for path in paths)
+    assert np.abs(after - before).max() < 1e-4 * np.abs(before).max()
+
+
+def test_a_draft_maps_the_parameters_that_its_bandwidth_covers(visit, daemon, http):
+    body = BARE | {"bandwidth": 4000, "maps": [], "rays": 500, "duration": 0.1}
+    page = visit(view_of(daemon, ok(http.post("/v1/responses", json=body), 201)["id"]))
+    button(page, "Open as a draft").click()
+    request = ok(http.get(compute(page, "Rays only", None)))["request"]
+    assert (request["bandwidth"], request["maps"][0]["parameters"]) == (4000, ["t30", "edt", "c50", "c80", "d50", "g"])
 
 
 def test_treatment_goes_into_the_part_of_a_mesh_that_has_the_source(page):

@@ -40,6 +40,7 @@ def test_a_fault_stays_at_its_field_and_nothing_runs(page, http):
         ("Highest frequency", "2 Hz", "from 10 to", "0,12 kHz"),
         ("Frequencies to map", "40,50,63", "Put spaces", "31,5 40"),
         ("Frequencies to map", "63,100", "Put spaces", "31,5 40"),
+        ("Frequencies to map", "40,50", "Put spaces", "31,5 40"),
     ]:
         enter(page, label, text)
         button(page, "Compute the response").click()
@@ -82,6 +83,7 @@ def test_the_daemons_words_become_the_pages_and_a_users_stay(blank):
     messages = {
         "walls.z0: a lower max_frequency would help": "Floor: a lower top of the waves would help",
         "receivers[1]: at '`seed` 12345', `g` is low": "Receiver 2: at '`seed` 12345', G is low",
+        "sti needs an octave": "STI needs an octave",
         "maps[1]: it lacks edt at 2": "Map 2: it lacks EDT at 2",
         "size: 2.2 m is rounded; to fit the cells to the room, set fit_grid": "Size: 2.2 m is rounded",
         "rays: 86000 are too few, so the `seed` sways it": "Rays: 86,000 are too few, so the random seed sways it",
@@ -114,6 +116,8 @@ def test_heights_and_layers_are_kept_and_treatment_follows_the_room(page):
     enter(page, "z of Ceiling absorber 1", 2.2)
     enter(page, "Size of Trap 4 along x", 40)
     expect(fault(page, "Size of Trap 4 along x")).to_contain_text("as in 40 cm")
+    enter(page, "Size of Trap 4 along x", "1 mm")
+    expect(fault(page, "Size of Trap 4 along x")).to_contain_text("at least 2 mm, or 0 for a sheet")
     enter(page, "Size of Trap 4 along x", "40 cm")
     enter(page, "Thickness of Trap 4", "25 cm")
     for material in "Brick", "Porous layer…":
@@ -172,6 +176,18 @@ def test_a_draft_outlives_a_new_unit_a_reload_and_its_file_and_a_preset_asks_fir
     button(page, "Keep it").click()
     page.get_by_label("Axis that points up").select_option("x")
     assert_kept()
+
+
+def test_a_wrong_unit_or_up_axis_is_undone_by_the_right_one_and_a_preset_asks_first(page):
+    drop(page, "flat.obj", obj({"Shell": shell(5, 4, 2.5)}))
+    page.get_by_label("Shell", exact=True).wait_for()
+    for label, wrong, right in ("Unit of the file", "mm", "m"), ("Axis that points up", "y", "z"):
+        for option in wrong, right:
+            page.get_by_label(label).select_option(option)
+            page.locator(".view[aria-busy=false]").wait_for()
+        assert (position(page, "Source"), position(page, "Listener")) == ([1.5, 1.6, 1.25], [3.25, 2.4, 1.25])
+    page.get_by_role("button", name="Bathroom").click()
+    expect(page.get_by_role("dialog")).to_contain_text("No response has your changes to “flat.obj”")
 
 
 def test_a_listener_starts_above_a_raked_floor_and_is_told_when_it_is_under_it(page):

@@ -51,6 +51,7 @@ const blank = () => ({
 /**
  * A place is `{name, position, by}`, where `by` says how each coordinate came about. One that was "typed" never
  * changes by itself. One from the "plan" stays on its spot of the model, and a "guess" follows the room's shape.
+ * A guess keeps its `shares` of the room's sides, so that rounding it in a tiny room does not move it for good.
  */
 export const placeAt = (name, position, by = "guess") => ({ name, position, by: [by, by, by], typed: {} });
 
@@ -159,11 +160,12 @@ class Draft {
   async setUnit(unit) {
     const [before, ratio] = [this.bounds, METRES[unit] / METRES[this.mesh.unit]];
     await this.#replaceMesh(reuploadMesh({ ...this.mesh, unit }));
+    this.edited = true;
     await this.#refitMesh(before, ratio);
   }
 
   async setUp(up) {
-    [this.up, this.upIsGuessed] = [up, false];
+    [this.up, this.upIsGuessed, this.edited] = [up, false, true];
     await this.#refitMesh(this.bounds, 1);
   }
 
@@ -223,11 +225,13 @@ class Draft {
   /** Follows a change of the room's bounds. `ratio` is what a new unit has done to the model's lengths. */
   #refit(before, ratio) {
     const [[low], size, sizeBefore] = [this.bounds, sizeOf(this.bounds), sizeOf(before)];
-    const guess = (metres, axis) => {
-      if (AXES[axis] === this.up) return metres;
-      return toCentimetres(low[axis] + ((metres - before[0][axis]) * size[axis]) / sizeBefore[axis]);
-    };
     for (const place of [...this.sources, ...this.receivers]) {
+      const shares = (place.shares ??= {});
+      const guess = (metres, axis) => {
+        if (AXES[axis] === this.up) return metres;
+        shares[axis] ??= (metres - before[0][axis]) / sizeBefore[axis];
+        return toCentimetres(low[axis] + shares[axis] * size[axis]);
+      };
       place.position = place.position.map(
         (metres, axis) => ({ typed: metres, plan: tidy(metres * ratio), guess: guess(metres, axis) })[place.by[axis]],
       );

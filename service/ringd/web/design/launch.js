@@ -23,7 +23,7 @@ import { latestOnly } from "../ui/timing.js";
 import { METHOD_NAMES, plainly } from "../ui/wording.js";
 import { estimate } from "./estimate.js";
 import { outsideFault } from "./places.js";
-import { defaultName, defaultSpacing, defaultTones, positionOf, requestOf } from "./request.js";
+import { defaultName, defaultSpacing, defaultTones, extraOf, positionOf, requestOf } from "./request.js";
 
 const MODES = [
   ["live", "Live room"],
@@ -187,8 +187,9 @@ export function launchCard(draft, devices, { form, onChange, onEstimate }, signa
     mapPosition.placeholder = `automatic: ${draft.mapPlane.position}`;
     name.placeholder = defaultName(draft);
     spacing.placeholder = `automatic: ${defaultSpacing(draft, backend())}`;
-    kept.hidden = !Object.keys(draft.extra).length;
-    setText(extra, `Also as in the response: ${Object.keys(draft.extra).join(", ")}`);
+    const others = Object.keys(extraOf(draft));
+    kept.hidden = !others.length;
+    setText(extra, `Also as in the response: ${others.join(", ")}`);
     setText(start, mode === "live" ? "Start the live room" : "Compute the response");
     [edits, current, figures.ariaBusy] = [edits + 1, null, "true"];
     queueMicrotask(refresh); // once the entries have been checked
@@ -203,7 +204,8 @@ function parseRays(text) {
   return Number.isInteger(rays) ? rays : refuse("Type a whole number.");
 }
 
+/** "31,5" is one frequency, but "40,50" is more likely two. */
 function parseTones(text) {
-  const tones = parseNumbers(text);
+  const tones = parseNumbers(text, /,\d\d/);
   return tones.every((hertz) => hertz >= 1) ? tones : refuse("A frequency should be at least 1 Hz.");
 }

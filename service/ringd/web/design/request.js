@@ -11,13 +11,16 @@ import { placeAt } from "./draft.js";
 import { draftedObject, requestedObject } from "./objects.js";
 
 const MAP_FREQUENCIES = [31.5, 40, 50, 63, 80, 100, 125, 160, 250, 500, 1000];
-const MAP_PARAMETERS = ["sti", "t30", "edt", "c50", "c80", "d50", "g"];
+// Each parameter that is mapped, and the top of the highest octave that it needs, in hertz.
+const MAP_PARAMETERS = { sti: 11_220, t30: 1413, edt: 1413, c50: 1413, c80: 1413, d50: 1413, g: 1413 };
 const MAP_POINTS = { cuda: 1500, cpu: 120 }; // at most, unless a spacing is typed
 // Points per wavelength. With 6, the same grid reaches 1.3 times as high, and its top frequency is up to 1.5% too low.
 const POINTS = { live: 6, response: 7.7 };
+const DAEMON_POINTS = { cubic: 10.5, fcc: 7.7 }; // for a request that gives none
 const MIN_POINTS = 4; // along each axis of the face-centred grid
 const SOUND_SPEED = 343;
 const HISTORY_SECONDS = 10;
+const OF_WAVES = ["grid", "fit_grid", "points_per_wavelength", "courant", "damping", "options"];
 const CONTROLLED = [
   "name",
   "method",
@@ -37,6 +40,10 @@ const CONTROLLED = [
 ];
 
 export const defaultName = ({ title, objects }) => (objects.length ? `${title}, treated` : title);
+
+/** The fields of a program's request that the page has no control for. Rays alone take none that are about waves. */
+export const extraOf = ({ extra, method }) =>
+  Object.fromEntries(Object.entries(extra).filter(([field]) => method !== "geometric" || !OF_WAVES.includes(field)));
 
 export const defaultTones = (frequency) => MAP_FREQUENCIES.filter((each) => each <= frequency);
 
@@ -64,17 +71,17 @@ export function requestOf(draft, grid, backend) {
     ...gridFields(draft, grid),
     ...(method !== "wave" && draft.rays && { rays: draft.rays }),
     device: draft.device,
-    ...draft.extra,
+    ...extraOf(draft),
   };
   if (mode === "live") return { ...common, history: HISTORY_SECONDS };
   const frequencies = method === "geometric" ? [] : (draft.mapFrequencies ?? defaultTones(grid.frequency));
+  const { bandwidth = Infinity } = draft.extra;
+  const parameters = Object.keys(MAP_PARAMETERS).filter(
+    (name) => method !== "wave" && MAP_PARAMETERS[name] <= bandwidth,
+  );
   const maps = [
     frequencies.length && { ...plane, frequencies },
-    method !== "wave" && {
-      ...plane,
-      parameters: MAP_PARAMETERS,
-      spacing: draft.spacing ?? defaultSpacing(draft, backend),
-    },
+    parameters.length && { ...plane, parameters, spacing: draft.spacing ?? defaultSpacing(draft, backend) },
   ];
   const [{ position, extra }] = draft.sources;
   return {
@@ -152,8 +159,14 @@ export async function copyResponse(draft, info) {
     },
   );
   const pages = method === "wave" ? { grid: "fcc", fit_grid: true, points_per_wavelength: POINTS.response } : {};
+  const daemons = method === "wave" && {
+    grid: info.grid,
+    fit_grid: false,
+    points_per_wavelength: DAEMON_POINTS[info.grid],
+  };
+  const given = Object.entries(request).filter(([, value]) => value !== null);
   const isExtra = ([field, value]) =>
-    value !== null && !CONTROLLED.includes(field) && pages[field] !== value && (field !== "walls" || info.mesh);
+    !CONTROLLED.includes(field) && pages[field] !== value && (field !== "walls" || info.mesh);
   const [map] = info.maps;
   const tones = info.maps.find((each) => each.frequencies)?.frequencies;
   await draft.replace(info.mesh && usedMesh(info.mesh), {
@@ -176,7 +189,7 @@ export async function copyResponse(draft, info) {
     sources: [{ ...placeAt("Source", position, "typed"), extra: Object.keys(emitter).length ? emitter : null }],
     receivers,
     plane: map ? { axis: map.axis, position: map.position } : planeThrough(position, up),
-    extra: Object.fromEntries(Object.entries(request).filter(isExtra)),
+    extra: Object.fromEntries(Object.entries({ ...daemons, ...Object.fromEntries(given) }).filter(isExtra)),
     response: info.id,
   });
   draft.save();

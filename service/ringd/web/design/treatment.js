@@ -15,6 +15,7 @@ const TREATMENTS = [
   ["Corner traps", "Trap"],
   ["Wall panel", "Panel"],
 ];
+const MIN_SIDE = 0.002; // of a block, in metres
 
 /** Call `.update()` after the objects change. `.showFitted(walls)` takes the daemon's figures for their walls. */
 export function treatmentCard(draft, materials, plan, onChange) {
@@ -30,6 +31,7 @@ export function treatmentCard(draft, materials, plan, onChange) {
 
   function parseObjectSide(text) {
     const side = parseSide(text);
+    if (side && side < MIN_SIDE) refuse(`A side should be at least ${1000 * MIN_SIDE} mm, or 0 for a sheet.`);
     if (side <= Math.hypot(...sizeOf(draft.bounds))) return side;
     refuse(`${side} m is larger than the room. Add a unit if you mean another, as in ${side} cm or ${side} mm.`);
   }

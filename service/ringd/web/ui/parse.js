@@ -37,12 +37,15 @@ export const parseMillimetres = quantity(
 export const parseHertz = quantity({ hz: 1, khz: 1000, k: 1000 });
 export const parseSeconds = quantity({ s: 1, ms: 0.001 });
 
-/** Numbers between spaces or semicolons. A comma separates too, if a space follows it or its numbers have points. */
-export function parseNumbers(text) {
+/**
+ * Numbers between spaces or semicolons. A comma separates too, if a space follows it or its numbers have points.
+ * It refuses a word that matches `ambiguous`.
+ */
+export function parseNumbers(text, ambiguous = THOUSANDS) {
   const words = text.split(/[\s;]+/).map((word) => word.replace(/,$/, ""));
   const parts = words.flatMap((word) => (word.includes(".") ? word.split(",") : [word])).filter(Boolean);
   if (parts.some((part) => /,.*,/.test(part))) refuse("Put spaces between the numbers, since a comma may be decimal.");
-  const unclear = parts.find((part) => THOUSANDS.test(part));
+  const unclear = parts.find((part) => ambiguous.test(part));
   if (unclear) refuse(`“${unclear}” is unclear. Put spaces between numbers, and use a point for decimals.`);
   return parts.map(parseNumber);
 }

@@ -30,7 +30,7 @@ const WORDS = [
   [/\b(max_frequency|fit_grid)\b(?!`)/g, "`$1`"],
   [/\b(the|its|this|a|a lower) `(\w+)`/g, (_, article, name) => `${article} ${field(name).replace(/^the /, "")}`],
   [/`(\w+)`/g, (_, name) => field(name)],
-  [/(?<= )(sti|t30|edt|c50|c80|d50)(?= )/g, (name) => name.toUpperCase()],
+  [/(?<=^| )(sti|t30|edt|c50|c80|d50)(?= )/g, (name) => name.toUpperCase()],
   [/(?<=^|\s)[1-9]\d{4,9}(?=[\s,;]|$)/g, (digits) => Number(digits).toLocaleString("en")],
 ];
 
