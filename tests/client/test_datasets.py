@@ -228,6 +228,17 @@ def test_a_corridor_whose_t30_jumps_past_its_target_gets_a_longer_one(client):
     assert computed.examples[1]["t30"] == pytest.approx(target, rel=0.1)
 
 
+def test_a_room_whose_samples_miss_its_target_is_named(client):
+    spec = {"duration": 1.5, "sample_rate": 4000, "size": [[10, 30], [2, 3], [2.4, 3]], "t30": [0.3, 1]}
+    dataset = RoomDataset(spec, 392, client=client)
+    with pytest.warns(UserWarning, match="^room 391: t30: ") as caught:
+        met, missed = dataset.__getitems__([0, 391])
+    [message], target = [str(each.message) for each in caught], dataset.room(391)["target_t30"]
+    assert met["t30"] == pytest.approx(dataset.room(0)["target_t30"], rel=0.1)
+    assert missed["t30"] != pytest.approx(target, rel=0.1)
+    assert f"{missed['t30']:.3g} s" in message and f"{target:.3g} s" in message
+
+
 def test_an_error_names_the_room_of_the_dataset(client):
     with pytest.raises(InvalidRequest, match=r"room 7: walls\.x0\.material"):
         RoomDataset(SPEC | {"absorption": None, "materials": ["cheese"]}, 9, client=client)[7]

@@ -28,6 +28,7 @@ _SAMPLES_AT_ONCE = 1 << 26  # in one request, which bounds the memory
 _MEASURED_AT_ONCE = 1 << 19  # samples, which fit in the CPU's cache
 _JUMP = re.compile(r"rooms\[(\d+)\]\.target_t30: .* its T30 jumps past")
 _LENGTHENING, _MOST_LENGTHENINGS = 1.15, 5
+_T30_TOLERANCE = 0.1  # of the target
 
 
 class Example(TypedDict):
@@ -126,6 +127,7 @@ class RoomDataset:
         ratios = np.concatenate([direct_ratios(samples[span], rate, arrivals[span]) for span in spans])
         rows = zip(indices, samples, times.tolist(), ratios, strict=True)
         examples = [Example(index=index, response=row, t30=t30, drr=drr) for index, row, t30, drr in rows]
+        messages += _missed_targets(rooms, times.tolist())
         return Computed(rooms, examples, [_renumbered(warning, indices) for warning in messages])
 
     def _respond(self, rooms: list[dict[str, Any]]) -> tuple[NDArray[np.float32], list[str]]:
@@ -159,6 +161,16 @@ def unseen(messages: Iterable[str], kinds: set[str]) -> Iterator[str]:
         if (kind := kind_of_warning(message.partition(": ")[2])) not in kinds:
             kinds.add(kind)
             yield message
+
+
+def _missed_targets(rooms: Sequence[dict[str, Any]], times: Sequence[float]) -> Iterator[str]:
+    """Yield a warning for each room whose samples miss its `target_t30`. The daemon checks only the traced decay."""
+    for number, (room, t30) in enumerate(zip(rooms, times, strict=True)):
+        if (target := room.get("target_t30")) and abs(t30 / target - 1) > _T30_TOLERANCE:
+            yield (
+                f"rooms[{number}].t30: the samples decay in {t30:.3g} s, which is over {_T30_TOLERANCE:.0%} from the "
+                f"target of {target:.3g} s; label the room with its measured `t30`"
+            )
 
 
 def _top_frequency(room: dict[str, Any]) -> float:
