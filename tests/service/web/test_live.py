@@ -43,6 +43,11 @@ PIECES = """async () => {
     for (let first = 0; first < 960; first += 40) speaker.push([Array.from({length: 40}, (_, n) => first + n)]);
     return pieces;
 }"""
+CLEARANCE = """(chart) => {
+    const boxes = (kind) => [...chart.querySelectorAll(kind)].map((text) => text.getBoundingClientRect());
+    const [title, ticks] = [boxes(".title")[1], boxes("text.end").map((tick) => tick.left)];
+    return Math.min(title.left - chart.getBoundingClientRect().left, Math.min(...ticks) - title.right);
+}"""
 # A tone is restarted, then its page is left and may be opened again in silence. The link stands for a daemon.
 CUT_SHORT = """async (reopened) => {
     const {Feeder} = await import("/static/live/feeder.js");
@@ -108,6 +113,16 @@ def test_a_click_claps_and_the_traces_show_it(visit, daemon, http):
     for name in "Pressure at the receivers", "Energy in the room":
         trace = page.get_by_role("img", name=name).locator(".series")
         until(lambda trace=trace: trace.evaluate_all("(paths) => paths[0]?.getBBox().height > 10"))
+
+
+@pytest.mark.slow
+def test_the_ticks_of_a_quiet_trace_keep_clear_of_its_title(visit, daemon, http):
+    room = Sim(http, size=[4, 3, 2], cell_size=0.2, receivers=[{"name": "ear", "position": [3, 2, 1]}])
+    page = visit(view_of(daemon, room.created["id"]))
+    button(page, "Run").click()
+    chart = page.get_by_role("img", name="Pressure at the receivers")
+    expect(chart.locator("text.end", has_text="0.005")).to_have_count(2)
+    assert chart.evaluate(CLEARANCE) >= 0
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import { svg } from "../ui/dom.js";
 import { significant } from "../ui/format.js";
 
 const PIXELS_PER_TICK = { across: 50, up: 30 };
+const PIXELS_PER_DIGIT = 6;
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -51,15 +52,16 @@ export function axes(x, y, [xTitle, yTitle], xTicks = x.ticks(PIXELS_PER_TICK.ac
     svg("line.grid", { x1: x(tick), x2: x(tick), y1: top, y2: bottom + 4 }),
     svg("text.middle", { x: x(tick), y: bottom + 15 }, tickText(tick)),
   ]);
-  const up = y
-    .ticks(PIXELS_PER_TICK.up)
-    .map((tick) => [
-      svg("line.grid", { x1: left - 4, x2: right, y1: y(tick), y2: y(tick) }),
-      svg("text.end", { x: left - 9, y: y(tick) }, tickText(tick)),
-    ]);
+  const yTicks = y.ticks(PIXELS_PER_TICK.up);
+  const up = yTicks.map((tick) => [
+    svg("line.grid", { x1: left - 4, x2: right, y1: y(tick), y2: y(tick) }),
+    svg("text.end", { x: left - 9, y: y(tick) }, tickText(tick)),
+  ]);
+  const digits = Math.max(4, ...yTicks.map((tick) => tickText(tick).length));
+  const aside = Math.max(left - 20 - PIXELS_PER_DIGIT * digits, 10); // clear of the ticks, but within the figure
   const titles = [
     svg("text.title.middle", { x: (left + right) / 2, y: bottom + 31 }, xTitle),
-    svg("text.title.middle", { transform: `translate(${left - 42} ${(top + bottom) / 2}) rotate(-90)` }, yTitle),
+    svg("text.title.middle", { transform: `translate(${aside} ${(top + bottom) / 2}) rotate(-90)` }, yTitle),
   ];
   return svg("g.axes", across, up, titles);
 }

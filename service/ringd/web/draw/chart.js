@@ -5,7 +5,7 @@ import { significant } from "../ui/format.js";
 import { axes, clamp, scale } from "./axes.js";
 import { key, swatch } from "./legend.js";
 
-const MARGIN = { left: 52, right: 14, top: 10, bottom: 40 };
+const MARGIN = { left: 66, right: 14, top: 10, bottom: 40 };
 
 export class Chart {
   key = key();
