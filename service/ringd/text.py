@@ -1,7 +1,8 @@
 """Decodes users' text files, such as meshes and tables, which do not state their encoding."""
 
 import logging
-from contextlib import suppress
+
+from bs4 import UnicodeDammit
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of undecodable characters in an empty file
 
@@ -14,11 +15,7 @@ def decode(data: bytes, encoding: str | None = None, *, legacy: str | None = Non
     """
     if encoding:
         return data.decode(encoding).removeprefix("\ufeff")
-    with suppress(UnicodeError):
-        return data.decode("utf-8-sig")
-    from bs4 import UnicodeDammit  # here, since importing it takes longer than parsing most meshes
-
-    text = UnicodeDammit(data, user_encodings=[legacy or "utf-8", "windows-1252", "latin-1"]).unicode_markup
+    text = UnicodeDammit(data, user_encodings=["utf-8", legacy or "utf-8", "windows-1252", "latin-1"]).unicode_markup
     assert text is not None  # Latin-1 decodes any bytes
     return text
 
