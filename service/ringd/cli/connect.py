@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -12,6 +12,7 @@ from .options import connect
 from .output import console
 
 if TYPE_CHECKING:
+    from ringd.daemon.launcher import LocalDaemon
     from ringd_client import Client
 
 OwnBackend = Annotated[
@@ -20,16 +21,20 @@ OwnBackend = Annotated[
 ]
 
 
-@contextmanager
-def any_daemon(url: str | None, backend: str) -> Iterator["Client"]:
+def own_daemon(*flags: str) -> AbstractContextManager["LocalDaemon"]:
+    """Run a daemon that does not outlive the command."""
     from ringd.daemon.launcher import local_daemon
 
+    return local_daemon(*flags, module="ringd.cli.temporary_daemon")
+
+
+@contextmanager
+def any_daemon(url: str | None, backend: str) -> Iterator["Client"]:
     for number in (signal.SIGTERM, signal.SIGHUP):  # unwind, as Ctrl-C does, so that nothing is left running
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     with ExitStack() as stack:
         if url is None:
             with console(stderr=True).status("Starting a daemon (the first start compiles kernels)"):
-                daemon = local_daemon("--backend", backend, module="ringd.cli.temporary_daemon")
-                url = stack.enter_context(daemon).url
+                url = stack.enter_context(own_daemon("--backend", backend)).url
         yield stack.enter_context(connect(url))

@@ -1,6 +1,5 @@
 """The server's process: `python -m ringd.daemon.server_main DESCRIPTOR`, which only the supervisor runs."""
 
-import ctypes
 import faulthandler
 import gc
 import os
@@ -13,19 +12,17 @@ from typing import Any
 from ringd.errors import StartupError
 
 from .ipc import StartConfig, StartupFailed, SupervisorPipe
-
-_PR_SET_PDEATHSIG = 1
+from .parent import signal_when_parent_dies
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to the supervisor too, which decides
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)  # shows where each thread is, even while one holds the GIL
-    if sys.platform == "linux":  # elsewhere, the next heartbeat finds that the supervisor is gone
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    signal_when_parent_dies(signal.SIGKILL)  # outside Linux, the next heartbeat finds that the supervisor is gone
     connection: Connection[Any, Any] = Connection(int(sys.argv[1]))
     config: StartConfig = connection.recv()
-    if connection.poll():  # the pipe is closed, so the supervisor died before the `prctl` above
+    if connection.poll():  # the pipe is closed, so the supervisor died before it could be watched
         return
     for descriptor in (connection.fileno(), config.listener):
         os.set_inheritable(descriptor, False)

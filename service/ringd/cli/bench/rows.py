@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from ringd.daemon.launcher import local_daemon
 from ringd_client import Client
 
+from ..connect import own_daemon
 from .boxes import ADMITTANCE, lossy_room, step_seconds
 
 GPU_SIDES = 32, 64, 100, 128, 256, 512, 960
@@ -31,7 +31,7 @@ class Row(NamedTuple):
 def fdtd(gpu: int | None, sides: Sequence[int]) -> Iterator[Row]:
     """Time cubes of the given sides, or of the default sides that fit the device. The CPU has no baseline."""
     flags = ("--backend", "cpu") if gpu is None else ("--backend", "cuda", "--devices", f"{gpu}")
-    with local_daemon(*flags, module="ringd.cli.temporary_daemon") as daemon, Client(daemon.url) as client:
+    with own_daemon(*flags) as daemon, Client(daemon.url) as client:
         usual, free = CPU_SIDES if gpu is None else GPU_SIDES, client.devices()[0].memory_free
         for side in sides or [side for side in usual if _CELL_BYTES * side**3 < free]:
             with lossy_room(client, (side, side, side)) as room:
