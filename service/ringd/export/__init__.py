@@ -1,1 +1,1 @@
-"""Files that users open: pictures and sounds."""
+"""Files that users open: pictures, sounds and arrays."""

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from starlette.types import Receive, Scope, Send
 
 from ringd.errors import Invalid, Malformed
+from ringd.export.npy import npy_header
 
 from ..state import state_of
 from .negotiation import NPY, RAW
@@ -150,16 +151,9 @@ async def unless_stalled(request: Request) -> AsyncIterator[Callable[[], None]]:
         raise Malformed(f"nothing more of the body came for {seconds} seconds", "stalled") from None
 
 
-def npy_header(array: NDArray[Any]) -> bytes:
-    header = io.BytesIO()
-    fields = {"descr": npy.dtype_to_descr(array.dtype), "fortran_order": False, "shape": array.shape}
-    npy.write_array_header_1_0(header, fields)
-    return header.getvalue()
-
-
 def npy_response(*arrays: NDArray[Any], headers: Mapping[str, str]) -> Response:
     """Return a response that holds the arrays as consecutive `.npy` files, in C order whatever their strides."""
-    return _response([(npy_header(array), array) for array in arrays], headers, NPY)
+    return _response([(npy_header(array.shape, array.dtype), array) for array in arrays], headers, NPY)
 
 
 def raw_response(*arrays: NDArray[Any], headers: Mapping[str, str]) -> Response:

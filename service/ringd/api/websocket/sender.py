@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from fastapi import WebSocket, WebSocketDisconnect, status
 
 from ringd.errors import EXPECTED, as_api_error
+from ringd.export.npy import npy_header
 from ringd.limits import Limits
 from ringd.simulations.events import Subscription
 from ringd.simulations.handle import Reply, SimulationHandle, Waiter
@@ -18,8 +19,6 @@ from ringd.simulations.streams.samples import SampleStream
 from ringd.simulations.streams.slices import slices
 from ringd_client import models
 from ringd_kernels.util.arrays import Float32Array
-
-from ..codecs.npy import npy_header
 
 _PEER_GONE = WebSocketDisconnect, RuntimeError  # one or the other, depending on who noticed first
 _GATHER = 0.004  # seconds between two frames of samples, unless an event brings one forward
@@ -149,7 +148,7 @@ class Sender:
         try:
             await self._socket.send_text(json)
             if array is not None:
-                await self._socket.send_bytes(npy_header(array) + array.tobytes())
+                await self._socket.send_bytes(npy_header(array.shape, array.dtype) + array.tobytes())
         except _PEER_GONE:
             self._subscription.close()
             self._listen(None)

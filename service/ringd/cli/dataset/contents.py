@@ -1,6 +1,5 @@
 """Computes a shard's rooms, and turns them into the contents of its files."""
 
-import io
 import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
+from ringd.export.npy import npy_header
 from ringd.export.wav import wav_bytes
 from ringd_client import Client
 from ringd_client.datasets import RoomDataset
@@ -57,7 +57,7 @@ def shard_files(recipe: Recipe, rooms: range, client: Client, advance: Callable[
             yield path, [data]
     else:
         path, first = shard_path(rooms, ".npy"), next(responses)
-        header = _npy_header(len(rooms), first)
+        header = npy_header((len(rooms), *first.shape), first.dtype)
         size = len(header) + len(rooms) * first.nbytes
         places += [{"index": index, "file": path, "row": row, "bytes": size} for row, index in enumerate(rooms)]
         yield path, chain([header, first.tobytes()], (response.tobytes() for response in responses))
@@ -71,11 +71,3 @@ def shard_files(recipe: Recipe, rooms: range, client: Client, advance: Callable[
         yield shard_path(rooms, ".warnings.txt"), [f"{warning}\n".encode() for warning in warnings]
     lines = (to_json(place | record, inf_nan_mode="null") for place, record in zip(places, records, strict=True))
     yield shard_path(rooms, ".jsonl"), [line + b"\n" for line in lines]
-
-
-def _npy_header(count: int, row: NDArray[np.float32]) -> bytes:
-    """Return the start of a `.npy` file that holds `count` rows like this one."""
-    header = io.BytesIO()
-    fields = np.lib.format.header_data_from_array_1_0(row) | {"shape": (count, *row.shape)}
-    np.lib.format.write_array_header_1_0(header, fields)
-    return header.getvalue()
