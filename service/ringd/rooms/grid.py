@@ -12,6 +12,7 @@ from ringd_client.models import SimulationSpec
 from ringd_kernels.fdtd.grid import Grid, Triple
 from ringd_kernels.fdtd.scene import Boundary, Scene, Vector
 from ringd_kernels.fdtd.stencils import STENCILS
+from ringd_kernels.util.arrays import Float64Array
 
 from .dimensions import Dimension, Dimensions, measure
 from .grid_fit import SCHEMES, cells_across, fitted_cell_size
@@ -106,8 +107,14 @@ def _origin_of(mesh: Mesh, anchors: dict[int, Dimension], cell_size: float) -> V
     return corner[0], corner[1], corner[2]
 
 
+def shape_covering(size: Float64Array, cell_size: float) -> Triple:
+    """Return the fewest cells along each axis that cover a size."""
+    x, y, z = (max(math.ceil(round(side / cell_size, 9)), 1) for side in size.tolist())
+    return x, y, z
+
+
 def _shape_around(mesh: Mesh, origin: Vector, cell_size: float, warnings: list[str]) -> Triple:
-    x, y, z = (max(math.ceil(round(side / cell_size, 9)), 1) for side in (mesh.bounds[1] - origin).tolist())
+    x, y, z = shape_covering(mesh.bounds[1] - origin, cell_size)
     if max(x, y, z) < _FEW_CELLS:
         warnings.append(f"mesh: only {x} × {y} × {z} cells of {cell_size:g} m cover {mesh.in_metres}")
     return x, y, z

@@ -13,6 +13,7 @@ from ringd_kernels.fdtd.scene import Boundary, Scene, Vector
 from ringd_kernels.util.arrays import Float64Array
 
 from .connectivity import AirRegions
+from .grid import shape_covering
 from .leaks import find_leaks, is_indoors
 from .voxelizer import Voxelizer
 
@@ -45,8 +46,6 @@ def ray_leaks(geometry: Geometry, source: Vector) -> list[Leak]:
 def _small_grid(size: Float64Array) -> tuple[Triple, float]:
     """Return the shape and the cell size of a grid that covers a `size` with at most `_MAX_CELLS`."""
     cell_size = _FINEST
-    while True:
-        x, y, z = (max(math.ceil(round(side / cell_size, 9)), 1) for side in size.tolist())
-        if x * y * z <= _MAX_CELLS:
-            return (x, y, z), cell_size
+    while math.prod(shape := shape_covering(size, cell_size)) > _MAX_CELLS:
         cell_size *= _COARSER
+    return shape, cell_size

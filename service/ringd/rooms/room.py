@@ -66,8 +66,7 @@ class Room:
 
     @property
     def lattice(self) -> Lattice:
-        scene, grid = self.scene, self.scene.grid
-        return Lattice(grid.shape, scene.origin, scene.cell_size, scene.dt, scene.sound_speed, grid.stencil.name)
+        return Lattice.of(self.scene)
 
     @property
     def max_frequency(self) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ringd.geometry.mesh import Mesh
 from ringd.geometry.model import cell_size
 from ringd.geometry.walls import FACES
 from ringd_client.models import Section, SimulationSpec
+from ringd_kernels.fdtd.scene import Scene
 from ringd_kernels.util.arrays import Float64Array
 
 
@@ -23,6 +25,11 @@ class Lattice:
     dt: float  # seconds per step
     sound_speed: float  # metres per second
     grid: str = "cubic"  # or "fcc", on which only half the points are cells
+
+    @classmethod
+    def of(cls, scene: Scene) -> Self:
+        grid = scene.grid
+        return cls(grid.shape, scene.origin, scene.cell_size, scene.dt, scene.sound_speed, grid.stencil.name)
 
     @property
     def size(self) -> tuple[float, float, float]:

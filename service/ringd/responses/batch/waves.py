@@ -82,7 +82,7 @@ def as_wave_box(
     spec = spec.model_copy(update=wave_band(spec, enclosure, volume, backend))
     warnings = [*resolution_warnings(spec), *crossover_warnings(spec, faces), *chain(*map(clamp_warnings, faces))]
     scene = box_scene(spec, warnings)
-    lattice = Lattice(scene.grid.shape, scene.origin, scene.cell_size, scene.dt, scene.sound_speed, spec.grid)
+    lattice = Lattice.of(scene)
     box = WaveBox(spec, faces, scene, lattice, count_steps(spec, lattice), warnings)
     check_length(spec, lattice, box.steps)
 
