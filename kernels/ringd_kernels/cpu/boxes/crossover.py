@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from ringd_kernels.boxes.rooms import Boxes
 from ringd_kernels.boxes.synthesis import COINCIDENT, SynthesisPlan
 
+from .images import image_hits, image_places
+
 
 def cross_over(box: Boxes, plan: SynthesisPlan, early: NDArray[np.complex64], late: NDArray[np.complex64]) -> None:
     """Put one room's wave band into the spectra of its early and late sound, which have a row for each receiver.
@@ -27,11 +29,10 @@ def cross_over(box: Boxes, plan: SynthesisPlan, early: NDArray[np.complex64], la
 
 def _direct_sound(box: Boxes, plan: SynthesisPlan) -> NDArray[np.complex128]:
     """Return each receiver's direct sound within the overlap. At a wall, that includes the images that coincide."""
-    [room], [microphones], cells = box.rooms, box.microphones, plan.images
-    places = cells * room["size"] + np.where(cells % 2, room["size"] - room["source"], room["source"])
+    [room], [microphones] = box.rooms, box.microphones
+    places, hits = image_places(plan.images, room), image_hits(plan.images)[:, None]
     distances, tones = microphones["distance"][:, None], plan.tones[: len(plan.lags)]
     coincide = np.linalg.norm(places - microphones["position"][:, None], axis=2) <= COINCIDENT * distances
-    hits = abs(np.stack([cells, cells + 1], axis=2) // 2).reshape(-1, 1, 6)  # of each image at each face
     mirrored = np.sqrt(box.reflectance[0] * (1 - box.scattering[0]))[plan.nearest]
     levels = coincide @ (mirrored**hits).prod(axis=2)
     gains = levels[:, tones["level"]] * (1 - tones["rise"]) + levels[:, tones["level"] + 1] * tones["rise"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ringd_kernels.boxes.rooms import Boxes
 from ringd_kernels.boxes.synthesis import SynthesisPlan
 from ringd_kernels.util import jit
-from ringd_kernels.util.arrays import Float32Array
+from ringd_kernels.util.arrays import Float32Array, Float64Array
 
 from .functions import TINY, blend, exp, inlined, phasor
 from .lanes import LANES, Lanes, Real, allocate, complexes, reals, spread, where
@@ -21,20 +21,29 @@ _FAINT = TINY**0.5  # as an amplitude
 TIME, DELAY, STRIDE, TURNS, GAIN = range(5)
 
 
+def image_places(cells: NDArray[np.integer], box: NDArray[np.void]) -> Float64Array:
+    """Return where a box's source lies in each of some mirrored copies of the box."""
+    return np.asarray(cells * box["size"] + np.where(cells % 2, box["size"] - box["source"], box["source"]))
+
+
+def image_hits(cells: NDArray[np.integer]) -> NDArray[np.integer]:
+    """Return how often each of the six faces has mirrored each image."""
+    return np.asarray(abs(np.stack([cells, cells + 1], axis=2) // 2).reshape(-1, 6))
+
+
 class Images:
     """Not thread-safe. `find` places the images of some channels, and the other methods then use them."""
 
     def __init__(self, plan: SynthesisPlan) -> None:
         count = len(plan.images)
         self._plan, self._block = plan, min(int(np.ceil(plan.period * _BLOCK_HERTZ)), _MAX_BLOCK)
-        self._hits = abs(np.stack([plan.images, plan.images + 1], axis=2) // 2).reshape(-1, 6)  # at each face
+        self._hits = image_hits(plan.images)
         self._fields, self._amplitudes = allocate(count, 5), allocate(count, len(plan.nearest))
         self._within = allocate(count, self._block, 2)
 
     def find(self, boxes: Boxes, rooms: NDArray[np.intp], microphones: NDArray[np.void]) -> None:
-        plan, box, cells = self._plan, boxes.rooms[rooms], self._plan.images[:, None]
-        places = cells * box["size"] + np.where(cells % 2, box["size"] - box["source"], box["source"])
-        distances = np.linalg.norm(places - microphones["position"], axis=2)
+        plan, box = self._plan, boxes.rooms[rooms]
+        distances = np.linalg.norm(image_places(plan.images[:, None], box) - microphones["position"], axis=2)
         times = np.minimum(distances / plan.sound_speed, plan.duration)
         self._fields[:, TIME], self._fields[:, DELAY] = times, -times / plan.period
         self._fields[:, STRIDE] = -times / plan.period * self._block % 1
