@@ -27,10 +27,10 @@ SEEDS = range(min(int(2 * SECONDS), 450))  # at most, enough lengths to overflow
 STALL_EVERY = 15  # seconds
 
 # What may grow between warm and done. The host's heap fragments, and a new peak of threads or of simulations adds
-# stacks or pinned arenas. On a card, cuFFT's 256 MiB of plans may be other ones.
+# stacks or pinned arenas. On a GPU, cuFFT's 256 MiB of plans may be other ones.
 MARGINS = {
     "cpu": {"host MiB": 32, "budget MiB": 0},
-    "cuda": {"host MiB": 128, "budget MiB": 256, "pool MiB": 256, "card MiB": 256},
+    "cuda": {"host MiB": 128, "budget MiB": 256, "pool MiB": 256, "GPU MiB": 256},
 }
 COUNTS = "threads", "tasks", "descriptors", "stored files", "shared files"  # none of which may grow
 LISTS = "simulations", "responses?method=geometric", "meshes", "sofas", "buffers", "jobs"

@@ -59,13 +59,13 @@ def measure(device):
 
 
 def measure_gpu(backend):
-    """The whole card, which has modules and cuFFT's plans too, and the memory pool, which is this process's alone."""
+    """The whole GPU, which has modules and cuFFT's plans too, and the memory pool, which is this process's alone."""
     if backend.description.backend != "cuda":
-        return {"card MiB": 0, "pool MiB": 0}
+        return {"GPU MiB": 0, "pool MiB": 0}
     from cupy.cuda import runtime
 
     pool = runtime.memPoolGetAttribute(runtime.deviceGetMemPool(0), runtime.cudaMemPoolAttrUsedMemCurrent)
-    return {"card MiB": (backend.description.memory_total - backend.memory_free()) / 2**20, "pool MiB": pool / 2**20}
+    return {"GPU MiB": (backend.description.memory_total - backend.memory_free()) / 2**20, "pool MiB": pool / 2**20}
 
 
 def obey(device):

@@ -37,7 +37,7 @@ def _fit(
     row: Float64Array,
     is_free: NDArray[np.bool_],
 ) -> None:
-    """Fit one table's weights. The last three arguments are scratch memory.
+    """Fit each table's weights. The last three arguments are scratch memory.
 
     The first round fits the real part to the guesses.
     """

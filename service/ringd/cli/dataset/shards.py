@@ -69,7 +69,7 @@ class Shards:
             return {}
 
     def _require_same_settings(self, result: Path) -> None:
-        """Refuse to mix this run's files with those of another, of which `result` is one."""
+        """Reject a directory that has the files of another run, of which `result` is one."""
         if not (stored := self._stored_settings()):
             raise StartupError(f"--out: {result} exists, with no {_SETTINGS} to describe it; choose another directory")
         if changed := [name for name, value in self._settings.items() if stored.get(name) != value]:
